@@ -1,0 +1,1 @@
+"""The JSON contract, shared by the server and the client."""

@@ -1,0 +1,115 @@
+"""Shapes that many routes share: problems, lists and batches."""
+
+from collections.abc import Sequence
+from http import HTTPStatus
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+
+from relatrix.schemas import limits
+
+T = TypeVar("T")
+
+Version = Annotated[int, Field(ge=1, le=limits.LARGEST_INTEGER)]
+_ERRORS_SHOWN = 5
+
+
+class Request(BaseModel):
+    """What a caller sends. Nothing is guessed: an unknown field or a value of another type is refused."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Parameters(BaseModel):
+    """What a caller sends in a query string, where every value is text."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Reply(BaseModel):
+    """What the service sends. Later releases may add fields, which an older client ignores."""
+
+
+class Problem(Reply):
+    """An RFC 9457 problem. Programs branch on `code`; `detail` names the cause and the remedy."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str
+    suggestions: list[str] | None = Field(None, description="Near names, with `unknown_name`.")
+    line: int | None = Field(None, description="Where an import stopped.")
+
+
+class Refusal(Exception):
+    """Raised anywhere in the service to answer with a problem."""
+
+    def __init__(
+        self, status: int, code: str, detail: str, *, suggestions: list[str] | None = None, line: int | None = None
+    ) -> None:
+        # A detail may quote bad input, and the reply must be UTF-8 all the same.
+        detail = detail.encode(errors="backslashreplace").decode()
+        super().__init__(detail)
+        self.problem = Problem(
+            title=HTTPStatus(status).phrase, status=status, code=code, detail=detail, suggestions=suggestions, line=line
+        )
+
+
+def invalid_request(errors: Sequence[Any]) -> Refusal:
+    """One readable problem from pydantic's list of errors."""
+    reasons = [_reason(error) for error in errors[:_ERRORS_SHOWN]]
+    if len(errors) > _ERRORS_SHOWN:
+        reasons.append(f"and {len(errors) - _ERRORS_SHOWN:,} more")
+    return Refusal(422, "invalid_request", "; ".join(reasons) + ".")
+
+
+def _reason(error: Any) -> str:
+    steps = [f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in error["loc"]]
+    place = "".join(steps).removeprefix(".").removeprefix("body.").removeprefix("query.")
+    message = str(error["msg"]).removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        message = "there is no such field; remove it or check its spelling at /docs"
+    elif error["type"] == "too_long":
+        message += "; send fewer at a time"
+    return f"{place}: {message}" if place else message
+
+
+class Notice(Reply):
+    """A warning: the request worked, but the caller should know this."""
+
+    code: str
+    detail: str
+
+
+class Paging(Parameters):
+    limit: int = Field(100, ge=1, le=limits.PAGE_ITEMS)
+    cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
+
+
+class Page(Reply, Generic[T]):
+    items: list[T]
+    next_cursor: str | None
+
+
+class Failure(Reply):
+    """An item of a batch that failed alone."""
+
+    error: Problem
+
+
+class Batch(Reply, Generic[T]):
+    results: list[T | Failure]
+
+
+def _fail_alone(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError as error:
+        if any(found["type"] == "extra_forbidden" for found in error.errors()):
+            raise
+        return Failure(error=invalid_request(error.errors()).problem)
+
+
+# The items of a batch. A bad one validates to a Failure and so fails no other, but an unknown field fails them all.
+Items = Annotated[list[Annotated[T, WrapValidator(_fail_alone)]], Field(max_length=limits.BATCH_ITEMS)]

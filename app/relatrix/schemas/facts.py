@@ -1,0 +1,105 @@
+"""Graphs, facts and names."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from relatrix.schemas import limits
+from relatrix.schemas.common import Paging, Reply, Request
+from relatrix.schemas.names import Name
+
+Kind = Literal["entity", "relation"]
+
+
+class Statement(Request):
+    subject: Name
+    relation: Name
+    object: Name
+
+
+class NewFact(Statement):
+    holds: bool | None = Field(None, description="False marks a statement known to be false. Default: the write's.")
+
+
+class WriteFacts(Request):
+    facts: list[NewFact] = Field(max_length=limits.WRITE_FACTS)
+    holds: bool = Field(True, description="For the facts that do not say.")
+
+
+class DeleteFacts(Request):
+    facts: list[NewFact] = Field(max_length=limits.WRITE_FACTS, description="Each goes, whether stored true or false.")
+
+
+class Triple(Reply):
+    subject: str
+    relation: str
+    object: str
+
+
+class Fact(Triple):
+    holds: bool
+
+
+class Written(Reply):
+    added: int = Field(description="New statements, and stored ones whose `holds` changed.")
+    existing: int = Field(description="Statements that were stored already, or repeated in the request.")
+    revision: int
+
+
+class Deleted(Reply):
+    deleted: int
+    revision: int
+
+
+class FactFilter(Paging):
+    subject: Name | None = None
+    relation: Name | None = None
+    object: Name | None = None
+    holds: bool | None = None
+
+
+class GraphSettings(Request):
+    auto_extend: bool | None = Field(None, description="Extend the active model by itself once writes settle.")
+    settle_seconds: float | None = Field(None, ge=0, le=86_400, description="How long writes must have stopped.")
+
+
+class GraphSummary(Reply):
+    name: str
+    revision: int
+    facts: int
+    false_facts: int
+    entities: int
+    relations: int
+    model_version: int | None
+    stale: bool
+    auto_extend: bool
+    settle_seconds: float
+
+
+class NameSearch(Paging):
+    search: str | None = Field(None, description="Part of a name, in any letter case.")
+
+
+class Entity(Reply):
+    name: str
+    facts: int
+
+
+class Relation(Entity):
+    subject_kind: Kind
+    object_kind: Kind
+
+
+class Declaration(Request):
+    name: Name
+    subject_kind: Kind | None = Field(None, description="Left out, it is inferred from the facts.")
+    object_kind: Kind | None = None
+
+
+class DeclareRelations(Request):
+    relations: list[Declaration] = Field(max_length=limits.BATCH_ITEMS)
+
+
+class Declared(Reply):
+    declared: int
+    revision: int

@@ -1,0 +1,112 @@
+"""Background jobs, the requests that start them, and the model versions that they make."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from relatrix.schemas import limits
+from relatrix.schemas.common import Paging, Parameters, Problem, Reply, Request, Version
+from relatrix.schemas.facts import NewFact
+from relatrix.schemas.names import Identifier, Name
+
+JobKind = Literal["train", "extend", "evaluate", "discover", "train_comparator"]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Preset = Literal["auto", "paper"]
+Seed = Annotated[int, Field(ge=0, le=2**32 - 1)]
+UNFINISHED: tuple[JobStatus, ...] = ("queued", "running")
+
+
+class Train(Request):
+    """Every field is optional. A model option that is left out is chosen by the preset."""
+
+    preset: Preset = "auto"
+    seed: Seed = 0
+    max_seconds: float | None = Field(None, gt=0, le=limits.TRAINING_SECONDS)
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    activate: bool = True
+    model: Literal["mre", "lre"] = Field("mre", description="In `lre` entities are vectors.")
+    form: Literal["dense", "block_diagonal"] | None = None
+    score: Literal["distance", "inner_product"] | None = None
+    matrix_size: int | None = Field(None, ge=1, le=32, description="The side of a dense matrix or of one block.")
+    blocks: int | None = Field(None, ge=1, le=2_048)
+    epochs: int | None = Field(None, ge=1, le=100_000)
+    learning_rate: float | None = Field(None, gt=0)
+    regularization: float | None = Field(None, ge=0)
+    restarts: int | None = Field(None, ge=1, le=256)
+    rules: bool = Field(True, description="Blend path rules into the ranking.")
+
+
+class Extend(Request):
+    mode: Literal["frozen", "finetune"] = "frozen"
+    seed: Seed = 0
+    activate: bool = True
+
+
+class Evaluate(Request):
+    facts: list[NewFact] = Field(min_length=1, max_length=limits.WRITE_FACTS)
+    filter: list[NewFact] = Field([], max_length=limits.WRITE_FACTS, description="More true facts, to rank past.")
+    model_version: Version | None = None
+
+
+class Discover(Request):
+    kind: Literal["duplicates", "missing", "suspect"]
+    relation: Name | None = None
+    limit: int = Field(100, ge=1, le=limits.DISCOVERIES)
+    model_version: Version | None = None
+
+
+class CurvePoint(Reply):
+    epoch: int
+    loss: float | None = None
+    validation_mrr: float | None = None
+
+
+class JobProgress(Reply):
+    fraction: float = 0
+    stage: str = "queued"
+    epoch: int | None = None
+    loss: float | None = None
+    validation_mrr: float | None = None
+    curve: list[CurvePoint] = Field([], description="The learning curve so far.")
+
+
+class Job(Reply):
+    id: str
+    kind: JobKind
+    graph: str | None
+    comparator: str | None
+    status: JobStatus
+    progress: JobProgress
+    result: dict[str, Any] | None
+    error: Problem | None
+    attempts: int
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class JobWait(Parameters):
+    wait: float = Field(0, ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait for the job's end.")
+
+
+class JobFilter(Paging):
+    graph: Identifier | None = None
+    status: JobStatus | None = None
+
+
+class ModelVersion(Reply):
+    version: int
+    active: bool
+    kind: Literal["train", "extend"]
+    parent: int | None
+    revision: int = Field(description="The graph's revision that this model read.")
+    stale: bool
+    seed: int
+    options: dict[str, Any] = Field(description="What was asked for.")
+    chosen: dict[str, Any] = Field(description="What was used.")
+    metrics: dict[str, Any] = Field(description="Measured on held-out facts.")
+    learning_curve: list[dict[str, Any]]
+    calibration: dict[str, Any] = Field(description="Reliability tables for ranked answers and for statements.")
+    bytes: int
+    created_at: datetime

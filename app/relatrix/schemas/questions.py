@@ -1,0 +1,149 @@
+"""Questions to a graph, and their answers."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from relatrix.schemas import limits
+from relatrix.schemas.common import Items, Notice, Parameters, Reply, Request, Version
+from relatrix.schemas.facts import Statement, Triple
+from relatrix.schemas.names import Name
+
+Known = Literal["first", "exclude", "ranked"]
+Limit = Annotated[int, Field(ge=1, le=limits.ANSWERS)]
+Path = Annotated[list[Name], Field(min_length=1, max_length=limits.PATH_STEPS)]
+
+
+class Pattern(Request):
+    """A fact with one slot left out. `path` may replace `relation`; `^r` follows r backwards."""
+
+    subject: Name | None = None
+    relation: Name | None = None
+    object: Name | None = None
+    path: Path | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self._check_slots()
+        return self
+
+    def _check_slots(self) -> None:
+        if self.path is None:
+            if (self.subject, self.relation, self.object).count(None) != 1:
+                raise ValueError("leave out exactly one of subject, relation and object")
+        elif self.relation is not None:
+            raise ValueError("path replaces relation, so give only one of them")
+        elif (self.subject is None) == (self.object is None):
+            raise ValueError("with a path, give either subject or object")
+
+
+class Where(Request):
+    relation: Name
+    object: Name
+
+
+class Query(Pattern):
+    all_of: list[Pattern] | None = Field(None, min_length=1, max_length=limits.ALL_OF_PARTS)
+    limit: Limit = 10
+    known: Known = "first"
+    candidates: list[Name] | None = Field(None, max_length=limits.CANDIDATES)
+    where: Where | None = Field(None, description="Only answers that are the subject of this stored fact.")
+    model_version: Version | None = None
+
+    def _check_slots(self) -> None:
+        if self.all_of is None:
+            super()._check_slots()
+        elif (self.subject, self.relation, self.object, self.path).count(None) != 4:
+            raise ValueError("all_of holds whole queries, so leave out subject, relation, object and path beside it")
+
+
+class QueryParameters(Parameters):
+    """A query in a URL. Repeat `path` or `candidates` for each name; `where` and `all_of` are JSON text."""
+
+    subject: str | None = None
+    relation: str | None = None
+    object: str | None = None
+    path: list[str] | None = None
+    all_of: str | None = None
+    limit: Limit = 10
+    known: Known = "first"
+    candidates: list[str] | None = None
+    where: str | None = None
+    model_version: Version | None = None
+
+
+class Pinned(Request):
+    model_version: Version | None = Field(None, description="Default: the active version.")
+
+
+class Queries(Pinned):
+    queries: Items[Query]
+
+
+class Hop(Triple):
+    """One step of a multi-hop answer."""
+
+    status: Literal["stored", "predicted"]
+    known: bool
+    probability: float
+
+
+class Answer(Reply):
+    name: str
+    rank: int
+    score: float | None = Field(description="Higher is better. Null where no model has scored a stored answer.")
+    probability: float
+    known: bool
+    via: list[Hop] | None = Field(None, exclude_if=lambda via: via is None)
+
+
+class FromModel(Reply):
+    model_version: int | None
+    stale: bool
+    warnings: list[Notice]
+
+
+class Answers(FromModel):
+    answers: list[Answer]
+
+
+class Statements(Pinned):
+    facts: Items[Statement]
+    prior: float = Field(0.5, gt=0, lt=1, description="The share of true statements among those that you submit.")
+
+
+class Verdict(FromModel):
+    holds: bool | None = Field(description="Null where neither the stored facts nor a model can say.")
+    probability: float | None
+    known: bool
+
+
+class Evidence(Reply):
+    kind: Literal["rule", "path", "higher_order"]
+    rule: str
+    confidence: float = Field(description="How often the stored facts bear the rule out, from 0 to 1.")
+    support: int = Field(description="How many stored facts bear it out.")
+    facts: list[Triple]
+
+
+class Explanation(Verdict):
+    evidence: list[Evidence]
+
+
+class Term(Request):
+    subject: Name
+    path: list[Name] | None = Field(None, max_length=limits.PATH_STEPS)
+
+
+class TermPair(Request):
+    left: Term
+    right: Term
+
+
+class TermPairs(Pinned):
+    pairs: Items[TermPair]
+
+
+class Equality(FromModel):
+    equal: bool | None = Field(description="Null where neither the stored facts nor a model can say.")
+    probability: float | None
