@@ -1,21 +1,28 @@
 """Matrix Relational Embedding (Sutskever and Hinton, 2008): what a learned model is, and how it scores.
 
-Every entity and relation is a matrix, and ``(A, B) ∈ R`` means that ``R·A`` lies near ``B``. Here each matrix is
-block-diagonal, stored as ``(rows, columns, blocks)`` with the block index last. The paper's dense matrix is one
-block. Several restarts averaged are several blocks. In LRE an entity has one column.
+Every entity and relation is a matrix, and ``(A, B) ∈ R`` means that ``R·A`` lies near ``B``.
+
+1. An ordinary fact costs ``−log( exp(−‖RA − B‖²) / Σ_C exp(−‖RA − C‖²) )``, with C over all entities.
+2. A higher-order fact, where A or B is itself a relation, costs ``‖RA − B‖²``. See ``definitions``.
+3. ``−‖RA − C‖² = 2⟨RA, C⟩ − ‖C‖² − ‖RA‖²``, so one matrix product scores every C.
+
+``dense.cost`` minimises the first two. Here each matrix is block-diagonal, stored as ``(rows, columns, blocks)`` with
+the block index last. The paper's dense matrix is one block. Several restarts averaged are several blocks. In LRE an
+entity has one column.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from relatrix_models.control import Tensors
 from relatrix_models.graph import Floats, Ids
 
 
 def multiply(left: Floats, right: Floats) -> Floats:
-    """The products of block-diagonal matrices: (q, i, j, blocks) by (q, j, k, blocks) gives (q, i, k, blocks)."""
-    product: Floats = np.einsum("qijb,qjkb->qikb", left, right)
+    """The products of block-diagonal matrices: (..., i, j, blocks) by (..., j, k, blocks) gives (..., i, k, blocks)."""
+    product: Floats = np.einsum("...ijb,...jkb->...ikb", left, right)
     return product
 
 
@@ -27,42 +34,75 @@ class Embedding:
     distance: bool  # the paper's −‖RA − C‖², or else the inner product ⟨RA, C⟩
     offsets: Floats  # (entities,), added to an entity's score as an answer
     scale: float = 1.0
-
-    @cached_property
-    def _candidates(self) -> Floats:
-        return self.entities.reshape(len(self.entities), -1)
-
-    @cached_property
-    def _norms(self) -> Floats:
-        norms: Floats = np.einsum("nd,nd->n", self._candidates, self._candidates)
-        return norms
+    readings: dict[int, int] = field(default_factory=dict)  # higher-order relation: its ``definitions.Reading``
 
     def scores(self, anchors: Ids, links: Ids) -> Floats:
         """(questions, entities): every entity's score as the answer to each ordinary question."""
         matrices = self.relations[links >> 1]
-        backwards = (links & 1).astype(bool)
-        if self.reverses is not None:
+        backwards = np.flatnonzero(links & 1)
+        if self.reverses is not None and len(backwards):
             matrices[backwards] = self.reverses[links[backwards] >> 1]
-        scores = self._against_all(multiply(matrices, self.entities[anchors]))
+        scores = self._closeness(multiply(matrices, self.entities[anchors]), self._candidates, self._norms)
         if self.reverses is None:
-            for row in np.flatnonzero(backwards):
-                scores[row] = self._as_subjects(matrices[row], self.entities[anchors[row]])
+            # With no reverse matrix, every entity is tried as the subject.
+            for link in set(links[backwards].tolist()):
+                rows = np.flatnonzero(links == link)
+                products = _flat(multiply(self.relations[link >> 1], self.entities))
+                scores[rows] = self._closeness(self.entities[anchors[rows]], products, _squared_norms(products))
         if self.scale != 1:
             scores *= self.scale
         scores += self.offsets
         return scores
 
-    def _against_all(self, products: Floats) -> Floats:
-        """Equation 3: −‖RA − C‖² = 2⟨RA, C⟩ − ‖C‖² − ‖RA‖², so one matrix product scores every C."""
-        flat = products.reshape(len(products), self._candidates.shape[1])
-        inner: Floats = flat @ self._candidates.T
-        if not self.distance:
-            return inner
-        return 2 * inner - self._norms - np.square(flat).sum(axis=1, keepdims=True)
-
-    def _as_subjects(self, relation: Floats, target: Floats) -> Floats:
-        """With no reverse matrix, each entity is tried as the subject."""
-        products = np.einsum("ijb,njkb->nikb", relation, self.entities)
-        terms = -np.square(products - target) if self.distance else products * target
-        scores: Floats = terms.sum(axis=(1, 2, 3))
+    def _closeness(self, matrices: Floats, candidates: Floats, norms: Floats) -> Floats:
+        """Equation 3, for each matrix against each flattened candidate."""
+        flat = _flat(matrices)
+        scores: Floats = flat @ candidates.T
+        if self.distance:
+            scores *= 2
+            scores -= norms
+            scores -= _squared_norms(flat)[:, None]
         return scores
+
+    @cached_property
+    def _candidates(self) -> Floats:
+        return _flat(self.entities)
+
+    @cached_property
+    def _norms(self) -> Floats:
+        return _squared_norms(self._candidates)
+
+    def to_tensors(self) -> Tensors:
+        tensors: Tensors = {
+            "entities": np.ascontiguousarray(self.entities),
+            "relations": np.ascontiguousarray(self.relations),
+            "distance": np.array([self.distance]),
+            "offsets": self.offsets,
+            "scale": np.array([self.scale], dtype=np.float64),
+            "readings": np.array(sorted(self.readings.items()), dtype=np.int64).reshape(-1, 2),
+        }
+        if self.reverses is not None:
+            tensors["reverses"] = np.ascontiguousarray(self.reverses)
+        return tensors
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Embedding":
+        return cls(
+            entities=tensors["entities"],
+            relations=tensors["relations"],
+            reverses=tensors.get("reverses"),
+            distance=bool(tensors["distance"].item()),
+            offsets=tensors["offsets"],
+            scale=float(tensors["scale"].item()),
+            readings=dict(tensors["readings"].tolist()),
+        )
+
+
+def _flat(matrices: Floats) -> Floats:
+    count, rows, columns, blocks = matrices.shape
+    return matrices.reshape(count, rows * columns * blocks)
+
+
+def _squared_norms(flat: Floats) -> Floats:
+    norms: Floats = np.einsum("nd,nd->n", flat, flat)
+    return norms

@@ -1,0 +1,1 @@
+"""The experiments of both papers. Nothing that learns imports this package."""
