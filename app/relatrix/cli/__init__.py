@@ -1,0 +1,45 @@
+"""The ``relatrix`` command. Commands that need the server or torch import them only when they run."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from relatrix import __version__
+from relatrix.cli import server
+
+app = typer.Typer(
+    name="relatrix",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"relatrix {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _relatrix(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Complete knowledge graphs: import facts, train a model, and ask it what is missing."""
+
+
+server.register(app)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # A name that the terminal's encoding lacks is shown escaped, and does not end the command.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    app(prog_name="relatrix")
