@@ -52,6 +52,11 @@ class Answers:
         key = int(anchor) << 32 | int(link)
         return self._answers[self._keys.searchsorted(key) : self._keys.searchsorted(key + 1)]
 
+    def around(self, anchor: int) -> tuple[Ids, Ids]:
+        """The links and answers of every question about one anchor."""
+        span = slice(*self._keys.searchsorted([int(anchor) << 32, (int(anchor) + 1) << 32]))
+        return self._keys[span] & 0xFFFFFFFF, self._answers[span]
+
     def count(self, anchors: Ids, links: Ids) -> Ids:
         keys = anchors << 32 | links
         return self._keys.searchsorted(keys + 1) - self._keys.searchsorted(keys)
