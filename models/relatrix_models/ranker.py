@@ -1,22 +1,80 @@
-"""Matrices and path rules together: one score for every candidate answer to a question."""
+"""Matrices and rules together: one score for every candidate answer to a question."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from relatrix_models.control import Tensors
 from relatrix_models.graph import Floats, Graph, Ids, Triples
 from relatrix_models.mre import Embedding
+from relatrix_models.rules.blend import Blend
+from relatrix_models.rules.table import Rules
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """It keeps the facts that it learned from, so its scores never depend on anything that changes."""
+    """It keeps the facts that it learned from, so its scores never depend on anything that changes.
+
+    Rules name only links, so a ranker for a grown graph takes its parent's as they are.
+    """
 
     graph: Graph
     embedding: Embedding
+    rules: Rules = field(default_factory=Rules)
 
     def scores(self, anchors: Ids, links: Ids, *, rules: bool = True) -> Floats:
         """(questions, candidates). In one call every answer is an entity, or every answer is a relation."""
-        return self.embedding.scores(anchors, links)
+        if not self._has_higher_order or not (higher := self.graph.slots[links >> 1].any(axis=1)).any():
+            return self._ordinary_scores(anchors, links, rules)
+        from relatrix_models import definitions
+
+        defined = definitions.scores(self.embedding, self.graph, anchors[higher], links[higher])
+        if higher.all():
+            return defined
+        scores = np.empty((len(links), self.graph.entities), dtype=np.float32)
+        scores[higher] = defined
+        scores[~higher] = self._ordinary_scores(anchors[~higher], links[~higher], rules)
+        return scores
+
+    def _ordinary_scores(self, anchors: Ids, links: Ids, rules: bool) -> Floats:
+        scores = self.embedding.scores(anchors, links)
+        if rules and len(self.rules.blend):
+            self._blend.apply(scores, anchors, links)
+        return scores
+
+    @cached_property
+    def _has_higher_order(self) -> bool:
+        return bool(self.graph.slots.any())
+
+    @cached_property
+    def _blend(self) -> Blend:
+        return Blend(self.graph, self.rules)
+
+    def to_tensors(self) -> Tensors:
+        graph = self.graph
+        return {
+            "graph.size": np.array([graph.entities, graph.relations], dtype=np.int64),
+            "graph.facts": graph.facts.astype(np.int32, order="C"),
+            "graph.false_facts": graph.false_facts.astype(np.int32, order="C"),
+            "graph.slots": np.ascontiguousarray(graph.slots),
+            **{f"embedding.{name}": tensor for name, tensor in self.embedding.to_tensors().items()},
+            **{f"rules.{name}": tensor for name, tensor in self.rules.to_tensors().items()},
+        }
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Ranker":
+        def under(prefix: str) -> Tensors:
+            return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+        entities, relations = tensors["graph.size"].tolist()
+        facts, false_facts = tensors["graph.facts"].astype(np.int64), tensors["graph.false_facts"].astype(np.int64)
+        return cls(
+            Graph(entities, relations, facts, tensors["graph.slots"], false_facts),
+            Embedding.from_tensors(under("embedding.")),
+            Rules.from_tensors(under("rules.")),
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Rules mined from the stored facts, and their blend with the matrices' scores."""

@@ -1,0 +1,118 @@
+"""From a survey of walks to rules with strengths.
+
+Each stored fact is treated as if it were missing, and the evidence for a candidate, summed over the walks that reach
+it, as the chance that it is the missing answer. The strengths that make the stored facts likeliest (a Poisson
+likelihood, by expectation-maximisation) share the credit among rules that say the same thing, and leave most at zero.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from relatrix_models.graph import Ids
+from relatrix_models.rules.neighbours import Neighbours
+from relatrix_models.rules.survey import Survey, decode, survey
+from relatrix_models.rules.table import Rules
+
+Doubles = NDArray[np.float64]
+
+_LEAST_SUPPORT = 2
+_ROUNDS = 30
+# Failed walks credited to every rule in advance, so that a few lucky ones do not make it strong.
+_DOUBT = 3.0
+# A rule is walked at query time only if it gets the credit for this many facts.
+_LEAST_CREDIT = 0.5
+_MOST_WALKED_RULES = 100
+_WALKS_A_QUESTION = 1000
+_MOST_EXPLAINING_RULES = 20
+_LEAST_EXPLAINING_CONFIDENCE = 0.05
+_POWER = 1.0
+_BACK = 0.3
+
+
+def mine(neighbours: Neighbours, budget: int, seed: int, go_on: Callable[[float], bool] = lambda done: True) -> Rules:
+    """Rules with a neutral blend, found in about ``budget`` steps of walking."""
+    if not len(neighbours.edge_ends):
+        return Rules()
+    miner = _Miner(neighbours, survey(neighbours, budget, seed, go_on))
+    columns = zip(*(miner.rules_for(link) for link in range(neighbours.links)), strict=True)
+    return Rules(*(np.concatenate(column) for column in columns))
+
+
+class _Miner:
+    def __init__(self, neighbours: Neighbours, found: Survey) -> None:
+        self._neighbours, self._found = neighbours, found
+        self._codes = np.unique(found.hit_codes)
+        columns = self._codes.searchsorted(found.trail_codes)
+        useful = np.flatnonzero(np.append(self._codes, -1)[columns] == found.trail_codes)
+        # (anchors, paths). The walks are the real part and their weight the imaginary, to share one index.
+        values = found.trail_walks[useful] + 1j * found.trail_weights[useful]
+        shape = (len(neighbours.degrees), len(self._codes))
+        self._trails = sparse.csr_array((values, (found.trail_anchors[useful], columns[useful])), shape=shape)
+        self._hits = _by_link(neighbours.edge_links[found.hit_edges], neighbours.links)
+        walked = np.flatnonzero(np.isin(neighbours.fan_entities, found.anchors))
+        self._fans = [walked[part] for part in _by_link(neighbours.fan_links[walked], neighbours.links)]
+        self._link_sizes = np.bincount(neighbours.edge_links, minlength=neighbours.links)
+
+    def rules_for(self, link: int) -> tuple[np.ndarray, ...]:
+        """The columns of ``Rules`` for one link."""
+        neighbours, found, fans = self._neighbours, self._found, self._fans[link]
+        hits = self._hits[link]
+        hits = hits[found.hit_codes[hits] != link + 1]  # a link does not predict itself
+        codes, columns = np.unique(found.hit_codes[hits], return_inverse=True)
+        edges, rows = np.unique(found.hit_edges[hits], return_inverse=True)
+        reached = sparse.csr_array((found.hit_weights[hits], (rows, columns)), shape=(len(edges), len(codes)))
+        supports = np.bincount(reached.indices, minlength=len(codes))
+        kept = np.flatnonzero(supports >= _LEAST_SUPPORT)
+        right_walks = np.bincount(columns, minlength=len(codes))[kept]
+        codes, supports, reached = codes[kept], supports[kept], reached[:, kept]
+        paths = decode(codes, neighbours.links)
+
+        trails = self._trails[neighbours.fan_entities[fans]][:, self._codes.searchsorted(codes)]
+        walks = trails.sum(axis=0).real
+        # A wrong end competes once for each of the anchor's answers; once less if the walk began by that answer.
+        sizes = neighbours.fan_sizes[fans] ** _POWER
+        edge_sizes = neighbours.fan_sizes[neighbours.fan_starts.searchsorted(edges, "right") - 1] ** _POWER
+        right = reached.sum(axis=0)
+        wrong = (sizes @ trails).imag - edge_sizes @ reached
+        wrong -= (paths[:, 0] == link) * (trails.sum(axis=0).imag - right)
+        exposure = right + wrong.clip(0) + _DOUBT
+
+        taken = neighbours.fan_sizes[neighbours.fan(neighbours.edge_ends[edges], np.full(len(edges), link ^ 1))]
+        background = _BACK * ((taken - 1) / self._link_sizes[link] + 1 / len(neighbours.degrees))
+        credits = _strengths(reached, exposure, background) * exposure
+        walked = _worth_walking(credits, walks / max(len(fans), 1))
+        strengths = np.zeros(len(codes), dtype=np.float32)
+        strengths[walked] = _strengths(reached[:, walked], exposure[walked], background)
+
+        confidences = (right_walks / walks).astype(np.float32)
+        merits = confidences * supports / (supports + _DOUBT)
+        best = np.argsort(-merits, kind="stable")
+        explains = (np.arange(len(best)) < _MOST_EXPLAINING_RULES) & (confidences[best] >= _LEAST_EXPLAINING_CONFIDENCE)
+        best = best[explains | (strengths[best] > 0)]
+        return np.full(len(best), link), paths[best], confidences[best], supports[best], strengths[best]
+
+
+def _by_link(links: Ids, count: int) -> list[Ids]:
+    """For each link, the positions that hold it."""
+    return np.split(np.argsort(links, kind="stable"), np.bincount(links, minlength=count).cumsum()[:-1])
+
+
+def _strengths(reached: sparse.csr_array, exposure: Doubles, background: Doubles) -> Doubles:
+    """``reached`` is (facts, rules). ``background`` is each fact's chance from its answer's popularity alone."""
+    reached = reached.astype(np.float64)
+    by_rule = reached.T
+    strengths: Doubles = reached.sum(axis=0) / exposure
+    for _ in range(_ROUNDS if len(exposure) else 0):
+        strengths *= by_rule @ (1 / (background + reached @ strengths)) / exposure
+    return strengths
+
+
+def _worth_walking(credits: Doubles, costs: Doubles) -> Ids:
+    """The rules that earn most for their walks, as many as a question can afford."""
+    costs = costs + _WALKS_A_QUESTION / _MOST_WALKED_RULES
+    order = np.argsort(-credits / costs, kind="stable")
+    order = order[credits[order] >= _LEAST_CREDIT]
+    return order[costs[order].cumsum() <= 2 * _WALKS_A_QUESTION]

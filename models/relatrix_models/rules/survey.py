@@ -1,0 +1,139 @@
+"""Walking every short path from a sample of anchors, to see which paths end at stored answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from relatrix_models.graph import Floats, Ids
+from relatrix_models.rules.neighbours import MOST_SPREAD, Neighbours, Walks, spans
+from relatrix_models.rules.table import LONGEST_PATH, NO_LINK
+
+_MOVES_AT_ONCE = 400_000
+_PROBED_ANCHORS = 16
+# Longer paths are worth having only if the budget still lets this many anchors be walked (or all that there are).
+_ENOUGH_ANCHORS = 1500
+# Where an anchor has more walks of some length than this, such a path says next to nothing.
+_MOST_WALKS_AN_ANCHOR = 30_000
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A path is written as a *code*: its links, each plus one, as the digits of a number, the first link lowest."""
+
+    anchors: Ids  # those walked
+    # One row for each anchor and path that leads anywhere from it.
+    trail_anchors: Ids
+    trail_codes: Ids
+    trail_walks: Floats
+    trail_weights: Floats
+    # One row for each walk and each stored edge that joins the same two entities.
+    hit_edges: Ids
+    hit_codes: Ids
+    hit_weights: Floats
+
+
+def decode(codes: Ids, links: int) -> Ids:
+    """(codes, LONGEST_PATH) links, padded with NO_LINK."""
+    paths = np.empty((len(codes), LONGEST_PATH), dtype=np.int64)
+    for place in range(LONGEST_PATH):
+        codes, digits = np.divmod(codes, links + 1)
+        paths[:, place] = digits + NO_LINK
+    return paths
+
+
+def survey(neighbours: Neighbours, budget: int, seed: int, go_on: Callable[[float], bool]) -> Survey:
+    """Take about ``budget`` steps, or stop early when ``go_on``, given the share done, says no."""
+    walker = _Walker(neighbours)
+    waiting = _anchors_in_turn(neighbours, seed)
+    length, cost = walker.affordable_length(waiting, budget)
+    count = max(int(_MOVES_AT_ONCE / cost), 1)
+    parts: list[tuple[np.ndarray, ...]] = []
+    done = spent = 0
+    while not parts or (done < len(waiting) and spent < budget and go_on(max(spent / budget, done / len(waiting)))):
+        found, steps = walker.walk(waiting[done : done + count], length)
+        parts += found
+        done, spent = done + count, spent + steps
+    return Survey(waiting[:done], *(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _anchors_in_turn(neighbours: Neighbours, seed: int) -> Ids:
+    """A random order in which the links take turns, so that any first part also covers the rare ones."""
+    anchors_a_link = np.bincount(neighbours.fan_links)
+    draws = np.random.default_rng(seed).random(len(neighbours.fan_links)) * anchors_a_link[neighbours.fan_links]
+    turns = np.full(len(neighbours.degrees), np.inf)
+    np.minimum.at(turns, neighbours.fan_entities, draws)
+    return np.argsort(turns, kind="stable")[: np.count_nonzero(neighbours.degrees)]
+
+
+class _Walker:
+    def __init__(self, neighbours: Neighbours) -> None:
+        self._neighbours = neighbours
+        self._fans = np.bincount(neighbours.fan_entities, minlength=len(neighbours.degrees))
+        self._first_fans = self._fans.cumsum() - self._fans
+
+    def affordable_length(self, anchors: Ids, budget: int) -> tuple[int, float]:
+        """The longest paths to walk, and the steps that one anchor then costs."""
+        allowed = min(budget / min(len(anchors), _ENOUGH_ANCHORS), _MOST_WALKS_AN_ANCHOR)
+        probed = anchors[:_ENOUGH_ANCHORS][:: -(-min(len(anchors), _ENOUGH_ANCHORS) // _PROBED_ANCHORS)]
+        walks, length, cost = Walks.at(probed), 0, 0.0
+        while length < LONGEST_PATH and (self._neighbours.links + 1) ** (length + 1) <= np.iinfo(np.int64).max:
+            if length and self._fans[walks.stops[-1]].sum() > allowed * len(probed):
+                break
+            which, fans = self._moves(walks)
+            further = cost + (len(fans) + self._neighbours.fan_sizes[fans].sum()) / len(probed)
+            if length and further > allowed:
+                break
+            walks, length, cost = self._neighbours.advance(walks, which, fans)[0], length + 1, further
+        return length, max(cost, 1)
+
+    def walk(self, anchors: Ids, length: int) -> tuple[list[tuple[np.ndarray, ...]], int]:
+        """For each length, the columns of a survey after its first; and the steps taken."""
+        neighbours, entities = self._neighbours, len(self._fans)
+        rows, edges = neighbours.edges(anchors)
+        pairs = rows * entities + neighbours.edge_ends[edges]
+        order = np.argsort(pairs, kind="stable")
+        pairs, edges = pairs[order], edges[order]
+        walks, trails = Walks.at(anchors), np.arange(len(anchors))
+        rows, codes = trails, np.zeros(len(anchors), dtype=np.int64)
+        found, steps = [], 0
+        for place in range(length):
+            which, fans = self._moves(walks)
+            keys, branches = np.unique(
+                trails[which] * neighbours.links + neighbours.fan_links[fans], return_inverse=True
+            )
+            walks, moves = neighbours.advance(walks, which, fans)
+            parents, links = np.divmod(keys, neighbours.links)
+            rows, codes = rows[parents], codes[parents] + (links + 1) * (neighbours.links + 1) ** place
+            trails, weights = branches[moves], walks.weights
+            counts = np.bincount(trails, minlength=len(keys)).astype(np.float32)
+            totals = np.bincount(trails, weights, minlength=len(keys)).astype(np.float32)
+            live = np.flatnonzero(counts)
+            hits, places = _matches(rows[trails] * entities + walks.stops[-1], pairs)
+            found.append(
+                (
+                    anchors[rows[live]],
+                    codes[live],
+                    counts[live],
+                    totals[live],
+                    edges[places],
+                    codes[trails[hits]],
+                    weights[hits],
+                )
+            )
+            steps += len(fans) + len(moves) + len(hits)
+        return found, steps
+
+    def _moves(self, walks: Walks) -> tuple[Ids, Ids]:
+        """Each walk with each fan that it may take."""
+        which, fans = spans(self._first_fans[walks.stops[-1]], self._fans[walks.stops[-1]])
+        narrow = np.flatnonzero(walks.spreads[which] * self._neighbours.fan_sizes[fans] <= MOST_SPREAD)
+        return which[narrow], fans[narrow]
+
+
+def _matches(values: Ids, sorted_values: Ids) -> tuple[Ids, Ids]:
+    """The positions of every equal pair."""
+    starts = sorted_values.searchsorted(values)
+    hits = np.flatnonzero(np.append(sorted_values, -1)[starts] == values)
+    owners, places = spans(starts[hits], sorted_values.searchsorted(values[hits], "right") - starts[hits])
+    return hits[owners], places

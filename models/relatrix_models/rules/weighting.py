@@ -1,0 +1,130 @@
+"""How much each signal should count for each link, learned from held-out facts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+
+from relatrix_models.evaluation import scored_in_parts
+from relatrix_models.graph import Answers, Floats, Ids, Mask, Triples, as_questions
+from relatrix_models.mre import Embedding
+from relatrix_models.rules import table
+from relatrix_models.rules.blend import count_signals, path_signals
+from relatrix_models.rules.evidence import Evidence
+from relatrix_models.rules.neighbours import Neighbours
+from relatrix_models.rules.table import Rules
+
+Doubles = NDArray[np.float64]
+
+_SHORTLIST = 64
+_SHORTLIST_PATH_WEIGHT = 0.7
+_NEWTON_STEPS = 8
+_HALVINGS = 6
+_SETTLED = 0.01  # a gain in the log-likelihood
+# The weights for all links are drawn gently towards neutral, and each link's own more firmly towards those.
+_SHARED_PULL = 2.0
+_LINK_PULL = 8.0
+_LEAST_MATRICES_WEIGHT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlists:
+    """The leading candidates for the held-out questions whose answer is among them: only those can move the MRR."""
+
+    facts: Ids  # the position of the held-out fact
+    links: Ids
+    answers: Ids  # the answer's place on the list
+    signals: Floats  # (questions, places, SIGNALS)
+    offered: Mask  # (questions, places); false for the question's other true answers
+
+    def __getitem__(self, rows: Ids | Mask) -> "Shortlists":
+        return Shortlists(*(column[rows] for column in vars(self).values()))
+
+    @classmethod
+    def join(cls, parts: list["Shortlists"]) -> "Shortlists":
+        return cls(*(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+def shortlists(
+    embedding: Embedding, neighbours: Neighbours, rules: Rules, held_out: Triples, known: Answers
+) -> Shortlists:
+    evidence = Evidence(neighbours, rules, np.ones(neighbours.links, dtype=bool))
+    anchors, links, answers = as_questions(held_out)
+    parts = []
+    for part, scores in scored_in_parts(embedding.scores, anchors, links, np.arange(len(links))):
+        rows = np.arange(len(part))[:, None]
+        amounts = np.zeros_like(scores)
+        questions, candidates, totals = evidence(anchors[part], links[part])
+        amounts[questions, candidates] = totals
+        rough = scores.copy()
+        rough[questions, candidates] += _SHORTLIST_PATH_WEIGHT * path_signals(totals)[0]
+        own = rough[rows[:, 0], answers[part]]
+        rough[known.to_each(anchors[part], links[part])] = -np.inf
+        rough[rows[:, 0], answers[part]] = own
+        length = min(_SHORTLIST, scores.shape[1])
+        listed = np.argpartition(rough, -length, axis=1)[:, -length:]
+        signals = _signals(neighbours, anchors[part], links[part], listed, scores[rows, listed], amounts[rows, listed])
+        right = listed == answers[part, None]
+        lists = Shortlists(
+            part % len(held_out), links[part], right.argmax(axis=1), signals, rough[rows, listed] > -np.inf
+        )
+        parts.append(lists[right.any(axis=1)])
+    return Shortlists.join(parts)
+
+
+def _signals(neighbours: Neighbours, anchors: Ids, links: Ids, listed: Ids, scores: Floats, evidence: Floats) -> Floats:
+    signals = np.empty((*listed.shape, table.SIGNALS), dtype=np.float32)
+    signals[..., table.MATRICES] = scores - scores.max(axis=1, keepdims=True)
+    signals[..., table.FAINT_PATHS], signals[..., table.STRONG_PATHS] = path_signals(evidence)
+    signals[..., table.ITSELF] = listed == anchors[:, None]
+    rows, edges = neighbours.edges(anchors)
+    against = (neighbours.edge_links[edges] ^ links[rows]) & 1
+    entities = len(neighbours.degrees)
+    joins = np.sort((rows * entities + neighbours.edge_ends[edges]) * 2 + against)
+    pairs = (np.arange(len(anchors))[:, None] * entities + listed) * 2
+    bounds = joins.searchsorted(pairs[..., None] + np.arange(3))
+    signals[..., [table.LINKED_ALONG, table.LINKED_AGAINST]] = np.diff(bounds)
+    taken = neighbours.fan_sizes[neighbours.fan(listed, links[:, None] ^ 1)]
+    signals[..., table.TAKEN :] = count_signals(taken, neighbours.degrees[listed])
+    return signals
+
+
+def fit_blend(lists: Shortlists, links: int) -> Floats:
+    """(links, SIGNALS). A link with few held-out questions stays near the weights that suit all links together."""
+    blend = table.neutral_blend(links)
+    blend[:] = shared = _likeliest(lists, blend[0].astype(np.float64), _SHARED_PULL)
+    for link in np.unique(lists.links):
+        blend[link] = _likeliest(lists[lists.links == link], shared, _LINK_PULL)
+    blend[:, table.MATRICES] = blend[:, table.MATRICES].clip(_LEAST_MATRICES_WEIGHT)
+    return blend
+
+
+def _likeliest(lists: Shortlists, centre: Doubles, pull: float) -> Doubles:
+    """Softmax regression with a ridge towards ``centre``, by Newton's method."""
+    signals, rows = lists.signals, np.arange(len(lists.links))
+    flat = signals.reshape(-1, table.SIGNALS)
+
+    def cost(weights: Doubles) -> tuple[float, Floats]:
+        logits = (flat @ weights.astype(np.float32)).reshape(lists.offered.shape)
+        logs = log_softmax(np.where(lists.offered, logits, -np.inf), axis=1)
+        return float(pull / 2 * np.square(weights - centre).sum() - logs[rows, lists.answers].sum()), np.exp(logs)
+
+    weights = centre
+    best, chances = cost(weights)
+    for _ in range(_NEWTON_STEPS):
+        means = (chances[:, None] @ signals)[:, 0]
+        slope = (means - signals[rows, lists.answers]).sum(axis=0) + pull * (weights - centre)
+        curvature = (flat * chances.reshape(-1, 1)).T @ flat - means.T @ means + pull * np.eye(table.SIGNALS)
+        step = np.linalg.lstsq(curvature, slope)[0]
+        if step @ slope < _SETTLED:
+            break
+        for _ in range(_HALVINGS):
+            value, tried = cost(weights - step)
+            if value < best:
+                weights, best, chances = weights - step, value, tried
+                break
+            step = step / 2
+        else:
+            break
+    return weights
