@@ -1,0 +1,89 @@
+"""Many restarts as one batch, the cheapest of them averaged. Some restarts skip a fold of the facts, to be judged on it."""
+
+import time
+
+import numpy as np
+import torch
+
+from relatrix_models.control import Control, Progress
+from relatrix_models.definitions import Reading
+from relatrix_models.dense.choice import Schedule, Settings, held_out_folds
+from relatrix_models.dense.cost import Cost
+from relatrix_models.dense.descent import descend
+from relatrix_models.evaluation import ranks
+from relatrix_models.graph import Graph, Mask, among
+from relatrix_models.ranker import Fit, Ranker, Trial
+
+_START = 0.3  # the standard deviation of the first weights
+_AVERAGED = 8
+_CURVE_POINTS = 10
+_INVERSE_SHARE = 2 / 3
+
+
+def fit_restarts(
+    graph: Graph, settings: Settings, schedule: Schedule, seed: int, seconds: float, control: Control
+) -> Fit:
+    started, random = time.monotonic(), np.random.default_rng(seed)
+    folds = held_out_folds(graph, schedule.folds, random)
+    everything = np.ones((schedule.restarts, len(graph.ordinary)), dtype=bool)
+    seen = np.concatenate([everything, np.repeat(~folds, schedule.fold_restarts, axis=0)])
+    readings = readings_from_facts(graph)
+    cost = Cost(graph, settings, seen, readings, torch.float32)
+    weights = cost.prior + _START * torch.tensor(
+        random.standard_normal((len(seen), cost.layout.width), dtype=np.float32)
+    )
+    graphs = [graph.with_facts(np.concatenate([graph.ordinary[~fold], graph.higher_order])) for fold in folds]
+
+    def trials() -> tuple[Trial, ...]:
+        groups = weights[schedule.restarts :].unflatten(0, (schedule.folds, schedule.fold_restarts))
+        return tuple(
+            Trial(Ranker(part, cost.layout.embedding(group, readings)), graph.ordinary[fold])
+            for part, group, fold in zip(graphs, groups, folds, strict=True)
+        )
+
+    curve: list[dict[str, float]] = []
+    for step in descend(cost, weights, schedule.steps, schedule.rate, seconds, control):
+        loss = float(step.costs[: schedule.restarts].min()) / max(len(graph.facts), 1)
+        if step.fraction * _CURVE_POINTS >= len(curve) + 1 or step.fraction == 1:
+            curve.append({"epoch": step.number, "seconds": time.monotonic() - started, "loss": loss})
+            if schedule.folds:
+                curve[-1]["validation_mrr"] = held_out_mrr(graph, trials())
+        mrr = curve[-1].get("validation_mrr") if curve else None
+        control.report(Progress(step.fraction, "training", step.number, loss, mrr))
+
+    averaged = min(_AVERAGED, -(-schedule.restarts // 2))
+    cheapest = step.costs[: schedule.restarts].argsort(stable=True)[:averaged]
+    chosen = {
+        "optimizer": "adam",
+        "epochs": step.number,
+        "learning_rate": schedule.rate,
+        "restarts": schedule.restarts,
+        "restarts_averaged": averaged,
+        "cut_short": step.number < schedule.steps,
+    }
+    return Fit(Ranker(graph, cost.layout.embedding(weights[cheapest], readings)), trials(), chosen, curve)
+
+
+def held_out_mrr(graph: Graph, trials: tuple[Trial, ...]) -> float:
+    places = [ranks(trial.ranker.scores, trial.held_out, graph.answers) for trial in trials]
+    return float(np.mean(1 / np.concatenate(places)))
+
+
+def readings_from_facts(graph: Graph) -> dict[int, int]:
+    """A higher-order relation swaps directions if the relations it joins mostly hold each other's facts backwards.
+
+    As in ``definitions``, one that joins no two relations with facts is taken for ``inverse``.
+    """
+    has_facts = np.isin(np.arange(graph.relations), graph.ordinary[:, 1])
+    readings = {}
+    for relation in np.flatnonzero(graph.slots.all(axis=1)):
+        pairs = graph.higher_order[graph.higher_order[:, 1] == relation, ::2]
+        votes: list[Mask] = []
+        for one, other in pairs[has_facts[pairs].all(axis=1)]:
+            renamed = graph.ordinary[graph.ordinary[:, 1] == one]
+            renamed[:, 1] = other
+            straight, backwards = among(renamed, graph.ordinary).sum(), among(renamed[:, ::-1], graph.ordinary).sum()
+            votes.append(backwards >= max(straight, 1))
+        if len(pairs) and sum(votes) >= _INVERSE_SHARE * len(votes):
+            readings[int(relation)] = int(Reading.SWAPPED)
+    return readings
