@@ -1,0 +1,1 @@
+"""From scores to probabilities, for ranked answers and for submitted statements."""

@@ -1,0 +1,103 @@
+"""Logistic regression that starts from a prior and leaves it only as far as the examples demand."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, sparse
+from scipy.special import expit
+
+from relatrix_models.calibration.features import GROUPS, LEARNED
+from relatrix_models.graph import Floats, Ids, Mask
+
+Doubles = NDArray[np.float64]
+
+_BIAS_RIDGE = 2.0
+_ITERATIONS = 80
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    features: Floats  # (examples, features)
+    cells: Ids  # which bias each example uses
+    labels: Mask
+    weights: Floats
+
+    def __getitem__(self, chosen: Mask) -> "Examples":
+        return Examples(self.features[chosen], self.cells[chosen], self.labels[chosen], self.weights[chosen])
+
+    @classmethod
+    def join(cls, parts: Sequence["Examples"]) -> "Examples":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    weights: Floats
+    rising: Mask  # the weights that may not be negative
+    constant: int  # the position of the feature that is always 1
+    strength: float
+
+
+def fit_logistic(examples: Examples, prior: Prior, cells: int) -> tuple[Floats, Floats]:
+    """The weights of the features, and a bias for each cell, of which there may be none."""
+    if not examples.labels.any() or examples.labels.all():
+        return prior.weights, np.zeros(cells, dtype=np.float32)
+    features, weights = examples.features.astype(np.float64), examples.weights.astype(np.float64)
+    start = features @ prior.weights
+    rows = np.arange(len(start) if cells else 0)
+    in_cell = sparse.csr_array((np.ones(len(rows)), (rows, examples.cells[rows])), shape=(len(start), cells))
+    by_cell = in_cell.T.tocsr()
+
+    # The prior holds at the average example, not at score 0, which means nothing. Whitening only speeds the search.
+    centre = np.average(features, axis=0, weights=weights)
+    centre[prior.constant] = 0
+    features -= centre
+    curvature = weights * min(np.average(examples.labels, weights=weights), 0.2)
+    scale = 1 / np.sqrt(np.concatenate([curvature @ features**2 + prior.strength, by_cell @ curvature + _BIAS_RIDGE]))
+    count = len(prior.weights)
+    ridge = np.concatenate([np.full(count, prior.strength), np.full(cells, _BIAS_RIDGE)])
+
+    def cost(scaled: Doubles) -> tuple[float, Doubles]:
+        change = scaled * scale
+        logits = start + features @ change[:count] + in_cell @ change[count:]
+        errors = weights * (expit(logits) - examples.labels)
+        softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+        slope = np.concatenate([errors @ features, by_cell @ errors]) + ridge * change
+        return float(weights @ (softplus - logits * examples.labels) + ridge @ change**2 / 2), slope * scale
+
+    lowest = np.concatenate([np.where(prior.rising, -prior.weights, -np.inf), np.full(cells, -np.inf)]) / scale
+    found = optimize.minimize(
+        cost,
+        np.zeros(len(scale)),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=optimize.Bounds(lowest, np.inf),
+        options={"maxiter": _ITERATIONS, "ftol": 1e-6},
+    )
+    change = found.x * scale
+    fitted = prior.weights + change[:count]
+    fitted[prior.constant] -= centre @ change[:count]
+    fitted[prior.rising] = np.maximum(fitted[prior.rising], 0)
+    return fitted.astype(np.float32), change[count:].astype(np.float32)
+
+
+def fit_by_group(
+    examples: Examples, groups: Ids, folds: Ids, prior: Prior, cells: int
+) -> tuple[Floats, Floats, Floats]:
+    """Weights (groups, features), the cells' biases, and each example's chance from a fit that never saw its fold.
+
+    Only learned links have biases: what is fitted for a defined link is meant for other links than those tried.
+    """
+    weights, biases = np.tile(prior.weights, (len(GROUPS), 1)), np.zeros(cells, dtype=np.float32)
+    chances = np.empty(len(groups), dtype=np.float32)
+    for group in np.unique(groups):
+        inside = groups == group
+        biased = cells if group == LEARNED else 0
+        weights[group], biases[:biased] = fit_logistic(examples[inside], prior, biased)
+        for fold in np.unique(folds[inside]):
+            tried = inside & (folds == fold)
+            fitted, bias = fit_logistic(examples[inside & ~tried], prior, biased)
+            chances[tried] = expit(examples.features[tried] @ fitted + (bias[examples.cells[tried]] if biased else 0))
+    return weights, biases, chances

@@ -1,0 +1,98 @@
+"""Stored facts that the rest of the graph speaks against.
+
+A model believes what it was trained on, so each fact is judged by a quick model that was trained without it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from relatrix_models.budget import questions_within
+from relatrix_models.calibration import statements
+from relatrix_models.calibration.calibrated import as_chances
+from relatrix_models.calibration.profile import Profile
+from relatrix_models.control import Control, Progress
+from relatrix_models.dense import choice
+from relatrix_models.graph import Floats, Graph, Triples, among, no_triples
+from relatrix_models.model import Model
+from relatrix_models.mre import multiply
+from relatrix_models.options import TrainOptions
+from relatrix_models.ranker import Trial
+
+_FOLDS = 5
+_FACTS_A_SECOND, _SECONDS_A_FOLD = 8000, (2.0, 60.0)
+_SECONDS_FOR_JUDGING, _SECONDS_FOR_DENSE = 60.0, 120.0
+_DENSE_RESTARTS = 4
+_CORRUPTED_A_FOLD = 1000
+_TRUE_SHARE = 0.95  # of stored facts, before any is looked at
+_FACTS_AT_ONCE = 4096
+
+
+def suspect(model: Model, graph: Graph, limit: int, relation: int | None, control: Control) -> tuple[Triples, Floats]:
+    """Ordinary facts and the chance that each is true, the least likely first."""
+    rng = np.random.default_rng(0)
+    facts = _examined(model, graph, relation)
+    if not len(facts) or len(graph.ordinary) < 2:
+        return no_triples(), np.empty(0, dtype=np.float32)
+    dense = model.chosen["form"] == "dense"
+    judged, parts = [], []
+    for trial in _dense_trials(model, graph, control) if dense else _block_trials(model, graph, facts, rng, control):
+        held_out = trial.held_out[among(trial.held_out, facts)]
+        false = statements.corrupt(graph, rng.choice(held_out, _CORRUPTED_A_FOLD), rng) if len(held_out) else held_out
+        sources = np.repeat([statements.HELD_OUT, statements.SAMPLED], [len(held_out), len(false)])
+        ranker = replace(trial.ranker, rules=model.ranker.rules)
+        parts.append(statements.observe(ranker, Profile(ranker.graph), np.concatenate([held_out, false]), sources))
+        judged.append(held_out)
+    control.report(Progress(0.95, "judging facts"))
+    evidence = statements.Evidence.join(parts)
+    weights, biases, _ = statements.fit_statements(evidence, graph.relations)
+    true = evidence[evidence.sources == statements.HELD_OUT]
+    log_odds = (true.features * weights[true.groups]).sum(axis=1) + biases[true.relations]
+    worst = np.argsort(log_odds, kind="stable")[:limit]
+    return np.concatenate(judged)[worst], as_chances(log_odds[worst] + np.float32(logit(_TRUE_SHARE)))
+
+
+def _examined(model: Model, graph: Graph, relation: int | None) -> Triples:
+    """Every fact if time allows. Otherwise, those that the model fits worst, compared with others of their relation."""
+    facts = graph.ordinary if relation is None else graph.ordinary[graph.ordinary[:, 1] == relation]
+    most = questions_within(model.ranker, _SECONDS_FOR_JUDGING) // 2
+    if len(facts) <= most:
+        return facts
+    embedding = model.ranker.embedding
+    fit = np.empty(len(facts))
+    for first in range(0, len(facts), _FACTS_AT_ONCE):
+        subjects, relations, objects = facts[first : first + _FACTS_AT_ONCE].T
+        products, targets = (
+            multiply(embedding.relations[relations], embedding.entities[subjects]),
+            embedding.entities[objects],
+        )
+        terms = -np.square(products - targets) if embedding.distance else products * targets
+        fit[first : first + _FACTS_AT_ONCE] = terms.sum(axis=(1, 2, 3))
+    fit -= (np.bincount(facts[:, 1], fit) / np.maximum(np.bincount(facts[:, 1]), 1))[facts[:, 1]]
+    return facts[np.sort(np.argsort(fit, kind="stable")[:most])]
+
+
+def _block_trials(
+    model: Model, graph: Graph, facts: Triples, rng: np.random.Generator, control: Control
+) -> Iterator[Trial]:
+    from relatrix_models.blocks.fit import fit_blocks
+
+    seconds = float(np.clip(len(graph.facts) / _FACTS_A_SECOND, *_SECONDS_A_FOLD))
+    options = TrainOptions(max_seconds=seconds, score=model.chosen["score"], rules=False)
+    folds = np.array_split(rng.permutation(facts), min(_FOLDS, len(facts)))
+    for number, fold in enumerate(folds):
+        part = Control(control.part(0.95 * number / len(folds), 0.95 * (number + 1) / len(folds)).report)
+        yield Trial(fit_blocks(graph.with_facts(graph.facts[~among(graph.facts, fold)]), options, part).ranker, fold)
+
+
+def _dense_trials(model: Model, graph: Graph, control: Control) -> tuple[Trial, ...]:
+    """All the folds are trained as one batch."""
+    from relatrix_models.dense.restarts import fit_restarts
+
+    options = TrainOptions(model=model.chosen["model"], matrix_size=model.chosen["matrix_size"])
+    restarts = _DENSE_RESTARTS if choice.is_small(graph) else 1
+    schedule = replace(choice.schedule_for(graph, options), restarts=1, folds=choice._FOLDS, fold_restarts=restarts)
+    part = Control(control.part(0, 0.9).report)
+    return fit_restarts(graph, choice.settings_for(graph, options), schedule, 0, _SECONDS_FOR_DENSE, part).trials
