@@ -1,0 +1,63 @@
+"""Writing facts as CSV, TSV, JSON Lines or N-Triples."""
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+
+from relatrix.formats import escapes, vocabulary
+from relatrix.schemas.files import ExportFormat
+
+FactRow = tuple[str, str, str, bool]
+
+MEDIA_TYPES: dict[ExportFormat, str] = {
+    "csv": "text/csv; charset=utf-8",
+    "tsv": "text/tab-separated-values; charset=utf-8",
+    "jsonl": "application/x-ndjson",
+    "nt": "application/n-triples",
+}
+_LINES_A_PIECE = 5_000
+_CACHED_NAMES = 50_000
+
+
+def write_facts(format: ExportFormat, facts: Iterable[FactRow], any_false: bool) -> Iterator[bytes]:
+    """The file, in large pieces. A table has a `holds` column if `any_false`, and without one no false statement."""
+    if format == "nt":
+        lines = _triples(facts)
+    elif format == "jsonl":
+        lines = _json_lines(facts)
+    else:
+        lines = _table(facts, "," if format == "csv" else "\t", any_false)
+    while piece := list(islice(lines, _LINES_A_PIECE)):
+        yield ("\n".join(piece) + "\n").encode()
+
+
+def _table(facts: Iterable[FactRow], delimiter: str, any_false: bool) -> Iterator[str]:
+    width = 4 if any_false else 3
+    yield delimiter.join(escapes.HEADER[:width])
+    plain = lru_cache(_CACHED_NAMES)(escapes.is_plain)
+    for subject, relation, object_, holds in facts:
+        if holds or any_false:
+            cells = (subject, relation, object_, "true" if holds else "false")[:width]
+            bare = plain(subject) and plain(relation) and plain(object_) and not escapes.is_heading(relation)
+            yield delimiter.join(cells) if bare else escapes.careful_line(cells, delimiter)
+
+
+def _json_lines(facts: Iterable[FactRow]) -> Iterator[str]:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    for fact in facts:
+        line = encode(dict(zip(escapes.HEADER, (*fact[:3], bool(fact[3])), strict=True)))
+        # Some readers of lines split at these too.
+        yield line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def _triples(facts: Iterable[FactRow]) -> Iterator[str]:
+    iri = lru_cache(_CACHED_NAMES)(escapes.to_iri)
+    for number, (subject, relation, object_, holds) in enumerate(facts):
+        if holds:
+            yield f"<{iri(subject)}> <{iri(relation)}> <{iri(object_)}> ."
+            continue
+        # RDF asserts every triple that it holds, so a false statement is described, in OWL's terms, and not stated.
+        yield f"_:false{number} <{vocabulary.TYPE}> <{vocabulary.DENIAL}> ."
+        for part, name in zip(vocabulary.DENIAL_PARTS, (subject, relation, object_), strict=True):
+            yield f"_:false{number} <{part}> <{iri(name)}> ."
