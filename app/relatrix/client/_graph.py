@@ -1,0 +1,224 @@
+"""One graph: its facts, models and questions."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, Unpack, get_args
+
+import httpx
+
+from relatrix.client import _files, _jobs
+from relatrix.client._errors import invalid, refused
+from relatrix.client._files import File, OnBytes
+from relatrix.client._inputs import (
+    SLOTS,
+    FactLike,
+    ImportOptions,
+    Name,
+    Query,
+    Term,
+    TrainOptions,
+    checked_facts,
+    fields,
+    identifier,
+    split,
+)
+from relatrix.client._transport import CONNECT_SECONDS, Transport
+from relatrix.schemas import limits
+from relatrix.schemas.common import Batch, Failure, Page
+from relatrix.schemas.facts import Declared, Deleted, Entity, Fact, GraphSummary, Kind, Relation, Written
+from relatrix.schemas.files import ExportFormat, Imported
+from relatrix.schemas.jobs import Job, ModelVersion
+from relatrix.schemas.questions import Answers, Equality, Explanation, Verdict
+
+
+class Graph:
+    """Made by `Client.graph`. Methods that start a job wait for it to succeed, unless given `wait=False`."""
+
+    def __init__(self, transport: Transport, name: str) -> None:
+        self.name = identifier(name, "graph")
+        self._transport = transport
+        self._path = f"/v1/graphs/{name}"
+
+    def summary(self) -> GraphSummary:
+        return self._transport.call(GraphSummary, "GET", self._path)
+
+    def configure(self, *, auto_extend: bool | None = None, settle_seconds: float | None = None) -> GraphSummary:
+        body = {"auto_extend": auto_extend, "settle_seconds": settle_seconds}
+        return self._transport.call(GraphSummary, "PATCH", self._path, body)
+
+    def delete(self) -> None:
+        """Delete the graph, with all its facts and models."""
+        self._transport.send("DELETE", self._path)
+
+    # Facts
+
+    def add_facts(self, facts: Iterable[FactLike], *, holds: bool = True) -> Written:
+        """Store any number of facts. All are checked before the first is sent."""
+        parts = split(checked_facts(facts), limits.WRITE_FACTS)
+        replies = self._transport.write(Written, f"{self._path}/facts", "facts", parts, holds=holds)
+        added, existing = sum(reply.added for reply in replies), sum(reply.existing for reply in replies)
+        return Written(added=added, existing=existing, revision=replies[-1].revision)
+
+    def delete_facts(self, facts: Iterable[FactLike]) -> Deleted:
+        parts = split(checked_facts(facts), limits.WRITE_FACTS)
+        replies = self._transport.write(Deleted, f"{self._path}/facts/delete", "facts", parts)
+        return Deleted(deleted=sum(reply.deleted for reply in replies), revision=replies[-1].revision)
+
+    def facts(
+        self,
+        *,
+        subject: Name | None = None,
+        relation: Name | None = None,
+        object: Name | None = None,
+        holds: bool | None = None,
+    ) -> Iterator[Fact]:
+        path = f"{self._path}/facts"
+        return self._transport.pages(Page[Fact], path, subject=subject, relation=relation, object=object, holds=holds)
+
+    def entities(self, *, search: str | None = None) -> Iterator[Entity]:
+        return self._transport.pages(Page[Entity], f"{self._path}/entities", search=search)
+
+    def relations(self, *, search: str | None = None) -> Iterator[Relation]:
+        return self._transport.pages(Page[Relation], f"{self._path}/relations", search=search)
+
+    def declare_relation(
+        self, name: Name, *, subject_kind: Kind | None = None, object_kind: Kind | None = None
+    ) -> Declared:
+        """Say whether a relation's slots hold entities or relations. A kind left out is inferred."""
+        body = {"relations": [{"name": name, "subject_kind": subject_kind, "object_kind": object_kind}]}
+        return self._transport.call(Declared, "POST", f"{self._path}/relations", body)
+
+    def import_file(
+        self, source: File, *, on_progress: OnBytes | None = None, **options: Unpack[ImportOptions]
+    ) -> Imported:
+        """Stream a path or a binary file to the service. `on_progress` gets the bytes sent so far."""
+        with _files.reading(source) as file:
+            return self._transport.call(
+                Imported,
+                "POST",
+                f"{self._path}/imports",
+                params={**options, "filename": options.get("filename") or _files.name_of(source)},
+                headers={"Content-Type": "application/octet-stream"},
+                content=_files.pieces(file, on_progress),
+                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # the reply comes once every row is stored
+            )
+
+    def export(
+        self, destination: File, *, format: ExportFormat | None = None, on_progress: OnBytes | None = None
+    ) -> int:
+        """Stream every fact to a path or a binary file, and count the bytes. The file's ending implies `format`."""
+        ending = Path(_files.name_of(destination) or "").suffix.lower().removeprefix(".")
+        if not format and ending not in ("", *get_args(ExportFormat)):
+            raise invalid(f"Cannot export as .{ending}. Use one of these formats: {', '.join(get_args(ExportFormat))}.")
+        chosen = format or ending or "csv"
+        return self._transport.download(f"{self._path}/export", destination, on_progress, format=chosen)
+
+    # Jobs and models
+
+    def train(
+        self,
+        *,
+        wait: bool = True,
+        on_progress: _jobs.OnJob | None = None,
+        idempotency_key: str | None = None,
+        **options: Unpack[TrainOptions],
+    ) -> Job:
+        """Learn a new model version. With no options, the service chooses them."""
+        return self._start("train", options, wait=wait, on_progress=on_progress, idempotency_key=idempotency_key)
+
+    def extend(
+        self,
+        *,
+        mode: Literal["frozen", "finetune"] = "frozen",
+        seed: int = 0,
+        activate: bool = True,
+        **job: Unpack[_jobs.JobOptions],
+    ) -> Job:
+        """Teach the active model the names that arrived after it, as a new version."""
+        return self._start("extend", {"mode": mode, "seed": seed, "activate": activate}, **job)
+
+    def evaluate(
+        self,
+        facts: Iterable[FactLike],
+        *,
+        filter: Iterable[FactLike] = (),
+        model_version: int | None = None,
+        **job: Unpack[_jobs.JobOptions],
+    ) -> Job:
+        """Rank test facts. `filter` holds more true facts, which do not count as wrong answers."""
+        body = {"facts": list(checked_facts(facts)), "filter": list(checked_facts(filter))}
+        return self._start("evaluate", {**body, "model_version": model_version}, **job)
+
+    def discover(
+        self,
+        kind: Literal["duplicates", "missing", "suspect"],
+        *,
+        relation: Name | None = None,
+        limit: int = 100,
+        model_version: int | None = None,
+        **job: Unpack[_jobs.JobOptions],
+    ) -> Job:
+        body = {"kind": kind, "relation": relation, "limit": limit, "model_version": model_version}
+        return self._start("discover", body, **job)
+
+    def models(self) -> Iterator[ModelVersion]:
+        return self._transport.pages(Page[ModelVersion], f"{self._path}/models")
+
+    def model(self, version: int) -> ModelVersion:
+        return self._transport.call(ModelVersion, "GET", self._model_path(version))
+
+    def activate_model(self, version: int) -> ModelVersion:
+        """Switch or roll back to this version."""
+        return self._transport.call(ModelVersion, "POST", f"{self._model_path(version)}/activate")
+
+    def delete_model(self, version: int) -> None:
+        self._transport.send("DELETE", self._model_path(version))
+
+    def export_model(self, version: int, destination: File, *, on_progress: OnBytes | None = None) -> int:
+        """Stream the version's safetensors file to a path or a binary file, and count the bytes."""
+        return self._transport.download(f"{self._model_path(version)}/export", destination, on_progress)
+
+    # Questions. A batch may be of any length, and an item that fails is a Failure in its place.
+
+    def query(self, **query: Unpack[Query]) -> Answers:
+        """Ranked answers for whichever of subject, relation and object is left out."""
+        [result] = self.query_many([query])
+        if isinstance(result, Failure):
+            raise refused(result.error)
+        return result
+
+    def query_many(self, queries: Iterable[Query], *, model_version: int | None = None) -> list[Answers | Failure]:
+        path = f"{self._path}/query"
+        return self._transport.batch(Batch[Answers], path, "queries", queries, model_version=model_version)
+
+    def check(
+        self, facts: Iterable[FactLike], *, prior: float = 0.5, model_version: int | None = None
+    ) -> list[Verdict | Failure]:
+        """How likely each statement is. `prior` is the share of true ones among those that you submit."""
+        items, path = (fields(fact, SLOTS) for fact in facts), f"{self._path}/check"
+        return self._transport.batch(Batch[Verdict], path, "facts", items, prior=prior, model_version=model_version)
+
+    def explain(
+        self, facts: Iterable[FactLike], *, prior: float = 0.5, model_version: int | None = None
+    ) -> list[Explanation | Failure]:
+        """As `check`, with the stored facts that support each statement."""
+        items, path = (fields(fact, SLOTS) for fact in facts), f"{self._path}/explain"
+        return self._transport.batch(Batch[Explanation], path, "facts", items, prior=prior, model_version=model_version)
+
+    def equal(
+        self, pairs: Iterable[tuple[Term | Name, Term | Name] | Mapping[str, Any]], *, model_version: int | None = None
+    ) -> list[Equality | Failure]:
+        """Whether two terms denote the same thing. A term is a name, or `{"subject": ..., "path": [...]}`."""
+        items = ({side: _term(term) for side, term in fields(pair, ("left", "right")).items()} for pair in pairs)
+        path = f"{self._path}/equal"
+        return self._transport.batch(Batch[Equality], path, "pairs", items, model_version=model_version)
+
+    def _start(self, route: str, body: object, **job: Unpack[_jobs.JobOptions]) -> Job:
+        return _jobs.start(self._transport, f"{self._path}/{route}", body, **job)
+
+    def _model_path(self, version: int) -> str:
+        return f"{self._path}/models/{identifier(str(version), 'model version')}"
+
+
+def _term(term: object) -> object:
+    return term if isinstance(term, Mapping) else {"subject": term}

@@ -1,0 +1,157 @@
+"""What callers may pass, and how it becomes JSON."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NotRequired, TypedDict
+
+from pydantic import BaseModel, ValidationError
+
+from relatrix.client._errors import invalid
+from relatrix.schemas.common import invalid_request
+from relatrix.schemas.facts import NewFact, Statement, Triple
+from relatrix.schemas.jobs import Preset
+from relatrix.schemas.names import IDENTIFIER_PATTERN
+from relatrix.schemas.questions import Known
+
+# Well under the service's default limit of 64 MB for a JSON body.
+PART_BYTES = 16_000_000
+SLOTS = ("subject", "relation", "object")
+
+Name = str | int
+# (subject, relation, object), perhaps with holds as a fourth item; or the same by field name.
+FactLike = Sequence[Name] | Mapping[str, Any] | Triple | Statement
+
+
+class Where(TypedDict):
+    relation: Name
+    object: Name
+
+
+class Pattern(TypedDict, total=False):
+    subject: Name | None
+    relation: Name | None
+    object: Name | None
+    path: Sequence[Name] | None
+
+
+class Query(Pattern, total=False):
+    all_of: Sequence[Pattern] | None
+    limit: int
+    known: Known
+    candidates: Sequence[Name] | None
+    where: Where | None
+    model_version: int | None
+
+
+class Term(TypedDict):
+    subject: Name
+    path: NotRequired[Sequence[Name]]
+
+
+class TrainOptions(TypedDict, total=False):
+    preset: Preset
+    seed: int
+    max_seconds: float | None
+    device: Literal["auto", "cpu", "cuda"]
+    activate: bool
+    model: Literal["mre", "lre"]
+    form: Literal["dense", "block_diagonal"] | None
+    score: Literal["distance", "inner_product"] | None
+    matrix_size: int | None
+    blocks: int | None
+    epochs: int | None
+    learning_rate: float | None
+    regularization: float | None
+    restarts: int | None
+    rules: bool
+
+
+class ImportOptions(TypedDict, total=False):
+    filename: str | None
+    format: str | None
+    columns: str | None
+    relation: Name | None
+    header: bool | None
+    sheet: str | None
+    encoding: str | None
+    literals: Literal["skip", "keep"]
+    on_error: Literal["fail", "skip"]
+    dry_run: bool
+
+
+def identifier(text: str, what: str) -> str:
+    """Checked here, because a slash or `..` in a URL's path would reach another route."""
+    if not re.fullmatch(IDENTIFIER_PATTERN, text):
+        raise invalid(
+            f"{text!r} cannot name a {what}. Use up to 64 letters, digits, '_', '.' and '-', "
+            "starting with a letter or a digit."
+        )
+    return text
+
+
+def fields(item: object, names: Sequence[str], *, optional: int = 0) -> dict[str, Any]:
+    """A tuple, mapping or schema as a dictionary. A tuple may leave out the last `optional` names."""
+    if isinstance(item, Mapping):
+        return dict(item)
+    if isinstance(item, BaseModel):
+        return item.model_dump(include=set(names))
+    if isinstance(item, Iterable) and not isinstance(item, str | bytes | set | frozenset):
+        values = list(item)
+        if len(names) - optional <= len(values) <= len(names):
+            return dict(zip(names, values, strict=False))
+    shape = ", ".join(names[: len(names) - optional])
+    raise invalid(f"Expected a list of ({shape}) items, but one item is {item!r:.200}.")
+
+
+def checked_facts(facts: Iterable[FactLike]) -> Iterator[dict[str, Any]]:
+    """Each fact, checked as the service checks it, so that a bad one is found before any part of a write is sent."""
+    for position, fact in enumerate(facts):
+        given = {name: _plain(value) for name, value in fields(fact, (*SLOTS, "holds"), optional=1).items()}
+        try:
+            NewFact.model_validate(given)
+        except ValidationError as error:
+            placed = [{**found, "loc": ("facts", position, *found["loc"])} for found in error.errors()]
+            raise invalid(invalid_request(placed).problem.detail) from None
+        yield given
+
+
+def encode(value: object) -> bytes:
+    return _ENCODER.encode(value).encode()
+
+
+def split(items: Iterable[object], most: int) -> list[list[bytes]]:
+    """The items as JSON, in parts of at most `most` items and PART_BYTES. No items make one empty part."""
+    parts: list[list[bytes]] = [[]]
+    size = 0
+    for item in map(encode, items):
+        if parts[-1] and (len(parts[-1]) == most or size + len(item) > PART_BYTES):
+            parts.append([])
+            size = 0
+        parts[-1].append(item)
+        size += len(item) + 1
+    return parts
+
+
+def join(field: str, part: list[bytes], others: Mapping[str, object]) -> bytes:
+    """A request's body, from one of `split`'s parts and its other fields."""
+    rest = b"".join(b",%b:%b" % (encode(name), encode(value)) for name, value in others.items())
+    return b"{%b:[%b]%b}" % (encode(field), b",".join(part), rest)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and pandas' arrays and scalars as Python's own."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _unusual(value: object) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump(exclude_unset=True)
+    if isinstance(value, set | frozenset | range):
+        return list(value)
+    if (plain := _plain(value)) is not value:
+        return plain
+    raise invalid(f"{value!r:.200} cannot be sent as JSON. Use strings, numbers, lists and dictionaries.")
+
+
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=_unusual)
