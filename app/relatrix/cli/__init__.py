@@ -2,12 +2,13 @@
 
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from relatrix import __version__
-from relatrix.cli import server
+from relatrix.cli import facts, jobs, learning, models, questions, server
 
 app = typer.Typer(
     name="relatrix",
@@ -34,6 +35,26 @@ def _relatrix(
     """Complete knowledge graphs: import facts, train a model, and ask it what is missing."""
 
 
+_PANELS: dict[str, dict[str, Callable[..., None]]] = {
+    "Facts": {"import": facts.import_file, "export": facts.export, "graphs": facts.graphs},
+    "Learning": {
+        "train": learning.train,
+        "extend": learning.extend,
+        "evaluate": learning.evaluate,
+        "models": models.models,
+        "jobs": jobs.jobs,
+    },
+    "Questions": {
+        "ask": questions.ask,
+        "check": questions.check,
+        "explain": questions.explain,
+        "equal": questions.equal,
+        "discover": learning.discover,
+    },
+}
+for panel, commands in _PANELS.items():
+    for name, command in commands.items():
+        app.command(name, rich_help_panel=panel)(command)
 server.register(app)
 
 

@@ -1,0 +1,136 @@
+"""Commands that start a job: train, extend, evaluate and discover."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from relatrix.cli import jobs, options
+from relatrix.cli.local_files import read_local_facts
+from relatrix.cli.running import connected
+from relatrix.client import DEFAULT_URL
+from relatrix.schemas.jobs import Preset
+
+
+def _model_option(help: str, *flags: str) -> Any:
+    return typer.Option(*flags, help=help, rich_help_panel="Model options (the preset chooses those left out)")
+
+
+def train(
+    graph: options.GraphName,
+    preset: Annotated[Preset, typer.Option(help="`paper` is the paper's exact procedure.")] = "auto",
+    seed: options.Seed = 0,
+    max_seconds: Annotated[float | None, typer.Option(help="A time limit. By default it fits the graph.")] = None,
+    device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")] = "auto",
+    activate: options.Activate = True,
+    wait: options.Wait = True,
+    model: Annotated[Literal["mre", "lre"], _model_option("In `lre` entities are vectors.")] = "mre",
+    form: Annotated[Literal["dense", "block_diagonal"] | None, _model_option("The matrices' form.")] = None,
+    score: Annotated[Literal["distance", "inner_product"] | None, _model_option("How a fact is scored.")] = None,
+    matrix_size: Annotated[int | None, _model_option("The side of a dense matrix or of one block.")] = None,
+    blocks: Annotated[int | None, _model_option("How many blocks a matrix has.")] = None,
+    epochs: Annotated[int | None, _model_option("Passes over the facts.")] = None,
+    learning_rate: Annotated[float | None, _model_option("The optimiser's step size.")] = None,
+    regularization: Annotated[float | None, _model_option("The penalty's weight.")] = None,
+    restarts: Annotated[int | None, _model_option("Random starts, on small graphs.")] = None,
+    rules: Annotated[bool, _model_option("Blend path rules into the ranking.", "--rules/--no-rules")] = True,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Learn a new model version from the stored facts."""
+    with connected(url, key, as_json) as client:
+        job = client.graph(graph).train(
+            wait=False,
+            preset=preset,
+            seed=seed,
+            max_seconds=max_seconds,
+            device=device,
+            activate=activate,
+            model=model,
+            form=form,
+            score=score,
+            matrix_size=matrix_size,
+            blocks=blocks,
+            epochs=epochs,
+            learning_rate=learning_rate,
+            regularization=regularization,
+            restarts=restarts,
+            rules=rules,
+        )
+        jobs.show(client, job, wait, as_json)
+
+
+def extend(
+    graph: options.GraphName,
+    mode: Annotated[
+        Literal["frozen", "finetune"], typer.Option(help="`finetune` also takes in changed facts about old names.")
+    ] = "frozen",
+    seed: options.Seed = 0,
+    activate: options.Activate = True,
+    wait: options.Wait = True,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Teach the active model new names, without a full retrain."""
+    with connected(url, key, as_json) as client:
+        jobs.show(
+            client, client.graph(graph).extend(mode=mode, seed=seed, activate=activate, wait=False), wait, as_json
+        )
+
+
+def evaluate(
+    graph: options.GraphName,
+    file: options.FactsFile,
+    filters: Annotated[
+        list[Path] | None,
+        typer.Option("--filter", exists=True, dir_okay=False, help="A file of more true facts. May be repeated."),
+    ] = None,
+    model_version: options.Pin = None,
+    wait: options.Wait = True,
+    format: options.Format = None,
+    columns: options.Columns = None,
+    relation: options.OnlyRelation = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Measure the model on a file of test facts, which are not stored."""
+    how = {
+        "format": format,
+        "columns": columns,
+        "relation": relation,
+        "header": header,
+        "sheet": sheet,
+        "encoding": encoding,
+    }
+    with connected(url, key, as_json) as client:
+        facts = read_local_facts(file, how)
+        more = [fact for path in filters or [] for fact in read_local_facts(path, how)]
+        job = client.graph(graph).evaluate(facts, filter=more, model_version=model_version, wait=False)
+        jobs.show(client, job, wait, as_json)
+
+
+def discover(
+    graph: options.GraphName,
+    kind: Annotated[
+        Literal["missing", "suspect", "duplicates"], typer.Argument(metavar="KIND", help="What to look for.")
+    ],
+    relation: Annotated[str | None, typer.Option("--relation", "-r", help="Only this relation.")] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", help="How many to find.")] = 20,
+    model_version: options.Pin = None,
+    wait: options.Wait = True,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Search the graph for missing facts, suspect facts or duplicates."""
+    with connected(url, key, as_json) as client:
+        job = client.graph(graph).discover(
+            kind, relation=relation, limit=limit, model_version=model_version, wait=False
+        )
+        jobs.show(client, job, wait, as_json)

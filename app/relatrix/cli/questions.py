@@ -1,0 +1,194 @@
+"""Commands that ask a graph something: ask, check, explain and equal."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+from relatrix.cli import options, output
+from relatrix.cli.local_files import read_local_facts
+from relatrix.cli.running import ExitCode, complain, connected
+from relatrix.client import DEFAULT_URL, Failure, RelatrixError
+from relatrix.schemas.questions import Answers, FromModel, Known, Verdict
+
+Reply = TypeVar("Reply", bound=FromModel)
+
+Prior = Annotated[float, typer.Option(help="The share of true statements among those that you check.")]
+_STATEMENT = "SUBJECT RELATION OBJECT"
+
+
+def ask(
+    graph: options.GraphName,
+    subject: Annotated[str | None, typer.Option("--subject", "-s", help="The fact's subject.")] = None,
+    relation: Annotated[str | None, typer.Option("--relation", "-r", help="The fact's relation.")] = None,
+    object: Annotated[str | None, typer.Option("--object", "-o", help="The fact's object.")] = None,
+    path: Annotated[
+        list[str] | None,
+        typer.Option("--path", "-p", help="One hop, in place of --relation. Repeat it; `^r` goes backwards."),
+    ] = None,
+    limit: Annotated[int, typer.Option("--limit", "-n", help="How many answers.")] = 10,
+    known: Annotated[Known, typer.Option(help="Where stored answers go.")] = "first",
+    candidates: Annotated[list[str] | None, typer.Option("--candidate", help="Rank only this name. Repeat it.")] = None,
+    where: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="RELATION OBJECT", help="Only answers with this stored fact.")
+    ] = None,
+    model_version: options.Pin = None,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Give two parts of a fact, and get ranked answers for the third."""
+    if (subject, path or relation, object).count(None) != 1:
+        raise typer.BadParameter("Give exactly two of --subject, --relation (or --path) and --object.")
+    with connected(url, key, as_json) as client:
+        reply = client.graph(graph).query(
+            subject=subject,
+            relation=relation,
+            object=object,
+            path=path or None,
+            limit=limit,
+            known=known,
+            candidates=candidates or None,
+            where={"relation": where[0], "object": where[1]} if where else None,
+            model_version=model_version,
+        )
+    _remark([reply])
+    if as_json:
+        output.print_json(reply)
+    else:
+        _show_answers(reply)
+
+
+def _show_answers(reply: Answers) -> None:
+    headings = ["Rank", "Answer", "Probability", "Source"]
+    if any(answer.via for answer in reply.answers):
+        headings.append("Via")
+    rows = []
+    for answer in reply.answers:
+        via = "; ".join(f"{output.sentence(hop)} {hop.status}" for hop in answer.via or [])
+        source = "stored" if answer.known else "predicted"
+        rows.append((answer.rank, answer.name, output.probability(answer.probability), source, via)[: len(headings)])
+    output.listing(reply.answers, headings, rows, as_json=False)
+
+
+def check(
+    graph: options.GraphName,
+    statement: Annotated[tuple[str, str, str] | None, typer.Argument(metavar=_STATEMENT, help="One statement.")] = None,
+    file: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="Check every fact in this file.")
+    ] = None,
+    prior: Prior = 0.5,
+    model_version: options.Pin = None,
+    format: options.Format = None,
+    columns: options.Columns = None,
+    relation: options.OnlyRelation = None,
+    header: options.Header = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say how likely a statement is, or each one in a file."""
+    if (statement is None) == (file is None):
+        raise typer.BadParameter("Give either a subject, a relation and an object, or --file.")
+    how = {
+        "format": format,
+        "columns": columns,
+        "relation": relation,
+        "header": header,
+        "sheet": sheet,
+        "encoding": encoding,
+    }
+    with connected(url, key, as_json) as client:
+        facts = [statement] if statement else []
+        facts += [(fact.subject, fact.relation, fact.object) for fact in read_local_facts(file, how)] if file else []
+        results = client.graph(graph).check(facts, prior=prior, model_version=model_version)
+        alone = _only(results) if statement else None
+    _remark([result for result in results if not isinstance(result, Failure)])
+    if as_json:
+        output.print_json(alone or {"results": results})
+    else:
+        rows = ((*fact, *_judged(result)) for fact, result in zip(facts, results, strict=True))
+        output.table(("Subject", "Relation", "Object", "Verdict", "Probability"), rows)
+    failures = [(at, result.error) for at, result in enumerate(results, 1) if isinstance(result, Failure)]
+    for at, problem in failures:
+        complain(f"Statement {at}: {problem.detail}", problem.code, problem.suggestions)
+    if failures:
+        raise typer.Exit(ExitCode.REFUSED)
+
+
+def explain(
+    graph: options.GraphName,
+    statement: Annotated[tuple[str, str, str], typer.Argument(metavar=_STATEMENT, help="The statement.")],
+    prior: Prior = 0.5,
+    model_version: options.Pin = None,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show the rules and stored facts that support a statement."""
+    with connected(url, key, as_json) as client:
+        reply = _only(client.graph(graph).explain([statement], prior=prior, model_version=model_version))
+    _remark([reply])
+    if as_json:
+        output.print_json(reply)
+        return
+    output.say(f"({', '.join(statement)}): {_verdict(reply)}, probability {output.plain(reply.probability)}", "bold")
+    if not reply.evidence:
+        output.say("No stored path or rule supports it.")
+    for evidence in reply.evidence:
+        output.say("")
+        output.say(evidence.rule)
+        output.say(f"  confidence {evidence.confidence:.2f}, support {evidence.support:,}", "dim")
+        for fact in evidence.facts:
+            output.say(f"  {output.sentence(fact)}")
+
+
+def equal(
+    graph: options.GraphName,
+    left: Annotated[str, typer.Argument(metavar="LEFT", help="The name that the first term starts from.")],
+    right: Annotated[str, typer.Argument(metavar="RIGHT", help="The name that the second term starts from.")],
+    left_path: Annotated[list[str] | None, typer.Option(help="A relation to follow from LEFT. Repeat it.")] = None,
+    right_path: Annotated[list[str] | None, typer.Option(help="A relation to follow from RIGHT. Repeat it.")] = None,
+    model_version: options.Pin = None,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say whether two terms denote the same thing."""
+    pair = {
+        "left": {"subject": left, "path": left_path or None},
+        "right": {"subject": right, "path": right_path or None},
+    }
+    with connected(url, key, as_json) as client:
+        reply = _only(client.graph(graph).equal([pair], model_version=model_version))
+    _remark([reply])
+    verdict = {True: "Equal", False: "Not equal", None: "Unknown"}[reply.equal]
+    output.done(f"{verdict}: the probability of equality is {output.plain(reply.probability)}.", reply, as_json)
+
+
+def _only(results: Sequence[Reply | Failure]) -> Reply:
+    [result] = results
+    if isinstance(result, Failure):
+        raise RelatrixError(result.error.code, result.error.detail, result.error.status, result.error.suggestions)
+    return result
+
+
+def _remark(replies: Sequence[FromModel]) -> None:
+    output.warn(warning for reply in replies for warning in reply.warnings)
+    if stale := next((reply for reply in replies if reply.stale and not reply.warnings), None):
+        output.tell(f"Note: the facts changed after model {stale.model_version} read them.", "dim")
+
+
+def _verdict(reply: Verdict) -> str:
+    if reply.holds is None:
+        return "unknown"
+    return f"{'stored as' if reply.known else 'probably'} {'true' if reply.holds else 'false'}"
+
+
+def _judged(result: Verdict | Failure) -> tuple[object, object]:
+    if isinstance(result, Failure):
+        return result.error.code, None
+    return _verdict(result), output.probability(result.probability)

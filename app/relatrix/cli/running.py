@@ -1,0 +1,90 @@
+"""What surrounds a command: the connection, progress bars, and the way errors become exit codes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from relatrix.cli import output
+from relatrix.client import Client, JobFailed, RelatrixError, Unreachable
+from relatrix.schemas.jobs import Job
+
+
+class ExitCode(IntEnum):
+    REFUSED = 1
+    USAGE = 2
+    UNREACHABLE = 3
+    JOB_FAILED = 4
+    INTERRUPTED = 130
+
+
+@contextmanager
+def connected(url: str, key: str | None, as_json: bool) -> Iterator[Client]:
+    try:
+        with Client(url, key) as client:
+            yield client
+    except RelatrixError as error:
+        raise _ended(error, as_json) from error
+    except BrokenPipeError:
+        raise  # whoever read the output has stopped, which Typer takes quietly
+    except OSError as error:
+        detail = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        raise _ended(RelatrixError("file_error", detail), as_json) from error
+
+
+def _ended(error: RelatrixError, as_json: bool) -> typer.Exit:
+    complain(error.detail, error.code, error.suggestions)
+    if error.status == 401:
+        output.tell("Give a key with --key or RELATRIX_API_KEY.")
+    if as_json:
+        fields = ("code", "status", "detail", "suggestions", "line")
+        output.print_json({"error": {name: getattr(error, name) for name in fields}})
+    if isinstance(error, JobFailed):
+        return typer.Exit(ExitCode.JOB_FAILED)
+    if isinstance(error, Unreachable):
+        return typer.Exit(ExitCode.UNREACHABLE)
+    return typer.Exit(ExitCode.USAGE if error.code == "invalid_url" else ExitCode.REFUSED)
+
+
+def complain(detail: str, code: str, suggestions: list[str] | None) -> None:
+    output.tell(f"Error: {detail} [{code}]", "red")
+    if unsaid := [name for name in suggestions or [] if repr(name) not in detail]:
+        output.tell(f"Near names: {', '.join(unsaid)}")
+
+
+def _progress(amount: DownloadColumn | TaskProgressColumn) -> Progress:
+    console = Console(stderr=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(bar_width=24), amount, TimeElapsedColumn())
+    return Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+
+
+@contextmanager
+def transfer_bar(doing: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    with _progress(DownloadColumn()) as progress:
+        task = progress.add_task(doing, total=total)
+        # A finished task stops its clock, and the service goes on working after the last byte.
+        yield lambda done: progress.update(task, completed=done - 0.5 if done == total else done)
+
+
+def await_job(client: Client, job: Job) -> Job:
+    with _progress(TaskProgressColumn()) as progress:
+        task = progress.add_task("", total=1)
+        try:
+            return client.wait(
+                job,
+                on_progress=lambda now: progress.update(task, completed=now.progress.fraction, description=_doing(now)),
+            )
+        except KeyboardInterrupt:
+            progress.stop()
+            output.tell(f"The job goes on. To stop it: relatrix jobs {job.id} --cancel")
+            raise typer.Exit(ExitCode.INTERRUPTED) from None
+
+
+def _doing(job: Job) -> str:
+    now = job.progress
+    epoch = "" if now.epoch is None else f", epoch {now.epoch}"
+    quality = "" if now.validation_mrr is None else f", MRR {now.validation_mrr:.3f}"
+    return output.text(f"{now.stage}{epoch}{quality}").plain
