@@ -1,0 +1,163 @@
+import { graphPath, latestOnly, send } from "../api.js";
+import { announce, fill, h } from "../dom.js";
+import { count, size, words } from "../format.js";
+import * as ui from "../parts/blocks.js";
+import { combobox } from "../parts/combobox.js";
+import { icon } from "../parts/icons.js";
+
+export const title = "Import";
+export const lead = "Turn a file into facts. You see how it will be read before anything is stored.";
+export const needsGraph = false;
+
+const GRAPH_NAME = /^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$/;
+const FORMATS = ["csv", "tsv", "sif", "json", "jsonl", "xlsx", "nt", "ttl", "rdfxml", "jsonld"];
+const DELIMITERS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space" };
+const TYPING_MS = 350;
+
+function graphNameFor(file) {
+  const stem = file.name.replace(/(\.[^.]+)?(\.gz)?$/i, "").normalize("NFKD").replace(/\p{M}/gu, "");
+  return stem.replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 64) || "graph";
+}
+
+function dropZone(onFile) {
+  const input = h("input", { type: "file", class: "unseen", "aria-label": "File to import" });
+  const words = h("span", {}, h("strong", {}, "Drop a file here, or choose one"), h("small", {}, "CSV, TSV, Excel, JSON, SIF or RDF, also gzipped"));
+  const zone = h("label", { class: "drop" }, input, icon("import"), words);
+  const take = (file) => {
+    fill(words, h("strong", {}, ui.name(file.name)), h("small", {}, `${size(file.size)} · drop or choose another`));
+    zone.classList.add("filled");
+    onFile(file);
+  };
+  input.addEventListener("change", () => {
+    if (input.files.length) take(input.files[0]);
+    input.value = ""; // so that the same file, once mended, can be chosen again
+  });
+  zone.addEventListener("dragover", () => zone.classList.add("over"));
+  zone.addEventListener("dragleave", () => zone.classList.remove("over"));
+  zone.addEventListener("drop", ({ dataTransfer: { files } }) => {
+    zone.classList.remove("over");
+    if (files.length === 1) take(files[0]);
+    else fill(words, h("strong", { role: "alert" }, "Drop one file at a time"));
+  });
+  return zone;
+}
+
+// The labels are the API's names for the options, because its messages use those.
+function readingOptions() {
+  const text = (name, placeholder) => h("input", { name, placeholder, autocomplete: "off", spellcheck: "false" });
+  const formats = { "": "Detect", ...Object.fromEntries(FORMATS.map((format) => [format, format])) };
+  const fields = [
+    ui.field("Columns", text("columns", "Detect"), "Subject, relation, object: from,type,to"),
+    ui.field("Relation", text("relation", ""), "For a file with no relation column"),
+    ui.field("Header", ui.select("header", { "": "Detect", true: "First row is a header", false: "No header" })),
+    ui.field("Format", ui.select("format", formats)),
+    ui.field("Sheet", text("sheet", "Detect")),
+    ui.field("Encoding", text("encoding", "Detect")),
+  ];
+  const switches = ui.row(
+    ui.checkbox("Skip bad rows", { name: "on_error", value: "skip" }),
+    ui.checkbox("Keep RDF literals", { name: "literals", value: "keep" }),
+  );
+  return h("details", {}, h("summary", {}, "Reading options"), h("div", { class: "fields" }, fields), switches);
+}
+
+const warnings = (report) => report.warnings.map((warning) => ui.notice("warn", warning.detail));
+
+const tally = (report) =>
+  `${count(report.added, "new fact")}, ${report.existing.toLocaleString("en")} already stored or repeated, ` +
+  `${report.skipped.toLocaleString("en")} skipped`;
+
+function preview(report) {
+  const read = [
+    ["Format", report.format],
+    ["Sheet", report.sheet],
+    ["Encoding", report.encoding],
+    ["Separator", DELIMITERS[report.delimiter] ?? report.delimiter],
+    ["Header row", report.header === null ? null : report.header ? "yes" : "no"],
+    ...Object.entries(report.columns ?? {}).map(([slot, column]) => [`${words(slot)} column`, column]),
+  ];
+  const cells = (fact) => [
+    ui.name(fact.subject),
+    ui.name(fact.relation),
+    [ui.name(fact.object), !fact.holds && [" ", ui.badge("false", "bad")]],
+  ];
+  return [
+    ui.figures(read.filter(([, value]) => value !== null), "compact"),
+    warnings(report),
+    report.preview.length > 0 && ui.table(["Subject", "Relation", "Object"], report.preview.map(cells), "triples"),
+  ];
+}
+
+export function render(page) {
+  const nextSignal = latestOnly(page.signal);
+  const matching = async (text) => page.graphs.filter(({ name }) => name !== text).slice(0, 20);
+  const target = combobox(matching, page.signal);
+  const [targetNote, result, outlet] = [h("span"), h("div", { class: "stack" }), h("div", { class: "outlet" })];
+  const options = readingOptions();
+  const form = h("form", { class: "card", hidden: true }, ui.field("Into graph", target, targetNote), options);
+  let file, timer, shownFor;
+
+  const settings = () => ({ graph: target.value, params: { filename: file.name, ...Object.fromEntries(new FormData(form)) } });
+
+  async function upload({ graph, params }, dryRun, signal) {
+    const path = `${graphPath(graph)}/imports`;
+    return (await send("POST", path, { params: { ...params, dry_run: dryRun }, file, signal })).json();
+  }
+
+  async function store(chosen) {
+    fill(outlet, ui.busy("Importing…"));
+    const report = await upload(chosen, false);
+    await page.refresh(chosen.graph);
+    page.remember({});
+    const next = ui.link(page.href("train"), page.graph?.model_version ? "Update the model" : "Train a model", "primary");
+    const done = `Imported into “${chosen.graph}”: ${tally(report)}.`;
+    form.hidden = true;
+    fill(outlet);
+    fill(result, ui.notice("good", done, next), warnings(report));
+    announce(done);
+    next.focus();
+  }
+
+  async function read(chosen, signal) {
+    try {
+      const report = await upload(chosen, true, signal);
+      const button = ui.action("Import", outlet, () => store(chosen), { class: "primary" });
+      fill(result, ui.card("How it will be read", preview(report), ui.row(button, ui.hint(tally(report))), outlet));
+      announce(`Preview ready: ${tally(report)}.`);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (error.status === 422) options.open = true;
+      fill(result, ui.problem(error));
+    }
+  }
+
+  // Any change takes the Import button away at once, so only what was previewed can be stored.
+  function changed() {
+    const chosen = settings();
+    if (JSON.stringify(chosen) === shownFor) return;
+    shownFor = JSON.stringify(chosen);
+    clearTimeout(timer);
+    const signal = nextSignal();
+    const existing = page.graphs.find(({ name }) => name === chosen.graph);
+    fill(targetNote, existing ? `Adds to its ${count(existing.facts, "fact")}.` : "A new graph.");
+    fill(outlet);
+    if (!GRAPH_NAME.test(chosen.graph)) {
+      return fill(result, ui.notice("warn", "Name the graph with up to 64 letters, digits, _ . and -, starting with a letter or a digit."));
+    }
+    fill(result, ui.busy("Reading the file…"));
+    timer = setTimeout(() => read(chosen, signal), TYPING_MS);
+  }
+
+  form.addEventListener("input", changed);
+  form.addEventListener("change", changed);
+  form.addEventListener("submit", (event) => event.preventDefault());
+  const zone = dropZone((dropped) => {
+    if (form.hidden) {
+      form.reset();
+      target.value = graphNameFor(dropped);
+    }
+    [file, shownFor, form.hidden] = [dropped, null, false];
+    changed();
+  });
+  return [zone, form, result];
+}
