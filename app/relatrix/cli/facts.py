@@ -2,11 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import typer
 
 from relatrix.cli import options, output
+from relatrix.cli.reading import reads_files
 from relatrix.cli.running import connected, transfer_bar
 from relatrix.client import DEFAULT_URL
 from relatrix.schemas.files import ExportFormat, Imported
@@ -14,6 +15,7 @@ from relatrix.schemas.files import ExportFormat, Imported
 _STANDARD_STREAM = Path("-")
 
 
+@reads_files
 def import_file(
     graph: options.GraphName,
     file: Annotated[
@@ -23,14 +25,8 @@ def import_file(
         ),
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the file is read, and store nothing.")] = False,
-    on_error: Annotated[Literal["fail", "skip"], typer.Option(help="What a bad row does.")] = "fail",
-    literals: Annotated[Literal["skip", "keep"], typer.Option(help="What happens to RDF literals.")] = "skip",
-    format: options.Format = None,
-    columns: options.Columns = None,
-    relation: options.OnlyRelation = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    *,
+    how: dict[str, Any],
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
     as_json: options.AsJson = False,
@@ -45,14 +41,7 @@ def import_file(
             sys.stdin.buffer if piped else file,
             on_progress=bar,
             dry_run=dry_run,
-            on_error=on_error,
-            literals=literals,
-            format=format,
-            columns=columns,
-            relation=relation,
-            header=header,
-            sheet=sheet,
-            encoding=encoding,
+            **how,
         )
     output.warn(report.warnings)
     if as_json:
@@ -62,11 +51,11 @@ def import_file(
 
 
 def _show_import(graph: str, report: Imported) -> None:
-    how = [report.format, report.encoding, report.sheet and f"sheet {report.sheet!r}"]
-    how.append(report.delimiter and f"separated by {report.delimiter!r}")
-    how.append({True: "with a header", False: "with no header", None: None}[report.header])
-    how += [f"{slot} from {column!r}" for slot, column in (report.columns or {}).items()]
-    output.say(f"Read as {', '.join(filter(None, how))}.")
+    parts = [report.format, report.encoding, report.sheet and f"sheet {report.sheet!r}"]
+    parts.append(report.delimiter and f"separated by {report.delimiter!r}")
+    parts.append({True: "with a header", False: "with no header", None: None}[report.header])
+    parts += [f"{slot} from {column!r}" for slot, column in (report.columns or {}).items()]
+    output.say(f"Read as {', '.join(filter(None, parts))}.")
     if report.dry_run:
         rows = ((fact.subject, fact.relation, fact.object, fact.holds) for fact in report.preview)
         output.table(("Subject", "Relation", "Object", "Holds"), rows)

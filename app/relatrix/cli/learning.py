@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from relatrix.cli import jobs, options
-from relatrix.cli.local_files import read_local_facts
+from relatrix.cli.reading import read_local_facts, reads_files
 from relatrix.cli.running import connected
 from relatrix.client import DEFAULT_URL
 from relatrix.schemas.jobs import Preset
@@ -80,6 +80,7 @@ def extend(
         )
 
 
+@reads_files
 def evaluate(
     graph: options.GraphName,
     file: options.FactsFile,
@@ -89,25 +90,13 @@ def evaluate(
     ] = None,
     model_version: options.Pin = None,
     wait: options.Wait = True,
-    format: options.Format = None,
-    columns: options.Columns = None,
-    relation: options.OnlyRelation = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    *,
+    how: dict[str, Any],
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Measure the model on a file of test facts, which are not stored."""
-    how = {
-        "format": format,
-        "columns": columns,
-        "relation": relation,
-        "header": header,
-        "sheet": sheet,
-        "encoding": encoding,
-    }
     with connected(url, key, as_json) as client:
         facts = read_local_facts(file, how)
         more = [fact for path in filters or [] for fact in read_local_facts(path, how)]

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from relatrix.cli import options, output
-from relatrix.cli.local_files import read_local_facts
+from relatrix.cli.reading import read_local_facts, reads_files
 from relatrix.cli.running import ExitCode, complain, connected
 from relatrix.client import DEFAULT_URL, Failure, RelatrixError
 from relatrix.schemas.questions import Answers, FromModel, Known, Verdict
@@ -72,6 +72,7 @@ def _show_answers(reply: Answers) -> None:
     output.listing(reply.answers, headings, rows, as_json=False)
 
 
+@reads_files
 def check(
     graph: options.GraphName,
     statement: Annotated[tuple[str, str, str] | None, typer.Argument(metavar=_STATEMENT, help="One statement.")] = None,
@@ -80,12 +81,8 @@ def check(
     ] = None,
     prior: Prior = 0.5,
     model_version: options.Pin = None,
-    format: options.Format = None,
-    columns: options.Columns = None,
-    relation: options.OnlyRelation = None,
-    header: options.Header = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    *,
+    how: dict[str, Any],
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
     as_json: options.AsJson = False,
@@ -93,14 +90,6 @@ def check(
     """Say how likely a statement is, or each one in a file."""
     if (statement is None) == (file is None):
         raise typer.BadParameter("Give either a subject, a relation and an object, or --file.")
-    how = {
-        "format": format,
-        "columns": columns,
-        "relation": relation,
-        "header": header,
-        "sheet": sheet,
-        "encoding": encoding,
-    }
     with connected(url, key, as_json) as client:
         facts = [statement] if statement else []
         facts += [(fact.subject, fact.relation, fact.object) for fact in read_local_facts(file, how)] if file else []

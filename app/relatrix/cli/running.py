@@ -1,5 +1,6 @@
 """What surrounds a command: the connection, progress bars, and the way errors become exit codes."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -10,6 +11,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TaskProgressColum
 
 from relatrix.cli import output
 from relatrix.client import Client, JobFailed, RelatrixError, Unreachable
+from relatrix.schemas.files import ImportOptions
 from relatrix.schemas.jobs import Job
 
 
@@ -39,6 +41,8 @@ def _ended(error: RelatrixError, as_json: bool) -> typer.Exit:
     complain(error.detail, error.code, error.suggestions)
     if error.status == 401:
         output.tell("Give a key with --key or RELATRIX_API_KEY.")
+    if remedies := _as_flags(error.detail):
+        output.tell(f"On the command line: {', '.join(remedies)}")
     if as_json:
         fields = ("code", "status", "detail", "suggestions", "line")
         output.print_json({"error": {name: getattr(error, name) for name in fields}})
@@ -49,10 +53,20 @@ def _ended(error: RelatrixError, as_json: bool) -> typer.Exit:
     return typer.Exit(ExitCode.USAGE if error.code == "invalid_url" else ExitCode.REFUSED)
 
 
+def _as_flags(detail: str) -> list[str]:
+    """The import options that a refusal names as `option=value`, as this program spells them."""
+    flags = []
+    for name, value in re.findall(r"\b([a-z_]+)=(\w*)", detail):
+        if field := ImportOptions.model_fields.get(name):
+            negated = value == "false" and field.annotation == bool | None
+            flags.append(f"--{'no-' if negated else ''}{name.replace('_', '-')}")
+    return list(dict.fromkeys(flags))
+
+
 def complain(detail: str, code: str, suggestions: list[str] | None) -> None:
     output.tell(f"Error: {detail} [{code}]", "red")
-    if unsaid := [name for name in suggestions or [] if repr(name) not in detail]:
-        output.tell(f"Near names: {', '.join(unsaid)}")
+    if any(repr(name) not in detail for name in suggestions or []):
+        output.tell(f"Near names: {', '.join(map(repr, suggestions or []))}")
 
 
 def _progress(amount: DownloadColumn | TaskProgressColumn) -> Progress:

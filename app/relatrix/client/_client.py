@@ -75,7 +75,7 @@ class Client:
     def cancel(self, job: Job | str) -> Job:
         return self._transport.call(Job, "POST", f"{_jobs.path_of(job)}/cancel")
 
-    def keys(self) -> Iterator[Key]:
+    def api_keys(self) -> Iterator[Key]:
         return self._transport.pages(Page[Key], "/v1/keys")
 
     def create_key(self, name: str, *, scope: Scope = "read", graphs: Sequence[str] | None = None) -> CreatedKey:

@@ -72,9 +72,15 @@ class ImportOptions(TypedDict, total=False):
     format: str | None
     columns: str | None
     relation: Name | None
+    holds: str | None
     header: bool | None
+    skip_lines: int
+    delimiter: str | None
+    quotes: Literal["strip", "keep"] | None
+    comments: bool | None
     sheet: str | None
     encoding: str | None
+    base: str | None
     literals: Literal["skip", "keep"]
     on_error: Literal["fail", "skip"]
     dry_run: bool

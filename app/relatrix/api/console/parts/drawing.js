@@ -40,6 +40,7 @@ function chainsOf(facts, statement) {
       const backwards = fact.subject !== chain.names.at(-1);
       chain.steps.push({ relation: fact.relation, backwards });
       chain.names.push(backwards ? fact.subject : fact.object);
+      if (chain.names.at(-1) === statement.object) break;
     }
     chains.push(chain);
   }

@@ -21,10 +21,10 @@ function graphNameFor(file) {
 
 function dropZone(onFile) {
   const input = h("input", { type: "file", class: "unseen", "aria-label": "File to import" });
-  const words = h("span", {}, h("strong", {}, "Drop a file here, or choose one"), h("small", {}, "CSV, TSV, Excel, JSON, SIF or RDF, also gzipped"));
-  const zone = h("label", { class: "drop" }, input, icon("import"), words);
+  const caption = h("span", {}, h("strong", {}, "Drop a file here, or choose one"), h("small", {}, "CSV, TSV, Excel, JSON, SIF or RDF, also gzipped"));
+  const zone = h("label", { class: "drop" }, input, icon("import"), caption);
   const take = (file) => {
-    fill(words, h("strong", {}, ui.name(file.name)), h("small", {}, `${size(file.size)} · drop or choose another`));
+    fill(caption, h("strong", {}, ui.name(file.name)), h("small", {}, `${size(file.size)} · drop or choose another`));
     zone.classList.add("filled");
     onFile(file);
   };
@@ -37,25 +37,32 @@ function dropZone(onFile) {
   zone.addEventListener("drop", ({ dataTransfer: { files } }) => {
     zone.classList.remove("over");
     if (files.length === 1) take(files[0]);
-    else fill(words, h("strong", { role: "alert" }, "Drop one file at a time"));
+    else fill(caption, h("strong", { role: "alert" }, "Drop one file at a time"));
   });
   return zone;
 }
 
 // The labels are the API's names for the options, because its messages use those.
 function readingOptions() {
-  const text = (name, placeholder) => h("input", { name, placeholder, autocomplete: "off", spellcheck: "false" });
-  const formats = { "": "Detect", ...Object.fromEntries(FORMATS.map((format) => [format, format])) };
+  const text = (name, placeholder = "Detect") => h("input", { name, placeholder, autocomplete: "off", spellcheck: "false" });
+  const choice = (name, choices) => ui.select(name, { "": "Detect", ...choices });
+  const each = (values) => Object.fromEntries(values.map((value) => [value, value]));
   const fields = [
-    ui.field("Columns", text("columns", "Detect"), "Subject, relation, object: from,type,to"),
+    ui.field("Columns", text("columns"), "Subject, relation, object: from,type,to or 1,3,2"),
     ui.field("Relation", text("relation", ""), "For a file with no relation column"),
-    ui.field("Header", ui.select("header", { "": "Detect", true: "First row is a header", false: "No header" })),
-    ui.field("Format", ui.select("format", formats)),
-    ui.field("Sheet", text("sheet", "Detect")),
-    ui.field("Encoding", text("encoding", "Detect")),
+    ui.field("Holds", text("holds"), "The column that marks rows true or false"),
+    ui.field("Header", choice("header", { true: "true: the first row is one", false: "false: there is none" })),
+    ui.field("Skip lines", h("input", { name: "skip_lines", type: "number", min: 0, placeholder: "0" })),
+    ui.field("Sheet", text("sheet")),
+    ui.field("Format", choice("format", each(FORMATS))),
+    ui.field("Encoding", text("encoding")),
+    ui.field("Delimiter", choice("delimiter", each(Object.values(DELIMITERS)))),
+    ui.field("Quotes", choice("quotes", { strip: "strip: they wrap cells", keep: "keep: they belong to names" })),
+    ui.field("Comments", choice("comments", { true: "true: # starts a comment", false: "false: # is part of a name" })),
+    ui.field("Base", text("base", "For relative IRIs in RDF")),
   ];
   const switches = ui.row(
-    ui.checkbox("Skip bad rows", { name: "on_error", value: "skip" }),
+    ui.checkbox("On error, skip the row", { name: "on_error", value: "skip" }),
     ui.checkbox("Keep RDF literals", { name: "literals", value: "keep" }),
   );
   return h("details", {}, h("summary", {}, "Reading options"), h("div", { class: "fields" }, fields), switches);
@@ -68,13 +75,16 @@ const tally = (report) =>
   `${report.skipped.toLocaleString("en")} skipped`;
 
 function preview(report) {
+  const used = Object.values(report.columns ?? {});
+  const unused = (report.available_columns ?? []).filter((column) => !used.includes(column));
   const read = [
     ["Format", report.format],
     ["Sheet", report.sheet],
     ["Encoding", report.encoding],
-    ["Separator", DELIMITERS[report.delimiter] ?? report.delimiter],
+    ["Delimiter", DELIMITERS[report.delimiter] ?? report.delimiter],
     ["Header row", report.header === null ? null : report.header ? "yes" : "no"],
     ...Object.entries(report.columns ?? {}).map(([slot, column]) => [`${words(slot)} column`, column]),
+    ["Unused columns", unused.join(", ") || null],
   ];
   const cells = (fact) => [
     ui.name(fact.subject),

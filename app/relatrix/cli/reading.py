@@ -1,12 +1,15 @@
-"""Files of facts that a command reads itself, with the parsers that the service imports with."""
+"""Files of facts: the options that say how to read one, and reading one here, as the service would."""
 
+import functools
+import inspect
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Annotated, Any, BinaryIO, cast
 
+import typer
 from pydantic import ValidationError
 
 from relatrix.cli import output
@@ -16,6 +19,32 @@ from relatrix.schemas.facts import Fact
 from relatrix.schemas.files import ImportOptions
 
 _UNPACKED_BYTES = 2**32
+
+
+def _option(name: str) -> inspect.Parameter:
+    field = ImportOptions.model_fields[name]
+    option = typer.Option(help=field.description, rich_help_panel="How the file is read")
+    kind: Any = str | None if name == "relation" else field.annotation  # Typer has no use for Name's validator
+    annotation: Any = Annotated[kind, option]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation)
+
+
+# Taken from the contract, because the service's refusals name its options as their remedies.
+_OPTIONS = [_option(name) for name in ImportOptions.model_fields if name not in ("filename", "dry_run")]
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command a flag for each of an import's options. It gets their values as its keyword `how`."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        how = {option.name: given.pop(option.name) for option in _OPTIONS}
+        command(how=how, **given)
+
+    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "how"]
+    vars(run)["__signature__"] = inspect.Signature([*own, *_OPTIONS])
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *_OPTIONS)}
+    return run
 
 
 def read_local_facts(path: Path, how: Mapping[str, object]) -> list[Fact]:
