@@ -115,11 +115,11 @@ def _placed(embedding: Embedding, graph: Graph, ids: Ids, link: int) -> Floats:
     return np.hstack(list(placed.reshape(-1, len(ids), placed[0].size)))
 
 
-def fit_definitions(embedding: Embedding, graph: Graph, free: Mask, seed: int = 0) -> Embedding:
+def fit_definitions(embedding: Embedding, graph: Graph, free: Mask) -> Embedding:
     """Section 7: fit the ``free`` relations from higher-order facts alone. No other matrix changes.
 
     A free higher-order relation is learned from its facts between fixed matrices. The other free relations are then
-    solved for. Both are linear least squares, so ``seed`` changes nothing. A relation in no such fact stays as it is.
+    solved for. Both are linear least squares. A relation in no such fact stays as it is.
     """
     reverses = None if embedding.reverses is None else embedding.reverses.copy()
     fitted = replace(

@@ -1,6 +1,7 @@
 """When a graph gets dense matrices, and with which settings. All from the graph's shape, and without PyTorch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,36 +10,51 @@ from relatrix_models.graph import Graph, Mask
 from relatrix_models.options import TrainOptions
 
 LOGITS_AT_ONCE = 1 << 21
-PAPER_SIZE, PAPER_DECAY = 4, 0.01
+FOLDS = 8
 FEWEST_TO_HOLD_OUT = 24  # ordinary facts
 
 _SMALL_FACTS = 2_500
-_SMALL_STEP_SECONDS = 6e-4  # beyond this, too few restarts fit the budget to find a good minimum
-_BUDGET_SECONDS = 5.0
-_SHARE_OF_LIMIT = 0.6
-_LRE_SIZES = (6, 16)  # on small graphs, and on others
-_DECAY, _RATE, _BACKWARD_SHARE = 0.1, 0.2, 0.1
+_SMALL_STEP_SECONDS = 1e-3  # for one restart; beyond it, too few fit the budget to find a good minimum
+_BUDGET_SECONDS = 4.0
+_SHARE_OF_LIMIT = 0.5
+_LRE_SIZES = (8, 16)  # on small graphs, and on others
+_RATE = 0.2
 _STEPS, _TINY_STEPS, _FEWEST_STEPS = 600, 200, 100
-_FOLDS = 8
 # Restarts on every fact, folds tried, and restarts in each fold: the first of these that fits the budget is run.
-_EFFORTS = ((24, _FOLDS, 3), (16, _FOLDS, 2), (10, 4, 2), (6, 2, 2), (3, 1, 2), (1, 1, 1))
+_EFFORTS = ((12, FOLDS, 2), (8, 4, 2), (6, 2, 2), (4, 1, 2), (1, 1, 1))
 _TINY_RESTARTS = 8
 
 # The cost of a step, as measured on one core.
-_SECONDS_PER_STEP, _SECONDS_PER_LOGIT, _SECONDS_PER_VALUE = 2.5e-4, 3e-9, 3e-9
+_SECONDS_PER_STEP, _SECONDS_PER_LOGIT, _SECONDS_PER_VALUE = 4e-4, 3e-9, 3e-9
 
 
 @dataclass(frozen=True)
 class Settings:
-    size: int
-    columns: int  # 1 in LRE
-    distance: bool
-    decay: float
-    backward_share: float  # the weight of a fact asked backwards; with 0 there are no reverse matrices
+    """The shapes, and the weight of each term of the cost. The defaults are the paper's."""
+
+    matrix_size: int = 4
+    columns: int = 4  # of an entity's matrix that are learned; any others stay zero
+    regularization: float = 0.01
+    backward_share: float = 0.0  # the weight of a fact asked backwards; with 0 there are no reverse matrices
+    exactness: float = 0.0  # the weight of ‖RA − B‖² on the facts of a relation that has one answer a question
+    sharing: float = 0.0  # the weight of the nuclear norm of all the relations, each taken as one row
+    distance: bool = True
+    vectors: bool = False  # LRE
 
     @property
     def reverses(self) -> bool:
         return self.backward_share > 0
+
+    def described(self) -> dict[str, Any]:
+        score = "distance" if self.distance else "inner_product"
+        numbers = {name: value for name, value in vars(self).items() if not isinstance(value, bool)}
+        return {"model": "lre" if self.vectors else "mre", "form": "dense", "score": score, **numbers}
+
+
+# Room to spare, which the penalties take back: it finds a graph's exact structure, where the graph has one.
+_ROOMY = Settings(8, 2, regularization=0.1, backward_share=0.05, exactness=1.0, sharing=0.3)
+# The paper's shape, which is too tight to memorise. It is the better guess where no exact structure can be found.
+_TIGHT = Settings(regularization=0.1, backward_share=0.05)
 
 
 @dataclass(frozen=True)
@@ -46,7 +62,7 @@ class Schedule:
     steps: int
     rate: float
     restarts: int
-    folds: int  # each holds out an eighth of the ordinary facts
+    folds: int  # each holds out one in FOLDS of the ordinary facts
     fold_restarts: int
 
 
@@ -60,10 +76,7 @@ def is_required(options: TrainOptions) -> bool:
 
 
 def is_small(graph: Graph) -> bool:
-    usual = Settings(PAPER_SIZE, PAPER_SIZE, True, _DECAY, _BACKWARD_SHARE)
-    if not len(graph.ordinary):
-        return True
-    return len(graph.facts) <= _SMALL_FACTS and _step_seconds(graph, usual) <= _SMALL_STEP_SECONDS
+    return len(graph.facts) <= _SMALL_FACTS and _step_seconds(graph, _TIGHT) <= _SMALL_STEP_SECONDS
 
 
 def check(graph: Graph, options: TrainOptions) -> None:
@@ -85,30 +98,59 @@ def check(graph: Graph, options: TrainOptions) -> None:
         raise Unsupported(f"{reason}, which rules out the {' and '.join(names)} given. Leave one or the other out.")
 
 
-def settings_for(graph: Graph, options: TrainOptions) -> Settings:
-    paper, lre = options.preset == "paper", options.model == "lre"
-    size = options.matrix_size or (_LRE_SIZES[not is_small(graph)] if lre else PAPER_SIZE)
-    decay = (PAPER_DECAY if paper else _DECAY) if options.regularization is None else options.regularization
-    return Settings(size, 1 if lre else size, options.score != "inner_product", decay, 0 if paper else _BACKWARD_SHARE)
+def contenders(graph: Graph, options: TrainOptions) -> list[Settings]:
+    """The settings worth trying, the most promising first."""
+    if options.preset == "paper":
+        usual = [Settings()]
+    elif is_small(graph) and options.score != "inner_product" and not len(graph.higher_order):
+        usual = [_ROOMY, _TIGHT]
+    else:
+        usual = [_TIGHT]
+    return [_adjusted(settings, graph, options) for settings in usual]
 
 
-def schedule_for(graph: Graph, options: TrainOptions) -> Schedule:
+def settings_to_continue(graph: Graph, chosen: dict[str, Any]) -> Settings:
+    """The settings that ``chosen`` describes, for a graph that may have grown since."""
+    numbers = {name: chosen[name] for name, value in vars(Settings()).items() if not isinstance(value, bool)}
+    settings = Settings(**numbers, distance=chosen["score"] == "distance", vectors=chosen["model"] == "lre")
+    # A fact such as (3, plus, +3) makes a relation of an entity, which then needs all its columns.
+    return replace(settings, columns=settings.matrix_size) if len(graph.higher_order) else settings
+
+
+def _adjusted(settings: Settings, graph: Graph, options: TrainOptions) -> Settings:
+    vectors = options.model == "lre"
+    size = options.matrix_size or (_LRE_SIZES[not is_small(graph)] if vectors else settings.matrix_size)
+    columns = size if settings.columns == settings.matrix_size else min(settings.columns, size)
+    return replace(
+        settings,
+        matrix_size=size,
+        columns=1 if vectors else columns,
+        regularization=settings.regularization if options.regularization is None else options.regularization,
+        distance=options.score != "inner_product",
+        vectors=vectors,
+    )
+
+
+def schedule_for(graph: Graph, settings: Settings, options: TrainOptions) -> Schedule:
     rate = _RATE if options.learning_rate is None else options.learning_rate
     if len(graph.ordinary) < FEWEST_TO_HOLD_OUT:
         return Schedule(options.epochs or _TINY_STEPS, rate, options.restarts or _TINY_RESTARTS, 0, 0)
-    step_seconds = _step_seconds(graph, settings_for(graph, options))
     allowed = np.inf if options.max_seconds is None else _SHARE_OF_LIMIT * options.max_seconds
     for restarts, folds, fold_restarts in _EFFORTS:
-        seconds = _SECONDS_PER_STEP + step_seconds * (restarts + folds * fold_restarts)
-        if seconds * _STEPS <= min(allowed, _BUDGET_SECONDS):
+        schedule = Schedule(_STEPS, rate, options.restarts or restarts, folds, fold_restarts)
+        if (seconds := planned_seconds(graph, settings, schedule)) <= min(allowed, _BUDGET_SECONDS):
             break
-    steps = options.epochs or int(np.clip(allowed / seconds, _FEWEST_STEPS, _STEPS))
-    return Schedule(steps, rate, options.restarts or restarts, folds, fold_restarts)
+    return replace(schedule, steps=options.epochs or int(np.clip(_STEPS * allowed / seconds, _FEWEST_STEPS, _STEPS)))
+
+
+def planned_seconds(graph: Graph, settings: Settings, schedule: Schedule) -> float:
+    restarts = schedule.restarts + schedule.folds * schedule.fold_restarts
+    return schedule.steps * (_SECONDS_PER_STEP + restarts * _step_seconds(graph, settings))
 
 
 def held_out_folds(graph: Graph, folds: int, random: np.random.Generator) -> Mask:
     """(folds, ordinary facts): which facts each fold holds out."""
-    return np.asarray(random.permutation(len(graph.ordinary)) % _FOLDS == np.arange(folds)[:, None])
+    return np.asarray(random.permutation(len(graph.ordinary)) % FOLDS == np.arange(folds)[:, None])
 
 
 def _questions(graph: Graph, settings: Settings) -> int:
@@ -118,9 +160,9 @@ def _questions(graph: Graph, settings: Settings) -> int:
 
 def _values(graph: Graph, settings: Settings) -> int:
     """How many numbers one restart's weights, products and higher-order facts take."""
-    links, entity = (1 + settings.reverses) * graph.relations, settings.size * settings.columns
-    products = (links + 1) * graph.entities * entity + links * settings.size**2
-    return products + _questions(graph, settings) * entity + 2 * len(graph.higher_order) * settings.size**3
+    size, directions = settings.matrix_size, 1 + settings.reverses
+    products = (directions * graph.relations + 1) * graph.entities + _questions(graph, settings)
+    return products * size * settings.columns + directions * (graph.relations + 6 * len(graph.higher_order)) * size**2
 
 
 def _step_seconds(graph: Graph, settings: Settings) -> float:
@@ -130,8 +172,12 @@ def _step_seconds(graph: Graph, settings: Settings) -> float:
 
 def estimate_bytes(graph: Graph, options: TrainOptions) -> int:
     """The memory that learning takes, beyond that of the process itself."""
-    settings, schedule = settings_for(graph, options), schedule_for(graph, options)
-    restarts = 2 if options.preset == "paper" else schedule.restarts + schedule.folds * schedule.fold_restarts
-    logits = min(restarts * _questions(graph, settings) * graph.entities, max(LOGITS_AT_ONCE, graph.entities))
-    copies, float_bytes = 8, 4  # the paper preset's float64 counts as two restarts above
-    return copies * float_bytes * (restarts * (_values(graph, settings) + len(graph.facts)) + logits)
+    copies, float_bytes, most = 8, 4, 0
+    for settings in contenders(graph, options):
+        schedule = schedule_for(graph, settings, options)
+        # The paper preset's float64 takes the room of two restarts.
+        restarts = 2 if options.preset == "paper" else schedule.restarts + schedule.folds * schedule.fold_restarts
+        logits = min(restarts * _questions(graph, settings) * graph.entities, max(LOGITS_AT_ONCE, graph.entities))
+        stored = graph.entities * settings.matrix_size * (1 if settings.vectors else settings.matrix_size)
+        most = max(most, restarts * (_values(graph, settings) + stored + len(graph.facts)) + logits)
+    return copies * float_bytes * most

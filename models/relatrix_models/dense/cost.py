@@ -1,55 +1,36 @@
-"""Equations 1 and 2 with weight decay, and their gradient, for many restarts at once.
+"""Equations 1 and 2 with their penalties, and the gradient, for many restarts at once.
 
-Shapes: K restarts, N entities, Q questions, and D values in an entity's matrix. The gradient is written out because
-these tensors are so small that recording a graph for autograd would cost more than the arithmetic.
+Shapes: K restarts, N entities, Q questions, F facts, and D values in an entity's matrix. The gradient is written out
+so that each step reuses its memory: these tensors are so small that allocation would cost more than the arithmetic.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from relatrix_models.definitions import Equations, Reading, oriented
+from relatrix_models.definitions import Equations, oriented
 from relatrix_models.dense.choice import LOGITS_AT_ONCE, Settings
-from relatrix_models.graph import Floats, Graph, Mask, as_questions
-from relatrix_models.mre import Embedding
+from relatrix_models.dense.layout import Layout
+from relatrix_models.dense.penalty import Penalty
+from relatrix_models.graph import Graph, Mask, as_questions
+
+# Exactness and sharing make the cost rugged, so they come in only once a run has found the graph's rough structure.
+_FIRST_EXACTNESS, _EXACT_BY = 0.01, 0.75
+_SHARING_FROM, _SHARING_BY = 0.5, 0.65
 
 
-class Layout:
-    """Where each matrix lies in one restart's row of weights: entities, then relations, then any reverses."""
-
-    def __init__(self, graph: Graph, settings: Settings) -> None:
-        self._settings, self._relations = settings, graph.relations
-        self._entity_shape = (settings.size, settings.columns, graph.entities)
-        self._link_shape = (graph.relations * (1 + settings.reverses), settings.size, settings.size)
-        self._boundary = int(np.prod(self._entity_shape))
-        self.width = self._boundary + int(np.prod(self._link_shape))
-
-    def split(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Views of the entities, (K, size, columns, N), and of relations and reverses, (K, links, size, size)."""
-        entities, links = weights[:, : self._boundary], weights[:, self._boundary :]
-        return entities.unflatten(1, self._entity_shape), links.unflatten(1, self._link_shape)
-
-    def embedding(self, weights: Tensor, readings: Mapping[int, int]) -> Embedding:
-        """The restarts as diagonal blocks, whose scores are averaged."""
-        entities, links = self.split(weights.float())
-        matrices = links.permute(1, 2, 3, 0).numpy()
-        return Embedding(
-            entities.permute(3, 1, 2, 0).numpy().copy(),
-            matrices[: self._relations].copy(),
-            matrices[self._relations :].copy() if self._settings.reverses else None,
-            self._settings.distance,
-            np.zeros(entities.shape[3], dtype=np.float32),
-            1 / len(weights),
-            dict(readings),
-        )
-
-    def weights(self, embedding: Embedding) -> Tensor:
-        """(blocks, width): the opposite of ``embedding``."""
-        links = [embedding.relations] + ([] if embedding.reverses is None else [embedding.reverses])
-        parts = embedding.entities.transpose(3, 1, 2, 0), np.concatenate(links).transpose(3, 0, 1, 2)
-        return torch.cat([torch.tensor(part).flatten(1) for part in parts], dim=1)
+@dataclass(frozen=True)
+class _Batch:
+    products_at: Tensor  # (D·Q,): where each question's R·A lies among all the products
+    answers_at: Tensor  # (F,): where each fact's answer lies among the logits
+    fact_weights: Tensor  # (K, F)
+    question_weights: Tensor  # (K, 1, Q): the sum over each question's facts
+    single_facts: Tensor  # (K, F): the same weights, but zero where a link has questions with several answers
+    single_questions: Tensor  # (K, 1, Q)
 
 
 class Cost:
@@ -59,56 +40,23 @@ class Cost:
         self, graph: Graph, settings: Settings, seen: Mask, readings: Mapping[int, int], dtype: torch.dtype
     ) -> None:
         self.layout = Layout(graph, settings)
-        self._settings, self._dtype = settings, dtype
-        # What concerns a reverse counts for less, so that it shapes the entities less.
-        shares = np.repeat([1.0, settings.backward_share][: 1 + settings.reverses], graph.relations)
-        self._index_questions(graph, seen, shares.astype(np.float32))
-        self._index_equations(graph, readings, shares.astype(np.float32))
-        self._decay = torch.full((1, self.layout.width), settings.decay, dtype=dtype)
-        self.layout.split(self._decay)[1].mul_(torch.tensor(shares)[:, None, None])
-        self.prior = torch.zeros_like(self._decay)  # what the weights decay towards
-        for relation, reading in readings.items():
-            if reading & Reading.SWAPPED:
-                self.layout.split(self.prior)[1][:, relation :: graph.relations] = torch.eye(settings.size)
+        self._settings, self._exactness = settings, settings.exactness
+        self._rooms: dict[str, Tensor] = defaultdict(lambda: torch.empty(0, dtype=dtype))
+        # What concerns a reverse counts for less, so that it hardly shapes the entities.
+        shares = torch.tensor([1, settings.backward_share][: 1 + settings.reverses], dtype=dtype)
+        shares = shares.repeat_interleave(graph.relations)
+        self.penalty = Penalty(graph, settings, self.layout, shares, readings)
+        self._batches = _batches(graph, settings, seen, shares)
+        self._equations = _equations(graph, self.layout, readings, shares) if len(graph.higher_order) else None
 
-    def _index_questions(self, graph: Graph, seen: Mask, shares: Floats) -> None:
-        directions, count = 1 + self._settings.reverses, graph.entities
-        anchors, links, answers = (part[: directions * seen.shape[1]] for part in as_questions(graph.ordinary))
-        matrices = (links >> 1) + graph.relations * (links & 1)
-        keys, questions = np.unique(matrices * count + anchors, return_inverse=True)
-        weights = torch.tensor(np.tile(seen, directions) * shares[matrices], dtype=self._dtype)
-        values = self._settings.size * self._settings.columns
-        at_once = max(1, LOGITS_AT_ONCE // max(len(seen) * count, 1))
-        self._batches: list[tuple[Tensor, Tensor, Tensor, Tensor]] = []
-        for first in range(0, len(keys), at_once):
-            part = keys[first : first + at_once]
-            inside = np.flatnonzero((first <= questions) & (questions < first + at_once))
-            columns = torch.tensor(questions[inside] - first)
-            products = (part // count * values + np.arange(values)[:, None]) * count + part % count
-            totals = torch.zeros(len(seen), len(part), dtype=self._dtype).index_add_(1, columns, weights[:, inside])
-            logits = torch.tensor(answers[inside]) * len(part) + columns
-            self._batches.append((torch.tensor(products).flatten(), logits, weights[:, inside], totals[:, None]))
-
-    def _index_equations(self, graph: Graph, readings: Mapping[int, int], shares: Floats) -> None:
-        self._equations: tuple[Tensor, Tensor] | None = None
-        if not len(graph.higher_order):
-            return
-        equations = Equations.of(graph, graph.higher_order, readings, self._settings.reverses)
-        entities, links = self.layout.split(torch.arange(self.layout.width)[None])
-        places = torch.cat([entities.permute(3, 1, 2, 0), links.permute(1, 2, 3, 0)]).numpy()
-        sides = [
-            places[equations.operators],
-            oriented(places[equations.sources], equations.source_transposed),
-            oriented(places[equations.targets], equations.target_transposed),
-        ]
-        weights = torch.tensor(shares[equations.operators - graph.entities], dtype=self._dtype)
-        self._equations = torch.tensor(np.stack(sides)).flatten(), weights[:, None, None, None]
+    def tighten(self, weights: Tensor, fraction: float) -> None:
+        """Set the cost for this fraction of a run. It is whole at 1."""
+        self._exactness = self._settings.exactness * _FIRST_EXACTNESS ** max(0, 1 - fraction / _EXACT_BY)
+        self.penalty.share(weights, float(np.interp(fraction, [_SHARING_FROM, _SHARING_BY], [0, 1])))
 
     def __call__(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Each restart's cost, (K,), and its gradient, (K, width)."""
-        excess = weights - self.prior
-        gradient = 2 * self._decay * excess
-        cost = (gradient * excess).sum(dim=1) / 2
+        cost, gradient = self.penalty(weights)
         if self._batches:
             cost += self._equation_1(weights, gradient)
         if self._equations is not None:
@@ -118,40 +66,97 @@ class Cost:
     def _equation_1(self, weights: Tensor, gradient: Tensor) -> Tensor:
         entities, links = (part.contiguous() for part in self.layout.split(weights))
         entity_gradient, link_gradient = self.layout.split(gradient)
-        candidates = entities.flatten(1, 2)  # (K, D, N)
-        products = torch.bmm(links.flatten(1, 2), entities.flatten(2))  # R·A for every R and A
+        candidates, stacked = entities.flatten(1, 2), links.flatten(1, 2)  # (K, D, N) and (K, links·size, size)
+        products = torch.bmm(stacked, entities.flatten(2), out=self._room("products"))  # R·A for every R and A
+        on_products = self._room("on products").resize_as_(products).zero_()
+        cost = weights.new_zeros(len(weights))
+        for batch in self._batches:
+            asked = _take(products, batch.products_at, self._room("asked")).view(*candidates.shape[:2], -1)
+            part, on_candidates, on_asked = self._softmax(candidates, asked, batch)
+            cost += part
+            entity_gradient += on_candidates.view_as(entities)
+            _add(on_products, batch.products_at, on_asked.flatten(1))
+        entity_gradient += torch.bmm(stacked.mT, on_products).view_as(entities)
+        link_gradient += torch.bmm(on_products, entities.flatten(2).mT).view_as(links)
+        return cost
+
+    def _softmax(self, candidates: Tensor, asked: Tensor, batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """The cost of the products ``asked``, (K, D, Q), and its gradients for the candidates and for them."""
         # Equation 3. The inner-product score keeps its first term alone.
         slope, curvature = (2, 1) if self._settings.distance else (1, 0)
         biases = -curvature * candidates.square().sum(dim=1)[:, :, None]
-        cost, product_gradient = weights.new_zeros(len(weights)), torch.zeros_like(products)
-        for asked_at, answers_at, fact_weights, totals in self._batches:
-            asked = _take(products, asked_at).unflatten(1, (candidates.shape[1], -1))  # (K, D, Q)
-            log_chances = torch.baddbmm(biases, candidates.mT, asked, alpha=slope).log_softmax(dim=1)  # (K, N, Q)
-            cost -= (_take(log_chances, answers_at) * fact_weights).sum(dim=1)
-            errors = log_chances.exp_().mul_(totals)
-            _add(errors, answers_at, -fact_weights)
-            _add(product_gradient, asked_at, torch.bmm(slope * candidates, errors).flatten(1))
-            shrinking = candidates * errors.sum(dim=2)[:, None]
-            entity_gradient += shrinking.baddbmm_(asked, errors.mT, alpha=slope, beta=-2 * curvature).view_as(entities)
-        entity_gradient += torch.bmm(links.flatten(1, 2).mT, product_gradient).view_as(entities)
-        link_gradient += torch.bmm(product_gradient, entities.flatten(2).mT).view_as(links)
-        return cost
+        logits = torch.baddbmm(biases, candidates.mT, asked, alpha=slope, out=self._room("logits"))  # (K, N, Q)
+        log_chances = torch.log_softmax(logits, dim=1, out=self._room("chances"))
+        cost = -(_take(log_chances, batch.answers_at, self._room("answers")) * batch.fact_weights).sum(dim=1)
+        errors = log_chances.exp_().mul_(batch.question_weights)
+        _add(errors, batch.answers_at, -batch.fact_weights - self._exactness * batch.single_facts)
+        on_candidates = candidates * errors.sum(dim=2)[:, None]
+        on_candidates.baddbmm_(asked, errors.mT, alpha=slope, beta=-2 * curvature)
+        on_asked = torch.bmm(slope * candidates, errors, out=self._room("on asked"))
+        if self._exactness:
+            # ‖RA − B‖² is ‖RA‖² less B's logit, whose part of the gradient went into the errors above.
+            pull = torch.mul(asked, batch.single_questions, out=self._room("pull"))
+            on_asked.add_(pull, alpha=2 * self._exactness)
+            answers = _take(logits, batch.answers_at, self._room("answers"))
+            cost += self._exactness * (pull.mul_(asked).sum(dim=(1, 2)) - (answers * batch.single_facts).sum(dim=1))
+        return cost, on_candidates, on_asked
 
     def _equation_2(self, weights: Tensor, gradient: Tensor, places: Tensor, shares: Tensor) -> Tensor:
-        # With the restarts last, the small products are elementwise work on long rows.
-        size = self._settings.size
-        operators, sources, targets = weights.T.contiguous()[places].view(3, -1, size, size, len(weights))
-        residuals = (operators[:, :, :, None] * sources[:, None]).sum(dim=2) - targets
-        pull = 2 * shares * residuals
-        on_operators = (pull[:, :, None] * sources[:, None]).sum(dim=3)
-        on_sources = (operators[:, :, :, None] * pull[:, :, None]).sum(dim=1)
-        _add(gradient, places, torch.stack([on_operators, on_sources, -pull]).flatten(0, 3).T)
-        return (pull * residuals).sum(dim=(0, 1, 2)) / 2
+        size = self._settings.matrix_size
+        sides = _take(weights, places, self._room("sides")).view(-1, 3, size, size)
+        operators, sources, targets = sides.unbind(1)  # each (K·equations, size, size)
+        residuals = torch.bmm(operators, sources).sub_(targets)
+        pull = residuals * (2 * shares).repeat(len(weights))[:, None, None]
+        pulls = torch.stack([torch.bmm(pull, sources.mT), torch.bmm(operators.mT, pull), -pull], dim=1, out=sides)
+        _add(gradient, places, pulls.view(len(weights), -1))
+        return pull.mul_(residuals).view(len(weights), -1).sum(dim=1) / 2
+
+    def _room(self, name: str) -> Tensor:
+        return self._rooms[name].resize_(0)
 
 
-def _take(values: Tensor, places: Tensor) -> Tensor:
+def _batches(graph: Graph, settings: Settings, seen: Mask, shares: Tensor) -> list[_Batch]:
+    """The distinct questions, as many at a time as keeps the logits small."""
+    directions, count = 1 + settings.reverses, graph.entities
+    anchors, links, answers = (part[: directions * seen.shape[1]] for part in as_questions(graph.ordinary))
+    matrices = (links >> 1) + graph.relations * (links & 1)
+    keys, questions, sizes = np.unique(matrices * count + anchors, return_inverse=True, return_counts=True)
+    single = torch.tensor(~np.isin(keys // count, keys[sizes > 1] // count))
+    weights = torch.tensor(np.tile(seen, directions)) * shares[matrices]
+    values = settings.matrix_size * settings.columns
+    at_once = max(1, LOGITS_AT_ONCE // max(len(seen) * count, 1))
+    batches = []
+    for first in range(0, len(keys), at_once):
+        part, is_single = keys[first : first + at_once], single[first : first + at_once]
+        inside = np.flatnonzero((first <= questions) & (questions < first + at_once))
+        columns, own = torch.tensor(questions[inside] - first), weights[:, inside]
+        products_at = torch.tensor((part // count * values + np.arange(values)[:, None]) * count + part % count)
+        answers_at = torch.tensor(answers[inside]) * len(part) + columns
+        totals = own.new_zeros(len(seen), len(part)).index_add_(1, columns, own)[:, None]
+        batches.append(
+            _Batch(products_at.flatten(), answers_at, own, totals, own * is_single[columns], totals * is_single)
+        )
+    return batches
+
+
+def _equations(graph: Graph, layout: Layout, readings: Mapping[int, int], shares: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each equation's three matrices lie among the weights, (equations·3·size²,), and its share."""
+    equations = Equations.of(graph, graph.higher_order, readings, len(shares) > graph.relations)
+    entities, links = layout.split(torch.arange(layout.width)[None])
+    places = links.new_zeros(graph.entities + len(shares), *links.shape[2:], 1)
+    places[: graph.entities, :, : entities.shape[2]] = entities.permute(3, 1, 2, 0)
+    places[graph.entities :] = links.permute(1, 2, 3, 0)
+    sides = [
+        places.numpy()[equations.operators],
+        oriented(places.numpy()[equations.sources], equations.source_transposed),
+        oriented(places.numpy()[equations.targets], equations.target_transposed),
+    ]
+    return torch.tensor(np.stack(sides, axis=1)).flatten(), shares[equations.operators - graph.entities]
+
+
+def _take(values: Tensor, places: Tensor, room: Tensor) -> Tensor:
     """(K, places): the same places from each restart's values, counted as if flat."""
-    return values.flatten(1).gather(1, places.expand(len(values), -1))
+    return torch.gather(values.flatten(1), 1, places.expand(len(values), -1), out=room)
 
 
 def _add(values: Tensor, places: Tensor, amounts: Tensor) -> None:

@@ -14,6 +14,7 @@ from relatrix_models.dense.cost import Cost
 from relatrix_models.errors import Diverged
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.99, 1e-8
+_STEPS_A_STAGE = 20  # the cost changes only between stages, so a run can resume there exactly
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,13 @@ class Step:
     costs: Tensor  # (restarts,)
 
 
-def descend(cost: Cost, weights: Tensor, steps: int, rate: float, seconds: float, control: Control) -> Iterator[Step]:
-    """Move ``weights`` in place. The last step's number is below ``steps`` only if ``seconds`` ran out."""
+def descend(
+    cost: Cost, weights: Tensor, steps: int, rate: float, seconds: float, control: Control, tightness: float = 0.0
+) -> Iterator[Step]:
+    """Move ``weights`` in place. The last step's number is below ``steps`` only if ``seconds`` ran out.
+
+    ``tightness`` is the fraction of a run that the cost starts at.
+    """
     mean, square = torch.zeros_like(weights), torch.zeros_like(weights)
     moving = {"dense.weights": weights, "dense.mean": mean, "dense.square": square}
     number, fraction = 0, 0.0
@@ -39,6 +45,9 @@ def descend(cost: Cost, weights: Tensor, steps: int, rate: float, seconds: float
 
     started = time.monotonic()
     while fraction < 1:
+        if number % _STEPS_A_STAGE == 0:
+            control.checkpoint(state)
+            cost.tighten(weights, max(fraction, tightness))
         costs, gradient = cost(weights)
         number += 1
         mean.lerp_(gradient, 1 - _BETA1)
@@ -47,7 +56,6 @@ def descend(cost: Cost, weights: Tensor, steps: int, rate: float, seconds: float
         weights -= length * mean / (square / (1 - _BETA2**number)).sqrt_().add_(_EPSILON)
         # A run that is on course to overrun hurries through the rest of the schedule in the second half of its time.
         fraction = min(1.0, max(number / steps, 2 * (time.monotonic() - started) / seconds - 1))
-        if not math.isfinite(costs.sum()) or (fraction == 1 and not cost(weights)[0].isfinite().all()):
+        if not math.isfinite(costs.sum()) or not math.isfinite(weights.square().sum()):
             raise Diverged("The loss is no longer a finite number. Lower learning_rate, or leave it out.")
-        control.checkpoint(state)
         yield Step(number, fraction, costs)

@@ -1,9 +1,10 @@
-"""Many restarts as one batch, the cheapest of them averaged. Some restarts skip a fold of the facts, to be judged on it."""
+"""Many restarts as one batch, the cheapest of them averaged. Others skip a fold of the facts, to be judged on it."""
 
 import time
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from relatrix_models.control import Control, Progress
 from relatrix_models.definitions import Reading
@@ -11,11 +12,12 @@ from relatrix_models.dense.choice import Schedule, Settings, held_out_folds
 from relatrix_models.dense.cost import Cost
 from relatrix_models.dense.descent import descend
 from relatrix_models.evaluation import ranks
-from relatrix_models.graph import Graph, Mask, among
+from relatrix_models.graph import Graph, among
 from relatrix_models.ranker import Fit, Ranker, Trial
 
-_START = 0.3  # the standard deviation of the first weights
+_START = 0.1  # the standard deviation of the first weights
 _AVERAGED = 8
+_NEAR_LEAST = 1.05  # a restart that costs more than this times the least has stuck in a worse minimum
 _CURVE_POINTS = 10
 _INVERSE_SHARE = 2 / 3
 
@@ -29,15 +31,17 @@ def fit_restarts(
     seen = np.concatenate([everything, np.repeat(~folds, schedule.fold_restarts, axis=0)])
     readings = readings_from_facts(graph)
     cost = Cost(graph, settings, seen, readings, torch.float32)
-    weights = cost.prior + _START * torch.tensor(
+    weights = cost.penalty.prior + _START * torch.tensor(
         random.standard_normal((len(seen), cost.layout.width), dtype=np.float32)
     )
     graphs = [graph.with_facts(np.concatenate([graph.ordinary[~fold], graph.higher_order])) for fold in folds]
 
-    def trials() -> tuple[Trial, ...]:
-        groups = weights[schedule.restarts :].unflatten(0, (schedule.folds, schedule.fold_restarts))
+    def trials(costs: Tensor) -> tuple[Trial, ...]:
+        groups = torch.arange(schedule.restarts, len(seen)).view(schedule.folds, schedule.fold_restarts)
         return tuple(
-            Trial(Ranker(part, cost.layout.embedding(group, readings)), graph.ordinary[fold])
+            Trial(
+                Ranker(part, cost.layout.embedding(weights[group[_best(costs[group])]], readings)), graph.ordinary[fold]
+            )
             for part, group, fold in zip(graphs, groups, folds, strict=True)
         )
 
@@ -47,21 +51,28 @@ def fit_restarts(
         if step.fraction * _CURVE_POINTS >= len(curve) + 1 or step.fraction == 1:
             curve.append({"epoch": step.number, "seconds": time.monotonic() - started, "loss": loss})
             if schedule.folds:
-                curve[-1]["validation_mrr"] = held_out_mrr(graph, trials())
+                curve[-1]["validation_mrr"] = held_out_mrr(graph, trials(step.costs))
         mrr = curve[-1].get("validation_mrr") if curve else None
         control.report(Progress(step.fraction, "training", step.number, loss, mrr))
 
-    averaged = min(_AVERAGED, -(-schedule.restarts // 2))
-    cheapest = step.costs[: schedule.restarts].argsort(stable=True)[:averaged]
+    cheapest = _best(step.costs[: schedule.restarts])
     chosen = {
+        **settings.described(),
+        "device": "cpu",
         "optimizer": "adam",
         "epochs": step.number,
         "learning_rate": schedule.rate,
         "restarts": schedule.restarts,
-        "restarts_averaged": averaged,
+        "restarts_averaged": len(cheapest),
         "cut_short": step.number < schedule.steps,
     }
-    return Fit(Ranker(graph, cost.layout.embedding(weights[cheapest], readings)), trials(), chosen, curve)
+    return Fit(Ranker(graph, cost.layout.embedding(weights[cheapest], readings)), trials(step.costs), chosen, curve)
+
+
+def _best(costs: Tensor) -> Tensor:
+    """The restarts to average, by their cost on the facts that they learned from."""
+    order = costs.argsort(stable=True)[:_AVERAGED]
+    return order[: max(1, int((costs <= _NEAR_LEAST * costs.min()).sum()))]
 
 
 def held_out_mrr(graph: Graph, trials: tuple[Trial, ...]) -> float:
@@ -78,7 +89,7 @@ def readings_from_facts(graph: Graph) -> dict[int, int]:
     readings = {}
     for relation in np.flatnonzero(graph.slots.all(axis=1)):
         pairs = graph.higher_order[graph.higher_order[:, 1] == relation, ::2]
-        votes: list[Mask] = []
+        votes = []
         for one, other in pairs[has_facts[pairs].all(axis=1)]:
             renamed = graph.ordinary[graph.ordinary[:, 1] == one]
             renamed[:, 1] = other
