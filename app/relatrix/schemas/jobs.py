@@ -1,9 +1,9 @@
 """Background jobs, the requests that start them, and the model versions that they make."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Paging, Parameters, Problem, Reply, Request, Version
@@ -47,6 +47,12 @@ class Evaluate(Request):
     facts: list[NewFact] = Field(min_length=1, max_length=limits.WRITE_FACTS)
     filter: list[NewFact] = Field([], max_length=limits.WRITE_FACTS, description="More true facts, to rank past.")
     model_version: Version | None = None
+
+    @model_validator(mode="after")
+    def _all_true(self) -> Self:
+        if any(fact.holds is False for fact in self.facts + self.filter):
+            raise ValueError("only true facts can be ranked; leave out those with holds: false, or send them to /check")
+        return self
 
 
 class Discover(Request):

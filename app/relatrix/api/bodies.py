@@ -1,0 +1,112 @@
+"""Reading what a request carries, within limits, and refusing whatever could be read in two ways."""
+
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from tempfile import TemporaryFile
+from typing import Any, BinaryIO, NoReturn
+from urllib.parse import parse_qsl
+
+import numpy as np
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import Message
+
+from relatrix.schemas.common import Refusal
+from relatrix.schemas.limits import JSON_DEPTH
+from relatrix.settings import MEGABYTE
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+
+
+def limited(request: Request, megabytes: float, setting: str) -> Request:
+    """The same request, with a body that cannot be read past the limit."""
+    received = 0
+
+    def check(size: int) -> None:
+        if size > megabytes * MEGABYTE:
+            detail = f"The request's body is over the limit of {megabytes:g} MB ({setting}). Send it in parts."
+            raise Refusal(413, "body_too_large", detail)
+
+    async def receive() -> Message:
+        nonlocal received
+        message = await request.receive()
+        received += len(message.get("body", b""))
+        check(received)
+        return message
+
+    check(int(request.headers.get("content-length", 0)))
+    return Request(request.scope, receive)
+
+
+def parameters(query_string: bytes, lists: Collection[str] = ()) -> dict[str, Any]:
+    """Starlette would keep only the last of a repeated parameter, and replace bytes that are not UTF-8."""
+    try:
+        pairs = parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict")
+    except UnicodeDecodeError:
+        raise Refusal(422, "invalid_request", "The query string is not UTF-8. Percent-encode it as UTF-8.") from None
+    found: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in lists:
+            found.setdefault(name, []).append(value)
+        elif name in found:
+            raise Refusal(422, "invalid_request", f"{name[:80]}: the parameter is given twice. Give it once.")
+        else:
+            found[name] = value
+    return found
+
+
+def parse_json(text: bytes, what: str = "The body") -> Any:
+    if _depth(text) > JSON_DEPTH:
+        raise Refusal(422, "too_deep", f"{what} is nested more than {JSON_DEPTH} levels deep. No route needs that.")
+    try:
+        return json.loads(text.decode("utf-8-sig"), object_pairs_hook=_distinct_keys, parse_constant=_no_constant)
+    except ValueError as error:
+        raise Refusal(422, "invalid_json", f"{what} is not valid UTF-8 JSON: {error}.") from None
+
+
+def _depth(text: bytes) -> int:
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), dtype=np.uint8)
+    quotes = marks == ord('"')
+    brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
+    steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+
+
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise ValueError(f"an object has the field {repeated[:80]!r} twice")
+    return members
+
+
+def _no_constant(word: str) -> NoReturn:
+    raise ValueError(f"{word} is not a finite number; remove it or fill the value in")
+
+
+@asynccontextmanager
+async def upload(request: Request) -> AsyncIterator[tuple[BinaryIO, str | None]]:
+    """The uploaded file, spooled to disk, and its name if the request is multipart."""
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        with TemporaryFile() as file:
+            async for chunk in request.stream():
+                file.write(chunk)
+            file.seek(0)
+            yield file, None
+        return
+    try:
+        form = await request.form()
+    except (HTTPException, ValueError) as error:
+        reason = getattr(error, "detail", error)
+        raise Refusal(422, "invalid_request", f"The multipart body is unreadable: {reason}") from None
+    try:
+        if len(form.multi_items()) != 1 or not isinstance(part := form.get("file"), UploadFile):
+            detail = "A multipart import holds one file, in a part named `file`. Options go in the query string."
+            raise Refusal(422, "invalid_request", detail)
+        yield part.file, part.filename
+    finally:
+        await form.close()

@@ -1,0 +1,112 @@
+"""What every ``/v1`` route checks before its own code runs: the key, then the parameters, then the body.
+
+This is a route class and not a dependency, because FastAPI reads a whole body before it runs any dependency.
+"""
+
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from relatrix.api import bodies
+from relatrix.schemas.common import Refusal, invalid_request
+from relatrix.schemas.keys import Scope
+from relatrix.services import keys
+from relatrix.services.context import Service
+from relatrix.services.keys import Grant
+
+_PROBLEM = {
+    "description": "A problem, with a stable `code`.",
+    "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
+_SMALL_BODY_BYTES = 16_384
+
+
+def needs(scope: Scope, *, filters: bool = False, **more: Any) -> dict[str, Any]:
+    """A route's ``openapi_extra``. One that ``filters`` limits its answer to the key's graphs by itself."""
+    return {"x-scope": scope, "x-filters-by-key": filters, "security": [{"key": []}], **more}
+
+
+def router(prefix: str, tag: str) -> APIRouter:
+    return APIRouter(prefix=prefix, tags=[tag], route_class=GuardedRoute, responses={"4XX": _PROBLEM, "5XX": _PROBLEM})
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def _grant(request: Request) -> Grant:
+    grant: Grant = request.state.grant
+    return grant
+
+
+Running = Annotated[Service, Depends(_service)]
+Granted = Annotated[Grant, Depends(_grant)]
+IdempotencyKey = Annotated[str | None, Header(max_length=255, description="A repeat gives the same job back.")]
+
+
+class GuardedRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        extra = self.openapi_extra or {}
+        scope, filters = extra["x-scope"], extra["x-filters-by-key"]  # a route that names no scope cannot start
+        body_schema = self.body_field.field_info.annotation if self.body_field else None
+
+        async def guarded(request: Request) -> Response:
+            service: Service = request.app.state.service
+            grant = request.state.grant = await _authenticate(service, request)
+            grant.require_scope(scope)
+            if not filters:
+                grant.require_graph(request.path_params.get("graph"))
+            if "\0" in request.scope["path"]:
+                raise Refusal(422, "invalid_request", "The path holds a NUL character. Remove it.")
+            if "parameters" not in extra:  # else the route reads them itself
+                given = bodies.parameters(request.scope["query_string"])
+                if given and not self.dependant.query_params:
+                    raise invalid_request([{"loc": (name,), "type": "extra_forbidden", "msg": ""} for name in given])
+            if body_schema is not None:
+                request = await _with_body(service, request, body_schema)
+            return await handle(request)
+
+        return guarded
+
+
+async def _authenticate(service: Service, request: Request) -> Grant:
+    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+    key = secret.strip() if scheme.lower() == "bearer" else None
+    if service.database.file:  # a read of SQLite never waits, and takes less time than a hop to a thread
+        return keys.authenticate(service, key)
+    return await run_in_threadpool(keys.authenticate, service, key)
+
+
+class _Validated(Request):
+    """Hands FastAPI a body that is already read and checked, whatever content type it came with."""
+
+    def __init__(self, request: Request, content: BaseModel) -> None:
+        headers = [(name, value) for name, value in request.scope["headers"] if name != b"content-type"]
+        super().__init__({**request.scope, "headers": [*headers, (b"content-type", b"application/json")]})
+        self._content = content
+
+    async def body(self) -> bytes:
+        return b"{}"
+
+    async def json(self) -> BaseModel:
+        return self._content
+
+
+async def _with_body(service: Service, request: Request, schema: type[BaseModel]) -> Request:
+    text = await bodies.limited(request, service.settings.max_body_mb, "RELATRIX_MAX_BODY_MB").body()
+    if len(text) <= _SMALL_BODY_BYTES:
+        return _Validated(request, _content(text, schema))
+    return _Validated(request, await run_in_threadpool(_content, text, schema))
+
+
+def _content(text: bytes, schema: type[BaseModel]) -> BaseModel:
+    try:
+        return schema.model_validate(bodies.parse_json(text) if text else {})
+    except ValidationError as error:
+        raise invalid_request(error.errors(include_url=False, include_input=False)) from None

@@ -1,0 +1,68 @@
+"""Facts, one by one or as files."""
+
+from typing import Annotated
+
+from fastapi import Query, Request
+from fastapi.responses import StreamingResponse
+from starlette.concurrency import run_in_threadpool
+
+from relatrix.api import bodies, guard
+from relatrix.api.guard import Running, needs
+from relatrix.formats import MEDIA_TYPES
+from relatrix.schemas.common import Page
+from relatrix.schemas.facts import Deleted, DeleteFacts, Fact, FactFilter, WriteFacts, Written
+from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
+from relatrix.schemas.names import Identifier
+from relatrix.services import facts, transfer
+
+router = guard.router("/v1/graphs/{graph}", "Facts")
+
+_BYTES = {"type": "string", "format": "binary"}
+_UPLOAD = {
+    "required": True,
+    "content": {
+        "application/octet-stream": {"schema": _BYTES},
+        "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _BYTES}, "required": ["file"]}},
+    },
+}
+
+
+@router.post("/facts", openapi_extra=needs("write"))
+def write_facts(graph: Identifier, body: WriteFacts, service: Running) -> Written:
+    """Store all of the facts or none. The first write creates the graph."""
+    return facts.write(service, graph, body)
+
+
+@router.post("/facts/delete", openapi_extra=needs("write"))
+def delete_facts(graph: Identifier, body: DeleteFacts, service: Running) -> Deleted:
+    return facts.delete(service, graph, body.facts)
+
+
+@router.get("/facts", openapi_extra=needs("read"))
+def list_facts(graph: Identifier, wanted: Annotated[FactFilter, Query()], service: Running) -> Page[Fact]:
+    return facts.page(service, graph, wanted)
+
+
+@router.post("/imports", openapi_extra=needs("write", requestBody=_UPLOAD))
+async def import_file(
+    graph: Identifier, options: Annotated[ImportOptions, Query()], request: Request, service: Running
+) -> Imported:
+    """Store the facts in a file, sent as the raw body or as the multipart part `file`."""
+    limited = bodies.limited(request, service.settings.max_upload_mb, "RELATRIX_MAX_UPLOAD_MB")
+    async with bodies.upload(limited) as (file, filename):
+        options = options.model_copy(update={"filename": options.filename or filename})
+        return await run_in_threadpool(transfer.import_file, service, graph, file, options)
+
+
+@router.get(
+    "/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {media_type: {} for media_type in MEDIA_TYPES.values()}}},
+    openapi_extra=needs("read"),
+)
+def export_facts(graph: Identifier, options: Annotated[ExportOptions, Query()], service: Running) -> StreamingResponse:
+    return StreamingResponse(
+        transfer.export(service, graph, options.format),
+        media_type=MEDIA_TYPES[options.format],
+        headers={"Content-Disposition": f'attachment; filename="{graph}.{options.format}"'},
+    )

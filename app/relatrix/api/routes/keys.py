@@ -1,0 +1,29 @@
+"""API keys."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from relatrix.api import guard
+from relatrix.api.guard import Running, needs
+from relatrix.schemas.common import Page, Paging
+from relatrix.schemas.keys import CreatedKey, Key, NewKey
+from relatrix.services import keys
+
+router = guard.router("/v1/keys", "Keys")
+
+
+@router.post("", status_code=201, openapi_extra=needs("admin"))
+def create_key(body: NewKey, service: Running) -> CreatedKey:
+    """The secret is shown only in this reply. Once a key exists, every request needs one."""
+    return keys.create(service, body)
+
+
+@router.get("", openapi_extra=needs("admin"))
+def list_keys(paging: Annotated[Paging, Query()], service: Running) -> Page[Key]:
+    return keys.page(service, paging)
+
+
+@router.delete("/{id}", status_code=204, openapi_extra=needs("admin"))
+def revoke_key(id: str, service: Running) -> None:
+    keys.revoke(service, id)

@@ -1,0 +1,80 @@
+"""Questions to a graph."""
+
+from typing import Any
+
+from fastapi import Request, Response
+from pydantic import ValidationError
+from starlette.concurrency import run_in_threadpool
+
+from relatrix.api import bodies, guard, problems
+from relatrix.api.guard import Running, needs
+from relatrix.schemas.common import Batch, Failure, invalid_request
+from relatrix.schemas.names import Identifier
+from relatrix.schemas.questions import (
+    Answers,
+    Equality,
+    Explanation,
+    Queries,
+    Query,
+    QueryParameters,
+    Statements,
+    TermPairs,
+    Verdict,
+)
+from relatrix.services import questions
+
+router = guard.router("/v1/graphs/{graph}", "Questions")
+
+_PARAMETERS = [
+    {"name": name, "in": "query", "required": False, "schema": schema}
+    for name, schema in QueryParameters.model_json_schema()["properties"].items()
+]
+
+
+@router.get("/query", response_model=Answers, openapi_extra=needs("read", parameters=_PARAMETERS))
+async def query(graph: Identifier, request: Request) -> Response:
+    """Ranked answers. Leave out exactly one of `subject`, `relation` and `object`.
+
+    Repeat `path` or `candidates` for each name. `where` and `all_of` are JSON text.
+    """
+    # The busiest route reads its own parameters: FastAPI's way costs as much as the answer does.
+    service, asked = request.app.state.service, _query(request.scope["query_string"])
+    result = questions.ask_at_once(service, graph, asked) or await run_in_threadpool(
+        questions.ask, service, graph, asked
+    )
+    if isinstance(result, Failure):
+        return problems.respond(result.error)
+    return Response(result.model_dump_json(), media_type="application/json")
+
+
+def _query(query_string: bytes) -> Query:
+    given: dict[str, Any] = bodies.parameters(query_string, lists=("path", "candidates"))
+    for name in given.keys() & {"where", "all_of"}:
+        given[name] = bodies.parse_json(given[name].encode(), name)
+    try:
+        return Query.model_validate(given, strict=False)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
+@router.post("/query", openapi_extra=needs("read"))
+def query_batch(graph: Identifier, body: Queries, service: Running) -> Batch[Answers]:
+    return questions.ask_all(service, graph, body)
+
+
+@router.post("/check", openapi_extra=needs("read"))
+def check(graph: Identifier, body: Statements, service: Running) -> Batch[Verdict]:
+    """The chance that each statement is true."""
+    return questions.check(service, graph, body)
+
+
+@router.post("/explain", openapi_extra=needs("read"))
+def explain(graph: Identifier, body: Statements, service: Running) -> Batch[Explanation]:
+    """The stored facts that support each statement, and the rules that join them."""
+    return questions.explain(service, graph, body)
+
+
+@router.post("/equal", openapi_extra=needs("read"))
+def equal(graph: Identifier, body: TermPairs, service: Running) -> Batch[Equality]:
+    """Whether two terms denote the same thing, or for terms with several answers the same set."""
+    return questions.equal(service, graph, body)

@@ -1,0 +1,49 @@
+"""Whether two terms denote the same thing."""
+
+import numpy as np
+
+from relatrix.engine import hops
+from relatrix.engine.numbering import ABSENT
+from relatrix.engine.view import View
+from relatrix.schemas.questions import Equality, Pattern, Term, TermPair
+from relatrix_models.graph import Floats
+
+
+def equal(view: View, pair: TermPair) -> Equality:
+    chance, missing = _paths(view, pair) if pair.left.path or pair.right.path else _bare_names(view, pair)
+    return Equality(equal=None if chance is None else chance >= 0.5, probability=chance, **view.stamp(missing))
+
+
+def _bare_names(view: View, pair: TermPair) -> tuple[float | None, list[int]]:
+    """Two names are one thing if they are duplicates, which is judged of entities only."""
+    names = np.array([view.lookup.name(pair.left.subject), view.lookup.name(pair.right.subject)])
+    if names[0] == names[1]:
+        return 1.0, []
+    if not view.snapshot.askable[0, names].all():
+        return 0.0, []
+    if view.loaded is None:
+        return None, []
+    positions = view.loaded.numbering.entities.positions(names)
+    if ABSENT in positions:
+        return None, names[positions == ABSENT].tolist()
+    return float(view.loaded.model.same_entity(positions[:1], positions[1:])[0]), []
+
+
+def _paths(view: View, pair: TermPair) -> tuple[float | None, list[int]]:
+    (left, left_missing), (right, right_missing) = _members(view, pair.left), _members(view, pair.right)
+    missing = left_missing + right_missing
+    if (view.loaded is None or missing) and not (left.any() and right.any()):
+        return None, missing
+    if view.loaded is None:
+        return float(np.array_equal(left, right)), missing
+    return view.loaded.model.terms.probability(left, right), missing
+
+
+def _members(view: View, term: Term) -> tuple[Floats, list[int]]:
+    """For each name, the chance that the term denotes it."""
+    if term.path:
+        reached = hops.reach(view, Pattern(subject=term.subject, path=term.path))
+        return reached.chances, reached.missing
+    members = np.zeros(len(view.snapshot.names), dtype=np.float32)
+    members[view.lookup.name(term.subject)] = 1
+    return members, []

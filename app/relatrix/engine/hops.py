@@ -1,0 +1,75 @@
+"""Multi-hop questions, over stored and predicted links alike.
+
+An answer's probability is the product of the steps on its likeliest route, and for ``all_of`` of every part's.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from relatrix.engine.numbering import ABSENT, Space
+from relatrix.engine.ranking import Scored, Wanted, choose, narrowing
+from relatrix.engine.relations import relations_between
+from relatrix.engine.view import View
+from relatrix.schemas.questions import Answers, Hop, Pattern, Query
+from relatrix_models.graph import Floats
+from relatrix_models.paths import walk
+
+
+@dataclass(frozen=True, eq=False)
+class Reach:
+    chances: Floats  # for each name
+    via: Callable[[int], list[Hop]]
+    missing: list[int]  # names that the model lacks
+
+
+def resolve(view: View, pattern: Pattern) -> tuple[int, list[int]]:
+    """The name to start from and the links to follow, for a pattern that lacks its subject or its object."""
+    links = view.lookup.path(pattern.path or []) or [2 * view.lookup.relation(pattern.relation or "")]
+    if pattern.subject is None:
+        links = [link ^ 1 for link in reversed(links)]
+    return view.lookup.anchor(pattern.subject or pattern.object or "", links[0]), links
+
+
+def reach(view: View, pattern: Pattern) -> Reach:
+    if pattern.path is None and pattern.relation is None:
+        between = relations_between(view, pattern)
+
+        def step(relation: int) -> list[Hop]:
+            return [_hop(view, between.subject, 2 * relation, between.target, float(between.chances[relation]))]
+
+        return Reach(between.chances, step, between.missing)
+
+    start, links = resolve(view, pattern)
+    walked = walk(view.chances, start, links, stored=view.snapshot.stored)
+
+    def via(end: int) -> list[Hop]:
+        stops = [(start, 1.0), *walked.route(end)]
+        steps = [
+            _hop(view, here, link, there, after / before)
+            for (here, before), link, (there, after) in zip(stops, links, stops[1:], strict=False)
+        ]
+        return steps if pattern.subject is not None else steps[::-1]
+
+    missing = [link >> 1 for link in links if view.model_link(link) == ABSENT]
+    return Reach(walked.chances, via, missing + [start] * (view.model_anchor(start, links[0]) == ABSENT))
+
+
+def answer(view: View, query: Query) -> Answers:
+    only = narrowing(view, query)
+    parts = [reach(view, pattern) for pattern in query.all_of or [query]]
+    chances = np.prod([part.chances for part in parts], axis=0, dtype=np.float64)
+    reached = np.flatnonzero(chances)
+    scored = Scored(Space(reached), np.log(chances[reached]).astype(np.float32), np.zeros(len(reached), dtype=bool))
+    picks = choose(view.snapshot.names, Wanted(query, only, np.flatnonzero(chances >= 1), reached[:0]), scored)
+    answers = [pick.answer(rank + 1, float(chances[pick.number])) for rank, pick in enumerate(picks)]
+    for found, pick in zip(answers, picks, strict=True):
+        found.via = [hop for part in parts for hop in part.via(pick.number)]
+    return Answers(answers=answers, **view.stamp(number for part in parts for number in part.missing))
+
+
+def _hop(view: View, start: int, link: int, end: int, chance: float) -> Hop:
+    known = end in view.snapshot.stored.to(start, link)
+    fact = view.triple(start, link, end).model_dump()
+    return Hop(**fact, status="stored" if known else "predicted", known=known, probability=min(chance, 1.0))

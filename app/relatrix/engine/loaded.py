@@ -1,0 +1,50 @@
+"""A model version in memory, tied to its graph's names."""
+
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from relatrix.engine import model_file
+from relatrix.engine.numbering import Numbering, Space
+from relatrix.engine.snapshot import Snapshot
+from relatrix_models.graph import Mask
+from relatrix_models.model import Model
+
+_IN_MEMORY_PER_FILE_BYTE = 2  # the indexes that a model builds over its facts are not in its file
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    version: int
+    revision: int  # the graph's, when the model read it
+    model: Model
+    numbering: Numbering
+    bytes: int
+    _emptied: WeakKeyDictionary[Snapshot, tuple[Mask, Mask]] = field(default_factory=WeakKeyDictionary)
+
+    def emptied(self, snapshot: Snapshot) -> tuple[Mask, Mask]:
+        """Which of the model's entities, and which of its relations, have no facts left. They are never offered."""
+        if (masks := self._emptied.get(snapshot)) is None:
+            kinds, numbering = snapshot.kinds, self.numbering
+            masks = ~kinds.is_entity[numbering.entities.ids], ~kinds.is_relation[numbering.relations.ids]
+            self._emptied[snapshot] = masks
+        return masks
+
+
+def to_file(model: Model, numbering: Numbering, snapshot: Snapshot, options: dict[str, object]) -> bytes:
+    spaces = {"entities": numbering.entities, "relations": numbering.relations}
+    names = {kind: [snapshot.names[number] for number in space.ids.tolist()] for kind, space in spaces.items()}
+    return model_file.encode(model.to_tensors(), {"options": options, **names})
+
+
+def from_file(data: bytes, version: int, revision: int, snapshot: Snapshot) -> Loaded:
+    """The snapshot may be any that is not older than the model: a name's id never changes."""
+    tensors, metadata = model_file.decode(data)
+    model = Model.from_tensors(tensors)
+    entities, relations = (
+        Space(np.array([snapshot.ids[name] for name in metadata[kind]], dtype=np.int64))
+        for kind in ("entities", "relations")
+    )
+    numbering = Numbering(entities, relations, model.graph.slots)
+    return Loaded(version, revision, model, numbering, len(data) * _IN_MEMORY_PER_FILE_BYTE)

@@ -1,0 +1,84 @@
+"""From the names in a request to ids, with near names for those that the graph lacks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rapidfuzz import fuzz, process
+
+from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.common import Refusal
+from relatrix.schemas.facts import Statement
+
+_SUGGESTIONS = 5
+_LEAST_SIMILARITY = 55
+# Names compared for one request's suggestions. A batch of typing errors must not scan a large graph a thousand times.
+_COMPARISONS = 2_000_000
+
+
+class Lookup:
+    """One request's."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._compared = 0
+
+    def name(self, name: str, *, relation: bool | None = None) -> int:
+        """The id of an entity, of a relation, or with None of either."""
+        number = self._snapshot.ids.get(name)
+        if number is None or not self._is(number, relation):
+            raise self.unknown(name, relation=relation)
+        return number
+
+    def relation(self, name: str) -> int:
+        return self.name(name, relation=True)
+
+    def anchor(self, name: str, link: int) -> int:
+        """The id of a name in the slot that the link starts from."""
+        return self.name(name, relation=bool(self._snapshot.kinds.slots[link >> 1, link & 1]))
+
+    def statement(self, statement: Statement) -> tuple[int, int, int]:
+        relation = self.relation(statement.relation)
+        return self.anchor(statement.subject, 2 * relation), relation, self.anchor(statement.object, 2 * relation + 1)
+
+    def path(self, steps: Sequence[str]) -> list[int]:
+        """The links of a path, in which ``^r`` is r backwards unless it is itself a relation's name."""
+        links = []
+        for step in steps:
+            number = self._snapshot.ids.get(step)
+            if step.startswith("^") and step != "^" and (number is None or not self._is(number, True)):
+                links.append(2 * self.relation(step[1:]) + 1)
+            else:
+                links.append(2 * self.relation(step))
+        return links
+
+    def unknown(self, name: str, *, relation: bool | None = None) -> Refusal:
+        near = self._near(name, relation)
+        wanted = {None: "name", False: "entity", True: "relation"}[relation]
+        detail = f"The graph has no {wanted} {name!r}"
+        if (number := self._snapshot.ids.get(name)) is not None and self._is(number, None):
+            detail += f", only {'an entity' if relation else 'a relation'} of that name"
+        detail += f". Did you mean {near[0]!r}?" if near else ". Check its spelling and letter case, or store a fact."
+        if near and "+" in near[0] and "+" not in name:
+            detail += " In a URL, write + as %2B."
+        return Refusal(404, "unknown_name", detail, suggestions=near)
+
+    def _is(self, number: int, relation: bool | None) -> bool:
+        askable = self._snapshot.askable
+        return bool(askable[0, number] or askable[1, number] if relation is None else askable[int(relation), number])
+
+    def _near(self, name: str, relation: bool | None) -> list[str]:
+        snapshot = self._snapshot
+        # A URL turns an unescaped plus sign into a space, which may then be trimmed away.
+        guesses = (f"+{name}", name.replace(" ", "+"), f"{name}+", f"{name}++")
+        near = [guess for guess in guesses if guess in snapshot.ids and self._is(snapshot.ids[guess], relation)]
+        if self._compared < _COMPARISONS:
+            self._compared += len(snapshot.names)
+            askable = snapshot.askable.any(axis=0) if relation is None else snapshot.askable[int(relation)]
+            pool = [snapshot.names[number] for number in np.flatnonzero(askable).tolist()]
+            found = process.extract(
+                name, pool, scorer=fuzz.WRatio, processor=str.casefold, limit=64, score_cutoff=_LEAST_SIMILARITY
+            )
+            # WRatio finds a short name inside a long IRI, but rates every part of a name alike; whole likeness leads.
+            found.sort(key=lambda match: (-match[1] - fuzz.ratio(name, match[0], processor=str.casefold), match[0]))
+            near += [match[0] for match in found]
+        return list(dict.fromkeys(near))[:_SUGGESTIONS]

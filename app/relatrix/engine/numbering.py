@@ -1,0 +1,91 @@
+"""Between the store's one numbering of names and a model's two, of entities and of relations."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.common import Refusal
+from relatrix_models.graph import Graph, Ids, Mask, Triples
+
+ABSENT = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Some names in a fixed order: a model's entities, say."""
+
+    ids: Ids  # the store's id at each position
+
+    @cached_property
+    def _positions(self) -> Ids:
+        positions = np.full(self.ids.max(initial=0) + 2, ABSENT)  # the last one answers for every later id
+        positions[self.ids] = np.arange(len(self.ids))
+        return positions
+
+    def positions(self, ids: Ids) -> Ids:
+        return self._positions.take(ids, mode="clip")
+
+    def position(self, number: int) -> int:
+        return int(self._positions[min(number, len(self._positions) - 1)])
+
+    def grown(self, snapshot: Snapshot, wanted: Mask) -> "Space":
+        """New names follow in alphabetical order, so nothing depends on the order in which facts were uploaded."""
+        new = np.setdiff1d(np.flatnonzero(wanted), self.ids).tolist()
+        new.sort(key=snapshot.names.__getitem__)
+        return Space(np.concatenate([self.ids, np.array(new, dtype=np.int64)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Numbering:
+    entities: Space
+    relations: Space
+    slots: Mask  # (relations, 2), as the model knows them
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Numbering":
+        nothing = Space(np.empty(0, dtype=np.int64))
+        return cls(nothing, nothing, np.empty((0, 2), dtype=bool)).grown(snapshot)
+
+    def space(self, of_relations: bool) -> Space:
+        return self.relations if of_relations else self.entities
+
+    def grown(self, snapshot: Snapshot) -> "Numbering":
+        """Number every name that the snapshot has facts about. Names that have a number keep it."""
+        relations = self.relations.grown(snapshot, snapshot.kinds.is_relation)
+        slots = snapshot.kinds.slots[relations.ids]
+        differs = (slots[: len(self.slots)] != self.slots).any(axis=1)
+        if len(changed := self.relations.ids[differs & (snapshot.kinds.uses[self.relations.ids] > 0)]):
+            raise Refusal(
+                409,
+                "retrain_needed",
+                f"The kinds of the slots of {snapshot.names[changed[0]]!r} have changed since the active model "
+                "learned it, so that model cannot be extended. Train again.",
+            )
+        slots[: len(self.slots)] = self.slots
+        return Numbering(self.entities.grown(snapshot, snapshot.kinds.is_entity), relations, slots)
+
+    def to_model(self, facts: Triples) -> Triples:
+        """ABSENT stands for a name that the model lacks."""
+        relations = self.relations.positions(facts[:, 1])
+        ends = facts[:, ::2]
+        ends = np.where(self.slots[relations], self.relations.positions(ends), self.entities.positions(ends))
+        return np.column_stack([ends[:, 0], relations, ends[:, 1]])
+
+    def to_store(self, facts: Triples) -> Triples:
+        stored, holds_relation = facts.copy(), self.slots[facts[:, 1]]
+        stored[:, 1] = self.relations.ids[facts[:, 1]]
+        stored[:, ::2][holds_relation] = self.relations.ids[facts[:, ::2][holds_relation]]
+        stored[:, ::2][~holds_relation] = self.entities.ids[facts[:, ::2][~holds_relation]]
+        return stored
+
+    def graph(self, snapshot: Snapshot) -> Graph:
+        """The snapshot's facts in sorted order, without those that name something unnumbered."""
+        facts, false_facts = (_sorted_whole(self.to_model(some)) for some in (snapshot.facts, snapshot.false_facts))
+        return Graph(len(self.entities.ids), len(self.relations.ids), facts, self.slots, false_facts)
+
+
+def _sorted_whole(facts: Triples) -> Triples:
+    facts = facts[(facts != ABSENT).all(axis=1)]
+    return facts[np.lexsort(facts.T[::-1])]

@@ -1,0 +1,113 @@
+"""Ranked answers. The questions of a batch that lack a subject or an object share their matrix products."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relatrix.engine import hops
+from relatrix.engine.loaded import Loaded
+from relatrix.engine.numbering import ABSENT
+from relatrix.engine.ranking import Pick, Scored, Wanted, choose, narrowing
+from relatrix.engine.relations import relations_between
+from relatrix.engine.view import View
+from relatrix.schemas.common import Failure, Refusal
+from relatrix.schemas.questions import Answers, Query
+
+_SCORES_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class _Question:
+    """In the model's numbers, waiting to be scored with others."""
+
+    anchor: int
+    link: int
+    of_relations: bool
+    wanted: Wanted
+
+
+def is_plain(query: Query) -> bool:
+    """Whether it costs one row of scores and no more."""
+    return query.relation is not None and query.candidates is None
+
+
+def answer(view: View, queries: Sequence[Query]) -> list[Answers | Failure]:
+    results: dict[int, Answers | Failure] = {}
+    waiting: tuple[dict[int, _Question], ...] = ({}, {})  # answered by entities, and by relations
+    for place, query in enumerate(queries):
+        try:
+            outcome = _begin(view, query)
+        except Refusal as refusal:
+            outcome = Failure(error=refusal.problem)
+        if isinstance(outcome, _Question):
+            waiting[outcome.of_relations][place] = outcome
+        else:
+            results[place] = outcome
+    for questions in waiting:
+        if questions and view.loaded:
+            places = list(questions)
+            step = max(1, _SCORES_AT_ONCE // len(view.snapshot.names))
+            for first in range(0, len(places), step):
+                part = places[first : first + step]
+                results.update(zip(part, _rank(view, view.loaded, [questions[place] for place in part]), strict=True))
+    return [results[place] for place in range(len(queries))]
+
+
+def _begin(view: View, query: Query) -> Answers | Failure | _Question:
+    if query.path is not None or query.all_of is not None:
+        return hops.answer(view, query)
+    if query.relation is None:
+        return _missing_relation(view, query)
+    start, (link,) = hops.resolve(view, query)
+    snapshot = view.snapshot
+    wanted = Wanted(query, narrowing(view, query), snapshot.stored.to(start, link), snapshot.denied.to(start, link))
+    anchor, model_link = view.model_anchor(start, link), view.model_link(link)
+    if ABSENT not in (anchor, model_link):
+        return _Question(anchor, model_link, view.ends_at_relation(link), wanted)
+    missing = [number for number, position in ((start, anchor), (link >> 1, model_link)) if position == ABSENT]
+    picks = choose(snapshot.names, wanted, None)
+    return _reply(view, picks, [1.0] * len(picks), missing)
+
+
+def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Answers]:
+    of_relations = questions[0].of_relations
+    space, barred = loaded.numbering.space(of_relations), loaded.emptied(view.snapshot)[of_relations]
+    anchors, links = np.array([[question.anchor for question in questions], [question.link for question in questions]])
+    scores = loaded.model.ranker.scores(anchors, links)
+    chosen = [
+        choose(view.snapshot.names, question.wanted, Scored(space, row, barred))
+        for question, row in zip(questions, scores, strict=True)
+    ]
+    columns = np.zeros((len(questions), max(map(len, chosen))), dtype=np.int64)
+    for row, picks in zip(columns, chosen, strict=True):
+        row[: len(picks)] = [pick.position for pick in picks]
+    chances = loaded.model.probabilities(anchors, links, scores, columns).tolist()
+    return [
+        _reply(view, picks, row, _unranked(question.wanted, loaded, of_relations))
+        for question, picks, row in zip(questions, chosen, chances, strict=True)
+    ]
+
+
+def _unranked(wanted: Wanted, loaded: Loaded, of_relations: bool) -> list[int]:
+    """Names that the caller expects to see ranked, and the model cannot rank."""
+    if wanted.query.candidates is not None and wanted.only is not None:
+        expected = wanted.only
+    elif wanted.query.known == "ranked":
+        expected = wanted.stored
+    else:
+        return []
+    missing: list[int] = expected[loaded.numbering.space(of_relations).positions(expected) == ABSENT].tolist()
+    return missing
+
+
+def _missing_relation(view: View, query: Query) -> Answers:
+    between = relations_between(view, query)
+    wanted = Wanted(query, narrowing(view, query), between.stored, between.denied)
+    picks = choose(view.snapshot.names, wanted, between.scored)
+    return _reply(view, picks, [float(between.chances[pick.number]) for pick in picks], between.missing)
+
+
+def _reply(view: View, picks: list[Pick], chances: list[float], missing: list[int]) -> Answers:
+    answers = [pick.answer(rank + 1, chances[rank]) for rank, pick in enumerate(picks)]
+    return Answers(answers=answers, **view.stamp(missing))

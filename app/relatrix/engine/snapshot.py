@@ -1,0 +1,88 @@
+"""A graph's facts at one revision, in memory. Ids here are the store's: one numbering for all names."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from relatrix.engine.kinds import Declared, Kinds, infer
+from relatrix_models.graph import Answers, Mask, Triples, among
+
+Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 0 for false, or less for deleted
+
+# Measured with every index built: the rows, their 64-bit copy and both directions' lookups; a name in a list and dict.
+_BYTES_PER_FACT = 72
+_BYTES_PER_NAME = 200
+
+
+class Snapshot:
+    """Never changed once made, so any number of threads can read it. Indexes are built when first needed."""
+
+    def __init__(self, revision: int, names: list[str], rows: Rows, declared: Declared) -> None:
+        self.revision = revision
+        self.names = names
+        self.rows = rows
+        self.declared = declared
+
+    def after(self, revision: int, new_names: list[str], changes: Sequence[Rows], declared: Declared) -> "Snapshot":
+        """The snapshot that follows some writes, given oldest first."""
+        changed = np.concatenate([self.rows[:0], *changes])[::-1]
+        changed = changed[np.unique(changed[:, :3], axis=0, return_index=True)[1]]  # the last word on each statement
+        touched = np.flatnonzero(np.isin(self.rows[:, 0], changed[:, 0]) & np.isin(self.rows[:, 2], changed[:, 2]))
+        kept = np.delete(self.rows, touched[among(_triples(self.rows[touched]), _triples(changed))], axis=0)
+        rows = np.concatenate([kept, changed[changed[:, 3] >= 0]])
+        later = Snapshot(revision, self.names + new_names, rows, declared)
+        later.ids = self.ids | {name: number for number, name in enumerate(new_names, len(self.names))}
+        return later
+
+    @cached_property
+    def bytes(self) -> int:
+        return len(self.rows) * _BYTES_PER_FACT + len(self.names) * _BYTES_PER_NAME + sum(map(len, self.names))
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+    @cached_property
+    def facts(self) -> Triples:
+        return _triples(self.rows[self.rows[:, 3] == 1])
+
+    @cached_property
+    def false_facts(self) -> Triples:
+        return _triples(self.rows[self.rows[:, 3] == 0])
+
+    @cached_property
+    def stored(self) -> Answers:
+        return Answers(self.facts)
+
+    @cached_property
+    def denied(self) -> Answers:
+        return Answers(self.false_facts)
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        return infer(self.facts, len(self.names), self.declared)
+
+    @cached_property
+    def askable(self) -> Mask:
+        """(2, names): what a question may name as an entity, and as a relation. False statements count here."""
+        askable = np.stack([self.kinds.is_entity, self.kinds.is_relation])
+        askable[1, self.false_facts[:, 1]] = True
+        askable[1, list(self.declared)] = True
+        askable[self.kinds.slots[self.false_facts[:, 1]].astype(int), self.false_facts[:, ::2]] = True
+        return askable
+
+    @cached_property
+    def by_name(self) -> list[int]:
+        return sorted(range(len(self.names)), key=self.names.__getitem__)
+
+    def truth(self, subject: int, relation: int, target: int) -> bool | None:
+        """Whether a statement is stored as true or as false, or None if it is not stored."""
+        if target in self.stored.to(subject, 2 * relation):
+            return True
+        return False if target in self.denied.to(subject, 2 * relation) else None
+
+
+def _triples(rows: Rows) -> Triples:
+    return rows[:, :3].astype(np.int64)

@@ -1,0 +1,81 @@
+"""What one request sees: the facts as they are now, and one model version, which may be older or missing."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from relatrix.engine.loaded import Loaded
+from relatrix.engine.lookup import Lookup
+from relatrix.engine.numbering import ABSENT
+from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.common import Notice
+from relatrix.schemas.facts import Triple
+from relatrix_models.graph import Floats, Ids
+
+# Only a stored fact is certain.
+SUREST_PREDICTION = float(np.nextafter(np.float32(1), np.float32(0)))
+
+
+class View:
+    def __init__(self, snapshot: Snapshot, loaded: Loaded | None) -> None:
+        self.snapshot = snapshot
+        self.loaded = loaded
+        self.lookup = Lookup(snapshot)
+
+    def stamp(self, missing: Iterable[int] = ()) -> dict[str, Any]:
+        """The fields that say which model answered. ``missing`` holds the names that it was asked about and lacks."""
+        if self.loaded is None:
+            detail = "This graph has no active model, so only stored facts were used. Train it."
+            return {"model_version": None, "stale": False, "warnings": [Notice(code="not_in_model", detail=detail)]}
+        warnings = []
+        if names := [repr(self.snapshot.names[number]) for number in dict.fromkeys(missing)]:
+            detail = (
+                f"Model version {self.loaded.version} has not learned {', '.join(names[:5])}, so only stored facts "
+                "were used there. Extend the model, or train again."
+            )
+            warnings.append(Notice(code="not_in_model", detail=detail))
+        stale = self.snapshot.revision > self.loaded.revision
+        return {"model_version": self.loaded.version, "stale": stale, "warnings": warnings}
+
+    def model_link(self, link: int) -> int:
+        """The model's number for a link; ABSENT if it lacks the relation, or knows it with slots of other kinds."""
+        if self.loaded is None:
+            return ABSENT
+        numbering = self.loaded.numbering
+        relation = numbering.relations.position(link >> 1)
+        if relation == ABSENT or numbering.slots[relation].tolist() != self.snapshot.kinds.slots[link >> 1].tolist():
+            return ABSENT
+        return 2 * relation + (link & 1)
+
+    def model_anchor(self, anchor: int, link: int) -> int:
+        if self.loaded is None:
+            return ABSENT
+        return self.loaded.numbering.space(self.starts_at_relation(link)).position(anchor)
+
+    def starts_at_relation(self, link: int) -> bool:
+        return bool(self.snapshot.kinds.slots[link >> 1, link & 1])
+
+    def ends_at_relation(self, link: int) -> bool:
+        return self.starts_at_relation(link ^ 1)
+
+    def chances(self, anchors: Ids, link: int) -> Floats:
+        """(anchors, names): the chance that each name answers the link. 1 if stored, 0 if it cannot be offered."""
+        chances = np.zeros((len(anchors), len(self.snapshot.names)), dtype=np.float32)
+        if self.loaded is not None and (model_link := self.model_link(link)) != ABSENT:
+            numbering, of_relations = self.loaded.numbering, self.ends_at_relation(link)
+            positions = numbering.space(self.starts_at_relation(link)).positions(anchors)
+            if len(rows := np.flatnonzero(positions != ABSENT)):
+                predicted = self.loaded.model.chances(positions[rows], np.full(len(rows), model_link))
+                predicted[:, self.loaded.emptied(self.snapshot)[of_relations]] = 0
+                chances[np.ix_(rows, numbering.space(of_relations).ids)] = predicted.clip(max=SUREST_PREDICTION)
+        links = np.full_like(anchors, link)
+        chances[self.snapshot.denied.to_each(anchors, links)] = 0
+        chances[self.snapshot.stored.to_each(anchors, links)] = 1
+        return chances
+
+    def triple(self, start: int, link: int, end: int) -> Triple:
+        """The fact that a step along a link uses, the way round that it is stored."""
+        names = self.snapshot.names
+        subject, target = (end, start) if link & 1 else (start, end)
+        return Triple(subject=names[subject], relation=names[link >> 1], object=names[target])

@@ -1,0 +1,1 @@
+"""One module for each use case. A service owns its transactions."""

@@ -1,0 +1,89 @@
+"""Refusing at once a job that could not succeed, so that nobody waits in the queue to hear it."""
+
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+
+import psutil
+from sqlalchemy import Connection
+
+from relatrix.engine.lookup import Lookup
+from relatrix.engine.numbering import Numbering
+from relatrix.schemas.common import Refusal
+from relatrix.schemas.jobs import Discover, Evaluate, Job, Train
+from relatrix.services import jobs as submission
+from relatrix.services import loading
+from relatrix.services.context import Service
+from relatrix.services.jobs import Order
+from relatrix.settings import MEGABYTE, Settings
+from relatrix.store import graphs, jobs, workers
+from relatrix_models import requirements
+from relatrix_models.errors import LearningError
+from relatrix_models.graph import Graph
+from relatrix_models.options import TrainOptions
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def start(service: Service, graph: str, order: Order) -> Job:
+    at, request = loading.head(service, graph), order.request
+    with service.database.reading() as connection:
+        if (earlier := submission.repeated(connection, order)) is not None:
+            return earlier
+        if isinstance(request, Evaluate | Discover) and request.model_version is not None:
+            loading.model_row(connection, at.id, request.model_version)
+        elif order.kind != "train" and not _will_have_model(connection, graph):
+            raise no_model()
+        memory = max(workers.memory_of_each(connection).values(), default=training_memory(service.settings))
+    if isinstance(request, Train):
+        snapshot = loading.snapshot(service, at)
+        check_training(Numbering.of(snapshot).graph(snapshot), train_options(request), memory)
+    elif isinstance(request, Discover) and request.relation is not None:
+        Lookup(loading.snapshot(service, at)).relation(request.relation)
+    return submission.submit(service, order)
+
+
+def _will_have_model(connection: Connection, graph: str) -> bool:
+    """A job may be queued behind the graph's first training."""
+    row = graphs.find(connection, graph)
+    return bool((row and row.active_version) or jobs.unfinished(connection, graph=graph, kind="train"))
+
+
+def no_model() -> Refusal:
+    return Refusal(409, "no_model", "This graph has no active model. Train it first, or activate a version.")
+
+
+def train_options(request: Train) -> TrainOptions:
+    return TrainOptions(**request.model_dump(include={field.name for field in fields(TrainOptions)}))
+
+
+def require_facts(graph: Graph) -> None:
+    if not len(graph.facts):
+        raise Refusal(422, "no_facts", "This graph has no true facts to learn from. Post or import some first.")
+
+
+def check_training(graph: Graph, options: TrainOptions, memory_bytes: int) -> None:
+    require_facts(graph)
+    try:
+        needed = requirements.check(graph, options)
+    except LearningError as error:
+        raise Refusal(422, error.code, str(error)) from error
+    if needed > memory_bytes:
+        raise Refusal(
+            422,
+            "not_enough_memory",
+            f"Training would need an estimated {needed / MEGABYTE:,.0f} MB of memory, and a worker has "
+            f"{memory_bytes / MEGABYTE:,.0f} MB. Ask for fewer `blocks` or a smaller `matrix_size`, or add memory "
+            "(RELATRIX_TRAINING_MEMORY_MB).",
+        )
+
+
+def training_memory(settings: Settings) -> int:
+    """What one job may use on this machine."""
+    if settings.training_memory_mb is not None:
+        return int(settings.training_memory_mb * MEGABYTE)
+    limits = [int(psutil.virtual_memory().total)]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # no such file, or it says "max"
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

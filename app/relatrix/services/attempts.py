@@ -1,0 +1,164 @@
+"""One attempt at a job, as the process that does the work sees it: progress, checkpoints and publishing."""
+
+import json
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sqlalchemy import Connection
+
+from relatrix import __version__
+from relatrix.engine import model_file
+from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.jobs import CurvePoint, JobProgress
+from relatrix.services import loading
+from relatrix.services.context import Service
+from relatrix.store import files, jobs, names
+from relatrix.store.database import Record
+from relatrix.store.graphs import Head
+from relatrix_models.control import Control, Progress, Tensors
+
+_log = logging.getLogger(__name__)
+
+_REPORT_SECONDS = 0.25
+_CURVE_POINTS = 200
+_WORK_PER_CHECKPOINT = 20  # so saving never takes more than a twentieth of the time
+_FACTS_TENSOR = "snapshot.rows"
+
+
+class Interrupted(BaseException):
+    """The job goes on elsewhere or not at all. Nothing failed, so no ``except Exception`` should catch this."""
+
+
+class Attempt:
+    def __init__(self, service: Service, job: Record) -> None:
+        self.service = service
+        self.job = job
+        self.pausing = threading.Event()  # once set, the work stops at its next checkpoint
+        self._started = time.monotonic()
+        self._progress = JobProgress(stage="loading")
+        self._checkpoint_file = f"{files.CHECKPOINTS}/{job.id}.safetensors"
+        self._checkpoint_due = self._started + service.settings.checkpoint_seconds
+        self._resumed = False
+
+    def control(self) -> Control:
+        return Control(report=self._report)
+
+    def resumable(self, at: Head) -> tuple[Snapshot, Control]:
+        """The facts to learn from. A checkpoint holds its own, so later writes do not spoil it."""
+        snapshot, state = self._restore(at) or (loading.snapshot(self.service, at), None)
+        return snapshot, Control(self._report, lambda tensors: self._checkpoint(snapshot, tensors), state)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Progress is written from a thread, so that a busy or absent database never slows the work."""
+        done = threading.Event()
+
+        def write() -> None:
+            written = None
+            while not done.is_set():
+                if (progress := self._progress) is not written:
+                    with suppress(Exception), self.service.database.writing() as connection:
+                        jobs.report(connection, self.job.claim, progress.model_dump())
+                        written = progress
+                done.wait(_REPORT_SECONDS)
+
+        threading.Thread(target=write, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    def save(self, data: bytes) -> dict[str, str]:
+        """Write a model's file, under a name that no other attempt uses. It counts once a row points to it."""
+        self._report(Progress(1, "publishing"))
+        file = f"{files.MODELS}/{self.job.id}.{self.job.claim}.safetensors"
+        self.service.files.write(file, data)
+        return {"file": file, "sha256": files.digest(data)}
+
+    def succeed(
+        self, result: dict[str, Any], publish: Callable[[Connection, Any], dict[str, Any]] | None = None
+    ) -> None:
+        """End the job, and publish in the same transaction, but only if the job is still ours.
+
+        ``publish`` gets the connection and the graph's locked row, and returns more of the result.
+        """
+        with self.service.database.writing() as connection:
+            graph = self.job.graph and loading.locked(connection, self.job.graph)  # always before a job's lock
+            if not jobs.is_held(connection, self.job.claim, lock=True):
+                raise Interrupted
+            published = publish(connection, graph) if publish else {}
+            timing = {"seconds": time.monotonic() - self._started, "resumed": self._resumed}
+            progress = self._progress.model_dump() | {"fraction": 1, "stage": "done"}
+            outcome = as_json(published | result | timing)
+            jobs.finish_held(connection, self.job.claim, "succeeded", result=outcome, progress=progress)
+
+    def _report(self, progress: Progress) -> None:
+        before = self._progress
+        measured = {
+            name: value
+            for name in ("epoch", "loss", "validation_mrr")
+            if (value := getattr(progress, name)) is not None and math.isfinite(value)
+        }
+        curve = before.curve
+        if progress.epoch is not None and len(measured) > 1:
+            curve = _with_point(curve, CurvePoint(**measured))
+        latest = {"fraction": min(max(progress.fraction, before.fraction), 1), "stage": progress.stage, "curve": curve}
+        self._progress = JobProgress(**(dict(before) | measured | latest))
+
+    def _checkpoint(self, snapshot: Snapshot, tensors: Callable[[], Tensors]) -> None:
+        start, pausing = time.monotonic(), self.pausing.is_set()
+        if start < self._checkpoint_due and not pausing:
+            return
+        notes = {
+            "release": __version__,
+            "revision": snapshot.revision,
+            "declared": list(snapshot.declared.items()),
+            "progress": self._progress.model_dump(),
+        }
+        try:
+            data = model_file.encode(tensors() | {_FACTS_TENSOR: snapshot.rows}, notes)
+            self.service.files.write(self._checkpoint_file, data)
+        except Exception:
+            _log.warning("Could not save a checkpoint; the job goes on without it.", exc_info=True)
+        if pausing:
+            raise Interrupted
+        end = time.monotonic()
+        self._checkpoint_due = end + max(self.service.settings.checkpoint_seconds, _WORK_PER_CHECKPOINT * (end - start))
+
+    def _restore(self, at: Head) -> tuple[Snapshot, Tensors] | None:
+        if (data := self.service.files.read(self._checkpoint_file)) is None:
+            return None
+        try:
+            tensors, notes = model_file.decode(data)
+            if notes["release"] != __version__:  # a checkpoint is a trainer's inner state, which no other release knows
+                return None
+        except Exception:
+            _log.warning("The checkpoint is unreadable, so the job starts again.", exc_info=True)
+            return None
+        with self.service.database.reading() as connection:
+            all_names = names.since(connection, at.id, 0)
+        self._progress, self._resumed = JobProgress(**notes["progress"]), True
+        return Snapshot(notes["revision"], all_names, tensors.pop(_FACTS_TENSOR), dict(notes["declared"])), tensors
+
+
+def _with_point(curve: list[CurvePoint], point: CurvePoint) -> list[CurvePoint]:
+    """Epochs that start again, as they do after a trial run, replace those before."""
+    if curve and curve[-1].epoch == point.epoch:
+        point = curve[-1].model_copy(update=point.model_dump(exclude_none=True))
+    earlier = [one for one in curve if one.epoch < point.epoch]
+    return [*(earlier[::2] if len(earlier) >= _CURVE_POINTS else earlier), point]
+
+
+def as_json(report: dict[str, Any]) -> dict[str, Any]:
+    """With NumPy's numbers as Python's, and null for any that JSON cannot hold."""
+    plain: dict[str, Any] = json.loads(json.dumps(report, default=lambda value: value.tolist()), parse_constant=_null)
+    return plain
+
+
+def _null(_: str) -> None:
+    return None

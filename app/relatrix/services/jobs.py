@@ -1,0 +1,113 @@
+"""Queueing, watching and cancelling jobs."""
+
+import hashlib
+import uuid
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlalchemy import Connection
+
+from relatrix.schemas.common import Page, Refusal, Request
+from relatrix.schemas.jobs import Job, JobFilter, JobKind
+from relatrix.services import loading, paging
+from relatrix.services.context import Service
+from relatrix.services.keys import Grant
+from relatrix.store import jobs
+from relatrix.store.database import Record
+
+
+@dataclass(frozen=True)
+class Order:
+    """A job to be queued, for a graph or for a comparator."""
+
+    kind: JobKind
+    request: Request
+    idempotency_key: str | None = None
+    graph: str | None = None
+    comparator: str | None = None
+
+    @property
+    def lane(self) -> str:
+        return f"graph/{self.graph}" if self.graph else f"comparator/{self.comparator}"
+
+    @property
+    def key(self) -> str | None:
+        """Keys of different graphs never meet, so one graph's users cannot see or block another's jobs."""
+        return self.idempotency_key and f"{self.lane}/{self.idempotency_key}"
+
+    @cached_property
+    def text(self) -> str:
+        # Without defaults, the same request gives the same text after a release adds a field.
+        return self.request.model_dump_json(exclude_defaults=True)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(f"{self.kind} {self.text}".encode()).hexdigest()
+
+
+def submit(service: Service, order: Order) -> Job:
+    with service.database.writing() as connection:
+        if order.graph is not None:
+            loading.locked(connection, order.graph)  # so that deleting the graph cannot miss this job
+        return enqueue(service, connection, order)
+
+
+def enqueue(service: Service, connection: Connection, order: Order) -> Job:
+    jobs.lock_submissions(connection)
+    if (earlier := repeated(connection, order)) is not None:
+        return earlier
+    if jobs.count_unfinished(connection)["queued"] >= (most := service.settings.max_queued_jobs):
+        detail = f"{most} jobs are queued, which is the limit (RELATRIX_MAX_QUEUED_JOBS). Wait, or cancel some."
+        raise Refusal(429, "queue_full", detail)
+    row = jobs.add(
+        connection,
+        order.text,
+        id=uuid.uuid4().hex,
+        kind=order.kind,
+        graph=order.graph,
+        comparator=order.comparator,
+        idempotency_key=order.key,
+        fingerprint=order.fingerprint,
+    )
+    service.queue.enqueue(connection, row.id, order.lane)
+    return _described(row)
+
+
+def repeated(connection: Connection, order: Order) -> Job | None:
+    """The job that this order's idempotency key has already made."""
+    if order.key is None or (row := jobs.by_idempotency_key(connection, order.key)) is None:
+        return None
+    if row.fingerprint != order.fingerprint:
+        detail = f"This Idempotency-Key made job {row.id} from a different request. Use a new key."
+        raise Refusal(422, "idempotency_key_reused", detail)
+    return _described(row)
+
+
+def describe(service: Service, job_id: str, grant: Grant) -> Job:
+    with service.database.reading() as connection:
+        row = jobs.find(connection, job_id)
+    if row is None:
+        raise Refusal(404, "unknown_job", f"There is no job {job_id!r}. GET /v1/jobs for a list.")
+    grant.require_graph(row.graph)
+    return _described(row)
+
+
+def cancel(service: Service, job_id: str, grant: Grant) -> Job:
+    """The job's worker notices and ends its process. A job that has ended stays as it is."""
+    describe(service, job_id, grant)
+    with service.database.writing() as connection:
+        jobs.finish(connection, job_id, "cancelled")
+    return describe(service, job_id, grant)
+
+
+def page(service: Service, wanted: JobFilter, grant: Grant) -> Page[Job]:
+    if wanted.graph is not None:
+        grant.require_graph(wanted.graph)
+    equal = wanted.model_dump(include={"graph", "status"}, exclude_none=True)
+    with service.database.reading() as connection:
+        rows = jobs.page(connection, equal, grant.graphs, paging.position(wanted, paging.NUMBER), wanted.limit + 1)
+    return paging.page(rows, wanted, key=lambda row: row.number, item=_described)
+
+
+def _described(row: Record) -> Job:
+    return Job.model_validate(row, from_attributes=True)

@@ -1,0 +1,106 @@
+"""Keeping graphs and models in memory, as fresh as the database says they must be."""
+
+from sqlalchemy import Connection
+
+from relatrix.engine import loaded as model_files
+from relatrix.engine.loaded import Loaded
+from relatrix.engine.snapshot import Snapshot
+from relatrix.engine.view import View
+from relatrix.schemas.common import Refusal
+from relatrix.services.context import Service
+from relatrix.store import declarations, facts, graphs, models, names, revisions
+from relatrix.store.database import Record
+from relatrix.store.graphs import Head
+
+
+def unknown_graph(name: str) -> Refusal:
+    return Refusal(404, "unknown_graph", f"There is no graph {name!r}. Post facts or import a file to create it.")
+
+
+def head(service: Service, graph: str) -> Head:
+    found = graphs.head(service.database, graph)
+    if found is None:
+        raise unknown_graph(graph)
+    return found
+
+
+def locked(connection: Connection, graph: str) -> Record:
+    """The graph's row, locked until the transaction ends."""
+    row = graphs.lock(connection, graph)
+    if row is None:
+        raise unknown_graph(graph)
+    return row
+
+
+def snapshot(service: Service, at: Head) -> Snapshot:
+    """The graph's facts, at that revision or a later one."""
+    key = ("facts", at.id)
+    held: Snapshot | None = service.cache.get(key)
+    if held is not None and held.revision >= at.revision:
+        return held
+    with service.cache.loading(key):
+        held = service.cache.get(key)
+        if held is None or held.revision < at.revision:
+            with service.database.reading() as connection:
+                held = _read(connection, at.id, held)
+            service.cache.put(key, held, held.bytes)
+    return held
+
+
+def _read(connection: Connection, graph_id: int, older: Snapshot | None) -> Snapshot:
+    graph = graphs.by_id(connection, graph_id)
+    if graph is None:
+        raise Refusal(404, "unknown_graph", "The graph has just been deleted.")
+    declared = declarations.of(connection, graph_id)
+    if older is not None and (changes := revisions.since(connection, graph, older.revision)) is not None:
+        return older.after(graph.revision, names.since(connection, graph_id, len(older.names)), changes, declared)
+    return Snapshot(
+        graph.revision, names.since(connection, graph_id, 0), facts.everything(connection, graph_id), declared
+    )
+
+
+def model_row(connection: Connection, graph_id: int, version: int) -> Record:
+    row = models.find(connection, graph_id, version)
+    if row is None:
+        raise Refusal(404, "unknown_model", f"This graph has no model version {version}. GET its /models for a list.")
+    return row
+
+
+def model_bytes(service: Service, row: Record) -> bytes:
+    return service.files.read_checked(row.file, row.sha256, f"model version {row.version}")
+
+
+def model(service: Service, at: Head, version: int) -> Loaded:
+    key = ("model", at.id, version)
+    held: Loaded | None = service.cache.get(key)
+    if held is not None and version == at.active_version:
+        return held
+    with service.database.reading() as connection:
+        row = model_row(connection, at.id, version)  # a version that is not active may have been deleted
+    with service.cache.loading(key):
+        if (held := service.cache.get(key)) is None:
+            names_from = snapshot(service, at._replace(revision=row.revision))
+            held = model_files.from_file(model_bytes(service, row), version, row.revision, names_from)
+            service.cache.put(key, held, held.bytes)
+    return held
+
+
+def view(service: Service, graph: str, pinned: int | None = None) -> View:
+    at = head(service, graph)
+    version = pinned or at.active_version
+    try:
+        loaded = None if version is None else model(service, at, version)
+    except Refusal:
+        if pinned is None and head(service, graph).active_version != version:  # replaced and deleted meanwhile
+            return view(service, graph)
+        raise
+    return View(snapshot(service, at._replace(revision=max(at.revision, loaded.revision if loaded else 0))), loaded)
+
+
+def view_at_hand(service: Service, graph: str) -> View | None:
+    """The active model's view, if it can be had without loading or waiting for anything."""
+    if not service.database.file:
+        return None
+    at = head(service, graph)
+    held, loaded = service.cache.get(("facts", at.id)), service.cache.get(("model", at.id, at.active_version))
+    return View(held, loaded) if loaded and held and held.revision >= at.revision else None

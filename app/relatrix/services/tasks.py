@@ -1,0 +1,114 @@
+"""What each kind of job does. This runs in the job's own process, never in the API's."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from relatrix.engine import loaded as model_files
+from relatrix.engine import model_file
+from relatrix.engine.discoveries import discover
+from relatrix.engine.evaluation import evaluate
+from relatrix.engine.loaded import Loaded
+from relatrix.engine.numbering import Numbering
+from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.comparators import TrainComparator
+from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
+from relatrix.services import admission, loading
+from relatrix.services.attempts import Attempt, Interrupted, as_json
+from relatrix.store import comparators, jobs, models
+from relatrix.store.database import Record
+from relatrix_models.comparators import ComparatorOptions, train_comparator
+from relatrix_models.extension import extend
+from relatrix_models.training import train
+
+
+def perform(attempt: Attempt) -> None:
+    with attempt.service.database.reading() as connection:
+        request = jobs.request(connection, attempt.job.id)
+    if request is None:  # it has just been cancelled
+        raise Interrupted
+    with attempt.reporting():
+        _TASKS[attempt.job.kind](attempt, request)
+
+
+def _train(attempt: Attempt, text: str) -> None:
+    request, service = Train.model_validate_json(text), attempt.service
+    snapshot, control = attempt.resumable(loading.head(service, attempt.job.graph))
+    numbering = Numbering.of(snapshot)
+    graph, options = numbering.graph(snapshot), admission.train_options(request)
+    admission.check_training(graph, options, admission.training_memory(service.settings))
+    model, report = train(graph, options, control)
+    data = model_files.to_file(model, numbering, snapshot, request.model_dump())
+    _publish(attempt, request, data, report, revision=snapshot.revision, parent=None)
+
+
+def _extend(attempt: Attempt, text: str) -> None:
+    request = Extend.model_validate_json(text)
+    snapshot, parent = _facts_and_model(attempt, None)
+    numbering = parent.numbering.grown(snapshot)
+    graph = numbering.graph(snapshot)
+    admission.require_facts(graph)
+    model, report = extend(parent.model, graph, request.mode, request.seed, attempt.control())
+    data = model_files.to_file(model, numbering, snapshot, request.model_dump())
+    report |= {"mode": request.mode, "parent": parent.version}
+    _publish(attempt, request, data, report, revision=snapshot.revision, parent=parent.version)
+
+
+def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dict[str, Any], **lineage: Any) -> None:
+    row = {"kind": attempt.job.kind, "options": request.model_dump(), "report": as_json(report), "bytes": len(data)}
+    row |= attempt.save(data) | lineage
+
+    def add(connection: Connection, graph: Record) -> dict[str, Any]:
+        version = models.add(connection, graph, activate=request.activate, **row)
+        models.prune(connection, graph, attempt.service.settings.keep_models)
+        return {"model_version": version}
+
+    attempt.succeed({name: part for name, part in report.items() if name not in ("curve", "calibration")}, add)
+
+
+def _evaluate(attempt: Attempt, text: str) -> None:
+    request = Evaluate.model_validate_json(text)
+    snapshot, loaded = _facts_and_model(attempt, request.model_version)
+    attempt.succeed(evaluate(snapshot, loaded, request.facts, request.filter, attempt.control()))
+
+
+def _discover(attempt: Attempt, text: str) -> None:
+    request = Discover.model_validate_json(text)
+    snapshot, loaded = _facts_and_model(attempt, request.model_version)
+    attempt.succeed(discover(snapshot, loaded, request, attempt.control()))
+
+
+def _facts_and_model(attempt: Attempt, version: int | None) -> tuple[Snapshot, Loaded]:
+    view = loading.view(attempt.service, attempt.job.graph, version)
+    if view.loaded is None:
+        raise admission.no_model()
+    return view.snapshot, view.loaded
+
+
+def _train_comparator(attempt: Attempt, text: str) -> None:
+    request = TrainComparator.model_validate_json(text)
+    left, right, labels = (
+        np.array([getattr(pair, field) for pair in request.pairs]) for field in ("left", "right", "label")
+    )
+    options = ComparatorOptions(fusion=request.fusion, preset=request.preset, seed=request.seed)
+    comparator, report = train_comparator(left, right, labels, options, attempt.control())
+    row = {"length": comparator.length, "options": asdict(options), "report": as_json(report)}
+    row |= attempt.save(model_file.encode(comparator.to_tensors(), {"options": asdict(options)}))
+
+    def add(connection: Connection, _: None) -> dict[str, Any]:
+        keep = attempt.service.settings.keep_models
+        return {"model_version": comparators.add(connection, attempt.job.comparator, keep, **row)}
+
+    attempt.succeed({"metrics": report}, add)
+
+
+_TASKS: dict[JobKind, Callable[[Attempt, str], None]] = {
+    "train": _train,
+    "extend": _extend,
+    "evaluate": _evaluate,
+    "discover": _discover,
+    "train_comparator": _train_comparator,
+}

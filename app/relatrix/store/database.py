@@ -1,0 +1,140 @@
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Double, Engine, Row, Select, Table, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import TimeoutError as WaitedTooLong
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from relatrix.settings import StartupError
+
+Record = Row[*tuple[Any, ...]]
+
+_WRITE_WAIT_SECONDS = 120
+_SQLITE_PRAGMAS = (
+    f"busy_timeout = {_WRITE_WAIT_SECONDS * 1000}",
+    "foreign_keys = ON",
+    "synchronous = FULL",  # an acknowledged write outlives a power cut too
+    "cache_size = -32768",
+    "journal_size_limit = 67108864",
+)
+# Without these, a server that vanishes from the network holds a request for many minutes.
+_POSTGRESQL_DEFAULTS = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
+
+
+class Now(FunctionElement[float]):
+    """Seconds since 1970 on the database's clock."""
+
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+
+def is_sqlite(connection: Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that takes an ON CONFLICT clause."""
+    return sqlite.insert(table) if is_sqlite(connection) else postgresql.insert(table)
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _supported(url)
+        self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
+        self.engine = _sqlite_engine(self.url) if self.file else _postgresql_engine(self.url)
+        # SQLite's own waiting polls and lets newcomers overtake, so this process's writers queue here first.
+        self._writer = threading.Lock()
+        self._thread = threading.local()
+        self._compiled: dict[Select[Any], str] = {}
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A transaction in which every statement sees the same moment."""
+        with self.engine.connect() as connection:
+            if self.file:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction that commits when the block ends well."""
+        if not self.file:
+            with self.engine.begin() as connection:
+                yield connection
+            return
+        if not self._writer.acquire(timeout=_WRITE_WAIT_SECONDS):
+            raise WaitedTooLong("another write has held the database for too long")
+        try:
+            with self.engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+        finally:
+            self._writer.release()
+
+    def first(self, statement: Select[Any], **parameters: object) -> tuple[Any, ...] | None:
+        """One row of plain values, for the look-ups that every request makes.
+
+        On SQLite this skips the pool and SQLAlchemy, which together cost ten times the look-up, and never waits.
+        """
+        if not self.file:
+            with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                row = connection.execute(statement, parameters).first()
+            return None if row is None else tuple(row)
+        if statement not in self._compiled:
+            self._compiled[statement] = str(statement.compile(dialect=sqlite.dialect(paramstyle="named")))
+        if not hasattr(self._thread, "connection"):
+            self._thread.connection = sqlite3.connect(self.file, isolation_level=None)
+        rows = self._thread.connection.execute(self._compiled[statement], parameters).fetchall()
+        return tuple(rows[0]) if rows else None
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _supported(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = URL.create("unreadable")
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg", query={**_POSTGRESQL_DEFAULTS, **url.query})
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise StartupError("RELATRIX_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE.")
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url, pool_size=4, max_overflow=-1)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        connection.isolation_level = None  # we say BEGIN ourselves; the driver would not before a SELECT or DDL
+        for pragma in _SQLITE_PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    return create_engine(url, pool_size=8, max_overflow=8, pool_timeout=_WRITE_WAIT_SECONDS, pool_pre_ping=True)

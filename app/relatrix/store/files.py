@@ -1,0 +1,101 @@
+"""The model store: a folder, or any fsspec URL such as an S3 bucket."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from relatrix.schemas.common import Refusal
+from relatrix.settings import StartupError
+from relatrix.store.faults import is_disk_full
+
+MODELS = "models"
+CHECKPOINTS = "checkpoints"
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def job_of(file: str) -> str:
+    """Every file is named ``FOLDER/JOB.ANYTHING``, so that one left by a crash can be traced to its job."""
+    return file.rpartition("/")[2].partition(".")[0]
+
+
+class Files:
+    def __init__(self, url: str) -> None:
+        try:
+            self._system, root = fsspec.core.url_to_fs(url, use_listings_cache=False)
+        except (ImportError, ValueError) as error:
+            raise StartupError(f"Cannot use RELATRIX_MODEL_STORE: {error}. S3 needs the `s3` extra.") from error
+        self._root = root.rstrip("/")
+        self.folder = Path(self._root) if isinstance(self._system, LocalFileSystem) else None
+
+    def write(self, file: str, data: bytes) -> None:
+        """The file appears whole or not at all."""
+        with _as_outage():
+            if self.folder:
+                _write_durably(self.folder / file, data)
+            else:
+                self._system.pipe_file(f"{self._root}/{file}", data)
+
+    def read(self, file: str) -> bytes | None:
+        with _as_outage(), suppress(FileNotFoundError):
+            return bytes(self._system.cat_file(f"{self._root}/{file}"))
+        return None
+
+    def read_checked(self, file: str, sha256: str, what: str) -> bytes:
+        data = self.read(file)
+        if data is None or digest(data) != sha256:
+            raise Refusal(
+                503,
+                "model_damaged",
+                f"The file of {what} ({file} in the model store) is {'missing' if data is None else 'damaged'}. "
+                "Activate or pin another version, train again, or restore the file from a backup.",
+            )
+        return data
+
+    def listing(self, folder: str) -> list[str]:
+        with _as_outage(), suppress(FileNotFoundError):
+            paths = self._system.ls(f"{self._root}/{folder}", detail=False)
+            return [f"{folder}/{path.rpartition('/')[2]}" for path in paths]
+        return []
+
+    def remove(self, file: str) -> None:
+        with _as_outage(), suppress(FileNotFoundError):
+            self._system.rm_file(f"{self._root}/{file}")
+
+
+@contextmanager
+def _as_outage() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each fsspec backend raises its own client's errors
+        if is_disk_full(error):
+            raise
+        detail = f"The model store is unavailable ({type(error).__name__}). Check RELATRIX_MODEL_STORE and try again."
+        raise Refusal(503, "model_store_unavailable", detail) from error
+
+
+def _write_durably(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -1,0 +1,108 @@
+"""Jobs' rows. A running job belongs to whoever holds its ``claim``, and only that holder can change it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+
+from relatrix.schemas.jobs import UNFINISHED, JobProgress, JobStatus
+from relatrix.store.database import Now, Record, is_sqlite
+from relatrix.store.tables import job_requests, jobs
+
+_SUBMISSION_LOCK = int.from_bytes(b"rx-queue")
+_unfinished = jobs.c.status.in_(UNFINISHED)
+
+
+def find(connection: Connection, job_id: str) -> Record | None:
+    return connection.execute(select(jobs).filter_by(id=job_id)).first()
+
+
+def by_idempotency_key(connection: Connection, key: str) -> Record | None:
+    return connection.execute(select(jobs).filter_by(idempotency_key=key)).first()
+
+
+def page(
+    connection: Connection, equal: Mapping[str, str], graphs: Sequence[str] | None, before: int | None, limit: int
+) -> Sequence[Record]:
+    statement = select(jobs).filter_by(**equal).order_by(jobs.c.number.desc()).limit(limit)
+    if graphs is not None:
+        statement = statement.where(jobs.c.graph.in_(graphs))
+    return connection.execute(statement if before is None else statement.where(jobs.c.number < before)).all()
+
+
+def unfinished(connection: Connection, **equal: str) -> Sequence[Record]:
+    return connection.execute(select(jobs).filter_by(**equal).where(_unfinished)).all()
+
+
+def ended(connection: Connection, job_ids: Collection[str], seconds_ago: float) -> set[str]:
+    statement = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at <= Now() - seconds_ago)
+    return set(connection.scalars(statement))
+
+
+def count_unfinished(connection: Connection) -> dict[str, int]:
+    counts = connection.execute(select(jobs.c.status, func.count()).where(_unfinished).group_by(jobs.c.status))
+    return dict.fromkeys(UNFINISHED, 0) | {row[0]: row[1] for row in counts}
+
+
+def lock_submissions(connection: Connection) -> None:
+    """Until the transaction ends nobody else submits, so the queue's limit and idempotency keys are exact."""
+    if not is_sqlite(connection):
+        connection.execute(select(func.pg_advisory_xact_lock(_SUBMISSION_LOCK)))
+
+
+def add(connection: Connection, request: str, **values: str | None) -> Record:
+    start = {"status": "queued", "progress": JobProgress().model_dump(), "created_at": Now()}
+    job = connection.execute(insert(jobs).values(**start, **values).returning(*jobs.c)).one()
+    connection.execute(insert(job_requests).values(job_id=job.id, request=request))
+    return job
+
+
+def request(connection: Connection, job_id: str) -> str | None:
+    return connection.scalar(select(job_requests.c.request).filter_by(job_id=job_id))
+
+
+def claim(connection: Connection, job_id: str, worker: str, token: str) -> Record | None:
+    """Take an unfinished job, from whoever had it."""
+    taken = update(jobs).where(jobs.c.id == job_id, _unfinished).returning(*jobs.c)
+    started_at = func.coalesce(jobs.c.started_at, Now())
+    values = {"status": "running", "worker": worker, "claim": token, "started_at": started_at}
+    return connection.execute(taken.values(**values, attempts=jobs.c.attempts + 1)).first()
+
+
+def is_held(connection: Connection, token: str, *, lock: bool = False) -> bool:
+    statement = select(jobs.c.id).where(_held(token))
+    return connection.scalar(statement.with_for_update() if lock else statement) is not None
+
+
+def release(connection: Connection, token: str) -> None:
+    """Hand a job back unharmed, so that the attempt does not count."""
+    values = {"status": "queued", "worker": None, "claim": None, "attempts": jobs.c.attempts - 1}
+    connection.execute(update(jobs).where(_held(token)).values(**values))
+
+
+def report(connection: Connection, token: str, progress: Mapping[str, Any]) -> None:
+    connection.execute(update(jobs).where(_held(token)).values(progress=progress))
+
+
+def finish_held(connection: Connection, token: str, status: JobStatus, **values: object) -> None:
+    _finish(connection, _held(token), status, **values)
+
+
+def finish(connection: Connection, job_id: str, status: JobStatus, **values: object) -> None:
+    _finish(connection, jobs.c.id == job_id, status, **values)
+
+
+def abandon(connection: Connection, owner: str, name: str) -> None:
+    """Cancel the jobs of a graph or comparator that is being deleted, and free their idempotency keys."""
+    _finish(connection, jobs.c[owner] == name, "cancelled")
+    connection.execute(update(jobs).where(jobs.c[owner] == name).values(idempotency_key=None))
+
+
+def _held(token: str) -> ColumnElement[bool]:
+    return (jobs.c.claim == token) & (jobs.c.status == "running")
+
+
+def _finish(connection: Connection, which: ColumnElement[bool], status: JobStatus, **values: object) -> None:
+    ending = update(jobs).where(which, _unfinished).values(status=status, finished_at=Now(), **values)
+    finished = connection.scalars(ending.returning(jobs.c.id)).all()
+    connection.execute(delete(job_requests).where(job_requests.c.job_id.in_(finished)))

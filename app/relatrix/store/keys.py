@@ -1,0 +1,35 @@
+"""API keys' rows. A secret is never stored, only its hash."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, exists, insert, select, update
+
+from relatrix.store.database import Database, Now, Record
+from relatrix.store.tables import keys
+
+_ANY = select(exists(select(keys.c.id)))
+_GRANT = select(keys.c.scope, keys.c.graphs).where(keys.c.sha256 == bindparam("sha256"), ~keys.c.revoked)
+
+
+def any_made(database: Database) -> bool:
+    """Revoked keys count, or revoking the last key would open the service to everyone."""
+    row = database.first(_ANY)
+    return bool(row and row[0])
+
+
+def grant(database: Database, sha256: str) -> tuple[Any, ...] | None:
+    """The scope and graphs of a key that is not revoked."""
+    return database.first(_GRANT, sha256=sha256)
+
+
+def add(connection: Connection, **values: str | None) -> Record:
+    return connection.execute(insert(keys).values(created_at=Now(), **values).returning(*keys.c)).one()
+
+
+def page(connection: Connection, after: str, limit: int) -> Sequence[Record]:
+    return connection.execute(select(keys).where(keys.c.id > after).order_by(keys.c.id).limit(limit)).all()
+
+
+def revoke(connection: Connection, key_id: str) -> bool:
+    return connection.execute(update(keys).filter_by(id=key_id).values(revoked=True)).rowcount > 0

@@ -1,0 +1,47 @@
+"""The DBOS queue. It carries job ids only; the ``jobs`` table holds everything else.
+
+Queued jobs outlive upgrades because these names never change.
+"""
+
+from dbos import DBOS, DBOSClient, WorkflowSerializationFormat
+from sqlalchemy import Connection
+
+from relatrix.store.database import Database
+
+APPLICATION = "relatrix"
+APPLICATION_VERSION = "1"  # DBOS would use a hash of the source, and so strand pending jobs at each upgrade
+QUEUE = "jobs"
+WORKFLOW = "run_job"
+
+
+def url(database: Database) -> str:
+    return database.url.render_as_string(hide_password=False)
+
+
+def migrate(database: Database) -> None:
+    DBOS.migrate(url(database))
+
+
+class Queue:
+    def __init__(self, database: Database) -> None:
+        self._client = DBOSClient(
+            system_database_engine=database.engine,
+            application_name=APPLICATION,
+            lazy=True,
+            retry_connection_errors=False,
+        )
+
+    def enqueue(self, connection: Connection, job_id: str, lane: str) -> None:
+        """Queue the job when the caller's transaction commits. Jobs of one lane run one at a time, in order."""
+        self._client.enqueue_in_transaction(
+            connection,
+            {
+                "queue_name": QUEUE,
+                "workflow_name": WORKFLOW,
+                "workflow_id": job_id,
+                "app_version": APPLICATION_VERSION,
+                "queue_partition_key": lane,
+                "serialization_type": WorkflowSerializationFormat.PORTABLE,
+            },
+            job_id,
+        )

@@ -1,0 +1,34 @@
+"""Raising a graph's revision, and the short log that says what each one changed."""
+
+import numpy as np
+from sqlalchemy import Connection, delete, insert, select
+
+from relatrix.store import graphs
+from relatrix.store.database import Now, Record
+from relatrix.store.facts import Rows
+from relatrix.store.tables import changes
+
+DELETED = -1  # in a logged row's last column
+LARGEST_LOGGED = 100_000
+_KEPT = 64
+_STORED_AS = "<i4"
+
+
+def advance(connection: Connection, graph: Record, rows: Rows | None) -> int:
+    """Give the locked graph its next revision. With no rows to log, readers will read the whole graph again."""
+    revision: int = graph.revision + 1
+    graphs.change(connection, graph.id, revision=revision, written_at=Now())
+    if rows is not None:
+        logged = rows.astype(_STORED_AS).tobytes()
+        connection.execute(insert(changes).values(graph_id=graph.id, revision=revision, rows=logged))
+    connection.execute(delete(changes).where(changes.c.graph_id == graph.id, changes.c.revision <= revision - _KEPT))
+    return revision
+
+
+def since(connection: Connection, graph: Record, revision: int) -> list[Rows] | None:
+    """The rows of each later revision in order, or None where the log lacks one."""
+    later = select(changes.c.rows).where(changes.c.graph_id == graph.id, changes.c.revision > revision)
+    logged = connection.scalars(later.order_by(changes.c.revision)).all()
+    if len(logged) != graph.revision - revision:
+        return None
+    return [np.frombuffer(rows, dtype=_STORED_AS).reshape(-1, 4) for rows in logged]

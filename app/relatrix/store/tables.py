@@ -1,0 +1,170 @@
+"""The tables as they are today. A change here needs a migration in ``relatrix_migrations``.
+
+Times are seconds since 1970 on the database's clock, which every machine shares.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+
+# SQLite numbers rows by itself only in a column declared INTEGER, which is 64 bits there.
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _owner() -> Column[int]:
+    return Column("graph_id", BigInteger, ForeignKey("graphs.id", ondelete="CASCADE"), primary_key=True)
+
+
+# An id is never used twice, so whatever is cached under one cannot belong to a deleted namesake.
+graphs = Table(
+    "graphs",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("revision", BigInteger, nullable=False, default=0),
+    Column("name_count", Integer, nullable=False, default=0),
+    Column("active_version", Integer),
+    Column("last_version", Integer, nullable=False, default=0),
+    Column("auto_extend", Boolean, nullable=False, default=False),
+    Column("settle_seconds", Double, nullable=False, default=5.0),
+    Column("auto_extended_revision", BigInteger, nullable=False, default=0),
+    Column("written_at", Double),
+    sqlite_autoincrement=True,
+)
+
+# Names and facts have no foreign keys, because PostgreSQL would check each row of a bulk insert with a trigger.
+# Every write to them holds the lock on its graph's row. A graph numbers its names from 0, and a number never changes.
+names = Table(
+    "names",
+    metadata,
+    Column("graph_id", BigInteger, primary_key=True),
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False),
+    UniqueConstraint("graph_id", "name", name="names_by_text"),
+    sqlite_with_rowid=False,
+)
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("graph_id", BigInteger, primary_key=True),
+    Column("subject", Integer, primary_key=True),
+    Column("relation", Integer, primary_key=True),
+    Column("object", Integer, primary_key=True),
+    Column("holds", Boolean, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+declarations = Table(
+    "declarations",
+    metadata,
+    _owner(),
+    Column("relation", Integer, primary_key=True),
+    Column("subject_kind", Text),
+    Column("object_kind", Text),
+)
+
+# The last few writes, so that a process can catch up without reading the whole graph again.
+changes = Table(
+    "changes",
+    metadata,
+    _owner(),
+    Column("revision", BigInteger, primary_key=True),
+    Column("rows", LargeBinary, nullable=False),
+)
+
+models = Table(
+    "models",
+    metadata,
+    _owner(),
+    Column("version", Integer, primary_key=True),
+    Column("file", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("bytes", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("parent", Integer),
+    Column("revision", BigInteger, nullable=False),
+    Column("options", JSON, nullable=False),
+    Column("report", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+comparators = Table(
+    "comparators",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("file", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("options", JSON, nullable=False),
+    Column("report", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("number", _Serial, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("graph", Text),
+    Column("comparator", Text),
+    Column("status", Text, nullable=False),
+    Column("idempotency_key", Text, unique=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("worker", Text),
+    Column("claim", Text),
+    Column("attempts", Integer, nullable=False, default=0),
+    Column("progress", JSON, nullable=False),
+    Column("result", JSON(none_as_null=True)),
+    Column("error", JSON(none_as_null=True)),
+    Column("created_at", Double, nullable=False),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Index("jobs_by_status", "status"),
+    Index("jobs_by_graph", "graph", "number"),
+    sqlite_autoincrement=True,
+)
+
+# Apart from its job, whose row is rewritten at every progress report. A request can be megabytes long.
+job_requests = Table(
+    "job_requests",
+    metadata,
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("request", Text, nullable=False),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("memory_bytes", BigInteger, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)
+
+keys = Table(
+    "keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sha256", Text, nullable=False, unique=True),
+    Column("name", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("graphs", Text),  # names joined by spaces, or null for every graph
+    Column("revoked", Boolean, nullable=False, default=False),
+    Column("created_at", Double, nullable=False),
+)
