@@ -11,7 +11,7 @@ from relatrix_models.calibration.features import DEFINED, groups, statement_feat
 from relatrix_models.calibration.logistic import Examples, Prior, fit_by_group
 from relatrix_models.calibration.profile import Profile
 from relatrix_models.calibration.reliability import reliability
-from relatrix_models.graph import Floats, Graph, Ids, Triples, among
+from relatrix_models.graph import Floats, Graph, Ids, Triples, among, as_questions
 from relatrix_models.ranker import Ranker, Trial
 
 HELD_OUT, SAMPLED, STORED_FALSE = range(3)
@@ -79,16 +79,24 @@ def gather(graph: Graph, trials: Sequence[tuple[Trial, Profile]], rng: np.random
 
 
 def corrupt(graph: Graph, facts: Triples, rng: np.random.Generator) -> Triples:
-    """Each fact with one end replaced, mostly by a name seen in that slot. Any that are stored are dropped."""
-    anchors = np.concatenate([graph.facts[:, 0], graph.facts[:, 2]])
-    keys = np.unique(np.concatenate([2 * graph.facts[:, 1], 2 * graph.facts[:, 1] + 1]) << 32 | anchors)
-    ends = rng.integers(2, size=len(facts))
+    """Each fact with one end replaced by a name seen in that slot, half of the time by how often it is seen there.
+
+    A few get any names at all, so that nonsense is known to be false too. Those that are stored are dropped.
+    """
+    anchors, links, _ = as_questions(graph.facts)
+    ends, rows, draws = rng.integers(2, size=len(facts)), np.arange(len(facts)), rng.random(len(facts))
     slots = 2 * facts[:, 1] + ends
-    first, last = keys.searchsorted(slots << 32), keys.searchsorted((slots + 1) << 32)
-    typed = keys[rng.integers(first, last)] & 0xFFFFFFFF
-    untyped = rng.integers(np.where(graph.anchor_is_relation(slots), graph.relations, graph.entities))
+    uses = np.sort(links << 32 | anchors)
+    often, evenly = (
+        keys[rng.integers(keys.searchsorted(slots << 32), keys.searchsorted((slots + 1) << 32))] & 0xFFFFFFFF
+        for keys in (uses, uses[np.diff(uses, prepend=-1) > 0])
+    )
+    anything = rng.integers(np.where(graph.slots[facts[:, 1]], graph.relations, graph.entities))
     changed = facts.copy()
-    changed[np.arange(len(facts)), 2 * ends] = np.where(rng.random(len(facts)) < _UNTYPED_SHARE, untyped, typed)
+    changed[rows, 2 * ends] = np.where(
+        draws < _UNTYPED_SHARE, anything[rows, ends], np.where(draws > 0.5, often, evenly)
+    )
+    changed[draws < _UNTYPED_SHARE / 2, ::2] = anything[draws < _UNTYPED_SHARE / 2]
     return changed[~among(changed, graph.facts)]
 
 

@@ -91,8 +91,9 @@ def _dense_trials(model: Model, graph: Graph, control: Control) -> tuple[Trial, 
     """All the folds are trained as one batch."""
     from relatrix_models.dense.restarts import fit_restarts
 
-    options = TrainOptions(model=model.chosen["model"], matrix_size=model.chosen["matrix_size"])
+    settings = choice.settings_to_continue(graph, model.chosen)
     restarts = _DENSE_RESTARTS if choice.is_small(graph) else 1
-    schedule = replace(choice.schedule_for(graph, options), restarts=1, folds=choice._FOLDS, fold_restarts=restarts)
+    usual = choice.schedule_for(graph, settings, TrainOptions())
+    schedule = replace(usual, restarts=1, folds=choice.FOLDS, fold_restarts=restarts)
     part = Control(control.part(0, 0.9).report)
-    return fit_restarts(graph, choice.settings_for(graph, options), schedule, 0, _SECONDS_FOR_DENSE, part).trials
+    return fit_restarts(graph, settings, schedule, 0, _SECONDS_FOR_DENSE, part).trials

@@ -1,26 +1,27 @@
 """Pairs of names that stand for one entity."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from relatrix_models.control import Control, Progress
+from relatrix_models.duplicates.network import candidate_pairs
 from relatrix_models.graph import Floats, Graph, Ids
 from relatrix_models.model import Model
-
-_PAIRS_AT_ONCE = 50_000
 
 
 def duplicates(model: Model, graph: Graph, limit: int, relation: int | None, control: Control) -> tuple[Ids, Floats]:
     """(pairs, 2) and their probabilities. With ``relation``, one of each pair is in a fact of that relation."""
-    present = entities_in(graph, None)
-    pairs = model.traits.similar_pairs(
-        entities_in(graph, relation), lambda done: control.report(Progress(0.5 * done, "pairing similar entities"))
+
+    def stage(name: str, start: float, end: float) -> Callable[[float], None]:
+        return lambda done: control.part(start, end).report(Progress(done, name))
+
+    keys = candidate_pairs(
+        model.traits.describe(entities_in(graph, relation), report=stage("pairing entities", 0, 0.2))
     )
-    pairs = pairs[np.isin(pairs, present).all(axis=1)]
-    chances = np.empty(len(pairs), dtype=np.float32)
-    for first in range(0, len(pairs), _PAIRS_AT_ONCE):
-        control.report(Progress(0.5 + 0.5 * first / len(pairs), "judging pairs"))
-        part = slice(first, first + _PAIRS_AT_ONCE)
-        chances[part] = model.same_entity(pairs[part, 0], pairs[part, 1])
+    pairs = np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+    pairs = pairs[np.isin(pairs, entities_in(graph, None)).all(axis=1)]
+    chances = model.duplicates.probabilities(model.traits, pairs[:, 0], pairs[:, 1], stage("judging pairs", 0.2, 1))
     best = np.argsort(-chances, kind="stable")[:limit]
     return pairs[best], chances[best]
 
