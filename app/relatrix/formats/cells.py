@@ -30,6 +30,10 @@ def unusable(reason: str) -> str:
     return _UNUSABLE + reason
 
 
+# JSON's booleans can say whether a fact holds, but are no names.
+JSON_TRUE, JSON_FALSE = (unusable(f"is {value}, not text or an integer") for value in ("true", "false"))
+
+
 def why_unusable(cell: str) -> str | None:
     return cell.removeprefix(_UNUSABLE) if cell.startswith(_UNUSABLE) else None
 

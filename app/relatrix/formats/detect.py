@@ -36,11 +36,12 @@ _UNSUPPORTED = {
     rb"%PDF-|\x89PNG|\xff\xd8\xff|SQLite format 3": "a document, picture or database. Export the facts as CSV",
 }
 _COMMENT_LINES = re.compile(r"(?:\s*+#[^\r\n]*+)*+\s*+")
+_SIGNATURE_CHARACTERS = 4_096
 _NODE = r"(?:<[^<>\s]*>|_:\S+)"
 _SIGNATURES = {
     "rdfxml": r"<\?xml|<!DOCTYPE|<!--|<html|<[\w:]+\s+xmlns",
     "ttl": r"@prefix\s|@base\s|(?i:PREFIX\s+\S*:\s*<|BASE\s+<)",
-    "nt": rf"{_NODE}[ \t]*<[^<>\s]*>[ \t]*(?:{_NODE}|\"[^\r\n]*)[ \t]*\.[ \t]*(?:[\r\n]|$)",
+    "nt": rf"{_NODE}[ \t]*<[^<>\s]*>[ \t]*(?:{_NODE}[ \t]*+|\"[^\r\n]*)\.[ \t]*+(?:[\r\n]|$)",
     "json": r'\{\s*"[^"\r\n]*"\s*:|\[\s*(?:\{\s*"|\[\s*["\d]|"[^"\r\n]*"\s*,)|(?:\[\s*\]|\{\s*\})\s*$',
 }
 
@@ -78,7 +79,7 @@ def text_format(filename: str | None, head: str) -> str:
     named = _FORMATS.get(ending)
     if named not in (None, "csv", "tsv", "rdfxml", "xlsx"):
         return str(named)
-    start = _COMMENT_LINES.sub("", head, count=1)
+    start = _COMMENT_LINES.sub("", head, count=1)[:_SIGNATURE_CHARACTERS]
     seen = next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)
     if seen or named:
         return str(seen or named)

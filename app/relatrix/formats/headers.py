@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import lru_cache
 from itertools import product
 
-from relatrix.formats.cells import Row
+from relatrix.formats.cells import JSON_FALSE, JSON_TRUE, Row
 
 # Subject and object columns. An earlier tier wins: beside Source and Target, `start` and `end` are Gephi's dates.
 _END_TIERS = [
@@ -44,8 +44,8 @@ NEGATING = {"negated", "isnegated", "negation", "negate", "not", "false", "isfal
 PERHAPS_AFFIRMING = {"label", "valid", "isvalid", "correct", "iscorrect", "fact", "isfact", "positive", "ispositive"}
 PERHAPS_NEGATING = {"negative", "isnegative", "qualifier"}
 TRUTH_VALUES = {
-    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "+1", "wahr", "vrai", "verdadero"], True),
-    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "-1", "-1.0", "falsch", "faux", "falso"], False),
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "+1", "wahr", "vrai", "verdadero", JSON_TRUE], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "-1", "-1.0", "falsch", "faux", "falso", JSON_FALSE], False),
 }
 
 _MARKED = {"~from", "~to", "~label", "_start", "_end", "_type", "_from", "_to", "_label", "_id"}

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, BinaryIO
 
-from relatrix.formats import json_syntax, text
+from relatrix.formats import headers, json_syntax, text
 from relatrix.formats.collector import Collector
 from relatrix.formats.problems import ambiguous, bad_option, listed, shown, unreadable
 from relatrix.formats.records import Broken, Records, node_positions, read_records
@@ -23,22 +23,23 @@ def is_json_ld(file: BinaryIO) -> bool:
     return bool(_JSON_LD.search(text.first_block(file)))
 
 
-def read_json(file: BinaryIO, format_: str, collector: Collector) -> Reading:
+def read_json(file: BinaryIO, format_: str, collector: Collector, scratch: text.Scratch) -> Reading:
     """Either ending is used for either layout, so the content decides."""
     survey = None
     if not _has_lines(file, format_):
         try:
-            survey = json_syntax.survey(file)
+            document = json_syntax.mended(file, scratch())
+            survey = json_syntax.survey(document)
         except Refusal:
             if format_ == "json":
                 raise
     if survey is None:
         return read_records(partial(_lines, file), "jsonl", collector)
 
-    path = _choose_list(file, survey.lists, collector)
-    records: Records = partial(json_syntax.values_at, file, "" if path is None else _items(path))
+    path = _choose_list(document, survey, collector)
+    records: Records = partial(json_syntax.values_at, document, "" if path is None else _items(path))
     if path and (nodes := ".".join([*path.split(".")[:-1], "nodes"])) in survey.lists:
-        records = node_positions(records, partial(json_syntax.values_at, file, _items(nodes)), collector)
+        records = node_positions(records, partial(json_syntax.values_at, document, _items(nodes)), collector)
     if path and survey.holds is not None:
         records = partial(_with_default_truth, records, survey.holds)
     reading = read_records(records, format_, collector)
@@ -70,12 +71,15 @@ def _items(path: str) -> str:
     return f"{path}.item" if path else "item"
 
 
-def _choose_list(file: BinaryIO, lists: list[str], collector: Collector) -> str | None:
+def _choose_list(file: BinaryIO, survey: json_syntax.Survey, collector: Collector) -> str | None:
     """The path of the list of facts, or None where the document is a single fact."""
+    lists = survey.lists
     if wanted := collector.options.sheet:
         if wanted not in lists:
             raise bad_option(f"The JSON has no list {shown(wanted)}. Pass one of {listed(lists)} as `sheet`.")
         return wanted
+    if headers.end_columns(survey.keys):
+        return None
     named = [path for path in lists if path.rpartition(".")[2].casefold() in _FACT_LISTS]
     outermost = [path for path in lists if path and "item" not in path.split(".")]
     if not named and "" in lists:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from string import digits
 
 from relatrix.formats import doubts, headers
 from relatrix.formats.cells import Line, Row, cell_at, filled, why_unusable
@@ -47,7 +48,7 @@ def find_header(sample: list[Line], options: ImportOptions) -> int | None:
     wanted = {headers.key(name) for name in wanted_columns(options) if column_number(name) is None}
     found = []
     for index, (_, row) in enumerate(sample[:_HEADER_WITHIN]):
-        if wanted <= set(map(headers.key, row)) if wanted else _is_known_header(row, sample, index):
+        if wanted <= set(map(headers.key, row)) if wanted else _is_known_header(row, sample):
             if not row[0].startswith("#"):
                 return index if not found or _has_prose(sample[found[-1] + 1 : index]) else found[-1]
             found.append(index)  # a header that is commented out, or a comment that describes the real one
@@ -58,14 +59,15 @@ def _has_prose(lines: list[Line]) -> bool:
     return all(line.cells[0].startswith("#") or len(filled(line.cells)) == 1 for line in lines)
 
 
-def _is_known_header(row: Row, sample: list[Line], index: int) -> bool:
+def _is_known_header(row: Row, sample: list[Line]) -> bool:
     if not headers.end_columns(row):
         return False
-    if len(row) != 3:
+    if len(row) != 3 or not headers.end_columns(row[::2]):
         return True
-    # In generated data, (node1, knows, node2) is a fact, and its relation comes again.
-    repeats = any(other != row and other[1:2] == row[1:2] for _, other in sample)
-    return not repeats or (index == 0 and headers.names_relation(row[1]) and len(row[0]) + len(row[1]) > 9)
+    others = [other for _, other in sample if other != row]
+    if row[0][-1].isdigit() and any(other[0].rstrip(digits) == row[0][:-1] for other in others):
+        return headers.key(row[1]) in ("label", "relation")  # in generated data, (node1, rel, node2) is a fact
+    return headers.names_relation(row[1]) or all(other[1:2] != row[1:2] for other in others)
 
 
 def is_remark(row: Row) -> bool:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
@@ -26,17 +26,19 @@ SYNTAXES = {
 }
 # RDF 1.2's triple terms are no facts, and the parser recurses into nested ones without a bound of its own.
 _TRIPLE_TERMS = 1_000
+# It also recurses through JSON-LD terms that are defined by one another.
+_CONTEXT_LINKS = 300
 _REASON_CHARACTERS = 300
 _REMEMBERED_LITERALS = 100_000
 
 
-def read_rdf(
-    file: BinaryIO, format_: str, collector: Collector, scratch: Callable[[], BinaryIO], max_bytes: int
-) -> Reading:
+def read_rdf(file: BinaryIO, format_: str, collector: Collector, scratch: text.Scratch, max_bytes: int) -> Reading:
     if format_ == "rdfxml":
         file = plain_xml(file, scratch(), max_bytes)
     elif format_ == "jsonld":
-        json_syntax.survey(file)
+        file = json_syntax.mended(file, scratch())
+        if json_syntax.survey(file).context_links > _CONTEXT_LINKS:
+            raise unreadable(f"over {_CONTEXT_LINKS} terms in @context define other terms. Convert it to N-Triples.")
     elif sum(block.count(b"<<(") for block in text.blocks(file)) > _TRIPLE_TERMS:
         raise unreadable(f"the file has over {_TRIPLE_TERMS:,} RDF 1.2 triple terms, which are no facts. Remove them.")
 

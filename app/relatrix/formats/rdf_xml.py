@@ -32,6 +32,7 @@ class _Copier:
         self._max_bytes = max_bytes
         self._line = 1
         self._depth = 0
+        self._standalone = True
         self._entity_sizes: dict[str, int] = {}
         self.parser = expat.ParserCreate("utf-8")
         self.parser.buffer_text = True
@@ -39,18 +40,24 @@ class _Copier:
         self.parser.EndElementHandler = self._end
         self.parser.CharacterDataHandler = lambda data: self._write(escape(data, {"\r": "&#13;"}))
         self.parser.EntityDeclHandler = self._declare
-        self.parser.SkippedEntityHandler = lambda name, _: self._refuse_entity(name)
+        self.parser.NotStandaloneHandler = self._note_outside_definitions
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         line = self.parser.CurrentLineNumber
         if not self._depth and not _is_rdf_root(name, attributes):
             cause = f"the XML starts with {shown(name)} and is not RDF/XML. Save it as RDF/XML, Turtle or CSV."
             raise unreadable(cause, line, "unsupported_format")
+        if not self._standalone:  # expat would drop the entities that it cannot see
+            raise unreadable("the DOCTYPE refers to another file. Imports fetch nothing; remove the reference.", line)
         self._depth += 1
         if self._depth > _DEPTH:
             raise unreadable(f"the XML is nested more than {_DEPTH} deep. Save it as N-Triples.", line)
         pairs = "".join(f" {key}={quoteattr(value)}" for key, value in attributes.items())
         self._write(f"<{name}" + "\n" * (line - self._line) + f"{pairs}>")
+
+    def _note_outside_definitions(self) -> int:
+        self._standalone = False
+        return True
 
     def _end(self, name: str) -> None:
         self._depth -= 1

@@ -1,7 +1,7 @@
 """Reading an uploaded file to its end, before anything is stored."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import compress
 from typing import BinaryIO, cast
@@ -79,7 +79,7 @@ def read_facts(file: BinaryIO, options: ImportOptions, max_bytes: int) -> Iterat
         yield parsed
 
 
-def _read(file: BinaryIO, collector: Collector, scratch: Callable[[], BinaryIO], max_bytes: int) -> Reading:
+def _read(file: BinaryIO, collector: Collector, scratch: text.Scratch, max_bytes: int) -> Reading:
     stated = detect.stated_format(collector.options)
     head = text.first_block(file)
     detect.refuse_unsupported(head)
@@ -98,7 +98,7 @@ def _read(file: BinaryIO, collector: Collector, scratch: Callable[[], BinaryIO],
     if name in rdf.SYNTAXES:
         reading = rdf.read_rdf(file, name, collector, scratch, max_bytes)
     elif name in ("json", "jsonl"):
-        reading = read_json(file, name, collector)
+        reading = read_json(file, name, collector, scratch)
     elif name == "sif":
         reading = read_sif(file, collector)
     else:

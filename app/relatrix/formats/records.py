@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from relatrix.formats.cells import Line, Row, Verbatim, batched, unusable
+from relatrix.formats.cells import JSON_FALSE, JSON_TRUE, Line, Row, Verbatim, batched, unusable
 from relatrix.formats.collector import Collector
 from relatrix.formats.layout import under_header
 from relatrix.formats.problems import unreadable
@@ -94,9 +94,12 @@ def _cell(value: Any) -> str:
         return value
     if value is None:
         return ""
+    if isinstance(value, bool):
+        return JSON_TRUE if value else JSON_FALSE
     if isinstance(value, int):
-        return str(value).lower()
-    return unusable(f"is {'a list or an object' if isinstance(value, dict | list) else value}, not text or an integer")
+        return str(value)
+    what = "a list or an object" if isinstance(value, dict | list) else f"the number {float(value)}"
+    return unusable(f"is {what}, not text or an integer")
 
 
 def node_positions(links: Records, nodes: Records, collector: Collector) -> Records:

@@ -10,10 +10,11 @@ from relatrix.formats.cells import Batch, Line, Row, Verbatim, cell_at, filled, 
 from relatrix.formats.collector import Collector
 from relatrix.formats.columns import label, truth_key
 from relatrix.formats.layout import SAMPLE_ROWS, Layout, find_layout, is_remark
-from relatrix.formats.problems import listed, shown
+from relatrix.formats.problems import listed, shown, unreadable
 from relatrix.schemas.files import Reading
 
-_RULE = re.compile(r"\s*(:?-{3,}:?)?\s*")  # the line under a Markdown or SQL header
+_RULE = re.compile(r"\s*+(:?-{3,}+:?)?\s*+")  # the line under a Markdown or SQL header
+_COLUMNS = 20_000
 _SAMPLE_CELLS = 1_000_000
 
 
@@ -24,6 +25,8 @@ def take_sample(batches: Iterator[Batch]) -> list[Line]:
     for numbers, rows in batches:
         sample += [Line(number, row) for number, row in zip(numbers, rows, strict=True) if any(map(str.strip, row))]
         cells += sum(map(len, rows))
+        if wide := next((line for line in sample if len(line.cells) > _COLUMNS), None):
+            raise unreadable(f"the row has over {_COLUMNS:,} cells. A table needs one row for each fact.", wide.number)
         if len(sample) >= SAMPLE_ROWS or (sample and cells > _SAMPLE_CELLS):
             break
     return sample

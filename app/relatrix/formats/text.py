@@ -11,6 +11,8 @@ import charset_normalizer
 from relatrix.formats.collector import Collector
 from relatrix.formats.problems import ambiguous, bad_option, shown, unreadable
 
+Scratch = Callable[[], BinaryIO]  # gives an empty temporary file, which lasts as long as the import
+
 LINE_BYTES = 4 * 2**20
 BLOCK_BYTES = 2**16
 
@@ -31,9 +33,11 @@ _LONGEST_WESTERN_RUN = 3
 
 
 def blocks(file: BinaryIO) -> Iterator[bytes]:
-    file.seek(0)
+    """The file from its start. Several of these may be under way at once."""
+    offset = file.seek(0)
     while block := file.read(BLOCK_BYTES):
         yield block
+        offset = file.seek(offset + len(block))
 
 
 def first_block(file: BinaryIO) -> bytes:
@@ -88,7 +92,7 @@ class LineFeeder(io.RawIOBase):
         return len(piece)
 
 
-def as_utf8(file: BinaryIO, collector: Collector, scratch: Callable[[], BinaryIO]) -> tuple[BinaryIO, str]:
+def as_utf8(file: BinaryIO, collector: Collector, scratch: Scratch) -> tuple[BinaryIO, str]:
     """The file in valid UTF-8 with no byte-order mark, and the encoding that it came in."""
     head = first_block(file)
     marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)

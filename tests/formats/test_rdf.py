@@ -1,0 +1,110 @@
+import json
+import socket
+
+import pytest
+
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+INVERSE = "http://www.w3.org/2002/07/owl#inverseOf"
+FACT = ("http://e.org/José", "http://e.org/knows", "http://e.org/b#c")
+TRIPLE = "<{}> <{}> <{}> .\n".format(*FACT)
+
+
+def xml(body, prolog=""):
+    return f'{prolog}<rdf:RDF xmlns:rdf="{RDF}" xmlns:e="http://e.org/">\n{body}</rdf:RDF>'
+
+
+NODE = (
+    '<rdf:Description rdf:about="{}José"><e:knows rdf:resource="http://e.org/b#c"/><e:age>7</e:age></rdf:Description>'
+)
+JSON_LD = {"@context": {"e": "http://e.org/"}, "@id": "e:José", "e:knows": {"@id": "e:b#c"}, "e:age": "7"}
+FILES = {
+    "a.nt": TRIPLE + '<http://e.org/José> <http://e.org/age> "7" .\n',
+    "a.ttl": '# people\n@prefix e: <http://e.org/> .\ne:José e:knows <http://e.org/b#c> ; e:age 7, "7"@en .',
+    "a.rdf": xml(NODE.format("http://e.org/")),
+    "a.owl": xml(NODE.format("&e;"), "<!DOCTYPE rdf:RDF [<!ENTITY h 'http://'><!ENTITY e '&h;e.org/'>]>"),
+    "a.jsonld": json.dumps(JSON_LD),
+    "a.json": json.dumps(JSON_LD, indent=1),
+}
+
+
+@pytest.mark.parametrize("filename", FILES)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_iris_stay_whole_and_literals_are_counted_or_kept(read, filename, encoding):
+    content = FILES[filename].encode(encoding)
+    result = read(content, filename)
+    assert (result.facts, result.reading.skipped) == ([FACT], 2 if filename == "a.ttl" else 1)
+    assert set(read(content, None, literals="keep").facts) == {FACT, (FACT[0], "http://e.org/age", "7")}
+
+
+def test_xml_is_read_in_the_encoding_that_it_declares(read):
+    content = xml(NODE.format("http://e.org/ł"), '<?xml version="1.0" encoding="ISO-8859-2"?>').encode("iso-8859-2")
+    assert read(content, "a.rdf").facts[0][0] == "http://e.org/łJosé"
+
+
+def test_blank_nodes_belong_to_their_import(read):
+    content = "_:b1 <e:r> _:b2 .\n_:b2 <e:r> _:b1 .\n"
+    first, second = read(content, "a.nt").facts, read(content, "a.nt").facts
+    assert first[0] == first[1][::-1]
+    assert first[0][0] not in (first[0][2], second[0][0])
+
+
+def test_an_inverse_is_a_higher_order_fact(read):
+    result = read(f"<e:parent> <{INVERSE}> <e:child> .", "a.nt")
+    assert result.facts == [("e:parent", INVERSE, "e:child")]
+    assert [(d.name, d.subject_kind, d.object_kind) for d in result.declarations] == [(INVERSE, "relation", "relation")]
+
+
+def test_a_negative_assertion_is_a_false_statement(read):
+    content = """@prefix owl: <http://www.w3.org/2002/07/owl#> .
+    [ owl:sourceIndividual <e:a>; owl:assertionProperty <e:r>; owl:targetIndividual <e:b>;
+      a owl:NegativePropertyAssertion ] ."""
+    assert read(content, "a.ttl").rows == [("e:a", "e:r", "e:b", False)]
+
+
+def test_relative_iris_resolve_against_the_file_or_the_option(read):
+    content = "@prefix : <#> . :a :r <b> ."
+    result = read(content, "my onto.ttl")
+    assert result.facts == [("file:///my%20onto.ttl#a", "file:///my%20onto.ttl#r", "file:///b")]
+    assert "base" in result.warnings["relative_iris"]
+    assert read(content, "a.ttl", base="http://e.org/x").facts[0][::2] == ("http://e.org/x#a", "http://e.org/b")
+
+
+def test_a_syntax_error_names_its_line(read, refused):
+    content = TRIPLE + "\n<e:a> <e:r> <e:b> oops .\n" + TRIPLE
+    assert refused(content, "a.nt").line == refused(content, "a.ttl", on_error="skip").line == 3
+    assert read(content, "a.nt", on_error="skip").facts == [FACT, FACT]
+    assert refused(xml('\n<rdf:Description\n/>\n<rdf:Description rdf:about="a b:"/>\n\n'), "a.rdf").line == 5
+
+
+def test_nothing_is_fetched(refused):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/context"
+        for context in (url, [{"@version": 1.1, "@import": url}]):
+            assert refused(json.dumps(JSON_LD | {"@context": context}), "a.jsonld").code == "remote_context"
+        entity = f'<!DOCTYPE rdf:RDF [<!ENTITY e SYSTEM "{url}">]>'
+        assert "fetch nothing" in refused(xml("&e;", entity), "a.rdf").detail
+        assert "fetch nothing" in refused(xml(NODE.format("&e;"), f'<!DOCTYPE x SYSTEM "{url}">'), "a.rdf").detail
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+CHAIN = {f"t{n}": f"t{n + 1}:x/" for n in range(30_000)} | {"t30000": "http://e.org/"}
+REFUSED = {
+    "cut short.rdf": (FILES["a.rdf"][:-10], "not valid"),
+    "graphml.xml": ('<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><graph/></graphml>', "not RDF/XML"),
+    "owl xml.owl": (f'<Ontology xmlns="http://www.w3.org/2002/07/owl#" xmlns:rdf="{RDF}"/>', "not RDF/XML"),
+    "entities.rdf": (xml("&e9;", f'<!DOCTYPE x [<!ENTITY e0 "ha">{LAUGHS}]>'), "expands"),
+    "deep.rdf": (xml("<e:a>" * 10_000), "nested"),
+    "deep.jsonld": ('{"e:r":' * 10_000 + "1" + "}" * 10_000, "nested"),
+    "deep.ttl": ("<e:a> <e:r> " + "<<( <e:a> <e:r> " * 50_000 + "<e:b>" + " )>>" * 50_000 + " .", "triple terms"),
+    "chain.jsonld": (json.dumps({"@context": CHAIN, "@id": "e:a", "t0": 1}), "@context"),
+    "no context.jsonld": ('{"name": "Ann"}', "@context"),
+}
+
+
+@pytest.mark.parametrize("filename", REFUSED)
+def test_files_that_would_be_misread_or_exhaust_the_parser(refused, filename):
+    content, cause = REFUSED[filename]
+    assert cause in refused(content, filename).detail
