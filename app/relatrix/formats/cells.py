@@ -1,6 +1,7 @@
 """What the readers of CSV, workbooks and JSON hand to the table reader: rows of text, with their line numbers."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,9 +17,25 @@ class Line(NamedTuple):
     cells: Row
 
 
+@dataclass(frozen=True)
+class Grid:
+    """Rows of one width, kept as columns. Making a list for each row would take most of an import's time."""
+
+    columns: list[list[str]]
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(list, zip(*self.columns, strict=True))
+
+
 class Batch(NamedTuple):
     numbers: Sequence[int]
-    rows: list[Row]
+    rows: list[Row] | Grid
+
+    def columns(self) -> Sequence[Sequence[str]]:
+        """Empty unless all rows have the same width."""
+        if isinstance(self.rows, Grid):
+            return self.rows.columns
+        return list(zip(*self.rows, strict=True)) if len(set(map(len, self.rows))) == 1 else []
 
 
 class Verbatim(list[str]):

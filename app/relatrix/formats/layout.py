@@ -46,7 +46,7 @@ def under_header(header: Line, body: list[Line], collector: Collector, start: in
 def find_header(sample: list[Line], options: ImportOptions) -> int | None:
     """The index of the row that has the names in `columns`, or else names that we know."""
     wanted = {headers.key(name) for name in wanted_columns(options) if column_number(name) is None}
-    found = []
+    found: list[int] = []
     for index, (_, row) in enumerate(sample[:_HEADER_WITHIN]):
         if wanted <= set(map(headers.key, row)) if wanted else _is_known_header(row, sample):
             if not row[0].startswith("#"):

@@ -104,7 +104,7 @@ def _cell(value: Any) -> str:
 
 def node_positions(links: Records, nodes: Records, collector: Collector) -> Records:
     """In D3's node-link files, a link's ends may be positions in the list of nodes. Gives links that name them."""
-    ends = set()
+    ends: set[int] = set()
     for _, link in links():
         if not isinstance(link, dict) or any(type(link.get(end)) is not int for end in _ENDS):
             return links

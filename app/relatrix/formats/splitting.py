@@ -4,11 +4,15 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 from relatrix.formats import escapes
-from relatrix.formats.cells import Batch, Row, unusable
+from relatrix.formats.cells import Batch, Grid, Row, unusable
 from relatrix.formats.problems import unreadable
 from relatrix.formats.text import LINE_BYTES
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 # The limit is the whole process's. Its default, 128 kB, would refuse a long text in a column that we do not even use.
 csv.field_size_limit(max(csv.field_size_limit(), LINE_BYTES))
@@ -24,8 +28,8 @@ class Dialect:
     quoted: bool = True
     exported: bool = False  # the file starts with the header that our export writes
 
-    def parse(self, lines: Iterable[str]) -> "csv.Reader":
-        quoting = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
+    def parse(self, lines: Iterable[str]) -> "Reader":
+        quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
 
 
@@ -46,16 +50,32 @@ class _Splitter:
 
     def split(self, lines: list[str], last: bool) -> Batch:
         lines, self._unfinished = self._unfinished + lines, []
+        rows = self._grid(lines) or self._row_a_line(lines)
+        if rows is None:
+            return self._row_by_row(lines, last)
+        self._line += len(lines)
+        return Batch(range(self._line - len(lines), self._line), rows)
+
+    def _grid(self, lines: list[str]) -> Grid | None:
+        """The fast path, for lines of one width with no quoting: one split of the whole block."""
+        mark, block = self._dialect.delimiter, "".join(lines).replace("\r\n", "\n")
+        if not lines or mark == " " or "\r" in block or (self._dialect.quoted and '"' in block):
+            return None
+        # Each line's end becomes a cell of its own, and those must fall into one column.
+        cells = block.replace("\n", f"{mark}\n{mark}").split(mark)[:-1]
+        width = lines[0].count(mark) + 1
+        if len(cells) != len(lines) * (width + 1) or cells[width :: width + 1].count("\n") != len(lines):
+            return None
+        return Grid([cells[column :: width + 1] for column in range(width)])
+
+    def _row_a_line(self, lines: list[str]) -> list[Row] | None:
         try:
             rows = list(self._dialect.parse(lines))
         except csv.Error:
-            rows = []
+            return None
         if len(rows) != len(lines):
-            return self._row_by_row(lines, last)
-        if self._dialect.exported and '"' in "".join(lines):
-            rows = list(map(self._unescaped, rows, lines))
-        self._line += len(lines)
-        return Batch(range(self._line - len(lines), self._line), rows)
+            return None
+        return list(map(self._unescaped, rows, lines)) if self._dialect.exported else rows
 
     def _row_by_row(self, lines: list[str], last: bool) -> Batch:
         numbers, rows, start = [], [], 0

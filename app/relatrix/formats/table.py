@@ -1,9 +1,7 @@
 """Turning a table's rows into facts, whichever format they came from."""
 
 import re
-from collections.abc import Iterator
-from itertools import chain
-from operator import itemgetter
+from collections.abc import Iterator, Sequence
 
 from relatrix.formats import headers
 from relatrix.formats.cells import Batch, Line, Row, Verbatim, cell_at, filled, why_unusable
@@ -39,9 +37,9 @@ def read_table(
     reader = _TableReader(layout, collector, separated=format_ in ("csv", "tsv", "sif"))
     for number, row in sample[layout.start :]:
         reader.read_row(number, row)
-    for numbers, rows in batches:
-        if not reader.read_regular(rows):
-            for number, row in zip(numbers, rows, strict=True):
+    for batch in batches:
+        if not reader.read_regular(batch.columns()):
+            for number, row in zip(*batch, strict=True):
                 reader.read_row(number, row)
     columns = layout.columns
     roles = {"subject": columns.subject, "relation": columns.relation, "object": columns.object, "holds": columns.truth}
@@ -58,6 +56,7 @@ class _TableReader:
         """In `separated` text, unlike in a sheet, a stray or missing separator moves the cells after it."""
         self._collector = collector
         self._options = collector.options
+        self._relation = collector.options.relation or ""
         self._separated = separated
         self._columns = columns = layout.columns
         self._width = layout.width
@@ -69,33 +68,27 @@ class _TableReader:
         self._has_nodes = headers.key(cell_at(header, columns.subject)) == "_start"
         self._typed = columns.relation is not None and headers.key(cell_at(header, columns.relation)) == "type"
 
-    def read_regular(self, rows: list[Row]) -> bool:
-        """The fast path: reads all of the rows, column by column, unless one of them needs a closer look."""
-        columns, sizes = self._columns, set(map(len, rows))
-        if len(sizes) != 1 or (size := sizes.pop()) < self._width:
+    def read_regular(self, cells: Sequence[Sequence[str]]) -> bool:
+        """The fast path: reads all of the rows, given column by column, unless one of them needs a closer look."""
+        columns = self._columns
+        if len(cells) < self._width or (self._separated and any(map(any, cells[self._width :]))):
             return False
-
-        def cells(column: int) -> list[str]:
-            return list(map(itemgetter(column), rows))
-
-        if self._separated and any(any(cells(column)) for column in range(self._width, size)):
+        if "\n#" in "\n" + "\n".join(cells[0]):
             return False
-        if "\n#" in "\n".join(chain([""], cells(0))):
-            return False
-        subjects = cells(columns.subject)
-        relations = [str(self._options.relation)] * len(rows) if columns.relation is None else cells(columns.relation)
+        subjects = cells[columns.subject]
+        relations = cells[columns.relation] if columns.relation is not None else [self._relation] * len(subjects)
         if not self._are_plain(subjects if columns.relation is None else relations):
             return False
         holds: list[bool] | bool = True
         if columns.truth is not None:
-            marks = cells(columns.truth)
+            marks = cells[columns.truth]
             meanings = {mark: self._truth(mark) for mark in set(marks)}
             if None in meanings.values():
                 return False
             holds = list(map(bool, map(meanings.get, marks)))
-        return self._collector.add_columns([subjects, relations, cells(columns.object)], holds)
+        return self._collector.add_columns([subjects, relations, cells[columns.object]], holds)
 
-    def _are_plain(self, cells: list[str]) -> bool:
+    def _are_plain(self, cells: Sequence[str]) -> bool:
         """Whether no relation, or with none no subject, belongs to a repeated header or is Gephi's direction."""
         if not self._heading:
             return True
@@ -123,7 +116,7 @@ class _TableReader:
         if holds is None:
             fault = why_unusable(mark) or f"holds {shown(mark)}, which is neither true nor false"
             return collector.bad_row(line, f"the column {shown(self._truth_label)} {fault} (holds=none ignores it)")
-        return collector.add(line, names[0], relation or self._options.relation or "", names[-1], holds)
+        return collector.add(line, names[0], relation or self._relation, names[-1], holds)
 
     def _truth(self, mark: str) -> bool | None:
         holds = headers.truth(mark, self._negating)

@@ -129,7 +129,7 @@ def _promise(sheet: Any, options: ImportOptions) -> float:
         return 0
     is_table = any(len(filled(row)) >= (2 if options.relation else 3) for _, row in sample)
     promise = 3 if find_header(sample, options) is not None else 1 + is_table
-    return promise - 0.5 * (sheet.sheet_state != "visible")
+    return promise if sheet.sheet_state == "visible" else promise - 0.5
 
 
 def _lines(sheet: Any, options: ImportOptions, converted: set[str]) -> Iterator[tuple[int, Row]]:

@@ -17,24 +17,31 @@ class ExportOptions(Parameters):
 
 
 class ImportOptions(Parameters):
-    filename: str | None = Field(None, description="Its ending says the format, unless `format` does.")
-    format: str | None = Field(None, description="csv, tsv, sif, json, jsonl, xlsx, nt, ttl, rdfxml or jsonld.")
+    filename: str | None = Field(default=None, description="Its ending says the format, unless `format` does.")
+    format: str | None = Field(default=None, description="csv, tsv, sif, json, jsonl, xlsx, nt, ttl, rdfxml or jsonld.")
     columns: str | None = Field(
-        None, description="S,R,O: the subject, relation and object columns, by name or by number from 1. Or S,O."
+        default=None,
+        description="S,R,O: the subject, relation and object columns, by name or by number from 1. Or S,O.",
     )
-    relation: Name | None = Field(None, description="The relation, for a file with none.")
-    holds: str | None = Field(None, description="The column that marks rows true or false, or `none`.")
-    header: bool | None = Field(None, description="Whether the table has a header row.")
-    skip_lines: int = Field(0, ge=0, le=limits.LARGEST_INTEGER, description="Lines to leave out above a table.")
-    delimiter: str | None = Field(None, description="One character, or comma, semicolon, tab, pipe or space.")
-    quotes: Literal["strip", "keep"] | None = Field(None, description='Whether " wraps a cell or belongs to a name.')
-    comments: bool | None = Field(None, description="Whether every row that starts with # is a comment, or none is.")
-    sheet: str | None = Field(None, description="A workbook's sheet, by name or by number from 1; or a list in JSON.")
-    encoding: str | None = Field(None, description="Such as utf-8, windows-1250 or shift_jis.")
-    base: str | None = Field(None, description="The IRI that an RDF file's relative IRIs start from.")
-    literals: Literal["skip", "keep"] = Field("skip", description="Whether an RDF literal becomes a name.")
-    on_error: Literal["fail", "skip"] = Field("fail", description="What a bad row does to the import.")
-    dry_run: bool = Field(False, description="Read the file and count, but store nothing.")
+    relation: Name | None = Field(default=None, description="The relation, for a file with none.")
+    holds: str | None = Field(default=None, description="The column that marks rows true or false, or `none`.")
+    header: bool | None = Field(default=None, description="Whether the table has a header row.")
+    skip_lines: int = Field(default=0, ge=0, le=limits.LARGEST_INTEGER, description="Lines to leave out above a table.")
+    delimiter: str | None = Field(default=None, description="One character, or comma, semicolon, tab, pipe or space.")
+    quotes: Literal["strip", "keep"] | None = Field(
+        default=None, description='Whether " wraps a cell or belongs to a name.'
+    )
+    comments: bool | None = Field(
+        default=None, description="Whether every row that starts with # is a comment, or none is."
+    )
+    sheet: str | None = Field(
+        default=None, description="A workbook's sheet, by name or by number from 1; or a list in JSON."
+    )
+    encoding: str | None = Field(default=None, description="Such as utf-8, windows-1250 or shift_jis.")
+    base: str | None = Field(default=None, description="The IRI that an RDF file's relative IRIs start from.")
+    literals: Literal["skip", "keep"] = Field(default="skip", description="Whether an RDF literal becomes a name.")
+    on_error: Literal["fail", "skip"] = Field(default="fail", description="What a bad row does to the import.")
+    dry_run: bool = Field(default=False, description="Read the file and count, but store nothing.")
 
 
 class Reading(Reply):
@@ -46,11 +53,13 @@ class Reading(Reply):
     delimiter: str | None = None
     header: bool | None = None
     sheet: str | None = None
-    columns: dict[str, str] | None = Field(None, description="Which column gave the subject, relation, object, holds.")
-    available_columns: list[str] | None = Field(None, description="Every column, as `columns` would name it.")
-    skipped: int = Field(0, description="Rows and triples that gave no fact. The warnings say why.")
+    columns: dict[str, str] | None = Field(
+        default=None, description="Which column gave the subject, relation, object, holds."
+    )
+    available_columns: list[str] | None = Field(default=None, description="Every column, as `columns` would name it.")
+    skipped: int = Field(default=0, description="Rows and triples that gave no fact. The warnings say why.")
     warnings: list[Notice] = []
-    preview: list[Fact] = Field([], description="The first facts in the file.")
+    preview: list[Fact] = Field(default=[], description="The first facts in the file.")
 
 
 class Imported(Reading, Written):
