@@ -19,6 +19,7 @@ const [main, picker, summary, navigation] = ["main", "graph", "summary", "views"
   document.getElementById(id),
 );
 let leaving = new AbortController();
+let cameFrom = "#/";
 
 function address() {
   const [view, query = ""] = location.hash.replace(/^#\/?/, "").split("?");
@@ -86,8 +87,9 @@ async function show({ focus = true } = {}) {
   leaving = new AbortController();
   const page = new Page(leaving.signal);
   if (page.view === "key") {
-    drawFrame(page);
-    return present(key, key.render(() => history.back()), focus);
+    navigation.querySelector("[aria-current]")?.removeAttribute("aria-current");
+    const goBack = () => (location.hash = cameFrom);
+    return present(key, key.render(goBack), focus);
   }
   try {
     await page.refresh();
@@ -121,5 +123,8 @@ document.getElementById("skip").addEventListener("click", () => main.querySelect
 for (const type of ["dragover", "drop"]) {
   window.addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
-window.addEventListener("hashchange", () => show());
+window.addEventListener("hashchange", ({ oldURL }) => {
+  cameFrom = new URL(oldURL).hash || "#/";
+  show();
+});
 show({ focus: false });

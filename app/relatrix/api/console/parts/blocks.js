@@ -37,7 +37,7 @@ export async function attempt(outlet, work) {
   try {
     await work();
   } catch (error) {
-    if (error.name !== "AbortError") fill(outlet, problem(error));
+    if (error.name !== "AbortError") fill(outlet, problem(error)).scrollIntoView({ block: "nearest" });
   }
 }
 
@@ -65,15 +65,28 @@ export function field(label, control, help) {
 
 /** `choices` maps each value to its label. */
 export const select = (fieldName, choices) =>
-  h("select", { name: fieldName }, Object.entries(choices).map(([value, label]) => h("option", { value }, label)));
+  h(
+    "select",
+    { name: fieldName },
+    Object.entries(choices).map(([value, label]) => h("option", { value }, label)),
+  );
 
 export const checkbox = (label, attributes) =>
   h("label", { class: "check" }, h("input", { type: "checkbox", ...attributes }), label);
 
 /** Each cell carries its heading, which a narrow screen shows beside it. */
 export function table(headings, rows, kind = "") {
-  const line = (cells) => h("tr", {}, cells.map((cell, at) => h("td", { "data-label": headings[at] }, h("div", {}, cell))));
-  const head = h("tr", {}, headings.map((text) => (text ? h("th", { scope: "col" }, text) : h("td"))));
+  const line = (cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell, at) => h("td", { "data-label": headings[at] }, h("div", {}, cell))),
+    );
+  const head = h(
+    "tr",
+    {},
+    headings.map((text) => (text ? h("th", { scope: "col" }, text) : h("td"))),
+  );
   return h("table", { class: kind }, h("thead", {}, head), h("tbody", {}, rows.map(line)));
 }
 
@@ -82,11 +95,14 @@ export const figures = (items, kind = "") =>
   h(
     "dl",
     { class: `figures ${kind}` },
-    items.map(([label, value, help]) => h("div", {}, h("dt", {}, label), h("dd", {}, value, help && h("small", {}, help)))),
+    items.map(([label, value, help]) =>
+      h("div", {}, h("dt", {}, label), h("dd", {}, value, help && h("small", {}, help))),
+    ),
   );
 
 export function quality(metrics) {
-  if (typeof metrics?.mrr !== "number") return hint("No facts were held out, so this model's quality was not measured.");
+  if (typeof metrics?.mrr !== "number")
+    return hint("No facts were held out, so this model's quality was not measured.");
   return figures([
     ["MRR", decimal(metrics.mrr), "on held-out facts; 1 is best"],
     ["Hits at 1", percent(metrics.hits_at_1), "right answer first"],
@@ -100,7 +116,13 @@ export function probabilityBar(probability) {
   const range = { "aria-valuemin": 0, "aria-valuemax": 1, "aria-valuenow": probability };
   return h(
     "span",
-    { class: "probability", role: "meter", "aria-label": "Probability", "aria-valuetext": percent(probability), ...range },
+    {
+      class: "probability",
+      role: "meter",
+      "aria-label": "Probability",
+      "aria-valuetext": percent(probability),
+      ...range,
+    },
     h("span", { class: "track" }, bar),
     h("span", { class: "number" }, percent(probability)),
   );

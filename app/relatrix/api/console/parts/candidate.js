@@ -15,7 +15,11 @@ function piece(evidence, fact) {
     { class: "evidence" },
     h("header", {}, h("code", {}, evidence.rule), h("small", {}, strength)),
     drawing(evidence.facts, fact),
-    h("ul", { "aria-label": "Stored facts" }, evidence.facts.map((stored) => h("li", {}, statement(stored)))),
+    h(
+      "ul",
+      { "aria-label": "Stored facts" },
+      evidence.facts.map((stored) => h("li", {}, statement(stored))),
+    ),
   );
 }
 
@@ -66,13 +70,21 @@ export function candidate(page, { fact, label, probability, stored = false, doub
     why.ariaExpanded = String(!panel.hidden);
     if (panel.hidden) return;
     fill(panel, busy("Looking for evidence…"));
-    attempt(panel, async () => fill(panel, explanation(await one(`${path}/explain`, { facts: [fact] }, page.signal), fact)));
+    attempt(panel, async () =>
+      fill(panel, explanation(await one(`${path}/explain`, { facts: [fact] }, page.signal), fact)),
+    );
   }
 
   const disclosure = { type: "button", "aria-expanded": "false", "aria-controls": panel.id, onclick: toggle };
   const why = h("button", { ...about("Why"), ...disclosure }, "Why?");
   const buttons = h("span", { class: "buttons" }, why, decisions);
-  const line = h("div", { class: "line" }, h("span", { class: "what" }, label, " ", status), probabilityBar(probability), buttons);
+  const line = h(
+    "div",
+    { class: "line" },
+    h("span", { class: "what" }, label, " ", status),
+    probabilityBar(probability),
+    buttons,
+  );
   const item = h("li", {}, line, outlet, panel);
   draw(null);
   return item;

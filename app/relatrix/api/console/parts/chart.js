@@ -47,14 +47,23 @@ function plot(lines, measure, width) {
   };
   const latest = lines.map((line) => plain(line.at(-1)?.[measure])).join(" and ");
   const axis = svg("text", { x: (MARGIN.left + width) / 2, y: HEIGHT - 3, "text-anchor": "middle" }, "epoch");
-  return svg("svg", { ...frame, "aria-label": `${MEASURES[measure]} by epoch, ending at ${latest}` }, grid, epochs, axis, lines.map(draw));
+  return svg(
+    "svg",
+    { ...frame, "aria-label": `${MEASURES[measure]} by epoch, ending at ${latest}` },
+    grid,
+    epochs,
+    axis,
+    lines.map(draw),
+  );
 }
 
 /** MRR and loss by epoch, with a line for each curve. `update(curves)` draws newer ones. */
 export function learningCurves(curves) {
   const lines = (measure) => curves.map((curve) => curve.filter((point) => typeof point[measure] === "number"));
   const plots = Object.keys(MEASURES).map((measure) => responsive((width) => plot(lines(measure), measure, width)));
-  const captioned = Object.values(MEASURES).map((caption, at) => h("figure", {}, h("figcaption", {}, caption), plots[at]));
+  const captioned = Object.values(MEASURES).map((caption, at) =>
+    h("figure", {}, h("figcaption", {}, caption), plots[at]),
+  );
   const update = (newer) => {
     curves = newer;
     plots.forEach((box) => box.redraw());

@@ -6,13 +6,20 @@ import { count } from "../format.js";
 import { name } from "./blocks.js";
 
 const SUGGESTIONS = 8;
+const SEARCHED = 200;
 const TYPING_MS = 120;
 
 /** `search(text, signal)` gives [{ name, facts }]. The element has a `value`, as an input has. */
 export function combobox(search, viewSignal, attributes = {}) {
   const list = h("ul", { id: newId(), role: "listbox", "aria-label": "Suggestions", tabindex: -1, hidden: true });
   const roles = { role: "combobox", "aria-autocomplete": "list", "aria-expanded": "false", "aria-controls": list.id };
-  const input = h("input", { autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...roles, ...attributes });
+  const input = h("input", {
+    autocomplete: "off",
+    autocapitalize: "off",
+    spellcheck: "false",
+    ...roles,
+    ...attributes,
+  });
   const nextSignal = latestOnly(viewSignal);
   let found = [];
   let active = -1;
@@ -22,7 +29,12 @@ export function combobox(search, viewSignal, attributes = {}) {
   function show(items) {
     found = items;
     const option = (item) =>
-      h("li", { id: newId(), role: "option", onclick: () => choose(item) }, name(item.name), h("small", {}, count(item.facts, "fact")));
+      h(
+        "li",
+        { id: newId(), role: "option", onclick: () => choose(item) },
+        name(item.name),
+        h("small", {}, count(item.facts, "fact")),
+      );
     fill(list, items.map(option));
     list.hidden = !items.length;
     input.ariaExpanded = String(!list.hidden);
@@ -64,7 +76,8 @@ export function combobox(search, viewSignal, attributes = {}) {
     if (event.key === "ArrowDown" || event.key === "ArrowUp") {
       event.preventDefault();
       if (list.hidden) suggest();
-      else highlight(event.key === "ArrowDown" ? (active + 1) % found.length : (active < 1 ? found.length : active) - 1);
+      else
+        highlight(event.key === "ArrowDown" ? (active + 1) % found.length : (active < 1 ? found.length : active) - 1);
     } else if ((event.key === "Enter" || event.key === "Tab") && active >= 0) {
       if (event.key === "Enter") event.preventDefault();
       choose(found[active]);
@@ -84,10 +97,12 @@ export function combobox(search, viewSignal, attributes = {}) {
 /** Completes a slot of a fact. A subject or object may be a relation too, in a higher-order fact. */
 export function nameBox(page, slot, attributes = {}) {
   const names = async (list, search, signal) =>
-    (await get(`${graphPath(page.graph.name)}/${list}`, { search, limit: SUGGESTIONS }, signal)).items;
+    (await get(`${graphPath(page.graph.name)}/${list}`, { search, limit: SEARCHED }, signal)).items;
   async function search(text, signal) {
     const entities = slot === "relation" ? [] : await names("entities", text, signal);
-    return entities.length ? entities : names("relations", text, signal);
+    const found = entities.length ? entities : await names("relations", text, signal);
+    const starts = ({ name }) => name.toLowerCase().startsWith(text.toLowerCase());
+    return found.sort((a, b) => starts(b) - starts(a)).slice(0, SUGGESTIONS);
   }
   const box = combobox(search, page.signal, attributes);
   box.value = page.params[slot] ?? "";

@@ -35,7 +35,7 @@ function chainsOf(facts, statement) {
   while (left.length) {
     const start = left.some(touches(statement.subject)) ? statement.subject : left[0].subject;
     const chain = { names: [start], steps: [] };
-    for (let at; (at = left.findIndex(touches(chain.names.at(-1)))) >= 0; ) {
+    for (let at; (at = left.findIndex(touches(chain.names.at(-1)))) >= 0;) {
       const [fact] = left.splice(at, 1);
       const backwards = fact.subject !== chain.names.at(-1);
       chain.steps.push({ relation: fact.relation, backwards });
@@ -46,7 +46,11 @@ function chainsOf(facts, statement) {
   }
   const joining = chains.find(({ names }) => names[0] === statement.subject && names.at(-1) === statement.object);
   if (joining) joining.implies = statement.relation;
-  else chains.push({ names: [statement.subject, statement.object], steps: [{ relation: statement.relation, implied: true }] });
+  else
+    chains.push({
+      names: [statement.subject, statement.object],
+      steps: [{ relation: statement.relation, implied: true }],
+    });
   return chains;
 }
 
@@ -94,7 +98,10 @@ function across(chain, width, isEnd) {
   const [from, to, low] = [centres[0], centres.at(-1), bottom + 22];
   const path = `M${from} ${bottom}v10q0 12 12 12H${to - 12}q12 0 12 -12V${bottom}`;
   const place = { x: (from + to) / 2, y: low + 17, "text-anchor": "middle", class: relationClass(true) };
-  parts.push(arrow(path, [to, bottom], -90, true), label(chain.implies, Math.min(from + to, 2 * width - from - to), place));
+  parts.push(
+    arrow(path, [to, bottom], -90, true),
+    label(chain.implies, Math.min(from + to, 2 * width - from - to), place),
+  );
   return { parts, height: low + 22 };
 }
 
@@ -115,7 +122,11 @@ function down(chain, width, isEnd) {
   if (chain.implies) {
     const [top, bottom, side] = [NODE_HEIGHT / 2, height - NODE_HEIGHT / 2, 22];
     const path = `M${left - 3} ${top}H${side + 12}q-12 0 -12 12V${bottom - 12}q0 12 12 12H${left - 3}`;
-    const place = { transform: `translate(13 ${height / 2}) rotate(-90)`, "text-anchor": "middle", class: relationClass(true) };
+    const place = {
+      transform: `translate(13 ${height / 2}) rotate(-90)`,
+      "text-anchor": "middle",
+      class: relationClass(true),
+    };
     parts.push(arrow(path, [left - 3, bottom], 0, true), label(chain.implies, height, place));
   }
   return { parts, height };

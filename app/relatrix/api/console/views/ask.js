@@ -25,9 +25,19 @@ function likeness(...names) {
 
 async function examples(page) {
   const { items } = await get(`${graphPath(page.graph.name)}/facts`, { holds: true, limit: 200 }, page.signal);
-  const varied = [...new Map(items.map((fact) => [fact.relation, fact])).values()].slice(0, EXAMPLES);
-  const links = varied.map(({ subject, relation }) => ui.link(page.href("ask", { subject, relation }), blank({ subject, relation })));
-  return ui.empty("What would you like to know?", links.length ? "Start typing a name, or try one of these." : "This graph has no facts yet.", ...links);
+  const varied = [];
+  for (const fact of items) {
+    const isNew = varied.every(({ subject, relation }) => subject !== fact.subject && relation !== fact.relation);
+    if (isNew && varied.length < EXAMPLES) varied.push(fact);
+  }
+  const links = varied.map(({ subject, relation }) =>
+    ui.link(page.href("ask", { subject, relation }), blank({ subject, relation })),
+  );
+  return ui.empty(
+    "What would you like to know?",
+    links.length ? "Start typing a name, or try one of these." : "This graph has no facts yet.",
+    ...links,
+  );
 }
 
 function remarks(page, reply) {
@@ -60,9 +70,14 @@ export async function render(page) {
       await ask(Math.min(MOST_ANSWERS, limit * 5));
       results.querySelectorAll(".candidates > li")[limit]?.querySelector("button").focus();
     };
-    const more = items.length === limit && limit < MOST_ANSWERS && ui.row(h("button", { type: "button", class: "small", onclick: showMore }, "Show more"));
+    const more =
+      items.length === limit &&
+      limit < MOST_ANSWERS &&
+      ui.row(h("button", { type: "button", class: "small", onclick: showMore }, "Show more"));
     announce(count(items.length, "answer"));
-    const list = items.length ? h("ol", { class: "candidates", "aria-label": "Answers" }, items) : ui.hint("No answers.");
+    const list = items.length
+      ? h("ol", { class: "candidates", "aria-label": "Answers" }, items)
+      : ui.hint("No answers.");
     return [remarks(page, reply), answersCard(question, reply, list, more)];
   }
 
@@ -72,7 +87,11 @@ export async function render(page) {
     if (reply.known && !reply.holds) verdict = ui.hint("This statement is stored as false.");
     else if (reply.holds !== null) {
       const label = reply.known ? "True" : reply.holds ? "Probably true" : "Probably false";
-      verdict = h("ul", { class: "candidates" }, candidate(page, { fact, label, probability: reply.probability, stored: reply.known }));
+      verdict = h(
+        "ul",
+        { class: "candidates" },
+        candidate(page, { fact, label, probability: reply.probability, stored: reply.known }),
+      );
     }
     return [remarks(page, reply), answersCard(fact, reply, verdict)];
   }

@@ -29,11 +29,20 @@ function finding(page, kind, { subject, relation, object, left, right, probabili
 
 export function render(page) {
   if (!page.graph.model_version) {
-    return ui.empty("No model yet", "Discovery needs a trained model.", ui.link(page.href("train"), "Train a model", "primary"));
+    return ui.empty(
+      "No model yet",
+      "Discovery needs a trained model.",
+      ui.link(page.href("train"), "Train a model", "primary"),
+    );
   }
   const [results, relation] = [h("div", { class: "stack" }), nameBox(page, "relation", { placeholder: "Any" })];
   const choice = ([value, [label, help]]) =>
-    h("label", {}, h("input", { type: "radio", name: "kind", value, checked: value === "missing" }), h("span", {}, label, h("small", {}, help)));
+    h(
+      "label",
+      {},
+      h("input", { type: "radio", name: "kind", value, checked: value === "missing" }),
+      h("span", {}, label, h("small", {}, help)),
+    );
 
   async function search() {
     const kind = form.elements.kind.value;
@@ -47,15 +56,29 @@ export function render(page) {
     announce(count(items.length, "finding"));
     if (!items.length) return fill(results, ui.empty("Nothing found", "The model has nothing of this kind to show."));
     const meaning = kind === "duplicates" ? "that both are the same" : "that the fact is true";
-    const heading = h("header", {}, h("h2", {}, KINDS[kind][0]), h("small", {}, `Bars show the probability ${meaning}`));
+    const heading = h(
+      "header",
+      {},
+      h("h2", {}, KINDS[kind][0]),
+      h("small", {}, `Bars show the probability ${meaning}`),
+    );
     fill(results, ui.card(null, heading, h("ol", { class: "candidates", "aria-label": "Findings" }, items)));
   }
 
   const form = h(
     "form",
     { class: "card" },
-    h("div", { class: "choices", role: "radiogroup", "aria-label": "What to look for" }, Object.entries(KINDS).map(choice)),
-    h("div", { class: "question" }, ui.field("Relation", relation), ui.action("Search", results, search, { type: "submit", class: "primary" })),
+    h(
+      "div",
+      { class: "choices", role: "radiogroup", "aria-label": "What to look for" },
+      Object.entries(KINDS).map(choice),
+    ),
+    h(
+      "div",
+      { class: "question" },
+      ui.field("Relation", relation),
+      ui.action("Search", results, search, { type: "submit", class: "primary" }),
+    ),
   );
   return [form, results];
 }

@@ -41,7 +41,12 @@ export async function render(page) {
       fill(holder, ui.action(verb, outlet, toggle, { class: "small", "aria-label": `${verb}: ${sentence(fact)}` }));
     };
     draw(false);
-    return [ui.name(fact.subject), ui.name(fact.relation), [ui.name(fact.object), !fact.holds && [" ", ui.badge("false", "bad")]], holder];
+    return [
+      ui.name(fact.subject),
+      ui.name(fact.relation),
+      [ui.name(fact.object), !fact.holds && [" ", ui.badge("false", "bad")]],
+      holder,
+    ];
   }
 
   /** `cursors` leads from the first page to the one to show. */
@@ -49,8 +54,12 @@ export async function render(page) {
     const params = { ...filter, limit: PAGE_ITEMS, cursor: cursors.at(-1) };
     const { items, next_cursor: next } = await get(`${path}/facts`, params, nextSignal());
     if (!items.length) return fill(results, ui.empty("No facts", "No stored fact matches. Empty a box to see more."));
-    const turn = (text, to) => ui.action(text, outlet, () => list(filter, to).then(() => results.focus()), { class: "small" });
-    const pages = ui.row(cursors.length > 0 && turn("Previous", cursors.slice(0, -1)), next && turn("Next", [...cursors, next]));
+    const turn = (text, to) =>
+      ui.action(text, outlet, () => list(filter, to).then(() => results.focus()), { class: "small" });
+    const pages = ui.row(
+      cursors.length > 0 && turn("Previous", cursors.slice(0, -1)),
+      next && turn("Next", [...cursors, next]),
+    );
     fill(results, ui.card(null, ui.table([...Object.values(SLOTS), ""], items.map(cells), "triples"), pages));
   }
 

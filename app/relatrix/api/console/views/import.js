@@ -12,16 +12,30 @@ export const needsGraph = false;
 const GRAPH_NAME = /^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$/;
 const FORMATS = ["csv", "tsv", "sif", "json", "jsonl", "xlsx", "nt", "ttl", "rdfxml", "jsonld"];
 const DELIMITERS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space" };
+const SLOTS = ["Subject", "Relation", "Object"];
 const TYPING_MS = 350;
 
 function graphNameFor(file) {
-  const stem = file.name.replace(/(\.[^.]+)?(\.gz)?$/i, "").normalize("NFKD").replace(/\p{M}/gu, "");
-  return stem.replace(/[^\w.-]+/g, "-").replace(/^[_.-]+|-+$/g, "").slice(0, 64) || "graph";
+  const stem = file.name
+    .replace(/(\.[^.]+)?(\.gz)?$/i, "")
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "");
+  return (
+    stem
+      .replace(/[^\w.-]+/g, "-")
+      .replace(/^[_.-]+|-+$/g, "")
+      .slice(0, 64) || "graph"
+  );
 }
 
 function dropZone(onFile) {
   const input = h("input", { type: "file", class: "unseen", "aria-label": "File to import" });
-  const caption = h("span", {}, h("strong", {}, "Drop a file here, or choose one"), h("small", {}, "CSV, TSV, Excel, JSON, SIF or RDF, also gzipped"));
+  const caption = h(
+    "span",
+    {},
+    h("strong", {}, "Drop a file here, or choose one"),
+    h("small", {}, "CSV, TSV, Excel, JSON, SIF or RDF, also gzipped"),
+  );
   const zone = h("label", { class: "drop" }, input, icon("import"), caption);
   const take = (file) => {
     fill(caption, h("strong", {}, ui.name(file.name)), h("small", {}, `${size(file.size)} · drop or choose another`));
@@ -44,11 +58,12 @@ function dropZone(onFile) {
 
 // The labels are the API's names for the options, because its messages use those.
 function readingOptions() {
-  const text = (name, placeholder = "Detect") => h("input", { name, placeholder, autocomplete: "off", spellcheck: "false" });
+  const text = (name, placeholder = "Detect") =>
+    h("input", { name, placeholder, autocomplete: "off", spellcheck: "false" });
   const choice = (name, choices) => ui.select(name, { "": "Detect", ...choices });
   const each = (values) => Object.fromEntries(values.map((value) => [value, value]));
   const fields = [
-    ui.field("Columns", text("columns"), "Subject, relation, object: from,type,to or 1,3,2"),
+    ui.field("Columns", text("columns"), "Subject, relation, object: such as 1,3,2"),
     ui.field("Relation", text("relation", ""), "For a file with no relation column"),
     ui.field("Holds", text("holds"), "The column that marks rows true or false"),
     ui.field("Header", choice("header", { true: "true: the first row is one", false: "false: there is none" })),
@@ -74,6 +89,15 @@ const tally = (report) =>
   `${count(report.added, "new fact")}, ${report.existing.toLocaleString("en")} already stored or repeated, ` +
   `${report.skipped.toLocaleString("en")} skipped`;
 
+function example() {
+  const rows = [
+    ["Spain", "borders", "France"],
+    ["Spain", "located_in", "Europe"],
+  ];
+  const advice = "One fact to a row. The usual headers are recognised, in any order, and other columns are left out.";
+  return ui.card("What a table of facts looks like", ui.table(SLOTS, rows, "triples"), ui.hint(advice));
+}
+
 function preview(report) {
   const used = Object.values(report.columns ?? {});
   const unused = (report.available_columns ?? []).filter((column) => !used.includes(column));
@@ -92,9 +116,12 @@ function preview(report) {
     [ui.name(fact.object), !fact.holds && [" ", ui.badge("false", "bad")]],
   ];
   return [
-    ui.figures(read.filter(([, value]) => value !== null), "compact"),
+    ui.figures(
+      read.filter(([, value]) => value !== null),
+      "compact",
+    ),
     warnings(report),
-    report.preview.length > 0 && ui.table(["Subject", "Relation", "Object"], report.preview.map(cells), "triples"),
+    report.preview.length > 0 && ui.table(SLOTS, report.preview.map(cells), "triples"),
   ];
 }
 
@@ -102,12 +129,16 @@ export function render(page) {
   const nextSignal = latestOnly(page.signal);
   const matching = async (text) => page.graphs.filter(({ name }) => name !== text).slice(0, 20);
   const target = combobox(matching, page.signal);
-  const [targetNote, result, outlet] = [h("span"), h("div", { class: "stack" }), h("div", { class: "outlet" })];
+  const [targetNote, result] = [h("span"), h("div", { class: "stack" }, example())];
+  const [refusal, outlet] = [h("div", { class: "outlet" }), h("div", { class: "outlet" })];
   const options = readingOptions();
   const form = h("form", { class: "card", hidden: true }, ui.field("Into graph", target, targetNote), options);
   let file, timer, shownFor;
 
-  const settings = () => ({ graph: target.value, params: { filename: file.name, ...Object.fromEntries(new FormData(form)) } });
+  const settings = () => ({
+    graph: target.value,
+    params: { filename: file.name, ...Object.fromEntries(new FormData(form)) },
+  });
 
   async function upload({ graph, params }, dryRun, signal) {
     const path = `${graphPath(graph)}/imports`;
@@ -116,10 +147,15 @@ export function render(page) {
 
   async function store(chosen) {
     fill(outlet, ui.busy("Importing…"));
-    const report = await upload(chosen, false);
+    zone.inert = form.inert = true;
+    const report = await upload(chosen, false).finally(() => (zone.inert = form.inert = false));
     await page.refresh(chosen.graph);
     page.remember({});
-    const next = ui.link(page.href("train"), page.graph?.model_version ? "Update the model" : "Train a model", "primary");
+    const next = ui.link(
+      page.href("train"),
+      page.graph?.model_version ? "Update the model" : "Train a model",
+      "primary",
+    );
     const done = `Imported into “${chosen.graph}”: ${tally(report)}.`;
     form.hidden = true;
     fill(outlet);
@@ -132,12 +168,15 @@ export function render(page) {
     try {
       const report = await upload(chosen, true, signal);
       const button = ui.action("Import", outlet, () => store(chosen), { class: "primary" });
-      fill(result, ui.card("How it will be read", preview(report), ui.row(button, ui.hint(tally(report))), outlet));
+      const heading = h("header", {}, h("div", {}, h("h2", {}, "How it will be read"), ui.hint(tally(report))), button);
+      fill(refusal);
+      fill(result, ui.card(null, heading, outlet, preview(report)));
       announce(`Preview ready: ${tally(report)}.`);
     } catch (error) {
       if (signal.aborted) return;
       if (error.status === 422) options.open = true;
-      fill(result, ui.problem(error));
+      fill(result);
+      fill(refusal, ui.problem(error));
     }
   }
 
@@ -152,7 +191,13 @@ export function render(page) {
     fill(targetNote, existing ? `Adds to its ${count(existing.facts, "fact")}.` : "A new graph.");
     fill(outlet);
     if (!GRAPH_NAME.test(chosen.graph)) {
-      return fill(result, ui.notice("warn", "Name the graph with up to 64 letters, digits, _ . and -, starting with a letter or a digit."));
+      return fill(
+        result,
+        ui.notice(
+          "warn",
+          "Name the graph with up to 64 letters, digits, _ . and -, starting with a letter or a digit.",
+        ),
+      );
     }
     fill(result, ui.busy("Reading the file…"));
     timer = setTimeout(() => read(chosen, signal), TYPING_MS);
@@ -166,8 +211,9 @@ export function render(page) {
       form.reset();
       target.value = graphNameFor(dropped);
     }
+    fill(refusal);
     [file, shownFor, form.hidden] = [dropped, null, false];
     changed();
   });
-  return [zone, form, result];
+  return [zone, refusal, form, result];
 }

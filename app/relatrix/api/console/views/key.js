@@ -32,6 +32,11 @@ export function render(done, refusal) {
     action("Use this key", outlet, use, { type: "submit", class: "primary" }),
     savedKey() !== "" && action("Forget the saved key", outlet, forget),
   );
-  const form = h("form", { class: "stack" }, field("Key", input, "Kept in this browser tab until you close it."), buttons);
+  const form = h(
+    "form",
+    { class: "stack" },
+    field("Key", input, "Kept in this browser tab until you close it."),
+    buttons,
+  );
   return card(null, form, outlet, hint("An operator makes keys with ", h("code", {}, "relatrix keys create"), "."));
 }

@@ -18,13 +18,17 @@ const MEASURES = [
 /** Nested settings as one level of "outer: inner" names. */
 const flatten = (settings, prefix = "") =>
   Object.entries(settings).flatMap(([name, value]) =>
-    value && typeof value === "object" && !Array.isArray(value) ? flatten(value, `${prefix}${name}: `) : [[prefix + name, value]],
+    value && typeof value === "object" && !Array.isArray(value)
+      ? flatten(value, `${prefix}${name}: `)
+      : [[prefix + name, value]],
   );
 
 function comparison(models) {
   const headings = ["", ...models.map((model) => `Model ${model.version}`)];
   const measured = MEASURES.map(([label, name, show]) => [label, ...models.map((model) => show(model.metrics[name]))]);
-  const settings = models.map(({ seed, revision, chosen }) => new Map(flatten({ seed, revision_read: revision, ...chosen })));
+  const settings = models.map(
+    ({ seed, revision, chosen }) => new Map(flatten({ seed, revision_read: revision, ...chosen })),
+  );
   const names = [...new Set(settings.flatMap((map) => [...map.keys()]))];
   const rows = names.map((name) => [words(name), ...settings.map((map) => plain(map.get(name)))]);
   const differing = rows.filter(([, first, second]) => first !== second);
@@ -35,7 +39,8 @@ function comparison(models) {
     ui.table(headings, measured, "compared"),
     ui.hint("Each model is measured on facts held out of its own training, so small differences may be chance."),
     learningCurves(models.map((model) => model.learning_curve)),
-    differing.length > 0 && h("details", {}, h("summary", {}, "Settings that differ"), ui.table(headings, differing, "compared")),
+    differing.length > 0 &&
+      h("details", {}, h("summary", {}, "Settings that differ"), ui.table(headings, differing, "compared")),
   );
 }
 
@@ -43,7 +48,11 @@ export async function render(page) {
   const path = `${graphPath(page.graph.name)}/models`;
   const models = (await all(path, page.signal)).sort((a, b) => b.version - a.version);
   if (!models.length) {
-    return ui.empty("No model yet", "Versions appear here as you train.", ui.link(page.href("train"), "Train a model", "primary"));
+    return ui.empty(
+      "No model yet",
+      "Versions appear here as you train.",
+      ui.link(page.href("train"), "Train a model", "primary"),
+    );
   }
   const [versions, compared, outlet] = [ui.card(null), h("div"), h("div", { class: "outlet", tabindex: -1 })];
   let picked = models.slice(0, 2);
@@ -56,7 +65,8 @@ export async function render(page) {
   }
 
   function drawComparison() {
-    const advice = models.length > 1 ? "Tick two models to compare them." : "Train again to have two models to compare.";
+    const advice =
+      models.length > 1 ? "Tick two models to compare them." : "Train again to have two models to compare.";
     fill(compared, picked.length === 2 ? comparison(picked) : ui.hint(advice));
   }
 
@@ -73,7 +83,10 @@ export async function render(page) {
     const verb = model.version < active ? "Roll back" : "Activate";
     const label = { class: "small", "aria-label": `${verb}: model ${model.version}` };
     return [
-      ui.checkbox(`Model ${model.version}`, { checked: picked.includes(model), onchange: ({ target }) => pick(model, target.checked) }),
+      ui.checkbox(`Model ${model.version}`, {
+        checked: picked.includes(model),
+        onchange: ({ target }) => pick(model, target.checked),
+      }),
       model.kind === "extend" ? `Extending model ${model.parent ?? ""}` : "Training",
       decimal(model.metrics.mrr),
       size(model.bytes),
@@ -82,7 +95,8 @@ export async function render(page) {
     ];
   }
 
-  const drawVersions = () => fill(versions, ui.table(["Version", "Made by", "MRR", "Size", "Created", ""], models.map(cells), "records"));
+  const drawVersions = () =>
+    fill(versions, ui.table(["Version", "Made by", "MRR", "Size", "Created", ""], models.map(cells), "records"));
   drawVersions();
   drawComparison();
   return [versions, outlet, compared];

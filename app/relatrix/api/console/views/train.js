@@ -46,7 +46,11 @@ export async function render(page) {
 
   function drawState() {
     const { graph } = page;
-    const sizes = [count(graph.facts, "fact"), count(graph.entities, "entity", "entities"), count(graph.relations, "relation")];
+    const sizes = [
+      count(graph.facts, "fact"),
+      count(graph.entities, "entity", "entities"),
+      count(graph.relations, "relation"),
+    ];
     const extend = (text, mode) => ui.action(text, outlet, () => start("extend", { mode }));
     const train = () => start("train", request());
     fill(state, h("h2", {}, sizes.join(" · ")), ui.hint(advice(graph)));
@@ -75,7 +79,11 @@ export async function render(page) {
     if (job.status === "failed") return fill(report, ui.problem(new Problem(job.error)));
     if (job.status === "cancelled") return fill(report, ui.notice("warn", "Cancelled. The active model is unchanged."));
     const { model_version: version, retrain_due: due, retrain_reason: reason } = job.result;
-    const ready = ui.notice("good", `Model ${version} is ready.`, ui.link(page.href("ask"), "Ask a question", "primary"));
+    const ready = ui.notice(
+      "good",
+      `Model ${version} is ready.`,
+      ui.link(page.href("ask"), "Ask a question", "primary"),
+    );
     fill(report, ready, due && ui.notice("warn", `A full retrain is due: ${reason}`), await modelCard(version));
     announce(`Model ${version} is ready.`);
   }
