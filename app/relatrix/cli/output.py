@@ -129,10 +129,10 @@ class EscapingTerminal(io.BytesIO):
     """Stands for standard output when a file of facts would go straight to a terminal."""
 
     def __init__(self) -> None:
-        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
+        self._decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")("replace"), True)
 
     def write(self, piece: Any) -> int:
         # The file's own layout is kept: line ends and tabs.
-        parts = re.split(r"(\r?\n|\t)", self._decoder.decode(piece))
+        parts = re.split(r"([\n\t])", self._decoder.decode(piece))
         print("".join(part if at % 2 else text(part).plain for at, part in enumerate(parts)), end="")
         return len(piece)

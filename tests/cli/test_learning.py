@@ -1,0 +1,102 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from relatrix.cli import app
+
+DOCS = Path(__file__).parents[2] / "docs"
+GRAPH = "cli-countries"
+
+
+@pytest.fixture(scope="module")
+def training(relatrix):
+    relatrix("import", GRAPH, DOCS / "countries.csv")
+    return relatrix("train", GRAPH, "--restarts", 2, "--epochs", 150, "--seed", 3, TTY_COMPATIBLE="1", TERM="xterm")
+
+
+def test_progress_goes_to_standard_error(relatrix, training):
+    assert "Made model 1" in training.stdout
+    assert "%" in training.stderr
+    assert "%" not in training.stdout
+    model = relatrix("models", GRAPH, 1, "--json")
+    assert (model["seed"], model["options"]["epochs"]) == (3, 150)
+    assert re.search(r"options\.epochs +150", relatrix("models", GRAPH, 1).stdout)
+
+
+def test_ask(relatrix, training):
+    assert re.search(r"[12] +France +1\.000 +stored", relatrix("ask", GRAPH, "-s", "Spain", "-r", "borders").stdout)
+    hops = relatrix("ask", GRAPH, "-s", "Portugal", "-p", "borders", "-p", "pays_with", "-n", 1).stdout
+    assert "(Portugal, borders, Spain) stored; (Spain, pays_with, euro) stored" in hops
+    narrowed = relatrix(
+        "ask",
+        GRAPH,
+        "-r",
+        "borders",
+        "-o",
+        "Mali",
+        "--where",
+        "pays_with",
+        "euro",
+        "--candidate",
+        "Spain",
+        "--candidate",
+        "Niger",
+        "--json",
+    )
+    assert [answer["name"] for answer in narrowed["answers"]] == ["Spain"]
+    assert "Spain" in relatrix("ask", GRAPH, "-s", "Spian", "-r", "borders", code=1).stderr
+
+
+def test_check_explain_and_equal(relatrix, training, tmp_path):
+    assert "stored as true" in relatrix("check", GRAPH, "Spain", "borders", "France").stdout
+    assert relatrix("explain", GRAPH, "Luxembourg", "located_in", "Europe", "--json")["evidence"]
+    assert relatrix("equal", GRAPH, "Peru", "South America", "--left-path", "located_in").stdout.startswith("Equal")
+    file = tmp_path / "claims.csv"
+    file.write_text("subject,relation,object\nSpain,borders,France\nAtlantis,borders,Spain\n")
+    checked = relatrix("check", GRAPH, "--file", file, code=1)
+    assert re.search(r"Spain .* stored as true.*\n.*Atlantis .* unknown_name", checked.stdout)
+
+
+def test_evaluate_reads_what_import_reads(relatrix, training, tmp_path):
+    file = tmp_path / "test.csv"
+    file.write_text("head;relation;tail\nLuxembourg;located_in;Europe\nAtlantis;borders;Peru\n", encoding="utf-16")
+    shown = relatrix("evaluate", GRAPH, file).stdout
+    assert "2 test facts: 0 already stored, 0 with the inverse stored, 1 with an unknown name." in shown
+    assert all(row in shown for row in ("Most frequent answer", "located_in"))
+    file.write_text("head;relation;tail\nPeru;borders;\n")
+    assert relatrix("evaluate", GRAPH, file, "--json", code=1)["error"]["line"] == 2
+
+
+def test_discover(relatrix, training):
+    assert relatrix("discover", GRAPH, "missing", "-r", "borders", "-n", 3).stdout.count("borders") == 3
+
+
+def test_extend_and_roll_back(relatrix, training, tmp_path):
+    relatrix("import", GRAPH, "-", stdin="subject,relation,object\nAndorra,borders,France\n")
+    job = relatrix("extend", GRAPH, "--no-wait", "--json")
+    assert "New entities: 1." in relatrix("jobs", job["id"], "--wait").stdout
+    assert job["id"] in relatrix("jobs", "--graph", GRAPH, "--limit", 1).stdout
+    relatrix("models", GRAPH, 1, "--activate")
+    assert re.search(r"1 +yes +train", relatrix("models", GRAPH).stdout)
+    assert (
+        relatrix("models", GRAPH, 2, "--export", tmp_path / "m", "--json")["bytes"] == (tmp_path / "m").stat().st_size
+    )
+    relatrix("models", GRAPH, 2, "--delete")
+    assert len(relatrix("models", GRAPH, "--json")["items"]) == 1
+
+
+def test_a_key_is_needed_and_a_cancelled_job_exits_with_4(relatrix, locked_service):
+    url, key = locked_service
+    assert "--key" in relatrix("graphs", "--url", url, code=1).stderr
+    env = {"RELATRIX_URL": url, "RELATRIX_API_KEY": key}
+    relatrix("import", GRAPH, DOCS / "countries.csv", "--url", url, "--key", key)
+    job = relatrix("train", GRAPH, "--no-wait", "--json", **env)
+    assert "cancelled" in relatrix("jobs", job["id"], "--cancel", **env).stdout
+    relatrix("jobs", job["id"], "--wait", code=4, **env)
+
+
+def test_every_command_is_documented():
+    page = (DOCS / "cli.md").read_text(encoding="utf-8")
+    for command in app.registered_commands:
+        assert f"`{command.name or command.callback.__name__}" in page
