@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.calibration.calibrated import Calibrated, Calibration, as_chances
+from relatrix_models.calibration.calibrated import Calibrated, Calibration, as_chances, under
 from relatrix_models.control import Tensors
 from relatrix_models.duplicates.network import Duplicates
 from relatrix_models.duplicates.traits import Traits
@@ -25,7 +25,7 @@ class Model(Calibrated):
     duplicates: Duplicates
     lineage: Lineage
     chosen: dict[str, Any]  # the settings of the last full training
-    answer_reliability: dict[str, Any]
+    reliability: dict[str, Any]  # the tables for answers and for statements
 
     @cached_property
     def traits(self) -> Traits:
@@ -57,21 +57,18 @@ class Model(Calibrated):
             "lineage": self.lineage.to_tensors(),
         }
         tensors = {f"{part}.{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
-        notes = json.dumps({"chosen": self.chosen, "answer_reliability": self.answer_reliability})
+        notes = json.dumps({"chosen": self.chosen, "reliability": self.reliability})
         return tensors | {"notes": np.frombuffer(notes.encode(), dtype=np.uint8)}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Model":
-        def part(prefix: str) -> Tensors:
-            return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
-
         notes = json.loads(tensors["notes"].tobytes())
         return cls(
-            ranker=Ranker.from_tensors(part("ranker.")),
-            calibration=Calibration.from_tensors(part("calibration.")),
-            terms=TermEquality.from_tensors(part("terms.")),
-            duplicates=Duplicates.from_tensors(part("duplicates.")),
-            lineage=Lineage.from_tensors(part("lineage.")),
+            ranker=Ranker.from_tensors(under("ranker.", tensors)),
+            calibration=Calibration.from_tensors(under("calibration.", tensors)),
+            terms=TermEquality.from_tensors(under("terms.", tensors)),
+            duplicates=Duplicates.from_tensors(under("duplicates.", tensors)),
+            lineage=Lineage.from_tensors(under("lineage.", tensors)),
             chosen=notes["chosen"],
-            answer_reliability=notes["answer_reliability"],
+            reliability=notes["reliability"],
         )

@@ -74,7 +74,7 @@ def finish(fit: Fit, seed: int, seconds: float, control: Control) -> tuple[Model
     terms = fit_term_equality(graph, believed, seed)
     duplicates = fit_duplicates(Traits(graph), rng, min(max(seconds / _FULL_EFFORT_SECONDS, _LEAST_EFFORT), 1))
     control.report(Progress(1, "learning equality"))
-    model = Model(fit.ranker, calibration, terms, duplicates, lineage, fit.chosen, tables["answers"])
+    model = Model(fit.ranker, calibration, terms, duplicates, lineage, fit.chosen, tables)
     return model, {"chosen": fit.chosen, "metrics": measured, "curve": fit.curve, "calibration": tables}
 
 

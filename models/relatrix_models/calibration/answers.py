@@ -1,15 +1,14 @@
 """The chance that a ranked answer is true."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from relatrix_models.calibration.features import (
     CANDIDATE_FEATURES,
     DEFINED,
-    GROUPS,
     QUESTION_FEATURES,
     candidate_features,
     groups,
@@ -17,10 +16,10 @@ from relatrix_models.calibration.features import (
     question_features,
     scored,
 )
-from relatrix_models.calibration.logistic import Examples, Prior, fit_by_group
+from relatrix_models.calibration.logistic import Examples, Linear, Prior, fit_linear
 from relatrix_models.calibration.profile import Profile
 from relatrix_models.calibration.reliability import reliability
-from relatrix_models.graph import Floats, Graph, Ids, Mask, as_questions
+from relatrix_models.graph import Graph, Ids, as_questions
 from relatrix_models.ranker import Trial
 
 FEATURES = CANDIDATE_FEATURES + QUESTION_FEATURES
@@ -48,36 +47,31 @@ PRIOR = Prior(
 _DOUBT = 4
 _ANSWERLESS_SHARE = 0.5
 _LEAST_ANSWERLESS = 600
-_FOLDS = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Ranked:
-    """The top unknown answers to some questions."""
-
-    examples: Examples  # the cell is the link
-    groups: Ids
-    anchors: Ids
-    held_out: Mask  # whether the question has a held-out answer
+_FOLDS, _NO_FOLD = 2, -1
 
 
 def fit_answers(
     graph: Graph, trials: Sequence[tuple[Trial, Profile]], rng: np.random.Generator
-) -> tuple[Floats, Floats, dict[str, Any]]:
-    """Weights (groups, features), a bias for each link, and the reliability table on held-out questions."""
-    parts = [_rank(graph, trial, profile, _LEAST_ANSWERLESS // len(trials), rng) for trial, profile in trials]
-    if not parts:
-        table = reliability(np.empty(0, dtype=np.float32), np.empty(0, dtype=bool))
-        return np.tile(PRIOR.weights, (len(GROUPS), 1)), np.zeros(2 * graph.relations, dtype=np.float32), table
-    ranked = _join(parts)
-    weights, biases, chances = fit_by_group(
-        ranked.examples, ranked.groups, ranked.anchors % _FOLDS, PRIOR, 2 * graph.relations
-    )
-    counted = ranked.held_out & (ranked.groups != DEFINED)
-    return weights, biases, reliability(chances[counted], ranked.examples.labels[counted])
+) -> tuple[Linear, dict[str, Any]]:
+    """The model, with a bias for each link, and its reliability on held-out questions that it was not fitted on."""
+    none, links = np.empty(0, dtype=np.int64), 2 * graph.relations
+    nothing = Examples(np.empty((0, len(FEATURES)), dtype=np.float32), none, none, none > 0, none.astype(np.float32))
+    parts = [(nothing, none)]
+    for trial, profile in trials:
+        parts += _top_answers(graph, trial, profile, _LEAST_ANSWERLESS // len(trials), rng)
+    examples, folds = Examples.join([part for part, _ in parts]), np.concatenate([folds for _, folds in parts])
+    chances = np.zeros(len(folds), dtype=np.float32)
+    for fold in range(_FOLDS):
+        linear, tried = fit_linear(examples[folds != fold], PRIOR, links), examples[folds == fold]
+        chances[folds == fold] = expit(linear.log_odds(tried.features, tried.cells, tried.groups))
+    counted = (folds != _NO_FOLD) & (examples.groups != DEFINED)
+    return fit_linear(examples, PRIOR, links), reliability(chances[counted], examples.labels[counted])
 
 
-def _rank(graph: Graph, trial: Trial, profile: Profile, least: int, rng: np.random.Generator) -> Ranked:
+def _top_answers(
+    graph: Graph, trial: Trial, profile: Profile, least: int, rng: np.random.Generator
+) -> Iterator[tuple[Examples, Ids]]:
+    """The best unknown answers to held-out and to answerless questions, and each one's fold in the table."""
     seen = trial.ranker.graph
     anchors, links, _ = as_questions(trial.held_out)
     keys = np.unique(anchors << 32 | links)
@@ -87,13 +81,13 @@ def _rank(graph: Graph, trial: Trial, profile: Profile, least: int, rng: np.rand
     anchors, links = keys >> 32, keys & 0xFFFFFFFF
 
     stored = seen.answers.count(anchors, links)
-    openness = np.where(stored > 0, profile.more(links, stored), profile.kind(anchors, links))
+    kinds = profile.kind(anchors, links)
+    openness = np.where(stored > 0, profile.more(links, stored), kinds)
     # Nothing is stored of a defined link, so there the graph cannot suggest anything.
     weights = np.where(held_out | (profile.questions[links] == 0), 1, (1 - openness) ** _DOUBT).astype(np.float32)
-    about = question_features(profile, anchors, links, stored)
+    about = question_features(profile, links, stored, kinds)
     link_groups = groups(seen, profile)
 
-    parts = []
     for part, scores in scored(trial.ranker, anchors, links):
         hidden, field = hide_stored(seen, anchors[part], links[part], scores)
         shown = min(SHOWN, scores.shape[1])
@@ -105,9 +99,9 @@ def _rank(graph: Graph, trial: Trial, profile: Profile, least: int, rng: np.rand
         asked = part[np.nonzero(unknown)[0]]
         features = np.stack(candidate_features(profile, links[part], field, top_scores), axis=2)[unknown]
         labels = np.take_along_axis(true, top, axis=1)[unknown]
-        examples = Examples(np.hstack([features, about[asked]]), links[asked], labels, weights[asked])
-        parts.append(Ranked(examples, link_groups[links[asked]], anchors[asked], held_out[asked]))
-    return _join(parts)
+        features = np.hstack([features, about[asked]])
+        examples = Examples(features, links[asked], link_groups[links[asked]], labels, weights[asked])
+        yield examples, np.where(held_out[asked], anchors[asked] % _FOLDS, _NO_FOLD)
 
 
 def _answerless(graph: Graph, seen: Graph, links: Ids, rng: np.random.Generator) -> Ids:
@@ -120,12 +114,3 @@ def _answerless(graph: Graph, seen: Graph, links: Ids, rng: np.random.Generator)
     anchors[::2] = np.where(links[::2] & 1, facts[:, 2], facts[:, 0])
     complete = graph.answers.count(anchors, links) == seen.answers.count(anchors, links)
     return np.unique((anchors << 32 | links)[complete])
-
-
-def _join(parts: Sequence[Ranked]) -> Ranked:
-    return Ranked(
-        Examples.join([part.examples for part in parts]),
-        np.concatenate([part.groups for part in parts]),
-        np.concatenate([part.anchors for part in parts]),
-        np.concatenate([part.held_out for part in parts]),
-    )

@@ -1,48 +1,61 @@
 """A ranker whose scores have been given a meaning."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-from relatrix_models.calibration import answers, statements
+from relatrix_models.calibration.answers import fit_answers
+from relatrix_models.calibration.evidence import HELD_OUT, SAMPLED, STORED_FALSE, Evidence, corrupt, describe, observe
 from relatrix_models.calibration.features import (
     CANDIDATE_FEATURES,
     candidate_features,
+    field_of_one,
     groups,
     hide_stored,
     question_features,
+    standing,
     statement_features,
 )
+from relatrix_models.calibration.logistic import Linear
 from relatrix_models.calibration.profile import Profile
-from relatrix_models.calibration.statements import STORED_FALSE, Evidence
+from relatrix_models.calibration.statements import Checker, checker_reliability, fit_checker
+from relatrix_models.comparators.network import Network
 from relatrix_models.control import Tensors
 from relatrix_models.graph import Floats, Graph, Ids, Triples
 from relatrix_models.ranker import Ranker, Trial
 
 _LEADING_STORED = 4.0  # the least log odds of a stored answer that outranks every unknown candidate
+_CACHED_TERMS = 1 << 14
+_LEAST_SAMPLED = 1000
 _SUREST = 13.0  # in log odds: only a stored fact may be certain
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    answer_weights: Floats  # (groups, features)
-    answer_biases: Floats  # (links,)
-    statement_weights: Floats  # (groups, features)
-    statement_biases: Floats  # (relations,)
+    answers: Linear
+    checker: Checker
     evidence: Evidence
 
     def to_tensors(self) -> Tensors:
-        own = {field.name: getattr(self, field.name) for field in fields(self)[:-1]}
-        return own | {f"evidence.{field.name}": getattr(self.evidence, field.name) for field in fields(Evidence)}
+        parts = {"answers": self.answers, "statements": self.checker.linear, "evidence": self.evidence}
+        tensors = {f"{name}.{field}": tensor for name, part in parts.items() for field, tensor in vars(part).items()}
+        network = self.checker.network.to_tensors() if self.checker.network else {}
+        return tensors | {f"network.{name}": tensor for name, tensor in network.items()}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Calibration":
-        evidence = Evidence(*(tensors[f"evidence.{field.name}"] for field in fields(Evidence)))
-        return cls(**{field.name: tensors[field.name] for field in fields(cls)[:-1]}, evidence=evidence)
+        network = under("network.", tensors)
+        checker = Checker(Linear(**under("statements.", tensors)), Network.from_tensors(network) if network else None)
+        return cls(Linear(**under("answers.", tensors)), checker, Evidence(**under("evidence.", tensors)))
+
+
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +81,43 @@ class Calibrated:
         ``columns``, (questions, k) or (k,), picks the candidates wanted; it changes none of their chances. Within a
         question the chance never falls as the score rises.
         """
+        if len(links) == 1:
+            return self._probabilities_of_one(anchors.item(), links.item(), scores[0], columns)[None]
         _, field = hide_stored(self.graph, anchors, links, scores)
         if columns is not None:
             scores = scores[np.arange(len(scores))[:, None], columns]
-        weights = self.calibration.answer_weights[self._groups[links]]
-        about = question_features(self.profile, anchors, links, field.stored)
-        log_odds = (about * weights[:, len(CANDIDATE_FEATURES) :]).sum(axis=1) + self.calibration.answer_biases[links]
-        log_odds = log_odds[:, None]
-        for position, feature in enumerate(candidate_features(self.profile, links, field, scores)):
-            log_odds = log_odds + weights[:, position, None] * feature
-        # A stored answer is true, so it gets as much as the order allows.
-        np.maximum(log_odds, _LEADING_STORED, out=log_odds, where=scores > field.best[:, None])
-        return as_chances(log_odds)
+        weights = self.calibration.answers.weights[self._groups[links]].T[:, :, None]
+        start = self._question_terms(links, field.stored, self.profile.kind(anchors, links))
+        return _blend(
+            start[:, None], weights, candidate_features(self.profile, links, field, scores), field.best[:, None]
+        )
+
+    def _probabilities_of_one(self, anchor: int, link: int, scores: Floats, columns: Ids | None) -> Floats:
+        """The same in plain numbers. Most requests ask one question, and there NumPy's overhead is most of the cost."""
+        stored = self.graph.answers.to(anchor, link)
+        best, unknown, everyone = field_of_one(stored, scores)
+        start, by_kind, expected, weights = self._link_terms(link, len(stored))
+        start += by_kind * math.log(self.profile.kind_of_one(anchor, link))
+        scores = scores if columns is None else scores[columns.reshape(-1)]
+        return _blend(start, weights, standing(scores, unknown, expected, everyone - math.log1p(len(stored))), best)
+
+    @cached_property
+    def _link_terms(self) -> Callable[[int, int], tuple[float, float, float, list[float]]]:
+        @lru_cache(_CACHED_TERMS)
+        def terms(link: int, stored: int) -> tuple[float, float, float, list[float]]:
+            """The log odds are linear in log(kind), so two kinds give the start and the slope."""
+            kinds = np.array([1, math.e], dtype=np.float32)
+            start, raised = self._question_terms(np.full(2, link), np.full(2, stored), kinds).tolist()
+            expected = math.log(max(self.profile.typical[link] - stored, 1))
+            return start, raised - start, expected, self.calibration.answers.weights[self._groups[link]].tolist()
+
+        return terms
+
+    def _question_terms(self, links: Ids, stored: Ids, kinds: Floats) -> Floats:
+        answers = self.calibration.answers
+        weights = answers.weights[self._groups[links], len(CANDIDATE_FEATURES) :]
+        terms: Floats = (question_features(self.profile, links, stored, kinds) * weights).sum(axis=1)
+        return terms + answers.biases[links]
 
     def chances(self, anchors: Ids, links: Ids) -> Floats:
         return self.probabilities(anchors, links, self.ranker.scores(anchors, links))
@@ -87,9 +125,8 @@ class Calibrated:
     def answer_log_odds(self, facts: Triples) -> Floats:
         """Of each fact as a ranked answer that is not stored: the mean of its two directions."""
         links = 2 * facts[:, 1:2] + (0, 1)
-        weights = self.calibration.answer_weights[self._groups[links]]
-        each = (statement_features(self.ranker, self.profile, facts) * weights).sum(axis=2)
-        log_odds: Floats = (each + self.calibration.answer_biases[links]).mean(axis=1)
+        features = statement_features(self.ranker, self.profile, facts)
+        log_odds: Floats = self.calibration.answers.log_odds(features, links, self._groups[links]).mean(axis=1)
         return log_odds
 
     def check(self, facts: Triples, prior: float = 0.5) -> Floats:
@@ -97,10 +134,18 @@ class Calibrated:
         return as_chances(self.statement_log_odds(facts) + np.float32(logit(prior)))
 
     def statement_log_odds(self, facts: Triples) -> Floats:
-        features = statements.describe(self.ranker, self.profile, facts)
-        weights = self.calibration.statement_weights[self._groups[2 * facts[:, 1]]]
-        log_odds: Floats = (features * weights).sum(axis=1) + self.calibration.statement_biases[facts[:, 1]]
-        return log_odds
+        features = describe(self.ranker, self.profile, facts)
+        return self.calibration.checker.log_odds(features, facts[:, 1], self._groups[2 * facts[:, 1]])
+
+
+def _blend(start: Floats | float, weights: Iterable[Any], features: list[Floats], best: Floats | float) -> Floats:
+    """The chances from the candidate features, of which the last is the score."""
+    log_odds = np.full(features[-1].shape, start, dtype=np.float32)
+    for weight, feature in zip(weights, features, strict=False):
+        log_odds += weight * feature
+    # A stored answer is true, so it gets as much as the order allows.
+    np.maximum(log_odds, _LEADING_STORED, out=log_odds, where=features[-1] > best)
+    return as_chances(log_odds)
 
 
 def as_chances(log_odds: Floats) -> Floats:
@@ -117,32 +162,33 @@ def calibrate(
     """
     profiles = {id(ranker): Profile(ranker.graph) for ranker in {judge, *(trial.ranker for trial in trials)}}
     profiled = [(trial, profiles[id(trial.ranker)]) for trial in trials]
-    answer_weights, answer_biases, answer_table = answers.fit_answers(graph, profiled, rng)
-    false = _stored_false(graph, judge, profiles[id(judge)], most_false, rng)
-    evidence = Evidence.join([statements.gather(graph, profiled, rng), false])
-    weights, biases, table = statements.fit_statements(evidence, graph.relations)
-    calibration = Calibration(answer_weights, answer_biases, weights, biases, evidence)
-    return calibration, {"answers": answer_table, "statements": table}
+    answers, table = fit_answers(graph, profiled, rng)
+    parts = [observe(judge, profiles[id(judge)], {STORED_FALSE: rng.permutation(graph.false_facts)[:most_false]})]
+    for trial, profile in profiled:
+        copies = max(_LEAST_SAMPLED // (len(trials) * len(trial.held_out)), 1)
+        sampled = corrupt(graph, np.tile(trial.held_out, (copies, 1)), rng)
+        parts.append(observe(trial.ranker, profile, {HELD_OUT: trial.held_out, SAMPLED: sampled}))
+    evidence = Evidence.join(parts)
+    calibration = Calibration(answers, fit_checker(evidence, graph.relations), evidence)
+    return calibration, {"answers": table, "statements": checker_reliability(evidence, graph.relations)}
 
 
-def carry_over(
-    calibration: Calibration, ranker: Ranker, most_false: int | None, rng: np.random.Generator
+def carry_over(calibration: Calibration, relations: int) -> Calibration:
+    """For a graph that has grown to so many relations. The new ones have no biases."""
+
+    def padded(linear: Linear, cells: int) -> Linear:
+        return replace(linear, biases=np.pad(linear.biases, (0, cells - len(linear.biases))))
+
+    checker = replace(calibration.checker, linear=padded(calibration.checker.linear, relations))
+    return Calibration(padded(calibration.answers, 2 * relations), checker, calibration.evidence)
+
+
+def with_false_statements(
+    calibration: Calibration, ranker: Ranker, false: Triples
 ) -> tuple[Calibration, dict[str, Any]]:
-    """For a ranker of a grown graph, and the new table for statements.
-
-    Give ``most_false`` if the statements stored as false have changed: they are then read again.
-    """
-    graph, evidence = ranker.graph, calibration.evidence
-    if most_false is not None:
-        false = _stored_false(graph, ranker, Profile(graph), most_false, rng)
-        evidence = Evidence.join([evidence[evidence.sources != STORED_FALSE], false])
-    weights, biases, table = statements.fit_statements(evidence, graph.relations)
-    padded = np.pad(calibration.answer_biases, (0, 2 * graph.relations - len(calibration.answer_biases)))
-    return replace(
-        calibration, answer_biases=padded, statement_weights=weights, statement_biases=biases, evidence=evidence
-    ), table
-
-
-def _stored_false(graph: Graph, judge: Ranker, profile: Profile, most: int, rng: np.random.Generator) -> Evidence:
-    false = rng.permutation(graph.false_facts)[:most]
-    return statements.observe(judge, profile, false, np.full(len(false), STORED_FALSE))
+    """Fit checking again, with these in place of the statements that were stored as false. Also gives its table."""
+    evidence, relations = calibration.evidence, ranker.graph.relations
+    fresh = observe(ranker, Profile(ranker.graph), {STORED_FALSE: false})
+    evidence = Evidence.join([fresh, evidence[evidence.sources != STORED_FALSE]])
+    refitted = Calibration(calibration.answers, fit_checker(evidence, relations), evidence)
+    return refitted, checker_reliability(evidence, relations)

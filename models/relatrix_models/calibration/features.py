@@ -1,5 +1,6 @@
 """The numbers that a probability is made from. Their order is part of the stored format."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from relatrix_models.calibration.profile import Profile
 from relatrix_models.graph import Floats, Graph, Ids, Triples, as_questions
+from relatrix_models.mre import multiply
 from relatrix_models.ranker import Ranker
 
 CANDIDATE_FEATURES = ("share", "share_of_expected", "share_beside_stored", "dominance", "score")
@@ -45,6 +47,16 @@ def hide_stored(graph: Graph, anchors: Ids, links: Ids, scores: Floats) -> tuple
     return hidden, Field(np.bincount(rows, minlength=len(anchors)), best, unknown, everyone.astype(np.float32))
 
 
+def field_of_one(stored: Ids, scores: Floats) -> tuple[float, float, float]:
+    """``best``, ``unknown`` and ``everyone`` for one question's scores, in a quarter of the time of ``hide_stored``."""
+    hidden = scores.copy()
+    hidden[stored] = _MASKED
+    best = hidden.item(hidden.argmax())
+    hidden -= best
+    unknown = best + math.log(np.add.reduce(np.exp(hidden, out=hidden)))
+    return best, unknown, float(np.logaddexp.reduce(scores[stored], initial=unknown))
+
+
 def relations_named(graph: Graph) -> Ids:
     """The relations that some higher-order fact has as its subject or object."""
     facts = graph.higher_order
@@ -60,24 +72,31 @@ def groups(graph: Graph, profile: Profile) -> Ids:
 
 def candidate_features(profile: Profile, links: Ids, field: Field, scores: Floats) -> list[Floats]:
     """Each is (questions, candidates) and never falls as the score rises."""
-    share = np.minimum(np.maximum(scores - field.unknown[:, None], -_WIDEST_GAP), 0)
-    # Five missing children split the softmax five ways, so a fifth of it counts as a whole where five are expected.
     expected = np.log(np.maximum(profile.typical[links] - field.stored, 1), dtype=np.float32)
     level = field.everyone - np.log1p(field.stored, dtype=np.float32)
+    return standing(scores, field.unknown[:, None], expected[:, None], level[:, None])
+
+
+def standing(scores: Floats, unknown: Floats | float, expected: Floats | float, level: Floats | float) -> list[Floats]:
+    """The candidate features. ``level`` is the score of a typical stored answer, and ``expected`` is a log count.
+
+    Five missing children split the softmax five ways, so a fifth of it counts as a whole where five are expected.
+    """
+    share = np.minimum(np.maximum(scores - unknown, -_WIDEST_GAP), 0)
     return [
         share,
-        np.minimum(share + expected[:, None], 0),
-        np.minimum(np.maximum(scores - level[:, None], -_WIDEST_GAP), 0),
+        np.minimum(share + expected, 0),
+        np.minimum(np.maximum(scores - level, -_WIDEST_GAP), 0),
         -np.log1p(-_LARGEST_SHARE * np.exp(share)),
         scores,
     ]
 
 
-def question_features(profile: Profile, anchors: Ids, links: Ids, stored: Ids) -> Floats:
+def question_features(profile: Profile, links: Ids, stored: Ids, kinds: Floats) -> Floats:
     """(questions, features): whether the question is likely to have an answer that is not stored."""
     features = np.empty((len(QUESTION_FEATURES), len(links)), dtype=np.float32)
     unanswered = stored == 0
-    kind = np.log(profile.kind(anchors, links))
+    kind = np.log(kinds)
     features[0] = 1
     features[1] = unanswered
     features[2] = kind * unanswered
@@ -116,7 +135,20 @@ def statement_features(ranker: Ranker, profile: Profile, facts: Triples) -> Floa
         score[asked], everyone[asked], stored[asked] = own, field.everyone[rows], field.stored[rows] - is_stored
         unknown[asked] = np.where(is_stored, np.logaddexp(field.unknown[rows], own), field.unknown[rows])
     field = Field(stored, score, unknown, everyone)
-    features = np.hstack(
-        [*candidate_features(profile, links, field, score[:, None]), question_features(profile, anchors, links, stored)]
-    )
+    about = question_features(profile, links, stored, profile.kind(anchors, links))
+    features = np.hstack([*candidate_features(profile, links, field, score[:, None]), about])
     return np.stack(np.split(features, 2), axis=1)
+
+
+def matrix_scores(ranker: Ranker, facts: Triples) -> Floats:
+    """(facts, 2): what the matrices alone make of each fact, forwards and backwards. Zero for a higher-order fact."""
+    embedding, scores = ranker.embedding, np.zeros((len(facts), 2), dtype=np.float32)
+    ordinary = np.flatnonzero(~ranker.graph.is_higher_order(facts))
+    for part in np.array_split(ordinary, len(ordinary) * embedding.relations[0].size // _CELLS_AT_ONCE + 1):
+        subjects, objects = embedding.entities[facts[part, 0]], embedding.entities[facts[part, 2]]
+        sides = [(multiply(embedding.relations[facts[part, 1]], subjects), objects)]
+        if embedding.reverses is not None:
+            sides.append((multiply(embedding.reverses[facts[part, 1]], objects), subjects))
+        terms = (-np.square(product - target) if embedding.distance else product * target for product, target in sides)
+        scores[part] = embedding.scale * np.column_stack([each.sum(axis=(1, 2, 3)) for each in terms])
+    return scores

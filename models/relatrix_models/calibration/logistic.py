@@ -18,14 +18,25 @@ _ITERATIONS = 80
 
 
 @dataclass(frozen=True, eq=False)
+class Linear:
+    weights: Floats  # (groups, features)
+    biases: Floats  # (cells,), where a cell is a link or a relation
+
+    def log_odds(self, features: Floats, cells: Ids, groups: Ids) -> Floats:
+        log_odds: Floats = (features * self.weights[groups]).sum(axis=-1) + self.biases[cells]
+        return log_odds
+
+
+@dataclass(frozen=True, eq=False)
 class Examples:
     features: Floats  # (examples, features)
-    cells: Ids  # which bias each example uses
+    cells: Ids
+    groups: Ids
     labels: Mask
     weights: Floats
 
     def __getitem__(self, chosen: Mask) -> "Examples":
-        return Examples(self.features[chosen], self.cells[chosen], self.labels[chosen], self.weights[chosen])
+        return Examples(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
     @classmethod
     def join(cls, parts: Sequence["Examples"]) -> "Examples":
@@ -40,7 +51,17 @@ class Prior:
     strength: float
 
 
-def fit_logistic(examples: Examples, prior: Prior, cells: int) -> tuple[Floats, Floats]:
+def fit_linear(examples: Examples, prior: Prior, cells: int) -> Linear:
+    """Each group is fitted apart. Only learned links get biases: the others' fits are meant for links not yet seen."""
+    linear = Linear(np.tile(prior.weights, (len(GROUPS), 1)), np.zeros(cells, dtype=np.float32))
+    for group in GROUPS:
+        biased = cells if group == LEARNED else 0
+        chosen = (examples.groups == group) & (examples.weights > 0)
+        linear.weights[group], linear.biases[:biased] = _fit(examples[chosen], prior, biased)
+    return linear
+
+
+def _fit(examples: Examples, prior: Prior, cells: int) -> tuple[Floats, Floats]:
     """The weights of the features, and a bias for each cell, of which there may be none."""
     if not examples.labels.any() or examples.labels.all():
         return prior.weights, np.zeros(cells, dtype=np.float32)
@@ -81,23 +102,3 @@ def fit_logistic(examples: Examples, prior: Prior, cells: int) -> tuple[Floats, 
     fitted[prior.constant] -= centre @ change[:count]
     fitted[prior.rising] = np.maximum(fitted[prior.rising], 0)
     return fitted.astype(np.float32), change[count:].astype(np.float32)
-
-
-def fit_by_group(
-    examples: Examples, groups: Ids, folds: Ids, prior: Prior, cells: int
-) -> tuple[Floats, Floats, Floats]:
-    """Weights (groups, features), the cells' biases, and each example's chance from a fit that never saw its fold.
-
-    Only learned links have biases: what is fitted for a defined link is meant for other links than those tried.
-    """
-    weights, biases = np.tile(prior.weights, (len(GROUPS), 1)), np.zeros(cells, dtype=np.float32)
-    chances = np.empty(len(groups), dtype=np.float32)
-    for group in np.unique(groups):
-        inside = groups == group
-        biased = cells if group == LEARNED else 0
-        weights[group], biases[:biased] = fit_logistic(examples[inside], prior, biased)
-        for fold in np.unique(folds[inside]):
-            tried = inside & (folds == fold)
-            fitted, bias = fit_logistic(examples[inside & ~tried], prior, biased)
-            chances[tried] = expit(examples.features[tried] @ fitted + (bias[examples.cells[tried]] if biased else 0))
-    return weights, biases, chances

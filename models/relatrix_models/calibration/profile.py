@@ -45,6 +45,11 @@ class Profile:
         chance = np.einsum("qc,qc->q", self._clues[anchors * known], self._weights[links]) + self._intercepts[links]
         return np.where(known, np.minimum(np.maximum(chance, _LEAST_CHANCE), 1), 1)
 
+    def kind_of_one(self, anchor: int, link: int) -> float:
+        if not self._by_entity[link]:
+            return 1
+        return min(max(float(self._weights[link].dot(self._clues[anchor]) + self._intercepts[link]), _LEAST_CHANCE), 1)
+
     def more(self, links: Ids, stored: Ids) -> Floats:
         """The chance of another answer: of the link's other questions with this many, the share that have more."""
         keys, ends = links << 32 | stored, self._ends[links]

@@ -1,129 +1,83 @@
 """The chance that a submitted statement is true, where half of those submitted are."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from relatrix_models.calibration import answers
-from relatrix_models.calibration.features import DEFINED, groups, statement_features
-from relatrix_models.calibration.logistic import Examples, Prior, fit_by_group
-from relatrix_models.calibration.profile import Profile
+from relatrix_models.calibration.evidence import FEATURES, HELD_OUT, STORED_FALSE, Evidence
+from relatrix_models.calibration.features import DEFINED, LEARNED
+from relatrix_models.calibration.logistic import Examples, Linear, Prior, fit_linear
 from relatrix_models.calibration.reliability import reliability
-from relatrix_models.graph import Floats, Graph, Ids, Triples, among, as_questions
-from relatrix_models.ranker import Ranker, Trial
-
-HELD_OUT, SAMPLED, STORED_FALSE = range(3)
+from relatrix_models.comparators.network import Network
+from relatrix_models.graph import Floats, Ids
 
 # The mean of the two directions as ranked answers, raised because a statement is true far more often than those are.
-_WEIGHTS = np.tile(answers.PRIOR.weights / 2, 2)
+_EXTRA = len(FEATURES) - len(answers.FEATURES)
+_WEIGHTS = np.tile(np.pad(answers.PRIOR.weights / 2, (0, _EXTRA)), 2)
 _WEIGHTS[answers.PRIOR.constant] += 1.5
-PRIOR = Prior(_WEIGHTS, np.tile(answers.PRIOR.rising, 2), answers.PRIOR.constant, strength=1.0)
+_RISING = np.tile([*answers.PRIOR.rising, *(name == "matrix_score" for name in FEATURES[-_EXTRA:])], 2)
+PRIOR = Prior(_WEIGHTS, _RISING, answers.PRIOR.constant, strength=1.0)
 
-# Stored false statements displace the sampled ones as they grow in number, but never wholly: some sampled ones
-# must stay to show that a relation with hardly a false statement can still be false.
-_MOST_TRUST = 0.93
-_HALF_TRUST_AT = 50
-_UNTYPED_SHARE = 0.15
-_LEAST_SAMPLED = 600
 _FOLDS = 3
+_UNITS, _STEPS, _BATCH, _RATE, _DECAY = 16, 300, 512, 0.02, 2e-3
+_ENOUGH_FOR_NETWORK = 300  # true statements, and stored false ones
+_WIDEST_CORRECTION = 3.0  # in log odds: far from its examples, the network is not to be trusted
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """Statements that the scorer had not learned. A model keeps them, to refit when more false ones are stored."""
+class Checker:
+    """A linear model. Where many false statements are stored, a small network corrects it."""
 
-    features: Floats  # (statements, features)
-    relations: Ids
-    groups: Ids
-    sources: Ids  # HELD_OUT, SAMPLED or STORED_FALSE
+    linear: Linear  # with a bias for each relation
+    network: Network | None
 
-    def __getitem__(self, chosen: Any) -> "Evidence":
-        return Evidence(self.features[chosen], self.relations[chosen], self.groups[chosen], self.sources[chosen])
-
-    @classmethod
-    def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
-        none = np.empty(0, dtype=np.int64)
-        return cls(
-            np.concatenate([np.empty((0, len(_WEIGHTS)), dtype=np.float32), *(part.features for part in parts)]),
-            np.concatenate([none, *(part.relations for part in parts)]),
-            np.concatenate([none, *(part.groups for part in parts)]),
-            np.concatenate([none, *(part.sources for part in parts)]),
-        )
+    def log_odds(self, features: Floats, relations: Ids, groups: Ids) -> Floats:
+        plain = self.linear.log_odds(features, relations, groups)
+        if self.network is None:
+            return plain
+        # In double precision, the size of the batch cannot show in the result.
+        corrected = self.network.log_odds(features.astype(np.float64), plain[:, None])  # type: ignore[arg-type]
+        correction = np.clip(corrected - plain, -_WIDEST_CORRECTION, _WIDEST_CORRECTION)
+        return (plain + correction * (groups == LEARNED)).astype(np.float32)
 
 
-def describe(ranker: Ranker, profile: Profile, facts: Triples) -> Floats:
-    """(facts, features). The direction with fewer answers comes first, whichever way the relation was written."""
-    features = statement_features(ranker, profile, facts)
-    backwards = profile.typical[2 * facts[:, 1] + 1] < profile.typical[2 * facts[:, 1]]
-    features[backwards] = features[backwards, ::-1]
-    return features.reshape(len(facts), len(_WEIGHTS))
-
-
-def observe(ranker: Ranker, profile: Profile, facts: Triples, sources: Ids) -> Evidence:
-    link_groups = groups(ranker.graph, profile)
-    return Evidence(describe(ranker, profile, facts), facts[:, 1], link_groups[2 * facts[:, 1]], sources)
-
-
-def gather(graph: Graph, trials: Sequence[tuple[Trial, Profile]], rng: np.random.Generator) -> Evidence:
-    """Each trial's held-out facts, and false statements made from them."""
-    parts = []
-    for trial, profile in trials:
-        true = trial.held_out
-        copies = max(_LEAST_SAMPLED // (len(trials) * len(true)), 1)
-        false = corrupt(graph, np.tile(true, (copies, 1)), rng)
-        sources = np.repeat([HELD_OUT, SAMPLED], [len(true), len(false)])
-        parts.append(observe(trial.ranker, profile, np.concatenate([true, false]), sources))
-    return Evidence.join(parts)
-
-
-def corrupt(graph: Graph, facts: Triples, rng: np.random.Generator) -> Triples:
-    """Each fact with one end replaced by a name seen in that slot, half of the time by how often it is seen there.
-
-    A few get any names at all, so that nonsense is known to be false too. Those that are stored are dropped.
-    """
-    anchors, links, _ = as_questions(graph.facts)
-    ends, rows, draws = rng.integers(2, size=len(facts)), np.arange(len(facts)), rng.random(len(facts))
-    slots = 2 * facts[:, 1] + ends
-    uses = np.sort(links << 32 | anchors)
-    often, evenly = (
-        keys[rng.integers(keys.searchsorted(slots << 32), keys.searchsorted((slots + 1) << 32))] & 0xFFFFFFFF
-        for keys in (uses, uses[np.diff(uses, prepend=-1) > 0])
+def fit_checker(evidence: Evidence, relations: int) -> Checker:
+    balance, true = evidence.balance(), evidence.sources == HELD_OUT
+    linear = fit_linear(
+        Examples(evidence.features, evidence.relations, evidence.groups, true, balance), PRIOR, relations
     )
-    anything = rng.integers(np.where(graph.slots[facts[:, 1]], graph.relations, graph.entities))
-    changed = facts.copy()
-    changed[rows, 2 * ends] = np.where(
-        draws < _UNTYPED_SHARE, anything[rows, ends], np.where(draws > 0.5, often, evenly)
-    )
-    changed[draws < _UNTYPED_SHARE / 2, ::2] = anything[draws < _UNTYPED_SHARE / 2]
-    return changed[~among(changed, graph.facts)]
+    balance *= evidence.groups == LEARNED
+    counts = np.bincount(evidence.sources[balance > 0], minlength=3)
+    if min(counts[HELD_OUT], counts[STORED_FALSE]) < _ENOUGH_FOR_NETWORK:
+        return Checker(linear, None)
+
+    rng = np.random.default_rng(0)
+    network = Network.random(evidence.features.shape[1], _UNITS, 1, rng)
+    network.output[:] *= 0.1
+    network.fused[:] = 0, 1
+    mean, spread = evidence.features.mean(axis=0), evidence.features.std(axis=0) + 0.01
+    plain = linear.log_odds(evidence.features, evidence.relations, evidence.groups)
+    batches = rng.choice(len(true), (_STEPS, _BATCH), p=balance / balance.sum(dtype=np.float64))
+    steps = [(rows, _RATE * (1 - step / _STEPS)) for step, rows in enumerate(batches)]
+    network.learn((evidence.features - mean) / spread, plain[:, None], true, steps, _DECAY)
+    network.hidden[:] /= spread[:, None]
+    network.hidden_bias[:] -= mean @ network.hidden
+    return Checker(linear, network)
 
 
-def fit_statements(evidence: Evidence, relations: int) -> tuple[Floats, Floats, dict[str, Any]]:
-    """Weights (groups, features), a bias for each relation, and the reliability table."""
-    true = evidence.sources == HELD_OUT
-    balance = np.empty(len(true), dtype=np.float32)
-    for group in np.unique(evidence.groups):
-        balance[evidence.groups == group] = _balance(evidence[evidence.groups == group], relations)
-    examples = Examples(evidence.features, evidence.relations, true, balance)
-    weights, biases, chances = fit_by_group(examples, evidence.groups, np.arange(len(true)) % _FOLDS, PRIOR, relations)
-    counted = (balance > 0) & (evidence.groups != DEFINED)
-    table = reliability(chances[counted], true[counted], balance[counted])
-    right = (chances >= 0.5) == true
-    table["accuracy"] = float(np.average(right[counted], weights=balance[counted])) if counted.any() else None
-    table["false_statements"] = int(np.count_nonzero(evidence.sources == STORED_FALSE))
-    return weights, biases, table
-
-
-def _balance(evidence: Evidence, relations: int) -> Floats:
-    """Weights under which the false statements weigh as much as the true ones, and every relation has some."""
-    true, sampled, false = (
-        np.bincount(evidence.relations[evidence.sources == source], minlength=relations)
-        for source in (HELD_OUT, SAMPLED, STORED_FALSE)
-    )
-    displaced = true * (false > 0) * _MOST_TRUST * false.sum() / (false.sum() + _HALF_TRUST_AT)
-    weights = np.ones((3, relations), dtype=np.float32)
-    weights[SAMPLED] = (true - displaced) / np.maximum(sampled, 1)
-    weights[STORED_FALSE] = displaced.sum() / max(false.sum(), 1)
-    return weights[evidence.sources, evidence.relations]
+def checker_reliability(evidence: Evidence, relations: int) -> dict[str, Any]:
+    """The reliability table and the accuracy, each statement judged by a fit that never saw it."""
+    evidence = evidence[evidence.groups != DEFINED]
+    balance, true = evidence.balance(), evidence.sources == HELD_OUT
+    chances, folds = np.empty(len(true), dtype=np.float32), np.arange(len(true)) % _FOLDS
+    for fold in range(_FOLDS):
+        checker, tried = fit_checker(evidence[folds != fold], relations), evidence[folds == fold]
+        chances[folds == fold] = expit(checker.log_odds(tried.features, tried.relations, tried.groups))
+    counted = balance > 0
+    return reliability(chances[counted], true[counted], balance[counted]) | {
+        "accuracy": float(np.average((chances >= 0.5) == true, weights=balance)) if counted.any() else None,
+        "false_statements": int(np.count_nonzero(counted & (evidence.sources == STORED_FALSE))),
+    }

@@ -10,14 +10,15 @@ import numpy as np
 from scipy.special import logit
 
 from relatrix_models.budget import questions_within
-from relatrix_models.calibration import statements
 from relatrix_models.calibration.calibrated import as_chances
+from relatrix_models.calibration.evidence import HELD_OUT, SAMPLED, Evidence, corrupt, observe
+from relatrix_models.calibration.features import matrix_scores
 from relatrix_models.calibration.profile import Profile
+from relatrix_models.calibration.statements import fit_checker
 from relatrix_models.control import Control, Progress
 from relatrix_models.dense import choice
 from relatrix_models.graph import Floats, Graph, Triples, among, no_triples
 from relatrix_models.model import Model
-from relatrix_models.mre import multiply
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranker import Trial
 
@@ -27,7 +28,6 @@ _SECONDS_FOR_JUDGING, _SECONDS_FOR_DENSE = 60.0, 120.0
 _DENSE_RESTARTS = 4
 _CORRUPTED_A_FOLD = 1000
 _TRUE_SHARE = 0.95  # of stored facts, before any is looked at
-_FACTS_AT_ONCE = 4096
 
 
 def suspect(model: Model, graph: Graph, limit: int, relation: int | None, control: Control) -> tuple[Triples, Floats]:
@@ -40,16 +40,15 @@ def suspect(model: Model, graph: Graph, limit: int, relation: int | None, contro
     judged, parts = [], []
     for trial in _dense_trials(model, graph, control) if dense else _block_trials(model, graph, facts, rng, control):
         held_out = trial.held_out[among(trial.held_out, facts)]
-        false = statements.corrupt(graph, rng.choice(held_out, _CORRUPTED_A_FOLD), rng) if len(held_out) else held_out
-        sources = np.repeat([statements.HELD_OUT, statements.SAMPLED], [len(held_out), len(false)])
-        ranker = replace(trial.ranker, rules=model.ranker.rules)
-        parts.append(statements.observe(ranker, Profile(ranker.graph), np.concatenate([held_out, false]), sources))
-        judged.append(held_out)
+        if len(held_out):
+            ranker = replace(trial.ranker, rules=model.ranker.rules)
+            sampled = corrupt(graph, rng.choice(held_out, _CORRUPTED_A_FOLD), rng)
+            parts.append(observe(ranker, Profile(ranker.graph), {HELD_OUT: held_out, SAMPLED: sampled}))
+            judged.append(held_out)
     control.report(Progress(0.95, "judging facts"))
-    evidence = statements.Evidence.join(parts)
-    weights, biases, _ = statements.fit_statements(evidence, graph.relations)
-    true = evidence[evidence.sources == statements.HELD_OUT]
-    log_odds = (true.features * weights[true.groups]).sum(axis=1) + biases[true.relations]
+    evidence = Evidence.join(parts)
+    stored = evidence[evidence.sources == HELD_OUT]
+    log_odds = fit_checker(evidence, graph.relations).log_odds(stored.features, stored.relations, stored.groups)
     worst = np.argsort(log_odds, kind="stable")[:limit]
     return np.concatenate(judged)[worst], as_chances(log_odds[worst] + np.float32(logit(_TRUE_SHARE)))
 
@@ -60,16 +59,7 @@ def _examined(model: Model, graph: Graph, relation: int | None) -> Triples:
     most = questions_within(model.ranker, _SECONDS_FOR_JUDGING) // 2
     if len(facts) <= most:
         return facts
-    embedding = model.ranker.embedding
-    fit = np.empty(len(facts))
-    for first in range(0, len(facts), _FACTS_AT_ONCE):
-        subjects, relations, objects = facts[first : first + _FACTS_AT_ONCE].T
-        products, targets = (
-            multiply(embedding.relations[relations], embedding.entities[subjects]),
-            embedding.entities[objects],
-        )
-        terms = -np.square(products - targets) if embedding.distance else products * targets
-        fit[first : first + _FACTS_AT_ONCE] = terms.sum(axis=(1, 2, 3))
+    fit = matrix_scores(model.ranker, facts).sum(axis=1)
     fit -= (np.bincount(facts[:, 1], fit) / np.maximum(np.bincount(facts[:, 1]), 1))[facts[:, 1]]
     return facts[np.sort(np.argsort(fit, kind="stable")[:most])]
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from relatrix_models.budget import questions_within
-from relatrix_models.calibration.calibrated import carry_over
+from relatrix_models.calibration.calibrated import carry_over, with_false_statements
 from relatrix_models.calibration.features import relations_named
 from relatrix_models.control import Control, Progress
 from relatrix_models.definitions import fit_definitions
@@ -54,9 +54,11 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
         ranker, unabsorbed = _finetune(ranker, parent.chosen, seed, control.part(0.2, 0.9)), no_triples()
 
     control.report(Progress(0.9, "measuring"))
-    same_false = np.array_equal(np.unique(graph.false_facts, axis=0), np.unique(old.false_facts, axis=0))
-    most_false = None if same_false else questions_within(ranker, _SECONDS_FOR_FALSE_STATEMENTS) // 2
-    calibration, statements = carry_over(parent.calibration, ranker, most_false, rng)
+    calibration, tables = carry_over(parent.calibration, graph.relations), parent.reliability
+    if len(graph.false_facts) != len(old.false_facts) or not among(graph.false_facts, old.false_facts).all():
+        false = rng.permutation(graph.false_facts)[: questions_within(ranker, _SECONDS_FOR_FALSE_STATEMENTS) // 2]
+        calibration, table = with_false_statements(calibration, ranker, false)
+        tables = tables | {"statements": table}
     lineage = replace(parent.lineage, changed=parent.lineage.changed + len(changes), unabsorbed=unabsorbed)
     old_questions, new_questions = quality.old_questions(ranker, lineage), summary(new_ranks)
     reason = quality.retrain_reason(graph, lineage, old_questions)
@@ -64,7 +66,7 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
         "chosen": parent.chosen | {"mode": mode},
         "metrics": {name: old_questions[name] for name in new_questions},
         "curve": [],
-        "calibration": {"answers": parent.answer_reliability, "statements": statements},
+        "calibration": tables,
         "new_entities": graph.entities - old.entities,
         "new_relations": graph.relations - old.relations,
         "added_facts": len(added),
@@ -75,7 +77,7 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
         "retrain_due": reason is not None,
         "retrain_reason": reason,
     }
-    return replace(parent, ranker=ranker, calibration=calibration, lineage=lineage), report
+    return replace(parent, ranker=ranker, calibration=calibration, lineage=lineage, reliability=tables), report
 
 
 def _check(parent: Model, graph: Graph) -> None:
