@@ -2,7 +2,8 @@
 
 The paper has one matrix a relation. Where a model also learns each relation's reverse, a higher-order fact gives a
 second equation, for the reverses. A reverse is near its relation's transpose, so that equation is written on
-transposes: ``H'·A'ᵀ = B'ᵀ``, with a prime for a reverse. An entity stands for itself in both equations.
+transposes: ``H'·A'ᵀ = B'ᵀ``, with a prime for a reverse. An entity stands for itself in both equations. A
+reverse of zeros is no reverse: where H' or A' is one, the second equation is left out.
 """
 
 from collections.abc import Mapping
@@ -108,10 +109,10 @@ def _placed(embedding: Embedding, graph: Graph, ids: Ids, link: int) -> Floats:
     """(ids, values): H·A for the subjects of a forward link, or B for the objects that anchor a backward one."""
     facts = np.zeros((len(ids), 3), dtype=np.int64)
     facts[:, 1], facts[:, 2 * (link & 1)] = link >> 1, ids
-    operators, sources, targets = Equations.of(graph, facts, embedding.readings, embedding.reverses is not None).sides(
-        embedding
-    )
+    equations = Equations.of(graph, facts, embedding.readings, embedding.reverses is not None)
+    operators, sources, targets = equations.sides(embedding)
     placed = targets if link & 1 else multiply(operators, sources)
+    placed[len(ids) :] *= operators[-1].any()
     return np.hstack(list(placed.reshape(-1, len(ids), placed[0].size)))
 
 
@@ -134,6 +135,11 @@ def fit_definitions(embedding: Embedding, graph: Graph, free: Mask) -> Embedding
     if len(defining):
         _solve(fitted, graph, defining, unknown)
     return fitted
+
+
+def relations_in(graph: Graph, facts: Triples) -> Mask:
+    """(relations,): those that are the subject or object of one of these facts."""
+    return np.isin(np.arange(graph.relations), facts[:, ::2][graph.slots[facts[:, 1]]])
 
 
 def _mention(graph: Graph, facts: Triples, relations: Mask) -> Mask:
@@ -195,6 +201,12 @@ def _solve(embedding: Embedding, graph: Graph, facts: Triples, unknown: Mask) ->
     shape = (len(rows), *embedding.relations.shape[1:])
     _write(embedding, rows, np.zeros(shape, dtype=np.float32))
     operators, sources, targets = equations.sides(embedding)
+    kept = operators.any(axis=(1, 2, 3))
+    for side, matrices in ((equations.sources, sources), (equations.targets, targets)):
+        kept &= np.isin(side, rows) | matrices.any(axis=(1, 2, 3))
+    if not kept.any():
+        return
+    equations, operators, sources, targets = equations.where(kept), operators[kept], sources[kept], targets[kept]
     # Each side's place among the unknowns. A fixed side gets one spare place after them, which holds zeros.
     source_at, target_at = (
         np.where(np.isin(side, rows), np.searchsorted(rows, side), len(rows))

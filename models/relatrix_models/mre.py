@@ -30,7 +30,7 @@ def multiply(left: Floats, right: Floats) -> Floats:
 class Embedding:
     entities: Floats  # (entities, size, columns, blocks)
     relations: Floats  # (relations, size, size, blocks)
-    reverses: Floats | None  # like relations, for questions asked backwards; the paper has none
+    reverses: Floats | None  # like relations, for questions asked backwards; zeros or None for no reverse
     distance: bool  # the paper's −‖RA − C‖², or else the inner product ⟨RA, C⟩
     offsets: Floats  # (entities,), added to an entity's score as an answer
     scale: float = 1.0
@@ -43,12 +43,11 @@ class Embedding:
         if self.reverses is not None and len(backwards):
             matrices[backwards] = self.reverses[links[backwards] >> 1]
         scores = self._closeness(multiply(matrices, self.entities[anchors]), self._candidates, self._norms)
-        if self.reverses is None:
-            # With no reverse matrix, every entity is tried as the subject.
-            for link in set(links[backwards].tolist()):
-                rows = np.flatnonzero(links == link)
-                products = _flat(multiply(self.relations[link >> 1], self.entities))
-                scores[rows] = self._closeness(self.entities[anchors[rows]], products, _squared_norms(products))
+        # With no reverse matrix, every entity is tried as the subject.
+        for link in self._without_reverse.intersection(links.tolist()):
+            rows = np.flatnonzero(links == link)
+            products = _flat(multiply(self.relations[link >> 1], self.entities))
+            scores[rows] = self._closeness(self.entities[anchors[rows]], products, _squared_norms(products))
         if self.scale != 1:
             scores *= self.scale
         scores += self.offsets
@@ -63,6 +62,12 @@ class Embedding:
             scores -= norms
             scores -= _squared_norms(flat)[:, None]
         return scores
+
+    @cached_property
+    def _without_reverse(self) -> frozenset[int]:
+        """The backward links that have no matrix of their own."""
+        reverses = 0 * self.relations if self.reverses is None else self.reverses
+        return frozenset((2 * np.flatnonzero(~reverses.any(axis=(1, 2, 3))) + 1).tolist())
 
     @cached_property
     def _candidates(self) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from relatrix_models.dense.inverses import inverting
 from relatrix_models.errors import Unsupported
 from relatrix_models.graph import Graph, Mask
 from relatrix_models.options import TrainOptions
@@ -15,13 +16,14 @@ FEWEST_TO_HOLD_OUT = 24  # ordinary facts
 
 _SMALL_FACTS = 2_500
 _SMALL_STEP_SECONDS = 1e-3  # for one restart; beyond it, too few fit the budget to find a good minimum
-_BUDGET_SECONDS = 4.0
+_BUDGET_SECONDS = 5.0
 _SHARE_OF_LIMIT = 0.5
 _LRE_SIZES = (8, 16)  # on small graphs, and on others
 _RATE = 0.2
 _STEPS, _TINY_STEPS, _FEWEST_STEPS = 600, 200, 100
 # Restarts on every fact, folds tried, and restarts in each fold: the first of these that fits the budget is run.
-_EFFORTS = ((12, FOLDS, 2), (8, 4, 2), (6, 2, 2), (4, 1, 2), (1, 1, 1))
+# The first is for graphs with higher-order facts, where few restarts find the minimum that carries definitions over.
+_EFFORTS = ((48, FOLDS, 1), (12, FOLDS, 2), (8, 4, 2), (6, 2, 2), (4, 1, 2), (1, 1, 1))
 _TINY_RESTARTS = 8
 
 # The cost of a step, as measured on one core.
@@ -34,6 +36,7 @@ class Settings:
 
     matrix_size: int = 4
     columns: int = 4  # of an entity's matrix that are learned; any others stay zero
+    start: float = 1.0  # the standard deviation of the first weights
     regularization: float = 0.01
     backward_share: float = 0.0  # the weight of a fact asked backwards; with 0 there are no reverse matrices
     exactness: float = 0.0  # the weight of ‖RA − B‖² on the facts of a relation that has one answer a question
@@ -52,9 +55,9 @@ class Settings:
 
 
 # Room to spare, which the penalties take back: it finds a graph's exact structure, where the graph has one.
-_ROOMY = Settings(8, 2, regularization=0.1, backward_share=0.05, exactness=1.0, sharing=0.3)
-# The paper's shape, which is too tight to memorise. It is the better guess where no exact structure can be found.
-_TIGHT = Settings(regularization=0.1, backward_share=0.05)
+_ROOMY = Settings(8, 2, start=0.1, regularization=0.1, backward_share=0.05, exactness=1.0, sharing=0.3)
+# The paper's shape, too tight to memorise. Definitions need it: a few examples cannot pin down a larger matrix.
+_TIGHT = Settings(start=0.3, regularization=0.2, backward_share=0.002)
 
 
 @dataclass(frozen=True)
@@ -102,11 +105,15 @@ def contenders(graph: Graph, options: TrainOptions) -> list[Settings]:
     """The settings worth trying, the most promising first."""
     if options.preset == "paper":
         usual = [Settings()]
-    elif is_small(graph) and options.score != "inner_product" and not len(graph.higher_order):
+    elif is_small(graph) and options.score != "inner_product" and not _learns_definitions(graph):
         usual = [_ROOMY, _TIGHT]
     else:
         usual = [_TIGHT]
     return [_adjusted(settings, graph, options) for settings in usual]
+
+
+def _learns_definitions(graph: Graph) -> bool:
+    return not inverting(graph)[graph.higher_order[:, 1]].all()
 
 
 def settings_to_continue(graph: Graph, chosen: dict[str, Any]) -> Settings:
@@ -114,7 +121,7 @@ def settings_to_continue(graph: Graph, chosen: dict[str, Any]) -> Settings:
     numbers = {name: chosen[name] for name, value in vars(Settings()).items() if not isinstance(value, bool)}
     settings = Settings(**numbers, distance=chosen["score"] == "distance", vectors=chosen["model"] == "lre")
     # A fact such as (3, plus, +3) makes a relation of an entity, which then needs all its columns.
-    return replace(settings, columns=settings.matrix_size) if len(graph.higher_order) else settings
+    return replace(settings, columns=settings.matrix_size) if _learns_definitions(graph) else settings
 
 
 def _adjusted(settings: Settings, graph: Graph, options: TrainOptions) -> Settings:
@@ -136,7 +143,7 @@ def schedule_for(graph: Graph, settings: Settings, options: TrainOptions) -> Sch
     if len(graph.ordinary) < FEWEST_TO_HOLD_OUT:
         return Schedule(options.epochs or _TINY_STEPS, rate, options.restarts or _TINY_RESTARTS, 0, 0)
     allowed = np.inf if options.max_seconds is None else _SHARE_OF_LIMIT * options.max_seconds
-    for restarts, folds, fold_restarts in _EFFORTS:
+    for restarts, folds, fold_restarts in _EFFORTS[0 if len(graph.higher_order) else 1 :]:
         schedule = Schedule(_STEPS, rate, options.restarts or restarts, folds, fold_restarts)
         if (seconds := planned_seconds(graph, settings, schedule)) <= min(allowed, _BUDGET_SECONDS):
             break
@@ -162,7 +169,7 @@ def _values(graph: Graph, settings: Settings) -> int:
     """How many numbers one restart's weights, products and higher-order facts take."""
     size, directions = settings.matrix_size, 1 + settings.reverses
     products = (directions * graph.relations + 1) * graph.entities + _questions(graph, settings)
-    return products * size * settings.columns + directions * (graph.relations + 6 * len(graph.higher_order)) * size**2
+    return products * size * settings.columns + (directions * graph.relations + 6 * len(graph.higher_order)) * size**2
 
 
 def _step_seconds(graph: Graph, settings: Settings) -> float:

@@ -5,14 +5,12 @@ so that each step reuses its memory: these tensors are so small that allocation 
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from relatrix_models.definitions import Equations, oriented
 from relatrix_models.dense.choice import LOGITS_AT_ONCE, Settings
 from relatrix_models.dense.layout import Layout
 from relatrix_models.dense.penalty import Penalty
@@ -36,18 +34,16 @@ class _Batch:
 class Cost:
     """Restart k learns from the ordinary facts in ``seen[k]``, and from every higher-order fact."""
 
-    def __init__(
-        self, graph: Graph, settings: Settings, seen: Mask, readings: Mapping[int, int], dtype: torch.dtype
-    ) -> None:
+    def __init__(self, graph: Graph, settings: Settings, seen: Mask, dtype: torch.dtype) -> None:
         self.layout = Layout(graph, settings)
         self._settings, self._exactness = settings, settings.exactness
         self._rooms: dict[str, Tensor] = defaultdict(lambda: torch.empty(0, dtype=dtype))
         # What concerns a reverse counts for less, so that it hardly shapes the entities.
         shares = torch.tensor([1, settings.backward_share][: 1 + settings.reverses], dtype=dtype)
         shares = shares.repeat_interleave(graph.relations)
-        self.penalty = Penalty(graph, settings, self.layout, shares, readings)
+        self.penalty = Penalty(graph, settings, self.layout, shares)
         self._batches = _batches(graph, settings, seen, shares)
-        self._equations = _equations(graph, self.layout, readings, shares) if len(graph.higher_order) else None
+        self._equations = _equations(graph, self.layout) if len(graph.higher_order) else None
 
     def tighten(self, weights: Tensor, fraction: float) -> None:
         """Set the cost for this fraction of a run. It is whole at 1."""
@@ -60,7 +56,7 @@ class Cost:
         if self._batches:
             cost += self._equation_1(weights, gradient)
         if self._equations is not None:
-            cost += self._equation_2(weights, gradient, *self._equations)
+            cost += self._equation_2(weights, gradient, self._equations)
         return cost, gradient
 
     def _equation_1(self, weights: Tensor, gradient: Tensor) -> Tensor:
@@ -101,15 +97,15 @@ class Cost:
             cost += self._exactness * (pull.mul_(asked).sum(dim=(1, 2)) - (answers * batch.single_facts).sum(dim=1))
         return cost, on_candidates, on_asked
 
-    def _equation_2(self, weights: Tensor, gradient: Tensor, places: Tensor, shares: Tensor) -> Tensor:
+    def _equation_2(self, weights: Tensor, gradient: Tensor, places: Tensor) -> Tensor:
         size = self._settings.matrix_size
         sides = _take(weights, places, self._room("sides")).view(-1, 3, size, size)
         operators, sources, targets = sides.unbind(1)  # each (K·equations, size, size)
         residuals = torch.bmm(operators, sources).sub_(targets)
-        pull = residuals * (2 * shares).repeat(len(weights))[:, None, None]
+        pull = 2 * residuals
         pulls = torch.stack([torch.bmm(pull, sources.mT), torch.bmm(operators.mT, pull), -pull], dim=1, out=sides)
         _add(gradient, places, pulls.view(len(weights), -1))
-        return pull.mul_(residuals).view(len(weights), -1).sum(dim=1) / 2
+        return residuals.square_().view(len(weights), -1).sum(dim=1)
 
     def _room(self, name: str) -> Tensor:
         return self._rooms[name].resize_(0)
@@ -139,19 +135,16 @@ def _batches(graph: Graph, settings: Settings, seen: Mask, shares: Tensor) -> li
     return batches
 
 
-def _equations(graph: Graph, layout: Layout, readings: Mapping[int, int], shares: Tensor) -> tuple[Tensor, Tensor]:
-    """Where each equation's three matrices lie among the weights, (equations·3·size²,), and its share."""
-    equations = Equations.of(graph, graph.higher_order, readings, len(shares) > graph.relations)
+def _equations(graph: Graph, layout: Layout) -> Tensor:
+    """(facts·3·size²,): where H, A and B of each higher-order fact lie among the weights."""
     entities, links = layout.split(torch.arange(layout.width)[None])
-    places = links.new_zeros(graph.entities + len(shares), *links.shape[2:], 1)
-    places[: graph.entities, :, : entities.shape[2]] = entities.permute(3, 1, 2, 0)
-    places[graph.entities :] = links.permute(1, 2, 3, 0)
-    sides = [
-        places.numpy()[equations.operators],
-        oriented(places.numpy()[equations.sources], equations.source_transposed),
-        oriented(places.numpy()[equations.targets], equations.target_transposed),
-    ]
-    return torch.tensor(np.stack(sides, axis=1)).flatten(), shares[equations.operators - graph.entities]
+    places = links.new_zeros(graph.entities + graph.relations, *links.shape[2:])
+    places[: graph.entities, :, : entities.shape[2]] = entities[0].permute(2, 0, 1)
+    places[graph.entities :] = links[0, : graph.relations]
+    subjects, relations, objects = graph.higher_order.T
+    from_relation, to_relation = graph.slots[relations].T * graph.entities
+    rows = np.column_stack([graph.entities + relations, from_relation + subjects, to_relation + objects])
+    return places[torch.tensor(rows)].flatten()
 
 
 def _take(values: Tensor, places: Tensor, room: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from relatrix_models.control import Control, Progress
 from relatrix_models.dense import choice
 from relatrix_models.dense.cost import Cost
 from relatrix_models.dense.descent import descend
+from relatrix_models.dense.inverses import completed, inverting, without
 from relatrix_models.dense.paper import conjugate_gradient
 from relatrix_models.dense.restarts import fit_restarts, held_out_mrr
 from relatrix_models.graph import Graph
@@ -137,7 +138,8 @@ def continue_dense(
     """Train every matrix further, on all of ``graph``. ``chosen`` is that of the Fit that the embedding came from."""
     settings = choice.settings_to_continue(graph, chosen)
     seen = np.ones((embedding.entities.shape[-1], len(graph.ordinary)), dtype=bool)
-    cost = Cost(graph, settings, seen, embedding.readings, torch.float32)
+    inverses = inverting(graph) & settings.reverses
+    cost = Cost(without(graph, inverses), settings, seen, torch.float32)
     weights = cost.layout.weights(embedding)
     # New matrices may arrive as zeros, where a product of two has no gradient.
     weights += 0.01 * torch.tensor(np.random.default_rng(seed).standard_normal(tuple(weights.shape), dtype=np.float32))
@@ -145,4 +147,4 @@ def continue_dense(
         for step in descend(cost, weights, _FINETUNE_STEPS, _FINETUNE_RATE, _DEFAULT_SECONDS, control, tightness=1):
             loss = float(step.costs.mean()) / max(len(graph.facts), 1)
             control.report(Progress(step.fraction, "training", step.number, loss))
-    return cost.layout.embedding(weights, embedding.readings)
+    return completed(cost.layout.embedding(weights), graph, inverses)

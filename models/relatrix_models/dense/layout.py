@@ -1,6 +1,5 @@
 """Where each matrix lies in one restart's row of weights: entities, then relations, then any reverses."""
 
-from collections.abc import Mapping
 from math import prod
 
 import numpy as np
@@ -26,7 +25,7 @@ class Layout:
         entities, links = weights[:, : self._boundary], weights[:, self._boundary :]
         return entities.view(len(weights), *self._entity_shape), links.view(len(weights), *self._link_shape)
 
-    def embedding(self, weights: Tensor, readings: Mapping[int, int]) -> Embedding:
+    def embedding(self, weights: Tensor) -> Embedding:
         """The restarts as diagonal blocks, whose scores are averaged."""
         settings = self._settings
         entities, links = self.split(weights.float())
@@ -41,7 +40,6 @@ class Layout:
             settings.distance,
             np.zeros(entities.shape[3], dtype=np.float32),
             1 / len(weights),
-            dict(readings),
         )
 
     def weights(self, embedding: Embedding) -> Tensor:

@@ -24,7 +24,7 @@ def conjugate_gradient(
     observe: Callable[[int, float], None] = lambda iteration, cost: None,
 ) -> Embedding:
     """``observe`` gets each iteration's number and cost. ``deadline`` is on the clock of ``time.monotonic``."""
-    cost = Cost(graph, settings, np.ones((1, len(graph.ordinary)), dtype=bool), {}, torch.float64)
+    cost = Cost(graph, settings, np.ones((1, len(graph.ordinary)), dtype=bool), torch.float64)
     done = 0
 
     def evaluate(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -38,7 +38,7 @@ def conjugate_gradient(
         if time.monotonic() > deadline:
             raise StopIteration
 
-    start = np.random.default_rng(seed).standard_normal(cost.layout.width)
+    start = np.random.default_rng(seed).normal(0, settings.start, cost.layout.width)
     with torch.inference_mode(), np.errstate(over="ignore", invalid="ignore"):
         result = minimize(
             evaluate, start, method="CG", jac=True, callback=after_iteration, options={"maxiter": iterations}
@@ -46,4 +46,4 @@ def conjugate_gradient(
     weights = torch.from_numpy(result.x)[None].float()
     if not (np.isfinite(result.fun) and weights.isfinite().all()):
         raise Diverged("The cost is no longer a finite number. Lower regularization, or leave it out.")
-    return cost.layout.embedding(weights, {})
+    return cost.layout.embedding(weights)

@@ -4,12 +4,9 @@ Take each relation's matrix as one row of a table. A small nuclear norm of that 
 mixtures of a few shared matrices, so a relation with few facts borrows from the others.
 """
 
-from collections.abc import Mapping
-
 import torch
 from torch import Tensor
 
-from relatrix_models.definitions import Reading
 from relatrix_models.dense.choice import Settings
 from relatrix_models.dense.layout import Layout
 from relatrix_models.graph import Graph
@@ -19,19 +16,13 @@ _DECAY_REPLACED = 0.8  # the share of the relations' weight decay that the nucle
 
 
 class Penalty:
-    def __init__(
-        self, graph: Graph, settings: Settings, layout: Layout, shares: Tensor, readings: Mapping[int, int]
-    ) -> None:
+    def __init__(self, graph: Graph, settings: Settings, layout: Layout, shares: Tensor) -> None:
         """``shares`` is (links,), the weight of all that concerns each relation and reverse."""
         self._settings, self._layout, self._shares = settings, layout, shares
         self._ordinary = torch.tensor(~graph.slots.any(axis=1), dtype=shares.dtype)
         self._decay = torch.full((1, layout.width), settings.regularization, dtype=shares.dtype)
         self._bound: tuple[Tensor, Tensor] | None = None
-        self.prior = torch.zeros_like(self._decay)  # what the weights decay towards
-        for relation, reading in readings.items():
-            if reading & Reading.SWAPPED:
-                layout.split(self.prior)[1][:, relation :: graph.relations] = torch.eye(settings.matrix_size)
-        self.share(self.prior, 0.0)
+        self.share(self._decay, 0.0)
 
     def share(self, weights: Tensor, strength: float) -> None:
         """Bring in the nuclear norm, at a strength from 0 to 1, as a quadratic bound that touches it at ``weights``.
@@ -57,10 +48,9 @@ class Penalty:
         return self._layout.split(weights)[1].view(len(weights), 1 + self._settings.reverses, len(self._ordinary), -1)
 
     def __call__(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        excess = weights - self.prior
-        gradient = 2 * self._decay * excess
+        gradient = 2 * self._decay * weights
         if self._bound is None:
-            return (gradient * excess).sum(dim=1) / 2, gradient
+            return (gradient * weights).sum(dim=1) / 2, gradient
         inverse, constant = self._bound
-        self._tables(gradient).add_(inverse @ self._tables(excess))
-        return (gradient * excess).sum(dim=1) / 2 + constant, gradient
+        self._tables(gradient).add_(inverse @ self._tables(weights))
+        return (gradient * weights).sum(dim=1) / 2 + constant, gradient

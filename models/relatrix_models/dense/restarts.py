@@ -7,19 +7,17 @@ import torch
 from torch import Tensor
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.definitions import Reading
 from relatrix_models.dense.choice import Schedule, Settings, held_out_folds
 from relatrix_models.dense.cost import Cost
 from relatrix_models.dense.descent import descend
+from relatrix_models.dense.inverses import completed, inverting, without
 from relatrix_models.evaluation import ranks
-from relatrix_models.graph import Graph, among
+from relatrix_models.graph import Graph
 from relatrix_models.ranker import Fit, Ranker, Trial
 
-_START = 0.1  # the standard deviation of the first weights
-_AVERAGED = 8
+_AVERAGED = 6
 _NEAR_LEAST = 1.05  # a restart that costs more than this times the least has stuck in a worse minimum
-_CURVE_POINTS = 10
-_INVERSE_SHARE = 2 / 3
+_CURVE_POINTS = 6
 
 
 def fit_restarts(
@@ -29,19 +27,18 @@ def fit_restarts(
     folds = held_out_folds(graph, schedule.folds, random)
     everything = np.ones((schedule.restarts, len(graph.ordinary)), dtype=bool)
     seen = np.concatenate([everything, np.repeat(~folds, schedule.fold_restarts, axis=0)])
-    readings = readings_from_facts(graph)
-    cost = Cost(graph, settings, seen, readings, torch.float32)
-    weights = cost.penalty.prior + _START * torch.tensor(
-        random.standard_normal((len(seen), cost.layout.width), dtype=np.float32)
-    )
+    inverses = inverting(graph)
+    cost = Cost(without(graph, inverses), settings, seen, torch.float32)
+    weights = torch.tensor(random.normal(0, settings.start, (len(seen), cost.layout.width)), dtype=torch.float32)
     graphs = [graph.with_facts(np.concatenate([graph.ordinary[~fold], graph.higher_order])) for fold in folds]
+
+    def ranker(part: Graph, restarts: Tensor) -> Ranker:
+        return Ranker(part, completed(cost.layout.embedding(weights[restarts]), part, inverses))
 
     def trials(costs: Tensor) -> tuple[Trial, ...]:
         groups = torch.arange(schedule.restarts, len(seen)).view(schedule.folds, schedule.fold_restarts)
         return tuple(
-            Trial(
-                Ranker(part, cost.layout.embedding(weights[group[_best(costs[group])]], readings)), graph.ordinary[fold]
-            )
+            Trial(ranker(part, group[_best(costs[group])]), graph.ordinary[fold])
             for part, group, fold in zip(graphs, groups, folds, strict=True)
         )
 
@@ -66,7 +63,7 @@ def fit_restarts(
         "restarts_averaged": len(cheapest),
         "cut_short": step.number < schedule.steps,
     }
-    return Fit(Ranker(graph, cost.layout.embedding(weights[cheapest], readings)), trials(step.costs), chosen, curve)
+    return Fit(ranker(graph, cheapest), trials(step.costs), chosen, curve)
 
 
 def _best(costs: Tensor) -> Tensor:
@@ -78,23 +75,3 @@ def _best(costs: Tensor) -> Tensor:
 def held_out_mrr(graph: Graph, trials: tuple[Trial, ...]) -> float:
     places = [ranks(trial.ranker.scores, trial.held_out, graph.answers) for trial in trials]
     return float(np.mean(1 / np.concatenate(places)))
-
-
-def readings_from_facts(graph: Graph) -> dict[int, int]:
-    """A higher-order relation swaps directions if the relations it joins mostly hold each other's facts backwards.
-
-    As in ``definitions``, one that joins no two relations with facts is taken for ``inverse``.
-    """
-    has_facts = np.isin(np.arange(graph.relations), graph.ordinary[:, 1])
-    readings = {}
-    for relation in np.flatnonzero(graph.slots.all(axis=1)):
-        pairs = graph.higher_order[graph.higher_order[:, 1] == relation, ::2]
-        votes = []
-        for one, other in pairs[has_facts[pairs].all(axis=1)]:
-            renamed = graph.ordinary[graph.ordinary[:, 1] == one]
-            renamed[:, 1] = other
-            straight, backwards = among(renamed, graph.ordinary).sum(), among(renamed[:, ::-1], graph.ordinary).sum()
-            votes.append(backwards >= max(straight, 1))
-        if len(pairs) and sum(votes) >= _INVERSE_SHARE * len(votes):
-            readings[int(relation)] = int(Reading.SWAPPED)
-    return readings
