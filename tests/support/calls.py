@@ -3,9 +3,15 @@
 import os
 from pathlib import Path
 
+from tests.support.processes import wait_for
+
 ROOT = Path(__file__).parents[2]
 REFERENCE_DATA = Path(os.environ.get("RELATRIX_TEST_DATA", ROOT.parent / "shared" / "data"))
+QUICK = {"epochs": 60, "restarts": 2}
+ENDLESS = {"form": "block_diagonal", "epochs": 100_000, "max_seconds": 3600, "blocks": 512}
+LENGTHY = {"form": "block_diagonal", "epochs": 300, "max_seconds": 3600, "blocks": 128, "rules": False}
 _FACTS_PER_WRITE = 100_000
+_RING_STEPS = {"next": 1, "previous": -1, "skip": 2}
 
 
 def split(graph, part):
@@ -68,3 +74,36 @@ def batch(http, graph, route, field, items, **more):
             "results"
         ]
     ]
+
+
+def ring(size=8):
+    """A small regular graph."""
+    return [(f"n{i}", relation, f"n{(i + step) % size}") for i in range(size) for relation, step in _RING_STEPS.items()]
+
+
+def trained(http, graph, triples=None, **options):
+    """Store the facts and train briefly, for tests that need a model but not a good one."""
+    post_facts(http, graph, triples or ring())
+    return run_job(http, f"/v1/graphs/{graph}/train", QUICK | options)
+
+
+def stored(http, graph, **filters):
+    """Every stored statement, as (subject, relation, object, holds)."""
+    found, cursor = [], {}
+    while True:
+        page = ok(http.get(f"/v1/graphs/{graph}/facts", params={"limit": 1000} | filters | cursor))
+        found += [tuple(fact.values()) for fact in page["items"]]
+        if page["next_cursor"] is None:
+            return found
+        cursor = {"cursor": page["next_cursor"]}
+
+
+def under_way(http, job):
+    """Wait until the job has done some epochs, and give it as it is then."""
+
+    def latest():
+        now = ok(http.get(f"/v1/jobs/{job['id']}"))
+        assert now["status"] in ("queued", "running"), now
+        return now if now["progress"]["epoch"] else None
+
+    return wait_for(latest)

@@ -93,12 +93,21 @@ class Process:
         assert self.popen.poll() is None, self.log.read_text()
 
     def _is_ready(self):
-        return f"-{self.popen.pid}-" in self.log.read_text()  # a worker logs its id when it is ready
+        return f"-{self.popen.pid}-" in self.log.read_text()  # a worker logs its id, which holds its pid, when ready
 
     def family(self):
         """The process and its descendants, oldest first."""
         root = psutil.Process(self.popen.pid)
         return [root, *root.children(recursive=True)]
+
+    def job_processes(self):
+        """Jobs are forked by a fork server, whose command line they keep."""
+        forked = []
+        for process in self.family():
+            with suppress(psutil.Error):
+                if all("forkserver" in " ".join(one.cmdline()) for one in (process, process.parent())):
+                    forked.append(process)
+        return forked
 
     def signal_all(self, number):
         with suppress(ProcessLookupError):

@@ -6,16 +6,27 @@ from fastapi import FastAPI, Response
 from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.types import Scope
 
 _CONSOLE = Path(__file__).parent / "console"
 _OWN_HOST_ONLY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
 _SWAGGER_INLINES = "; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'"
 
 
+class _Revalidated(StaticFiles):
+    """After an upgrade, a browser must not mix modules that it kept with new ones."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        response.headers["Cache-Control"] = "no-cache"
+        return response
+
+
 def install(app: FastAPI) -> None:
     @app.get("/", include_in_schema=False)
     async def console() -> Response:
-        return FileResponse(_CONSOLE / "index.html", headers={"Content-Security-Policy": _OWN_HOST_ONLY})
+        headers = {"Content-Security-Policy": _OWN_HOST_ONLY, "Cache-Control": "no-cache"}
+        return FileResponse(_CONSOLE / "index.html", headers=headers)
 
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:
@@ -30,5 +41,5 @@ def install(app: FastAPI) -> None:
         page.headers["Content-Security-Policy"] = _OWN_HOST_ONLY + _SWAGGER_INLINES
         return page
 
-    app.mount("/console", StaticFiles(directory=_CONSOLE))
+    app.mount("/console", _Revalidated(directory=_CONSOLE))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))

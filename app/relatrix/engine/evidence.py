@@ -1,6 +1,7 @@
 """Why a statement may hold. The rules come from the model, but every fact cited is one that is stored now."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal
 
@@ -16,12 +17,28 @@ from relatrix.schemas.questions import Evidence, Explanation, Verdict
 from relatrix_models.graph import Ids
 
 _MOST_EVIDENCE = 10
+_MOST_ALIKE = 3
 _MOST_RULES_TRIED = 200
 _MOST_PATHS_TRIED = 20
 _LEAST_SUPPORT = 2
 _LEAST_CONFIDENCE = 0.05
 
 _Fact = tuple[int, int, int]
+
+
+def _varied(found: Iterable[Evidence]) -> list[Evidence]:
+    """Inverse relations give one reason in many forms, and long chains are many. Neither may crowd out the rest."""
+    kept: list[Evidence] = []
+    seen: Counter[object] = Counter()
+    for evidence in found:
+        names = frozenset(name for fact in evidence.facts for name in (fact.subject, fact.object))
+        likeness = names if len(evidence.facts) <= 2 else len(evidence.facts)
+        seen[likeness] += 1
+        if seen[likeness] <= _MOST_ALIKE:
+            kept.append(evidence)
+        if len(kept) == _MOST_EVIDENCE:
+            break
+    return kept
 
 
 class Explainer:
@@ -33,10 +50,10 @@ class Explainer:
 
     def explain(self, statement: Statement, verdict: Verdict) -> Explanation:
         fact = self._view.lookup.statement(statement)
-        evidence = list(islice(self._by_rule(fact), _MOST_EVIDENCE)) or list(self._by_path(fact))
+        evidence = _varied(self._by_rule(fact)) or _varied(self._by_path(fact))
         if verdict.holds and verdict.probability is not None:
             evidence += islice(self._by_definition(fact, verdict.probability), _MOST_EVIDENCE)
-        evidence.sort(key=lambda found: (-found.confidence, -found.support, found.rule))
+        evidence.sort(key=lambda found: (-found.confidence, len(found.facts), -found.support, found.rule))
         explanation = Explanation(evidence=evidence[:_MOST_EVIDENCE], **dict(verdict))
         if not evidence:
             detail = "No other stored fact, path or rule supports this statement."
@@ -51,7 +68,9 @@ class Explainer:
         rules, relations = view.loaded.model.ranker.rules, view.loaded.numbering.relations.ids
         by_path = {tuple(step ^ 1 for step in reversed(rule.path)): rule for rule in rules.for_link(link + 1)}
         by_path |= {rule.path: rule for rule in rules.for_link(link)}
-        for steps, rule in sorted(by_path.items(), key=lambda item: -item[1].confidence)[:_MOST_RULES_TRIED]:
+        for steps, rule in sorted(by_path.items(), key=lambda item: (-item[1].confidence, len(item[0])))[
+            :_MOST_RULES_TRIED
+        ]:
             path = [2 * int(relations[step >> 1]) + (step & 1) for step in steps]
             yield from self._grounded("rule", fact, path, rule.confidence, rule.support)
 

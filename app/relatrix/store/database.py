@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psycopg
 from sqlalchemy import URL, Connection, Double, Engine, Row, Select, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
@@ -137,4 +138,12 @@ def _sqlite_engine(url: URL) -> Engine:
 
 
 def _postgresql_engine(url: URL) -> Engine:
-    return create_engine(url, pool_size=8, max_overflow=8, pool_timeout=_WRITE_WAIT_SECONDS, pool_pre_ping=True)
+    engine = create_engine(url, pool_size=8, max_overflow=8, pool_timeout=_WRITE_WAIT_SECONDS, pool_pre_ping=True)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: psycopg.Connection, _: object) -> None:
+        # A machine that vanishes in mid-transaction must not keep its locks on a graph or a job.
+        connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+        connection.commit()
+
+    return engine

@@ -1,0 +1,33 @@
+# Any image with Python 3.11 or later, its venv module and a shell will do.
+ARG BASE_IMAGE=python:3.11-slim
+
+FROM ${BASE_IMAGE} AS build
+ENV PIP_NO_CACHE_DIR=1 PATH=/opt/relatrix/bin:$PATH
+RUN python3 -m venv /opt/relatrix
+WORKDIR /source
+COPY constraints.txt ./
+# PyPI's build of torch for Linux brings gigabytes of CUDA. Take the CPU build: from pip's own sources if they
+# offer it, else through uv, which knows where PyTorch publishes it.
+RUN torch="$(grep '^torch==' constraints.txt)" \
+    && { pip install --no-deps "${torch}+cpu" \
+         || { pip install uv \
+              && uv pip install --no-cache --no-deps --python /opt/relatrix --torch-backend cpu "$torch" \
+              && pip uninstall --yes uv; }; }
+COPY pyproject.toml README.md LICENSE ./
+COPY app app
+COPY models models
+COPY migrations migrations
+RUN pip install --constraint constraints.txt '.[s3]'
+
+FROM ${BASE_IMAGE}
+RUN useradd --uid 10001 --no-create-home --home-dir /data relatrix && install -d -o relatrix -g relatrix /data
+COPY --from=build /opt/relatrix /opt/relatrix
+ENV PATH=/opt/relatrix/bin:$PATH RELATRIX_HOST=0.0.0.0 RELATRIX_PORT=8000 RELATRIX_DATA_DIR=/data
+USER 10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=10s --timeout=8s --start-period=60s \
+    CMD ["python3", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['RELATRIX_PORT'])); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
+ENTRYPOINT ["relatrix"]
+CMD ["serve"]

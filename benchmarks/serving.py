@@ -1,0 +1,83 @@
+"""Distinct single queries on CoDEx-S beside /livez, and their latency while a job trains beside its idle value."""
+
+import argparse
+import random
+import re
+import socket
+import statistics
+import time
+from collections.abc import Sequence
+from urllib.parse import urlencode
+
+import httpx
+
+from benchmarks.harness import post_facts, run_job, server, split
+from tests.support.calls import ok, under_way
+
+CONNECTIONS, ROUNDS, REQUESTS = 4, 3, 2_000
+PAUSE_SECONDS = 0.003  # between the requests whose latency is measured, so that the job has the cores meanwhile
+_LENGTH = re.compile(rb"content-length: (\d+)")
+
+
+def receive(connection: socket.socket) -> None:
+    reply = connection.recv(65_536)
+    assert reply.startswith(b"HTTP/1.1 200"), reply
+    head, _, body = reply.partition(b"\r\n\r\n")
+    left = int(_LENGTH.search(head)[1]) - len(body)
+    while left:
+        left -= len(connection.recv(left))
+
+
+def exchange(port: int, paths: Sequence[str], connections: int, pause: float = 0) -> list[float]:
+    """Seconds for each round of requests. Bare sockets, because an HTTP library would be slower than the service."""
+    sockets = [socket.create_connection(("127.0.0.1", port)) for _ in range(connections)]
+    requests = [f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode() for path in paths]
+    seconds = []
+    for first in range(0, len(requests), connections):
+        start = time.perf_counter()
+        for connection, request in zip(sockets, requests[first : first + connections], strict=True):
+            connection.sendall(request)
+        for connection in sockets:
+            receive(connection)
+        seconds.append(time.perf_counter() - start)
+        time.sleep(pause) if pause else None
+    for connection in sockets:
+        connection.close()
+    return seconds
+
+
+def measure(http: httpx.Client, graph: str) -> None:
+    facts, port = split("codex-s", "train"), http.base_url.port
+    questions = {urlencode({"subject": subject, "relation": relation}) for subject, relation, _ in facts}
+    questions |= {urlencode({"relation": relation, "object": target}) for _, relation, target in facts}
+    paths = [f"/v1/graphs/{graph}/query?{question}" for question in random.Random(0).sample(sorted(questions), 11_000)]
+    exchange(port, paths[:200], CONNECTIONS)
+    parts = [paths[first : first + REQUESTS] for first in range(200, len(paths), REQUESTS)]
+
+    rates = [
+        [REQUESTS / sum(exchange(port, some, CONNECTIONS)) for some in (["/livez"] * REQUESTS, part)]
+        for part in parts[:ROUNDS]
+    ]
+    livez, queries = map(statistics.median, zip(*rates, strict=True))
+    print(f"/livez {livez:,.0f}/s, distinct queries {queries:,.0f}/s: {queries / livez:.2f} (at least 0.25)")
+
+    def p99(part: Sequence[str]) -> float:
+        return 1000 * statistics.quantiles(exchange(port, part, 1, PAUSE_SECONDS), n=100)[-1]
+
+    idle = p99(parts[ROUNDS])
+    job = under_way(http, ok(http.post(f"/v1/graphs/{graph}/train", json={"activate": False}), 202))
+    busy = p99(parts[ROUNDS + 1])
+    assert ok(http.post(f"/v1/jobs/{job['id']}/cancel"))["status"] == "cancelled", "the job ended too soon"
+    print(f"p99 idle {idle:.2f} ms, while training {busy:.2f} ms: {busy / idle:.1f} (at most 5)")
+
+
+def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    with server() as running:
+        post_facts(running.http, "codex-s", split("codex-s", "train"))
+        run_job(running.http, "/v1/graphs/codex-s/train")
+        measure(running.http, "codex-s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from relatrix_models.reproduce.tasks import addition_definitions, addition_facts
+from tests.support.calls import as_facts, ask, batch, finished, names, ok, post_facts, problem, run_job, trained
+from tests.support.processes import wait_for
+
+
+def matrices(http, graph, version):
+    tensors = safetensors.numpy.load(http.get(f"/v1/graphs/{graph}/models/{version}/export").content)
+    return [tensors[f"ranker.embedding.{part}"] for part in ("entities", "relations")]
+
+
+def assert_old_matrices_unchanged(http, graph):
+    for old, new in zip(matrices(http, graph, 1), matrices(http, graph, 2), strict=True):
+        assert np.array_equal(old, new[: len(old)])
+
+
+def sums(http, graph, relation):
+    results = batch(http, graph, "query", "queries", [{"subject": n, "relation": relation} for n in range(12)])
+    return [int(names(result)[0]) for result in results]
+
+
+def test_a_relation_is_learned_from_its_definition_alone_in_training_and_after(sqlite_server, graph):
+    http = sqlite_server.http
+    later = [fact for fact in addition_definitions() if "+4" in fact]
+    facts = [fact for fact in addition_facts() if fact[1] not in ("+1", "+4")]
+    post_facts(http, graph, facts + [fact for fact in addition_definitions() if fact not in later])
+    run_job(http, f"/v1/graphs/{graph}/train")
+    assert sums(http, graph, "+1") == [(n + 1) % 12 for n in range(12)]
+    asked = ask(http, graph, subject="+3", relation="inverse", known="ranked", limit=1000)
+    assert names(asked)[0] == "+9"
+    assert not any(name.isdigit() for name in names(asked))
+    assert names(ask(http, graph, relation="plus", object="+3", known="ranked"))[0] == "3"
+    (explained,) = batch(http, graph, "explain", "facts", as_facts([(5, "+1", 6)]))
+    assert "plus(1, +1)" in [evidence["rule"] for evidence in explained["evidence"]]
+
+    post_facts(http, graph, later)
+    assert run_job(http, f"/v1/graphs/{graph}/extend")["result"]["new_relations"] == 1
+    assert sums(http, graph, "+4") == [(n + 4) % 12 for n in range(12)]
+    assert_old_matrices_unchanged(http, graph)
+
+
+def test_a_frozen_extend_adds_names_and_moves_no_old_matrix(http, graph):
+    trained(http, graph)
+    post_facts(http, graph, [("a", "next", "n1"), ("b", "near", "a"), ("c", "near", "b")])
+    result = run_job(http, f"/v1/graphs/{graph}/extend")["result"]
+    assert (result["model_version"], result["new_entities"], result["new_relations"]) == (2, 3, 1)
+    assert result.keys() >= {"old_questions", "new_questions", "retrain_due"}
+    reply = ask(http, graph, subject="c", relation="near", limit=1000)
+    assert (len(reply["answers"]), reply["warnings"], reply["stale"]) == (11, [], False)
+    assert ok(http.get(f"/v1/graphs/{graph}/models/2"))["parent"] == 1
+    assert_old_matrices_unchanged(http, graph)
+
+
+def test_finetuning_absorbs_changes_among_old_names(sqlite_server, graph):
+    http = sqlite_server.http
+    trained(http, graph, epochs=300)
+    ok(http.post(f"/v1/graphs/{graph}/facts/delete", json={"facts": as_facts([("n0", "skip", "n2")])}))
+    post_facts(http, graph, [("n0", "skip", "n5")])
+    run_job(http, f"/v1/graphs/{graph}/extend", {"mode": "finetune"})
+
+    def lead(version):
+        reply = ask(http, graph, subject="n0", relation="skip", model_version=version)
+        scores = {one["name"]: one["score"] for one in reply["answers"]}
+        return scores["n5"] - scores["n2"]
+
+    assert lead(2) > lead(1)
+
+
+def test_a_model_is_not_extended_across_a_change_of_kinds(http, graph):
+    trained(http, graph)
+    ok(http.post(f"/v1/graphs/{graph}/relations", json={"relations": [{"name": "skip", "object_kind": "relation"}]}))
+    assert ask(http, graph, subject="n0", relation="skip")["warnings"][0]["code"] == "not_in_model"
+    assert finished(http, ok(http.post(f"/v1/graphs/{graph}/extend"), 202))["error"]["code"] == "retrain_needed"
+
+
+def test_a_graph_can_extend_by_itself_once_writes_settle(http, graph):
+    trained(http, graph)
+    assert ok(http.patch(f"/v1/graphs/{graph}", json={"auto_extend": True, "settle_seconds": 3600}))["auto_extend"]
+    for name in "ab":
+        post_facts(http, graph, [(name, "next", "n1")])
+    ok(http.patch(f"/v1/graphs/{graph}", json={"settle_seconds": 0}))
+    wait_for(lambda: not ok(http.get(f"/v1/graphs/{graph}"))["stale"])
+    assert [job["kind"] for job in ok(http.get("/v1/jobs", params={"graph": graph}))["items"]] == ["extend", "train"]
+
+
+def discover(http, graph, **request):
+    return run_job(http, f"/v1/graphs/{graph}/discover", request)["result"]["items"]
+
+
+def test_the_likeliest_missing_facts_are_the_withheld_ones(http, family):
+    found = {
+        (one["subject"], one["relation"], one["object"]) for one in discover(http, family, kind="missing", limit=2)
+    }
+    assert found == {("Colin", "has_father", "James"), ("Victoria", "has_brother", "Arthur")}
+    assert {one["relation"] for one in discover(http, family, kind="missing", relation="has_aunt")} == {"has_aunt"}
+    typo = {"kind": "missing", "relation": "has_ant"}
+    problem(http.post(f"/v1/graphs/{family}/discover", json=typo), 404, "unknown_name")
+
+
+def test_a_planted_wrong_fact_is_the_first_suspect(sqlite_server, graph):
+    http = sqlite_server.http
+    post_facts(http, graph, [*addition_facts(), ("0", "+1", "7")])
+    run_job(http, f"/v1/graphs/{graph}/train")
+    (first,) = discover(http, graph, kind="suspect", limit=1)
+    assert (first["subject"], first["relation"], first["object"]) == ("0", "+1", "7")
+
+
+def test_equal_on_bare_names_agrees_with_duplicates(http, family):
+    pairs = discover(http, family, kind="duplicates", limit=3)
+    asked = [{side: {"subject": pair[side]} for side in ("left", "right")} for pair in pairs]
+    judged = [result["probability"] for result in batch(http, family, "equal", "pairs", asked)]
+    assert len(judged) == 3
+    assert judged == pytest.approx([pair["probability"] for pair in pairs], abs=1e-5)

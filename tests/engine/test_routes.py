@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from relatrix.engine import routes
+from relatrix_models.graph import Answers
+from relatrix_models.paths import walk
+
+CHAIN = Answers(np.array([(0, 0, 1), (2, 1, 1), (2, 0, 3), (3, 0, 4), (0, 0, 5)]))
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 4])
+def test_a_route_is_found_whatever_its_length(length):
+    path = [0, 3, 0, 0][:length]
+    assert list(routes.along(CHAIN, 0, path, length)) == [[(n, link, n + 1) for n, link in enumerate(path)]]
+    assert list(routes.along(CHAIN, 4, path, length)) == []
+
+
+def test_a_walk_misses_no_stored_route_behind_a_hub():
+    spokes = range(1, 1001)
+    stored = Answers(np.array([(0, 0, n) for n in spokes] + [(n, 1, n + 1000) for n in spokes]))
+
+    def step(anchors, link):
+        chances = np.zeros((len(anchors), 2001), dtype=np.float32)
+        chances[stored.to_each(anchors, np.full_like(anchors, link))] = 1
+        return chances
+
+    walked = walk(step, 0, [0, 2], stored=stored)
+    assert np.flatnonzero(walked.chances).tolist() == list(range(1001, 2001))
+    assert walked.route(2000) == [(1000, 1), (2000, 1)]

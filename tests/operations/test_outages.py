@@ -1,0 +1,124 @@
+import shutil
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psycopg
+import pytest
+from sqlalchemy import make_url
+
+from tests.support.calls import (
+    LENGTHY,
+    QUICK,
+    as_facts,
+    ask,
+    finished,
+    ok,
+    post_facts,
+    problem,
+    ring,
+    trained,
+    under_way,
+)
+from tests.support.processes import POSTGRESQL, Server, postgresql_database, wait_for
+
+QUESTION = "/v1/graphs/g/query?subject=n0&relation=next"
+MANY = {"facts": as_facts((f"a{n}", "r", f"b{n}") for n in range(5_000))}
+
+
+@pytest.fixture
+def small_disk():
+    with tempfile.TemporaryDirectory() as folder:  # not under tmp_path, which PostgreSQL's user cannot enter
+        if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", folder], capture_output=True).returncode:
+            pytest.skip("no small disk: mounting a tmpfs needs root")
+        try:
+            yield Path(folder)
+        finally:
+            subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@contextmanager
+def filled(disk):
+    with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
+        while filler.write(bytes(65_536)):
+            pass
+    yield
+    (disk / "filler").unlink()
+
+
+def test_a_database_outage_gives_503_and_the_service_and_its_job_recover(postgresql, tmp_path):
+    with (
+        postgresql_database() as url,
+        Server(tmp_path / "data", database_url=url) as server,
+        psycopg.connect(POSTGRESQL, autocommit=True) as admin,
+    ):
+        http, name = server.http, make_url(url).database
+        post_facts(http, "g", ring(400))
+        job = ok(http.post("/v1/graphs/g/train", json=LENGTHY), 202)
+        under_way(http, job)
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
+        for reply in (http.get("/readyz"), http.get(QUESTION), http.post("/v1/graphs/g/facts", json=MANY)):
+            problem(reply, 503, "database_unavailable")
+        ok(http.get("/livez"))
+        assert "relatrix_database_up 0.0" in http.get("/metrics").text
+        wait_for(lambda: not server.job_processes())  # the job has tried to publish, and failed
+
+        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+        ok(http.get("/readyz"))
+        assert finished(http, job)["result"]["model_version"] == 1
+        assert trained(http, "other")["status"] == "succeeded"
+
+
+def test_a_full_disk_under_sqlite_gives_507_and_recovers(small_disk, tmp_path):
+    (tmp_path / "data").symlink_to(small_disk)
+    with Server(tmp_path / "data") as server:
+        http = server.http
+        trained(http, "g")
+        with filled(small_disk):
+            large = {"facts": as_facts((f"a{n}", "r", f"b{n}") for n in range(60_000))}
+            problem(http.post("/v1/graphs/g/facts", json=large), 507, "storage_full")
+            assert ok(http.get(QUESTION))["stale"] is False
+        assert ok(http.post("/v1/graphs/g/facts", json=MANY))["added"] == 5_000
+        assert trained(http, "other")["status"] == "succeeded"
+
+
+def test_a_full_disk_under_postgresql_or_the_model_store_gives_507_and_recovers(postgresql, small_disk, tmp_path):
+    space, folder = f"small_{uuid.uuid4().hex}", small_disk / "tablespace"
+    folder.mkdir()
+    shutil.chown(folder, "postgres")
+    with psycopg.connect(POSTGRESQL, autocommit=True) as admin:
+        admin.execute(f"CREATE TABLESPACE {space} LOCATION '{folder}'")
+        try:
+            with (
+                postgresql_database() as url,
+                Server(tmp_path / "data", database_url=url, model_store=small_disk / "store") as server,
+            ):
+                with psycopg.connect(url) as connection:
+                    connection.execute(f"ALTER TABLE facts SET TABLESPACE {space}")
+                http = server.http
+                trained(http, "g")
+                with filled(small_disk):
+                    problem(http.post("/v1/graphs/g/facts", json=MANY), 507, "storage_full")
+                    job = finished(http, ok(http.post("/v1/graphs/g/train", json=QUICK), 202))
+                    assert (job["status"], job["error"]["code"]) == ("failed", "storage_full")
+                    assert ok(http.get("/v1/graphs/g")).items() >= {"facts": 24, "model_version": 1}.items()
+                assert trained(http, "g")["result"]["model_version"] == 2
+                assert ok(http.post("/v1/graphs/g/facts", json=MANY))["added"] == 5_000
+        finally:
+            admin.execute(f"DROP TABLESPACE {space}")
+
+
+@pytest.mark.parametrize("harm", ["flip a bit", "delete"])
+def test_a_damaged_model_gives_a_clear_error_and_rollback_works(server, graph, harm):
+    http = server.http
+    trained(http, graph)
+    (file,) = server.data_dir.glob(f"store/models/{trained(http, graph)['id']}*")
+    data = file.read_bytes()
+    file.write_bytes(data[:-1] + bytes([data[-1] ^ 1])) if harm == "flip a bit" else file.unlink()
+    assert "version 2" in problem(http.get(QUESTION.replace("/g/", f"/{graph}/")), 503, "model_damaged")["detail"]
+    ok(http.post(f"/v1/graphs/{graph}/models/1/activate"))
+    assert ask(http, graph, subject="n0", relation="next")["model_version"] == 1
+    problem(http.post(f"/v1/graphs/{graph}/models/2/activate"), 503, "model_damaged")

@@ -1,0 +1,81 @@
+import json
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from tests.support.calls import LENGTHY, ask, finished, names, ok, post_facts, ring, trained
+from tests.support.processes import Server, Worker, free_port, postgresql_database, wait_for
+
+
+@pytest.fixture
+def s3(tmp_path):
+    """rclone's S3 server on loopback: the folder that holds its bucket, and the variables that lead a client to it."""
+    if not shutil.which("rclone") or "s3" not in subprocess.getoutput("rclone help serve").split():
+        pytest.skip("no S3 server: install rclone 1.65 or later")
+    bucket, port = tmp_path / "s3" / "bucket", free_port()
+    bucket.mkdir(parents=True)
+    command = ["rclone", "serve", "s3", bucket.parent, "--addr", f"127.0.0.1:{port}", "--auth-key", "id,secret"]
+
+    def listening():
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+        return False
+
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_for(listening)
+            credentials = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_DEFAULT_REGION": "local"}
+            yield (
+                bucket,
+                credentials | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"},
+            )
+        finally:
+            process.kill()
+
+
+@pytest.fixture(params=["folder", "s3"])
+def store(request, tmp_path):
+    """Where the files can be seen, and the settings for a process that uses them."""
+    if request.param == "folder":
+        return tmp_path / "shared", {"model_store": (tmp_path / "shared").as_uri()}
+    bucket, variables = request.getfixturevalue("s3")
+    return bucket / "relatrix", {"model_store": "s3://bucket/relatrix", "variables": variables}
+
+
+def test_two_replicas_and_two_workers_share_their_work(postgresql, store, tmp_path):
+    files, settings = store
+    with postgresql_database() as url, ExitStack() as running:
+        settings |= {"database_url": url, "checkpoint_seconds": 0.1, "worker_timeout_seconds": 3}
+        one, two = (Server(tmp_path / name, "--no-worker", **settings) for name in ("one", "two"))
+        workers = [Worker(tmp_path / name, **settings) for name in ("three", "four")]
+        for process in (one, two, *workers):  # together, on an empty database
+            running.push(process.launch())
+        for process in (one, two, *workers):
+            process.wait_until_ready()
+
+        question = {"subject": "n0", "relation": "next"}
+        for version, (writer, reader) in enumerate([(one, two), (two, one)], 1):
+            trained(writer.http, "small", [*ring(), ("n0", "next", f"new{version}")])
+            reply = ask(reader.http, "small", **question)
+            assert (reply["model_version"], reply) == (version, ask(writer.http, "small", **question))
+            assert f"new{version}" in names(reply)
+
+        # A frozen worker is the hardest kind of dead one, because it wakes up and tries to finish.
+        post_facts(one.http, "large", ring(400))
+        job = ok(one.http.post("/v1/graphs/large/train", json=LENGTHY), 202)
+        wait_for(lambda: list(files.glob(f"checkpoints/{job['id']}.safetensors")))
+        (first,) = [worker for worker in workers if job["id"] in worker.log.read_text()]
+        first.signal_all(signal.SIGSTOP)
+        wait_for(lambda: ok(two.http.get(f"/v1/jobs/{job['id']}"))["attempts"] == 2)
+        first.signal_all(signal.SIGCONT)
+        job = finished(two.http, job)
+        assert (job["status"], job["result"]["resumed"]) == ("succeeded", True)
+        wait_for(lambda: not first.job_processes())
+        assert len(ok(two.http.get("/v1/graphs/large/models"))["items"]) == 1
+        wait_for(lambda: len(list(files.glob("*/*.safetensors"))) == 3)
+        for line in first.log.read_text().splitlines():
+            assert json.loads(line)["level"] != "error", line
