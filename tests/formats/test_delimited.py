@@ -144,6 +144,7 @@ def test_late_headers_and_comments_are_no_facts(read):
 def test_rows_that_start_with_a_hash_follow_the_option(read):
     content = "#a,r,b\n# c,r,d\ne,r,f\n"
     assert [fact[0] for fact in read(content).facts] == ["#a", "e"]
+    assert "comments=false" in read("# of rooms,is,3\ne,r,f\n").warnings["comments"]
     assert [fact[0] for fact in read(content, comments=True).facts] == ["e"]
     assert [fact[0] for fact in read(content, comments=False).facts] == ["#a", "# c", "e"]
 

@@ -14,6 +14,7 @@ DOCUMENTS = {
     "lists": FACTS,
     "lists with a header": [["head", "relation", "tail"], *FACTS],
     "a write": {"facts": OBJECTS},
+    "with dates": {"from": "2020", "to": "2024", "facts": OBJECTS},
     "a page": {"items": OBJECTS, "next_cursor": None},
     "networkx": {"directed": True, "nodes": [{"id": "a"}, {"id": "7"}, {"id": "c"}], "links": LINKS},
     "d3": {"nodes": [{"name": "a"}, {"name": "7"}, {"name": "c"}], "links": POSITIONS},
@@ -92,6 +93,10 @@ def test_several_lists_need_the_option(read, refused):
     content = json.dumps({"train": OBJECTS[:1], "test": OBJECTS[1:]})
     assert "sheet=" in refused(content, "a.json").detail
     assert read(content, "a.json", sheet="test").facts == FACTS[1:]
+
+
+def test_a_list_that_was_not_read_gets_a_warning(read):
+    assert "'negatives'" in read(json.dumps({"facts": OBJECTS, "negatives": []}), "a.json").warnings["other_sheets"]
 
 
 def test_unknown_keys_need_columns(read, refused):

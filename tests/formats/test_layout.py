@@ -20,6 +20,8 @@ FACT = [("a", "knows", "b")]
         '"_id","_labels","name","_start","_end","_type"\n"a",":P","Ann",,,\n,,,"a","b","knows"',
         "~id,~from,~to,~label,weight:Double\ne1,a,b,knows,0.5",
         "id,original_subject,predicate,relation,subject,object,subject_label,object_label\n1,x,knows,RO:1,a,b,A,B",
+        ":Start Id（Stock）,:End Id,:Type\na,b,knows",
+        "Subject (person),Relation,Object (person)\na,knows,b",
         "subject,edge_label,object,relation\na,knows,b,RO:1",
         "id\tnode1\tlabel\tnode2\tnode1;label\ne1\ta\tknows\tb\tAnn",
         "id\tnode1\trelation\tnode2\tnode1;label\trelation;label\tsource\ne1\ta\tknows\tb\tAnn\tk\tCN",
@@ -88,6 +90,7 @@ def test_several_candidates_are_refused_with_the_choices(read, refused, content,
         "Who,Does,Whom",
         "Employee,Role,Department",
         "0,1,2",
+        "~who,~does,~whom",
     ],
 )
 def test_an_unknown_header_never_becomes_a_fact(read, refused, header):
@@ -116,6 +119,16 @@ def test_an_unknown_header_never_becomes_a_fact(read, refused, header):
 )
 def test_three_plain_columns_just_work(read, content):
     assert read(content).facts == [tuple(line.split(",")) for line in content.splitlines()]
+
+
+def test_a_first_row_that_shares_nothing_with_a_long_table_is_doubted(read, refused):
+    rows = [f"{one},eats,{other}\n" for one in ("cat", "dog", "fox", "owl") for other in "abcde"]
+    assert "header=true" in refused("animal,diet,food\n" + "".join(rows)).detail
+    assert "header=true" in read("animal,diet,food\n" + "".join(rows[:5])).warnings["no_header"]
+
+
+def test_a_relation_in_the_first_column_is_noticed(refused):
+    assert "columns=2,1,3" in refused("".join(f"IsA,thing{n},thing{n + 1}\n" for n in range(9))).detail
 
 
 def test_a_relation_or_a_weight_in_the_last_column_is_noticed(read, refused):
@@ -178,6 +191,12 @@ def test_a_label_of_ones_and_zeros_is_truth_with_a_warning(read):
     result = read(content)
     assert (result.facts, list(result.warnings)) == (FACT, ["truth_column"])
     assert len(read(content, holds="none").facts) == 2
+
+
+def test_a_column_of_truth_values_under_another_name_gets_a_warning(read):
+    content = "subject,relation,object,confirmed\na,knows,b,yes\na,knows,c,no\n"
+    assert "'confirmed'" in read(content).warnings["truth_ignored"]
+    assert read(content, holds="confirmed").facts == FACT
 
 
 def test_an_unknown_truth_value_is_a_bad_row(refused):

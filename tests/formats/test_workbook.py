@@ -82,6 +82,7 @@ def test_a_huge_sparse_sheet_takes_little_memory(read):
 def test_size_entities_and_damage_are_refused(refused):
     content = workbook(Facts=[HEADER, FACT])
     assert refused(rewritten(content, b"knows", b"k" * 200_000), max_bytes=100_000).status == 413
+    assert refused(rewritten(content, b"<row ", b" " * 6_000_000 + b"<row ")).status == 413
     assert "entities" in refused(rewritten(content, b"<worksheet", b'<!DOCTYPE x [<!ENTITY a "b">]><worksheet')).detail
     assert "damaged" in refused(content[:-200], "a.xlsx").detail
     assert "damaged" in refused(rewritten(content, b"</sheetData>", b""), "a.xlsx").detail

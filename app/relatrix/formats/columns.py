@@ -87,6 +87,9 @@ def by_header(header: Line, rows: list[Row], collector: Collector) -> Columns:
         columns = replace(table.name_columns(options), truth=Columns.stated_truth(header.cells, options))
     if not options.holds:
         columns = replace(columns, truth=table.truth_column(columns.used))
+    if not options.holds and columns.truth is None and (flags := table.flag_columns(columns.used)):
+        detail = f"All rows were read as true. If one of {listed(flags)} says which are, pass holds=COLUMN."
+        collector.warn("truth_ignored", detail)
     if options.relation and columns.relation is not None:
         collector.warn(
             "relation_column",
@@ -143,6 +146,14 @@ class _Table:
             names = listed([self._header[column] for column in found])
             raise ambiguous(f"each of {names} may say whether a row is true. Pass holds=COLUMN.", self._line)
         return found[0] if found else None
+
+    def flag_columns(self, taken: list[int]) -> list[str]:
+        """The names of other columns that hold truth values in words, some of them false."""
+        return [
+            self._header[column]
+            for column in filled(self._header)
+            if column not in taken and self.values(column) & headers.FALSE_WORDS and self._holds_truths(column)
+        ]
 
     def _relation_columns(self) -> list[int]:
         kgtk = [{"label"}] if "node1" in self._keys else []

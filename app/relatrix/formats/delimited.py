@@ -44,7 +44,7 @@ def stated_delimiter(options: ImportOptions) -> str | None:
     if not options.delimiter:
         return None
     delimiter = _DELIMITERS.get(options.delimiter.lower(), options.delimiter.replace("\\t", "\t"))
-    if len(delimiter) != 1 or delimiter in '"\r\n\0':
+    if len(delimiter) != 1 or delimiter in '"\r\n\0' or not (delimiter.isascii() or delimiter.isprintable()):
         raise bad_option(f"delimiter={shown(delimiter)} should be one character, or one of {', '.join(_DELIMITERS)}.")
     return delimiter
 

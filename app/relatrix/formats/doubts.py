@@ -17,12 +17,14 @@ _HEADING = re.compile(
     r"property|interaction|link|edge|connection|origin|destination|left|right|first|second|who|whom|what|col|column|"
     r"field|(su|o)b?jek?t|sujeto|objeto|quelle|ziel|.?实体.?|主语|宾语"
 )
+_MIDDLE_HEADINGS = {"col", "column", "field", "edge", "link", "connection", "verb", "interaction", "attribute"}
 _WORD = re.compile(r"[^\W\d_]+")
-_PLAIN_WORDS = re.compile(r"[^\W\d](?:[^\W\d]|[ .()#-]){0,40}\d?")
+_PLAIN_WORDS = re.compile(r"[^\w\s]? ?[^\W\d][^\d/]{0,40}(?:(?<!:)\d)?")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?")
 _CODE = re.compile(r"[\d:/]")
 _USUAL_SHARE = 0.9
 _FEWEST_ROWS = 4
+_MANY_ROWS = 20
 
 CERTAIN = 2
 
@@ -32,7 +34,7 @@ def header_signs(first: Row, body: list[Row]) -> int:
     body = [row for row in body if row != first]
     if first == [str(number) for number in range(len(first))]:  # as pandas heads unnamed columns
         return CERTAIN * any(not cell.isdigit() for row in body for cell in row[::2])
-    if not all(_PLAIN_WORDS.fullmatch(cell.lstrip("#? ")) for cell in first):
+    if not all(map(_PLAIN_WORDS.fullmatch, first)):
         return 0
     has_relation = len(first) == 3
     relations = Counter(row[1] for row in body) if has_relation else Counter()
@@ -45,8 +47,11 @@ def header_signs(first: Row, body: list[Row]) -> int:
             signs += _heading_signs(cell, in_middle=has_relation and column == 1)
             signs += _stands_out(cell, [row[column] for row in body])
     repeated = sum(count for count in relations.values() if count > 1)
-    lonely = seen.isdisjoint(first) and repeated >= max(_FEWEST_ROWS, _USUAL_SHARE * len(body))
-    return signs + lonely if seen.isdisjoint(first) or signs > CERTAIN else min(signs, 1)
+    if not seen.isdisjoint(first):
+        return signs if signs > CERTAIN else min(signs, 1)
+    if repeated >= _USUAL_SHARE * len(body):  # other rows' relations come again, and nothing in this one does
+        signs += (repeated >= _FEWEST_ROWS) + (repeated >= _MANY_ROWS)
+    return signs
 
 
 def _heading_signs(cell: str, in_middle: bool) -> int:
@@ -54,7 +59,7 @@ def _heading_signs(cell: str, in_middle: bool) -> int:
     if _RELATION_HEADING.fullmatch(" ".join(words)):
         return CERTAIN - cell[-1].isdigit()
     if in_middle:  # `type`, `name` and `parent` are everyday relations
-        return int(words in (["col"], ["column"], ["field"]))
+        return int(" ".join(words) in _MIDDLE_HEADINGS)
     return int(bool(words) and all(_HEADING.fullmatch(word) or len(word) == 1 for word in words) and len(words[0]) > 1)
 
 
@@ -69,6 +74,13 @@ def _stands_out(cell: str, below: list[str]) -> bool:
 
 def all_numbers(cells: list[str]) -> bool:
     return all(map(_NUMBER.fullmatch, cells))
+
+
+def relation_comes_first(rows: list[Row]) -> bool:
+    """The last two columns share names, and the first has few, all of its own."""
+    first, middle, last = ({row[column] for row in rows} for column in range(3))
+    shared = len(middle & last) * 10 >= max(len(middle), _MANY_ROWS)
+    return shared and first.isdisjoint(middle | last) and 2 * len(first) < min(len(middle), len(last))
 
 
 def order_signs(rows: list[Row]) -> int:

@@ -43,13 +43,15 @@ NEGATING = {"negated", "isnegated", "negation", "negate", "not", "false", "isfal
 # These say whether a row is true only if they hold nothing but truth values.
 PERHAPS_AFFIRMING = {"label", "valid", "isvalid", "correct", "iscorrect", "fact", "isfact", "positive", "ispositive"}
 PERHAPS_NEGATING = {"negative", "isnegative", "qualifier"}
+FALSE_WORDS = {"false", "no", "falsch", "faux", "falso", JSON_FALSE}
 TRUTH_VALUES = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "+1", "wahr", "vrai", "verdadero", JSON_TRUE], True),
-    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "-1", "-1.0", "falsch", "faux", "falso", JSON_FALSE], False),
+    **dict.fromkeys([*FALSE_WORDS, "f", "n", "0", "0.0", "-1", "-1.0"], False),
 }
 
 _MARKED = {"~from", "~to", "~label", "_start", "_end", "_type", "_from", "_to", "_label", "_id"}
-_NEO4J = re.compile(r":(start_id|end_id|type)\s*(?:[({].*)?$")
+_NEO4J = re.compile(r":(start[ _]?id|end[ _]?id|type)$")
+_BRACKETED = re.compile(r"(?<=\w)\s*[({].*[)}]$")  # Neo4j's id spaces, and notes as in "Subject (person)"
 _VALUE_TYPE = re.compile(r":(?:bool|boolean|string|int|long|byte)$")
 _LONGEST_HEADER = 100
 
@@ -61,11 +63,11 @@ def key(cell: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _key(cell: str) -> str:
-    name = unicodedata.normalize("NFKC", cell).strip().casefold()
+    name = _BRACKETED.sub("", unicodedata.normalize("NFKC", cell).strip().casefold())
     if name in _MARKED:
         return name
     if neo4j := _NEO4J.search(name):
-        return ":" + neo4j[1].replace("_", "")
+        return ":" + re.sub("[ _]", "", neo4j[1])
     return re.sub(r"[\W_]", "", _VALUE_TYPE.sub("", name))
 
 

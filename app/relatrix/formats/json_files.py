@@ -15,7 +15,9 @@ from relatrix.schemas.common import Refusal
 from relatrix.schemas.files import Reading
 
 _FACT_LISTS = {"facts", "triples", "triplets", "statements", "edges", "links", "relationships", "rels", "bindings"}
+_NODE_LISTS = ("nodes", "vertices", "entities")
 _JSON_LD = re.compile(rb'"@(?:context|graph)"\s*:|^\s*\[\s*\{\s*"@(?:id|type)"')
+_LISTS_TRIED = 20  # each try is a pass over the file
 _DECODER = json.JSONDecoder()
 
 
@@ -78,16 +80,21 @@ def _choose_list(file: BinaryIO, survey: json_syntax.Survey, collector: Collecto
         if wanted not in lists:
             raise bad_option(f"The JSON has no list {shown(wanted)}. Pass one of {listed(lists)} as `sheet`.")
         return wanted
-    if headers.end_columns(survey.keys):
-        return None
     named = [path for path in lists if path.rpartition(".")[2].casefold() in _FACT_LISTS]
+    if not named and headers.end_columns(survey.keys):
+        return None
     outermost = [path for path in lists if path and "item" not in path.split(".")]
     if not named and "" in lists:
         return "" if _holds_rows(file, "") or next(json_syntax.values_at(file, "item"), None) is None else None
-    candidates = [path for path in named or outermost if _holds_rows(file, path)]
+    candidates = [path for path in (named or outermost)[:_LISTS_TRIED] if _holds_rows(file, path)]
     if len(candidates) > 1:
         raise ambiguous(f"several lists could hold the facts: {listed(candidates)}. Pass one as sheet=NAME.")
-    return next(iter(candidates or named), None)
+    chosen = next(iter(candidates or named), None)
+    unread = [path for path in survey.keys if path in lists and path not in (chosen, *_NODE_LISTS)]
+    if chosen and unread:
+        detail = f"Only the list {shown(chosen)} was read. To read one of {listed(unread)}, pass sheet=NAME."
+        collector.warn("other_sheets", detail)
+    return chosen
 
 
 def _holds_rows(file: BinaryIO, path: str) -> bool:

@@ -50,12 +50,12 @@ def find_header(sample: list[Line], options: ImportOptions) -> int | None:
     for index, (_, row) in enumerate(sample[:_HEADER_WITHIN]):
         if wanted <= set(map(headers.key, row)) if wanted else _is_known_header(row, sample):
             if not row[0].startswith("#"):
-                return index if not found or _has_prose(sample[found[-1] + 1 : index]) else found[-1]
+                return index if not found or _only_prose(sample[found[-1] + 1 : index]) else found[-1]
             found.append(index)  # a header that is commented out, or a comment that describes the real one
     return found[-1] if found else None
 
 
-def _has_prose(lines: list[Line]) -> bool:
+def _only_prose(lines: list[Line]) -> bool:
     return all(line.cells[0].startswith("#") or len(filled(line.cells)) == 1 for line in lines)
 
 
@@ -72,6 +72,10 @@ def _is_known_header(row: Row, sample: list[Line]) -> bool:
 
 def is_remark(row: Row) -> bool:
     return row[0].startswith(("# ", "##")) or (row[0].startswith("#") and len(filled(row)) == 1)
+
+
+def note_comment(line: int, collector: Collector) -> None:
+    collector.count("comments", f"Line {line} was left out as a comment. If such lines are facts, pass comments=false.")
 
 
 def _check_titles(sample: list[Line], layout: Layout, collector: Collector) -> None:
@@ -102,6 +106,9 @@ def _without_known_header(sample: list[Line], collector: Collector) -> Layout:
     start = sample.index(first)
     if titles := [line for line in data if line.number < first.number]:
         collector.warn("title_rows", f"Line {titles[0].number} was left out as a title: {listed(titles[0].cells[:1])}.")
+    for number, row in sample[:start]:
+        if is_remark(row) and len(filled(row)) == usual > 1 and not options.comments:
+            note_comment(number, collector)
     if options.header:
         return under_header(first, sample[start + 1 :], collector, start + 1)
 
@@ -164,6 +171,11 @@ def _check_first_row(first: Line, rows: list[Row], collector: Collector) -> None
 def _check_order(rows: list[Row], columns: Columns, collector: Collector) -> None:
     signs = doubts.order_signs(rows)
     s, r, o = (column + 1 for column in columns.used)
+    if doubts.relation_comes_first(rows):
+        raise ambiguous(
+            f"the table has no header, and its first column looks like relations: {listed(rows[0])}. "
+            f"Pass columns={r},{s},{o} if it does hold them, or else columns={s},{r},{o}."
+        )
     remedy = f"columns={s},{o},{r} if the relation comes last, or columns={s},{r} with relation=NAME if there is none"
     if signs >= doubts.CERTAIN:
         raise ambiguous(

@@ -88,7 +88,7 @@ def _whole(file: BinaryIO, syntax: RdfFormat, base: str) -> Iterator[tuple[int, 
         if "LoadDocumentCallback" in str(error):
             raise unreadable(
                 "the JSON-LD refers to a remote @context, and an import fetches nothing. "
-                "Paste the context into the file, or convert the file to N-Triples.",
+                "Paste the context into the file, convert the file to N-Triples, or pass format=json.",
                 code="remote_context",
             ) from None
         cause = f"the file is not valid {syntax.name} ({_reason(error)}). Correct it; this syntax has no rows to skip."

@@ -74,7 +74,7 @@ def _object_row(value: Any, keys: dict[str, Any]) -> Row:
     if not isinstance(value, dict):
         return [unusable(_not_a(value, "an object like the others"))]
     row = Verbatim(map(_cell, map(_fields(value).get, keys)))
-    return row if any(map(str.strip, row)) else [unusable("the object is empty")]
+    return row if any(map(str.strip, row)) else [unusable("the JSON object has no values")]
 
 
 def _list_row(value: Any) -> Row:

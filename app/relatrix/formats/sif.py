@@ -7,7 +7,7 @@ from relatrix.formats import text
 from relatrix.formats.cells import Line
 from relatrix.formats.collector import Collector
 from relatrix.formats.delimited import read_delimited, stated_delimiter
-from relatrix.formats.layout import find_header, is_remark
+from relatrix.formats.layout import find_header, is_remark, note_comment
 from relatrix.formats.problems import listed
 from relatrix.schemas.files import Reading
 
@@ -33,16 +33,12 @@ def read_sif(file: BinaryIO, collector: Collector) -> Reading:
             continue
         cells = split(line)
         if line.startswith("#") and (options.comments or (options.comments is None and is_remark([line, *cells[1:]]))):
-            collector.count("comments", f"Line {number} was left out as a comment. To read it, pass comments=false.")
+            note_comment(number, collector)
         elif len(cells) == 1:
-            _lone_node(number, cells[0], collector)
+            collector.skip("nodes_skipped", f"Nodes with no relation were skipped, such as {listed(cells)}.")
         elif len(cells) == 2:
             collector.bad_row(number, f"a SIF line needs a source, a relation and a target, but has {listed(cells)}")
         else:
             for target in filter(str.strip, cells[2:]):
                 collector.add(number, cells[0], cells[1], target)
     return Reading(format="sif", delimiter=delimiter, header=False)
-
-
-def _lone_node(line: int, name: str, collector: Collector) -> None:
-    collector.skip("nodes_skipped", f"Nodes with no relation were skipped, such as {listed([name])} on line {line}.")

@@ -7,7 +7,7 @@ from relatrix.formats import headers
 from relatrix.formats.cells import Batch, Line, Row, Verbatim, cell_at, filled, why_unusable
 from relatrix.formats.collector import Collector
 from relatrix.formats.columns import label, truth_key
-from relatrix.formats.layout import SAMPLE_ROWS, Layout, find_layout, is_remark
+from relatrix.formats.layout import SAMPLE_ROWS, Layout, find_layout, is_remark, note_comment
 from relatrix.formats.problems import listed, shown, unreadable
 from relatrix.schemas.files import Reading
 
@@ -139,8 +139,7 @@ class _TableReader:
         if comments:
             return True
         if is_remark(row):
-            detail = f"Line {line} was left out as a comment. If such lines are facts, pass comments=false."
-            self._collector.count("comments", detail)
+            note_comment(line, self._collector)
             return True
         detail = f"Line {line} starts with # and was read as a fact. If such lines are comments, pass comments=true."
         self._collector.count("hash_rows", detail)

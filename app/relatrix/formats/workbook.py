@@ -29,6 +29,9 @@ _EXCEL_DIGITS = 15
 # Cells further right are not read, or one stray cell in each row would stand for 16,384.
 _COLUMNS = 1_024
 _PEEKED_ROWS = 200
+# Shared strings, styles and any one row are held in memory, so a tiny upload must not unpack into a huge part.
+_SMALL_PART_BYTES = 10 * 2**20
+_PACKING_RATIO = 100
 
 
 def read_workbook(file: BinaryIO, collector: Collector, max_bytes: int) -> Reading:
@@ -74,6 +77,8 @@ def _check_archive(file: BinaryIO, max_bytes: int) -> None:
         for part in parts:
             if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("a part is packed in a way that workbooks do not use")
+            if part.file_size > max(_SMALL_PART_BYTES, _PACKING_RATIO * part.compress_size):
+                raise Refusal(413, "too_large", "The workbook unpacks far more than real ones do. Save it as CSV.")
             with archive.open(part) as content:
                 _refuse_entities(content)
 
