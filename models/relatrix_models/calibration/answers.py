@@ -34,6 +34,7 @@ _PRIOR_WEIGHTS = {
     "constant": 0.3,
     "kind_if_unanswered": 1.0,
     "more": 0.8,
+    "closed": 2.5,
 }
 PRIOR = Prior(
     weights=np.array([_PRIOR_WEIGHTS.get(name, 0) for name in FEATURES], dtype=np.float32),

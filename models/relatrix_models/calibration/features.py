@@ -12,7 +12,7 @@ from relatrix_models.mre import multiply
 from relatrix_models.ranker import Ranker
 
 CANDIDATE_FEATURES = ("share", "share_of_expected", "share_beside_stored", "dominance", "score")
-QUESTION_FEATURES = ("constant", "unanswered", "kind_if_unanswered", "kind_if_answered", "more", "stored")
+QUESTION_FEATURES = ("constant", "unanswered", "kind_if_unanswered", "kind_if_answered", "more", "closed", "stored")
 
 # Scores come about differently in each group of links, so each group has its own weights.
 LEARNED, DEFINED, HIGHER_ORDER = GROUPS = range(3)
@@ -21,6 +21,7 @@ _CELLS_AT_ONCE = 1 << 22
 _MASKED = -1e30
 _WIDEST_GAP = 30.0  # in nats; beyond it nothing changes, and exp stays finite
 _LARGEST_SHARE = 0.99
+_CLOSED_BELOW = 0.1  # a question with less chance than this of another answer counts as closed
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,8 @@ def question_features(profile: Profile, links: Ids, stored: Ids, kinds: Floats) 
     features[2] = kind * unanswered
     features[3] = kind - features[2]
     features[4] = np.log(profile.more(links, stored)) * ~unanswered
-    features[5] = np.log1p(stored)
+    features[5] = np.minimum(features[4] - math.log(_CLOSED_BELOW), 0)
+    features[6] = np.log1p(stored)
     return features.T
 
 

@@ -18,6 +18,8 @@ from relatrix_models.graph import Floats, Ids
 _EXTRA = len(FEATURES) - len(answers.FEATURES)
 _WEIGHTS = np.tile(np.pad(answers.PRIOR.weights / 2, (0, _EXTRA)), 2)
 _WEIGHTS[answers.PRIOR.constant] += 1.5
+# One closed direction is enough to speak against a statement.
+_WEIGHTS[np.tile(FEATURES, 2) == "closed"] *= 2
 _RISING = np.tile([*answers.PRIOR.rising, *(name == "matrix_score" for name in FEATURES[-_EXTRA:])], 2)
 PRIOR = Prior(_WEIGHTS, _RISING, answers.PRIOR.constant, strength=1.0)
 

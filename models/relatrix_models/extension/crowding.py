@@ -17,6 +17,7 @@ from relatrix_models.ranker import Ranker
 _FACTS_SAMPLED, _SECONDS = 400, 2.0
 _OFFSETS = np.linspace(0, -3, 61, dtype=np.float32)
 _FAIRNESS = 1.0
+_NEGLIGIBLE, _WIDEST_GAP = 0.05, 30.0
 
 
 def without_crowding(ranker: Ranker, old_entities: int, rng: np.random.Generator) -> Ranker:
@@ -32,7 +33,10 @@ def without_crowding(ranker: Ranker, old_entities: int, rng: np.random.Generator
     for part, scores in scored(ranker, anchors, links):
         hidden, field = hide_stored(graph, anchors[part], links[part], scores)
         shares = np.exp(hidden - field.unknown[:, None]) + np.float32(1e-30)
-        log_odds[part] = np.log(shares[:, old_entities:].sum(axis=1) / shares[:, :old_entities].sum(axis=1))
+        # Where every unknown candidate is far below the stored answers, it does not matter which of them leads.
+        stored_level = np.minimum(field.everyone - np.log1p(field.stored) - field.unknown, _WIDEST_GAP)
+        old = shares[:, :old_entities].sum(axis=1) + _NEGLIGIBLE * np.exp(stored_level)
+        log_odds[part] = np.log(shares[:, old_entities:].sum(axis=1)) - np.log(old)
     fair = expit(log_odds + _OFFSETS[:, None]).mean(axis=1) <= _FAIRNESS * is_new.mean()
     offsets = embedding.offsets.copy()
     offsets[old_entities:] = _OFFSETS[fair.argmax() if fair.any() else -1]

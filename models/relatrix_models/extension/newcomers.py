@@ -21,7 +21,8 @@ _FACTS_PER_WAVE = 20_000
 _RIVALS = 4096  # fixed entities in a softmax; more are sampled
 _OLD_QUESTIONS = 16_384
 _BATCH, _EPOCHS, _FEWEST_STEPS = 256, 12, 60
-_RATE, _PRIOR, _SHRINKAGE = 0.2, 0.5, 0.1
+_TINY_SOFTMAX, _TINY_STEPS = 1 << 15, 200  # where steps cost next to nothing, more are taken
+_RATE, _PRIOR, _LINK_PRIOR, _SHRINKAGE = 0.2, 0.5, 0.1, 0.1
 
 
 def fit_newcomers(
@@ -140,7 +141,10 @@ def _fit_wave(
     entity_moves, link_moves = np.zeros_like(entity_start), np.zeros_like(link_start)
     adam = Adam([entity_moves, link_moves])
     per_epoch = max(-(-len(moving) // _BATCH), 1)
-    steps = max(_EPOCHS * per_epoch, _FEWEST_STEPS)
+    steps = max(
+        _EPOCHS * per_epoch,
+        _TINY_STEPS if len(still) + len(moving) * len(fixed) < _TINY_SOFTMAX and len(still) < 1000 else _FEWEST_STEPS,
+    )
     for step in range(steps):
         if step % per_epoch == 0:
             moving_parts = np.array_split(rng.permutation(moving), per_epoch)
@@ -155,7 +159,7 @@ def _fit_wave(
             sum, zip(*(gradients(tables, batch, answers, wave, free_links) for batch in batches), strict=True)
         )
         adam.step(
-            [for_entities @ spread.T + _PRIOR * entity_moves, for_links * link_spread + _PRIOR * link_moves],
+            [for_entities @ spread.T + _PRIOR * entity_moves, for_links * link_spread + _LINK_PRIOR * link_moves],
             _RATE * (1 - step / steps),
         )
         flat[wave] = entity_start + entity_moves @ spread
