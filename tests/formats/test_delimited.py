@@ -44,6 +44,7 @@ SAVED = {
     "no header": BODY,
     "no header, tabs": BODY.replace(",", "\t"),
     "no header, comment": "# people, as of May, 2024\n" + BODY,
+    "no header, short comment": "#TODO: sort, check\n" + BODY,
     "no header, title": "Who knows whom\n" + BODY,
     "other order": ",Object,note,SUBJECT,Predicate\n0,Zoë,,José,knows\n1,7,x,007,knows\n2,null,y,NA,likes\n",
     "two files joined": HEADER + BODY[:15] + "\ufeff" + HEADER + BODY[15:],
@@ -180,4 +181,5 @@ def test_sif_has_several_targets_and_lone_nodes(read, refused):
         ("gene a", "binds to", "c d"),
     ]
     assert read("source\tmetaedge\ttarget\na\tpp\tb\n", "edges.sif").facts == facts[:1]
+    assert "`format`" in refused(CLEAN, "net.sif").detail
     assert refused("a pp b\nc pp\n", "net.sif").line == 2

@@ -127,6 +127,20 @@ def test_a_first_row_that_shares_nothing_with_a_long_table_is_doubted(read, refu
     assert "header=true" in read("animal,diet,food\n" + "".join(rows[:5])).warnings["no_header"]
 
 
+def test_a_header_below_a_skipped_row_is_still_doubted(refused):
+    assert refused("Report, May\nDrug,Link,Gene\na,r,b\nc,r,d\n", on_error="skip").line == 2
+
+
+def test_the_order_of_numbered_columns_is_never_taken_for_granted(read, refused):
+    assert "columns=1,3,2" in read("0,1,2\n1,2,0\n2,0,0\n").warnings["column_order"]
+    assert "relation=NAME" in refused("0 1 0.5\n1 2 1\n2 0 1\n", "edges.txt").detail
+
+
+@pytest.mark.parametrize("content", ["just some words", "No table here.\nOnly prose, really, and no more."])
+def test_prose_gives_no_facts(refused, content):
+    assert refused(content, "notes.txt").line == 1
+
+
 def test_a_relation_in_the_first_column_is_noticed(refused):
     assert "columns=2,1,3" in refused("".join(f"IsA,thing{n},thing{n + 1}\n" for n in range(9))).detail
 

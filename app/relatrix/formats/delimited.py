@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 from relatrix.formats import escapes, headers, text
-from relatrix.formats.cells import Batch, Line, why_unusable
+from relatrix.formats.cells import Batch, Line, filled, why_unusable
 from relatrix.formats.collector import Collector
 from relatrix.formats.layout import find_header, is_remark
 from relatrix.formats.problems import ambiguous, bad_option, shown
@@ -90,8 +90,8 @@ def _sniff(head: list[str], format_: str, options: ImportOptions) -> str:
         return "\t"
     spaced = take_sample(split_rows([head[:]], Dialect(" "), 1))
     if format_ != "csv" or not (options.filename or "").lower().endswith(".csv"):
-        widths = {len([cell for cell in row if cell]) for _, row in spaced if not is_remark(row)}
-        if shares[best[0]] < 0.5 and len(widths) == 1 and widths.pop() >= fewest:
+        widths = [len(filled(row)) for _, row in spaced if not is_remark(row)]
+        if shares[best[0]] < 0.5 and len(widths) > 1 and min(widths) == max(widths) >= fewest:
             return " "
     if not shares[best[0]]:
         return "\t" if format_ == "tsv" else ","

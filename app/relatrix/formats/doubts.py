@@ -90,8 +90,8 @@ def order_signs(rows: list[Row]) -> int:
         return CERTAIN
     if len(rows) < _FEWEST_ROWS - 1 or len(middle) < 2:
         return 0
-    if all_numbers(list(first | middle)) and not any(map(_NUMBER.fullmatch, last)):
-        return CERTAIN
+    if all_numbers(list(first | middle)):  # numbered graphs come in either order, and often with weights
+        return 1 if all(cell.lstrip("+-").isdigit() for cell in last) else CERTAIN
     # Entities turn up on both sides of facts, and relations are few.
     shared = len(first & middle) > len(first & last) and len(first & middle) * 10 >= min(len(first), len(middle))
     varied = min(len(first), len(middle)) > max(2 * len(last), _FEWEST_ROWS)

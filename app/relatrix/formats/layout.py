@@ -74,6 +74,13 @@ def is_remark(row: Row) -> bool:
     return row[0].startswith(("# ", "##")) or (row[0].startswith("#") and len(filled(row)) == 1)
 
 
+def is_comment(row: Row, options: ImportOptions) -> bool:
+    """Unless `comments` says, a row such as (#metoo, is, a hashtag) is a fact."""
+    if options.comments is False or not row[0].startswith("#"):
+        return False
+    return bool(options.comments) or is_remark(row) or len(filled(row)) < (2 if options.relation else 3)
+
+
 def note_comment(line: int, collector: Collector) -> None:
     collector.count("comments", f"Line {line} was left out as a comment. If such lines are facts, pass comments=false.")
 
@@ -97,33 +104,43 @@ def _check_titles(sample: list[Line], layout: Layout, collector: Collector) -> N
 
 def _without_known_header(sample: list[Line], collector: Collector) -> Layout:
     options = collector.options
-    data = [line for line in sample if options.comments is False or not is_remark(line.cells)] or sample
+    data = [line for line in sample if not is_comment(line.cells, options)] or sample
     sizes = Counter(len(filled(line.cells)) for line in data)
     usual = max(sizes, key=lambda size: (size > 1, sizes[size], size == 3, size))
-    first = next(line for line in data if len(filled(line.cells)) > 1 or usual == 1 or why_unusable(line.cells[0]))
+    start = _leave_out_titles(sample, data, usual, collector)
     if options.header:
-        first = next(line for line in data if len(filled(line.cells)) * 2 > usual)
-    start = sample.index(first)
-    if titles := [line for line in data if line.number < first.number]:
-        collector.warn("title_rows", f"Line {titles[0].number} was left out as a title: {listed(titles[0].cells[:1])}.")
-    for number, row in sample[:start]:
-        if is_remark(row) and len(filled(row)) == usual > 1 and not options.comments:
-            note_comment(number, collector)
-    if options.header:
-        return under_header(first, sample[start + 1 :], collector, start + 1)
+        return under_header(sample[start], sample[start + 1 :], collector, start + 1)
 
     regular = [line for line in data if len(filled(line.cells)) == usual]
     places = Counter(tuple(filled(line.cells)) for line in regular).most_common(1)[0][0]
     columns = _by_position(regular, places, collector)
-    rows = [[cell_at(line.cells, column) for column in columns.used] for line in data[data.index(first) :]]
-    if options.header is None:
-        _check_first_row(first, rows, collector)
-    if not options.columns and columns.relation is not None:
+    # A header with gaps, or one below rows that turn out to be bad, is a header still.
+    whole = [line for line in data if all(cell_at(line.cells, column) for column in columns.used)]
+    rows = [[cell_at(line.cells, column) for column in columns.used] for line in whole]
+    if rows and options.header is None:
+        _check_first_row(whole[0], rows, collector)
+    if rows and not options.columns and columns.relation is not None:
         _check_order(rows, columns, collector)
     width = max(places[-1], *columns.used) + 1
     if options.columns:  # then other columns may be filled in some rows only
         width = max(width, Counter(len(line.cells) for line in data).most_common(1)[0][0])
     return Layout(columns, None, width, start)
+
+
+def _leave_out_titles(sample: list[Line], data: list[Line], usual: int, collector: Collector) -> int:
+    """Where the table starts in the sample. `usual` is how many cells its rows fill."""
+    options = collector.options
+    fewest = usual // 2 + 1 if options.header else min(2, usual)
+    first = next(line for line in data if len(filled(line.cells)) >= fewest or why_unusable(line.cells[0]))
+    if first is data[-1] and not options.header:  # one row makes no table, and this may be prose
+        first = data[0]
+    start = sample.index(first)
+    for number, row in sample[:start]:
+        if not is_comment(row, options):
+            collector.warn("title_rows", f"Line {number} was left out as a title: {listed(row[:1])}.")
+        elif len(filled(row)) == usual and not options.comments:
+            note_comment(number, collector)
+    return start
 
 
 def _by_position(regular: list[Line], places: tuple[int, ...], collector: Collector) -> Columns:

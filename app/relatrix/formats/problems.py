@@ -31,4 +31,5 @@ def shown(text: str) -> str:
 
 
 def listed(texts: Sequence[str]) -> str:
-    return ", ".join(map(shown, texts[:_SHOWN_ITEMS])) + (", …" if len(texts) > _SHOWN_ITEMS else "")
+    more = ", …" if len(texts) > _SHOWN_ITEMS else ""
+    return ", ".join(map(shown, texts[:_SHOWN_ITEMS])) + more or "(none)"

@@ -7,8 +7,8 @@ from relatrix.formats import text
 from relatrix.formats.cells import Line
 from relatrix.formats.collector import Collector
 from relatrix.formats.delimited import read_delimited, stated_delimiter
-from relatrix.formats.layout import find_header, is_remark, note_comment
-from relatrix.formats.problems import listed
+from relatrix.formats.layout import find_header, is_comment, note_comment
+from relatrix.formats.problems import listed, unreadable
 from relatrix.schemas.files import Reading
 
 _HEADER_WITHIN = 20
@@ -32,7 +32,7 @@ def read_sif(file: BinaryIO, collector: Collector) -> Reading:
         if not line.strip():
             continue
         cells = split(line)
-        if line.startswith("#") and (options.comments or (options.comments is None and is_remark([line, *cells[1:]]))):
+        if is_comment([line, *cells[1:]], options):
             note_comment(number, collector)
         elif len(cells) == 1:
             collector.skip("nodes_skipped", f"Nodes with no relation were skipped, such as {listed(cells)}.")
@@ -41,4 +41,6 @@ def read_sif(file: BinaryIO, collector: Collector) -> Reading:
         else:
             for target in filter(str.strip, cells[2:]):
                 collector.add(number, cells[0], cells[1], target)
+    if collector.skipped and not collector.names and options.on_error == "fail":
+        raise unreadable("no line has a source, a relation and a target. Check `format`, or pass `delimiter`.")
     return Reading(format="sif", delimiter=delimiter, header=False)

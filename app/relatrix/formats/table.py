@@ -7,7 +7,7 @@ from relatrix.formats import headers
 from relatrix.formats.cells import Batch, Line, Row, Verbatim, cell_at, filled, why_unusable
 from relatrix.formats.collector import Collector
 from relatrix.formats.columns import label, truth_key
-from relatrix.formats.layout import SAMPLE_ROWS, Layout, find_layout, is_remark, note_comment
+from relatrix.formats.layout import SAMPLE_ROWS, Layout, find_layout, is_comment, note_comment
 from relatrix.formats.problems import listed, shown, unreadable
 from relatrix.schemas.files import Reading
 
@@ -133,17 +133,13 @@ class _TableReader:
         if self._heading and all(headers.key(name) == key for name, key in zip(names, self._heading, strict=True)):
             self._collector.count("repeated_header", f"Line {line} repeats the header and was left out.")
             return True
-        comments = self._options.comments
-        if comments is False or not row[0].startswith("#"):
-            return False
-        if comments:
-            return True
-        if is_remark(row):
+        comment = is_comment(row, self._options)
+        if self._options.comments is None and comment:
             note_comment(line, self._collector)
-            return True
-        detail = f"Line {line} starts with # and was read as a fact. If such lines are comments, pass comments=true."
-        self._collector.count("hash_rows", detail)
-        return False
+        elif self._options.comments is None and row[0].startswith("#"):
+            detail = f"Line {line} starts with # and was read as a fact. If it is a comment, pass comments=true."
+            self._collector.count("hash_rows", detail)
+        return comment
 
     def _size_fault(self, line: int, row: Row) -> str | None:
         if len(row) > self._width and (size := filled(row)[-1] + 1) > self._width:
