@@ -19,7 +19,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="RELATRIX_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=1, le=65_535)
+    port: int = Field(default=8000, ge=1, le=65_535)
     data_dir: Path = Path("relatrix-data")
     database_url: SecretStr | None = None
     model_store: str | None = None
@@ -28,20 +28,20 @@ class Settings(BaseSettings):
     no_worker: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
-    max_body_mb: float = Field(64, gt=0)
-    max_upload_mb: float = Field(2_048, gt=0)
-    max_decompressed_mb: float = Field(4_096, gt=0)
-    max_queued_jobs: int = Field(100, ge=1)
-    cache_mb: float = Field(2_048, gt=0)
-    training_memory_mb: float | None = Field(None, gt=0)
-    keep_models: int = Field(50, ge=1)
-    keep_checkpoints_seconds: float = Field(0, ge=0)
+    max_body_mb: float = Field(default=64, gt=0)
+    max_upload_mb: float = Field(default=2_048, gt=0)
+    max_decompressed_mb: float = Field(default=4_096, gt=0)
+    max_queued_jobs: int = Field(default=100, ge=1)
+    cache_mb: float = Field(default=2_048, gt=0)
+    training_memory_mb: float | None = Field(default=None, gt=0)
+    keep_models: int = Field(default=50, ge=1)
+    keep_checkpoints_seconds: float = Field(default=0, ge=0)
 
-    worker_jobs: int = Field(2, ge=1)
-    job_nice: int = Field(10, ge=0, le=19)
-    max_attempts: int = Field(5, ge=1, le=20)
-    checkpoint_seconds: float = Field(5, gt=0)
-    worker_timeout_seconds: float = Field(10, ge=2)
+    worker_jobs: int = Field(default=2, ge=1)
+    job_nice: int = Field(default=10, ge=0, le=19)
+    max_attempts: int = Field(default=5, ge=1, le=20)
+    checkpoint_seconds: float = Field(default=5, gt=0)
+    worker_timeout_seconds: float = Field(default=10, ge=2)
 
     @property
     def database(self) -> str:

@@ -112,4 +112,4 @@ class Graph:
         return self.slots.reshape(-1)[links]
 
     def answer_is_relation(self, links: Ids) -> Mask:
-        return self.slots.reshape(-1)[links ^ 1]
+        return self.anchor_is_relation(links ^ 1)

@@ -54,7 +54,7 @@ class GuardedRoute(APIRoute):
         handle = super().get_route_handler()
         extra = self.openapi_extra or {}
         scope, filters = extra["x-scope"], extra["x-filters-by-key"]  # a route that names no scope cannot start
-        body_schema = self.body_field.field_info.annotation if self.body_field else None
+        body_schema: Any = self.body_field.field_info.annotation if self.body_field else None
 
         async def guarded(request: Request) -> Response:
             service: Service = request.app.state.service

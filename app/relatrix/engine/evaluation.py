@@ -14,6 +14,8 @@ from relatrix_models.control import Control, Progress
 from relatrix_models.evaluation import Ranks, Scorer, frequency_baseline, metrics, ranks
 from relatrix_models.graph import Answers, Triples, among
 
+_ANY_RELATION: Triples = np.array([1, 0, 1])
+
 
 def evaluate(
     snapshot: Snapshot, loaded: Loaded, tests: Sequence[Statement], more: Sequence[Statement], control: Control
@@ -57,7 +59,7 @@ def evaluate(
         "without_rules": metrics(without_rules.ravel()),
         "per_relation": per_relation,
         "already_stored": int(among(facts, snapshot.facts).sum()),
-        "inverse_stored": int(among(facts[:, ::-1] * [1, 0, 1], snapshot.facts * [1, 0, 1]).sum()),
+        "inverse_stored": int(among(facts[:, ::-1] * _ANY_RELATION, snapshot.facts * _ANY_RELATION).sum()),
         "unknown": int((~whole).sum()),
     }
 

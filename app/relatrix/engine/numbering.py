@@ -88,4 +88,5 @@ class Numbering:
 
 def _sorted_whole(facts: Triples) -> Triples:
     facts = facts[(facts != ABSENT).all(axis=1)]
-    return facts[np.lexsort(facts.T[::-1])]
+    order: Ids = np.lexsort(facts.T[::-1])
+    return facts[order]

@@ -103,4 +103,5 @@ def _cheapest(costs: Floats, count: int) -> Ids:
     """The positions of the lowest costs and of all that tie with the last of them, without a full sort."""
     if len(costs) <= count:
         return np.arange(len(costs))
-    return (costs <= np.partition(costs, count - 1)[count - 1]).nonzero()[0]
+    positions: Ids = (costs <= np.partition(costs, count - 1)[count - 1]).nonzero()[0]
+    return positions

@@ -25,7 +25,8 @@ class Between:
 
 def joining(facts: Answers, subject: int, target: int) -> Ids:
     links, ends = facts.around(subject)
-    return links[(ends == target) & (links & 1 == 0)] >> 1
+    relations: Ids = links[(ends == target) & (links & 1 == 0)] >> 1
+    return relations
 
 
 def relations_between(view: View, pattern: Pattern) -> Between:

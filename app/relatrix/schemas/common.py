@@ -38,8 +38,8 @@ class Problem(Reply):
     status: int
     code: str
     detail: str
-    suggestions: list[str] | None = Field(None, description="Near names, with `unknown_name`.")
-    line: int | None = Field(None, description="Where an import stopped.")
+    suggestions: list[str] | None = Field(default=None, description="Near names, with `unknown_name`.")
+    line: int | None = Field(default=None, description="Where an import stopped.")
 
 
 class Refusal(Exception):
@@ -83,8 +83,8 @@ class Notice(Reply):
 
 
 class Paging(Parameters):
-    limit: int = Field(100, ge=1, le=limits.PAGE_ITEMS)
-    cursor: str | None = Field(None, description="The `next_cursor` of the page before.")
+    limit: int = Field(default=100, ge=1, le=limits.PAGE_ITEMS)
+    cursor: str | None = Field(default=None, description="The `next_cursor` of the page before.")
 
 
 class Page(Reply, Generic[T]):

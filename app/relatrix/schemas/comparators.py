@@ -53,7 +53,7 @@ class TrainComparator(Request):
 
 class Compare(Request):
     pairs: Items[VectorPair]
-    model_version: Version | None = Field(None, description="Default: the newest version.")
+    model_version: Version | None = Field(default=None, description="Default: the newest version.")
 
 
 class Comparison(Reply):

@@ -18,12 +18,14 @@ class Statement(Request):
 
 
 class NewFact(Statement):
-    holds: bool | None = Field(None, description="False marks a statement known to be false. Default: the write's.")
+    holds: bool | None = Field(
+        default=None, description="False marks a statement known to be false. Default: the write's."
+    )
 
 
 class WriteFacts(Request):
     facts: list[NewFact] = Field(max_length=limits.WRITE_FACTS)
-    holds: bool = Field(True, description="For the facts that do not say.")
+    holds: bool = Field(default=True, description="For the facts that do not say.")
 
 
 class DeleteFacts(Request):
@@ -59,8 +61,10 @@ class FactFilter(Paging):
 
 
 class GraphSettings(Request):
-    auto_extend: bool | None = Field(None, description="Extend the active model by itself once writes settle.")
-    settle_seconds: float | None = Field(None, ge=0, le=86_400, description="How long writes must have stopped.")
+    auto_extend: bool | None = Field(default=None, description="Extend the active model by itself once writes settle.")
+    settle_seconds: float | None = Field(
+        default=None, ge=0, le=86_400, description="How long writes must have stopped."
+    )
 
 
 class GraphSummary(Reply):
@@ -77,7 +81,7 @@ class GraphSummary(Reply):
 
 
 class NameSearch(Paging):
-    search: str | None = Field(None, description="Part of a name, in any letter case.")
+    search: str | None = Field(default=None, description="Part of a name, in any letter case.")
 
 
 class Entity(Reply):
@@ -92,7 +96,7 @@ class Relation(Entity):
 
 class Declaration(Request):
     name: Name
-    subject_kind: Kind | None = Field(None, description="Left out, it is inferred from the facts.")
+    subject_kind: Kind | None = Field(default=None, description="Left out, it is inferred from the facts.")
     object_kind: Kind | None = None
 
 

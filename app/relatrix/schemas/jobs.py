@@ -22,19 +22,21 @@ class Train(Request):
 
     preset: Preset = "auto"
     seed: Seed = 0
-    max_seconds: float | None = Field(None, gt=0, le=limits.TRAINING_SECONDS)
+    max_seconds: float | None = Field(default=None, gt=0, le=limits.TRAINING_SECONDS)
     device: Literal["auto", "cpu", "cuda"] = "auto"
     activate: bool = True
-    model: Literal["mre", "lre"] = Field("mre", description="In `lre` entities are vectors.")
+    model: Literal["mre", "lre"] = Field(default="mre", description="In `lre` entities are vectors.")
     form: Literal["dense", "block_diagonal"] | None = None
     score: Literal["distance", "inner_product"] | None = None
-    matrix_size: int | None = Field(None, ge=1, le=32, description="The side of a dense matrix or of one block.")
-    blocks: int | None = Field(None, ge=1, le=2_048)
-    epochs: int | None = Field(None, ge=1, le=100_000)
-    learning_rate: float | None = Field(None, gt=0)
-    regularization: float | None = Field(None, ge=0)
-    restarts: int | None = Field(None, ge=1, le=256)
-    rules: bool = Field(True, description="Blend path rules into the ranking.")
+    matrix_size: int | None = Field(
+        default=None, ge=1, le=32, description="The side of a dense matrix or of one block."
+    )
+    blocks: int | None = Field(default=None, ge=1, le=2_048)
+    epochs: int | None = Field(default=None, ge=1, le=100_000)
+    learning_rate: float | None = Field(default=None, gt=0)
+    regularization: float | None = Field(default=None, ge=0)
+    restarts: int | None = Field(default=None, ge=1, le=256)
+    rules: bool = Field(default=True, description="Blend path rules into the ranking.")
 
 
 class Extend(Request):
@@ -45,7 +47,9 @@ class Extend(Request):
 
 class Evaluate(Request):
     facts: list[NewFact] = Field(min_length=1, max_length=limits.WRITE_FACTS)
-    filter: list[NewFact] = Field([], max_length=limits.WRITE_FACTS, description="More true facts, to rank past.")
+    filter: list[NewFact] = Field(
+        default=[], max_length=limits.WRITE_FACTS, description="More true facts, to rank past."
+    )
     model_version: Version | None = None
 
     @model_validator(mode="after")
@@ -58,7 +62,7 @@ class Evaluate(Request):
 class Discover(Request):
     kind: Literal["duplicates", "missing", "suspect"]
     relation: Name | None = None
-    limit: int = Field(100, ge=1, le=limits.DISCOVERIES)
+    limit: int = Field(default=100, ge=1, le=limits.DISCOVERIES)
     model_version: Version | None = None
 
 
@@ -74,7 +78,7 @@ class JobProgress(Reply):
     epoch: int | None = None
     loss: float | None = None
     validation_mrr: float | None = None
-    curve: list[CurvePoint] = Field([], description="The learning curve so far.")
+    curve: list[CurvePoint] = Field(default=[], description="The learning curve so far.")
 
 
 class Job(Reply):
@@ -93,7 +97,7 @@ class Job(Reply):
 
 
 class JobWait(Parameters):
-    wait: float = Field(0, ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait for the job's end.")
+    wait: float = Field(default=0, ge=0, le=limits.WAIT_SECONDS, description="Seconds to wait for the job's end.")
 
 
 class JobFilter(Paging):

@@ -13,9 +13,9 @@ Scope = Literal["read", "write", "admin"]
 
 
 class NewKey(Request):
-    name: Name = Field("unnamed", description="A label, to tell keys apart.")
-    scope: Scope = Field("read", description="Each scope includes the ones before it.")
-    graphs: list[Identifier] | None = Field(None, min_length=1, max_length=limits.BATCH_ITEMS)
+    name: Name = Field(default="unnamed", description="A label, to tell keys apart.")
+    scope: Scope = Field(default="read", description="Each scope includes the ones before it.")
+    graphs: list[Identifier] | None = Field(default=None, min_length=1, max_length=limits.BATCH_ITEMS)
 
 
 class Key(Reply):

@@ -43,11 +43,11 @@ class Where(Request):
 
 
 class Query(Pattern):
-    all_of: list[Pattern] | None = Field(None, min_length=1, max_length=limits.ALL_OF_PARTS)
+    all_of: list[Pattern] | None = Field(default=None, min_length=1, max_length=limits.ALL_OF_PARTS)
     limit: Limit = 10
     known: Known = "first"
-    candidates: list[Name] | None = Field(None, max_length=limits.CANDIDATES)
-    where: Where | None = Field(None, description="Only answers that are the subject of this stored fact.")
+    candidates: list[Name] | None = Field(default=None, max_length=limits.CANDIDATES)
+    where: Where | None = Field(default=None, description="Only answers that are the subject of this stored fact.")
     model_version: Version | None = None
 
     def _check_slots(self) -> None:
@@ -73,7 +73,7 @@ class QueryParameters(Parameters):
 
 
 class Pinned(Request):
-    model_version: Version | None = Field(None, description="Default: the active version.")
+    model_version: Version | None = Field(default=None, description="Default: the active version.")
 
 
 class Queries(Pinned):
@@ -94,7 +94,7 @@ class Answer(Reply):
     score: float | None = Field(description="Higher is better. Null where no model has scored a stored answer.")
     probability: float
     known: bool
-    via: list[Hop] | None = Field(None, exclude_if=lambda via: via is None)
+    via: list[Hop] | None = Field(default=None, exclude_if=lambda via: via is None)
 
 
 class FromModel(Reply):
@@ -109,7 +109,9 @@ class Answers(FromModel):
 
 class Statements(Pinned):
     facts: Items[Statement]
-    prior: float = Field(0.5, gt=0, lt=1, description="The share of true statements among those that you submit.")
+    prior: float = Field(
+        default=0.5, gt=0, lt=1, description="The share of true statements among those that you submit."
+    )
 
 
 class Verdict(FromModel):
@@ -121,7 +123,10 @@ class Verdict(FromModel):
 class Evidence(Reply):
     kind: Literal["rule", "path", "higher_order"]
     rule: str
-    confidence: float = Field(description="How often the stored facts bear the rule out, from 0 to 1.")
+    confidence: float = Field(
+        description="How often the stored facts bear the rule out, among questions that have a stored answer. "
+        "For a higher-order fact, the statement's probability."
+    )
     support: int = Field(description="How many stored facts bear it out.")
     facts: list[Triple]
 
@@ -132,7 +137,7 @@ class Explanation(Verdict):
 
 class Term(Request):
     subject: Name
-    path: list[Name] | None = Field(None, max_length=limits.PATH_STEPS)
+    path: list[Name] | None = Field(default=None, max_length=limits.PATH_STEPS)
 
 
 class TermPair(Request):

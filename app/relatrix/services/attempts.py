@@ -108,7 +108,7 @@ class Attempt:
         if progress.epoch is not None and len(measured) > 1:
             curve = _with_point(curve, CurvePoint(**measured))
         latest = {"fraction": min(max(progress.fraction, before.fraction), 1), "stage": progress.stage, "curve": curve}
-        self._progress = JobProgress(**(dict(before) | measured | latest))
+        self._progress = JobProgress.model_validate(dict(before) | measured | latest)
 
     def _checkpoint(self, snapshot: Snapshot, tensors: Callable[[], Tensors]) -> None:
         start, pausing = time.monotonic(), self.pausing.is_set()

@@ -25,12 +25,12 @@ def describe(service: Service, graph: str) -> GraphSummary:
     with service.database.reading() as connection:
         if (row := graphs.find(connection, graph)) is None:
             raise loading.unknown_graph(graph)
-        model = row.active_version and models.find(connection, row.id, row.active_version)
+        model = models.find(connection, row.id, row.active_version) if row.active_version else None
     counts = _counts(service, Head(row.id, row.revision, row.active_version))
     return GraphSummary(
         name=row.name,
         model_version=row.active_version,
-        stale=bool(model) and counts["revision"] > model.revision,
+        stale=model is not None and counts["revision"] > model.revision,
         auto_extend=row.auto_extend,
         settle_seconds=row.settle_seconds,
         **counts,

@@ -58,7 +58,8 @@ def add(connection: Connection, request: str, **values: str | None) -> Record:
 
 
 def request(connection: Connection, job_id: str) -> str | None:
-    return connection.scalar(select(job_requests.c.request).filter_by(job_id=job_id))
+    text: str | None = connection.scalar(select(job_requests.c.request).filter_by(job_id=job_id))
+    return text
 
 
 def claim(connection: Connection, job_id: str, worker: str, token: str) -> Record | None:
