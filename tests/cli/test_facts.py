@@ -36,6 +36,13 @@ def test_a_bad_row_fails_unless_skipped(relatrix, graph, sheet):
     assert "1 skipped" in relatrix("import", graph, sheet, "--on-error", "skip").stdout
 
 
+def test_a_remedy_is_spelt_as_a_flag_that_works(relatrix, graph):
+    wide = "a,b,c,d,e\n1,2,3,4,5\n"
+    assert "--columns" in relatrix("import", graph, "-", "--format", "csv", stdin=wide, code=1).stderr
+    report = relatrix("import", graph, "-", "--format", "csv", "--columns", "e,a,c", "--json", stdin=wide)
+    assert report["preview"] == [{"subject": "5", "relation": "1", "object": "3", "holds": True}]
+
+
 def test_graphs_lists_configures_and_asks_before_deleting(relatrix, graph, sheet):
     relatrix("import", graph, sheet)
     assert relatrix("graphs", graph, "--settle-seconds", 9, "--json")["settle_seconds"] == 9

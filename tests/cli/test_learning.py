@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from relatrix.cli import app
+from relatrix.cli import app, running
+from tests.client.services import COUNTRIES
 
 DOCS = Path(__file__).parents[2] / "docs"
 GRAPH = "cli-countries"
@@ -11,7 +12,7 @@ GRAPH = "cli-countries"
 
 @pytest.fixture(scope="module")
 def training(relatrix):
-    relatrix("import", GRAPH, DOCS / "countries.csv")
+    relatrix("import", GRAPH, COUNTRIES)
     return relatrix("train", GRAPH, "--restarts", 2, "--epochs", 150, "--seed", 3, TTY_COMPATIBLE="1", TERM="xterm")
 
 
@@ -90,10 +91,22 @@ def test_a_key_is_needed_and_a_cancelled_job_exits_with_4(relatrix, locked_servi
     url, key = locked_service
     assert "--key" in relatrix("graphs", "--url", url, code=1).stderr
     env = {"RELATRIX_URL": url, "RELATRIX_API_KEY": key}
-    relatrix("import", GRAPH, DOCS / "countries.csv", "--url", url, "--key", key)
+    relatrix("import", GRAPH, COUNTRIES, "--url", url, "--key", key)
     job = relatrix("train", GRAPH, "--no-wait", "--json", **env)
     assert "cancelled" in relatrix("jobs", job["id"], "--cancel", **env).stdout
     relatrix("jobs", job["id"], "--wait", code=4, **env)
+
+
+def test_an_interrupt_leaves_the_job_and_exits_with_130(relatrix, locked_service, monkeypatch):
+    def interrupt(job):
+        raise KeyboardInterrupt
+
+    env = dict(zip(("RELATRIX_URL", "RELATRIX_API_KEY"), locked_service, strict=True))
+    relatrix("import", "interrupted", COUNTRIES, **env)
+    monkeypatch.setattr(running, "_doing", interrupt)
+    said = relatrix("train", "interrupted", code=130, **env).stderr
+    [job] = relatrix("jobs", "--graph", "interrupted", "--status", "queued", "--json", **env)["items"]
+    assert f"relatrix jobs {job['id']} --cancel" in said
 
 
 def test_every_command_is_documented():

@@ -18,7 +18,7 @@ def drop(page, name, text):
         "([name, text]) => { const all = new DataTransfer(); all.items.add(new File([text], name)); return all; }",
         [name, text],
     )
-    page.get_by_text("Drop a file here").dispatch_event("drop", {"dataTransfer": files})
+    page.get_by_label("File to import").dispatch_event("drop", {"dataTransfer": files})
 
 
 def button(page, name):
@@ -82,6 +82,16 @@ def test_a_refused_file_is_settled_by_an_option(page, api, graph):
     button(page, "Import").click()
     expect(page.get_by_role("main")).to_contain_text("Imported into")
     assert api.graph(graph).summary().facts == 1
+
+
+def test_another_file_inherits_no_options(page):
+    page.goto("/#/import")
+    drop(page, "first.csv", "a,b,c,d,e\n1,2,3,4,5\n")
+    page.get_by_label("Columns").fill("c,b,a")
+    expect(page.get_by_role("cell")).to_have_text(["3", "2", "1"])
+    drop(page, "second.csv", "subject,relation,object\nx,r,y\n")
+    expect(page.get_by_role("cell")).to_have_text(["x", "r", "y"])
+    expect(page.get_by_label("Into graph")).to_have_value("second")
 
 
 def test_accept_reject_and_undo(page, trained):

@@ -97,7 +97,7 @@ def check(
         alone = _only(results) if statement else None
     _remark([result for result in results if not isinstance(result, Failure)])
     if as_json:
-        output.print_json(alone or {"results": results})
+        output.print_json(alone or {"facts": facts, "results": results})
     else:
         rows = ((*fact, *_judged(result)) for fact, result in zip(facts, results, strict=True))
         output.table(("Subject", "Relation", "Object", "Verdict", "Probability"), rows)

@@ -1,8 +1,10 @@
 """A typed client for the HTTP API. Replies are the classes in ``relatrix.schemas``.
 
-with Client("http://127.0.0.1:8000") as client:
-    family = client.graph("family")
-    print(family.query(subject="Colin", relation="has_father").answers[0].name)
+For example::
+
+    with Client("http://127.0.0.1:8000") as client:
+        family = client.graph("family")
+        print(family.query(subject="Colin", relation="has_father").answers[0].name)
 """
 
 from relatrix.client._client import DEFAULT_URL, Client

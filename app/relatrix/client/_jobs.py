@@ -7,7 +7,7 @@ from typing import TypedDict, Unpack
 
 import httpx
 
-from relatrix.client._errors import JobFailed, RelatrixError, Unreachable
+from relatrix.client._errors import JobFailed, RelatrixError, Unreachable, invalid
 from relatrix.client._inputs import identifier
 from relatrix.client._transport import Transport
 from relatrix.schemas.jobs import UNFINISHED, Job
@@ -34,6 +34,8 @@ def start(transport: Transport, path: str, body: object, **options: Unpack[JobOp
     if unknown := options.keys() - JobOptions.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     key = options.get("idempotency_key")
+    if key and not (key.isascii() and key.isprintable() and key == key.strip()):
+        raise invalid("An idempotency key is printable ASCII with no space at either end, such as a UUID.")
     job = transport.call(Job, "POST", path, body, headers={"Idempotency-Key": key} if key else None)
     return finish(transport, job, None, options.get("on_progress")) if options.get("wait", True) else job
 

@@ -207,9 +207,11 @@ export function render(page) {
   form.addEventListener("change", changed);
   form.addEventListener("submit", (event) => event.preventDefault());
   const zone = dropZone((dropped) => {
-    if (form.hidden) {
+    // A mended file keeps its options. Another file starts afresh, but in the graph that the user named, if any.
+    if (form.hidden || dropped.name !== file.name) {
+      const named = !form.hidden && target.value !== graphNameFor(file) && target.value;
       form.reset();
-      target.value = graphNameFor(dropped);
+      target.value = named || graphNameFor(dropped);
     }
     fill(refusal);
     [file, shownFor, form.hidden] = [dropped, null, false];
