@@ -15,7 +15,7 @@ FOLDS = 8
 FEWEST_TO_HOLD_OUT = 24  # ordinary facts
 
 _SMALL_FACTS = 2_500
-_SMALL_STEP_SECONDS = 1e-3  # for one restart; beyond it, too few fit the budget to find a good minimum
+_SMALL_STEP_SECONDS = 8e-4  # for one restart; beyond it, too few fit the budget to find a good minimum
 _BUDGET_SECONDS = 5.0
 _SHARE_OF_LIMIT = 0.5
 _LRE_SIZES = (8, 16)  # on small graphs, and on others
@@ -28,6 +28,8 @@ _TINY_RESTARTS = 8
 
 # The cost of a step, as measured on one core.
 _SECONDS_PER_STEP, _SECONDS_PER_LOGIT, _SECONDS_PER_VALUE = 4e-4, 3e-9, 3e-9
+_SECONDS_PER_PAIR = 4e-8  # of relations, in the nuclear norm
+_BYTES_PER_VALUE = 32  # in float32, with its gradient, Adam's state and working copies
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def is_required(options: TrainOptions) -> bool:
 
 
 def is_small(graph: Graph) -> bool:
-    return len(graph.facts) <= _SMALL_FACTS and _step_seconds(graph, _TIGHT) <= _SMALL_STEP_SECONDS
+    return len(graph.facts) <= _SMALL_FACTS and _step_seconds(graph, _ROOMY) <= _SMALL_STEP_SECONDS
 
 
 def check(graph: Graph, options: TrainOptions) -> None:
@@ -101,15 +103,22 @@ def check(graph: Graph, options: TrainOptions) -> None:
         raise Unsupported(f"{reason}, which rules out the {' and '.join(names)} given. Leave one or the other out.")
 
 
-def contenders(graph: Graph, options: TrainOptions) -> list[Settings]:
-    """The settings worth trying, the most promising first."""
+def settings_for(graph: Graph, options: TrainOptions) -> Settings:
+    distance, vectors = options.score != "inner_product", options.model == "lre"
     if options.preset == "paper":
-        usual = [Settings()]
-    elif is_small(graph) and options.score != "inner_product" and not _learns_definitions(graph):
-        usual = [_ROOMY, _TIGHT]
+        usual = Settings()
     else:
-        usual = [_TIGHT]
-    return [_adjusted(settings, graph, options) for settings in usual]
+        usual = _ROOMY if distance and is_small(graph) and not _learns_definitions(graph) else _TIGHT
+    size = options.matrix_size or (_LRE_SIZES[not is_small(graph)] if vectors else usual.matrix_size)
+    columns = min(usual.columns, size) if usual is _ROOMY else size
+    return replace(
+        usual,
+        matrix_size=size,
+        columns=1 if vectors else columns,
+        regularization=usual.regularization if options.regularization is None else options.regularization,
+        distance=distance,
+        vectors=vectors,
+    )
 
 
 def _learns_definitions(graph: Graph) -> bool:
@@ -122,20 +131,6 @@ def settings_to_continue(graph: Graph, chosen: dict[str, Any]) -> Settings:
     settings = Settings(**numbers, distance=chosen["score"] == "distance", vectors=chosen["model"] == "lre")
     # A fact such as (3, plus, +3) makes a relation of an entity, which then needs all its columns.
     return replace(settings, columns=settings.matrix_size) if _learns_definitions(graph) else settings
-
-
-def _adjusted(settings: Settings, graph: Graph, options: TrainOptions) -> Settings:
-    vectors = options.model == "lre"
-    size = options.matrix_size or (_LRE_SIZES[not is_small(graph)] if vectors else settings.matrix_size)
-    columns = size if settings.columns == settings.matrix_size else min(settings.columns, size)
-    return replace(
-        settings,
-        matrix_size=size,
-        columns=1 if vectors else columns,
-        regularization=settings.regularization if options.regularization is None else options.regularization,
-        distance=options.score != "inner_product",
-        vectors=vectors,
-    )
 
 
 def schedule_for(graph: Graph, settings: Settings, options: TrainOptions) -> Schedule:
@@ -174,17 +169,16 @@ def _values(graph: Graph, settings: Settings) -> int:
 
 def _step_seconds(graph: Graph, settings: Settings) -> float:
     logits = _questions(graph, settings) * graph.entities
-    return _SECONDS_PER_LOGIT * logits + _SECONDS_PER_VALUE * _values(graph, settings)
+    pairs = graph.relations**2 if settings.sharing else 0
+    return _SECONDS_PER_LOGIT * logits + _SECONDS_PER_VALUE * _values(graph, settings) + _SECONDS_PER_PAIR * pairs
 
 
 def estimate_bytes(graph: Graph, options: TrainOptions) -> int:
     """The memory that learning takes, beyond that of the process itself."""
-    copies, float_bytes, most = 8, 4, 0
-    for settings in contenders(graph, options):
-        schedule = schedule_for(graph, settings, options)
-        # The paper preset's float64 takes the room of two restarts.
-        restarts = 2 if options.preset == "paper" else schedule.restarts + schedule.folds * schedule.fold_restarts
-        logits = min(restarts * _questions(graph, settings) * graph.entities, max(LOGITS_AT_ONCE, graph.entities))
-        stored = graph.entities * settings.matrix_size * (1 if settings.vectors else settings.matrix_size)
-        most = max(most, restarts * (_values(graph, settings) + stored + len(graph.facts)) + logits)
-    return copies * float_bytes * most
+    settings = settings_for(graph, options)
+    schedule = schedule_for(graph, settings, options)
+    # The paper preset's float64 takes the room of two restarts.
+    restarts = 2 if options.preset == "paper" else schedule.restarts + schedule.folds * schedule.fold_restarts
+    logits = min(restarts * _questions(graph, settings) * graph.entities, max(LOGITS_AT_ONCE, graph.entities))
+    stored = graph.entities * settings.matrix_size * (1 if settings.vectors else settings.matrix_size)
+    return _BYTES_PER_VALUE * (restarts * (_values(graph, settings) + stored + len(graph.facts)) + logits)

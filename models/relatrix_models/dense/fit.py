@@ -3,20 +3,19 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from relatrix_models.blocks.fit import fit_blocks
 from relatrix_models.control import Control, Progress
 from relatrix_models.dense import choice
+from relatrix_models.dense.contest import fit_contest
 from relatrix_models.dense.cost import Cost
 from relatrix_models.dense.descent import descend
 from relatrix_models.dense.inverses import completed, inverting, without
 from relatrix_models.dense.paper import conjugate_gradient
-from relatrix_models.dense.restarts import fit_restarts, held_out_mrr
+from relatrix_models.dense.restarts import held_out_mrr
 from relatrix_models.graph import Graph
 from relatrix_models.mre import Embedding
 from relatrix_models.options import TrainOptions
@@ -24,9 +23,6 @@ from relatrix_models.ranker import Fit, Ranker, Trial
 
 _DEFAULT_SECONDS = 900.0
 _LEARNING_SHARE = 0.85  # of max_seconds; rules and calibration follow
-_FIRST_SHARE = 0.7  # of the progress bar
-_LEAST_SECONDS = 1.0
-_SOLVED, _CLEAR_LEAD = 0.85, 0.01  # in held-out MRR
 _USUAL_ITERATIONS = 1000  # conjugate gradient stops when it will, so its progress is a guess
 _FINETUNE_STEPS, _FINETUNE_RATE = 300, 0.1
 
@@ -37,46 +33,8 @@ def fit_dense(graph: Graph, options: TrainOptions, control: Control) -> Fit:
     seconds = _LEARNING_SHARE * (options.max_seconds or _DEFAULT_SECONDS)
     with _threads_for(graph):
         if options.preset == "paper":
-            return _fit_paper(graph, choice.contenders(graph, options)[0], options, seconds, control)
-        return _contest(graph, options, seconds, control)
-
-
-def _contest(graph: Graph, options: TrainOptions, seconds: float, control: Control) -> Fit:
-    """Try one kind of model after another, until one all but solves the held-out facts."""
-    deadline = time.monotonic() + seconds
-    first, *others = choice.contenders(graph, options)
-    schedule = choice.schedule_for(graph, first, options)
-    best = fit_restarts(graph, first, schedule, options.seed, seconds, control.part(0, _FIRST_SHARE))
-    spare = seconds - choice.planned_seconds(graph, first, schedule)
-    # A user who sets the length of a run gets that one run.
-    if not best.trials or options.epochs is not None:
-        return best
-
-    def rivals() -> Iterator[Fit]:
-        # Only the first run saves checkpoints. The others are brief, and must not resume from its state.
-        part = Control(control.part(_FIRST_SHARE, 1).report).part
-        if not choice.is_required(options) and spare > _LEAST_SECONDS:
-            limit = options.max_seconds and min(spare / 2, max(deadline - time.monotonic(), _LEAST_SECONDS))
-            yield fit_blocks(graph, replace(options, rules=False, max_seconds=limit), part(0, 0.5))
-        for settings in others:
-            plan = choice.schedule_for(graph, settings, options)
-            if choice.planned_seconds(graph, settings, plan) < spare / 2:
-                yield fit_restarts(graph, settings, plan, options.seed, deadline - time.monotonic(), part(0.5, 1))
-
-    mrr = held_out_mrr(graph, best.trials)
-    tried = [_summary(best, mrr)]
-    for rival in rivals() if mrr < _SOLVED else ():
-        if rival.trials:
-            tried.append(_summary(rival, rival_mrr := held_out_mrr(graph, rival.trials)))
-            if rival_mrr > mrr + _CLEAR_LEAD:
-                best, mrr = rival, rival_mrr
-        if time.monotonic() > deadline:
-            return replace(best, chosen=best.chosen | {"tried": tried, "cut_short": True})
-    return replace(best, chosen=best.chosen | {"tried": tried})
-
-
-def _summary(fit: Fit, mrr: float) -> dict[str, Any]:
-    return {"form": fit.chosen["form"], "matrix_size": fit.chosen["matrix_size"], "validation_mrr": mrr}
+            return _fit_paper(graph, choice.settings_for(graph, options), options, seconds, control)
+        return fit_contest(graph, options, seconds, control)
 
 
 @contextmanager

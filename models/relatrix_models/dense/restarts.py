@@ -17,7 +17,7 @@ from relatrix_models.ranker import Fit, Ranker, Trial
 
 _AVERAGED = 6
 _NEAR_LEAST = 1.05  # a restart that costs more than this times the least has stuck in a worse minimum
-_CURVE_POINTS = 6
+_CURVE_POINTS = 12
 
 
 def fit_restarts(
@@ -43,9 +43,10 @@ def fit_restarts(
         )
 
     curve: list[dict[str, float]] = []
+    shown = set(np.geomspace(1, schedule.steps, _CURVE_POINTS).round().tolist())
     for step in descend(cost, weights, schedule.steps, schedule.rate, seconds, control):
         loss = float(step.costs[: schedule.restarts].min()) / max(len(graph.facts), 1)
-        if step.fraction * _CURVE_POINTS >= len(curve) + 1 or step.fraction == 1:
+        if step.number in shown or step.fraction == 1:
             curve.append({"epoch": step.number, "seconds": time.monotonic() - started, "loss": loss})
             if schedule.folds:
                 curve[-1]["validation_mrr"] = held_out_mrr(graph, trials(step.costs))

@@ -1,0 +1,58 @@
+"""Dense matrices suit a small graph only if it is regular. Held-out facts decide between them and the block form."""
+
+import time
+from dataclasses import replace
+from math import sqrt
+
+from relatrix_models.blocks.fit import fit_blocks
+from relatrix_models.control import Control
+from relatrix_models.dense import choice
+from relatrix_models.dense.restarts import fit_restarts, held_out_mrr
+from relatrix_models.graph import Graph
+from relatrix_models.options import TrainOptions
+from relatrix_models.ranker import Fit
+
+_SOLVED, _REGULAR = 0.9, 0.7  # held-out MRRs of the dense form
+_SPREAD = 0.4  # the usual standard deviation of one fact's reciprocal rank
+_WORTH_A_PILOT = 3.0  # planned seconds
+_PILOT_FACTS = 20  # the fewest held-out facts on which a pilot can be judged
+_LEAST_SECONDS = 0.5
+_BLOCKS_SHARE = 0.4  # of the time
+
+
+def fit_contest(graph: Graph, options: TrainOptions, seconds: float, control: Control) -> Fit:
+    deadline = time.monotonic() + seconds
+    settings = choice.settings_for(graph, options)
+    schedule = choice.schedule_for(graph, settings, options)
+
+    def run(plan: choice.Schedule, part: Control) -> Fit:
+        left = max(deadline - time.monotonic(), _LEAST_SECONDS * min(seconds, 1))
+        return fit_restarts(graph, settings, plan, options.seed, left, part)
+
+    # Whoever sets the length of a run, or its restarts, means this one run.
+    if choice.is_required(options) or options.epochs or options.restarts or not schedule.folds:
+        return run(schedule, control)
+
+    # Only the full dense run saves checkpoints. The others are brief, and must not resume from its state.
+    brief = Control(control.report)
+    pilot = replace(schedule, restarts=1, folds=1, fold_restarts=2)
+    piloted = (
+        choice.planned_seconds(graph, settings, schedule) > _WORTH_A_PILOT
+        and len(graph.ordinary) >= _PILOT_FACTS * choice.FOLDS
+        and schedule.restarts > pilot.restarts
+    )
+    middle = 0.2 if piloted else 0.8
+    dense = run(pilot, brief.part(0, middle)) if piloted else run(schedule, control.part(0, middle))
+    mrrs = {"dense": held_out_mrr(graph, dense.trials)}
+    if mrrs["dense"] < _SOLVED and time.monotonic() < deadline:
+        limit = options.max_seconds and max(_BLOCKS_SHARE * (deadline - time.monotonic()), _LEAST_SECONDS)
+        blocks = fit_blocks(graph, replace(options, rules=False, max_seconds=limit), brief.part(middle, middle + 0.2))
+        if held_out := sum(len(trial.held_out) for trial in blocks.trials):
+            mrrs["block_diagonal"] = held_out_mrr(graph, blocks.trials)
+            # Within one standard error, a regular graph stays dense and any other does not.
+            doubt = _SPREAD / sqrt(held_out) * (1 if mrrs["dense"] >= _REGULAR else -1)
+            if mrrs["block_diagonal"] > mrrs["dense"] + doubt:
+                return replace(blocks, chosen=blocks.chosen | {"validation_mrr_by_form": mrrs})
+    if piloted:
+        dense = run(schedule, control.part(middle + 0.2, 1))
+    return replace(dense, chosen=dense.chosen | {"validation_mrr_by_form": mrrs})
