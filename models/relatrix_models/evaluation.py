@@ -81,6 +81,12 @@ def metrics(ranks: Ranks) -> dict[str, float]:
     }
 
 
+def clearly_better(ranks: Ranks, others: Ranks) -> bool:
+    """Whether the log ranks are lower, question for question, by more than their standard error."""
+    gains = np.log(others / ranks)
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+
+
 def frequency_baseline(graph: Graph) -> Scorer:
     """Ignores the anchor, and scores each candidate by how often it answers the link."""
     _, all_links, all_answers = as_questions(graph.facts)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from relatrix_models import definitions
 from relatrix_models.control import Tensors
 from relatrix_models.graph import Floats, Graph, Ids, Triples
 from relatrix_models.mre import Embedding
@@ -28,8 +29,6 @@ class Ranker:
         """(questions, candidates). In one call every answer is an entity, or every answer is a relation."""
         if not self._has_higher_order or not (higher := self.graph.slots[links >> 1].any(axis=1)).any():
             return self._ordinary_scores(anchors, links, rules)
-        from relatrix_models import definitions
-
         defined = definitions.scores(self.embedding, self.graph, anchors[higher], links[higher])
         if higher.all():
             return defined
@@ -39,10 +38,7 @@ class Ranker:
         return scores
 
     def _ordinary_scores(self, anchors: Ids, links: Ids, rules: bool) -> Floats:
-        scores = self.embedding.scores(anchors, links)
-        if rules and len(self.rules.blend):
-            self._blend.apply(scores, anchors, links)
-        return scores
+        return (self._blend if rules and len(self.rules.blend) else self.embedding).scores(anchors, links)
 
     @cached_property
     def _has_higher_order(self) -> bool:
@@ -50,7 +46,7 @@ class Ranker:
 
     @cached_property
     def _blend(self) -> Blend:
-        return Blend(self.graph, self.rules)
+        return Blend(self.graph, self.embedding, self.rules)
 
     def to_tensors(self) -> Tensors:
         graph = self.graph

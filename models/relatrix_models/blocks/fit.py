@@ -1,51 +1,78 @@
-"""Training the block-diagonal form from start to finish."""
+"""Training the block-diagonal form from start to finish: plan, hold out, learn, add rules."""
 
 import time
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
-from relatrix_models.blocks.batches import Batches
-from relatrix_models.blocks.settings import Settings
+from relatrix_models import definitions
+from relatrix_models.blocks.batches import count_rows
+from relatrix_models.blocks.costs import Shape
+from relatrix_models.blocks.course import Course
+from relatrix_models.blocks.plan import default_seconds, plan_for
 from relatrix_models.blocks.trainer import Trainer, pick_device
-from relatrix_models.control import Control, Progress
-from relatrix_models.graph import Graph
+from relatrix_models.blocks.validation import Validation, hold_out
+from relatrix_models.control import Control
+from relatrix_models.graph import Answers, Graph
+from relatrix_models.mre import Embedding
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranker import Fit, Ranker, Trial
-from relatrix_models.rules.fit import with_rules
+from relatrix_models.rules.fit import Deadline, with_rules
+from relatrix_models.rules.mining import mine
+from relatrix_models.rules.neighbours import Neighbours
+
+# Work stops at this share of max_seconds, since what is under way still has to end.
+_USABLE_SHARE = 0.96
+_MINING_SLACK = 2  # mining may take this many times its share, which training then makes up
+_LEAST_SECONDS = 0.001
 
 
 def fit_blocks(graph: Graph, options: TrainOptions, control: Control) -> Fit:
-    dense = graph.entities < 500
-    settings = Settings(
-        matrix_size=options.matrix_size or 2,
-        blocks=options.blocks or 32,
-        score=options.score or "inner_product",
-        epochs=options.epochs or (40 if dense else 14),
-        batch_size=128 if dense else 256,
-        negatives=128 if graph.entities > 4000 else 0,
-        learning_rate=options.learning_rate or 0.2,
-        regularization=0 if dense else 0.02,
-        n3=0.01 if dense else 0,
-        start=0.1 if dense else 0.01,
-        identity=0 if dense else 0.5,
-    )
-    facts = graph.ordinary[np.random.default_rng(options.seed).permutation(len(graph.ordinary))]
-    spare = min(len(facts) // 12, 6000) if len(facts) >= 60 else 0
-    trainer = Trainer.fresh(graph.entities, graph.relations, settings, options.seed, pick_device(options.device))
-    embeddings, curve, began = [], [], time.monotonic()
-    for part, share, end in ((facts[spare:], 1, 0.8), (facts, 0.2, 1)):
-        if len(part):
-            batches = Batches(part, graph.entities, settings, options.seed)
-            steps = int(settings.epochs * share * batches.per_epoch) + 1
-            for step in range(steps):
-                loss = trainer.step(batches)
-                control.report(Progress(0.8 * end * step / steps, "training", step // batches.per_epoch, loss))
-            curve.append(
-                {"epoch": trainer.steps / batches.per_epoch, "seconds": time.monotonic() - began, "loss": loss}
-            )
-        embeddings.append(trainer.embedding())
-    seen = graph.with_facts(np.concatenate([facts[spare:], graph.higher_order]))
-    trials = (Trial(Ranker(seen, embeddings[0]), facts[:spare]),) if spare else ()
-    fit = Fit(Ranker(graph, embeddings[1]), trials, {"form": "block_diagonal", **asdict(settings)}, curve)
-    return with_rules(fit, control.part(0.8, 1), seed=options.seed) if options.rules else fit
+    """Matrices and rules for a graph of any size, within ``max_seconds``."""
+    began = time.monotonic()
+    device, facts, seed = pick_device(options.device), graph.ordinary, options.seed
+    allowed = options.max_seconds or default_seconds(graph.entities, graph.relations, len(facts))
+    plan = plan_for(Shape(max(graph.entities, 1), graph.relations, len(facts), max(count_rows(facts), 1)), options)
+    seconds = _USABLE_SHARE * allowed
+    mined_at, trained_at = plan.mining_share, 1 - plan.weighing_share
+    kept, held_out = hold_out(facts, plan.held_out, seed)
+    seen = graph.with_facts(np.concatenate([kept, graph.higher_order]))
+
+    rules, clock = None, Deadline(began + _MINING_SLACK * mined_at * seconds, control.part(0, mined_at))
+    if plan.mining_steps is not None:
+        rules = mine(Neighbours(seen), plan.mining_steps, seed, clock.go_on)
+
+    trainer = Trainer.fresh(graph.entities, graph.relations, plan.settings, seed, device)
+    for_training = max(began + trained_at * seconds - time.monotonic(), _LEAST_SECONDS)
+    course = Course(trainer, plan, seed, control.part(mined_at, trained_at), for_training)
+    validation = Validation(seen, rules, held_out[: plan.validated], Answers(facts))
+    ranker = _ranker(graph, course.learn(held_out, validation) if len(facts) else trainer.embedding())
+    trials = () if course.best is None else (Trial(_ranker(seen, course.best), held_out),)
+    chosen = _chosen(course) | {"device": device.type, "held_out": len(held_out), "max_seconds": allowed}
+    fit = Fit(ranker, trials, chosen | {"cut_short": course.cut_short or clock.passed}, course.curve)
+    if rules is None:
+        return fit
+    deadline = course.began + for_training + plan.weighing_share * seconds
+    del course, trainer, validation  # their memory is needed for the rules
+    return with_rules(fit, control.part(trained_at, 1), seed=seed, deadline=deadline, mined=rules)
+
+
+def _ranker(graph: Graph, embedding: Embedding) -> Ranker:
+    """Relations that no ordinary fact has trained get their matrices from the higher-order facts."""
+    if len(graph.higher_order):
+        untrained = np.bincount(graph.ordinary[:, 1], minlength=graph.relations) == 0
+        embedding = definitions.fit_definitions(embedding, graph, untrained)
+    return Ranker(graph, embedding)
+
+
+def _chosen(course: Course) -> dict[str, Any]:
+    return {
+        "preset": "auto",
+        "model": "mre",
+        "form": "block_diagonal",
+        **asdict(course.trainer.settings),
+        "epochs": round(course.epochs, 3),
+        "regularizations_tried": course.tried,
+        "stopped_early": course.stopped_early,
+    }

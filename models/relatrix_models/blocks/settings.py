@@ -1,35 +1,23 @@
-"""Everything that decides one run of the block-diagonal trainer."""
+"""Everything that decides how one batch is learned from."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
 class Settings:
-    matrix_size: int = 2
-    blocks: int = 64
-    score: str = "inner_product"
-    epochs: float = 30
-    batch_size: int = 512
-    negatives: int = 0
-    learning_rate: float = 0.3
-    regularization: float = 0.0
-    n3: float = 0.0
-    query: float = 1.0
-    dropout: float = 0.0
-    relation_prediction: float = 0.0
-    row: int = 16
-    optimizer: str = "row"
-    start: float = 0.01
-    identity: float = 0.5
-    link_start: float = 0.1
-    link_rate: float = 1.0
-    floor: float = 0.0
-    power: float = 1.0
-    filtered: bool = False
-    own: bool = False
-    anchor_dropout: float = 0.0
-    accumulator: float = 1e-12
+    """A model's ``chosen`` records these under the same names, so that its training can be continued."""
+
+    matrix_size: int
+    blocks: int
+    score: Literal["distance", "inner_product"]
+    batch_size: int  # in rows; see ``batches``
+    negatives: int  # entities drawn at random to join a batch's own as candidates; 0 means that all entities compete
+    learning_rate: float
+    regularizer: Literal["n3", "dura"]
+    regularization: float
+    dropout: float  # the share of R·A that is zeroed
+    relation_prediction: float  # the weight of also asking (A, ?, B)
 
     @property
     def width(self) -> int:
@@ -37,4 +25,4 @@ class Settings:
 
     @classmethod
     def from_chosen(cls, chosen: dict[str, Any]) -> "Settings":
-        return cls(**{field.name: chosen[field.name] for field in fields(cls) if field.name in chosen})
+        return cls(**{field.name: chosen[field.name] for field in fields(cls)})

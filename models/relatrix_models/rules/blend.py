@@ -1,21 +1,22 @@
-"""Adding what the stored facts say about each candidate to the embedding's score."""
+"""The embedding's score and what the stored facts say about each candidate, as one weighted sum."""
 
 from functools import lru_cache
 
 import numpy as np
 
 from relatrix_models.graph import Floats, Graph, Ids
+from relatrix_models.mre import Embedding, multiply
 from relatrix_models.rules import table
 from relatrix_models.rules.evidence import Evidence
 from relatrix_models.rules.neighbours import Neighbours
 from relatrix_models.rules.table import Rules
 
-_QUESTIONS_AT_ONCE = 64
-_CACHED_PRIOR_VALUES = 1 << 23
+_WALKED_AT_ONCE = 32  # questions
+_CACHED_VALUES = 1 << 23
 
 
 def path_signals(evidence: Floats) -> tuple[Floats, Floats]:
-    return np.log(1 + evidence / np.float32(table.FAINT)), np.log(1 + evidence / np.float32(table.STRONG))
+    return np.log(1 + evidence / table.FAINT), np.log(1 + evidence / table.STRONG)
 
 
 def count_signals(taken: Ids, degrees: Ids) -> Floats:
@@ -23,59 +24,92 @@ def count_signals(taken: Ids, degrees: Ids) -> Floats:
     return np.stack([taken > 0, np.log1p(taken), np.log1p(degrees)], axis=-1, dtype=np.float32)
 
 
-class Blend:
-    """Rules bound to the facts that they walk."""
+def mean_answers(matrices: Floats, neighbours: Neighbours, anchors: Ids, links: Ids) -> Floats:
+    """(questions, width): the mean of the flattened matrices of each question's stored answers, or zeros."""
+    means = np.zeros((len(anchors), matrices.shape[1]), dtype=np.float32)
+    for row, fan in enumerate(neighbours.fan(anchors, links).tolist()):
+        if fan >= 0:
+            start, size = neighbours.fan_starts.item(fan), neighbours.fan_sizes.item(fan)
+            answers = neighbours.edge_ends[start : start + size : -(-size // table.MOST_ANSWERS_AVERAGED)]
+            means[row] = np.add.reduce(matrices.take(answers, axis=0)) / len(answers)
+    return means
 
-    def __init__(self, graph: Graph, rules: Rules) -> None:
+
+class Blend:
+    """Rules bound to the facts that they walk. A question's signals never depend on the others asked with it."""
+
+    def __init__(self, graph: Graph, embedding: Embedding, rules: Rules) -> None:
+        self._embedding = embedding
+        self._matrices = embedding.entities.reshape(len(embedding.entities), -1)
         self._neighbours = Neighbours(graph)
         self._weights = table.neutral_blend(2 * graph.relations)
         self._weights[: len(rules.blend)] = rules.blend
-        wanted = self._weights[:, [table.FAINT_PATHS, table.STRONG_PATHS]].any(axis=1)
-        self._evidence = Evidence(self._neighbours, rules, wanted)
-        self._prior = lru_cache(_CACHED_PRIOR_VALUES // max(graph.entities, 1) + 1)(self._compute_prior)
+        walked = self._weights[:, [table.FAINT_PATHS, table.STRONG_PATHS]].any(axis=1)
+        self._evidence = Evidence(self._neighbours, rules, walked)
+        self._for_link = lru_cache(_CACHED_VALUES // (graph.entities + 2 * graph.relations) + 1)(self._link_terms)
         self._own_edges = self._without_own_edges()
+        self._links: Floats | None = None  # weighted, where the score is linear in them
+        if embedding.reverses is not None and not embedding.distance:
+            links = np.stack([embedding.relations, embedding.reverses], axis=1).reshape(
+                -1, *embedding.reverses.shape[1:]
+            )
+            self._links = links * (embedding.scale * self._weights[:, table.MATRICES, None, None, None])
 
-    def apply(self, scores: Floats, anchors: Ids, links: Ids) -> None:
-        """Change ``scores`` in place. What is added to a row does not depend on the other rows."""
-        for row, anchor, link in zip(scores, anchors.tolist(), links.tolist(), strict=True):
-            row *= self._weights[link, table.MATRICES]
-            row += self._prior(link)
-            row[anchor] += self._weights[link, table.ITSELF]
-        for first in range(0, len(links), _QUESTIONS_AT_ONCE):
-            part = slice(first, first + _QUESTIONS_AT_ONCE)
-            self._add_neighbours(scores[part], anchors[part], links[part])
-            self._add_paths(scores[part], anchors[part], links[part])
+    def scores(self, anchors: Ids, links: Ids) -> Floats:
+        weights = self._weights[links]
+        scores = self._matrix_terms(anchors, links, weights)
+        for row, (anchor, link) in enumerate(zip(anchors.tolist(), links.tolist(), strict=True)):
+            self._add_counts(scores[row], anchor, link)
+        for first in range(0, len(links), _WALKED_AT_ONCE):
+            part = slice(first, first + _WALKED_AT_ONCE)
+            self._add_paths(scores[part], anchors[part], links[part], weights[part])
+        return scores
 
-    def _add_neighbours(self, scores: Floats, anchors: Ids, links: Ids) -> None:
-        rows, edges = self._neighbours.edges(anchors)
-        asked = links[rows]
-        difference = self._neighbours.edge_links[edges] ^ asked
-        others = self._weights[asked, table.LINKED_ALONG + (difference & 1)]
-        np.add.at(
-            scores, (rows, self._neighbours.edge_ends[edges]), np.where(difference, others, self._own_edges[edges])
-        )
+    def _matrix_terms(self, anchors: Ids, links: Ids, weights: Floats) -> Floats:
+        """MATRICES, less the offsets, and LIKE_ANSWERS. With the inner product they share one matrix product."""
+        embedding = self._embedding
+        queries = mean_answers(self._matrices, self._neighbours, anchors, links)
+        queries *= weights[:, table.LIKE_ANSWERS, None]
+        if self._links is not None:
+            queries += multiply(self._links[links], embedding.entities[anchors]).reshape(queries.shape)
+        scores: Floats = queries @ self._matrices.T
+        if self._links is None:
+            scores += (embedding.scores(anchors, links) - embedding.offsets) * weights[:, table.MATRICES, None]
+        return scores
 
-    def _add_paths(self, scores: Floats, anchors: Ids, links: Ids) -> None:
-        rows, candidates, evidence = self._evidence(anchors, links)
-        if len(rows):
+    def _add_counts(self, scores: Floats, anchor: int, link: int) -> None:
+        neighbours = self._neighbours
+        prior, by_edge_link = self._for_link(link)
+        scores += prior
+        scores[anchor] += self._weights[link, table.ITSELF]
+        first = neighbours.first_edges.item(anchor)
+        edges = slice(first, first + neighbours.degrees.item(anchor))
+        edge_links = neighbours.edge_links[edges]
+        amounts = np.where(edge_links == link, self._own_edges[edges], by_edge_link[edge_links])
+        np.add.at(scores, neighbours.edge_ends[edges], amounts)
+
+    def _add_paths(self, scores: Floats, anchors: Ids, links: Ids, weights: Floats) -> None:
+        places, evidence = self._evidence(anchors, links)
+        if len(places):
             faint, strong = path_signals(evidence)
-            weights = self._weights[links]
-            # A pair that is listed again is still added to once.
-            scores[rows, candidates] += (
+            rows = places // scores.shape[1]
+            # A place that is listed again is still added to once.
+            scores.reshape(-1)[places] += (
                 weights[:, table.FAINT_PATHS][rows] * faint + weights[:, table.STRONG_PATHS][rows] * strong
             )
 
-    def _compute_prior(self, link: int) -> Floats:
-        """(entities,): the part of the score that is the same for every anchor."""
-        neighbours = self._neighbours
+    def _link_terms(self, link: int) -> tuple[Floats, Floats]:
+        """What each entity gets whatever the anchor, and what the end of an edge from the anchor gets, by its link."""
+        neighbours, weights = self._neighbours, self._weights[link]
         fans = np.flatnonzero(neighbours.fan_links == link ^ 1)
         taken = np.zeros_like(neighbours.degrees)
         taken[neighbours.fan_entities[fans]] = neighbours.fan_sizes[fans]
-        prior: Floats = (count_signals(taken, neighbours.degrees) * self._weights[link, table.TAKEN :]).sum(axis=1)
-        return prior
+        prior = (count_signals(taken, neighbours.degrees) * weights[table.TAKEN :]).sum(axis=1)
+        prior += weights[table.MATRICES] * self._embedding.offsets
+        return prior, weights[table.LINKED_ALONG + ((np.arange(neighbours.links) ^ link) & 1)]
 
     def _without_own_edges(self) -> Floats:
-        """For each edge, what undoes its own part in its end's prior: a stored answer is not taken by itself."""
+        """For each edge, what undoes its own part in its end's counts: a stored answer is not taken by itself."""
         neighbours = self._neighbours
         ends, links = neighbours.edge_ends, neighbours.edge_links
         taken, degrees = neighbours.fan_sizes[neighbours.fan(ends, links ^ 1)], neighbours.degrees[ends]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relatrix_models.graph import Floats, Ids
+from relatrix_models.graph import Floats, Ids, Mask
 from relatrix_models.rules.neighbours import Neighbours, Walks, spans
 from relatrix_models.rules.table import Rules
 
@@ -10,7 +10,7 @@ from relatrix_models.rules.table import Rules
 class Evidence:
     """The rules of each link as a tree, so that paths which begin alike are walked once. Node l is link l's root."""
 
-    def __init__(self, neighbours: Neighbours, rules: Rules, wanted: np.ndarray) -> None:
+    def __init__(self, neighbours: Neighbours, rules: Rules, wanted: Mask) -> None:
         """``wanted`` marks the links whose rules are worth walking."""
         strengths = {
             (int(rules.heads[row]), *rules.path(row)): rules.strengths[row]
@@ -27,22 +27,21 @@ class Evidence:
         self._strengths = np.array([strengths.get(node, 0) for node in nodes], dtype=np.float32)
         self._neighbours = neighbours
 
-    def __call__(self, anchors: Ids, links: Ids) -> tuple[Ids, Ids, Floats]:
-        """(position of the question, candidate, all the evidence for that pair). A pair may be listed again."""
+    def __call__(self, anchors: Ids, links: Ids) -> tuple[Ids, Floats]:
+        """Places in a flattened (questions, entities) matrix, and all the evidence at each. A place may repeat."""
         entities = len(self._neighbours.degrees)
-        walks, nodes, questions = Walks.at(anchors), links, np.arange(len(anchors))
+        walks, nodes, rows = Walks.at(anchors), links, np.arange(0, len(anchors) * entities, entities)
         places, amounts = [], []
-        while (children := self._children[nodes]).any():
+        while np.count_nonzero(children := self._children[nodes]):
             which, nodes = spans(self._first_children[nodes], children)
             fans = self._neighbours.fan(walks.stops[-1][which], self._links[nodes])
             walks, moves = self._neighbours.advance(walks, which, fans)
-            nodes, questions = nodes[moves], questions[which[moves]]
-            places.append(questions * entities + walks.stops[-1])
+            nodes, rows = nodes[moves], rows[which][moves]
+            places.append(rows + walks.stops[-1])
             amounts.append(self._strengths[nodes] * walks.weights)
         if not places:
-            return questions[:0], questions[:0], self._strengths[:0]
+            return rows[:0], self._strengths[:0]
         reached = np.concatenate(places)
         totals = np.zeros(len(anchors) * entities, dtype=np.float32)
         np.add.at(totals, reached, np.concatenate(amounts))
-        questions, candidates = np.divmod(reached, entities)
-        return questions, candidates, totals[reached]
+        return reached, totals[reached]

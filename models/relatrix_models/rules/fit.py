@@ -1,91 +1,140 @@
 """Giving a fitted embedding its rules."""
 
+import math
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.evaluation import Ranks, metrics, ranks
+from relatrix_models.evaluation import Ranks, clearly_better, metrics, ranks
 from relatrix_models.graph import Answers, Floats, Triples
 from relatrix_models.ranker import Fit, Ranker, Trial
 from relatrix_models.rules.mining import mine
 from relatrix_models.rules.neighbours import Neighbours
 from relatrix_models.rules.table import Rules, neutral_blend
-from relatrix_models.rules.weighting import Shortlists, fit_blend, shortlists
+from relatrix_models.rules.weighting import Shortlister, Shortlists, fit_blend
 
-DEFAULT_STEPS = 2_000_000
-# A graph this small is mined again with its held-out facts, since each may be a good part of a rule's support.
-_SMALL_GRAPH = 2000
-_LEAST_HELD_OUT = 20
+_SMALL_GRAPH = 2000  # facts
+_STEPS_A_FACT, _MOST_STEPS = 2000, 1_000_000
+_FEWEST_QUESTIONS, _MANY_QUESTIONS = 40, 300
+_NEARLY_SOLVED = 0.8
+_FACTS_AT_ONCE = 128
+_LISTING_SHARE = 0.5  # of the time for weighing
+
+
+@dataclass
+class Deadline:
+    """Reports progress, and says whether there is time to go on. ``moment`` is on the clock of ``time.monotonic``."""
+
+    moment: float
+    control: Control
+    stage: str = "mining rules"
+    passed: bool = False
+
+    def go_on(self, done: float) -> bool:
+        self.control.report(Progress(done, self.stage))
+        self.passed |= time.monotonic() > self.moment
+        return not self.passed
 
 
 def with_rules(
-    fit: Fit, control: Control | None = None, *, steps: int = DEFAULT_STEPS, seed: int = 0, deadline: float = np.inf
+    fit: Fit, control: Control | None = None, *, seed: int = 0, deadline: float = math.inf, mined: Rules | None = None
 ) -> Fit:
-    """Mine rules in about ``steps`` steps of walking, and weigh them on the trials' held-out facts.
+    """Mine rules, and weigh them on the trials' held-out facts. ``mined`` are rules that the trials already have.
 
-    Unless they clearly help there, they are kept only to explain, and no score changes. Walking stops early at
-    ``deadline``, on the clock of ``time.monotonic``.
+    Unless they clearly help there, they are kept only to explain, and no score changes. Past ``deadline``, on the
+    clock of ``time.monotonic``, it makes do with the facts that it has looked at.
     """
-    report = (control or Control()).report
-    graph = fit.ranker.graph
-    late = False
-
-    def go_on(done: float) -> bool:
-        nonlocal late
-        report(Progress(0.7 * done, "mining rules"))
-        late |= time.monotonic() > deadline
-        return not late
-
-    known = Answers(graph.ordinary)
-    trials, lists = [], []
+    control, graph = control or Control(), fit.ranker.graph
+    steps = min(_STEPS_A_FACT * len(graph.ordinary), _MOST_STEPS)
+    mining = Deadline(deadline, Control())
+    trials = []
     for trial in fit.trials:
-        neighbours = Neighbours(trial.ranker.graph)
-        rules = mine(neighbours, steps // len(fit.trials), seed, go_on)
+        rules = (
+            mine(Neighbours(trial.ranker.graph), steps // len(fit.trials), seed, mining.go_on)
+            if mined is None
+            else mined
+        )
         trials.append(Trial(replace(trial.ranker, rules=rules), trial.held_out))
-        if len(held_out := _ordinary(trial)):
-            lists.append(shortlists(trial.ranker.embedding, neighbours, rules, held_out, known))
-    if len(trials) != 1 or len(graph.ordinary) <= _SMALL_GRAPH:
-        rules = mine(Neighbours(graph), steps, seed, go_on)
+    # In a small graph each held-out fact may be a good part of a rule's support.
+    if mined is None or (fit.trials and len(graph.ordinary) <= _SMALL_GRAPH):
+        mined = mine(Neighbours(graph), steps, seed, mining.go_on)
 
-    report(Progress(0.8, "weighing rules"))
-    blend, verdict = _weigh(trials, Shortlists.join(lists), known) if lists else (neutral_blend(0), {})
-    chosen = fit.chosen | {"rules": len(rules), "rules_blended": bool(len(blend))} | verdict
+    blend, verdict = _weigh(trials, Answers(graph.ordinary), control, deadline)
+    chosen = fit.chosen | {"rules": len(mined), "rules_blended": bool(len(blend))} | verdict
     return Fit(
-        _blended(fit.ranker, rules, blend),
-        tuple(Trial(_blended(trial.ranker, trial.ranker.rules, blend), trial.held_out) for trial in trials),
-        chosen | ({"cut_short": True} if late else {}),
+        _blended(replace(fit.ranker, rules=mined), blend),
+        tuple(Trial(_blended(trial.ranker, blend), trial.held_out) for trial in trials),
+        chosen | ({"cut_short": True} if mining.passed else {}),
         fit.curve,
     )
 
 
-def _ordinary(trial: Trial) -> Triples:
-    return trial.held_out[~trial.ranker.graph.is_higher_order(trial.held_out)]
+def blended_ranks(ranker: Ranker, held_out: Triples, known: Answers) -> Ranks:
+    """With the blend that suits these very facts: a little flattering, but equally so to every embedding."""
+    blend = fit_blend(Shortlister(ranker, known)(held_out), 2 * ranker.graph.relations)
+    return ranks(_blended(ranker, blend).scores, held_out, known)
 
 
-def _blended(ranker: Ranker, rules: Rules, blend: Floats) -> Ranker:
+def _blended(ranker: Ranker, blend: Floats) -> Ranker:
     """A relation with no facts, known only by its definition, is left to its matrices."""
-    has_facts = np.isin(np.arange(len(blend)) >> 1, ranker.graph.ordinary[:, 1])
-    return replace(ranker, rules=replace(rules, blend=np.where(has_facts[:, None], blend, neutral_blend(len(blend)))))
+    facts = np.bincount(ranker.graph.ordinary[:, 1], minlength=ranker.graph.relations)
+    blend = np.where(facts.repeat(2)[: len(blend), None] > 0, blend, neutral_blend(len(blend)))
+    return replace(ranker, rules=replace(ranker.rules, blend=blend))
 
 
-def _weigh(trials: list[Trial], lists: Shortlists, known: Answers) -> tuple[Floats, dict[str, float]]:
+def _weigh(trials: list[Trial], known: Answers, control: Control, deadline: float) -> tuple[Floats, dict[str, Any]]:
     """The blend, and its worth: each half of the held-out facts is ranked with weights from the other half."""
-    links = 2 * trials[0].ranker.graph.relations
+    batches = _batches(trials)
+    if not batches:
+        return neutral_blend(0), {}
+    now = time.monotonic()
+    listing = Deadline(now + (deadline - now) * _LISTING_SHARE, control.part(0, _LISTING_SHARE), "weighing rules")
+    listers = [Shortlister(trial.ranker, known) for trial in trials]
+    parts = []
+    for number, facts in batches:
+        parts.append(listers[number](facts))
+        if len(parts) < len(batches) and not listing.go_on(len(parts) / len(batches)):
+            break
+    del listers
+    lists, links = Shortlists.join(parts), 2 * trials[0].ranker.graph.relations
+    halves = [fit_blend(lists[lists.facts % 2 != half], links) for half in (0, 1)]
+    whole = fit_blend(lists, links)
+
+    judging = Deadline(deadline, control.part(_LISTING_SHARE, 1), listing.stage)
+    rankers = [[_blended(trial.ranker, blend) for blend in halves] for trial in trials]
     plain: list[Ranks] = []
     blended: list[Ranks] = []
-    for half in (0, 1):
-        blend = fit_blend(lists[lists.facts % 2 != half], links)
-        for trial in trials:
-            facts = _ordinary(trial)[half::2]
-            plain.append(ranks(trial.ranker.embedding.scores, facts, known))
-            blended.append(ranks(_blended(trial.ranker, trial.ranker.rules, blend).scores, facts, known))
+    for done, (number, facts) in enumerate(batches, start=1):
+        for half, ranker in enumerate(rankers[number]):
+            plain.append(ranks(ranker.embedding.scores, facts[half::2], known))
+            blended.append(ranks(ranker.scores, facts[half::2], known))
+        if done < len(batches) and not judging.go_on(done / len(batches)):
+            break
     before, after = np.concatenate(plain), np.concatenate(blended)
-    gains = 1 / after - 1 / before
-    helps = len(gains) >= 2 * _LEAST_HELD_OUT and gains.mean() > gains.std() / np.sqrt(len(gains))
-    verdict = {
+    helps = _helps(before, after)
+    verdict: dict[str, Any] = {
         "validation_mrr_without_rules": metrics(before)["mrr"],
         "validation_mrr_with_rules": metrics(after if helps else before)["mrr"],
     }
-    return fit_blend(lists, links) if helps else neutral_blend(0), verdict
+    return whole if helps else neutral_blend(0), verdict | (
+        {"cut_short": True} if listing.passed or judging.passed else {}
+    )
+
+
+def _helps(before: Ranks, after: Ranks) -> bool:
+    """Weights fitted on many questions nearly always help, so there the doubt goes their way, if there is room."""
+    if len(before) >= _MANY_QUESTIONS and metrics(before)["mrr"] < _NEARLY_SOLVED:
+        return not clearly_better(before, after)
+    return len(before) >= _FEWEST_QUESTIONS and clearly_better(after, before)
+
+
+def _batches(trials: list[Trial]) -> list[tuple[int, Triples]]:
+    """The ordinary held-out facts, some at a time, with the number of their trial."""
+    batches = []
+    for number, trial in enumerate(trials):
+        facts = trial.held_out[~trial.ranker.graph.is_higher_order(trial.held_out)]
+        batches += [(number, facts[first : first + _FACTS_AT_ONCE]) for first in range(0, len(facts), _FACTS_AT_ONCE)]
+    return batches

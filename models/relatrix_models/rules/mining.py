@@ -14,31 +14,40 @@ from scipy import sparse
 from relatrix_models.graph import Ids
 from relatrix_models.rules.neighbours import Neighbours
 from relatrix_models.rules.survey import Survey, decode, survey
-from relatrix_models.rules.table import Rules
+from relatrix_models.rules.table import NO_LINK, Rules
 
 Doubles = NDArray[np.float64]
 
+_SURVEY_SHARE = 0.6
 _LEAST_SUPPORT = 2
 _ROUNDS = 30
 # Failed walks credited to every rule in advance, so that a few lucky ones do not make it strong.
 _DOUBT = 3.0
 # A rule is walked at query time only if it gets the credit for this many facts.
 _LEAST_CREDIT = 0.5
-_MOST_WALKED_RULES = 100
-_WALKS_A_QUESTION = 1000
+# A question may cost about as much in walks as in matrices, whose cost grows with the entities.
+_WALKS_AN_ENTITY, _FEWEST_WALKS, _MOST_WALKS = 0.15, 400, 4000
+_WALKS_A_RULE = 6  # what trying a rule costs even where it leads nowhere
 _MOST_EXPLAINING_RULES = 20
 _LEAST_EXPLAINING_CONFIDENCE = 0.05
-_POWER = 1.0
-_BACK = 0.3
+_EXPLAINING_STEP = 0.9  # the merit of a rule falls by this for each link, since short ones explain better
+_POPULARITY_SHARE = 0.3
 
 
 def mine(neighbours: Neighbours, budget: int, seed: int, go_on: Callable[[float], bool] = lambda done: True) -> Rules:
-    """Rules with a neutral blend, found in about ``budget`` steps of walking."""
-    if not len(neighbours.edge_ends):
+    """Rules with a neutral blend, found in about ``budget`` steps of walking.
+
+    ``go_on`` is told the share done now and then. Once it says no, the rules found so far are returned.
+    """
+    if not budget or not len(neighbours.edge_ends):
         return Rules()
-    miner = _Miner(neighbours, survey(neighbours, budget, seed, go_on))
-    columns = zip(*(miner.rules_for(link) for link in range(neighbours.links)), strict=True)
-    return Rules(*(np.concatenate(column) for column in columns))
+    miner = _Miner(neighbours, survey(neighbours, budget, seed, lambda done: go_on(_SURVEY_SHARE * done)))
+    found = [miner.rules_for(0)]
+    for link in range(1, neighbours.links):
+        if not go_on(_SURVEY_SHARE + (1 - _SURVEY_SHARE) * link / neighbours.links):
+            break
+        found.append(miner.rules_for(link))
+    return Rules(*(np.concatenate(column) for column in zip(*found, strict=True)))
 
 
 class _Miner:
@@ -73,22 +82,22 @@ class _Miner:
         trails = self._trails[neighbours.fan_entities[fans]][:, self._codes.searchsorted(codes)]
         walks = trails.sum(axis=0).real
         # A wrong end competes once for each of the anchor's answers; once less if the walk began by that answer.
-        sizes = neighbours.fan_sizes[fans] ** _POWER
-        edge_sizes = neighbours.fan_sizes[neighbours.fan_starts.searchsorted(edges, "right") - 1] ** _POWER
+        sizes = neighbours.fan_sizes[fans]
+        edge_sizes = neighbours.fan_sizes[neighbours.fan_starts.searchsorted(edges, "right") - 1]
         right = reached.sum(axis=0)
         wrong = (sizes @ trails).imag - edge_sizes @ reached
         wrong -= (paths[:, 0] == link) * (trails.sum(axis=0).imag - right)
         exposure = right + wrong.clip(0) + _DOUBT
 
         taken = neighbours.fan_sizes[neighbours.fan(neighbours.edge_ends[edges], np.full(len(edges), link ^ 1))]
-        background = _BACK * ((taken - 1) / self._link_sizes[link] + 1 / len(neighbours.degrees))
+        background = _POPULARITY_SHARE * ((taken - 1) / self._link_sizes[link] + 1 / len(neighbours.degrees))
         credits = _strengths(reached, exposure, background) * exposure
-        walked = _worth_walking(credits, walks / max(len(fans), 1))
+        walked = _worth_walking(credits, walks / max(len(fans), 1), len(neighbours.degrees))
         strengths = np.zeros(len(codes), dtype=np.float32)
         strengths[walked] = _strengths(reached[:, walked], exposure[walked], background)
 
         confidences = (right_walks / walks).astype(np.float32)
-        merits = confidences * supports / (supports + _DOUBT)
+        merits = confidences * supports / (supports + _DOUBT) * _EXPLAINING_STEP ** (paths != NO_LINK).sum(axis=1)
         best = np.argsort(-merits, kind="stable")
         explains = (np.arange(len(best)) < _MOST_EXPLAINING_RULES) & (confidences[best] >= _LEAST_EXPLAINING_CONFIDENCE)
         best = best[explains | (strengths[best] > 0)]
@@ -110,9 +119,9 @@ def _strengths(reached: sparse.csr_array, exposure: Doubles, background: Doubles
     return strengths
 
 
-def _worth_walking(credits: Doubles, costs: Doubles) -> Ids:
+def _worth_walking(credits: Doubles, costs: Doubles, entities: int) -> Ids:
     """The rules that earn most for their walks, as many as a question can afford."""
-    costs = costs + _WALKS_A_QUESTION / _MOST_WALKED_RULES
+    costs = costs + _WALKS_A_RULE
     order = np.argsort(-credits / costs, kind="stable")
     order = order[credits[order] >= _LEAST_CREDIT]
-    return order[costs[order].cumsum() <= 2 * _WALKS_A_QUESTION]
+    return order[costs[order].cumsum() <= np.clip(_WALKS_AN_ENTITY * entities, _FEWEST_WALKS, _MOST_WALKS)]

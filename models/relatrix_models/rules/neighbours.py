@@ -1,6 +1,6 @@
 """Stored facts arranged for walking, many walks at a time."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,18 +8,24 @@ from relatrix_models.graph import Floats, Graph, Ids, as_questions
 
 # A walk is dropped once the product of the fan-outs along it passes this. So one path, walked from one anchor,
 # has at most this many ends whatever hubs it meets. Stored rule strengths depend on it.
-MOST_SPREAD = 512
+MOST_SPREAD = 384
+_DROPPED = MOST_SPREAD + 1
+# A walk through busy entities says less. Indexed by spread.
+_WEIGHTS = np.concatenate([[0], np.arange(1, _DROPPED) ** -0.75, [0]], dtype=np.float32)
+_LARGEST_FAN_TABLE = 1 << 22
 
 
 def spans(starts: Ids, sizes: Ids) -> tuple[Ids, Ids]:
     """Every position in each range, as (number of the range, position)."""
     owners = np.arange(len(sizes)).repeat(sizes)
-    return owners, (starts + sizes - sizes.cumsum())[owners] + np.arange(len(owners))
+    return owners, (starts + sizes - np.add.accumulate(sizes))[owners] + np.arange(len(owners))
 
 
-@dataclass(frozen=True, eq=False)
-class Walks:
-    """Walks of one length. None visits an entity twice, so none can use the very fact that it predicts."""
+class Walks(NamedTuple):
+    """Walks of one length. One that visits an entity twice is dropped, so none uses the very fact that it predicts.
+
+    A dropped walk stays listed, with no weight, and goes no further.
+    """
 
     stops: list[Ids]  # the anchors first, the ends last
     spreads: Ids  # the product of the fan-outs so far
@@ -30,9 +36,7 @@ class Walks:
 
     @property
     def weights(self) -> Floats:
-        """A walk through busy entities says less."""
-        weights: Floats = self.spreads.astype(np.float32) ** -0.5
-        return weights
+        return _WEIGHTS[self.spreads]
 
 
 class Neighbours:
@@ -54,10 +58,16 @@ class Neighbours:
         self._fan_keys: Ids = np.append(keys[starts], np.iinfo(np.int64).max)
         self.fan_starts: Ids = np.append(starts, len(keys))
         self.fan_sizes: Ids = np.diff(self.fan_starts, append=len(keys))
+        self._fan_table: Ids | None = None  # saves a search where it is small enough
+        if graph.entities * self.links <= _LARGEST_FAN_TABLE:
+            self._fan_table = np.full(graph.entities * self.links, -1)
+            self._fan_table[keys[starts]] = np.arange(len(starts))
 
     def fan(self, entities: Ids, links: Ids) -> Ids:
         """The fan of each pair, or -1, whose size is zero."""
         keys = entities * self.links + links
+        if self._fan_table is not None:
+            return self._fan_table[keys]
         fans = self._fan_keys.searchsorted(keys)
         fans[self._fan_keys[fans] != keys] = -1
         return fans
@@ -73,10 +83,7 @@ class Neighbours:
         sizes[spreads > MOST_SPREAD] = 0
         moves, edges = spans(self.fan_starts[fans], sizes)
         ends, parents = self.edge_ends[edges], which[moves]
-        earlier = [stops[parents] for stops in walks.stops]
-        fresh = earlier[0] != ends
-        for stops in earlier[1:]:
-            fresh &= stops != ends
-        kept = fresh.nonzero()[0]
-        moves = moves[kept]
-        return Walks([stops[kept] for stops in (*earlier, ends)], spreads[moves]), moves
+        earlier, spreads = [stops[parents] for stops in walks.stops], spreads[moves]
+        for stops in earlier:
+            spreads[stops == ends] = _DROPPED
+        return Walks([*earlier, ends], spreads), moves

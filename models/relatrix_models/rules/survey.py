@@ -10,11 +10,11 @@ from relatrix_models.rules.neighbours import MOST_SPREAD, Neighbours, Walks, spa
 from relatrix_models.rules.table import LONGEST_PATH, NO_LINK
 
 _MOVES_AT_ONCE = 400_000
-_PROBED_ANCHORS = 16
-# Longer paths are worth having only if the budget still lets this many anchors be walked (or all that there are).
-_ENOUGH_ANCHORS = 1500
-# Where an anchor has more walks of some length than this, such a path says next to nothing.
-_MOST_WALKS_AN_ANCHOR = 30_000
+_PROBED_ANCHORS = 32
+# Paths of each length are worth having only if the budget still lets this many anchors be walked, or all there are.
+_ENOUGH_ANCHORS = (1, 100, 300, 3000, 4000)
+_MOST_STEPS_AN_ANCHOR = 60_000
+_FANS_A_STEP = 4  # looked at for each one narrow enough to take, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ def survey(neighbours: Neighbours, budget: int, seed: int, go_on: Callable[[floa
     walker = _Walker(neighbours)
     waiting = _anchors_in_turn(neighbours, seed)
     length, cost = walker.affordable_length(waiting, budget)
-    count = max(int(_MOVES_AT_ONCE / cost), 1)
+    count = max(int(min(_MOVES_AT_ONCE, budget) / cost), 1)
     parts: list[tuple[np.ndarray, ...]] = []
     done = spent = 0
     while not parts or (done < len(waiting) and spent < budget and go_on(max(spent / budget, done / len(waiting)))):
@@ -74,17 +74,22 @@ class _Walker:
 
     def affordable_length(self, anchors: Ids, budget: int) -> tuple[int, float]:
         """The longest paths to walk, and the steps that one anchor then costs."""
-        allowed = min(budget / min(len(anchors), _ENOUGH_ANCHORS), _MOST_WALKS_AN_ANCHOR)
-        probed = anchors[:_ENOUGH_ANCHORS][:: -(-min(len(anchors), _ENOUGH_ANCHORS) // _PROBED_ANCHORS)]
+        neighbours = self._neighbours
+        first = anchors[: _ENOUGH_ANCHORS[-1]]
+        probed = first[:: -(-len(first) // _PROBED_ANCHORS)]
+        hits_a_walk = len(neighbours.edge_ends) / len(anchors) ** 2
         walks, length, cost = Walks.at(probed), 0, 0.0
-        while length < LONGEST_PATH and (self._neighbours.links + 1) ** (length + 1) <= np.iinfo(np.int64).max:
-            if length and self._fans[walks.stops[-1]].sum() > allowed * len(probed):
+        for enough in _ENOUGH_ANCHORS:
+            allowed = min(budget / min(len(anchors), enough), _MOST_STEPS_AN_ANCHOR) if length else np.inf
+            if (neighbours.links + 1) ** (length + 1) > np.iinfo(np.int64).max:
+                break
+            if self._fans[walks.stops[-1]].sum() > _FANS_A_STEP * allowed * len(probed):
                 break
             which, fans = self._moves(walks)
-            further = cost + (len(fans) + self._neighbours.fan_sizes[fans].sum()) / len(probed)
-            if length and further > allowed:
+            further = cost + (len(fans) + neighbours.fan_sizes[fans].sum() * (1 + hits_a_walk)) / len(probed)
+            if further > allowed:
                 break
-            walks, length, cost = self._neighbours.advance(walks, which, fans)[0], length + 1, further
+            walks, length, cost = neighbours.advance(walks, which, fans)[0], length + 1, further
         return length, max(cost, 1)
 
     def walk(self, anchors: Ids, length: int) -> tuple[list[tuple[np.ndarray, ...]], int]:
@@ -105,7 +110,9 @@ class _Walker:
             walks, moves = neighbours.advance(walks, which, fans)
             parents, links = np.divmod(keys, neighbours.links)
             rows, codes = rows[parents], codes[parents] + (links + 1) * (neighbours.links + 1) ** place
-            trails, weights = branches[moves], walks.weights
+            kept = np.flatnonzero(walks.weights)
+            walks = Walks([stops[kept] for stops in walks.stops], walks.spreads[kept])
+            trails, weights = branches[moves[kept]], walks.weights
             counts = np.bincount(trails, minlength=len(keys)).astype(np.float32)
             totals = np.bincount(trails, weights, minlength=len(keys)).astype(np.float32)
             live = np.flatnonzero(counts)

@@ -7,7 +7,7 @@ import numpy as np
 from relatrix_models.control import Tensors
 from relatrix_models.graph import Floats, Ids
 
-LONGEST_PATH = 4
+LONGEST_PATH = 5
 NO_LINK = -1
 
 # What a candidate's blended score is a weighted sum of. These are the columns of ``Rules.blend``.
@@ -17,13 +17,15 @@ STRONG_PATHS = 2  # log(1 + evidence / STRONG)
 ITSELF = 3  # it is the anchor
 LINKED_ALONG = 4  # how many other relations join it to the anchor in the direction asked
 LINKED_AGAINST = 5  # how many do in the opposite direction
-TAKEN = 6  # it answers this link for some other anchor
-TIMES_TAKEN = 7  # log(1 + for how many)
-DEGREE = 8  # log(1 + its facts)
-SIGNALS = 9
+LIKE_ANSWERS = 6  # the inner product of its matrix with the mean of the question's stored answers
+TAKEN = 7  # it answers this link for some other anchor
+TIMES_TAKEN = 8  # log(1 + for how many)
+DEGREE = 9  # log(1 + its facts)
+SIGNALS = 10
 
 FAINT = 0.001
 STRONG = 0.05
+MOST_ANSWERS_AVERAGED = 32
 
 
 def neutral_blend(links: int) -> Floats:

@@ -8,12 +8,11 @@ from scipy.special import log_softmax
 
 from relatrix_models.evaluation import scored_in_parts
 from relatrix_models.graph import Answers, Floats, Ids, Mask, Triples, as_questions
-from relatrix_models.mre import Embedding
+from relatrix_models.ranker import Ranker
 from relatrix_models.rules import table
-from relatrix_models.rules.blend import count_signals, path_signals
+from relatrix_models.rules.blend import count_signals, mean_answers, path_signals
 from relatrix_models.rules.evidence import Evidence
 from relatrix_models.rules.neighbours import Neighbours
-from relatrix_models.rules.table import Rules
 
 Doubles = NDArray[np.float64]
 
@@ -24,7 +23,7 @@ _HALVINGS = 6
 _SETTLED = 0.01  # a gain in the log-likelihood
 # The weights for all links are drawn gently towards neutral, and each link's own more firmly towards those.
 _SHARED_PULL = 2.0
-_LINK_PULL = 8.0
+_LINK_PULL = 15.0
 _LEAST_MATRICES_WEIGHT = 0.05
 
 
@@ -46,48 +45,62 @@ class Shortlists:
         return cls(*(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
 
 
-def shortlists(
-    embedding: Embedding, neighbours: Neighbours, rules: Rules, held_out: Triples, known: Answers
-) -> Shortlists:
-    evidence = Evidence(neighbours, rules, np.ones(neighbours.links, dtype=bool))
-    anchors, links, answers = as_questions(held_out)
-    parts = []
-    for part, scores in scored_in_parts(embedding.scores, anchors, links, np.arange(len(links))):
-        rows = np.arange(len(part))[:, None]
-        amounts = np.zeros_like(scores)
-        questions, candidates, totals = evidence(anchors[part], links[part])
-        amounts[questions, candidates] = totals
-        rough = scores.copy()
-        rough[questions, candidates] += _SHORTLIST_PATH_WEIGHT * path_signals(totals)[0]
-        own = rough[rows[:, 0], answers[part]]
-        rough[known.to_each(anchors[part], links[part])] = -np.inf
-        rough[rows[:, 0], answers[part]] = own
+class Shortlister:
+    def __init__(self, ranker: Ranker, known: Answers) -> None:
+        self._embedding, self._known = ranker.embedding, known
+        self._matrices = ranker.embedding.entities.reshape(ranker.graph.entities, -1)
+        self._neighbours = Neighbours(ranker.graph)
+        self._evidence = Evidence(self._neighbours, ranker.rules, np.ones(self._neighbours.links, dtype=bool))
+
+    def __call__(self, held_out: Triples) -> Shortlists:
+        anchors, links, answers = as_questions(held_out)
+        parts = []
+        for part, scores in scored_in_parts(self._embedding.scores, anchors, links, np.arange(len(links))):
+            listed, offered, signals = self._leaders(scores, anchors[part], links[part], answers[part])
+            right = listed == answers[part, None]
+            lists = Shortlists(part % len(held_out), links[part], right.argmax(axis=1), signals, offered)
+            parts.append(lists[right.any(axis=1)])
+        return Shortlists.join(parts)
+
+    def _leaders(self, scores: Floats, anchors: Ids, links: Ids, answers: Ids) -> tuple[Ids, Mask, Floats]:
+        """The best candidates by a rough blend, whether each competes, and its signals. It overwrites ``scores``."""
+        rows = np.arange(len(links))
+        places, totals = self._evidence(anchors, links)
+        evidence = np.zeros(scores.shape, dtype=np.float32)
+        evidence.put(places, totals)
+        scores.put(places, scores.take(places) + _SHORTLIST_PATH_WEIGHT * path_signals(totals)[0])
+        own = scores[rows, answers]
+        scores[self._known.to_each(anchors, links)] = -np.inf
+        scores[rows, answers] = own
         length = min(_SHORTLIST, scores.shape[1])
-        listed = np.argpartition(rough, -length, axis=1)[:, -length:]
-        signals = _signals(neighbours, anchors[part], links[part], listed, scores[rows, listed], amounts[rows, listed])
-        right = listed == answers[part, None]
-        lists = Shortlists(
-            part % len(held_out), links[part], right.argmax(axis=1), signals, rough[rows, listed] > -np.inf
-        )
-        parts.append(lists[right.any(axis=1)])
-    return Shortlists.join(parts)
+        listed = np.stack([np.argpartition(row, -length)[-length:] for row in scores])
+        rough = scores[rows[:, None], listed]
+        offered = rough > -np.inf
 
+        signals = self._counts(anchors, links, listed)
+        faint, strong = path_signals(evidence[rows[:, None], listed])
+        signals[..., table.FAINT_PATHS], signals[..., table.STRONG_PATHS] = faint, strong
+        # Only differences within a list matter, and small numbers keep float32 accurate.
+        plain = rough - rough.max(axis=1, keepdims=True) - _SHORTLIST_PATH_WEIGHT * faint
+        signals[..., table.MATRICES] = np.where(offered, plain, 0)
+        means = mean_answers(self._matrices, self._neighbours, anchors, links)
+        signals[..., table.LIKE_ANSWERS] = (self._matrices[listed] @ means[:, :, None])[..., 0]
+        return listed, offered, signals
 
-def _signals(neighbours: Neighbours, anchors: Ids, links: Ids, listed: Ids, scores: Floats, evidence: Floats) -> Floats:
-    signals = np.empty((*listed.shape, table.SIGNALS), dtype=np.float32)
-    signals[..., table.MATRICES] = scores - scores.max(axis=1, keepdims=True)
-    signals[..., table.FAINT_PATHS], signals[..., table.STRONG_PATHS] = path_signals(evidence)
-    signals[..., table.ITSELF] = listed == anchors[:, None]
-    rows, edges = neighbours.edges(anchors)
-    against = (neighbours.edge_links[edges] ^ links[rows]) & 1
-    entities = len(neighbours.degrees)
-    joins = np.sort((rows * entities + neighbours.edge_ends[edges]) * 2 + against)
-    pairs = (np.arange(len(anchors))[:, None] * entities + listed) * 2
-    bounds = joins.searchsorted(pairs[..., None] + np.arange(3))
-    signals[..., [table.LINKED_ALONG, table.LINKED_AGAINST]] = np.diff(bounds)
-    taken = neighbours.fan_sizes[neighbours.fan(listed, links[:, None] ^ 1)]
-    signals[..., table.TAKEN :] = count_signals(taken, neighbours.degrees[listed])
-    return signals
+    def _counts(self, anchors: Ids, links: Ids, listed: Ids) -> Floats:
+        """(questions, places, SIGNALS), with those filled in that only count stored facts."""
+        neighbours, entities = self._neighbours, len(self._matrices)
+        signals = np.zeros((*listed.shape, table.SIGNALS), dtype=np.float32)
+        signals[..., table.ITSELF] = listed == anchors[:, None]
+        rows, edges = neighbours.edges(anchors)
+        against = (neighbours.edge_links[edges] ^ links[rows]) & 1
+        joins = np.sort((rows * entities + neighbours.edge_ends[edges]) * 2 + against)
+        pairs = (np.arange(len(anchors))[:, None] * entities + listed) * 2
+        bounds = joins.searchsorted(pairs[..., None] + np.arange(3))
+        signals[..., [table.LINKED_ALONG, table.LINKED_AGAINST]] = np.diff(bounds)
+        taken = neighbours.fan_sizes[neighbours.fan(listed, links[:, None] ^ 1)]
+        signals[..., table.TAKEN :] = count_signals(taken, neighbours.degrees[listed])
+        return signals
 
 
 def fit_blend(lists: Shortlists, links: int) -> Floats:
