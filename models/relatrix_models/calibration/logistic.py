@@ -98,6 +98,14 @@ def _fit(examples: Examples, prior: Prior, cells: int) -> tuple[Floats, Floats]:
         options={"maxiter": _ITERATIONS, "ftol": 1e-6},
     )
     change = found.x * scale
+    # Moving weight between the constant and all the biases changes no example, so the search is slow to settle it.
+    # It matters to the cells that had no examples, and it has a closed form.
+    used = count + np.flatnonzero(by_cell @ weights)
+    if len(used):
+        pull = _BIAS_RIDGE * change[used].sum() - prior.strength * change[prior.constant]
+        shift = pull / (_BIAS_RIDGE * len(used) + prior.strength)
+        change[used] -= shift
+        change[prior.constant] += shift
     fitted = prior.weights + change[:count]
     fitted[prior.constant] -= centre @ change[:count]
     fitted[prior.rising] = np.maximum(fitted[prior.rising], 0)

@@ -24,6 +24,7 @@ Mode = Literal["frozen", "finetune"]
 
 _HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 2, 500
 _SECONDS_FOR_FALSE_STATEMENTS = 5.0
+_LARGE_CHANGE = 0.25  # of an entity's facts
 
 
 def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control) -> tuple[Model, dict[str, Any]]:
@@ -51,7 +52,7 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
     )
     unabsorbed = unabsorbed[counts == 1]
     if mode == "finetune" and (len(changes) or len(unabsorbed)):
-        ranker, unabsorbed = _finetune(ranker, parent.chosen, seed, control.part(0.2, 0.9)), no_triples()
+        ranker, unabsorbed = _finetune(ranker, unabsorbed, parent.chosen, seed, control.part(0.2, 0.9)), no_triples()
 
     control.report(Progress(0.9, "measuring"))
     calibration, tables = carry_over(parent.calibration, graph.relations), parent.reliability
@@ -118,7 +119,7 @@ def _grow(parent: Ranker, graph: Graph, seed: int, control: Control) -> Ranker:
         embedding = fit_newcomers(
             embedding,
             graph.ordinary,
-            old.entities,
+            np.arange(graph.entities) >= old.entities,
             relations[new & has_facts],
             rng,
             lambda done: control.report(Progress(done, "fitting new names")),
@@ -146,7 +147,7 @@ def _padded(embedding: Embedding, graph: Graph) -> Embedding:
     )
 
 
-def _finetune(ranker: Ranker, chosen: dict[str, Any], seed: int, control: Control) -> Ranker:
+def _finetune(ranker: Ranker, unabsorbed: Triples, chosen: dict[str, Any], seed: int, control: Control) -> Ranker:
     # Only fine-tuning needs PyTorch, which takes longer to load than a frozen extension takes to run.
     graph = ranker.graph
     if chosen["form"] == "dense":
@@ -155,7 +156,18 @@ def _finetune(ranker: Ranker, chosen: dict[str, Any], seed: int, control: Contro
         return replace(ranker, embedding=continue_dense(ranker.embedding, graph, chosen, seed, control))
     from relatrix_models.blocks.trainer import continue_training
 
-    embedding = continue_training(ranker.embedding, graph.ordinary, chosen, seed=seed, control=control)
+    # A short run cannot carry an entity far, so one whose facts have largely changed is first fitted afresh.
+    changes, degrees = (
+        np.bincount(facts[:, ::2].ravel(), minlength=graph.entities)
+        for facts in (unabsorbed[~graph.is_higher_order(unabsorbed)], graph.ordinary)
+    )
+    embedding, moved = ranker.embedding, (changes > _LARGE_CHANGE * degrees) & (degrees > 0)
+    if 0 < moved.sum() < graph.entities / 2:
+        no_relations = np.empty(0, dtype=np.int64)
+        embedding = fit_newcomers(
+            embedding, graph.ordinary, moved, no_relations, np.random.default_rng(seed), lambda done: None
+        )
+    embedding = continue_training(embedding, graph.ordinary, chosen, seed=seed, control=control)
     if len(graph.higher_order):
         embedding = fit_definitions(embedding, graph, ~np.isin(np.arange(graph.relations), graph.ordinary[:, 1]))
     return replace(ranker, embedding=embedding)
