@@ -31,6 +31,7 @@ SAVED = {
     "sep line": "sep=;\r\n" + CLEAN.replace(",", ";"),
     "comments": '# Exported: 1, 2, "3\n#by,me,today\n' + CLEAN,
     "comment that describes the header": "# subject, relation, object\n" + CLEAN,
+    "long preamble": "# key: one, two\n" * 300 + "object;subject;relation\nZoë;José;knows\n7;007;knows\nnull;NA;likes",
     "commented header": "#" + CLEAN,
     "titles": "Who knows whom,,\n,,\nMay 2024\n\n" + CLEAN,
     "title with commas": "Exported by Ann, 3 May, 2024\n" + CLEAN,
@@ -137,9 +138,14 @@ def test_a_bad_row_is_refused_with_its_line_or_skipped(read, refused, before, ro
 
 
 def test_late_headers_and_comments_are_no_facts(read):
-    result = read(HEADER + FILLER + "Subject,Relation,Object\n" + FILLER + "# one, two, three\n" + FILLER)
-    assert len(result.facts) == 3 * MANY
+    result = read(HEADER + FILLER + "Subject,Relation,Object\n" + FILLER + "# one, two, three\ns,predicate,o\n")
+    assert len(result.facts) == 2 * MANY
     assert {"repeated_header", "comments"} == set(result.warnings)
+
+
+def test_a_header_that_only_a_later_part_has_is_no_fact(read):
+    content = FILLER + "head,relation,tail\n" + FILLER
+    assert len(read(content).facts) == 2 * MANY == len(read(content, header=False).facts) - 1
 
 
 def test_rows_that_start_with_a_hash_follow_the_option(read):

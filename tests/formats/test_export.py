@@ -56,7 +56,7 @@ def test_any_facts_round_trip(read, facts):
 @pytest.mark.parametrize("format_", MEDIA_TYPES)
 @pytest.mark.parametrize("holds", [True, False])
 def test_awkward_names_round_trip_in_every_slot_without_a_filename(read, format_, holds):
-    awkward = [("subject", "relation", "object", holds), ("head", "r", "tail", True), ("---", "---", "---", True)]
+    awkward = [("subject", "relation", "object", holds), ("s", "Predicate", "o", True), ("---", "---", "---", True)]
     awkward += [row for name in AWKWARD for row in [(name, "r", "x", True), ("x", name, name, holds)]]
     rows = awkward + [(f"entity{n}", "r", f"entity{n + 1}", True) for n in range(6_000)] + awkward
     assert read(export(format_, rows), None).rows == rows

@@ -107,6 +107,7 @@ def test_an_unknown_header_never_becomes_a_fact(read, refused, header):
     [
         "a,r,b",
         "x,r,y\ny,r,z",
+        "hot,warmer than,cold\nstart,opposite of,end",
         "007,7,NA",
         "Alice,type,Person\nBob,knows,Carol",
         "Alice,knows,Bob\nCarol,age,30\nDan,age,41",

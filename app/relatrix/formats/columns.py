@@ -131,7 +131,7 @@ class _Table:
             note = " Directed and Undirected are no relations." if self._has_directions() else ""
             raise ambiguous(
                 f"none of the columns {listed(self._header)} holds relations.{note} Pass relation=NAME to give every "
-                "row the same one, or columns=S,R,O to name the column.",
+                "row the same one, columns=S,R,O to name the column, or header=false if this row is a fact.",
                 self._line,
             )
         return Columns(ends[0][0], relations[0] if relations else None, ends[0][1])

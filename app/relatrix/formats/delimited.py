@@ -19,7 +19,7 @@ from relatrix.schemas.files import ImportOptions, Reading
 _DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _NAMES = {delimiter: name for name, delimiter in _DELIMITERS.items()}
 _HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
-_SNIFFED_LINES = 200
+_SNIFFED_LINES = 1_000
 
 
 def read_delimited(file: BinaryIO, format_: str, collector: Collector, delimiter: str | None = None) -> Reading:
@@ -57,10 +57,10 @@ class _Source:
         self._skip = skip
 
     def head(self, count: int) -> list[str]:
-        head: list[str] = []
+        head, size = [], 0
         for line in islice(chain.from_iterable(self._blocks()), count):
             head.append(line)
-            if sum(map(len, head)) > text.LINE_BYTES:
+            if (size := size + len(line)) > text.LINE_BYTES:
                 break
         return head
 
@@ -77,7 +77,7 @@ class _Source:
 def _sniff(head: list[str], format_: str, options: ImportOptions) -> str:
     """The separator that gives a known header or, failing that, the most rows of one width."""
     # Without quoting, a stray quote cannot hide a tab.
-    samples = {mark: take_sample(split_rows([head[:]], Dialect(mark, mark != "\t"), 1)) for mark in "\t,;|"}
+    samples = {mark: take_sample(split_rows([head], Dialect(mark, mark != "\t"), 1)) for mark in "\t,;|"}
     headed = {mark: sample[at] for mark, sample in samples.items() if (at := find_header(sample, options)) is not None}
     if headed and options.header is not False:
         return min(headed, key=lambda mark: (is_remark(headed[mark].cells), headed[mark].number))
@@ -88,8 +88,8 @@ def _sniff(head: list[str], format_: str, options: ImportOptions) -> str:
     best = [mark for mark, share in shares.items() if share == max(shares.values())]
     if shares["\t"] > 0.5:  # names seldom hold tabs
         return "\t"
-    spaced = take_sample(split_rows([head[:]], Dialect(" "), 1))
-    if format_ != "csv" or not (options.filename or "").lower().endswith(".csv"):
+    spaced = take_sample(split_rows([head], Dialect(" "), 1))
+    if not (options.filename or "").lower().removesuffix(".gz").endswith(".csv"):
         widths = [len(filled(row)) for _, row in spaced if not is_remark(row)]
         if shares[best[0]] < 0.5 and len(widths) > 1 and min(widths) == max(widths) >= fewest:
             return " "
@@ -133,9 +133,9 @@ def _first_stray_quote(source: _Source, dialect: Dialect, width: int) -> int | N
         for number, row in zip(numbers, rows, strict=True):
             if len(row) == 1 and why_unusable(row[0]):
                 return number
-            if type(row) is list and "\t" in (joined := "".join(row)):
+            if type(row) is list and "\t" in "".join(row):
                 # Two stray quotes pair up and swallow the tabs between them. Read as they are, the lines are whole.
                 lines = "\t".join(row).splitlines()
-                if joined and all(line.count("\t") == width - 1 for line in lines if line):
+                if all(line.count("\t") == width - 1 for line in lines if line):
                     return number
     return None

@@ -23,8 +23,8 @@ def is_plain(name: str) -> bool:
 
 
 def is_heading(relation: str) -> bool:
-    """Whether a row with this relation could be taken for the header again."""
-    return headers.key(relation) == HEADER[1]
+    """Whether a row with this relation could be taken for a header."""
+    return headers.key(relation) in headers.PLAIN_RELATIONS
 
 
 def careful_line(cells: Sequence[str], delimiter: str) -> str:

@@ -36,6 +36,8 @@ RELATION_TIERS = [
     VAGUE_RELATIONS,
     {"p", "r", "edge", "link"},
 ]
+# These mark a header even in the midst of facts.
+PLAIN_RELATIONS = {"relation", "predicate"}
 DIRECTIONS = {"directed", "undirected", "mixed", "mutual"}
 
 AFFIRMING = {"holds", "truth", "true", "istrue", "truthvalue"}

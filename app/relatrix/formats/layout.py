@@ -47,7 +47,8 @@ def find_header(sample: list[Line], options: ImportOptions) -> int | None:
     """The index of the row that has the names in `columns`, or else names that we know."""
     wanted = {headers.key(name) for name in wanted_columns(options) if column_number(name) is None}
     found: list[int] = []
-    for index, (_, row) in enumerate(sample[:_HEADER_WITHIN]):
+    comments = sum(line.cells[0].startswith("#") for line in sample)
+    for index, (_, row) in enumerate(sample[: comments + _HEADER_WITHIN]):
         if wanted <= set(map(headers.key, row)) if wanted else _is_known_header(row, sample):
             if not row[0].startswith("#"):
                 return index if not found or _only_prose(sample[found[-1] + 1 : index]) else found[-1]
@@ -67,7 +68,11 @@ def _is_known_header(row: Row, sample: list[Line]) -> bool:
     others = [other for _, other in sample if other != row]
     if row[0][-1].isdigit() and any(other[0].rstrip(digits) == row[0][:-1] for other in others):
         return headers.key(row[1]) in ("label", "relation")  # in generated data, (node1, rel, node2) is a fact
-    return headers.names_relation(row[1]) or all(other[1:2] != row[1:2] for other in others)
+    if headers.names_relation(row[1]):
+        return True
+    # So is (start, opposite of, end), if it follows another fact or its relation comes again.
+    first = next((other for _, other in sample if len(filled(other)) == 3 and not is_remark(other)), row)
+    return first == row and all(other[1:2] != row[1:2] for other in others)
 
 
 def is_remark(row: Row) -> bool:

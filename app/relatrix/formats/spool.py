@@ -81,7 +81,8 @@ class _Statements:
 
 
 def _packed(high: NDArray[np.integer], low: NDArray[np.integer]) -> NDArray[np.int64]:
-    return high.astype(np.int64) << 32 | low.astype(np.int64)
+    packed: NDArray[np.int64] = high.astype(np.int64) << 32 | low.astype(np.int64)
+    return packed
 
 
 def _positions(ordered: NDArray[np.int64], wanted: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -61,7 +61,7 @@ class _TableReader:
         self._columns = columns = layout.columns
         self._width = layout.width
         self._header = header = layout.header or []
-        self._heading = [headers.key(cell_at(header, column)) for column in columns.used] if header else None
+        self._heading = [headers.key(cell_at(header, column)) for column in columns.used] if header else []
         self._truth_label = "" if columns.truth is None else label(header, columns.truth)
         self._negating = truth_key(self._truth_label) in headers.NEGATING | headers.PERHAPS_NEGATING
         # APOC writes nodes and relationships into one table.
@@ -90,11 +90,10 @@ class _TableReader:
 
     def _are_plain(self, cells: Sequence[str]) -> bool:
         """Whether no relation, or with none no subject, belongs to a repeated header or is Gephi's direction."""
-        if not self._heading:
-            return True
         if self._columns.relation is None:
-            return self._header[self._columns.subject].strip().casefold() not in "\n".join(cells).casefold()
-        unwanted = {self._heading[1], *(headers.DIRECTIONS if self._typed else ())}
+            heading = cell_at(self._header, self._columns.subject)
+            return not heading or heading.casefold() not in "\n".join(cells).casefold()
+        unwanted = {*headers.PLAIN_RELATIONS, *self._heading[1:2], *(headers.DIRECTIONS if self._typed else ())}
         return unwanted.isdisjoint(map(headers.key, set(cells)))
 
     def read_row(self, line: int, row: Row) -> None:
@@ -130,8 +129,8 @@ class _TableReader:
     def _is_not_data(self, line: int, row: Row, names: list[str]) -> bool:
         if all(map(_RULE.fullmatch, row)):
             return True
-        if self._heading and all(headers.key(name) == key for name, key in zip(names, self._heading, strict=True)):
-            self._collector.count("repeated_header", f"Line {line} repeats the header and was left out.")
+        if self._is_header(names):
+            self._collector.count("repeated_header", f"Line {line} is a header among the facts, and was left out.")
             return True
         comment = is_comment(row, self._options)
         if self._options.comments is None and comment:
@@ -140,6 +139,13 @@ class _TableReader:
             detail = f"Line {line} starts with # and was read as a fact. If it is a comment, pass comments=true."
             self._collector.count("hash_rows", detail)
         return comment
+
+    def _is_header(self, names: list[str]) -> bool:
+        """Files that were joined end to end have a header wherever one of them began."""
+        if self._heading and all(headers.key(name) == key for name, key in zip(names, self._heading, strict=True)):
+            return True
+        suspect = self._options.header is not False and headers.key(names[1]) in headers.PLAIN_RELATIONS
+        return suspect and bool(headers.end_columns(names))
 
     def _size_fault(self, line: int, row: Row) -> str | None:
         if len(row) > self._width and (size := filled(row)[-1] + 1) > self._width:
