@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from relatrix import __version__
-from relatrix.cli import facts, jobs, learning, models, questions, server
+from relatrix.cli import facts, jobs, learning, models, questions, reproduce, server
 
 app = typer.Typer(
     name="relatrix",
@@ -55,7 +55,9 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
 for panel, commands in _PANELS.items():
     for name, command in commands.items():
         app.command(name, rich_help_panel=panel)(command)
+app.command(rich_help_panel="Research")(reproduce.reproduce)
 server.register(app)
+app.command(rich_help_panel="Research")(reproduce.reproduce)
 
 
 def main() -> None:

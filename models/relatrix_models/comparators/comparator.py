@@ -15,7 +15,7 @@ from relatrix_models.graph import Floats
 Fusion = Literal["none", "early", "mid"]
 Vectors = NDArray[np.float64]  # (pairs, length)
 
-_FUSIONS: tuple[Fusion, ...] = get_args(Fusion)  # a stored comparator holds a position in this tuple
+FUSIONS: tuple[Fusion, ...] = get_args(Fusion)  # a stored comparator holds a position in this tuple
 _LARGEST_FEATURE = 1e6  # a value far outside the training range must not overflow the network's float32
 
 
@@ -69,12 +69,12 @@ class Comparator:
 
     def to_tensors(self) -> Tensors:
         encoding = self.encoding
-        fusion = np.array([_FUSIONS.index(encoding.fusion)], dtype=np.int64)
+        fusion = np.array([FUSIONS.index(encoding.fusion)], dtype=np.int64)
         scales = {"centre": encoding.centre, "spread": encoding.spread, "gap": encoding.gap}
         return {"fusion": fusion, **scales, **self.network.to_tensors()}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Comparator":
-        fusion = _FUSIONS[int(tensors["fusion"].item())]
+        fusion = FUSIONS[int(tensors["fusion"].item())]
         encoding = Encoding(fusion, tensors["centre"], tensors["spread"], tensors["gap"])
         return cls(encoding, Network.from_tensors(tensors))

@@ -49,8 +49,8 @@ def fit_contest(graph: Graph, options: TrainOptions, seconds: float, control: Co
         blocks = fit_blocks(graph, replace(options, rules=False, max_seconds=limit), brief.part(middle, middle + 0.2))
         if held_out := sum(len(trial.held_out) for trial in blocks.trials):
             mrrs["block_diagonal"] = held_out_mrr(graph, blocks.trials)
-            # Within one standard error, a regular graph stays dense and any other does not.
-            doubt = _SPREAD / sqrt(held_out) * (1 if mrrs["dense"] >= _REGULAR else -1)
+            # Within a standard error or two, a regular graph stays dense and any other does not.
+            doubt = _SPREAD / sqrt(held_out) * (2 if mrrs["dense"] >= _REGULAR else -1)
             if mrrs["block_diagonal"] > mrrs["dense"] + doubt:
                 return replace(blocks, chosen=blocks.chosen | {"validation_mrr_by_form": mrrs})
     if piloted:
