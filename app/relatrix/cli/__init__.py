@@ -55,7 +55,6 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
 for panel, commands in _PANELS.items():
     for name, command in commands.items():
         app.command(name, rich_help_panel=panel)(command)
-app.command(rich_help_panel="Research")(reproduce.reproduce)
 server.register(app)
 app.command(rich_help_panel="Research")(reproduce.reproduce)
 
