@@ -81,10 +81,10 @@ def metrics(ranks: Ranks) -> dict[str, float]:
     }
 
 
-def clearly_better(ranks: Ranks, others: Ranks) -> bool:
-    """Whether the log ranks are lower, question for question, by more than their standard error."""
+def clearly_better(ranks: Ranks, others: Ranks, errors: float = 1) -> bool:
+    """Whether the log ranks are lower, question for question, by more than this many standard errors."""
     gains = np.log(others / ranks)
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+    return bool(gains.mean() > errors * gains.std() / np.sqrt(len(gains)))
 
 
 def frequency_baseline(graph: Graph) -> Scorer:

@@ -16,6 +16,7 @@ from relatrix_models.graph import Triples
 from relatrix_models.mre import Embedding
 
 _PATIENCE = 4  # checks in a row that are no better than the best
+_ERRORS_TO_SWITCH = 2  # the lead, in standard errors, that another regularisation needs
 _CURVE_COLUMNS = ("epoch", "seconds", "loss", "validation_mrr")
 _TRIED_COLUMNS = ("regularization", "mean_log_rank", "validation_mrr")
 _SCALARS = ("folding", "cut_short", "stopped_early", "epochs", "_best_log_rank", "_best_check", "_checks")
@@ -60,7 +61,7 @@ class Course:
     def _watch(self, seen: Triples, validation: Validation) -> None:
         trainer = self.trainer
         batches = self._batches(seen, self._seed)
-        steps = math.ceil(self._plan.epochs * (1 - FOLD_SHARE) * batches.per_epoch)
+        steps = max(math.ceil(self._plan.epochs * (1 - FOLD_SHARE) * batches.per_epoch), 1)
         share = 1 - FOLD_SHARE + self._trials_share
         deadline = self._deadline(share)
         while self._checks < CHECKS and not (self.stopped_early or self.cut_short):
@@ -113,7 +114,9 @@ class Course:
             found = validation.as_served(trainer.embedding())
             row = (trainer.settings.regularization, mean_log(found), metrics(found)["mrr"])
             self.tried.append(dict(zip(_TRIED_COLUMNS, row, strict=True)))
-            if leading is None or (trainer.steps == start + steps and clearly_better(found, leading)):
+            if leading is None or (
+                trainer.steps == start + steps and clearly_better(found, leading, _ERRORS_TO_SWITCH)
+            ):
                 winner, leading = trainer.to_tensors(), found
             if time.monotonic() > deadline:
                 break

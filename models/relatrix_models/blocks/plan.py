@@ -80,7 +80,7 @@ def estimate_bytes(entities: int, relations: int, facts: int, options: TrainOpti
 
 
 def plan_for(shape: Shape, options: TrainOptions) -> Plan:
-    """The widest model that can be trained long enough in the time. A larger ``max_seconds`` than needed adds nothing."""
+    """The widest model that can be trained long enough in the time. Time beyond what is ample adds nothing."""
     seconds = min(_ample_seconds(shape.facts), _PLANNED_SHARE * (options.max_seconds or math.inf))
     for settings in _choices(shape, options):
         plan = _schedule(shape, options, settings, seconds)

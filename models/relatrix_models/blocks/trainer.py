@@ -25,6 +25,7 @@ from relatrix_models.mre import Embedding
 _RECENCY = 3
 _SNAPSHOTS_A_RUN = 48
 _LEAST_SQUARES = 1e-12
+_LARGEST_FACTOR = 1e37  # beyond this, PyTorch refuses to multiply a float32
 _LARGEST_WEIGHT = 1e8  # beyond this, a score could overflow float32
 # Links start near a multiple of the identity, so that neighbours are alike from the first step.
 _ENTITY_NOISE, _LINK_NOISE, _LINK_IDENTITY = 0.01, 0.1, 0.5
@@ -59,6 +60,8 @@ class Weights:
 
 class Trainer:
     def __init__(self, entities: Tensor, links: Tensor, settings: Settings, seed: int) -> None:
+        if max(settings.learning_rate, settings.regularization) > _LARGEST_FACTOR:
+            raise _diverged()
         self.entities, self.links = Weights(entities), Weights(links)
         self.steps = 0
         self._snapshots = 0
@@ -120,10 +123,8 @@ class Trainer:
     def embedding(self) -> Embedding:
         """A copy of the averaged weights."""
         entities, links = (weights.average.cpu().numpy() for weights in (self.entities, self.links))
-        if not all(
-            -_LARGEST_WEIGHT < part.min(initial=0) <= part.max(initial=0) < _LARGEST_WEIGHT
-            for part in (entities, links)
-        ):
+        bounded = all(np.abs(part).max(initial=0) < _LARGEST_WEIGHT for part in (entities, links))
+        if not (bounded and self.entities.squares.sum().isfinite()):
             raise _diverged()
         offsets = np.zeros(len(entities), dtype=np.float32)
         distance = self.settings.score == "distance"
@@ -149,7 +150,7 @@ class Trainer:
 
 
 def _diverged() -> Diverged:
-    return Diverged("Training diverged: the weights grew without bound. Lower learning_rate, or leave it out.")
+    return Diverged("Training diverged: its numbers overflowed. Lower learning_rate and regularization, or omit them.")
 
 
 def _matrices(embedding: Embedding) -> tuple[Tensor, Tensor]:

@@ -66,15 +66,14 @@ class Blend:
         return scores
 
     def _matrix_terms(self, anchors: Ids, links: Ids, weights: Floats) -> Floats:
-        """MATRICES, less the offsets, and LIKE_ANSWERS. With the inner product they share one matrix product."""
+        """MATRICES, less the offsets, and LIKE_ANSWERS, which shares its matrix product."""
         embedding = self._embedding
-        queries = mean_answers(self._matrices, self._neighbours, anchors, links)
-        queries *= weights[:, table.LIKE_ANSWERS, None]
-        if self._links is not None:
-            queries += multiply(self._links[links], embedding.entities[anchors]).reshape(queries.shape)
-        scores: Floats = queries @ self._matrices.T
         if self._links is None:
-            scores += (embedding.scores(anchors, links) - embedding.offsets) * weights[:, table.MATRICES, None]
+            return (embedding.scores(anchors, links) - embedding.offsets) * weights[:, table.MATRICES, None]
+        queries = mean_answers(self._matrices, self._neighbours, anchors, links)
+        queries *= weights[:, table.LIKE_ANSWERS, None] * embedding.scale
+        queries += multiply(self._links[links], embedding.entities[anchors]).reshape(queries.shape)
+        scores: Floats = queries @ self._matrices.T
         return scores
 
     def _add_counts(self, scores: Floats, anchor: int, link: int) -> None:

@@ -83,8 +83,9 @@ class Shortlister:
         # Only differences within a list matter, and small numbers keep float32 accurate.
         plain = rough - rough.max(axis=1, keepdims=True) - _SHORTLIST_PATH_WEIGHT * faint
         signals[..., table.MATRICES] = np.where(offered, plain, 0)
-        means = mean_answers(self._matrices, self._neighbours, anchors, links)
-        signals[..., table.LIKE_ANSWERS] = (self._matrices[listed] @ means[:, :, None])[..., 0]
+        if self._embedding.reverses is not None and not self._embedding.distance:
+            means = mean_answers(self._matrices, self._neighbours, anchors, links) * self._embedding.scale
+            signals[..., table.LIKE_ANSWERS] = (self._matrices[listed] @ means[:, :, None])[..., 0]
         return listed, offered, signals
 
     def _counts(self, anchors: Ids, links: Ids, listed: Ids) -> Floats:
@@ -110,6 +111,8 @@ def fit_blend(lists: Shortlists, links: int) -> Floats:
     for link in np.unique(lists.links):
         blend[link] = _likeliest(lists[lists.links == link], shared, _LINK_PULL)
     blend[:, table.MATRICES] = blend[:, table.MATRICES].clip(_LEAST_MATRICES_WEIGHT)
+    # A stored answer is part of the mean that it is compared with, so a negative weight would sink it.
+    blend[:, table.LIKE_ANSWERS] = blend[:, table.LIKE_ANSWERS].clip(0)
     return blend
 
 
