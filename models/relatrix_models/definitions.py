@@ -13,8 +13,14 @@ from enum import IntFlag
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
+from relatrix_models.errors import Unsupported
 from relatrix_models.graph import Floats, Graph, Ids, Mask, Triples
 from relatrix_models.mre import Embedding, multiply
+
+NO_DEFINITIONS_IN_LRE = (
+    "LRE cannot learn higher-order facts: its entities are vectors and its relations are matrices, so a relation "
+    'cannot stand in for an entity. Train with model "mre", or remove the facts about relations.'
+)
 
 _SHRINKAGES = (10.0, 1.0, 0.1, 0.01)  # the prior's weight, counted in examples
 _DAMPING = 0.1  # the paper's weight decay of 0.01, on a relation that is being defined
@@ -122,6 +128,8 @@ def fit_definitions(embedding: Embedding, graph: Graph, free: Mask) -> Embedding
     A free higher-order relation is learned from its facts between fixed matrices. The other free relations are then
     solved for. Both are linear least squares. A relation in no such fact stays as it is.
     """
+    if len(graph.higher_order) and embedding.entities.shape[1:] != embedding.relations.shape[1:]:
+        raise Unsupported(NO_DEFINITIONS_IN_LRE)
     reverses = None if embedding.reverses is None else embedding.reverses.copy()
     fitted = replace(
         embedding, relations=embedding.relations.copy(), reverses=reverses, readings={**embedding.readings}

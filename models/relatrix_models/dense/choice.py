@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from relatrix_models.definitions import NO_DEFINITIONS_IN_LRE
 from relatrix_models.dense.inverses import inverting
 from relatrix_models.errors import Unsupported
 from relatrix_models.graph import Graph, Mask
@@ -87,10 +88,7 @@ def is_small(graph: Graph) -> bool:
 def check(graph: Graph, options: TrainOptions) -> None:
     """Raise Unsupported where dense matrices cannot do what the options ask."""
     if options.model == "lre" and len(graph.higher_order):
-        raise Unsupported(
-            "LRE cannot learn higher-order facts: its entities are vectors and its relations are matrices, so a "
-            'relation cannot stand in for an entity. Use model "mre", or remove the facts about relations.'
-        )
+        raise Unsupported(NO_DEFINITIONS_IN_LRE)
     conflicts = {"form": options.form == "block_diagonal", "blocks": options.blocks not in (None, 1)}
     if options.preset == "paper":
         conflicts["score"] = options.score == "inner_product"

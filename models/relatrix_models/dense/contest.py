@@ -12,12 +12,11 @@ from relatrix_models.graph import Graph
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranker import Fit
 
-_SOLVED, _REGULAR = 0.9, 0.7  # held-out MRRs of the dense form
+_SOLVED, _REGULAR = 0.85, 0.7  # held-out MRRs of the dense form
 _SPREAD = 0.4  # the usual standard deviation of one fact's reciprocal rank
 _WORTH_A_PILOT = 3.0  # planned seconds
 _PILOT_FACTS = 20  # the fewest held-out facts on which a pilot can be judged
-_LEAST_SECONDS = 0.5
-_BLOCKS_SHARE = 0.4  # of the time
+_BLOCKS_SHARE, _LEAST_SHARE = 0.4, 0.2  # of the time: for the block form, and the least that a dense run gets
 
 
 def fit_contest(graph: Graph, options: TrainOptions, seconds: float, control: Control) -> Fit:
@@ -26,7 +25,7 @@ def fit_contest(graph: Graph, options: TrainOptions, seconds: float, control: Co
     schedule = choice.schedule_for(graph, settings, options)
 
     def run(plan: choice.Schedule, part: Control) -> Fit:
-        left = max(deadline - time.monotonic(), _LEAST_SECONDS * min(seconds, 1))
+        left = max(deadline - time.monotonic(), _LEAST_SHARE * seconds)
         return fit_restarts(graph, settings, plan, options.seed, left, part)
 
     # Whoever sets the length of a run, or its restarts, means this one run.
@@ -44,8 +43,8 @@ def fit_contest(graph: Graph, options: TrainOptions, seconds: float, control: Co
     middle = 0.2 if piloted else 0.8
     dense = run(pilot, brief.part(0, middle)) if piloted else run(schedule, control.part(0, middle))
     mrrs = {"dense": held_out_mrr(graph, dense.trials)}
-    if mrrs["dense"] < _SOLVED and time.monotonic() < deadline:
-        limit = options.max_seconds and max(_BLOCKS_SHARE * (deadline - time.monotonic()), _LEAST_SECONDS)
+    if mrrs["dense"] < _SOLVED:
+        limit = options.max_seconds and _BLOCKS_SHARE * seconds
         blocks = fit_blocks(graph, replace(options, rules=False, max_seconds=limit), brief.part(middle, middle + 0.2))
         if held_out := sum(len(trial.held_out) for trial in blocks.trials):
             mrrs["block_diagonal"] = held_out_mrr(graph, blocks.trials)

@@ -56,6 +56,8 @@ def descend(
         weights -= length * mean / (square / (1 - _BETA2**number)).sqrt_().add_(_EPSILON)
         # A run that is on course to overrun hurries through the rest of the schedule in the second half of its time.
         fraction = min(1.0, max(number / steps, 2 * (time.monotonic() - started) / seconds - 1))
-        if not math.isfinite(costs.sum()) or not math.isfinite(weights.square().sum()):
+        if fraction == 1:
+            costs = cost(weights)[0]  # those of the weights that will be kept
+        if not math.isfinite(costs.sum() + weights.square().sum()):
             raise Diverged("The loss is no longer a finite number. Lower learning_rate, or leave it out.")
         yield Step(number, fraction, costs)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from relatrix_models.blocks.trainer import pick_device
 from relatrix_models.control import Control, Progress
 from relatrix_models.dense import choice
 from relatrix_models.dense.contest import fit_contest
@@ -30,6 +31,7 @@ _FINETUNE_STEPS, _FINETUNE_RATE = 300, 0.1
 def fit_dense(graph: Graph, options: TrainOptions, control: Control) -> Fit:
     """Where the options leave the form open and held-out facts prefer the block-diagonal one, the Fit has that form."""
     choice.check(graph, options)
+    pick_device(options.device)  # a device that is absent is refused, though these small steps stay on the CPU
     seconds = _LEARNING_SHARE * (options.max_seconds or _DEFAULT_SECONDS)
     with _threads_for(graph):
         if options.preset == "paper":
@@ -70,6 +72,7 @@ def _fit_paper(graph: Graph, settings: choice.Settings, options: TrainOptions, s
 
     ranker = learn(graph, 0)
     chosen = {
+        "preset": "paper",
         **settings.described(),
         "device": "cpu",
         "optimizer": "conjugate_gradient",

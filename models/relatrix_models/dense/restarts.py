@@ -55,6 +55,7 @@ def fit_restarts(
 
     cheapest = _best(step.costs[: schedule.restarts])
     chosen = {
+        "preset": "auto",
         **settings.described(),
         "device": "cpu",
         "optimizer": "adam",
