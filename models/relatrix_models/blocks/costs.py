@@ -20,7 +20,7 @@ _NEW_WEIGHT = 20e-9
 INDEXED_FACT = 0.5e-6
 MINING_STEP = 0.15e-6
 MINING_A_LINK = 2e-3
-WEIGHING_A_LINK = 1.5e-3
+_FITTED_LINK, _HELD_OUT_A_FITTED_LINK = 1.5e-3, 8
 _WEIGHED_CANDIDATE = 12e-9
 _WEIGHED_QUESTION = 250e-6
 _SCORINGS_TO_WEIGH = 3
@@ -60,6 +60,10 @@ def preparation(shape: Shape, width: int) -> float:
 
 def ranking_a_fact(shape: Shape, width: int) -> float:
     return 2 * (shape.entities * (2 * width / _FLOPS + _RANKED_CANDIDATE) + _RANKED_QUESTION)
+
+
+def fitting_blends(shape: Shape, held_out: int) -> float:
+    return _FITTED_LINK * min(shape.links, held_out / _HELD_OUT_A_FITTED_LINK)
 
 
 def weighing_a_fact(shape: Shape, width: int) -> float:

@@ -24,16 +24,17 @@ _CHEAP_WEIGHTS = 1 << 18  # wider than usual only while all the entities hold no
 _MOST_WEIGHTS = 1 << 25
 
 # Schedule. Each pair is (epochs, steps), and both must be reached.
-_ENOUGH = (10, 400)  # to be worth a width
+_ENOUGH = (10, 150)  # to be worth a width
 _ENOUGH_TO_TUNE = (36, 1000)
 _PLENTY = (70, 1400)
-_MOST_EPOCHS = 300
+_FEWEST_EPOCHS_TO_STOP_EARLY, _MOST_EPOCHS = 20, 300
 FOLD_SHARE = 0.3  # of the epochs, run after the held-out facts are put back
 TRIAL_START, TRIAL_SHARE = 0.25, 0.12  # of the epochs: where other regularisations branch off, and for how long
 TRIAL_FACTORS = (0.4, 2.5)
 CHECKS = 14
 
 _FULL_SOFTMAX_ENTITIES = 4096
+_MANY_ROWS = 10_000
 _NEGATIVES = (512, 128)
 _DENSE_GRAPH = 0.04  # facts per pair of entities
 
@@ -88,6 +89,9 @@ def plan_for(shape: Shape, options: TrainOptions) -> Plan:
             shape, settings, _ENOUGH
         ):
             break
+    if options.epochs:  # a short run should not be outweighed by its checks and rules
+        needed = max(2 * options.epochs * costs.epoch(shape, settings), _LEAST_SECONDS)
+        return _schedule(shape, options, settings, min(seconds, needed))
     return plan
 
 
@@ -114,7 +118,7 @@ def _choices(shape: Shape, options: TrainOptions) -> list[Settings]:
             matrix_size=size,
             blocks=count,
             score=options.score or "inner_product",
-            batch_size=128 if dense else 256,
+            batch_size=_batch_size(shape, drawn, dense),
             negatives=drawn,
             learning_rate=options.learning_rate or (0.2 if dense else 0.3),
             regularizer="n3" if dense else "dura",
@@ -125,6 +129,13 @@ def _choices(shape: Shape, options: TrainOptions) -> list[Settings]:
         for count in blocks
         for drawn in negatives
     ]
+
+
+def _batch_size(shape: Shape, negatives: int, dense: bool) -> int:
+    """A full softmax updates every entity at each step, which a larger batch pays for, given enough steps."""
+    if not negatives and shape.rows > _MANY_ROWS:
+        return 512
+    return 128 if dense else 256
 
 
 def _epochs(shape: Shape, settings: Settings, wanted: tuple[int, int]) -> float:
@@ -143,21 +154,20 @@ def _schedule(shape: Shape, options: TrainOptions, settings: Settings, seconds: 
     held_out = min(held_out, int(_HELD_OUT_SHARE * shape.facts)) if shape.facts >= _FEWEST_FACTS_TO_HOLD_OUT else 0
     validated = int(_VALIDATION_SHARE * seconds / CHECKS / costs.ranking_a_fact(shape, settings.width))
     validated = min(max(validated, _FEWEST_HELD_OUT), held_out, _MOST_VALIDATED)
-    steps, mining, weighing = _rules(shape, seconds, held_out * weighing) if options.rules else (None, 0, 0)
+    steps, mining, weighing = _rules(shape, seconds, held_out, settings.width) if options.rules else (None, 0, 0)
 
     affordable = _affordable_epochs(shape, settings, seconds, (mining + weighing) / seconds)
     with_trials = 1 + TRIAL_SHARE * len(TRIAL_FACTORS)
     tunes = options.regularization is None and options.epochs is None and validated >= _FEWEST_TO_TUNE
     tunes = tunes and affordable / with_trials >= _epochs(shape, settings, _ENOUGH_TO_TUNE)
     epochs = options.epochs or min(affordable / (with_trials if tunes else 1), _epochs(shape, settings, _PLENTY))
-    return Plan(
-        settings, epochs, not options.epochs, tunes, held_out, validated, steps, mining / seconds, weighing / seconds
-    )
+    stops_early = not options.epochs and epochs >= _FEWEST_EPOCHS_TO_STOP_EARLY
+    return Plan(settings, epochs, stops_early, tunes, held_out, validated, steps, mining / seconds, weighing / seconds)
 
 
-def _rules(shape: Shape, seconds: float, weighing: float) -> tuple[int | None, float, float]:
+def _rules(shape: Shape, seconds: float, held_out: int, width: int) -> tuple[int | None, float, float]:
     """The steps of mining, its seconds, and those of weighing. In a hurry, paths go first and then all the rules."""
-    weighing += shape.links * costs.WEIGHING_A_LINK
+    weighing = held_out * costs.weighing_a_fact(shape, width) + costs.fitting_blends(shape, held_out)
     steps = min(int(_MINING_SHARE * seconds / costs.MINING_STEP), _most_mining_steps(shape.facts))
     mining = steps * costs.MINING_STEP + shape.links * costs.MINING_A_LINK + shape.facts * costs.INDEXED_FACT
     if weighing + mining <= _MOST_RULES_SHARE * seconds:

@@ -44,7 +44,7 @@ class Blend:
         self._neighbours = Neighbours(graph)
         self._weights = table.neutral_blend(2 * graph.relations)
         self._weights[: len(rules.blend)] = rules.blend
-        walked = self._weights[:, [table.FAINT_PATHS, table.STRONG_PATHS]].any(axis=1)
+        walked = (self._weights[:, table.FAINT_PATHS] != 0) | (self._weights[:, table.STRONG_PATHS] != 0)
         self._evidence = Evidence(self._neighbours, rules, walked)
         self._for_link = lru_cache(_CACHED_VALUES // (graph.entities + 2 * graph.relations) + 1)(self._link_terms)
         self._own_edges = self._without_own_edges()

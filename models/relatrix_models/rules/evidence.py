@@ -14,7 +14,7 @@ class Evidence:
         """``wanted`` marks the links whose rules are worth walking."""
         strengths = {
             (int(rules.heads[row]), *rules.path(row)): rules.strengths[row]
-            for row in np.flatnonzero((rules.strengths > 0) & wanted[rules.heads])
+            for row in np.flatnonzero((rules.strengths > 0) & wanted[rules.heads]).tolist()
         }
         prefixes = {path[:length] for path in strengths for length in range(2, len(path) + 1)}
         # In this order the children of a node stand together, and in the order of their parents.

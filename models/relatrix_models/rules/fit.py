@@ -125,10 +125,12 @@ def _weigh(trials: list[Trial], known: Answers, control: Control, deadline: floa
 
 
 def _helps(before: Ranks, after: Ranks) -> bool:
-    """Weights fitted on many questions nearly always help, so there the doubt goes their way, if there is room."""
-    if len(before) >= _MANY_QUESTIONS and metrics(before)["mrr"] < _NEARLY_SOLVED:
-        return not clearly_better(before, after)
-    return len(before) >= _FEWEST_QUESTIONS and clearly_better(after, before)
+    """The blend nearly always helps, so with many questions the doubt goes its way, if there is room to gain."""
+    if len(before) < _FEWEST_QUESTIONS:
+        return False
+    if metrics(before)["mrr"] >= _NEARLY_SOLVED:
+        return clearly_better(after, before)
+    return clearly_better(after, before, errors=-1 if len(before) >= _MANY_QUESTIONS else 0)
 
 
 def _batches(trials: list[Trial]) -> list[tuple[int, Triples]]:

@@ -122,6 +122,7 @@ def _strengths(reached: sparse.csr_array, exposure: Doubles, background: Doubles
 def _worth_walking(credits: Doubles, costs: Doubles, entities: int) -> Ids:
     """The rules that earn most for their walks, as many as a question can afford."""
     costs = costs + _WALKS_A_RULE
-    order = np.argsort(-credits / costs, kind="stable")
+    order: Ids = np.argsort(-credits / costs, kind="stable")
     order = order[credits[order] >= _LEAST_CREDIT]
-    return order[costs[order].cumsum() <= np.clip(_WALKS_AN_ENTITY * entities, _FEWEST_WALKS, _MOST_WALKS)]
+    affordable = min(max(_WALKS_AN_ENTITY * entities, _FEWEST_WALKS), _MOST_WALKS)
+    return order[: costs[order].cumsum().searchsorted(affordable)]

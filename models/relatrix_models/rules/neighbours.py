@@ -65,7 +65,7 @@ class Neighbours:
 
     def fan(self, entities: Ids, links: Ids) -> Ids:
         """The fan of each pair, or -1, whose size is zero."""
-        keys = entities * self.links + links
+        keys: Ids = entities * self.links + links
         if self._fan_table is not None:
             return self._fan_table[keys]
         fans = self._fan_keys.searchsorted(keys)

@@ -101,7 +101,8 @@ class _Walker:
         pairs, edges = pairs[order], edges[order]
         walks, trails = Walks.at(anchors), np.arange(len(anchors))
         rows, codes = trails, np.zeros(len(anchors), dtype=np.int64)
-        found, steps = [], 0
+        found: list[tuple[np.ndarray, ...]] = []
+        steps = 0
         for place in range(length):
             which, fans = self._moves(walks)
             keys, branches = np.unique(

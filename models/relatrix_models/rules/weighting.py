@@ -24,6 +24,7 @@ _SETTLED = 0.01  # a gain in the log-likelihood
 # The weights for all links are drawn gently towards neutral, and each link's own more firmly towards those.
 _SHARED_PULL = 2.0
 _LINK_PULL = 15.0
+_FEWEST_QUESTIONS_A_LINK = 5
 _LEAST_MATRICES_WEIGHT = 0.05
 
 
@@ -108,7 +109,7 @@ def fit_blend(lists: Shortlists, links: int) -> Floats:
     """(links, SIGNALS). A link with few held-out questions stays near the weights that suit all links together."""
     blend = table.neutral_blend(links)
     blend[:] = shared = _likeliest(lists, blend[0].astype(np.float64), _SHARED_PULL)
-    for link in np.unique(lists.links):
+    for link in np.flatnonzero(np.bincount(lists.links) >= _FEWEST_QUESTIONS_A_LINK):
         blend[link] = _likeliest(lists[lists.links == link], shared, _LINK_PULL)
     blend[:, table.MATRICES] = blend[:, table.MATRICES].clip(_LEAST_MATRICES_WEIGHT)
     # A stored answer is part of the mean that it is compared with, so a negative weight would sink it.

@@ -1,0 +1,95 @@
+"""Test MRR against seconds of training, and the rate of queries: Relatrix over HTTP beside PyKEEN's ComplEx.
+
+Both get the same splits, every core, and the same scorer. It needs the `benchmarks` extra.
+"""
+
+import argparse
+import statistics
+import time
+from pathlib import Path
+
+import httpx
+from matplotlib.figure import Figure
+
+from benchmarks.graphs import Numbered, evaluate, seconds_between
+from benchmarks.harness import batch, post_facts, run_job, service, split
+from benchmarks.peer import Peer, Tuned
+
+Curve = list[tuple[float, float]]
+
+# The best of a small search on each validation split.
+TUNED = {"umls": Tuned(0.3, 0.01, epochs=100), "codex-s": Tuned(0.3, 0.01, epochs=20)}
+DEFAULT_EPOCHS = {"umls": 60, "codex-s": 20}
+TARGET_SPEED_UP = 8
+SPEED_UPS = (32, 16, TARGET_SPEED_UP, 2)  # Relatrix's max_seconds is PyKEEN's time divided by each
+QUESTIONS, PEER_QUESTIONS = 5_000, 300
+
+
+def job_seconds(http: httpx.Client, name: str, max_seconds: float) -> float:
+    job = run_job(http, f"/v1/graphs/{name}/train", {"max_seconds": max_seconds})
+    return seconds_between(job, "started_at", "finished_at")
+
+
+def compare_training(http: httpx.Client, name: str, tuned: Curve) -> Curve:
+    seconds, best = max(tuned, key=lambda point: point[1])
+    print(f"{name}: tuned PyKEEN's best MRR is {best:.3f}, after {seconds:.1f} s")
+    start_up = statistics.median(job_seconds(http, name, 1e-6) for _ in range(3))
+    print(f"  a job with no time to train takes {start_up:.2f} s to start, read the facts, calibrate and publish")
+    curve = []
+    for speed_up in SPEED_UPS:
+        allowed = seconds / speed_up
+        whole = job_seconds(http, name, allowed)
+
+        # Noise in the start-up time must not flatter us, so no run counts as less than half of its allowance.
+        curve.append((max(whole - start_up, allowed / 2), evaluate(http, name)["mrr"]))
+        print(f"  max_seconds {allowed:.2f}: MRR {curve[-1][1]:.3f} in {curve[-1][0]:.2f} s (whole job {whole:.2f} s)")
+    matched = [taken for taken, mrr in curve if mrr >= best]
+    print(f"  {seconds / min(matched):.1f} times sooner (at least {TARGET_SPEED_UP})" if matched else "  not reached")
+    return curve
+
+
+def compare_queries(http: httpx.Client, name: str, peer: Peer, data: Numbered) -> None:
+    run_job(http, f"/v1/graphs/{name}/train")  # the default model is the widest, so the slowest to ask
+    pairs = list(dict.fromkeys(fact[:2] for fact in split(name, "train")))[:QUESTIONS]
+    queries = [{"subject": subject, "relation": relation} for subject, relation in pairs]
+    batch(http, name, "query", "queries", queries[:10])
+    start = time.perf_counter()
+    results = batch(http, name, "query", "queries", queries)
+    ours = len(results) / (time.perf_counter() - start)
+    assert all("answers" in result for result in results)
+    theirs = peer.questions_a_second(data.test[:PEER_QUESTIONS])
+    print(f"  batches {ours:,.0f} questions/s, predict_target {theirs:,.0f}/s: {ours / theirs:.1f} (at least 10)")
+
+
+def plot(curves: dict[str, dict[str, Curve]], path: Path) -> None:
+    figure = Figure(figsize=(5 * len(curves), 3.6), layout="constrained")
+    for axes, (name, lines) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
+        for label, curve in lines.items():
+            axes.plot(*zip(*curve, strict=True), marker="o", markersize=3, label=label)
+        axes.set(title=name, xscale="log", xlabel="seconds of training", ylabel="filtered test MRR")
+        axes.grid(alpha=0.3)
+    figure.axes[0].legend()
+    figure.savefig(path, dpi=130)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graph", action="append", choices=TUNED, help="the default is both")
+    parser.add_argument("--plot", type=Path, default=Path("docs/images/versus-pykeen.png"))
+    arguments = parser.parse_args()
+    curves = {}
+    with service() as http:
+        for name in arguments.graph or TUNED:
+            data = Numbered.load(name)
+            default = Peer(data, None).train(DEFAULT_EPOCHS[name]).curve
+            print(f"{name}: PyKEEN's defaults reach MRR {default[-1][1]:.3f} after {default[-1][0]:.1f} s")
+            tuned = Peer(data, TUNED[name]).train(TUNED[name].epochs)
+            post_facts(http, name, split(name, "train"))
+            ours = compare_training(http, name, tuned.curve)
+            curves[name] = {"Relatrix": ours, "PyKEEN, tuned": tuned.curve, "PyKEEN, defaults": default}
+            compare_queries(http, name, tuned, data)
+    plot(curves, arguments.plot)
+
+
+if __name__ == "__main__":
+    main()
