@@ -1,5 +1,6 @@
 """From facts to a model: fit the matrices and rules, then learn what their scores mean."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,9 +14,9 @@ from relatrix_models.calibration.calibrated import Calibrated, calibrate
 from relatrix_models.calibration.features import relations_named
 from relatrix_models.control import Control, Progress
 from relatrix_models.dense.choice import wants_dense
-from relatrix_models.duplicates.network import fit_duplicates
+from relatrix_models.duplicates.fit import fit_duplicates
 from relatrix_models.duplicates.traits import Traits
-from relatrix_models.evaluation import ranks
+from relatrix_models.evaluation import metrics, ranks
 from relatrix_models.graph import Floats, Graph, Ids, as_questions, no_triples
 from relatrix_models.lineage import Lineage, probe, summary
 from relatrix_models.model import Model
@@ -24,36 +25,47 @@ from relatrix_models.ranker import Fit, Ranker, Trial
 from relatrix_models.rules.fit import with_rules
 from relatrix_models.terms import fit_term_equality
 
-# The share of the time that is kept for everything after the matrices and rules, and how half of it is counted.
-_FINISHING_SHARE = 0.1
+_FINISHING_SHARE = 0.1  # of the time, for everything after the matrices and rules
+_LEAST_FINISHING_SECONDS = 0.15
+_USUAL_SHARE = 0.25  # of the default limit, which a run rarely comes near
+_NEARLY_ALWAYS = 0.95  # held-out MRR
 _QUESTIONS_PER_FACT = 10  # each held-out fact is ranked, corrupted and checked
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 100, 4000
-_FULL_EFFORT_SECONDS, _LEAST_EFFORT = 2.0, 0.15
+_FULL_EFFORT_SECONDS, _LEAST_EFFORT = 2.0, 0.04
+_FACTS_FOR_TERMS = 150
 _DEFINITIONS_TRIED, _FACTS_FOR_ALL_DEFINITIONS = 6, 100_000
 
 
 def train(graph: Graph, options: TrainOptions, control: Control) -> tuple[Model, dict[str, Any]]:
     """A model that has learned from every fact, and a report of JSON values."""
     requirements.check(graph, options)
-    seconds = options.max_seconds or default_seconds(graph.entities, graph.relations, len(graph.facts))
-    if options.max_seconds is not None:
-        options = replace(options, max_seconds=options.max_seconds * (1 - _FINISHING_SHARE))
-    fit = _fit(graph, options, control.part(0, 1 - _FINISHING_SHARE))
-    return finish(fit, options.seed, seconds * _FINISHING_SHARE, control.part(1 - _FINISHING_SHARE, 1))
+    default = default_seconds(graph.entities, graph.relations, len(graph.facts))
+    seconds = options.max_seconds or default
+    kept = max(_FINISHING_SHARE * seconds, min(_LEAST_FINISHING_SECONDS, seconds / 3))
+    fit = _fit(graph, options, seconds - kept, control.part(0, 1 - _FINISHING_SHARE))
+    planned = _FINISHING_SHARE * min(seconds, _USUAL_SHARE * default)
+    return finish(fit, options.seed, planned, control.part(1 - _FINISHING_SHARE, 1))
 
 
-def _fit(graph: Graph, options: TrainOptions, control: Control) -> Fit:
+def _fit(graph: Graph, options: TrainOptions, seconds: float, control: Control) -> Fit:
     # Each form is imported only when it is used, since PyTorch takes seconds to load.
-    if wants_dense(graph, options):
-        from relatrix_models.dense.fit import fit_dense
+    if not wants_dense(graph, options):
+        from relatrix_models.blocks.fit import fit_blocks
 
-        fit = fit_dense(graph, options, control.part(0, 0.95))
-        if options.rules and options.preset != "paper":
-            return with_rules(fit, control.part(0.95, 1), seed=options.seed)
+        return fit_blocks(graph, replace(options, max_seconds=seconds), control)
+    from relatrix_models.dense.fit import fit_dense
+
+    deadline = time.monotonic() + seconds
+    fit = fit_dense(graph, replace(options, max_seconds=options.max_seconds and seconds), control.part(0, 0.95))
+    if not options.rules:
         return fit
-    from relatrix_models.blocks.fit import fit_blocks
-
-    return fit_blocks(graph, options, control)
+    # Without trials to weigh them on, rules only explain. The paper ranks by its matrices alone, and matrices that
+    # are nearly always right leave nothing to gain.
+    alone = [ranks(trial.ranker.scores, trial.held_out, graph.answers, graph=graph) for trial in fit.trials]
+    if options.preset == "paper" or not alone or metrics(np.concatenate(alone))["mrr"] >= _NEARLY_ALWAYS:
+        explained = with_rules(replace(fit, trials=()), control.part(0.95, 1), seed=options.seed, deadline=deadline)
+        return replace(explained, trials=fit.trials)
+    return with_rules(fit, control.part(0.95, 1), seed=options.seed, deadline=deadline)
 
 
 def finish(fit: Fit, seed: int, seconds: float, control: Control) -> tuple[Model, dict[str, Any]]:
@@ -66,13 +78,14 @@ def finish(fit: Fit, seed: int, seconds: float, control: Control) -> tuple[Model
     control.report(Progress(0, "calibrating"))
     judge = trials[0].ranker if trials else fit.ranker
     tried = _thinned(_definition_trials(fit.ranker, rng), most // 4, rng)
-    calibration, tables = calibrate(graph, trials + tried, judge, 2 * most, rng)
+    calibration, tables = calibrate(graph, trials + tried, judge, most, rng)
     measured, lineage = _measure(graph, trials)
 
     control.report(Progress(0.7, "learning equality"))
-    believed = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in trials]
-    terms = fit_term_equality(graph, believed, seed)
-    duplicates = fit_duplicates(Traits(graph), rng, min(max(seconds / _FULL_EFFORT_SECONDS, _LEAST_EFFORT), 1))
+    effort = min(max(seconds / _FULL_EFFORT_SECONDS, _LEAST_EFFORT), 1)
+    few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
+    terms = fit_term_equality(graph, [(Calibrated(one.ranker, calibration).chances, one.held_out) for one in few], seed)
+    duplicates = fit_duplicates(Traits(graph), rng, effort)
     control.report(Progress(1, "learning equality"))
     model = Model(fit.ranker, calibration, terms, duplicates, lineage, fit.chosen, tables)
     return model, {"chosen": fit.chosen, "metrics": measured, "curve": fit.curve, "calibration": tables}

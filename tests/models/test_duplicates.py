@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from relatrix_models.duplicates.network import fit_duplicates
+from relatrix_models.duplicates.fit import fit_duplicates
 from relatrix_models.duplicates.traits import Traits
 from relatrix_models.reproduce.tasks import Numbering, arithmetic_facts, family_facts
 

@@ -92,4 +92,4 @@ def society_facts():
 
 @cache
 def society():
-    return World.trained(society_facts()[0], form="block_diagonal", blocks=8, epochs=30)
+    return World.trained(society_facts()[0], form="block_diagonal", blocks=8, epochs=30, max_seconds=600)

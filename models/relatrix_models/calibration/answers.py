@@ -47,19 +47,18 @@ PRIOR = Prior(
 # graph suggests that it is complete: by (1 − its chance of another answer) to this power.
 _DOUBT = 4
 _ANSWERLESS_SHARE = 0.5
-_LEAST_ANSWERLESS = 600
 _FOLDS, _NO_FOLD = 2, -1
 
 
 def fit_answers(
-    graph: Graph, trials: Sequence[tuple[Trial, Profile]], rng: np.random.Generator
+    graph: Graph, trials: Sequence[tuple[Trial, Profile]], least_answerless: int, rng: np.random.Generator
 ) -> tuple[Linear, dict[str, Any]]:
     """The model, with a bias for each link, and its reliability on held-out questions that it was not fitted on."""
     none, links = np.empty(0, dtype=np.int64), 2 * graph.relations
     nothing = Examples(np.empty((0, len(FEATURES)), dtype=np.float32), none, none, none > 0, none.astype(np.float32))
     parts = [(nothing, none)]
     for trial, profile in trials:
-        parts += _top_answers(graph, trial, profile, _LEAST_ANSWERLESS // len(trials), rng)
+        parts += _top_answers(graph, trial, profile, least_answerless // len(trials), rng)
     examples, folds = Examples.join([part for part, _ in parts]), np.concatenate([folds for _, folds in parts])
     chances = np.zeros(len(folds), dtype=np.float32)
     for fold in range(_FOLDS):

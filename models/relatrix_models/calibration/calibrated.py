@@ -154,18 +154,20 @@ def as_chances(log_odds: Floats) -> Floats:
 
 
 def calibrate(
-    graph: Graph, trials: Sequence[Trial], judge: Ranker, most_false: int, rng: np.random.Generator
+    graph: Graph, trials: Sequence[Trial], judge: Ranker, size: int, rng: np.random.Generator
 ) -> tuple[Calibration, dict[str, Any]]:
     """Fit on what the trials held out of ``graph``, with a reliability table for answers and one for statements.
 
-    ``judge`` scores the statements stored as false.
+    ``judge`` scores the statements stored as false. ``size`` is how many facts there is time for: a small graph
+    makes up for its few held-out facts with more answerless questions and false statements.
     """
     profiles = {id(ranker): Profile(ranker.graph) for ranker in {judge, *(trial.ranker for trial in trials)}}
     profiled = [(trial, profiles[id(trial.ranker)]) for trial in trials]
-    answers, table = fit_answers(graph, profiled, rng)
-    parts = [observe(judge, profiles[id(judge)], {STORED_FALSE: rng.permutation(graph.false_facts)[:most_false]})]
+    least = min(2 * size, _LEAST_SAMPLED)
+    answers, table = fit_answers(graph, profiled, least, rng)
+    parts = [observe(judge, profiles[id(judge)], {STORED_FALSE: rng.permutation(graph.false_facts)[: 2 * size]})]
     for trial, profile in profiled:
-        copies = max(_LEAST_SAMPLED // (len(trials) * len(trial.held_out)), 1)
+        copies = max(least // (len(trials) * len(trial.held_out)), 1)
         sampled = corrupt(graph, np.tile(trial.held_out, (copies, 1)), rng)
         parts.append(observe(trial.ranker, profile, {HELD_OUT: trial.held_out, SAMPLED: sampled}))
     evidence = Evidence.join(parts)

@@ -16,7 +16,7 @@ from relatrix_models.graph import Floats, Ids
 
 # The mean of the two directions as ranked answers, raised because a statement is true far more often than those are.
 _EXTRA = len(FEATURES) - len(answers.FEATURES)
-_WEIGHTS = np.tile(np.pad(answers.PRIOR.weights / 2, (0, _EXTRA)), 2)
+_WEIGHTS = np.tile(np.pad(answers.PRIOR.weights / 2, (0, _EXTRA)), 2).astype(np.float32)
 _WEIGHTS[answers.PRIOR.constant] += 1.5
 # One closed direction is enough to speak against a statement.
 _WEIGHTS[np.tile(FEATURES, 2) == "closed"] *= 2
@@ -41,9 +41,9 @@ class Checker:
         if self.network is None:
             return plain
         # In double precision, the size of the batch cannot show in the result.
-        corrected = self.network.log_odds(features.astype(np.float64), plain[:, None])  # type: ignore[arg-type]
+        corrected = self.network.log_odds(features.astype(np.float64), plain[:, None])
         correction = np.clip(corrected - plain, -_WIDEST_CORRECTION, _WIDEST_CORRECTION)
-        return (plain + correction * (groups == LEARNED)).astype(np.float32)
+        return np.asarray(plain + correction * (groups == LEARNED), dtype=np.float32)
 
 
 def fit_checker(evidence: Evidence, relations: int) -> Checker:

@@ -23,7 +23,8 @@ from relatrix_models.options import TrainOptions
 from relatrix_models.ranker import Trial
 
 _FOLDS = 5
-_FACTS_A_SECOND, _SECONDS_A_FOLD = 8000, (2.0, 60.0)
+_SECONDS_A_FOLD, _MOST_FACTS_FOR_EPOCHS = 60.0, 200_000
+_BLOCKS, _FACTS_SHOWN, _EPOCHS = 32, 150_000, (8, 30)
 _SECONDS_FOR_JUDGING, _SECONDS_FOR_DENSE = 60.0, 120.0
 _DENSE_RESTARTS = 4
 _CORRUPTED_A_FOLD = 1000
@@ -69,8 +70,16 @@ def _block_trials(
 ) -> Iterator[Trial]:
     from relatrix_models.blocks.fit import fit_blocks
 
-    seconds = float(np.clip(len(graph.facts) / _FACTS_A_SECOND, *_SECONDS_A_FOLD))
-    options = TrainOptions(max_seconds=seconds, score=model.chosen["score"], rules=False)
+    small = len(graph.facts) <= _MOST_FACTS_FOR_EPOCHS
+    options = TrainOptions(
+        max_seconds=_SECONDS_A_FOLD,
+        score=model.chosen["score"],
+        regularization=model.chosen["regularization"],
+        # On a larger graph, the trainer makes what it can of the time.
+        blocks=_BLOCKS if small else None,
+        epochs=int(np.clip(_FACTS_SHOWN / len(graph.facts), *_EPOCHS)) if small else None,
+        rules=False,
+    )
     folds = np.array_split(rng.permutation(facts), min(_FOLDS, len(facts)))
     for number, fold in enumerate(folds):
         part = Control(control.part(0.95 * number / len(folds), 0.95 * (number + 1) / len(folds)).report)

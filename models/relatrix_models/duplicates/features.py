@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from relatrix_models.duplicates.traits import NOBODY, PEERS, Described, Doubles, Traits, row_sums
-from relatrix_models.graph import Floats, Mask
+from relatrix_models.graph import Floats, Ids, Mask
 
 RECTIFIERS, INPUTS = 13, 58
 _BANDS = 10  # of 0, 1, 2 to 3, 4 to 7 ... other entities with the trait
@@ -135,3 +135,10 @@ def _significance(gap: Doubles, same: Doubles, other: Doubles) -> Doubles:
 
 def _unordered(left: Doubles, right: Doubles) -> Doubles:
     return np.sort([left, right], axis=0)
+
+
+def comparison_costs(traits: Traits, described: Described) -> Ids:
+    """How many traits each vector brings into a comparison, its peers' included."""
+    peers = traits.sizes[described.peers] * (described.peers != NOBODY)
+    costs: Ids = INPUTS + traits.sizes[described.entities] + peers.sum(axis=1)
+    return costs

@@ -31,6 +31,13 @@ class Described:
     def __getitem__(self, rows: Ids) -> "Described":
         return Described(self.entities[rows], self.vectors[rows], self.peers[rows], self.cosines[rows])
 
+    def merged(self, other: "Described") -> "Described":
+        """Both, in the order of their entities."""
+        entities = np.concatenate([self.entities, other.entities])
+        vectors = sparse.vstack([self.vectors, other.vectors], format="csr")
+        peers, cosines = np.vstack([self.peers, other.peers]), np.vstack([self.cosines, other.cosines])
+        return Described(entities, vectors, peers, cosines)[np.argsort(entities)]
+
 
 class Traits:
     def __init__(self, graph: Graph) -> None:
@@ -66,7 +73,8 @@ class Traits:
     def linked(self, left: Ids, right: Ids) -> Mask:
         """Whether some fact joins the two."""
         keys = left << 32 | right
-        return (self._linked.searchsorted(keys + 1) > self._linked.searchsorted(keys)) & (left != right)
+        joined: Mask = self._linked.searchsorted(keys + 1) > self._linked.searchsorted(keys)
+        return np.logical_and(joined, left != right)
 
     def describe(
         self,

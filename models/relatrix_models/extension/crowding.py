@@ -14,14 +14,13 @@ from relatrix_models.calibration.features import hide_stored, scored
 from relatrix_models.graph import as_questions
 from relatrix_models.ranker import Ranker
 
-_FACTS_SAMPLED, _SECONDS = 400, 2.0
+_FACTS_SAMPLED, _SECONDS = 600, 1.0
 _OFFSETS = np.linspace(0, -3, 61, dtype=np.float32)
-_FAIRNESS = 1.0
 _NEGLIGIBLE, _WIDEST_GAP = 0.05, 30.0
 
 
 def without_crowding(ranker: Ranker, old_entities: int, rng: np.random.Generator) -> Ranker:
-    """In old questions, new entities get no more of the softmax over unknown answers than their share of the facts."""
+    """In old questions, new entities get no more of the softmax over unknown answers than of the facts."""
     graph, embedding = ranker.graph, ranker.embedding
     is_new = graph.ordinary[:, ::2] >= old_entities
     old_facts = graph.ordinary[~is_new.any(axis=1)]
@@ -37,7 +36,7 @@ def without_crowding(ranker: Ranker, old_entities: int, rng: np.random.Generator
         stored_level = np.minimum(field.everyone - np.log1p(field.stored) - field.unknown, _WIDEST_GAP)
         old = shares[:, :old_entities].sum(axis=1) + _NEGLIGIBLE * np.exp(stored_level)
         log_odds[part] = np.log(shares[:, old_entities:].sum(axis=1)) - np.log(old)
-    fair = expit(log_odds + _OFFSETS[:, None]).mean(axis=1) <= _FAIRNESS * is_new.mean()
+    fair = expit(log_odds + _OFFSETS[:, None]).mean(axis=1) <= is_new.mean()
     offsets = embedding.offsets.copy()
     offsets[old_entities:] = _OFFSETS[fair.argmax() if fair.any() else -1]
     return replace(ranker, embedding=replace(embedding, offsets=offsets))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from relatrix_models.extension.objective import Tables
@@ -99,5 +100,5 @@ def _start_among_peers(tables: Tables, wave: Wave, spread: Floats, rng: np.rando
     flat[wave.entities] = total / weight[:, None] + _NOISE * rng.standard_normal(total.shape, dtype=np.float32) @ spread
 
 
-def _table(values: Floats, rows: Ids, columns: Ids, shape: tuple[int, int]) -> sparse.csr_array:
+def _table(values: NDArray[np.floating], rows: Ids, columns: Ids, shape: tuple[int, int]) -> sparse.csr_array:
     return sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=shape)

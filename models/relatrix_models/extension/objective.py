@@ -69,7 +69,8 @@ def gradients(
     for_links = np.zeros((len(free_links), *tables.links.shape[1:]), dtype=np.float32)
     anchor_places, link_places = _places(batch.anchors, free_entities), _places(batch.links, free_links)
     if (anchor_places >= 0).any() or (link_places >= 0).any():
-        for_products = (tables.gain * (errors @ candidates)).reshape(-1, *tables.entities.shape[1:])
+        for_products: Floats = (errors @ candidates).reshape(-1, *tables.entities.shape[1:])
+        for_products *= tables.gain
         for_anchors = multiply(tables.links[batch.links].swapaxes(1, 2), for_products)
         for_entities += _sum_by(anchor_places, for_anchors, free)
         if len(free_links):

@@ -17,9 +17,9 @@ from relatrix_models.graph import Answers, Floats, Ids, Triples, as_questions
 
 RIVALS = 4096  # fixed entities in a softmax; of more, a sample stands for all
 _MOST_FACTS, _OLD_QUESTIONS = 20_000, 16_384
-_BATCH, _EPOCHS, _FEWEST_STEPS = 256, 12, 60
+_BATCH, _EPOCHS, _FEWEST_STEPS = 256, 6, 36
 _TINY_SOFTMAX, _TINY_STEPS = 1 << 16, 200  # where steps cost next to nothing, more are taken
-_RATE, _ENTITY_PRIOR, _LINK_PRIOR = 0.2, 0.5, 0.1
+_RATE, _ENTITY_PRIOR, _LINK_PRIOR = 0.25, 0.2, 0.1
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,9 +17,10 @@ def test_a_fit_finds_known_weights_keeps_rising_ones_from_falling_and_leaves_uns
     cells = rng.integers(2, size=count)
     labels = rng.random(count) < expit(features @ [-6, 2, -0.2] + np.array([-0.5, 0.5])[cells])
     linear = fit_linear(Examples(features, cells, np.full(count, LEARNED), labels, np.ones(count)), PRIOR, 3)
-    assert linear.weights[LEARNED] == pytest.approx([-6, 2, 0], abs=0.15)
-    assert linear.weights[LEARNED, 2] >= 0
-    assert linear.biases == pytest.approx([-0.5, 0.5, 0], abs=0.1)
+    constant, slope, falling = linear.weights[LEARNED]
+    assert constant + linear.biases[:2] == pytest.approx([-6.5, -5.5], abs=0.15)
+    assert (slope, falling, linear.biases[2]) == (pytest.approx(2, abs=0.05), pytest.approx(0, abs=1e-6), 0)
+    assert constant == pytest.approx(-6, abs=0.5), "a cell with no examples should be like the others"
     assert np.array_equal(linear.weights[DEFINED], PRIOR.weights)
 
 

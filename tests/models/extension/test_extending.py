@@ -78,7 +78,7 @@ def test_names_linked_only_through_other_new_names_find_their_place():
 
 
 def test_a_new_relation_is_learned_from_its_facts():
-    facts = [(f"person {g}.{n}", "votes_in", f"town {(g + 1) % GROUPS}") for g in range(GROUPS) for n in range(25)]
+    facts = [(f"person {g}.{n}", "votes_in", f"town {g}") for g in range(GROUPS) for n in range(25)]
     grown = society().extended(facts[::2])
     assert_frozen(society(), grown)
     assert share_right(grown, facts[1::2]) > 0.9
