@@ -11,8 +11,9 @@ from relatrix_models.rules.evidence import Evidence
 from relatrix_models.rules.neighbours import Neighbours
 from relatrix_models.rules.table import Rules
 
-_WALKED_AT_ONCE = 32  # questions
+_WALKED_AT_ONCE = 128  # questions
 _CACHED_VALUES = 1 << 23
+_SHARES = {size: np.full(size, 1 / size, dtype=np.float32) for size in range(1, table.MOST_ANSWERS_AVERAGED + 1)}
 
 
 def path_signals(evidence: Floats) -> tuple[Floats, Floats]:
@@ -28,10 +29,12 @@ def mean_answers(matrices: Floats, neighbours: Neighbours, anchors: Ids, links: 
     """(questions, width): the mean of the flattened matrices of each question's stored answers, or zeros."""
     means = np.zeros((len(anchors), matrices.shape[1]), dtype=np.float32)
     for row, fan in enumerate(neighbours.fan(anchors, links).tolist()):
-        if fan >= 0:
-            start, size = neighbours.fan_starts.item(fan), neighbours.fan_sizes.item(fan)
+        start, size = neighbours.fan_starts.item(fan), neighbours.fan_sizes.item(fan)
+        if size == 1:
+            means[row] = matrices[neighbours.edge_ends.item(start)]
+        elif size:
             answers = neighbours.edge_ends[start : start + size : -(-size // table.MOST_ANSWERS_AVERAGED)]
-            means[row] = np.add.reduce(matrices.take(answers, axis=0)) / len(answers)
+            np.dot(_SHARES[len(answers)], matrices.take(answers, axis=0), out=means[row])
     return means
 
 
@@ -92,7 +95,6 @@ class Blend:
         if len(places):
             faint, strong = path_signals(evidence)
             rows = places // scores.shape[1]
-            # A place that is listed again is still added to once.
             scores.reshape(-1)[places] += (
                 weights[:, table.FAINT_PATHS][rows] * faint + weights[:, table.STRONG_PATHS][rows] * strong
             )

@@ -28,7 +28,7 @@ class Evidence:
         self._neighbours = neighbours
 
     def __call__(self, anchors: Ids, links: Ids) -> tuple[Ids, Floats]:
-        """Places in a flattened (questions, entities) matrix, and all the evidence at each. A place may repeat."""
+        """Places in a flattened (questions, entities) matrix, in order, and all the evidence at each."""
         entities = len(self._neighbours.degrees)
         walks, nodes, rows = Walks.at(anchors), links, np.arange(0, len(anchors) * entities, entities)
         places, amounts = [], []
@@ -41,7 +41,7 @@ class Evidence:
             amounts.append(self._strengths[nodes] * walks.weights)
         if not places:
             return rows[:0], self._strengths[:0]
-        reached = np.concatenate(places)
         totals = np.zeros(len(anchors) * entities, dtype=np.float32)
-        np.add.at(totals, reached, np.concatenate(amounts))
+        np.add.at(totals, np.concatenate(places), np.concatenate(amounts))
+        reached = (totals > 0).nonzero()[0]
         return reached, totals[reached]

@@ -19,7 +19,7 @@ from relatrix_models.rules.weighting import Shortlister, Shortlists, fit_blend
 _SMALL_GRAPH = 2000  # facts
 _STEPS_A_FACT, _MOST_STEPS = 2000, 1_000_000
 _FEWEST_QUESTIONS, _MANY_QUESTIONS = 40, 300
-_NEARLY_SOLVED = 0.8
+_NEARLY_SOLVED, _SOLVED = 0.8, 0.85  # held-out MRR
 _FACTS_AT_ONCE = 128
 _LISTING_SHARE = 0.5  # of the time for weighing
 
@@ -50,19 +50,20 @@ def with_rules(
     control, graph = control or Control(), fit.ranker.graph
     steps = min(_STEPS_A_FACT * len(graph.ordinary), _MOST_STEPS)
     mining = Deadline(deadline, Control())
-    trials = []
-    for trial in fit.trials:
-        rules = (
-            mine(Neighbours(trial.ranker.graph), steps // len(fit.trials), seed, mining.go_on)
-            if mined is None
-            else mined
-        )
-        trials.append(Trial(replace(trial.ranker, rules=rules), trial.held_out))
+    known, trials = Answers(graph.ordinary), list(fit.trials)
+    if mined is None and (mrr := _plain_mrr(trials, known)) >= _SOLVED:
+        blend, verdict = neutral_blend(0), _verdict(mrr, mrr)  # not worth mining every trial for
+    else:
+        for number, trial in enumerate(trials):
+            own = mined
+            if own is None:
+                own = mine(Neighbours(trial.ranker.graph), steps // len(trials), seed, mining.go_on)
+            trials[number] = Trial(replace(trial.ranker, rules=own), trial.held_out)
+        blend, verdict = _weigh(trials, known, control, deadline)
     # In a small graph each held-out fact may be a good part of a rule's support.
-    if mined is None or (fit.trials and len(graph.ordinary) <= _SMALL_GRAPH):
+    if mined is None or (len(mined) and trials and len(graph.ordinary) <= _SMALL_GRAPH and time.monotonic() < deadline):
         mined = mine(Neighbours(graph), steps, seed, mining.go_on)
 
-    blend, verdict = _weigh(trials, Answers(graph.ordinary), control, deadline)
     chosen = fit.chosen | {"rules": len(mined), "rules_blended": bool(len(blend))} | verdict
     return Fit(
         _blended(replace(fit.ranker, rules=mined), blend),
@@ -115,13 +116,19 @@ def _weigh(trials: list[Trial], known: Answers, control: Control, deadline: floa
             break
     before, after = np.concatenate(plain), np.concatenate(blended)
     helps = _helps(before, after)
-    verdict: dict[str, Any] = {
-        "validation_mrr_without_rules": metrics(before)["mrr"],
-        "validation_mrr_with_rules": metrics(after if helps else before)["mrr"],
-    }
-    return whole if helps else neutral_blend(0), verdict | (
-        {"cut_short": True} if listing.passed or judging.passed else {}
-    )
+    verdict = _verdict(metrics(before)["mrr"], metrics(after if helps else before)["mrr"])
+    if listing.passed or judging.passed:
+        verdict["cut_short"] = True
+    return whole if helps else neutral_blend(0), verdict
+
+
+def _plain_mrr(trials: list[Trial], known: Answers) -> float:
+    found = [ranks(trials[number].ranker.embedding.scores, facts, known) for number, facts in _batches(trials)]
+    return metrics(np.concatenate([np.empty(0), *found]))["mrr"]
+
+
+def _verdict(without_rules: float, with_rules: float) -> dict[str, Any]:
+    return {"validation_mrr_without_rules": without_rules, "validation_mrr_with_rules": with_rules}
 
 
 def _helps(before: Ranks, after: Ranks) -> bool:

@@ -21,12 +21,13 @@ Doubles = NDArray[np.float64]
 _SURVEY_SHARE = 0.6
 _LEAST_SUPPORT = 2
 _ROUNDS = 30
+_LARGEST_DENSE_TABLE = 20_000
 # Failed walks credited to every rule in advance, so that a few lucky ones do not make it strong.
 _DOUBT = 3.0
 # A rule is walked at query time only if it gets the credit for this many facts.
 _LEAST_CREDIT = 0.5
 # A question may cost about as much in walks as in matrices, whose cost grows with the entities.
-_WALKS_AN_ENTITY, _FEWEST_WALKS, _MOST_WALKS = 0.15, 400, 4000
+_WALKS_AN_ENTITY, _FEWEST_WALKS, _MOST_WALKS = 0.12, 280, 4000
 _WALKS_A_RULE = 6  # what trying a rule costs even where it leads nowhere
 _MOST_EXPLAINING_RULES = 20
 _LEAST_EXPLAINING_CONFIDENCE = 0.05
@@ -112,6 +113,8 @@ def _by_link(links: Ids, count: int) -> list[Ids]:
 def _strengths(reached: sparse.csr_array, exposure: Doubles, background: Doubles) -> Doubles:
     """``reached`` is (facts, rules). ``background`` is each fact's chance from its answer's popularity alone."""
     reached = reached.astype(np.float64)
+    if reached.shape[0] * reached.shape[1] <= _LARGEST_DENSE_TABLE:
+        reached = reached.toarray()  # each call into scipy.sparse would cost more than its arithmetic
     by_rule = reached.T
     strengths: Doubles = reached.sum(axis=0) / exposure
     for _ in range(_ROUNDS if len(exposure) else 0):

@@ -58,6 +58,7 @@ class Neighbours:
         self._fan_keys: Ids = np.append(keys[starts], np.iinfo(np.int64).max)
         self.fan_starts: Ids = np.append(starts, len(keys))
         self.fan_sizes: Ids = np.diff(self.fan_starts, append=len(keys))
+        self._has_loops = bool((anchors == ends).any())
         self._fan_table: Ids | None = None  # saves a search where it is small enough
         if graph.entities * self.links <= _LARGEST_FAN_TABLE:
             self._fan_table = np.full(graph.entities * self.links, -1)
@@ -84,6 +85,6 @@ class Neighbours:
         moves, edges = spans(self.fan_starts[fans], sizes)
         ends, parents = self.edge_ends[edges], which[moves]
         earlier, spreads = [stops[parents] for stops in walks.stops], spreads[moves]
-        for stops in earlier:
+        for stops in earlier if self._has_loops else earlier[:-1]:
             spreads[stops == ends] = _DROPPED
         return Walks([*earlier, ends], spreads), moves

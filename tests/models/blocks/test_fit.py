@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 from relatrix_models.blocks import plan
 from relatrix_models.blocks.fit import fit_blocks
 from relatrix_models.blocks.trainer import continue_training
-from relatrix_models.blocks.validation import hold_out
+from relatrix_models.blocks.validation import Validation, hold_out
 from relatrix_models.control import Control
 from relatrix_models.errors import Diverged, Unsupported
 from relatrix_models.evaluation import frequency_baseline, metrics, ranks
@@ -121,10 +121,29 @@ def test_a_run_resumed_from_any_stage_ends_the_same(monkeypatch):
         assert_same(whole, fit_blocks(GRAPH, options, Control(restored=load(state))))
 
 
-def test_a_run_that_overfits_stops_early():
+def test_a_run_that_gets_worse_stops_early_and_keeps_its_best(monkeypatch):
+    checked, script = [], iter([9, 5, 3, 4, 4, 5, 6])
+
+    def scripted(self, embedding):
+        checked.append(embedding)
+        return np.full(2, next(script))
+
+    monkeypatch.setattr(Validation, "alone", scripted)
     fit = fit_blocks(GRAPH, replace(QUICK, epochs=None, regularization=0, rules=False), Control())
-    assert fit.chosen["stopped_early"]
-    assert sum("validation_mrr" in point for point in fit.curve) < plan.CHECKS
+    assert (fit.chosen["stopped_early"], len(checked)) == (True, 7)
+    assert fit.trials[0].ranker.embedding is checked[2]
+
+
+@pytest.mark.parametrize(("lower", "chosen"), [([2, 2, 2, 3], 0.04), ([1, 2, 5, 4], 0.1)])
+def test_trials_leave_a_regularisation_only_for_a_clearly_better_one(monkeypatch, lower, chosen):
+    script = iter([[4, 4, 4, 4], lower, [5, 5, 5, 5]])
+    monkeypatch.setattr(Validation, "as_served", lambda self, embedding: np.array(next(script)))
+    monkeypatch.setattr(
+        "relatrix_models.blocks.fit.plan_for", lambda *given: replace(plan.plan_for(*given), tunes=True)
+    )
+    fit = fit_blocks(GRAPH, replace(QUICK, regularization=0.1, rules=False), Control())
+    assert [branch["regularization"] for branch in fit.chosen["regularizations_tried"]] == [0.1, 0.04, 0.25]
+    assert fit.chosen["regularization"] == chosen
 
 
 def test_the_clock_cuts_a_long_run_short_and_the_held_out_facts_still_get_their_turn(monkeypatch):
