@@ -74,6 +74,7 @@ def test_the_truth_of_a_whole_write_applies_to_facts_that_do_not_say(read):
         '{"subject": "a", "relation": "r", "object": ["b", "c"]}',
         '{"subject": "a", "relation": "r", "object": "\\ud800"}',
         '{"subject": "a", "relation": "r", "object": "b", "holds": "perhaps"}',
+        '{"subject": "a", "relation": "r", "object": "b", "object": "c"}',
         '{"subject": "a", "relation"',
         "{}",
         "7",

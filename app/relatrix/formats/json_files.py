@@ -18,7 +18,7 @@ _FACT_LISTS = {"facts", "triples", "triplets", "statements", "edges", "links", "
 _NODE_LISTS = ("nodes", "vertices", "entities")
 _JSON_LD = re.compile(rb'"@(?:context|graph)"\s*:|^\s*\[\s*\{\s*"@(?:id|type)"')
 _LISTS_TRIED = 20  # each try is a pass over the file
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(object_pairs_hook=json_syntax.members)
 
 
 def is_json_ld(file: BinaryIO) -> bool:

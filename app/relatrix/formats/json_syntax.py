@@ -23,6 +23,25 @@ _TOKEN = re.compile(rb"%s?|NaN|-?Infinity|(?<![\d.])\d{2001,}" % _STRING, re.DOT
 _ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
 
 
+GIVEN_TWICE = object()
+
+
+class Members(dict[str, Any]):
+    """An object in which a key with two values has neither, where a plain dictionary would keep the last."""
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key, GIVEN_TWICE if key in self and self[key] != value else value)
+
+
+def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        found = Members()
+        for key, value in pairs:
+            found[key] = value
+    return found
+
+
 @dataclass
 class Survey:
     lists: list[str] = field(default_factory=list)  # as ijson's dotted paths; "" is the document itself
@@ -93,7 +112,7 @@ def _remember(seen: list[str], name: str) -> None:
 def values_at(file: BinaryIO, path: str) -> Iterator[tuple[int, Any]]:
     """Each value at the path, with the line that it ends on."""
     with _feeding(file) as feeder:
-        for value in ijson.items(feeder, path):
+        for value in ijson.items(feeder, path, map_type=Members):
             yield feeder.line, value
 
 

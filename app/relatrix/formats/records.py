@@ -8,6 +8,7 @@ from typing import Any
 
 from relatrix.formats.cells import JSON_FALSE, JSON_TRUE, Line, Row, Verbatim, batched, unusable
 from relatrix.formats.collector import Collector
+from relatrix.formats.json_syntax import GIVEN_TWICE
 from relatrix.formats.layout import under_header
 from relatrix.formats.problems import unreadable
 from relatrix.formats.table import read_table, take_sample
@@ -98,6 +99,8 @@ def _cell(value: Any) -> str:
         return JSON_TRUE if value else JSON_FALSE
     if isinstance(value, int):
         return str(value)
+    if value is GIVEN_TWICE:
+        return unusable("is given twice, with different values")
     what = "a list or an object" if isinstance(value, dict | list) else f"the number {float(value)}"
     return unusable(f"is {what}, not text or an integer")
 
