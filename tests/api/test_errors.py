@@ -75,6 +75,8 @@ def test_an_unknown_name_comes_with_near_ones(http, graph):
     assert suggested("subject=cristopher&relation=%2B3")[0] == "Christopher"
     assert suggested("subject=Penelope&relation=%2B3")[0] == "http://example.org/people/Penelope"
     assert suggested("subject=3&relation=+3")[0] == "+3"
+    misread = ok(http.get(f"/v1/graphs/{graph}/query?object=+3&relation=%2B3"))
+    assert "unescaped_plus" in [warning["code"] for warning in misread["warnings"]]
 
 
 def test_a_request_id_is_echoed_and_logged_beside_the_metrics(server):

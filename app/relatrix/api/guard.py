@@ -51,8 +51,10 @@ IdempotencyKey = Annotated[str | None, Header(max_length=255, description="A rep
 
 class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
         extra = self.openapi_extra or {}
+        # A route that documents its own parameters also reads them: it gets the request and gives the response.
+        is_bare = "parameters" in extra
+        handle = self.endpoint if is_bare else super().get_route_handler()
         scope, filters = extra["x-scope"], extra["x-filters-by-key"]  # a route that names no scope cannot start
         body_schema: Any = self.body_field.field_info.annotation if self.body_field else None
 
@@ -64,13 +66,14 @@ class GuardedRoute(APIRoute):
                 grant.require_graph(request.path_params.get("graph"))
             if "\0" in request.scope["path"]:
                 raise Refusal(422, "invalid_request", "The path holds a NUL character. Remove it.")
-            if "parameters" not in extra:  # else the route reads them itself
+            if not is_bare:
                 given = bodies.parameters(request.scope["query_string"])
                 if given and not self.dependant.query_params:
                     raise invalid_request([{"loc": (name,), "type": "extra_forbidden", "msg": ""} for name in given])
             if body_schema is not None:
                 request = await _with_body(service, request, body_schema)
-            return await handle(request)
+            response: Response = await handle(request)
+            return response
 
         return guarded
 

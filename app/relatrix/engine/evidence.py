@@ -31,8 +31,11 @@ def _varied(found: Iterable[Evidence]) -> list[Evidence]:
     kept: list[Evidence] = []
     seen: Counter[object] = Counter()
     for evidence in found:
-        names = frozenset(name for fact in evidence.facts for name in (fact.subject, fact.object))
-        likeness = names if len(evidence.facts) <= 2 else len(evidence.facts)
+        undirected = tuple((fact.relation, frozenset((fact.subject, fact.object))) for fact in evidence.facts)
+        seen[undirected] += 1
+        if seen[undirected] > 1:  # the same chain, with a symmetric relation read the other way
+            continue
+        likeness = tuple(ends for _, ends in undirected) if len(undirected) <= 2 else len(undirected)
         seen[likeness] += 1
         if seen[likeness] <= _MOST_ALIKE:
             kept.append(evidence)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relatrix.engine.numbering import ABSENT, Space
-from relatrix.engine.ranking import Scored, Wanted, choose, narrowing
+from relatrix.engine.ranking import Scored, Wanted, choose, narrowing, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.view import View
 from relatrix.schemas.questions import Answers, Hop, Pattern, Query
@@ -63,10 +63,11 @@ def answer(view: View, query: Query) -> Answers:
     reached = np.flatnonzero(chances)
     scored = Scored(Space(reached), np.log(chances[reached]).astype(np.float32), np.zeros(len(reached), dtype=bool))
     picks = choose(view.snapshot.names, Wanted(query, only, np.flatnonzero(chances >= 1), reached[:0]), scored)
-    answers = [pick.answer(rank + 1, float(chances[pick.number])) for rank, pick in enumerate(picks)]
-    for found, pick in zip(answers, picks, strict=True):
+    missing = [number for part in parts for number in part.missing]
+    result = reply(view, picks, [float(chances[pick.number]) for pick in picks], missing)
+    for found, pick in zip(result.answers, picks, strict=True):
         found.via = [hop for part in parts for hop in part.via(pick.number)]
-    return Answers(answers=answers, **view.stamp(number for part in parts for number in part.missing))
+    return result
 
 
 def _hop(view: View, start: int, link: int, end: int, chance: float) -> Hop:

@@ -8,7 +8,7 @@ import numpy as np
 from relatrix.engine import hops
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
-from relatrix.engine.ranking import Pick, Scored, Wanted, choose, narrowing
+from relatrix.engine.ranking import Scored, Wanted, choose, narrowing, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.view import View
 from relatrix.schemas.common import Failure, Refusal
@@ -67,7 +67,7 @@ def _begin(view: View, query: Query) -> Answers | Failure | _Question:
         return _Question(anchor, model_link, view.ends_at_relation(link), wanted)
     missing = [number for number, position in ((start, anchor), (link >> 1, model_link)) if position == ABSENT]
     picks = choose(snapshot.names, wanted, None)
-    return _reply(view, picks, [1.0] * len(picks), missing)
+    return reply(view, picks, [1.0] * len(picks), missing)
 
 
 def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Answers]:
@@ -84,7 +84,7 @@ def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Answer
         row[: len(picks)] = [pick.position for pick in picks]
     chances = loaded.model.probabilities(anchors, links, scores, columns).tolist()
     return [
-        _reply(view, picks, row, _unranked(question.wanted, loaded, of_relations))
+        reply(view, picks, row, _unranked(question.wanted, loaded, of_relations))
         for question, picks, row in zip(questions, chosen, chances, strict=True)
     ]
 
@@ -105,9 +105,4 @@ def _missing_relation(view: View, query: Query) -> Answers:
     between = relations_between(view, query)
     wanted = Wanted(query, narrowing(view, query), between.stored, between.denied)
     picks = choose(view.snapshot.names, wanted, between.scored)
-    return _reply(view, picks, [float(between.chances[pick.number]) for pick in picks], between.missing)
-
-
-def _reply(view: View, picks: list[Pick], chances: list[float], missing: list[int]) -> Answers:
-    answers = [pick.answer(rank + 1, chances[rank]) for rank, pick in enumerate(picks)]
-    return Answers(answers=answers, **view.stamp(missing))
+    return reply(view, picks, [float(between.chances[pick.number]) for pick in picks], between.missing)

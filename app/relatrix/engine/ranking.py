@@ -1,5 +1,6 @@
 """Choosing the answers to show, from every candidate's score and the stored facts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from relatrix.engine.numbering import ABSENT, Space
 from relatrix.engine.view import SUREST_PREDICTION, View
-from relatrix.schemas.questions import Answer, Query
+from relatrix.schemas.questions import Answers, Query
 from relatrix_models.graph import Floats, Ids, Mask
 
 
@@ -37,14 +38,20 @@ class Pick(NamedTuple):
     position: int  # in the space that was scored
     known: bool
 
-    def answer(self, rank: int, probability: float) -> Answer:
-        return Answer(
-            name=self.name,
-            rank=rank,
-            score=0.0 - self.cost if self.cost < np.inf else None,
-            probability=1.0 if self.known else min(probability, SUREST_PREDICTION),
-            known=self.known,
-        )
+
+def reply(view: View, picks: list[Pick], chances: list[float], missing: Iterable[int]) -> Answers:
+    """Plain dictionaries and one validation are quicker than making an object for each answer."""
+    answers = [
+        {
+            "name": name,
+            "rank": rank,
+            "score": 0.0 - cost if cost < np.inf else None,
+            "probability": 1.0 if known else min(chances[rank - 1], SUREST_PREDICTION),
+            "known": known,
+        }
+        for rank, (cost, name, _, _, known) in enumerate(picks, 1)
+    ]
+    return Answers.model_validate({"answers": answers, **view.stamp(missing)})
 
 
 def narrowing(view: View, query: Query) -> Ids | None:

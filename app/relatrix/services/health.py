@@ -7,4 +7,5 @@ from relatrix.store import jobs, workers
 def census(service: Service) -> tuple[dict[str, int], int]:
     """Unfinished jobs by status, and the number of workers. Raises if the database cannot be read."""
     with service.database.reading() as connection:
-        return jobs.count_unfinished(connection), len(workers.memory_of_each(connection))
+        living = workers.count_living(connection, service.settings.worker_timeout_seconds)
+        return jobs.count_unfinished(connection), living

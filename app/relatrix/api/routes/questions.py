@@ -1,14 +1,15 @@
 """Questions to a graph."""
 
+import re
 from typing import Any
 
 from fastapi import Request, Response
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from relatrix.api import bodies, guard, problems
 from relatrix.api.guard import Running, needs
-from relatrix.schemas.common import Batch, Failure, invalid_request
+from relatrix.schemas.common import Batch, Failure, Notice, invalid_request
 from relatrix.schemas.names import Identifier
 from relatrix.schemas.questions import (
     Answers,
@@ -25,34 +26,39 @@ from relatrix.services import questions
 
 router = guard.router("/v1/graphs/{graph}", "Questions")
 
-_PARAMETERS = [
+_OUTER_PLUS = re.compile(rb"=\+|\+(&|$)")
+_GRAPH: TypeAdapter[str] = TypeAdapter(Identifier)
+_PARAMETERS = [{"name": "graph", "in": "path", "required": True, "schema": _GRAPH.json_schema()}] + [
     {"name": name, "in": "query", "required": False, "schema": schema}
     for name, schema in QueryParameters.model_json_schema()["properties"].items()
 ]
 
 
 @router.get("/query", response_model=Answers, openapi_extra=needs("read", parameters=_PARAMETERS))
-async def query(graph: Identifier, request: Request) -> Response:
+async def query(request: Request) -> Response:
     """Ranked answers. Leave out exactly one of `subject`, `relation` and `object`.
 
     Repeat `path` or `candidates` for each name. `where` and `all_of` are JSON text.
     """
     # The busiest route reads its own parameters: FastAPI's way costs as much as the answer does.
-    service, asked = request.app.state.service, _query(request.scope["query_string"])
+    service, (graph, asked) = request.app.state.service, _read(request)
     result = questions.ask_at_once(service, graph, asked) or await run_in_threadpool(
         questions.ask, service, graph, asked
     )
     if isinstance(result, Failure):
         return problems.respond(result.error)
+    if _OUTER_PLUS.search(request.scope["query_string"]):
+        detail = "A + at the start or end of a name was read as a space, and trimmed. In a URL, write + as %2B."
+        result.warnings.append(Notice(code="unescaped_plus", detail=detail))
     return Response(result.model_dump_json(), media_type="application/json")
 
 
-def _query(query_string: bytes) -> Query:
-    given: dict[str, Any] = bodies.parameters(query_string, lists=("path", "candidates"))
+def _read(request: Request) -> tuple[str, Query]:
+    given: dict[str, Any] = bodies.parameters(request.scope["query_string"], lists=("path", "candidates"))
     for name in given.keys() & {"where", "all_of"}:
         given[name] = bodies.parse_json(given[name].encode(), name)
     try:
-        return Query.model_validate(given, strict=False)
+        return _GRAPH.validate_python(request.path_params["graph"]), Query.model_validate(given, strict=False)
     except ValidationError as error:
         raise invalid_request(error.errors()) from None
 
