@@ -72,12 +72,12 @@ class Equations:
 
     def sides(self, embedding: Embedding) -> tuple[Floats, Floats, Floats]:
         """The operators, sources and targets, each (equations, size, size, blocks)."""
-        sources = oriented(_matrices(embedding, self.sources), self.source_transposed)
-        targets = oriented(_matrices(embedding, self.targets), self.target_transposed)
+        sources = _oriented(_matrices(embedding, self.sources), self.source_transposed)
+        targets = _oriented(_matrices(embedding, self.targets), self.target_transposed)
         return _matrices(embedding, self.operators), sources, targets
 
 
-def oriented(matrices: Floats, transposed: Mask) -> Floats:
+def _oriented(matrices: Floats, transposed: Mask) -> Floats:
     return np.where(transposed[:, None, None, None], matrices.swapaxes(1, 2), matrices)
 
 
@@ -209,7 +209,7 @@ def _solve(embedding: Embedding, graph: Graph, facts: Triples, unknown: Mask) ->
     shape = (len(rows), *embedding.relations.shape[1:])
     _write(embedding, rows, np.zeros(shape, dtype=np.float32))
     operators, sources, targets = equations.sides(embedding)
-    kept = operators.any(axis=(1, 2, 3))
+    kept = np.asarray(operators.any(axis=(1, 2, 3)))
     for side, matrices in ((equations.sources, sources), (equations.targets, targets)):
         kept &= np.isin(side, rows) | matrices.any(axis=(1, 2, 3))
     if not kept.any():
@@ -223,13 +223,13 @@ def _solve(embedding: Embedding, graph: Graph, facts: Triples, unknown: Mask) ->
 
     def residuals(values: Floats) -> Floats:
         matrices = np.concatenate([values.reshape(shape), np.zeros((1, *shape[1:]))])
-        products = multiply(operators, oriented(matrices[source_at], equations.source_transposed))
-        return np.ravel(products - oriented(matrices[target_at], equations.target_transposed))
+        products = multiply(operators, _oriented(matrices[source_at], equations.source_transposed))
+        return np.ravel(products - _oriented(matrices[target_at], equations.target_transposed))
 
     def adjoint(values: Floats) -> Floats:
         errors, sums = values.reshape(targets.shape), np.zeros((len(rows) + 1, *shape[1:]), dtype=values.dtype)
-        np.add.at(sums, source_at, oriented(multiply(operators.swapaxes(1, 2), errors), equations.source_transposed))
-        np.subtract.at(sums, target_at, oriented(errors, equations.target_transposed))
+        np.add.at(sums, source_at, _oriented(multiply(operators.swapaxes(1, 2), errors), equations.source_transposed))
+        np.subtract.at(sums, target_at, _oriented(errors, equations.target_transposed))
         return sums[:-1].ravel()
 
     system = LinearOperator((targets.size, int(np.prod(shape))), residuals, adjoint, dtype=np.float64)

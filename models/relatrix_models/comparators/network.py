@@ -29,7 +29,7 @@ class Network:
         """Each layer starts as in PyTorch: uniform within 1/√(its number of inputs)."""
 
         def uniform(fan_in: int, *shape: int) -> Floats:
-            return (random.uniform(-1, 1, shape) / np.sqrt(max(fan_in, 1))).astype(np.float32)
+            return np.asarray(random.uniform(-1, 1, shape) / np.sqrt(max(fan_in, 1)), dtype=np.float32)
 
         top = units + fused
         hidden = uniform(inputs, inputs, units), uniform(inputs, units)

@@ -104,8 +104,10 @@ def _scaled_encoding(left: Vectors, right: Vectors, fusion: Fusion) -> Encoding:
     size = np.abs(values).max(axis=0)
     size[size == 0] = 1
     spread = np.where(values.min(axis=0) < values.max(axis=0), (values / size).std(axis=0), 1)
-    differences = np.ma.masked_equal(np.abs(left / size - right / size), 0)
-    gap = np.ma.median(differences, axis=0).filled(spread).clip(max=1)
+    differences = np.sort(np.abs(left / size - right / size), axis=0)
+    differing = np.count_nonzero(differences, axis=0)
+    medians = differences[-((differing + 1) // 2), np.arange(len(size))]  # of the differences that are not zero
+    gap = np.where(differing, medians, spread).clip(max=1)
     smallest = np.finfo(np.float64).smallest_subnormal
     scales = np.maximum(spread * size, smallest), np.maximum(gap * size, smallest)
     return Encoding(fusion, (values / size).mean(axis=0) * size, *scales)

@@ -24,7 +24,7 @@ _RATE = 0.2
 _STEPS, _TINY_STEPS, _FEWEST_STEPS = 600, 200, 100
 # Restarts on every fact, folds tried, and restarts in each fold: the first of these that fits the budget is run.
 # The first is for graphs with higher-order facts, where few restarts find the minimum that carries definitions over.
-_EFFORTS = ((48, FOLDS, 1), (12, FOLDS, 2), (8, 4, 2), (6, 2, 2), (4, 1, 2), (1, 1, 1))
+_EFFORTS = ((48, 4, 2), (12, FOLDS, 2), (8, 4, 2), (6, 2, 2), (4, 1, 2), (1, 1, 1))
 _TINY_RESTARTS = 8
 
 # The cost of a step, as measured on one core.

@@ -8,11 +8,17 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import OptimizeResult, minimize
 
-from relatrix_models.dense.choice import Settings
+from relatrix_models.control import Control, Progress
+from relatrix_models.dense.choice import FEWEST_TO_HOLD_OUT, Settings, held_out_folds
 from relatrix_models.dense.cost import Cost
+from relatrix_models.dense.restarts import held_out_mrr, without_fold
 from relatrix_models.errors import Diverged
 from relatrix_models.graph import Graph
 from relatrix_models.mre import Embedding
+from relatrix_models.options import TrainOptions
+from relatrix_models.ranker import Fit, Ranker, Trial
+
+_USUAL_ITERATIONS = 1000  # conjugate gradient stops when it will, so its progress is a guess
 
 
 def conjugate_gradient(
@@ -47,3 +53,39 @@ def conjugate_gradient(
     if not (np.isfinite(result.fun) and weights.isfinite().all()):
         raise Diverged("The cost is no longer a finite number. Lower regularization, or leave it out.")
     return cost.layout.embedding(weights)
+
+
+def fit_paper(graph: Graph, settings: Settings, options: TrainOptions, seconds: float, control: Control) -> Fit:
+    """The model is one run on every fact. A second run, without some facts, serves only to calibrate it."""
+    started = time.monotonic()
+    can_spare = len(graph.ordinary) >= FEWEST_TO_HOLD_OUT
+    folds = held_out_folds(graph, int(can_spare), np.random.default_rng(options.seed))
+    runs = 1 + len(folds)
+    costs: list[tuple[float, float]] = []
+
+    def learn(part: Graph, run: int) -> Ranker:
+        def observe(iteration: int, cost: float) -> None:
+            loss = cost / max(len(part.facts), 1)
+            if not run:
+                costs.append((time.monotonic() - started, loss))
+            fraction = iteration / (iteration + _USUAL_ITERATIONS)
+            control.report(Progress((run + fraction) / runs, "calibrating" if run else "training", iteration, loss))
+
+        deadline = started + seconds * (run + 1) / runs
+        return Ranker(part, conjugate_gradient(part, settings, options.seed, options.epochs, deadline, observe))
+
+    ranker = learn(graph, 0)
+    chosen = {
+        "preset": "paper",
+        **settings.described(),
+        "device": "cpu",
+        "optimizer": "conjugate_gradient",
+        "epochs": len(costs),
+        "cut_short": time.monotonic() > started + seconds / runs,
+    }
+    trials = tuple(Trial(learn(without_fold(graph, fold), 1), graph.ordinary[fold]) for fold in folds)
+    shown = np.unique(np.geomspace(1, len(costs), 20).round().astype(int)).tolist() if costs else []
+    curve = [{"epoch": epoch, "seconds": costs[epoch - 1][0], "loss": costs[epoch - 1][1]} for epoch in shown]
+    if curve and trials:
+        curve[-1]["validation_mrr"] = held_out_mrr(graph, trials)
+    return Fit(ranker, trials, chosen, curve)

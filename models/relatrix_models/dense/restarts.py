@@ -12,7 +12,7 @@ from relatrix_models.dense.cost import Cost
 from relatrix_models.dense.descent import descend
 from relatrix_models.dense.inverses import completed, inverting, without
 from relatrix_models.evaluation import ranks
-from relatrix_models.graph import Graph
+from relatrix_models.graph import Graph, Mask
 from relatrix_models.ranker import Fit, Ranker, Trial
 
 _AVERAGED = 6
@@ -30,7 +30,7 @@ def fit_restarts(
     inverses = inverting(graph)
     cost = Cost(without(graph, inverses), settings, seen, torch.float32)
     weights = torch.tensor(random.normal(0, settings.start, (len(seen), cost.layout.width)), dtype=torch.float32)
-    graphs = [graph.with_facts(np.concatenate([graph.ordinary[~fold], graph.higher_order])) for fold in folds]
+    graphs = [without_fold(graph, fold) for fold in folds]
 
     def ranker(part: Graph, restarts: Tensor) -> Ranker:
         return Ranker(part, completed(cost.layout.embedding(weights[restarts]), part, inverses))
@@ -72,6 +72,11 @@ def _best(costs: Tensor) -> Tensor:
     """The restarts to average, by their cost on the facts that they learned from."""
     order = costs.argsort(stable=True)[:_AVERAGED]
     return order[: max(1, int((costs <= _NEAR_LEAST * costs.min()).sum()))]
+
+
+def without_fold(graph: Graph, fold: Mask) -> Graph:
+    """The graph without the ordinary facts of this fold."""
+    return graph.with_facts(np.concatenate([graph.ordinary[~fold], graph.higher_order]))
 
 
 def held_out_mrr(graph: Graph, trials: tuple[Trial, ...]) -> float:

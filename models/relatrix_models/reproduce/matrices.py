@@ -1,19 +1,23 @@
-"""Tables 1 to 5 of Sutskever and Hinton (2008), through the same training and extension as the service runs."""
+"""Tables 1 to 5 of Sutskever and Hinton (2008)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from relatrix_models.control import Control
-from relatrix_models.extension import extend
+from relatrix_models.definitions import fit_definitions
+from relatrix_models.dense.choice import Settings
+from relatrix_models.dense.fit import fit_dense
+from relatrix_models.dense.paper import conjugate_gradient
 from relatrix_models.graph import Graph, Triples
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranker import Ranker
 from relatrix_models.reproduce import tasks
 from relatrix_models.reproduce.experiment import Experiment, Preset, Table
 from relatrix_models.reproduce.tasks import Fact, Numbering
-from relatrix_models.training import train
+from relatrix_models.rules.fit import with_rules
 
 
 def errors(ranker: Ranker, world: Graph, tested: Triples) -> int:
@@ -24,26 +28,45 @@ def errors(ranker: Ranker, world: Graph, tested: Triples) -> int:
     return int((places > world.answers.count(anchors, links)).sum())
 
 
+def _learned(graph: Graph, preset: Preset, seed: int, rules: bool) -> Ranker:
+    """The ranking that a training job gives. The job goes on to calibrate it, which changes no rank."""
+    if preset == "paper":
+        return Ranker(graph, conjugate_gradient(graph, Settings(), seed))
+    fit = fit_dense(graph, TrainOptions(seed=seed), Control())
+    return (with_rules(fit, seed=seed) if rules else fit).ranker
+
+
+def _extended(parent: Ranker, graph: Graph) -> Ranker:
+    """Section 7, where ``graph`` has one more relation than the parent's."""
+    old, one_more = parent.embedding, [(0, 1), (0, 0), (0, 0), (0, 0)]
+    reverses = None if old.reverses is None else np.pad(old.reverses, one_more)
+    padded = replace(old, relations=np.pad(old.relations, one_more), reverses=reverses)
+    return Ranker(graph, fit_definitions(padded, graph, np.arange(graph.relations) == graph.relations - 1))
+
+
 def held_out_at_random(facts: Sequence[Fact], count: int, preset: Preset, seed: int) -> int:
     world = Numbering.of(facts).graph(facts)
     tested = np.random.default_rng([seed, count]).permutation(len(facts)) < count
-    model, _ = train(world.with_facts(world.facts[~tested]), TrainOptions(preset, seed), Control())
-    return errors(model.ranker, world, world.facts[tested])
+    ranker = _learned(world.with_facts(world.facts[~tested]), preset, seed, rules=True)
+    return errors(ranker, world, world.facts[tested])
 
 
 def defined(facts: Sequence[Fact], relation: str, afterwards: bool, preset: Preset, seed: int) -> int:
-    """Only higher-order facts speak of ``relation``. They arrive with the rest, or after all else is frozen."""
+    """Only higher-order facts speak of ``relation``. They arrive with the rest, or after all else is frozen.
+
+    Path rules never touch a relation that has no facts, so no time is spent on mining them.
+    """
     numbering = Numbering.of(facts, last=relation)
     world = numbering.graph(facts)
     tested = world.facts[:, 1] == world.relations - 1
-    graph, options = world.with_facts(world.facts[~tested]), TrainOptions(preset, seed)
+    graph = world.with_facts(world.facts[~tested])
     if afterwards:
         earlier = numbering.triples(fact for fact in facts if relation not in fact)
-        parent, _ = train(Graph(world.entities, world.relations - 1, earlier, world.slots[:-1]), options, Control())
-        model, _ = extend(parent, graph, "frozen", seed, Control())
-    else:
-        model, _ = train(graph, options, Control())
-    return errors(model.ranker, world, world.facts[tested])
+        parent = _learned(
+            Graph(world.entities, world.relations - 1, earlier, world.slots[:-1]), preset, seed, rules=False
+        )
+        return errors(_extended(parent, graph), world, world.facts[tested])
+    return errors(_learned(graph, preset, seed, rules=False), world, world.facts[tested])
 
 
 def _random_rows(facts: Sequence[Fact], published: dict[int, float]) -> tuple[Experiment, ...]:

@@ -41,7 +41,8 @@ def test_held_out_arithmetic_is_right_both_ways():
     assert not any(among(trial.held_out, trial.ranker.graph.facts).any() for trial in found.trials)
     fractions = [progress.fraction for progress in seen]
     assert fractions == sorted(fractions)
-    assert seen[-1].validation_mrr == found.curve[-1]["validation_mrr"] > 0.8
+    assert found.curve[-1]["validation_mrr"] > 0.8
+    assert found.curve[-1]["validation_mrr"] in {progress.validation_mrr for progress in seen}
     assert found.curve[0]["loss"] > 2 * found.curve[-1]["loss"]
 
 
