@@ -37,6 +37,14 @@ class Ranker:
         scores[~higher] = self._ordinary_scores(anchors[~higher], links[~higher], rules)
         return scores
 
+    def prepare(self) -> None:
+        """Build the indexes now, and on a small graph walk the rules from every entity, so that no query has to.
+
+        It can take a few seconds. It is optional, changes no score, and may run while other threads ask questions.
+        """
+        if len(self.rules.blend):
+            self._blend.walk_ahead()
+
     def _ordinary_scores(self, anchors: Ids, links: Ids, rules: bool) -> Floats:
         return (self._blend if rules and len(self.rules.blend) else self.embedding).scores(anchors, links)
 

@@ -121,7 +121,8 @@ class Course:
             if time.monotonic() > deadline:
                 break
         trainer.restore(winner)
-        self._best_log_rank = math.inf  # earlier checks were of another regularisation
+        if trainer.settings.regularization != usual:
+            self._best_log_rank = math.inf  # the earlier checks are no longer comparable
 
     def _finish(self, facts: Triples, epochs: float, counts_as: float | None = None) -> None:
         trainer = self.trainer

@@ -12,8 +12,8 @@ from relatrix_models.options import TrainOptions
 # Time. Work is planned for a share of max_seconds, so that a slower machine still finishes it.
 _PLANNED_SHARE = 0.75
 _FACTS_A_SECOND = 450
-_LEAST_SECONDS, _MOST_SECONDS = 8.0, 600.0
-_DEFAULT_SLACK, _LONGEST_DEFAULT = 8, 900.0
+_LEAST_SECONDS, _MOST_SECONDS = 5.0, 600.0
+_DEFAULT_SLACK, _SHORTEST_DEFAULT, _LONGEST_DEFAULT = 8, 64.0, 900.0
 _MINING_SHARE, _WEIGHING_SHARE, _VALIDATION_SHARE = 0.08, 0.1, 0.05
 _MOST_RULES_SHARE = 0.4
 
@@ -25,8 +25,8 @@ _MOST_WEIGHTS = 1 << 25
 
 # Schedule. Each pair is (epochs, steps), and both must be reached.
 _ENOUGH = (10, 150)  # to be worth a width
-_ENOUGH_TO_TUNE = (36, 1000)
-_PLENTY = (70, 1400)
+_ENOUGH_TO_TUNE = (30, 1000)
+_PLENTY = (45, 1400)
 _FEWEST_EPOCHS_TO_STOP_EARLY, _MOST_EPOCHS = 20, 300
 FOLD_SHARE = 0.3  # of the epochs, run after the held-out facts are put back
 TRIAL_START, TRIAL_SHARE = 0.25, 0.12  # of the epochs: where other regularisations branch off, and for how long
@@ -66,7 +66,7 @@ class Plan:
 
 def default_seconds(entities: int, relations: int, facts: int) -> float:
     """The ``max_seconds`` of a job that names none. It is several times what the plan needs, except on huge graphs."""
-    return min(_DEFAULT_SLACK * _ample_seconds(facts), _LONGEST_DEFAULT)
+    return min(max(_DEFAULT_SLACK * _ample_seconds(facts), _SHORTEST_DEFAULT), _LONGEST_DEFAULT)
 
 
 def estimate_bytes(entities: int, relations: int, facts: int, options: TrainOptions) -> int:
@@ -85,9 +85,8 @@ def plan_for(shape: Shape, options: TrainOptions) -> Plan:
     seconds = min(_ample_seconds(shape.facts), _PLANNED_SHARE * (options.max_seconds or math.inf))
     for settings in _choices(shape, options):
         plan = _schedule(shape, options, settings, seconds)
-        if _affordable_epochs(shape, settings, seconds, plan.mining_share + plan.weighing_share) >= _epochs(
-            shape, settings, _ENOUGH
-        ):
+        affordable = _affordable_epochs(shape, settings, seconds, plan.mining_share + plan.weighing_share)
+        if affordable >= _epochs(shape, settings, _ENOUGH):
             break
     if options.epochs:  # a short run should not be outweighed by its checks and rules
         needed = max(2 * options.epochs * costs.epoch(shape, settings), _LEAST_SECONDS)

@@ -12,6 +12,7 @@ from relatrix_models.rules.neighbours import Neighbours
 from relatrix_models.rules.table import Rules
 
 _WALKED_AT_ONCE = 128  # questions
+_MOST_ENTITIES_AHEAD, _MOST_QUESTIONS_AHEAD, _MOST_PLACES_AHEAD = 4096, 1 << 18, 1 << 22
 _CACHED_VALUES = 1 << 23
 _SHARES = {size: np.full(size, 1 / size, dtype=np.float32) for size in range(1, table.MOST_ANSWERS_AVERAGED + 1)}
 
@@ -51,6 +52,7 @@ class Blend:
         self._evidence = Evidence(self._neighbours, rules, walked)
         self._for_link = lru_cache(_CACHED_VALUES // (graph.entities + 2 * graph.relations) + 1)(self._link_terms)
         self._own_edges = self._without_own_edges()
+        self._walked: tuple[Ids, Ids, Floats] | None = None  # the path terms of every question, in compressed rows
         self._links: Floats | None = None  # weighted, where the score is linear in them
         if embedding.reverses is not None and not embedding.distance:
             links = np.stack([embedding.relations, embedding.reverses], axis=1).reshape(
@@ -59,14 +61,36 @@ class Blend:
             self._links = links * (embedding.scale * self._weights[:, table.MATRICES, None, None, None])
 
     def scores(self, anchors: Ids, links: Ids) -> Floats:
-        weights = self._weights[links]
-        scores = self._matrix_terms(anchors, links, weights)
-        for row, (anchor, link) in enumerate(zip(anchors.tolist(), links.tolist(), strict=True)):
-            self._add_counts(scores[row], anchor, link)
-        for first in range(0, len(links), _WALKED_AT_ONCE):
-            part = slice(first, first + _WALKED_AT_ONCE)
-            self._add_paths(scores[part], anchors[part], links[part], weights[part])
+        scores, walked = self._matrix_terms(anchors, links, self._weights[links]), self._walked
+        for row, anchor, link in zip(scores, anchors.tolist(), links.tolist(), strict=True):
+            self._add_counts(row, anchor, link)
+            if walked is not None:
+                starts, candidates, amounts = walked
+                question = link * len(row) + anchor
+                reached = slice(starts.item(question), starts.item(question + 1))
+                row[candidates[reached]] += amounts[reached]
+        if walked is None:
+            for first in range(0, len(links), _WALKED_AT_ONCE):
+                part = slice(first, first + _WALKED_AT_ONCE)
+                places, amounts = self._path_terms(anchors[part], links[part])
+                scores[part].reshape(-1)[places] += amounts
         return scores
+
+    def walk_ahead(self) -> None:
+        """Walk the rules from every entity now, if the graph is small enough. No score changes."""
+        entities = len(self._matrices)
+        questions = np.arange(entities * self._neighbours.links if entities <= _MOST_ENTITIES_AHEAD else 0)
+        if self._walked is not None or not 0 < len(questions) <= _MOST_QUESTIONS_AHEAD:
+            return
+        places, amounts, held = [], [], 0
+        for part in np.array_split(questions, -(-len(questions) // (4 * _WALKED_AT_ONCE))):
+            reached, added = self._path_terms(part % entities, part // entities)
+            places.append(reached + part[0] * entities)
+            amounts.append(added)
+            if (held := held + len(added)) > _MOST_PLACES_AHEAD:
+                return
+        owners, candidates = np.divmod(np.concatenate(places), entities)
+        self._walked = owners.searchsorted(np.arange(len(questions) + 1)), candidates, np.concatenate(amounts)
 
     def _matrix_terms(self, anchors: Ids, links: Ids, weights: Floats) -> Floats:
         """MATRICES, less the offsets, and LIKE_ANSWERS, which shares its matrix product."""
@@ -90,14 +114,12 @@ class Blend:
         amounts = np.where(edge_links == link, self._own_edges[edges], by_edge_link[edge_links])
         np.add.at(scores, neighbours.edge_ends[edges], amounts)
 
-    def _add_paths(self, scores: Floats, anchors: Ids, links: Ids, weights: Floats) -> None:
+    def _path_terms(self, anchors: Ids, links: Ids) -> tuple[Ids, Floats]:
+        """Places in the flattened scores, and what FAINT_PATHS and STRONG_PATHS add there."""
         places, evidence = self._evidence(anchors, links)
-        if len(places):
-            faint, strong = path_signals(evidence)
-            rows = places // scores.shape[1]
-            scores.reshape(-1)[places] += (
-                weights[:, table.FAINT_PATHS][rows] * faint + weights[:, table.STRONG_PATHS][rows] * strong
-            )
+        faint, strong = path_signals(evidence)
+        weights = self._weights[links[places // len(self._matrices)]]
+        return places, weights[:, table.FAINT_PATHS] * faint + weights[:, table.STRONG_PATHS] * strong
 
     def _link_terms(self, link: int) -> tuple[Floats, Floats]:
         """What each entity gets whatever the anchor, and what the end of an edge from the anchor gets, by its link."""

@@ -99,15 +99,15 @@ class _Walker:
         pairs = rows * entities + neighbours.edge_ends[edges]
         order = np.argsort(pairs, kind="stable")
         pairs, edges = pairs[order], edges[order]
+        # A trail is an anchor and a path. ``trails`` gives each walk's; ``rows`` and ``codes`` describe each trail.
         walks, trails = Walks.at(anchors), np.arange(len(anchors))
         rows, codes = trails, np.zeros(len(anchors), dtype=np.int64)
         found: list[tuple[np.ndarray, ...]] = []
         steps = 0
         for place in range(length):
             which, fans = self._moves(walks)
-            keys, branches = np.unique(
-                trails[which] * neighbours.links + neighbours.fan_links[fans], return_inverse=True
-            )
+            keys = trails[which] * neighbours.links + neighbours.fan_links[fans]
+            keys, branches = np.unique(keys, return_inverse=True)
             walks, moves = neighbours.advance(walks, which, fans)
             parents, links = np.divmod(keys, neighbours.links)
             rows, codes = rows[parents], codes[parents] + (links + 1) * (neighbours.links + 1) ** place
@@ -118,17 +118,8 @@ class _Walker:
             totals = np.bincount(trails, weights, minlength=len(keys)).astype(np.float32)
             live = np.flatnonzero(counts)
             hits, places = _matches(rows[trails] * entities + walks.stops[-1], pairs)
-            found.append(
-                (
-                    anchors[rows[live]],
-                    codes[live],
-                    counts[live],
-                    totals[live],
-                    edges[places],
-                    codes[trails[hits]],
-                    weights[hits],
-                )
-            )
+            trail_columns = anchors[rows[live]], codes[live], counts[live], totals[live]
+            found.append((*trail_columns, edges[places], codes[trails[hits]], weights[hits]))
             steps += len(fans) + len(moves) + len(hits)
         return found, steps
 

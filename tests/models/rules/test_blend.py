@@ -98,6 +98,15 @@ def test_scores_agree_alone_and_in_a_batch_and_can_be_had_without_rules():
     assert ranker.scores(anchors[:0], links[:0]).shape == (0, GRAPH.entities)
 
 
+def test_preparing_changes_no_score_and_leaves_nothing_to_walk(monkeypatch):
+    ranker = Ranker(GRAPH, random_embedding(GRAPH), RULES)
+    anchors, links = np.divmod(np.arange(GRAPH.entities * 6), 6)
+    before = ranker.scores(anchors, links)
+    ranker.prepare()
+    monkeypatch.delattr(Evidence, "__call__")
+    np.testing.assert_array_equal(ranker.scores(anchors, links), before)
+
+
 def test_a_stored_answer_is_not_taken_by_its_own_fact():
     graph = Graph.plain(np.array([[0, 0, 1], [2, 0, 3], [4, 0, 3]]))
     blend = np.zeros((2, table.SIGNALS), dtype=np.float32)
