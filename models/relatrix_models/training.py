@@ -16,7 +16,7 @@ from relatrix_models.control import Control, Progress
 from relatrix_models.dense.choice import wants_dense
 from relatrix_models.duplicates.fit import fit_duplicates
 from relatrix_models.duplicates.traits import Traits
-from relatrix_models.evaluation import metrics, ranks
+from relatrix_models.evaluation import ranks
 from relatrix_models.graph import Floats, Graph, Ids, as_questions, no_triples
 from relatrix_models.lineage import Lineage, probe, summary
 from relatrix_models.model import Model
@@ -26,9 +26,8 @@ from relatrix_models.rules.fit import with_rules
 from relatrix_models.terms import fit_term_equality
 
 _FINISHING_SHARE = 0.1  # of the time, for everything after the matrices and rules
-_LEAST_FINISHING_SECONDS = 0.15
+_LEAST_FINISHING_SECONDS, _SECONDS_A_FACT = 0.15, 3e-6
 _USUAL_SHARE = 0.25  # of the default limit, which a run rarely comes near
-_NEARLY_ALWAYS = 0.95  # held-out MRR
 _QUESTIONS_PER_FACT = 10  # each held-out fact is ranked, corrupted and checked
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 100, 4000
 _FULL_EFFORT_SECONDS, _LEAST_EFFORT = 2.0, 0.04
@@ -41,7 +40,7 @@ def train(graph: Graph, options: TrainOptions, control: Control) -> tuple[Model,
     requirements.check(graph, options)
     default = default_seconds(graph.entities, graph.relations, len(graph.facts))
     seconds = options.max_seconds or default
-    kept = max(_FINISHING_SHARE * seconds, min(_LEAST_FINISHING_SECONDS, seconds / 3))
+    kept = max(_FINISHING_SHARE * seconds, min(_LEAST_FINISHING_SECONDS + _indexing_seconds(graph), seconds / 3))
     fit = _fit(graph, options, seconds - kept, control.part(0, 1 - _FINISHING_SHARE))
     planned = _FINISHING_SHARE * min(seconds, _USUAL_SHARE * default)
     return finish(fit, options.seed, planned, control.part(1 - _FINISHING_SHARE, 1))
@@ -59,13 +58,10 @@ def _fit(graph: Graph, options: TrainOptions, seconds: float, control: Control) 
     fit = fit_dense(graph, replace(options, max_seconds=options.max_seconds and seconds), control.part(0, 0.95))
     if not options.rules:
         return fit
-    # Without trials to weigh them on, rules only explain. The paper ranks by its matrices alone, and matrices that
-    # are nearly always right leave nothing to gain.
-    alone = [ranks(trial.ranker.scores, trial.held_out, graph.answers, graph=graph) for trial in fit.trials]
-    if options.preset == "paper" or not alone or metrics(np.concatenate(alone))["mrr"] >= _NEARLY_ALWAYS:
-        explained = with_rules(replace(fit, trials=()), control.part(0.95, 1), seed=options.seed, deadline=deadline)
-        return replace(explained, trials=fit.trials)
-    return with_rules(fit, control.part(0.95, 1), seed=options.seed, deadline=deadline)
+    # The paper ranks by its matrices alone. With no trials to be weighed on, rules only explain.
+    weighed_on = () if options.preset == "paper" else fit.trials
+    ruled = with_rules(replace(fit, trials=weighed_on), control.part(0.95, 1), seed=options.seed, deadline=deadline)
+    return replace(ruled, trials=ruled.trials or fit.trials)
 
 
 def finish(fit: Fit, seed: int, seconds: float, control: Control) -> tuple[Model, dict[str, Any]]:
@@ -82,13 +78,18 @@ def finish(fit: Fit, seed: int, seconds: float, control: Control) -> tuple[Model
     measured, lineage = _measure(graph, trials)
 
     control.report(Progress(0.7, "learning equality"))
-    effort = min(max(seconds / _FULL_EFFORT_SECONDS, _LEAST_EFFORT), 1)
+    effort = min(max(seconds / (_FULL_EFFORT_SECONDS + _indexing_seconds(graph)), _LEAST_EFFORT), 1)
     few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
     terms = fit_term_equality(graph, [(Calibrated(one.ranker, calibration).chances, one.held_out) for one in few], seed)
     duplicates = fit_duplicates(Traits(graph), rng, effort)
     control.report(Progress(1, "learning equality"))
     model = Model(fit.ranker, calibration, terms, duplicates, lineage, fit.chosen, tables)
     return model, {"chosen": fit.chosen, "metrics": measured, "curve": fit.curve, "calibration": tables}
+
+
+def _indexing_seconds(graph: Graph) -> float:
+    """What finishing spends on sorting the facts, however few examples it learns from."""
+    return _SECONDS_A_FACT * len(graph.facts)
 
 
 def _thinned(trials: Sequence[Trial], most: int, rng: np.random.Generator) -> list[Trial]:

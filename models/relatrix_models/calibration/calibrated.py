@@ -127,7 +127,7 @@ class Calibrated:
         links = 2 * facts[:, 1:2] + (0, 1)
         features = statement_features(self.ranker, self.profile, facts)
         log_odds: Floats = self.calibration.answers.log_odds(features, links, self._groups[links]).mean(axis=1)
-        return log_odds
+        return log_odds - self.profile.against_loops(facts)
 
     def check(self, facts: Triples, prior: float = 0.5) -> Floats:
         """The chance that each statement is true, where a share ``prior`` of those submitted are."""
@@ -135,7 +135,8 @@ class Calibrated:
 
     def statement_log_odds(self, facts: Triples) -> Floats:
         features = describe(self.ranker, self.profile, facts)
-        return self.calibration.checker.log_odds(features, facts[:, 1], self._groups[2 * facts[:, 1]])
+        log_odds = self.calibration.checker.log_odds(features, facts[:, 1], self._groups[2 * facts[:, 1]])
+        return log_odds - self.profile.against_loops(facts)
 
 
 def _blend(start: Floats | float, weights: Iterable[Any], features: list[Floats], best: Floats | float) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from relatrix_models.graph import Floats, Graph, Ids, as_questions
+from relatrix_models.graph import Floats, Graph, Ids, Triples, as_questions
 
 # An entity's kind is read from which of the commonest links it has.
 _CLUES = 128
@@ -31,6 +31,10 @@ class Profile:
             np.float32
         )
 
+        loops = np.bincount(graph.facts[graph.facts[:, 0] == graph.facts[:, 2], 1], minlength=graph.relations)
+        can_loop = graph.slots[:, 0] == graph.slots[:, 1]
+        self._against_loops = np.log1p(facts[::2] * (can_loop & (loops == 0))).astype(np.float32)
+
         self._by_entity = ~graph.slots.reshape(-1) & (self.questions > 0)
         kept = self._by_entity[links]
         shape = (max(graph.entities, 1), size)
@@ -49,6 +53,11 @@ class Profile:
         if not self._by_entity[link]:
             return 1
         return min(max(float(self._weights[link].dot(self._clues[anchor]) + self._intercepts[link]), _LEAST_CHANCE), 1)
+
+    def against_loops(self, facts: Triples) -> Floats:
+        """In log odds: how much it counts against a fact to join a name to itself, where its relation never has."""
+        doubt: Floats = self._against_loops[facts[:, 1]] * (facts[:, 0] == facts[:, 2])
+        return doubt
 
     def more(self, links: Ids, stored: Ids) -> Floats:
         """The chance of another answer: of the link's other questions with this many, the share that have more."""

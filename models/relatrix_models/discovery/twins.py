@@ -9,6 +9,8 @@ from relatrix_models.duplicates.network import candidate_pairs
 from relatrix_models.graph import Floats, Graph, Ids
 from relatrix_models.model import Model
 
+_MOST_ENTITIES, _TELLING_TRAITS = 20_000, 8
+
 
 def duplicates(model: Model, graph: Graph, limit: int, relation: int | None, control: Control) -> tuple[Ids, Floats]:
     """(pairs, 2) and their probabilities. With ``relation``, one of each pair is in a fact of that relation."""
@@ -16,9 +18,12 @@ def duplicates(model: Model, graph: Graph, limit: int, relation: int | None, con
     def stage(name: str, start: float, end: float) -> Callable[[float], None]:
         return lambda done: control.part(start, end).report(Progress(done, name))
 
-    keys = candidate_pairs(
-        model.traits.describe(entities_in(graph, relation), report=stage("pairing entities", 0, 0.2))
-    )
+    described = model.traits.describe(entities_in(graph, relation), report=stage("pairing entities", 0, 0.2))
+    if len(described.entities) > _MOST_ENTITIES:
+        # A close peer means little to an entity with hardly any facts.
+        promise = described.cosines[:, 0] * np.minimum(model.traits.sizes[described.entities], _TELLING_TRAITS)
+        described = described[np.argsort(-promise, kind="stable")[:_MOST_ENTITIES]]
+    keys = candidate_pairs(described)
     pairs = np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
     pairs = pairs[np.isin(pairs, entities_in(graph, None)).all(axis=1)]
     chances = model.duplicates.probabilities(model.traits, pairs[:, 0], pairs[:, 1], stage("judging pairs", 0.2, 1))

@@ -87,8 +87,7 @@ def _check(parent: Model, graph: Graph) -> None:
         raise Unsupported("A name has changed between entity and relation since the model was trained. Train afresh.")
     if not len(graph.facts):
         raise Unsupported("The graph has no true facts left to learn from. Add some, then train.")
-    _, rows, columns, _ = parent.ranker.embedding.entities.shape
-    if rows != columns and len(graph.higher_order):
+    if parent.chosen["model"] == "lre" and len(graph.higher_order):
         raise Unsupported('The model is LRE, which cannot learn higher-order facts. Train afresh with model "mre".')
 
 

@@ -32,7 +32,9 @@ class Wave:
 
     def questions(self, facts: Triples) -> Ids:
         anchors, links, _ = as_questions(facts)
-        return np.unique((anchors << 32 | links)[: None if self.both_ways else len(facts)])
+        # On millions of keys, sorting is many times faster than the hashing of ``np.unique``.
+        keys = np.sort((anchors << 32 | links)[: None if self.both_ways else len(facts)])
+        return keys[np.diff(keys, prepend=-1) > 0]
 
 
 def fit_wave(tables: Tables, wave: Wave, spread: Floats, rng: np.random.Generator) -> Iterator[float]:

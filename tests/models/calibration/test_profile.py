@@ -26,3 +26,8 @@ def test_an_anchors_kind_is_read_from_its_other_links():
     james, colin, victoria = kinds = profile.kind(anchors, np.full(3, wife))
     assert james > 0.5 > 0.2 > max(colin, victoria)
     assert [profile.kind_of_one(anchor, wife) for anchor in anchors] == pytest.approx(kinds, abs=1e-6)
+
+
+def test_a_self_loop_is_doubted_only_in_a_relation_that_has_none():
+    profile = Profile(Graph.plain(np.array([[0, 0, 1], [1, 0, 2], [0, 1, 1], [2, 1, 2]])))
+    assert profile.against_loops(np.array([[0, 0, 0], [0, 0, 2], [0, 1, 0]])) == pytest.approx([np.log(3), 0, 0])
