@@ -73,8 +73,8 @@ class Traits:
     def linked(self, left: Ids, right: Ids) -> Mask:
         """Whether some fact joins the two."""
         keys = left << 32 | right
-        joined: Mask = self._linked.searchsorted(keys + 1) > self._linked.searchsorted(keys)
-        return np.logical_and(joined, left != right)
+        joined: Mask = (self._linked.searchsorted(keys + 1) > self._linked.searchsorted(keys)) & (left != right)
+        return joined
 
     def describe(
         self,
