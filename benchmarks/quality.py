@@ -31,7 +31,7 @@ def main() -> None:
                 report["baseline"]["mrr"],
             )
             cells = name, f"{report['mrr']:.3f}", FLOORS.get(name, ""), *(f"{one:.3f}" for one in others), seconds
-            print("", *cells, "", sep=" | ", flush=True)
+            print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 if __name__ == "__main__":

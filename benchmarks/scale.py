@@ -44,7 +44,8 @@ def measure(facts: int) -> tuple[float, float]:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts in KiB
     estimate = estimate_bytes(graph.entities, graph.relations, len(graph.facts), OPTIONS)
     print(
-        f"{len(graph.facts):,} facts, {graph.entities:,} entities: {epoch:.1f} s an epoch, "
+        f"{len(graph.facts):,} facts, {graph.entities:,} entities, {result['chosen']['negatives']} negatives: "
+        f"{epoch:.1f} s an epoch, "
         f"{time.perf_counter() - began:.0f} s in all, {peak / 1e9:.2f} GB (estimated {estimate / 1e9:.2f})",
         flush=True,
     )

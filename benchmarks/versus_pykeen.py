@@ -22,6 +22,7 @@ TUNED = {"umls": Tuned(0.3, 0.01, epochs=100), "codex-s": Tuned(0.3, 0.01, epoch
 DEFAULT_EPOCHS = {"umls": 60, "codex-s": 20}
 TARGET_SPEED_UP = 8
 SPEED_UPS = (32, 16, TARGET_SPEED_UP, 2)  # Relatrix's max_seconds is PyKEEN's time divided by each
+WARM_UP_SECONDS = 5  # for the service to load the model and index its rules
 QUESTIONS, PEER_QUESTIONS = 5_000, 300
 
 
@@ -53,6 +54,7 @@ def compare_queries(http: httpx.Client, name: str, peer: Peer, data: Numbered) -
     pairs = list(dict.fromkeys(fact[:2] for fact in split(name, "train")))[:QUESTIONS]
     queries = [{"subject": subject, "relation": relation} for subject, relation in pairs]
     batch(http, name, "query", "queries", queries[:10])
+    time.sleep(WARM_UP_SECONDS)
     start = time.perf_counter()
     results = batch(http, name, "query", "queries", queries)
     ours = len(results) / (time.perf_counter() - start)

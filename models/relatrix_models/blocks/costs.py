@@ -14,16 +14,16 @@ _UPDATED_WEIGHT = 3e-9
 _ROW_PRODUCT = 1.5e-9  # per multiplication in R·A, with all that follows from it
 _RANKED_CANDIDATE = 2e-9
 _RANKED_QUESTION = 5e-6
-_SORTED_FACT = 1.5e-6  # all the indexes that are built over it
+_SORTED_FACT = 2e-6  # all the indexes that training builds over it
 _NEW_WEIGHT = 20e-9
 
-INDEXED_FACT = 0.5e-6
+INDEXED_FACT = 1e-6
 MINING_STEP = 0.15e-6
 MINING_A_LINK = 2e-3
 _FITTED_LINK, _HELD_OUT_A_FITTED_LINK = 1.5e-3, 8
 _WEIGHED_CANDIDATE = 12e-9
 _WEIGHED_QUESTION = 250e-6
-_SCORINGS_TO_WEIGH = 3
+_SCORINGS_TO_WEIGH, _INDEXES_TO_WEIGH = 3, 4
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def ranking_a_fact(shape: Shape, width: int) -> float:
 
 
 def fitting_blends(shape: Shape, held_out: int) -> float:
-    return _FITTED_LINK * min(shape.links, held_out / _HELD_OUT_A_FITTED_LINK)
+    links = min(shape.links, held_out / _HELD_OUT_A_FITTED_LINK)
+    return links * _FITTED_LINK + shape.facts * _INDEXES_TO_WEIGH * INDEXED_FACT
 
 
 def weighing_a_fact(shape: Shape, width: int) -> float:
