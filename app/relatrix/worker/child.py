@@ -52,6 +52,7 @@ def _explained(error: Exception) -> Refusal:
     if isinstance(error, MemoryError):
         return Refusal(507, "not_enough_memory", "The job ran out of memory. Ask for a smaller model, or add memory.")
     if (refusal := as_refusal(error)) is not None:
+        _log.warning("%s: %s", refusal.problem.code, error.__cause__ or error)
         return refusal
     _log.error("The job failed unexpectedly.", exc_info=error)
     detail = f"The job failed unexpectedly with {type(error).__name__}. The worker's log has more, under the job's id."
