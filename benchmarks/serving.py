@@ -16,6 +16,7 @@ from tests.support.calls import ok, under_way
 
 CONNECTIONS, ROUNDS, REQUESTS = 4, 3, 2_000
 PAUSE_SECONDS = 0.003  # between the requests whose latency is measured, so that the job has the cores meanwhile
+WARM_UP_SECONDS = 4  # a model's first question starts the indexing of its rules
 _LENGTH = re.compile(rb"content-length: (\d+)")
 
 
@@ -52,6 +53,7 @@ def measure(http: httpx.Client, graph: str) -> None:
     questions |= {urlencode({"relation": relation, "object": target}) for _, relation, target in facts}
     paths = [f"/v1/graphs/{graph}/query?{question}" for question in random.Random(0).sample(sorted(questions), 11_000)]
     exchange(port, paths[:200], CONNECTIONS)
+    time.sleep(WARM_UP_SECONDS)
     parts = [paths[first : first + REQUESTS] for first in range(200, len(paths), REQUESTS)]
 
     rates = [

@@ -1,5 +1,6 @@
 """A model version in memory, tied to its graph's names."""
 
+import threading
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -11,7 +12,9 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix_models.graph import Mask
 from relatrix_models.model import Model
 
-_IN_MEMORY_PER_FILE_BYTE = 2  # the indexes that a model builds over its facts are not in its file
+# What a model builds in memory and its file does not hold: indexes of its facts, and bounded tables for each question.
+_BYTES_PER_FACT = 130
+_BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS = 200, 114 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,12 @@ class Loaded:
     numbering: Numbering
     bytes: int
     _emptied: WeakKeyDictionary[Snapshot, tuple[Mask, Mask]] = field(default_factory=WeakKeyDictionary)
+    _prepared: threading.Lock = field(default_factory=threading.Lock)
+
+    def prepare_soon(self) -> None:
+        """Index the rules' evidence in the background, once. Until then a question walks them, to the same scores."""
+        if self._prepared.acquire(blocking=False):
+            threading.Thread(target=self.model.ranker.prepare, daemon=True).start()
 
     def emptied(self, snapshot: Snapshot) -> tuple[Mask, Mask]:
         """Which of the model's entities, and which of its relations, have no facts left. They are never offered."""
@@ -47,4 +56,6 @@ def from_file(data: bytes, version: int, revision: int, snapshot: Snapshot) -> L
         for kind in ("entities", "relations")
     )
     numbering = Numbering(entities, relations, model.graph.slots)
-    return Loaded(version, revision, model, numbering, len(data) * _IN_MEMORY_PER_FILE_BYTE)
+    graph = model.graph
+    tables = min(2 * graph.entities * graph.relations * _BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS)
+    return Loaded(version, revision, model, numbering, len(data) + len(graph.facts) * _BYTES_PER_FACT + tables)

@@ -75,6 +75,7 @@ def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Answer
     space, barred = loaded.numbering.space(of_relations), loaded.emptied(view.snapshot)[of_relations]
     anchors, links = np.array([[question.anchor for question in questions], [question.link for question in questions]])
     scores = loaded.model.ranker.scores(anchors, links)
+    loaded.prepare_soon()
     chosen = [
         choose(view.snapshot.names, question.wanted, Scored(space, row, barred))
         for question, row in zip(questions, scores, strict=True)

@@ -12,8 +12,8 @@ from relatrix.services import loading
 from relatrix.services.batches import each, valid_items
 from relatrix.services.context import Service
 
-# A model of this size scores a question in about a millisecond, which is less than handing it to a thread is worth.
-_QUICK_MODEL_BYTES = 40 * 2**20
+# Up to this size a question takes about a millisecond, which is not worth handing to a thread.
+_QUICK_WEIGHTS, _QUICK_FACTS = 4_000_000, 200_000
 
 
 def ask(service: Service, graph: str, query: Query) -> Answers | Failure:
@@ -25,7 +25,9 @@ def ask_at_once(service: Service, graph: str, query: Query) -> Answers | Failure
     if query.model_version is not None or not queries.is_plain(query):
         return None
     view = loading.view_at_hand(service, graph)
-    if view is None or view.loaded is None or view.loaded.bytes + view.snapshot.bytes > _QUICK_MODEL_BYTES:
+    if view is None or view.loaded is None:
+        return None
+    if view.loaded.model.ranker.embedding.entities.size > _QUICK_WEIGHTS or len(view.snapshot.rows) > _QUICK_FACTS:
         return None
     return queries.answer(view, [query])[0]
 
