@@ -17,9 +17,9 @@ from benchmarks.peer import Peer, Tuned
 
 Curve = list[tuple[float, float]]
 
-# The best of a small search on each validation split.
-TUNED = {"umls": Tuned(0.3, 0.01, epochs=100), "codex-s": Tuned(0.3, 0.01, epochs=20)}
-DEFAULT_EPOCHS = {"umls": 60, "codex-s": 20}
+# The best on each validation split of four settings for UMLS and of two, in short runs, for CoDEx-S.
+TUNED = {"umls": Tuned(0.3, 0.01, epochs=60), "codex-s": Tuned(0.3, 0.01, epochs=30)}
+DEFAULT_EPOCHS = {"umls": 40, "codex-s": 10}
 TARGET_SPEED_UP = 8
 SPEED_UPS = (32, 16, TARGET_SPEED_UP, 2)  # Relatrix's max_seconds is PyKEEN's time divided by each
 WARM_UP_SECONDS = 5  # for the service to load the model and index its rules

@@ -20,6 +20,7 @@ from relatrix_models.blocks.batches import Batch
 from relatrix_models.blocks.settings import Settings
 
 _LEAST_CHANCE = 1e-30
+_FLOATS_A_CACHE_LINE = 16
 
 
 def multiply(left: Tensor, right: Tensor) -> Tensor:
@@ -94,17 +95,21 @@ class Gradients:
         """Its mean, and its sum's gradients for the products and the table."""
         queries, candidates = products.flatten(1), table.flatten(1)
         distance = self.settings.score == "distance"
-        logits = torch.mm(queries, candidates.T, out=self._buffer("logits", len(queries), len(candidates)))
+        # Rows an odd number of cache lines apart do not evict each other. That can save a quarter of the time.
+        stride = (-(-len(candidates) // _FLOATS_A_CACHE_LINE) | 1) * _FLOATS_A_CACHE_LINE
+        padded = self._buffer("logits", len(queries), stride)
+        padded[:, len(candidates) :] = -torch.inf
+        logits = torch.mm(queries, candidates.T, out=padded[:, : len(candidates)])
         if distance:
             logits.mul_(2).sub_(candidates.square().sum(dim=1))  # equation 3
         if batch.corrections is not None:
             corrections, anchors = self._put(batch.corrections), self._put(batch.anchors)[:, None]
             logits += corrections
             logits.scatter_add_(1, anchors, -corrections[anchors])  # a row's anchor is always there
-        errors = torch.softmax(logits, dim=1, out=logits)
-        places = self._put(batch.rows * len(candidates) + batch.answers)
-        loss = -errors.take(places).clamp_min_(_LEAST_CHANCE).log_().mean()
-        errors.view(-1).index_add_(0, places, counts[self._put(batch.rows)].reciprocal_(), alpha=-1)
+        errors = torch.softmax(padded, dim=1, out=padded)[:, : len(candidates)]
+        places = self._put(batch.rows * stride + batch.answers)
+        loss = -padded.take(places).clamp_min_(_LEAST_CHANCE).log_().mean()
+        padded.view(-1).index_add_(0, places, counts[self._put(batch.rows)].reciprocal_(), alpha=-1)
 
         # Each row counts once for each answer. Weighing the narrow factors spares a pass over the wide one.
         weights = (2 * counts if distance else counts)[:, None]

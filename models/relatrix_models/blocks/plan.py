@@ -47,7 +47,7 @@ _MINING_STEPS_A_FACT, _FEWEST_MINING_STEPS, _MOST_MINING_STEPS = 700, 200_000, 6
 _PROCESS_BYTES = 400_000_000
 _COPIES_OF_WEIGHTS = 10  # weights, Adagrad's sums and the average; checkpoints of them; the best so far; the result
 _BATCH_COPIES = 16
-_BYTES_A_FACT = 450
+_BYTES_A_FACT, _BYTES_A_FACT_AT_THE_END = 450, 800  # while rules are mined; while the model is calibrated
 _BYTES_A_MINING_STEP = 20
 
 
@@ -77,7 +77,8 @@ def estimate_bytes(entities: int, relations: int, facts: int, options: TrainOpti
     settings = _choices(shape, options)[0]
     weights = (entities + shape.links) * _COPIES_OF_WEIGHTS + settings.batch_size * _BATCH_COPIES
     mining = _most_mining_steps(facts) * _BYTES_A_MINING_STEP if options.rules else 0
-    return _PROCESS_BYTES + 4 * weights * settings.width + facts * _BYTES_A_FACT + mining
+    indexes = max(facts * _BYTES_A_FACT + mining, facts * _BYTES_A_FACT_AT_THE_END)
+    return _PROCESS_BYTES + 4 * weights * settings.width + indexes
 
 
 def plan_for(shape: Shape, options: TrainOptions) -> Plan:
