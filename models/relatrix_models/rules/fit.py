@@ -19,7 +19,7 @@ from relatrix_models.rules.weighting import Shortlister, Shortlists, fit_blend
 _SMALL_GRAPH = 2000  # facts
 _STEPS_A_FACT, _MOST_STEPS = 2000, 1_000_000
 _FEWEST_QUESTIONS, _MANY_QUESTIONS = 40, 300
-_NEARLY_SOLVED, _SOLVED = 0.8, 0.85  # held-out MRR
+_NEARLY_SOLVED, _SOLVED = 0.8, 0.95  # held-out MRR
 _FACTS_AT_ONCE = 128
 _LISTING_SHARE = 0.5  # of the time for weighing
 
