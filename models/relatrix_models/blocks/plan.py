@@ -112,7 +112,9 @@ def _choices(shape: Shape, options: TrainOptions) -> list[Settings]:
     negatives += [count for count in _NEGATIVES if shape.entities > 2 * _NEGATIVES[0]]
     dense = shape.facts > _DENSE_GRAPH * shape.entities**2
     # The fewer facts that an entity has, the less each can be trusted.
-    regularization = 0.01 if dense else round(0.17 * math.sqrt(shape.entities / max(shape.facts, shape.entities)), 3)
+    # Without rules the matrices must also remember single facts, as for a symmetric relation, so they get less.
+    dura = (0.17 if options.rules else 0.08) * math.sqrt(shape.entities / max(shape.facts, shape.entities))
+    regularization = 0.01 if dense else round(dura, 3)
     return [
         Settings(
             matrix_size=size,
