@@ -73,7 +73,22 @@ def test_a_model_is_not_extended_across_a_change_of_kinds(http, graph):
     trained(http, graph)
     ok(http.post(f"/v1/graphs/{graph}/relations", json={"relations": [{"name": "skip", "object_kind": "relation"}]}))
     assert ask(http, graph, subject="n0", relation="skip")["warnings"][0]["code"] == "not_in_model"
+    assert "skip" not in names(ask(http, graph, subject="n0", object="n3"))
+    tests = {"facts": as_facts([("n0", "skip", "n2")])}
+    assert run_job(http, f"/v1/graphs/{graph}/evaluate", tests)["result"]["unknown"] == 1
     assert finished(http, ok(http.post(f"/v1/graphs/{graph}/extend"), 202))["error"]["code"] == "retrain_needed"
+
+
+def test_an_extension_does_not_undo_a_rollback_made_while_it_ran(sqlite_server, graph):
+    http = sqlite_server.http
+    for _ in range(2):
+        trained(http, graph)
+    post_facts(http, graph, [(f"new{n}", "next", f"n{n % 8}") for n in range(1500)])
+    job = ok(http.post(f"/v1/graphs/{graph}/extend"), 202)
+    wait_for(lambda: ok(http.get(f"/v1/jobs/{job['id']}"))["progress"]["stage"] not in ("queued", "loading"))
+    ok(http.post(f"/v1/graphs/{graph}/models/1/activate"))
+    assert finished(http, job)["result"].items() >= {"parent": 2, "activated": False}.items()
+    assert ok(http.get(f"/v1/graphs/{graph}"))["model_version"] == 1
 
 
 def test_a_graph_can_extend_by_itself_once_writes_settle(http, graph):

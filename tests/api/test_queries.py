@@ -120,3 +120,10 @@ def test_all_of_asks_for_what_satisfies_every_part(http, family):
     best, second = batch(http, family, "query", "queries", [{"all_of": parts}])[0]["answers"][:2]
     assert (best["name"], [hop["status"] for hop in best["via"]]) == ("Colin", ["predicted", "stored"])
     assert second["probability"] < 0.3 < best["probability"]
+
+
+def test_a_batch_whose_limits_multiply_past_the_bound_is_refused(sqlite_server, graph):
+    post_facts(sqlite_server.http, graph, [(n, "in", "x") for n in range(1000)])
+    wide = {"all_of": [{"subject": 0, "path": ["in", "^in"] * 2}] * 16, "limit": 1000}
+    refused = sqlite_server.http.post(f"/v1/graphs/{graph}/query", json={"queries": [wide] * 20})
+    assert "1,280,000" in problem(refused, 422, "invalid_request")["detail"]

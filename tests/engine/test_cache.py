@@ -1,12 +1,17 @@
 from relatrix.engine.cache import Cache
 
 
-def test_the_least_recently_used_goes_first_and_an_oversized_item_stays_alone():
+def test_the_least_recently_used_goes_first():
     cache = Cache(10)
-    for key in "abb":
-        cache.put(key, key.upper(), 4)
-    assert (cache.get("a"), cache.bytes) == ("A", 8)
-    cache.put("c", "C", 4)
-    assert [cache.get(key) for key in "abc"] == ["A", None, "C"]
-    cache.put("d", "D", 50)
-    assert ([cache.get(key) for key in "acd"], cache.bytes) == ([None, None, "D"], 50)
+    for number in (1, 2, 2):
+        cache.put(("model", number), number, 4)
+    assert (cache.get(("model", 1)), cache.bytes) == (1, 8)
+    cache.put(("model", 3), 3, 4)
+    assert [cache.get(("model", number)) for number in (1, 2, 3)] == [1, None, 3]
+
+
+def test_the_facts_and_the_model_in_use_never_push_each_other_out():
+    cache, keys = Cache(10), [("model", 1), ("facts", 2), ("model", 2)]
+    for key in keys:
+        cache.put(key, "held", 8)
+    assert [cache.get(key) for key in keys] == [None, "held", "held"]

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import tempfile
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import psycopg
 import pytest
 from sqlalchemy import make_url
 
+from relatrix.store import graphs
+from relatrix.store.database import Database
 from tests.support.calls import (
     LENGTHY,
     QUICK,
@@ -122,3 +125,27 @@ def test_a_damaged_model_gives_a_clear_error_and_rollback_works(server, graph, h
     ok(http.post(f"/v1/graphs/{graph}/models/1/activate"))
     assert ask(http, graph, subject="n0", relation="next")["model_version"] == 1
     problem(http.post(f"/v1/graphs/{graph}/models/2/activate"), 503, "model_damaged")
+
+
+def test_reads_go_on_while_many_writers_wait_for_a_long_write(tmp_path, database_url):
+    with Server(tmp_path / "data", "--no-worker", database_url=database_url) as server, ThreadPoolExecutor(50) as pool:
+        post_facts(server.http, "g", ring())
+        database = Database(database_url or f"sqlite:///{server.data_dir}/relatrix.db")
+        with database.writing() as connection:
+            graphs.lock(connection, "g")
+            writes = [pool.submit(post_facts, server.http, "g", [(n, "r", n)]) for n in range(50)]
+            for _ in range(50):
+                assert ok(server.http.get("/v1/graphs/g", timeout=20))["revision"] == 1
+        assert sum(write.result()["added"] for write in writes) == 50
+        database.close()
+
+
+def test_a_job_outlasts_a_short_outage_of_the_model_store(tmp_path):
+    (store := tmp_path / "store").touch()  # a file, where a folder should be
+    with Server(tmp_path / "data", model_store=store) as server:
+        post_facts(server.http, "g", ring())
+        job = ok(server.http.post("/v1/graphs/g/train", json=QUICK), 202)
+        wait_for(lambda: '"model_store_unavailable: ' in server.log.read_text())
+        store.unlink()
+        job = finished(server.http, job)
+        assert (job["status"], job["attempts"] > 1) == ("succeeded", True)

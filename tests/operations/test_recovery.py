@@ -1,6 +1,6 @@
 import psutil
 
-from tests.support.calls import ENDLESS, LENGTHY, ask, finished, ok, post_facts, ring, trained, under_way
+from tests.support.calls import ENDLESS, LENGTHY, ask, finished, ok, post_facts, ring, run_job, trained, under_way
 from tests.support.processes import Server, wait_for
 
 
@@ -43,6 +43,9 @@ def test_retries_and_versions_are_bounded_and_no_process_outlives_the_server(tmp
         for activate in (True, False, False, False):
             trained(http, "kept", activate=activate)
         assert [model["version"] for model in ok(http.get("/v1/graphs/kept/models"))["items"]] == [1, 3, 4]
+        for _ in range(3):
+            run_job(http, "/v1/graphs/kept/extend")
+        assert [model["version"] for model in ok(http.get("/v1/graphs/kept/models"))["items"]] == [4, 6, 7]
 
         under_way(http, ok(http.post("/v1/graphs/doomed/train", json=ENDLESS), 202))
         family = server.family()

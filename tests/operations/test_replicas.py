@@ -28,7 +28,11 @@ def s3(tmp_path):
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
         try:
             wait_for(listening)
-            credentials = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "secret", "AWS_DEFAULT_REGION": "local"}
+            credentials = {
+                "AWS_ACCESS_KEY_ID": "tester",
+                "AWS_SECRET_ACCESS_KEY": "secret",
+                "AWS_DEFAULT_REGION": "local",
+            }
             yield (
                 bucket,
                 credentials | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}", "AWS_EC2_METADATA_DISABLED": "true"},

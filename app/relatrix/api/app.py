@@ -10,6 +10,7 @@ from relatrix.api import pages, problems
 from relatrix.api.metrics import Metrics
 from relatrix.api.middleware import Surround
 from relatrix.api.routes import comparators, facts, graphs, jobs, keys, models, questions
+from relatrix.api.turns import WriteTurns
 from relatrix.services import health
 from relatrix.services.context import Service
 
@@ -36,6 +37,7 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
+    app.state.writes = WriteTurns()
     metrics = Metrics(service)
     app.add_middleware(Surround, service=service, metrics=metrics)
     problems.install(app)

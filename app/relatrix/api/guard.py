@@ -4,6 +4,7 @@ This is a route class and not a dependency, because FastAPI reads a whole body b
 """
 
 from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Request, Response
@@ -56,6 +57,7 @@ class GuardedRoute(APIRoute):
         is_bare = "parameters" in extra
         handle = self.endpoint if is_bare else super().get_route_handler()
         scope, filters = extra["x-scope"], extra["x-filters-by-key"]  # a route that names no scope cannot start
+        queues = scope != "read" and "requestBody" not in extra  # an upload takes its turn once it has arrived
         body_schema: Any = self.body_field.field_info.annotation if self.body_field else None
 
         async def guarded(request: Request) -> Response:
@@ -72,7 +74,9 @@ class GuardedRoute(APIRoute):
                     raise invalid_request([{"loc": (name,), "type": "extra_forbidden", "msg": ""} for name in given])
             if body_schema is not None:
                 request = await _with_body(service, request, body_schema)
-            response: Response = await handle(request)
+            turn = request.app.state.writes.turn(request.path_params.get("graph")) if queues else nullcontext()
+            async with turn:
+                response: Response = await handle(request)
             return response
 
         return guarded

@@ -23,9 +23,9 @@ def evaluate(
     """A test fact that names something the model lacks is a miss in both directions."""
     ids = dict(snapshot.ids)
     facts, others = _numbered(tests, ids), _numbered(more, ids)
-    in_model = loaded.numbering.to_model(facts)
+    in_model = loaded.numbering.to_model(facts, snapshot)
     whole = (in_model != ABSENT).all(axis=1)
-    true = loaded.numbering.to_model(np.concatenate([snapshot.facts, facts, others]))
+    true = loaded.numbering.to_model(np.concatenate([snapshot.facts, facts, others]), snapshot)
     known = Answers(true[(true != ABSENT).all(axis=1)])
     model = loaded.model
     hidden_entities, hidden_relations = loaded.emptied(snapshot)

@@ -3,7 +3,7 @@
 An answer's probability is the product of the steps on its likeliest route, and for ``all_of`` of every part's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,8 @@ from relatrix.engine.numbering import ABSENT, Space
 from relatrix.engine.ranking import Scored, Wanted, choose, narrowing, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.view import View
+from relatrix.schemas.common import Refusal
+from relatrix.schemas.limits import STEPS_SHOWN
 from relatrix.schemas.questions import Answers, Hop, Pattern, Query
 from relatrix_models.graph import Floats
 from relatrix_models.paths import walk
@@ -22,6 +24,18 @@ class Reach:
     chances: Floats  # for each name
     via: Callable[[int], list[Hop]]
     missing: list[int]  # names that the model lacks
+
+
+def check_size(view: View, queries: Sequence[Query]) -> None:
+    """Each of a query's limits is modest, but in a batch they multiply."""
+    steps = sum(
+        min(query.limit, len(view.snapshot.names)) * sum(len(part.path or [part]) for part in query.all_of or [query])
+        for query in queries
+        if query.path or query.all_of
+    )
+    if steps > STEPS_SHOWN:
+        detail = f"The answers could hold {steps:,} `via` steps, over the limit of {STEPS_SHOWN:,}."
+        raise Refusal(422, "invalid_request", f"{detail} Lower `limit`, or send fewer queries at a time.")
 
 
 def resolve(view: View, pattern: Pattern) -> tuple[int, list[int]]:

@@ -51,12 +51,16 @@ class Numbering:
     def space(self, of_relations: bool) -> Space:
         return self.relations if of_relations else self.entities
 
+    def outdated(self, snapshot: Snapshot) -> Mask:
+        """The relations whose slots now hold other kinds than the model learned. It can say nothing of them."""
+        differs: Mask = np.asarray((snapshot.kinds.slots[self.relations.ids] != self.slots).any(axis=1))
+        return differs
+
     def grown(self, snapshot: Snapshot) -> "Numbering":
         """Number every name that the snapshot has facts about. Names that have a number keep it."""
         relations = self.relations.grown(snapshot, snapshot.kinds.is_relation)
         slots = snapshot.kinds.slots[relations.ids]
-        differs = (slots[: len(self.slots)] != self.slots).any(axis=1)
-        if len(changed := self.relations.ids[differs & (snapshot.kinds.uses[self.relations.ids] > 0)]):
+        if len(changed := self.relations.ids[self.outdated(snapshot) & (snapshot.kinds.uses[self.relations.ids] > 0)]):
             raise Refusal(
                 409,
                 "retrain_needed",
@@ -66,11 +70,12 @@ class Numbering:
         slots[: len(self.slots)] = self.slots
         return Numbering(self.entities.grown(snapshot, snapshot.kinds.is_entity), relations, slots)
 
-    def to_model(self, facts: Triples) -> Triples:
-        """ABSENT stands for a name that the model lacks."""
+    def to_model(self, facts: Triples, snapshot: Snapshot) -> Triples:
+        """ABSENT stands for a name that the model lacks, or a relation that is outdated."""
         relations = self.relations.positions(facts[:, 1])
-        ends = facts[:, ::2]
-        ends = np.where(self.slots[relations], self.relations.positions(ends), self.entities.positions(ends))
+        relations[np.isin(relations, np.flatnonzero(self.outdated(snapshot)))] = ABSENT
+        ends, slots = facts[:, ::2], np.vstack([self.slots, [False, False]])  # the last row is ABSENT's
+        ends = np.where(slots[relations], self.relations.positions(ends), self.entities.positions(ends))
         return np.column_stack([ends[:, 0], relations, ends[:, 1]])
 
     def to_store(self, facts: Triples) -> Triples:
@@ -82,7 +87,9 @@ class Numbering:
 
     def graph(self, snapshot: Snapshot) -> Graph:
         """The snapshot's facts in sorted order, without those that name something unnumbered."""
-        facts, false_facts = (_sorted_whole(self.to_model(some)) for some in (snapshot.facts, snapshot.false_facts))
+        facts, false_facts = (
+            _sorted_whole(self.to_model(some, snapshot)) for some in (snapshot.facts, snapshot.false_facts)
+        )
         return Graph(len(self.entities.ids), len(self.relations.ids), facts, self.slots, false_facts)
 
 

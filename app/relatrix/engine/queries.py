@@ -33,6 +33,7 @@ def is_plain(query: Query) -> bool:
 
 
 def answer(view: View, queries: Sequence[Query]) -> list[Answers | Failure]:
+    hops.check_size(view, queries)
     results: dict[int, Answers | Failure] = {}
     waiting: tuple[dict[int, _Question], ...] = ({}, {})  # answered by entities, and by relations
     for place, query in enumerate(queries):

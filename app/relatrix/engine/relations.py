@@ -49,9 +49,10 @@ def relations_between(view: View, pattern: Pattern) -> Between:
             relations, found, likely = loaded.model.relation_answers(left, right, subject_kind, object_kind)
             scores[relations] = found
             chances[numbering.relations.ids[relations]] = likely.clip(max=SUREST_PREDICTION)
-        chances[~snapshot.kinds.is_relation] = 0
+        barred = loaded.emptied(snapshot)[True] | numbering.outdated(snapshot)
+        chances[numbering.relations.ids[barred]] = 0
         if not missing:
-            scored = Scored(numbering.relations, scores, loaded.emptied(snapshot)[True])
+            scored = Scored(numbering.relations, scores, barred)
     stored, denied = joining(snapshot.stored, *ends), joining(snapshot.denied, *ends)
     chances[denied], chances[stored] = 0, 1
     return Between(subject, target, stored, denied, scored, chances, missing)

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Items, Notice, Parameters, Reply, Request, Version
-from relatrix.schemas.facts import Statement, Triple
+from relatrix.schemas.facts import NewFact, Triple
 from relatrix.schemas.names import Name
 
 Known = Literal["first", "exclude", "ranked"]
@@ -108,7 +108,7 @@ class Answers(FromModel):
 
 
 class Statements(Pinned):
-    facts: Items[Statement]
+    facts: Items[NewFact] = Field(description="A `holds` is allowed, so listed facts can be sent back. It is not read.")
     prior: float = Field(
         default=0.5, gt=0, lt=1, description="The share of true statements among those that you submit."
     )

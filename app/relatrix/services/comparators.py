@@ -25,8 +25,9 @@ def page(service: Service, wanted: Paging) -> Page[ComparatorSummary]:
 
 def delete(service: Service, name: str) -> None:
     with service.database.writing() as connection:
+        training = jobs.unfinished(connection, comparator=name)
         jobs.abandon(connection, "comparator", name)
-        if not comparators.remove(connection, name):
+        if not comparators.remove(connection, name) and not training:
             raise _unknown(name)
 
 

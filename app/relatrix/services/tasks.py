@@ -62,9 +62,11 @@ def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dic
     row |= attempt.save(data) | lineage
 
     def add(connection: Connection, graph: Record) -> dict[str, Any]:
-        version = models.add(connection, graph, activate=request.activate, **row)
+        # An extension must not undo a rollback that was made while it ran.
+        activate = request.activate and row["parent"] in (None, graph.active_version)
+        version = models.add(connection, graph, activate=activate, **row)
         models.prune(connection, graph, attempt.service.settings.keep_models)
-        return {"model_version": version}
+        return {"model_version": version, "activated": activate}
 
     attempt.succeed({name: part for name, part in report.items() if name not in ("curve", "calibration")}, add)
 

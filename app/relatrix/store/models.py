@@ -32,10 +32,16 @@ def remove(connection: Connection, graph_id: int, version: int) -> None:
 
 
 def prune(connection: Connection, graph: Record, keep: int) -> None:
-    """Keep the newest versions, and the one that is active in the given row, so that a rollback stays possible."""
-    newest = select(models.c.version).filter_by(graph_id=graph.id).order_by(models.c.version.desc()).limit(keep)
-    older = delete(models).where(models.c.graph_id == graph.id, models.c.version.not_in(newest))
-    connection.execute(older.where(models.c.version != (graph.active_version or 0)))
+    """Keep the newest versions, and what a rollback would want: the row's active one and the last full training."""
+    own = select(models.c.version).filter_by(graph_id=graph.id).order_by(models.c.version.desc())
+    connection.execute(
+        delete(models).where(
+            models.c.graph_id == graph.id,
+            models.c.version.not_in(own.limit(keep)),
+            models.c.version.not_in(own.where(models.c.kind == "train").limit(1)),
+            models.c.version != (graph.active_version or 0),
+        )
+    )
 
 
 def files(connection: Connection) -> dict[str, str]:

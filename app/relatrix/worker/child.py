@@ -34,9 +34,7 @@ def main(settings: Settings, job_id: str, claim: str, failures: Connection) -> N
     except Interrupted:
         pass
     except Exception as error:
-        refusal = _explained(error)
-        if refusal.problem.code != "database_unavailable":  # that one is worth another attempt
-            failures.send_bytes(refusal.problem.model_dump_json().encode())
+        failures.send_bytes(_explained(error).problem.model_dump_json().encode())
 
 
 def _die_with_worker() -> None:

@@ -26,6 +26,7 @@ _log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.2
 _RETRY_SECONDS = 1
+_PASSING = ("database_unavailable", "model_store_unavailable")  # worth another attempt
 PAUSE_SECONDS = 4  # for a job to save its checkpoint at shutdown
 # Jobs are forked from a process that has these loaded, so one starts in milliseconds and not in seconds.
 _PRELOADED = ["relatrix.cli", "relatrix.worker.child", "relatrix_models.blocks.fit", "relatrix_models.dense.fit"]
@@ -69,7 +70,9 @@ class Supervisor:
             _log.warning("Could not start the job's process.", exc_info=True)
             problem = None
             time.sleep(_RETRY_SECONDS)
-        if problem is not None:
+        if problem is not None and problem.code in _PASSING and job.attempts < self._service.settings.max_attempts:
+            self._stopping.wait(_RETRY_SECONDS * job.attempts**2)
+        elif problem is not None:
             _outwait(lambda: ownership.fail(self._service, job, problem))
         if not _outwait(lambda: ownership.is_held(self._service, job)):
             _log.info("job left this worker", extra={"fields": fields | {"error": problem and problem.code}})

@@ -49,7 +49,7 @@ async def import_file(
 ) -> Imported:
     """Store the facts in a file, sent as the raw body or as the multipart part `file`."""
     limited = bodies.limited(request, service.settings.max_upload_mb, "RELATRIX_MAX_UPLOAD_MB")
-    async with bodies.upload(limited) as (file, filename):
+    async with bodies.upload(limited) as (file, filename), request.app.state.writes.turn(graph):
         options = options.model_copy(update={"filename": options.filename or filename})
         return await run_in_threadpool(transfer.import_file, service, graph, file, options)
 
