@@ -39,6 +39,8 @@ def test_the_curl_lines_work_as_written(tmp_path):
         wait_for(lambda: "curl" in server.log.read_text())
         for block in blocks:
             script = 'curl() { command curl --silent --fail-with-body --noproxy "*" "$@"; }\n' + block
-            ran = subprocess.run(["bash", "-ec", script.replace("http://127.0.0.1:8000", server.url)], capture_output=True)
+            ran = subprocess.run(
+                ["bash", "-ec", script.replace("http://127.0.0.1:8000", server.url)], capture_output=True
+            )
             assert ran.returncode == 0, ran.stdout
             assert b'"error":{' not in ran.stdout

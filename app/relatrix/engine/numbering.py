@@ -95,5 +95,4 @@ class Numbering:
 
 def _sorted_whole(facts: Triples) -> Triples:
     facts = facts[(facts != ABSENT).all(axis=1)]
-    order: Ids = np.lexsort(facts.T[::-1])
-    return facts[order]
+    return facts.take(np.lexsort(facts.T[::-1]), axis=0)

@@ -58,7 +58,7 @@ class Reading(Reply):
     )
     available_columns: list[str] | None = Field(default=None, description="Every column, as `columns` would name it.")
     skipped: int = Field(default=0, description="Rows and triples that gave no fact. The warnings say why.")
-    warnings: list[Notice] = []
+    warnings: list[Notice] = Field(default=[])
     preview: list[Fact] = Field(default=[], description="The first facts in the file.")
 
 

@@ -1,0 +1,48 @@
+"""What users stored with a release must open in every later one.
+
+``formatN.tar.xz`` is a backup made by the release that brought format N, and ``formatN.json`` has what that release
+answered. Neither is ever made again. The key in it opens nothing but that backup.
+"""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from relatrix.store.backup import unpack
+from tests.support.calls import finished, ok, post_facts, run_job
+from tests.support.processes import Server
+
+BACKUPS = sorted(Path(__file__).parent.glob("format*.tar.xz"))
+
+
+def assert_alike(now, then):
+    """Fields may have been added since, and other processors round differently."""
+    if isinstance(then, dict):
+        for name, value in then.items():
+            assert_alike(now[name], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_alike(*pair)
+    else:
+        assert now == (pytest.approx(then, abs=2e-3) if isinstance(then, float) else then)
+
+
+def test_the_first_format_is_among_them():
+    assert BACKUPS[0].name == "format1.tar.xz"
+
+
+@pytest.mark.parametrize("backup", BACKUPS, ids=lambda path: path.name)
+def test_it_answers_as_it_did_runs_its_queued_job_and_can_be_extended(tmp_path, backup):
+    recorded = json.loads(backup.with_name(backup.name.replace("tar.xz", "json")).read_text(encoding="utf-8"))
+    unpack(backup, tmp_path / "data")
+    with Server(tmp_path / "data") as server:
+        http = server.http
+        http.headers["Authorization"] = f"Bearer {recorded['key']}"
+        for call in recorded["calls"]:
+            reply = http.request("POST" if call["body"] else "GET", call["path"], json=call["body"])
+            assert_alike(ok(reply), call["reply"])
+        assert finished(http, {"id": recorded["queued_job"]})["status"] == "succeeded"
+        for graph in ("family", "ring"):
+            post_facts(http, graph, [("newcomer", "knows", "stranger")])
+            assert run_job(http, f"/v1/graphs/{graph}/extend", {"mode": "finetune"})["result"]["new_entities"] == 2
