@@ -94,5 +94,6 @@ class Numbering:
 
 
 def _sorted_whole(facts: Triples) -> Triples:
-    facts = facts[(facts != ABSENT).all(axis=1)]
-    return facts.take(np.lexsort(facts.T[::-1]), axis=0)
+    whole = facts[(facts != ABSENT).all(axis=1)]
+    ordered: Triples = whole[np.lexsort(whole.T[::-1])]
+    return ordered
