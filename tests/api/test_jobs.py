@@ -74,7 +74,7 @@ def test_an_export_is_a_safetensors_file_with_the_names(http, family, tmp_path):
 def test_a_running_job_reports_progress_and_can_be_cancelled(http, graph):
     post_facts(http, graph, ring(400))
     job = ok(http.post(f"/v1/graphs/{graph}/train", json=ENDLESS), 202)
-    behind = ok(http.post(f"/v1/graphs/{graph}/train", json=QUICK | {"epochs": 2}), 202)
+    behind = ok(http.post(f"/v1/graphs/{graph}/train", json={"epochs": 2}), 202)
     assert 0 < under_way(http, job)["progress"]["fraction"] < 1
     assert ok(http.get(f"/v1/jobs/{behind['id']}", params={"wait": 0.3}))["status"] == "queued"
     assert ok(http.post(f"/v1/jobs/{job['id']}/cancel"))["status"] == "cancelled"
