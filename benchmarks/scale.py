@@ -5,6 +5,7 @@ import multiprocessing
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from relatrix_models.options import TrainOptions
 from relatrix_models.training import train
 
 RELATIONS, FACTS_AN_ENTITY, GROUP = 50, 10, 100
+SECONDS_A_FACT = 900 / 5_000_000
 # The width that `auto` chooses for the larger graph. It would give the smaller one wider matrices.
-OPTIONS = TrainOptions(blocks=8, epochs=1, max_seconds=900, device="cpu")
+OPTIONS = TrainOptions(blocks=8, epochs=1, device="cpu")
 
 
 def generate(facts: int) -> Graph:
@@ -38,7 +40,8 @@ def measure(facts: int) -> tuple[float, float]:
             moments.append(time.perf_counter())
 
     began = time.perf_counter()
-    _, result = train(graph, OPTIONS, Control(report))
+    # The same time for each fact, so that both get as many negatives. Given more, the smaller would take more.
+    _, result = train(graph, replace(OPTIONS, max_seconds=facts * SECONDS_A_FACT), Control(report))
     # The longest pauses between steps are the checks on held-out facts, which do not recur with each epoch.
     epoch = np.sort(np.diff(moments))[:-CHECKS].sum() / result["chosen"]["epochs"]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts in KiB

@@ -61,7 +61,9 @@ def server(request):
 
 @pytest.fixture
 def http(server):
-    return server.http
+    yield server.http
+    for job in server.http.get("/v1/jobs", params={"status": "running"}).json()["items"]:  # left by a failed test
+        server.http.post(f"/v1/jobs/{job['id']}/cancel")
 
 
 @pytest.fixture
