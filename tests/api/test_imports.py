@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from tests.support.calls import ask, names, ok, post_facts, problem
+from tests.support.calls import as_facts, ask, names, ok, post_facts, problem
 from tests.support.processes import Server
 
 CSV = "Source;Target;Label;negated\r\nJosé;007;knows;\r\nJosé;7;knows;true\r\nJosé;007;knows;false\r\n"
@@ -40,6 +40,14 @@ def test_a_second_import_changes_nothing(http, graph):
     ok(send(http, graph, CSV))
     reply = ok(send(http, graph, CSV))
     assert (reply["added"], reply["existing"], reply["revision"]) == (0, 3, 1)
+
+
+def test_a_name_that_the_graph_has_in_another_letter_case_gets_a_warning(http, graph):
+    post_facts(http, graph, [("Paris", "in", "France"), ("LYON", "in", "France")])
+    ok(http.post(f"/v1/graphs/{graph}/facts/delete", json={"facts": as_facts([("LYON", "in", "France")])}))
+    (warning,) = ok(send(http, graph, "subject,relation,object\nparis,in,France\nLyon,in,France\n"))["warnings"]
+    assert warning["code"] == "letter_case"
+    assert "'paris' and 'Paris'. (1 in all.)" in warning["detail"]
 
 
 def test_a_dry_run_shows_the_facts_and_stores_nothing(http, graph):

@@ -2,5 +2,6 @@
 
 from relatrix.formats.export import MEDIA_TYPES, write_facts
 from relatrix.formats.reader import Parsed, read_facts
+from relatrix.formats.suspects import case_twins
 
-__all__ = ["MEDIA_TYPES", "Parsed", "read_facts", "write_facts"]
+__all__ = ["MEDIA_TYPES", "Parsed", "case_twins", "read_facts", "write_facts"]

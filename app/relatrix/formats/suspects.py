@@ -24,7 +24,9 @@ _EXPLANATIONS = {
 
 
 def suspect_names(names: list[str]) -> Iterator[Notice]:
-    yield from _case_twins(names)
+    first: dict[str, str] = {}
+    twins = [(twin, name) for name in names if (twin := first.setdefault(name.casefold(), name)) is not name]
+    yield from case_twins(twins, "differ")
     found: dict[str, list[str]] = {code: [] for code in _EXPLANATIONS}
     for match in filter(None, map(_SUSPECT.match, names)):
         found[str(match.lastgroup)].append(match.string)
@@ -37,10 +39,8 @@ def suspect_names(names: list[str]) -> Iterator[Notice]:
             yield Notice(code=code, detail=f"{detail} ({len(suspects):,} in all.)")
 
 
-def _case_twins(names: list[str]) -> Iterator[Notice]:
-    first: dict[str, str] = {}
-    twins = [(twin, name) for name in names if (twin := first.setdefault(name.casefold(), name)) is not name]
+def case_twins(twins: list[tuple[str, str]], differ: str) -> Iterator[Notice]:
     if twins:
         examples = "; ".join(f"{shown(one)} and {shown(other)}" for one, other in twins[:_EXAMPLES])
-        detail = f"Some names differ only in letter case, and were kept apart: {examples}. ({len(twins):,} in all.)"
+        detail = f"Some names {differ} only in letter case, and were kept apart: {examples}. ({len(twins):,} in all.)"
         yield Notice(code="letter_case", detail=detail)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from relatrix.engine.snapshot import Snapshot
-from relatrix.formats import read_facts, write_facts
+from relatrix.formats import case_twins, read_facts, write_facts
 from relatrix.schemas.files import ExportFormat, Imported, ImportOptions
 from relatrix.services import facts, loading
 from relatrix.services.context import Service
 from relatrix.settings import MEGABYTE
+from relatrix.store import graphs, names
 
 _ROWS_AT_ONCE = 10_000
 
@@ -16,10 +17,25 @@ _ROWS_AT_ONCE = 10_000
 def import_file(service: Service, graph: str, file: BinaryIO, options: ImportOptions) -> Imported:
     """The whole file is read before the transaction starts, so a bad row stores nothing and blocks nobody."""
     with read_facts(file, options, int(service.settings.max_decompressed_mb * MEGABYTE)) as parsed:
+        parsed.reading.warnings += case_twins(_stored_twins(service, graph, parsed.names), "differ from stored ones")
         written = facts.store(
             service, graph, parsed.names, parsed.chunks(), parsed.declarations, dry_run=options.dry_run
         )
         return Imported(**dict(written), **dict(parsed.reading), dry_run=options.dry_run)
+
+
+def _stored_twins(service: Service, graph: str, arriving: list[str]) -> list[tuple[str, str]]:
+    """Each name of the file with any that the graph's facts have in another letter case, and the file lacks."""
+    if (at := graphs.head(service.database, graph)) is None:
+        return []
+    with service.database.reading() as connection:
+        stored = set(names.since(connection, at.id, 0)).difference(arriving)
+    folded = {name.casefold(): name for name in arriving}
+    if not (twins := sorted(name for name in stored if name.casefold() in folded)):
+        return []
+    snapshot = loading.snapshot(service, at)  # a name outlives its facts, and then it no longer counts
+    in_use = snapshot.askable[0] | snapshot.askable[1]
+    return [(folded[name.casefold()], name) for name in twins if name in snapshot.ids and in_use[snapshot.ids[name]]]
 
 
 def export(service: Service, graph: str, file_format: ExportFormat) -> Iterator[bytes]:
@@ -29,7 +45,7 @@ def export(service: Service, graph: str, file_format: ExportFormat) -> Iterator[
 
 
 def _named(snapshot: Snapshot) -> Iterator[tuple[str, str, str, bool]]:
-    names = snapshot.names
+    texts = snapshot.names
     for first in range(0, len(snapshot.rows), _ROWS_AT_ONCE):
         for subject, relation, target, holds in snapshot.rows[first : first + _ROWS_AT_ONCE].tolist():
-            yield names[subject], names[relation], names[target], bool(holds)
+            yield texts[subject], texts[relation], texts[target], bool(holds)
