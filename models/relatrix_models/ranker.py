@@ -1,5 +1,6 @@
 """Matrices and rules together: one score for every candidate answer to a question."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -37,13 +38,14 @@ class Ranker:
         scores[~higher] = self._ordinary_scores(anchors[~higher], links[~higher], rules)
         return scores
 
-    def prepare(self) -> None:
+    def prepare(self, pause: Callable[[], None] = lambda: None) -> None:
         """Build the indexes now, and on a small graph walk the rules from every entity, so that no query has to.
 
         It can take a few seconds. It is optional, changes no score, and may run while other threads ask questions.
+        ``pause`` is called every few milliseconds.
         """
         if len(self.rules.blend):
-            self._blend.walk_ahead()
+            self._blend.walk_ahead(pause)
 
     def _ordinary_scores(self, anchors: Ids, links: Ids, rules: bool) -> Floats:
         return (self._blend if rules and len(self.rules.blend) else self.embedding).scores(anchors, links)

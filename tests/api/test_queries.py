@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from relatrix.schemas.common import Batch
+from relatrix.schemas.questions import Answers
 from tests.support.calls import as_facts, ask, batch, names, ok, post_facts, problem, ring, trained
 
 
@@ -74,6 +76,17 @@ def test_a_batch_keeps_its_order_and_a_bad_item_fails_alone(http, family):
             )
     for queries in ([father | {"top": 1}], [father] * 1001):
         problem(http.post(f"/v1/graphs/{family}/query", json={"queries": queries}), 422, "invalid_request")
+
+
+def test_replies_hold_exactly_what_their_schema_says(http, family):
+    queries = [
+        {"subject": "Colin", "relation": "has_father"},
+        {"subject": "Colin", "object": "James"},
+        {"subject": "Colin", "path": ["has_father", "has_sister"]},
+        {"subject": "Nobody", "relation": "has_father"},
+    ]
+    reply = http.post(f"/v1/graphs/{family}/query", json={"queries": queries})
+    assert Batch[Answers].model_validate_json(reply.content, strict=True).model_dump() == reply.json()
 
 
 def test_answers_follow_the_facts_at_once_while_the_model_stays(http, graph):

@@ -32,6 +32,6 @@ def test_choosing_the_top_agrees_with_a_full_sort(scores, sets, known, limit):
     query = Query(subject="s", relation="r", known=known, limit=limit)
     wanted = Wanted(query, None if only is None else ids(only), ids(stored), ids(denied))
     scored = Scored(Space(np.array(IN_MODEL)), np.float32(scores), np.isin(IN_MODEL, ids(emptied)))
-    assert [(pick.name, pick.known) for pick in choose(NAMES, wanted, scored)] == [
+    assert [(name, is_stored) for _, name, _, _, is_stored in choose(NAMES, wanted, scored)] == [
         (NAMES[n], n in stored) for n in pool[:limit]
     ]

@@ -1,5 +1,6 @@
 """``relatrix serve``: the API in this process, and a worker in another."""
 
+import gc
 import logging
 import os
 import signal
@@ -62,6 +63,7 @@ def run(settings: Settings) -> None:
                 timeout_keep_alive=_KEEP_ALIVE_SECONDS,
                 timeout_graceful_shutdown=_DRAIN_SECONDS,
             )
+            gc.freeze()  # or a large reply sets off a collection that walks every loaded library, for 0.1 s
             threading.Thread(target=_greet, args=(service, keyed), daemon=True).start()
             with suppress(KeyboardInterrupt):
                 _Server(config, service).run([listener])

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from relatrix.engine.numbering import ABSENT, Space
-from relatrix.engine.ranking import Scored, Wanted, choose, narrowing, reply
+from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, narrowing, numbers, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.limits import STEPS_SHOWN
-from relatrix.schemas.questions import Answers, Hop, Pattern, Query
+from relatrix.schemas.questions import Hop, Pattern, Query
 from relatrix_models.graph import Floats
 from relatrix_models.paths import walk
 
@@ -70,7 +70,7 @@ def reach(view: View, pattern: Pattern) -> Reach:
     return Reach(walked.chances, via, missing + [start] * (view.model_anchor(start, links[0]) == ABSENT))
 
 
-def answer(view: View, query: Query) -> Answers:
+def answer(view: View, query: Query) -> Ranking:
     only = narrowing(view, query)
     parts = [reach(view, pattern) for pattern in query.all_of or [query]]
     chances = np.prod([part.chances for part in parts], axis=0, dtype=np.float64)
@@ -78,9 +78,9 @@ def answer(view: View, query: Query) -> Answers:
     scored = Scored(Space(reached), np.log(chances[reached]).astype(np.float32), np.zeros(len(reached), dtype=bool))
     picks = choose(view.snapshot.names, Wanted(query, only, np.flatnonzero(chances >= 1), reached[:0]), scored)
     missing = [number for part in parts for number in part.missing]
-    result = reply(view, picks, [float(chances[pick.number]) for pick in picks], missing)
-    for found, pick in zip(result.answers, picks, strict=True):
-        found.via = [hop for part in parts for hop in part.via(pick.number)]
+    result = reply(view, picks, chances[numbers(picks)].tolist(), missing)
+    for found, number in zip(result["answers"], numbers(picks), strict=True):
+        found["via"] = [hop for part in parts for hop in part.via(number)]
     return result
 
 

@@ -1,13 +1,14 @@
 """A model version in memory, tied to its graph's names."""
 
-import threading
 from dataclasses import dataclass, field
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from relatrix.engine import model_file
 from relatrix.engine.numbering import Numbering, Space
+from relatrix.engine.preparation import Preparation
 from relatrix.engine.snapshot import Snapshot
 from relatrix_models.graph import Mask
 from relatrix_models.model import Model
@@ -25,12 +26,10 @@ class Loaded:
     numbering: Numbering
     bytes: int
     _emptied: WeakKeyDictionary[Snapshot, tuple[Mask, Mask]] = field(default_factory=WeakKeyDictionary)
-    _prepared: threading.Lock = field(default_factory=threading.Lock)
 
-    def prepare_soon(self) -> None:
-        """Index the rules' evidence in the background, once. Until then a question walks them, to the same scores."""
-        if self._prepared.acquire(blocking=False):
-            threading.Thread(target=self.model.ranker.prepare, daemon=True).start()
+    @cached_property
+    def preparation(self) -> Preparation:
+        return Preparation(self.model.ranker)
 
     def emptied(self, snapshot: Snapshot) -> tuple[Mask, Mask]:
         """Which of the model's entities, and which of its relations, have no facts left. They are never offered."""

@@ -8,11 +8,11 @@ import numpy as np
 from relatrix.engine import hops
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
-from relatrix.engine.ranking import Scored, Wanted, choose, narrowing, reply
+from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, narrowing, numbers, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.view import View
 from relatrix.schemas.common import Failure, Refusal
-from relatrix.schemas.questions import Answers, Query
+from relatrix.schemas.questions import Query
 
 _SCORES_AT_ONCE = 1 << 22
 
@@ -32,9 +32,9 @@ def is_plain(query: Query) -> bool:
     return query.relation is not None and query.candidates is None
 
 
-def answer(view: View, queries: Sequence[Query]) -> list[Answers | Failure]:
+def answer(view: View, queries: Sequence[Query]) -> list[Ranking | Failure]:
     hops.check_size(view, queries)
-    results: dict[int, Answers | Failure] = {}
+    results: dict[int, Ranking | Failure] = {}
     waiting: tuple[dict[int, _Question], ...] = ({}, {})  # answered by entities, and by relations
     for place, query in enumerate(queries):
         try:
@@ -55,7 +55,7 @@ def answer(view: View, queries: Sequence[Query]) -> list[Answers | Failure]:
     return [results[place] for place in range(len(queries))]
 
 
-def _begin(view: View, query: Query) -> Answers | Failure | _Question:
+def _begin(view: View, query: Query) -> Ranking | Failure | _Question:
     if query.path is not None or query.all_of is not None:
         return hops.answer(view, query)
     if query.relation is None:
@@ -71,19 +71,19 @@ def _begin(view: View, query: Query) -> Answers | Failure | _Question:
     return reply(view, picks, [1.0] * len(picks), missing)
 
 
-def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Answers]:
+def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Ranking]:
     of_relations = questions[0].of_relations
     space, barred = loaded.numbering.space(of_relations), loaded.emptied(view.snapshot)[of_relations]
     anchors, links = np.array([[question.anchor for question in questions], [question.link for question in questions]])
+    loaded.preparation.make_way(len(questions))
     scores = loaded.model.ranker.scores(anchors, links)
-    loaded.prepare_soon()
     chosen = [
         choose(view.snapshot.names, question.wanted, Scored(space, row, barred))
         for question, row in zip(questions, scores, strict=True)
     ]
     columns = np.zeros((len(questions), max(map(len, chosen))), dtype=np.int64)
     for row, picks in zip(columns, chosen, strict=True):
-        row[: len(picks)] = [pick.position for pick in picks]
+        row[: len(picks)] = [position for _, _, _, position, _ in picks]
     chances = loaded.model.probabilities(anchors, links, scores, columns).tolist()
     return [
         reply(view, picks, row, _unranked(question.wanted, loaded, of_relations))
@@ -103,8 +103,8 @@ def _unranked(wanted: Wanted, loaded: Loaded, of_relations: bool) -> list[int]:
     return missing
 
 
-def _missing_relation(view: View, query: Query) -> Answers:
+def _missing_relation(view: View, query: Query) -> Ranking:
     between = relations_between(view, query)
     wanted = Wanted(query, narrowing(view, query), between.stored, between.denied)
     picks = choose(view.snapshot.names, wanted, between.scored)
-    return reply(view, picks, [float(between.chances[pick.number]) for pick in picks], between.missing)
+    return reply(view, picks, between.chances[numbers(picks)].tolist(), between.missing)

@@ -1,15 +1,23 @@
 """Choosing the answers to show, from every candidate's score and the stored facts."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from relatrix.engine.numbering import ABSENT, Space
 from relatrix.engine.view import SUREST_PREDICTION, View
-from relatrix.schemas.questions import Answers, Query
+from relatrix.schemas.questions import Query
 from relatrix_models.graph import Floats, Ids, Mask
+
+# The fields of ``schemas.questions.Answers``. Making an object of each answer would cost more than finding it.
+Ranking = dict[str, Any]
+# An answer's cost, name, id, position in the space that was scored, and whether it is stored. So picks sort best first,
+# and ties by name. The cost is minus the score, or infinite for a stored answer that the model lacks.
+Pick = tuple[float, str, int, int, bool]
+
+_DEAREST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +37,11 @@ class Wanted:
     denied: Ids
 
 
-class Pick(NamedTuple):
-    """Picks sort best first, and ties by name."""
-
-    cost: float  # minus the score; infinite for a stored answer that the model lacks
-    name: str
-    number: int
-    position: int  # in the space that was scored
-    known: bool
+def numbers(picks: list[Pick]) -> list[int]:
+    return [number for _, _, number, _, _ in picks]
 
 
-def reply(view: View, picks: list[Pick], chances: list[float], missing: Iterable[int]) -> Answers:
-    """Plain dictionaries and one validation are quicker than making an object for each answer."""
+def reply(view: View, picks: list[Pick], chances: list[float], missing: Iterable[int]) -> Ranking:
     answers = [
         {
             "name": name,
@@ -51,7 +52,7 @@ def reply(view: View, picks: list[Pick], chances: list[float], missing: Iterable
         }
         for rank, (cost, name, _, _, known) in enumerate(picks, 1)
     ]
-    return Answers.model_validate({"answers": answers, **view.stamp(missing)})
+    return view.stamp(missing) | {"answers": answers}
 
 
 def narrowing(view: View, query: Query) -> Ids | None:
@@ -70,7 +71,7 @@ def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick
     known, limit = wanted.query.known, wanted.query.limit
     stored = wanted.stored if wanted.only is None else np.intersect1d(wanted.stored, wanted.only)
     if scored is None:
-        picks = (Pick(np.inf, names[number], number, ABSENT, True) for number in stored.tolist())
+        picks = ((np.inf, names[number], number, ABSENT, True) for number in stored.tolist())
         return [] if known == "exclude" else sorted(picks)[:limit]
 
     space = scored.space
@@ -78,18 +79,20 @@ def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick
     positions = space.positions(stored)
     leading: list[Pick] = []
     if known == "first" and len(stored):
-        best = _cheapest(costs[positions], limit)
-        columns = costs[positions[best]].tolist(), stored[best].tolist(), positions[best].tolist()
-        leading = sorted(Pick(c, names[n], n, p, True) for c, n, p in zip(*columns, strict=True))[:limit]
+        best = _cheapest(costs[positions], limit) if len(stored) > limit else slice(None)
+        leading = _picks(names, costs, stored[best], positions[best], set(stored[best].tolist()))[:limit]
     if known != "ranked":
         costs[positions] = np.inf
     if not (room := limit - len(leading)):
         return leading
-    best = _cheapest(costs, room)
-    best = best[costs[best] < np.inf]
+    best = _cheapest(costs, room, _DEAREST)
     is_stored = set(stored.tolist()) if known == "ranked" else ()
-    columns = costs[best].tolist(), space.ids[best].tolist(), best.tolist()
-    return leading + sorted(Pick(c, names[n], n, p, n in is_stored) for c, n, p in zip(*columns, strict=True))[:room]
+    return leading + _picks(names, costs, space.ids[best], best, is_stored)[:room]
+
+
+def _picks(names: list[str], costs: Floats, ids: Ids, positions: Ids, stored: Container[int]) -> list[Pick]:
+    columns = costs[positions].tolist(), ids.tolist(), positions.tolist()
+    return sorted([(cost, names[n], n, position, n in stored) for cost, n, position in zip(*columns, strict=True)])
 
 
 def _costs(wanted: Wanted, scored: Scored) -> Floats:
@@ -106,9 +109,8 @@ def _costs(wanted: Wanted, scored: Scored) -> Floats:
     return costs
 
 
-def _cheapest(costs: Floats, count: int) -> Ids:
-    """The positions of the lowest costs and of all that tie with the last of them, without a full sort."""
-    if len(costs) <= count:
-        return np.arange(len(costs))
-    positions: Ids = (costs <= np.partition(costs, count - 1)[count - 1]).nonzero()[0]
-    return positions
+def _cheapest(costs: Floats, count: int, most: float = np.inf) -> Ids:
+    """The positions of the lowest costs up to ``most``, and of all that tie with the last, without a full sort."""
+    last, parted = min(count, len(costs)) - 1, costs.copy()
+    parted.partition(last)
+    return (costs <= min(parted.item(last), most)).nonzero()[0]

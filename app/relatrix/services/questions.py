@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from relatrix.engine import checks, equality, queries
 from relatrix.engine.evidence import Explainer
+from relatrix.engine.ranking import Ranking
 from relatrix.schemas.common import Batch, Failure, Refusal
 from relatrix.schemas.facts import Statement
-from relatrix.schemas.questions import Answers, Equality, Explanation, Queries, Query, Statements, TermPairs, Verdict
+from relatrix.schemas.questions import Equality, Explanation, Queries, Query, Statements, TermPairs, Verdict
 from relatrix.services import loading
 from relatrix.services.batches import each, valid_items
 from relatrix.services.context import Service
@@ -16,11 +17,11 @@ from relatrix.services.context import Service
 _QUICK_WEIGHTS, _QUICK_FACTS = 4_000_000, 200_000
 
 
-def ask(service: Service, graph: str, query: Query) -> Answers | Failure:
+def ask(service: Service, graph: str, query: Query) -> Ranking | Failure:
     return queries.answer(loading.view(service, graph, query.model_version), [query])[0]
 
 
-def ask_at_once(service: Service, graph: str, query: Query) -> Answers | Failure | None:
+def ask_at_once(service: Service, graph: str, query: Query) -> Ranking | Failure | None:
     """As ``ask``, or None unless the answer is quick enough to work out on the event loop."""
     if query.model_version is not None or not queries.is_plain(query):
         return None
@@ -32,12 +33,12 @@ def ask_at_once(service: Service, graph: str, query: Query) -> Answers | Failure
     return queries.answer(view, [query])[0]
 
 
-def ask_all(service: Service, graph: str, request: Queries) -> Batch[Answers]:
-    def answer(valid: Sequence[Query]) -> list[Answers | Failure]:
+def ask_all(service: Service, graph: str, request: Queries) -> Batch[Ranking]:
+    def answer(valid: Sequence[Query]) -> list[Ranking | Failure]:
         by_version: dict[int | None, list[int]] = defaultdict(list)
         for place, query in enumerate(valid):
             by_version[query.model_version].append(place)
-        results: dict[int, Answers | Failure] = {}
+        results: dict[int, Ranking | Failure] = {}
         for version, places in by_version.items():
             try:
                 view = loading.view(service, graph, version or request.model_version)

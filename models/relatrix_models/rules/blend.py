@@ -1,5 +1,6 @@
 """The embedding's score and what the stored facts say about each candidate, as one weighted sum."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -76,7 +77,7 @@ class Blend:
                 scores[part].reshape(-1)[places] += amounts
         return scores
 
-    def walk_ahead(self) -> None:
+    def walk_ahead(self, pause: Callable[[], None]) -> None:
         """Walk the rules from every entity now, if the graph is small enough. No score changes."""
         entities = len(self._matrices)
         questions = np.arange(entities * self._neighbours.links if entities <= _MOST_ENTITIES_AHEAD else 0)
@@ -84,6 +85,7 @@ class Blend:
             return
         places, amounts, held = [], [], 0
         for part in np.array_split(questions, -(-len(questions) // (4 * _WALKED_AT_ONCE))):
+            pause()
             reached, added = self._path_terms(part % entities, part // entities)
             places.append(reached + part[0] * entities)
             amounts.append(added)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import Request, Response
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from relatrix.api import bodies, guard, problems
@@ -49,8 +50,8 @@ async def query(request: Request) -> Response:
         return problems.respond(result.error)
     if _OUTER_PLUS.search(request.scope["query_string"]):
         detail = "A + at the start or end of a name was read as a space, and trimmed. In a URL, write + as %2B."
-        result.warnings.append(Notice(code="unescaped_plus", detail=detail))
-    return Response(result.model_dump_json(), media_type="application/json")
+        result["warnings"].append(Notice(code="unescaped_plus", detail=detail))
+    return _as_it_is(result)
 
 
 def _read(request: Request) -> tuple[str, Query]:
@@ -63,9 +64,14 @@ def _read(request: Request) -> tuple[str, Query]:
         raise invalid_request(error.errors()) from None
 
 
-@router.post("/query", openapi_extra=needs("read"))
-def query_batch(graph: Identifier, body: Queries, service: Running) -> Batch[Answers]:
-    return questions.ask_all(service, graph, body)
+def _as_it_is(reply: object) -> Response:
+    """Checking ranked answers against their schema would take as long as finding them, so only the tests do."""
+    return Response(to_json(reply), media_type="application/json")
+
+
+@router.post("/query", response_model=Batch[Answers], openapi_extra=needs("read"))
+def query_batch(graph: Identifier, body: Queries, service: Running) -> Response:
+    return _as_it_is({"results": questions.ask_all(service, graph, body).results})
 
 
 @router.post("/check", openapi_extra=needs("read"))
