@@ -9,8 +9,8 @@ from contextlib import nullcontext
 
 import httpx
 
-from benchmarks.harness import as_facts, server
-from tests.support.calls import ok, ring, trained
+from benchmarks.harness import as_facts, post_facts, run_job, server
+from tests.support.calls import ok, ring
 from tests.support.processes import postgresql_database
 
 CLIENTS, GRAPHS, ENTITIES = 32, ("one", "two"), 300
@@ -57,7 +57,8 @@ def main() -> None:
     for name, database in (("SQLite", nullcontext), ("PostgreSQL", postgresql_database)):
         with database() as url, server(database_url=url) as running, ThreadPoolExecutor(CLIENTS) as pool:
             for graph in GRAPHS:
-                trained(running.http, graph, [*ring(ENTITIES), ("n0", "near", "n1")], **TRAINING)
+                post_facts(running.http, graph, [*ring(ENTITIES), ("n0", "near", "n1")])
+                run_job(running.http, f"/v1/graphs/{graph}/train", TRAINING)
             until = time.monotonic() + seconds
             statuses = sum(pool.map(client, [running.url] * CLIENTS, range(CLIENTS), [until] * CLIENTS), Counter())
             jobs = Counter(job["status"] for job in ok(running.http.get("/v1/jobs?limit=1000"))["items"])

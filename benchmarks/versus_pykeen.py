@@ -4,12 +4,14 @@ Both get the same splits, every core, and the same scorer. It needs the `benchma
 """
 
 import argparse
+import gc
 import statistics
 import time
 from pathlib import Path
 
 import httpx
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from benchmarks.graphs import Numbered, evaluate, seconds_between
 from benchmarks.harness import batch, post_facts, run_job, service, split
@@ -17,8 +19,8 @@ from benchmarks.peer import Peer, Tuned
 
 Curve = list[tuple[float, float]]
 
-# The best on each validation split of four settings for UMLS and of two, in short runs, for CoDEx-S.
-TUNED = {"umls": Tuned(0.3, 0.01, epochs=60), "codex-s": Tuned(0.3, 0.01, epochs=30)}
+# Chosen on the validation splits, from six settings for UMLS and ten for CoDEx-S. docs/benchmarks.md has the ranges.
+TUNED = {"umls": Tuned(0.3, 0.01, epochs=60, dimensions=256), "codex-s": Tuned(0.3, 0.01, epochs=30)}
 DEFAULT_EPOCHS = {"umls": 40, "codex-s": 10}
 TARGET_SPEED_UP = 8
 SPEED_UPS = (32, 16, TARGET_SPEED_UP, 2)  # Relatrix's max_seconds is PyKEEN's time divided by each
@@ -55,12 +57,13 @@ def compare_queries(http: httpx.Client, name: str, peer: Peer, data: Numbered) -
     queries = [{"subject": subject, "relation": relation} for subject, relation in pairs]
     batch(http, name, "query", "queries", queries[:10])
     time.sleep(WARM_UP_SECONDS)
+    gc.freeze()  # or the time would include this process's collector walking all of PyKEEN, for either side
     start = time.perf_counter()
     results = batch(http, name, "query", "queries", queries)
     ours = len(results) / (time.perf_counter() - start)
     assert all("answers" in result for result in results)
     theirs = peer.questions_a_second(data.test[:PEER_QUESTIONS])
-    print(f"  batches {ours:,.0f} questions/s, predict_target {theirs:,.0f}/s: {ours / theirs:.1f} (at least 10)")
+    print(f"  batches {ours:,.0f} questions/s, predict_target {theirs:,.0f}/s: {ours / theirs:.1f} times")
 
 
 def plot(curves: dict[str, dict[str, Curve]], path: Path) -> None:
@@ -69,6 +72,7 @@ def plot(curves: dict[str, dict[str, Curve]], path: Path) -> None:
         for label, curve in lines.items():
             axes.plot(*zip(*curve, strict=True), marker="o", markersize=3, label=label)
         axes.set(title=name, xscale="log", xlabel="seconds of training", ylabel="filtered test MRR")
+        axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter=NullFormatter())
         axes.grid(alpha=0.3)
     figure.axes[0].legend()
     figure.savefig(path, dpi=130)
