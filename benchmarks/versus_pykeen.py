@@ -7,6 +7,7 @@ import argparse
 import gc
 import statistics
 import time
+from itertools import cycle, islice
 from pathlib import Path
 
 import httpx
@@ -25,7 +26,7 @@ DEFAULT_EPOCHS = {"umls": 40, "codex-s": 10}
 TARGET_SPEED_UP = 8
 SPEED_UPS = (32, 16, TARGET_SPEED_UP, 2)  # Relatrix's max_seconds is PyKEEN's time divided by each
 WARM_UP_SECONDS = 5  # for the service to load the model and index its rules
-QUESTIONS, PEER_QUESTIONS = 5_000, 300
+ROUNDS, QUESTIONS, PEER_QUESTIONS = 9, 1_000, 70  # the two take turns, since a machine's speed drifts
 
 
 def job_seconds(http: httpx.Client, name: str, max_seconds: float) -> float:
@@ -53,16 +54,22 @@ def compare_training(http: httpx.Client, name: str, tuned: Curve) -> Curve:
 
 def compare_queries(http: httpx.Client, name: str, peer: Peer, data: Numbered) -> None:
     run_job(http, f"/v1/graphs/{name}/train")  # the default model is the widest, so the slowest to ask
-    pairs = list(dict.fromkeys(fact[:2] for fact in split(name, "train")))[:QUESTIONS]
-    queries = [{"subject": subject, "relation": relation} for subject, relation in pairs]
-    batch(http, name, "query", "queries", queries[:10])
+    pairs = dict.fromkeys(fact[:2] for fact in split(name, "train"))
+    queries = cycle({"subject": subject, "relation": relation} for subject, relation in pairs)
+
+    def our_rate() -> float:
+        asked, start = list(islice(queries, QUESTIONS)), time.perf_counter()
+        results = batch(http, name, "query", "queries", asked)
+        seconds = time.perf_counter() - start
+        assert all("answers" in result for result in results)
+        return QUESTIONS / seconds
+
+    our_rate()
     time.sleep(WARM_UP_SECONDS)
-    gc.freeze()  # or the time would include this process's collector walking all of PyKEEN, for either side
-    start = time.perf_counter()
-    results = batch(http, name, "query", "queries", queries)
-    ours = len(results) / (time.perf_counter() - start)
-    assert all("answers" in result for result in results)
-    theirs = peer.questions_a_second(data.test[:PEER_QUESTIONS])
+    gc.freeze()  # or either side's time could include this process's collector walking all of PyKEEN
+    parts = (data.test[turn * PEER_QUESTIONS :][:PEER_QUESTIONS] for turn in range(ROUNDS))
+    rates = [(our_rate(), peer.questions_a_second(part)) for part in parts]
+    ours, theirs = map(statistics.median, zip(*rates, strict=True))
     print(f"  batches {ours:,.0f} questions/s, predict_target {theirs:,.0f}/s: {ours / theirs:.1f} times")
 
 

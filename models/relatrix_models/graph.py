@@ -49,6 +49,8 @@ class Answers:
         self._answers: Ids = answers[order]
 
     def to(self, anchor: int, link: int) -> Ids:
+        if not len(self._keys):  # as for the false statements of most graphs
+            return self._answers
         key = int(anchor) << 32 | int(link)
         return self._answers[self._keys.searchsorted(key) : self._keys.searchsorted(key + 1)]
 

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from relatrix.engine.numbering import Space
 from relatrix.engine.ranking import Scored, Wanted, choose
+from relatrix.engine.shortlists import choose_each
 from relatrix.schemas.questions import Query
 
 NAMES = list("hgfedcbaji")
@@ -12,26 +13,39 @@ some = st.sets(st.integers(0, len(NAMES) - 1))
 
 
 def ids(numbers):
-    return np.array(sorted(numbers), dtype=np.int64)
+    return None if numbers is None else np.array(sorted(numbers), dtype=np.int64)
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(
-    scores=st.lists(st.integers(0, 2), min_size=8, max_size=8),
-    sets=st.tuples(some, some, some, st.none() | some),
-    known=st.sampled_from(["first", "exclude", "ranked"]),
-    limit=st.integers(1, 11),
-)
-def test_choosing_the_top_agrees_with_a_full_sort(scores, sets, known, limit):
-    stored, denied, emptied, only = sets[0], sets[1] - sets[0], sets[2] - sets[0], sets[3]
+def by_full_sort(scores, stored, denied, only, known, limit, emptied):
     score_of = dict(zip(IN_MODEL, scores, strict=True))
     pool = {"first": score_of.keys() | stored, "exclude": score_of.keys() - stored, "ranked": score_of.keys()}[known]
     pool = [n for n in pool - denied - emptied if only is None or n in only]
     pool.sort(key=lambda n: (known == "first" and n not in stored, -score_of.get(n, -np.inf), NAMES[n]))
+    return [(NAMES[n], n in stored) for n in pool[:limit]]
 
-    query = Query(subject="s", relation="r", known=known, limit=limit)
-    wanted = Wanted(query, None if only is None else ids(only), ids(stored), ids(denied))
-    scored = Scored(Space(np.array(IN_MODEL)), np.float32(scores), np.isin(IN_MODEL, ids(emptied)))
-    assert [(name, is_stored) for _, name, _, _, is_stored in choose(NAMES, wanted, scored)] == [
-        (NAMES[n], n in stored) for n in pool[:limit]
+
+def case(only):
+    scores = st.lists(st.integers(0, 2), min_size=8, max_size=8)
+    return st.tuples(scores, some, some, only, st.sampled_from(["first", "exclude", "ranked"]), st.integers(1, 11))
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(narrowed=case(some), others=st.lists(case(st.none()), min_size=4, max_size=4), emptied=some)
+def test_choosing_the_top_agrees_with_a_full_sort_alone_and_in_a_batch(narrowed, others, emptied):
+    cases = [
+        (scores, stored - emptied, denied - stored, *rest) for scores, stored, denied, *rest in (narrowed, *others)
     ]
+    wanted = [
+        Wanted(Query(subject="s", relation="r", known=known, limit=limit), ids(only), ids(stored), ids(denied))
+        for _, stored, denied, only, known, limit in cases
+    ]
+    space, scores, barred = (
+        Space(np.array(IN_MODEL)),
+        np.float32([one[0] for one in cases]),
+        np.isin(IN_MODEL, ids(emptied)),
+    )
+    alone = [choose(NAMES, one, Scored(space, row, barred)) for one, row in zip(wanted, scores, strict=True)]
+    assert [[(name, known) for _, name, _, _, known in picks] for picks in alone] == [
+        by_full_sort(*one, emptied) for one in cases
+    ]
+    assert choose_each(NAMES, wanted, space, scores, barred) == alone

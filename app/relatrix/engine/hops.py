@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relatrix.engine.numbering import ABSENT, Space
-from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, narrowing, numbers, reply
+from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, narrowing, numbers_of, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
@@ -78,8 +78,8 @@ def answer(view: View, query: Query) -> Ranking:
     scored = Scored(Space(reached), np.log(chances[reached]).astype(np.float32), np.zeros(len(reached), dtype=bool))
     picks = choose(view.snapshot.names, Wanted(query, only, np.flatnonzero(chances >= 1), reached[:0]), scored)
     missing = [number for part in parts for number in part.missing]
-    result = reply(view, picks, chances[numbers(picks)].tolist(), missing)
-    for found, number in zip(result["answers"], numbers(picks), strict=True):
+    result = reply(view, picks, chances[numbers_of(picks)].tolist(), missing)
+    for found, number in zip(result["answers"], numbers_of(picks), strict=True):
         found["via"] = [hop for part in parts for hop in part.via(number)]
     return result
 

@@ -1,24 +1,25 @@
 """Ranked answers. The questions of a batch that lack a subject or an object share their matrix products."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from relatrix.engine import hops
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
-from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, narrowing, numbers, reply
+from relatrix.engine.ranking import Ranking, Wanted, choose, narrowing, numbers_of, positions_of, reply
 from relatrix.engine.relations import relations_between
-from relatrix.engine.view import View
+from relatrix.engine.shortlists import choose_each
+from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
 
 _SCORES_AT_ONCE = 1 << 22
+_QUESTIONS_AT_ONCE = 128  # enough for a fast matrix product; more only leave the processor's cache
 
 
-@dataclass(frozen=True, eq=False)
-class _Question:
+class _Question(NamedTuple):
     """In the model's numbers, waiting to be scored with others."""
 
     anchor: int
@@ -48,7 +49,7 @@ def answer(view: View, queries: Sequence[Query]) -> list[Ranking | Failure]:
     for questions in waiting:
         if questions and view.loaded:
             places = list(questions)
-            step = max(1, _SCORES_AT_ONCE // len(view.snapshot.names))
+            step = min(max(1, _SCORES_AT_ONCE // len(view.snapshot.names)), _QUESTIONS_AT_ONCE)
             for first in range(0, len(places), step):
                 part = places[first : first + step]
                 results.update(zip(part, _rank(view, view.loaded, [questions[place] for place in part]), strict=True))
@@ -77,14 +78,10 @@ def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Rankin
     anchors, links = np.array([[question.anchor for question in questions], [question.link for question in questions]])
     loaded.preparation.make_way(len(questions))
     scores = loaded.model.ranker.scores(anchors, links)
-    chosen = [
-        choose(view.snapshot.names, question.wanted, Scored(space, row, barred))
-        for question, row in zip(questions, scores, strict=True)
-    ]
-    columns = np.zeros((len(questions), max(map(len, chosen))), dtype=np.int64)
-    for row, picks in zip(columns, chosen, strict=True):
-        row[: len(picks)] = [position for _, _, _, position, _ in picks]
-    chances = loaded.model.probabilities(anchors, links, scores, columns).tolist()
+    chosen = choose_each(view.snapshot.names, [question.wanted for question in questions], space, scores, barred)
+    longest = max(map(len, chosen))
+    columns = np.array([positions_of(picks) + [0] * (longest - len(picks)) for picks in chosen], dtype=np.int64)
+    chances = np.minimum(loaded.model.probabilities(anchors, links, scores, columns), SUREST_PREDICTION).tolist()
     return [
         reply(view, picks, row, _unranked(question.wanted, loaded, of_relations))
         for question, picks, row in zip(questions, chosen, chances, strict=True)
@@ -107,4 +104,4 @@ def _missing_relation(view: View, query: Query) -> Ranking:
     between = relations_between(view, query)
     wanted = Wanted(query, narrowing(view, query), between.stored, between.denied)
     picks = choose(view.snapshot.names, wanted, between.scored)
-    return reply(view, picks, between.chances[numbers(picks)].tolist(), between.missing)
+    return reply(view, picks, between.chances[numbers_of(picks)].tolist(), between.missing)

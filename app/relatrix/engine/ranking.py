@@ -2,12 +2,12 @@
 
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from relatrix.engine.numbering import ABSENT, Space
-from relatrix.engine.view import SUREST_PREDICTION, View
+from relatrix.engine.view import View
 from relatrix.schemas.questions import Query
 from relatrix_models.graph import Floats, Ids, Mask
 
@@ -17,7 +17,7 @@ Ranking = dict[str, Any]
 # and ties by name. The cost is minus the score, or infinite for a stored answer that the model lacks.
 Pick = tuple[float, str, int, int, bool]
 
-_DEAREST = float(np.finfo(np.float32).max)
+DEAREST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,7 @@ class Scored:
     barred: Mask
 
 
-@dataclass(frozen=True, eq=False)
-class Wanted:
+class Wanted(NamedTuple):
     """What a query asks for, and what the stored facts say of it."""
 
     query: Query
@@ -37,8 +36,12 @@ class Wanted:
     denied: Ids
 
 
-def numbers(picks: list[Pick]) -> list[int]:
+def numbers_of(picks: list[Pick]) -> list[int]:
     return [number for _, _, number, _, _ in picks]
+
+
+def positions_of(picks: list[Pick]) -> list[int]:
+    return [position for _, _, _, position, _ in picks]
 
 
 def reply(view: View, picks: list[Pick], chances: list[float], missing: Iterable[int]) -> Ranking:
@@ -46,8 +49,8 @@ def reply(view: View, picks: list[Pick], chances: list[float], missing: Iterable
         {
             "name": name,
             "rank": rank,
-            "score": 0.0 - cost if cost < np.inf else None,
-            "probability": 1.0 if known else min(chances[rank - 1], SUREST_PREDICTION),
+            "score": 0.0 - cost if cost <= DEAREST else None,
+            "probability": 1.0 if known else chances[rank - 1],
             "known": known,
         }
         for rank, (cost, name, _, _, known) in enumerate(picks, 1)
@@ -85,7 +88,7 @@ def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick
         costs[positions] = np.inf
     if not (room := limit - len(leading)):
         return leading
-    best = _cheapest(costs, room, _DEAREST)
+    best = _cheapest(costs, room, DEAREST)
     is_stored = set(stored.tolist()) if known == "ranked" else ()
     return leading + _picks(names, costs, space.ids[best], best, is_stored)[:room]
 
@@ -95,11 +98,16 @@ def _picks(names: list[str], costs: Floats, ids: Ids, positions: Ids, stored: Co
     return sorted([(cost, names[n], n, position, n in stored) for cost, n, position in zip(*columns, strict=True)])
 
 
-def _costs(wanted: Wanted, scored: Scored) -> Floats:
+def open_costs(scores: Floats, barred: Mask) -> Floats:
     """Infinite for what must not be offered. There is one spare place at the end, which is where ABSENT points."""
-    costs = np.empty(len(scored.scores) + 1, dtype=np.float32)
-    np.negative(scored.scores, out=costs[:-1])
-    costs[ABSENT] = costs[:-1][scored.barred] = np.inf
+    costs = np.empty((*scores.shape[:-1], len(barred) + 1), dtype=np.float32)
+    np.negative(scores, out=costs[..., :-1])
+    costs[..., ABSENT] = costs[..., barred.nonzero()[0]] = np.inf
+    return costs
+
+
+def _costs(wanted: Wanted, scored: Scored) -> Floats:
+    costs = open_costs(scored.scores, scored.barred)
     if len(wanted.denied):
         costs[scored.space.positions(wanted.denied)] = np.inf
     if wanted.only is not None:
