@@ -40,7 +40,7 @@ def check_size(view: View, queries: Sequence[Query]) -> None:
 
 def resolve(view: View, pattern: Pattern) -> tuple[int, list[int]]:
     """The name to start from and the links to follow, for a pattern that lacks its subject or its object."""
-    links = view.lookup.path(pattern.path or []) or [2 * view.lookup.relation(pattern.relation or "")]
+    links = view.lookup.path(pattern.path) if pattern.path else [2 * view.lookup.relation(pattern.relation or "")]
     if pattern.subject is None:
         links = [link ^ 1 for link in reversed(links)]
     return view.lookup.anchor(pattern.subject or pattern.object or "", links[0]), links

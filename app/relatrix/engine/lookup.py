@@ -34,7 +34,7 @@ class Lookup:
 
     def anchor(self, name: str, link: int) -> int:
         """The id of a name in the slot that the link starts from."""
-        return self.name(name, relation=bool(self._snapshot.kinds.slots[link >> 1, link & 1]))
+        return self.name(name, relation=self._snapshot.kinds.slots.item(link))
 
     def statement(self, statement: Statement) -> tuple[int, int, int]:
         relation = self.relation(statement.relation)
@@ -64,7 +64,7 @@ class Lookup:
 
     def _is(self, number: int, relation: bool | None) -> bool:
         askable = self._snapshot.askable
-        return bool(askable[0, number] or askable[1, number] if relation is None else askable[int(relation), number])
+        return bool(askable[:, number].any()) if relation is None else askable.item(int(relation), number)
 
     def _near(self, name: str, relation: bool | None) -> list[str]:
         snapshot = self._snapshot

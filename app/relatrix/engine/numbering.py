@@ -28,7 +28,7 @@ class Space:
         return self._positions.take(ids, mode="clip")
 
     def position(self, number: int) -> int:
-        return int(self._positions[min(number, len(self._positions) - 1)])
+        return self._positions.item(number) if number < len(self._positions) else ABSENT
 
     def grown(self, snapshot: Snapshot, wanted: Mask) -> "Space":
         """New names follow in alphabetical order, so nothing depends on the order in which facts were uploaded."""

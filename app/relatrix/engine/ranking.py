@@ -1,6 +1,6 @@
 """Choosing the answers to show, from every candidate's score and the stored facts."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ def positions_of(picks: list[Pick]) -> list[int]:
     return [position for _, _, _, position, _ in picks]
 
 
-def reply(view: View, picks: list[Pick], chances: list[float], missing: Iterable[int]) -> Ranking:
+def reply(view: View, picks: list[Pick], chances: list[float], missing: list[int]) -> Ranking:
     answers = [
         {
             "name": name,
@@ -55,7 +55,7 @@ def reply(view: View, picks: list[Pick], chances: list[float], missing: Iterable
         }
         for rank, (cost, name, _, _, known) in enumerate(picks, 1)
     ]
-    return view.stamp(missing) | {"answers": answers}
+    return {"answers": answers, **view.stamp(missing)}
 
 
 def narrowing(view: View, query: Query) -> Ids | None:

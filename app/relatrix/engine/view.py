@@ -1,6 +1,6 @@
 """What one request sees: the facts as they are now, and one model version, which may be older or missing."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,14 +22,16 @@ class View:
         self.snapshot = snapshot
         self.loaded = loaded
         self.lookup = Lookup(snapshot)
+        self._model_links: dict[int, int] = {}  # a batch asks of the same few again and again
 
-    def stamp(self, missing: Iterable[int] = ()) -> dict[str, Any]:
+    def stamp(self, missing: Sequence[int] = ()) -> dict[str, Any]:
         """The fields that say which model answered. ``missing`` holds the names that it was asked about and lacks."""
         if self.loaded is None:
             detail = "This graph has no active model, so only stored facts were used. Train it."
             return {"model_version": None, "stale": False, "warnings": [Notice(code="not_in_model", detail=detail)]}
         warnings = []
-        if names := [repr(self.snapshot.names[number]) for number in dict.fromkeys(missing)]:
+        if missing:
+            names = [repr(self.snapshot.names[number]) for number in dict.fromkeys(missing)]
             detail = (
                 f"Model version {self.loaded.version} has not learned {', '.join(names[:5])} in this role, so only "
                 "stored facts were used there. Once a name has true facts, extend the model or train again."
@@ -40,6 +42,11 @@ class View:
 
     def model_link(self, link: int) -> int:
         """The model's number for a link; ABSENT if it lacks the relation, or knows it with slots of other kinds."""
+        if link not in self._model_links:
+            self._model_links[link] = self._find_link(link)
+        return self._model_links[link]
+
+    def _find_link(self, link: int) -> int:
         if self.loaded is None:
             return ABSENT
         numbering = self.loaded.numbering
@@ -54,7 +61,7 @@ class View:
         return self.loaded.numbering.space(self.starts_at_relation(link)).position(anchor)
 
     def starts_at_relation(self, link: int) -> bool:
-        return bool(self.snapshot.kinds.slots[link >> 1, link & 1])
+        return self.snapshot.kinds.slots.item(link)
 
     def ends_at_relation(self, link: int) -> bool:
         return self.starts_at_relation(link ^ 1)

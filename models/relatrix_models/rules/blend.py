@@ -9,8 +9,10 @@ from relatrix_models.graph import Floats, Graph, Ids
 from relatrix_models.mre import Embedding, multiply
 from relatrix_models.rules import table
 from relatrix_models.rules.evidence import Evidence
-from relatrix_models.rules.neighbours import Neighbours
+from relatrix_models.rules.neighbours import Neighbours, spans
 from relatrix_models.rules.table import Rules
+
+_Walked = tuple[Ids, Ids, Floats]  # the path terms of every question, in compressed rows
 
 _WALKED_AT_ONCE = 128  # questions
 _MOST_ENTITIES_AHEAD, _MOST_QUESTIONS_AHEAD, _MOST_PLACES_AHEAD = 4096, 1 << 18, 1 << 22
@@ -53,7 +55,7 @@ class Blend:
         self._evidence = Evidence(self._neighbours, rules, walked)
         self._for_link = lru_cache(_CACHED_VALUES // (graph.entities + 2 * graph.relations) + 1)(self._link_terms)
         self._own_edges = self._without_own_edges()
-        self._walked: tuple[Ids, Ids, Floats] | None = None  # the path terms of every question, in compressed rows
+        self._walked: _Walked | None = None
         self._links: Floats | None = None  # weighted, where the score is linear in them
         if embedding.reverses is not None and not embedding.distance:
             links = np.stack([embedding.relations, embedding.reverses], axis=1).reshape(
@@ -63,16 +65,13 @@ class Blend:
 
     def scores(self, anchors: Ids, links: Ids) -> Floats:
         scores, walked = self._matrix_terms(anchors, links, self._weights[links]), self._walked
-        for row, anchor, link in zip(scores, anchors.tolist(), links.tolist(), strict=True):
-            self._add_counts(row, anchor, link)
-            if walked is not None:
-                starts, candidates, amounts = walked
-                question = link * len(row) + anchor
-                reached = slice(starts.item(question), starts.item(question + 1))
-                row[candidates[reached]] += amounts[reached]
-        if walked is None:
-            for first in range(0, len(links), _WALKED_AT_ONCE):
-                part = slice(first, first + _WALKED_AT_ONCE)
+        for first in range(0, len(links), _WALKED_AT_ONCE):
+            part = slice(first, first + _WALKED_AT_ONCE)
+            if len(links) == 1:
+                self._add_to_one(scores[0], anchors.item(), links.item(), walked)
+            else:
+                self._add_to_each(scores[part], anchors[part], links[part], walked)
+            if walked is None:
                 places, amounts = self._path_terms(anchors[part], links[part])
                 scores[part].reshape(-1)[places] += amounts
         return scores
@@ -105,7 +104,24 @@ class Blend:
         scores: Floats = queries @ self._matrices.T
         return scores
 
-    def _add_counts(self, scores: Floats, anchor: int, link: int) -> None:
+    def _add_to_each(self, scores: Floats, anchors: Ids, links: Ids, walked: _Walked | None) -> None:
+        """The signals that count stored facts, and the paths' if they have been walked ahead."""
+        neighbours, entities, flat = self._neighbours, scores.shape[1], scores.reshape(-1)
+        for row, link in zip(scores, links.tolist(), strict=True):
+            row += self._for_link(link)[0]
+        flat[np.arange(len(links)) * entities + anchors] += self._weights[links, table.ITSELF]
+        rows, edges = neighbours.edges(anchors)
+        asked, edge_links = links[rows], neighbours.edge_links[edges]
+        joined = self._weights[asked, table.LINKED_ALONG + ((edge_links ^ asked) & 1)]
+        amounts = np.where(edge_links == asked, self._own_edges[edges], joined)
+        np.add.at(flat, rows * entities + neighbours.edge_ends[edges], amounts)
+        if walked is not None:
+            (starts, candidates, amounts), questions = walked, links * entities + anchors
+            rows, reached = spans(starts[questions], starts[questions + 1] - starts[questions])
+            flat[rows * entities + candidates[reached]] += amounts[reached]
+
+    def _add_to_one(self, scores: Floats, anchor: int, link: int, walked: _Walked | None) -> None:
+        """The same with slices, in half the NumPy calls, which are most of what one question costs."""
         neighbours = self._neighbours
         prior, by_edge_link = self._for_link(link)
         scores += prior
@@ -115,6 +131,10 @@ class Blend:
         edge_links = neighbours.edge_links[edges]
         amounts = np.where(edge_links == link, self._own_edges[edges], by_edge_link[edge_links])
         np.add.at(scores, neighbours.edge_ends[edges], amounts)
+        if walked is not None:
+            (starts, candidates, amounts), question = walked, link * len(scores) + anchor
+            reached = slice(starts.item(question), starts.item(question + 1))
+            scores[candidates[reached]] += amounts[reached]
 
     def _path_terms(self, anchors: Ids, links: Ids) -> tuple[Ids, Floats]:
         """Places in the flattened scores, and what FAINT_PATHS and STRONG_PATHS add there."""

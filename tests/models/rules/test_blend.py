@@ -105,6 +105,8 @@ def test_preparing_changes_no_score_and_leaves_nothing_to_walk(monkeypatch):
     ranker.prepare()
     monkeypatch.delattr(Evidence, "__call__")
     np.testing.assert_array_equal(ranker.scores(anchors, links), before)
+    alone = [ranker.scores(anchors[[row]], links[[row]])[0] for row in range(len(links))]
+    np.testing.assert_allclose(alone, before, atol=1e-4)
 
 
 def test_a_stored_answer_is_not_taken_by_its_own_fact():
