@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relatrix.engine.numbering import Space
-from relatrix.engine.ranking import Scored, Wanted, choose
+from relatrix.engine.ranking import Scored, Wanted, choose, reply
 from relatrix.engine.shortlists import choose_each
 from relatrix.schemas.questions import Query
 
@@ -30,7 +32,7 @@ def case(only):
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
-@given(narrowed=case(some), others=st.lists(case(st.none()), min_size=4, max_size=4), emptied=some)
+@given(narrowed=case(some), others=st.lists(case(st.none()), min_size=1, max_size=3), emptied=some)
 def test_choosing_the_top_agrees_with_a_full_sort_alone_and_in_a_batch(narrowed, others, emptied):
     cases = [
         (scores, stored - emptied, denied - stored, *rest) for scores, stored, denied, *rest in (narrowed, *others)
@@ -48,4 +50,8 @@ def test_choosing_the_top_agrees_with_a_full_sort_alone_and_in_a_batch(narrowed,
     assert [[(name, known) for _, name, _, _, known in picks] for picks in alone] == [
         by_full_sort(*one, emptied) for one in cases
     ]
-    assert choose_each(NAMES, wanted, space, scores, barred) == alone
+    view = SimpleNamespace(stamp=lambda _: {})
+    lists = choose_each(NAMES, wanted, space, scores, barred)
+    assert lists.answers(NAMES, lists.columns() / 10) == [
+        reply(view, picks, [pick[3] / 10 for pick in picks], [])["answers"] for picks in alone
+    ]

@@ -8,12 +8,13 @@ import numpy as np
 from relatrix.engine import hops
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
-from relatrix.engine.ranking import Ranking, Wanted, choose, narrowing, numbers_of, positions_of, reply
+from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, narrowing, numbers_of, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.shortlists import choose_each
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
+from relatrix_models.graph import Floats, Ids
 
 _SCORES_AT_ONCE = 1 << 22
 _QUESTIONS_AT_ONCE = 128  # enough for a fast matrix product; more only leave the processor's cache
@@ -78,14 +79,19 @@ def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Rankin
     anchors, links = np.array([[question.anchor for question in questions], [question.link for question in questions]])
     loaded.preparation.make_way(len(questions))
     scores = loaded.model.ranker.scores(anchors, links)
-    chosen = choose_each(view.snapshot.names, [question.wanted for question in questions], space, scores, barred)
-    longest = max(map(len, chosen))
-    columns = np.array([positions_of(picks) + [0] * (longest - len(picks)) for picks in chosen], dtype=np.int64)
-    chances = np.minimum(loaded.model.probabilities(anchors, links, scores, columns), SUREST_PREDICTION).tolist()
-    return [
-        reply(view, picks, row, _unranked(question.wanted, loaded, of_relations))
-        for question, picks, row in zip(questions, chosen, chances, strict=True)
-    ]
+    names, wanted = view.snapshot.names, [question.wanted for question in questions]
+    unranked = [_unranked(one, loaded, of_relations) for one in wanted]
+
+    def chances(columns: Ids) -> Floats:
+        return np.minimum(loaded.model.probabilities(anchors, links, scores, columns), SUREST_PREDICTION)
+
+    if len(questions) == 1:
+        picks = choose(names, wanted[0], Scored(space, scores[0], barred))
+        columns = np.array([position for _, _, _, position, _ in picks], dtype=np.int64)
+        return [reply(view, picks, chances(columns)[0].tolist(), unranked[0])]
+    lists = choose_each(names, wanted, space, scores, barred)
+    answers = lists.answers(names, chances(lists.columns()))
+    return [{"answers": some, **view.stamp(missing)} for some, missing in zip(answers, unranked, strict=True)]
 
 
 def _unranked(wanted: Wanted, loaded: Loaded, of_relations: bool) -> list[int]:

@@ -35,13 +35,12 @@ class Wanted(NamedTuple):
     stored: Ids
     denied: Ids
 
+    def allowed_stored(self) -> Ids:
+        return self.stored if self.only is None else np.intersect1d(self.stored, self.only)
+
 
 def numbers_of(picks: list[Pick]) -> list[int]:
     return [number for _, _, number, _, _ in picks]
-
-
-def positions_of(picks: list[Pick]) -> list[int]:
-    return [position for _, _, _, position, _ in picks]
 
 
 def reply(view: View, picks: list[Pick], chances: list[float], missing: list[int]) -> Ranking:
@@ -72,13 +71,14 @@ def narrowing(view: View, query: Query) -> Ids | None:
 
 def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick]:
     known, limit = wanted.query.known, wanted.query.limit
-    stored = wanted.stored if wanted.only is None else np.intersect1d(wanted.stored, wanted.only)
+    stored = wanted.allowed_stored()
     if scored is None:
         picks = ((np.inf, names[number], number, ABSENT, True) for number in stored.tolist())
         return [] if known == "exclude" else sorted(picks)[:limit]
 
     space = scored.space
-    costs = _costs(wanted, scored)
+    costs = open_costs(scored.scores, scored.barred)
+    bar_unwanted(costs, wanted, space)
     positions = space.positions(stored)
     leading: list[Pick] = []
     if known == "first" and len(stored):
@@ -106,15 +106,13 @@ def open_costs(scores: Floats, barred: Mask) -> Floats:
     return costs
 
 
-def _costs(wanted: Wanted, scored: Scored) -> Floats:
-    costs = open_costs(scored.scores, scored.barred)
+def bar_unwanted(costs: Floats, wanted: Wanted, space: Space) -> None:
     if len(wanted.denied):
-        costs[scored.space.positions(wanted.denied)] = np.inf
+        costs[space.positions(wanted.denied)] = np.inf
     if wanted.only is not None:
         outside = np.ones(len(costs), dtype=bool)
-        outside[scored.space.positions(wanted.only)] = False
+        outside[space.positions(wanted.only)] = False
         costs[outside] = np.inf
-    return costs
 
 
 def _cheapest(costs: Floats, count: int, most: float = np.inf) -> Ids:
