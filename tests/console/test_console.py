@@ -128,6 +128,8 @@ def test_compare_and_roll_back(page, trained):
 
 
 def test_by_keyboard_alone(page, trained):
+    # Playwright starts to intercept file choosers some time after the first listener, and a key press can outrun it.
+    page.on("filechooser", lambda _: None)
     page.goto(f"/#/facts?graph={trained.name}")
     expect(page.get_by_role("heading", name="Facts")).to_be_visible()
     tab_to(page, page.get_by_role("link", name="Ask"))
