@@ -8,9 +8,8 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 run: $(VENV)/.service
 	$(BIN)/relatrix serve --demo $(ARGS)
 
-# Two files run at a time, since many tests mostly wait. PyTorch's idle threads must not spin on the other file's core.
 test: $(VENV)/.development
-	GOMP_SPINCOUNT=20000 OPENBLAS_THREAD_TIMEOUT=18 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest $(ARGS)
 
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
