@@ -69,7 +69,7 @@ def enqueue(service: Service, connection: Connection, order: Order) -> Job:
         idempotency_key=order.key,
         fingerprint=order.fingerprint,
     )
-    service.queue.enqueue(connection, row.id, order.lane)
+    service.queue.enqueue(connection, row.id, order.lane, row.number)
     return _described(row)
 
 

@@ -31,8 +31,8 @@ class Queue:
             retry_connection_errors=False,
         )
 
-    def enqueue(self, connection: Connection, job_id: str, lane: str) -> None:
-        """Queue the job when the caller's transaction commits. Jobs of one lane run one at a time, in order."""
+    def enqueue(self, connection: Connection, job_id: str, lane: str, number: int) -> None:
+        """Queue the job when the caller's transaction commits. Jobs of one lane run one at a time, by ``number``."""
         self._client.enqueue_in_transaction(
             connection,
             {
@@ -41,6 +41,7 @@ class Queue:
                 "workflow_id": job_id,
                 "app_version": APPLICATION_VERSION,
                 "queue_partition_key": lane,
+                "priority": number,  # DBOS would go by its clock, which ticks in whole seconds on older SQLite
                 "serialization_type": WorkflowSerializationFormat.PORTABLE,
             },
             job_id,
