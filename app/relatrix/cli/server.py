@@ -64,10 +64,13 @@ def worker(
     attached: Annotated[bool, typer.Option("--attached", hidden=True, help="Stop when standard input closes.")] = False,
 ) -> None:
     """Run a worker alone."""
-    from relatrix.worker.main import run
+    from relatrix.worker import forks
 
     with _settings(data_dir=data_dir) as settings:
-        run(settings, attached=attached)
+        processes = forks.start()  # first, so that PyTorch loads there while the worker's own code loads here
+        from relatrix.worker.main import run
+
+        run(settings, processes, attached=attached)
 
 
 def backup(archive: Annotated[Path, typer.Argument(help="The new file to write.")], data_dir: DataDir = None) -> None:

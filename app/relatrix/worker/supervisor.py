@@ -4,14 +4,12 @@ DBOS cannot stop a step that is running, which is why the work is in a process a
 """
 
 import logging
-import multiprocessing
-import multiprocessing.forkserver
-import os
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.context import ForkServerContext
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
@@ -28,23 +26,15 @@ _WATCH_SECONDS = 0.2
 _RETRY_SECONDS = 1
 _PASSING = ("database_unavailable", "model_store_unavailable")  # worth another attempt
 PAUSE_SECONDS = 4  # for a job to save its checkpoint at shutdown
-# Jobs are forked from a process that has these loaded, so one starts in milliseconds and not in seconds.
-_PRELOADED = ["relatrix.cli", "relatrix.worker.child", "relatrix_models.blocks.fit", "relatrix_models.dense.fit"]
-# By default an idle maths thread spins for milliseconds, on a core that a query or another job could use.
-_SHORT_SPINS = {"GOMP_SPINCOUNT": "20000", "OPENBLAS_THREAD_TIMEOUT": "18"}
 
 
 class Supervisor:
-    def __init__(self, service: Service, worker_id: str) -> None:
+    def __init__(self, service: Service, worker_id: str, processes: ForkServerContext) -> None:
         self.running: set[object] = set()
         self._service = service
         self._worker_id = worker_id
         self._stopping = service.stopping
-        for name, value in _SHORT_SPINS.items():
-            os.environ.setdefault(name, value)
-        self._processes = multiprocessing.get_context("forkserver")
-        self._processes.set_forkserver_preload(_PRELOADED)
-        multiprocessing.forkserver.ensure_running()
+        self._processes = processes
 
     def run(self, job_id: str) -> None:
         """Returns once the job has ended or belongs to another worker."""

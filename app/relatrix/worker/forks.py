@@ -1,0 +1,20 @@
+"""The fork server, which has the learning code loaded so that a job starts in milliseconds and not in seconds."""
+
+import multiprocessing
+import multiprocessing.forkserver
+import os
+from multiprocessing.context import ForkServerContext
+
+_PRELOADED = ["relatrix.cli", "relatrix.worker.child", "relatrix_models.blocks.fit", "relatrix_models.dense.fit"]
+# By default an idle maths thread spins for milliseconds, on a core that a query or another job could use.
+_SHORT_SPINS = {"GOMP_SPINCOUNT": "20000", "OPENBLAS_THREAD_TIMEOUT": "18"}
+
+
+def start() -> ForkServerContext:
+    """Returns at once, while the server loads. It ends with this process."""
+    for name, value in _SHORT_SPINS.items():
+        os.environ.setdefault(name, value)
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(_PRELOADED)
+    multiprocessing.forkserver.ensure_running()
+    return processes
