@@ -1,17 +1,19 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/pip install --quiet $(PIP_ARGS) --constraint constraints.txt --editable
 
-.PHONY: run test lint
+.PHONY: run develop test lint
 
 run: $(VENV)/.service
 	$(BIN)/relatrix serve --demo $(ARGS)
 
-test: $(VENV)/.development
+develop: $(VENV)/.development
+
+test: develop
 	$(BIN)/pytest $(ARGS)
 
-lint: $(VENV)/.development
+lint: develop
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict

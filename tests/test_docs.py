@@ -1,11 +1,9 @@
 import re
-import subprocess
 
 import pytest
 
 from relatrix.settings import Settings
 from tests.support.calls import ROOT
-from tests.support.processes import Server, wait_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -29,18 +27,3 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
-
-
-def test_the_curl_lines_work_as_written(tmp_path):
-    text = (ROOT / "README.md").read_text() + (ROOT / "docs" / "api.md").read_text()
-    blocks = [block for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) if block.startswith("curl")]
-    assert len(blocks) >= 3
-    with Server(tmp_path / "data", "--demo") as server:
-        wait_for(lambda: "curl" in server.log.read_text())
-        for block in blocks:
-            script = 'curl() { command curl --silent --fail-with-body --noproxy "*" "$@"; }\n' + block
-            ran = subprocess.run(
-                ["bash", "-ec", script.replace("http://127.0.0.1:8000", server.url)], capture_output=True
-            )
-            assert ran.returncode == 0, ran.stdout
-            assert b'"error":{' not in ran.stdout

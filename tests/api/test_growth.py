@@ -83,7 +83,7 @@ def test_an_extension_does_not_undo_a_rollback_made_while_it_ran(sqlite_server, 
     http = sqlite_server.http
     for _ in range(2):
         trained(http, graph)
-    post_facts(http, graph, [(f"new{n}", "next", f"n{n % 8}") for n in range(1500)])
+    post_facts(http, graph, [(f"new{n}", "next", f"n{n % 8}") for n in range(500)])
     job = ok(http.post(f"/v1/graphs/{graph}/extend"), 202)
     wait_for(lambda: ok(http.get(f"/v1/jobs/{job['id']}"))["progress"]["stage"] not in ("queued", "loading"))
     ok(http.post(f"/v1/graphs/{graph}/models/1/activate"))

@@ -84,7 +84,8 @@ def test_a_running_job_reports_progress_and_can_be_cancelled(http, graph):
     assert [(one["id"], one["status"]) for one in listed] == [(behind["id"], "succeeded"), (job["id"], "cancelled")]
 
 
-def test_jobs_queued_within_one_second_run_in_order(http, graph):
+def test_jobs_queued_within_one_second_run_in_order(sqlite_server, graph):
+    http = sqlite_server.http
     post_facts(http, graph, ring())
     jobs = [ok(http.post(f"/v1/graphs/{graph}/train", json={"epochs": 1, "restarts": 1}), 202) for _ in range(6)]
     assert [finished(http, job)["result"]["model_version"] for job in jobs] == [1, 2, 3, 4, 5, 6]

@@ -1,12 +1,13 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from tests.support.calls import ok, trained
 from tests.support.contract import breaks, promises, recorded
-from tests.support.processes import Server
+from tests.support.processes import Server, has_postgresql, postgresql_database
 
 
 @pytest.fixture
@@ -41,8 +42,9 @@ def test_the_guard_tells_a_break_from_an_addition(document, change, is_break):
     assert bool(breaks(before, promises(document))) == is_break
 
 
-def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(tmp_path, database_url):
-    with Server(tmp_path / "data", database_url=database_url, api_key="secret") as server:
+def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(tmp_path):
+    database = postgresql_database() if has_postgresql() else nullcontext()  # PostgreSQL refuses more values
+    with database as url, Server(tmp_path / "data", database_url=url, api_key="secret") as server:
         trained(server.http, "g")
         (worker,) = server.family()[0].children()
         worker.terminate()  # generated training options may ask for hours

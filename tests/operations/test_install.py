@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import sysconfig
@@ -23,15 +24,27 @@ def installed(tmp_path_factory):
     where = subprocess.check_output([python, "-c", "import relatrix; print(relatrix.__file__)"], cwd=folder, text=True)
     assert where.startswith(str(packages))
     with Server(folder / "data", "--demo", command=[python.with_name("relatrix")]) as server:
+        wait_for(lambda: "curl" in server.log.read_text())
         yield server
 
 
 def test_the_demo_prints_a_question_that_it_can_answer(installed):
-    wait_for(lambda: "curl" in installed.log.read_text())
     line = installed.log.read_text().partition("curl")[2].splitlines()[0]
     assert installed.http.get(line.split("'")[1]).json()["answers"][0]["name"] == "James"
     assert names(ask(installed.http, "family", subject="Colin", relation="has_father", known="ranked"))[0] == "James"
     assert [installed.http.get(page).status_code for page in ("/", "/docs")] == [200, 200]
+
+
+def test_the_docs_curl_lines_work_as_written(installed):
+    text = (ROOT / "README.md").read_text() + (ROOT / "docs" / "api.md").read_text()
+    blocks = [block for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) if block.startswith("curl")]
+    assert len(blocks) >= 3
+    for block in blocks:
+        script = 'curl() { command curl --silent --fail-with-body --noproxy "*" "$@"; }\n' + block
+        script = script.replace("http://127.0.0.1:8000", installed.url)
+        ran = subprocess.run(["bash", "-ec", script], capture_output=True)
+        assert ran.returncode == 0, ran.stdout
+        assert b'"error":{' not in ran.stdout
 
 
 def test_the_wheel_learns_umls(reference_data, installed):

@@ -51,28 +51,33 @@ def filled(disk):
     (disk / "filler").unlink()
 
 
-def test_a_database_outage_gives_503_and_the_service_and_its_job_recover(postgresql, tmp_path):
-    with (
-        postgresql_database() as url,
-        Server(tmp_path / "data", database_url=url) as server,
-        psycopg.connect(POSTGRESQL, autocommit=True) as admin,
-    ):
-        http, name = server.http, make_url(url).database
-        post_facts(http, "g", ring(400))
-        job = ok(http.post("/v1/graphs/g/train", json=LENGTHY), 202)
-        under_way(http, job)
+@contextmanager
+def unreachable(database_url):
+    name = make_url(database_url).database
+    with psycopg.connect(POSTGRESQL, autocommit=True) as admin:
         admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-        admin.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
+        try:
+            admin.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
+            yield
+        finally:
+            admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+
+
+def test_a_database_outage_gives_503_and_the_service_and_its_job_recover(postgresql_server, graph):
+    server, http = postgresql_server, postgresql_server.http
+    post_facts(http, graph, ring(400))
+    job = ok(http.post(f"/v1/graphs/{graph}/train", json=LENGTHY), 202)
+    under_way(http, job)
+    with unreachable(server.database_url):
         for reply in (http.get("/readyz"), http.get(QUESTION), http.post("/v1/graphs/g/facts", json=MANY)):
             problem(reply, 503, "database_unavailable")
         ok(http.get("/livez"))
         assert "relatrix_database_up 0.0" in http.get("/metrics").text
         wait_for(lambda: not server.job_processes())  # the job has tried to publish, and failed
 
-        admin.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-        ok(http.get("/readyz"))
-        assert finished(http, job)["result"]["model_version"] == 1
-        assert trained(http, "other")["status"] == "succeeded"
+    ok(http.get("/readyz"))
+    assert finished(http, job)["result"]["model_version"] == 1
+    assert trained(http, f"{graph}-b")["status"] == "succeeded"
 
 
 def test_a_full_disk_under_sqlite_gives_507_and_recovers(small_disk, tmp_path):
@@ -97,7 +102,7 @@ def test_a_full_disk_under_postgresql_or_the_model_store_gives_507_and_recovers(
         try:
             with (
                 postgresql_database() as url,
-                Server(tmp_path / "data", database_url=url, model_store=small_disk / "store") as server,
+                Server(tmp_path / "data", database_url=url, model_store=(small_disk / "store").as_uri()) as server,
             ):
                 with psycopg.connect(url) as connection:
                     connection.execute(f"ALTER TABLE facts SET TABLESPACE {space}")
@@ -140,12 +145,16 @@ def test_reads_go_on_while_many_writers_wait_for_a_long_write(tmp_path, database
         database.close()
 
 
-def test_a_job_outlasts_a_short_outage_of_the_model_store(tmp_path):
-    (store := tmp_path / "store").touch()  # a file, where a folder should be
-    with Server(tmp_path / "data", model_store=store) as server:
-        post_facts(server.http, "g", ring())
-        job = ok(server.http.post("/v1/graphs/g/train", json=QUICK), 202)
-        wait_for(lambda: '"model_store_unavailable: ' in server.log.read_text())
+def test_a_job_outlasts_a_short_outage_of_the_model_store(sqlite_server, graph):
+    http, log, store = sqlite_server.http, sqlite_server.log, sqlite_server.data_dir / "store"
+    trained(http, graph)
+    aside, logged = store.rename(store.with_name("aside")), len(log.read_text())
+    store.touch()  # a file, where a folder should be
+    try:
+        job = ok(http.post(f"/v1/graphs/{graph}/train", json=QUICK), 202)
+        wait_for(lambda: '"model_store_unavailable: ' in log.read_text()[logged:])
+    finally:
         store.unlink()
-        job = finished(server.http, job)
-        assert (job["status"], job["attempts"] > 1) == ("succeeded", True)
+        aside.rename(store)
+    job = finished(http, job)
+    assert (job["status"], job["attempts"] > 1) == ("succeeded", True)

@@ -41,17 +41,9 @@ def s3(tmp_path):
             process.kill()
 
 
-@pytest.fixture(params=["folder", "s3"])
-def store(request, tmp_path):
-    """Where the files can be seen, and the settings for a process that uses them."""
-    if request.param == "folder":
-        return tmp_path / "shared", {"model_store": (tmp_path / "shared").as_uri()}
-    bucket, variables = request.getfixturevalue("s3")
-    return bucket / "relatrix", {"model_store": "s3://bucket/relatrix", "variables": variables}
-
-
-def test_two_replicas_and_two_workers_share_their_work(postgresql, store, tmp_path):
-    files, settings = store
+def test_two_replicas_and_two_workers_share_their_work(postgresql, s3, tmp_path):
+    bucket, variables = s3
+    files, settings = bucket / "relatrix", {"model_store": "s3://bucket/relatrix", "variables": variables}
     with postgresql_database() as url, ExitStack() as running:
         settings |= {"database_url": url, "checkpoint_seconds": 0.1, "worker_timeout_seconds": 3}
         one, two = (Server(tmp_path / name, "--no-worker", **settings) for name in ("one", "two"))

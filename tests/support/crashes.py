@@ -18,7 +18,7 @@ from tests.support.processes import Server, Worker, wait_for
 TRAINING = {"form": "block_diagonal", "epochs": 30, "blocks": 32, "rules": False, "max_seconds": 600}
 BATCH, IMPORT = 200, 5_000
 # What is killed, in turn: the API, a job's own process, a worker as it trains or publishes, and everything.
-VICTIMS = ("api", "job", "api", "worker", "publisher", "api", "job", "all")
+VICTIMS = ("api", "job", "worker", "publisher", "api", "api", "job", "all")
 
 
 class Traffic:

@@ -147,6 +147,7 @@ class Server(Process):
     def __init__(self, data_dir, *arguments, **settings):
         port = free_port()
         super().__init__(data_dir, "serve", "--port", str(port), *arguments, **settings)
+        self.database_url = settings.get("database_url")
         self.url = f"http://127.0.0.1:{port}"
         headers = {"Authorization": f"Bearer {settings['api_key']}"} if "api_key" in settings else {}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=600, trust_env=False)
