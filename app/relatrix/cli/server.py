@@ -67,10 +67,10 @@ def worker(
     from relatrix.worker import forks
 
     with _settings(data_dir=data_dir) as settings:
-        processes = forks.start()  # first, so that PyTorch loads there while the worker's own code loads here
+        forks.start()  # early, so that PyTorch loads there while the worker's own code loads here
         from relatrix.worker.main import run
 
-        run(settings, processes, attached=attached)
+        run(settings, attached=attached)
 
 
 def backup(archive: Annotated[Path, typer.Argument(help="The new file to write.")], data_dir: DataDir = None) -> None:

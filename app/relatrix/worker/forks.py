@@ -11,7 +11,7 @@ _SHORT_SPINS = {"GOMP_SPINCOUNT": "20000", "OPENBLAS_THREAD_TIMEOUT": "18"}
 
 
 def start() -> ForkServerContext:
-    """Returns at once, while the server loads. It ends with this process."""
+    """Start the server unless it is running, and return while it loads. It ends with this process."""
     for name, value in _SHORT_SPINS.items():
         os.environ.setdefault(name, value)
     processes = multiprocessing.get_context("forkserver")

@@ -11,7 +11,6 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from multiprocessing.context import ForkServerContext
 from typing import NoReturn
 
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
@@ -33,7 +32,7 @@ _SWEEP_SECONDS = 5
 _MOST_RECOVERIES = 30
 
 
-def run(settings: Settings, processes: ForkServerContext, *, attached: bool = False) -> NoReturn:
+def run(settings: Settings, *, attached: bool = False) -> NoReturn:
     """An attached worker was started by ``serve``, and stops when that process is gone, however it went."""
     logs.configure(settings.log_level)
     worker_id = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:8]}"  # DBOS needs each process to differ
@@ -44,7 +43,7 @@ def run(settings: Settings, processes: ForkServerContext, *, attached: bool = Fa
         if attached:
             threading.Thread(target=_stop_at_end_of_input, args=(stopping,), daemon=True).start()
 
-        supervisor, heart = Supervisor(service, worker_id, processes), recovery.Heart(service, worker_id)
+        supervisor, heart = Supervisor(service, worker_id), recovery.Heart(service, worker_id)
         heart.beat()
         _repeat(heart.beat, recovery.BEAT_SECONDS, stopping)
         _join_queue(service, worker_id, supervisor)

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from multiprocessing.context import ForkServerContext
 from multiprocessing.process import BaseProcess
 from typing import TypeVar
 
@@ -17,7 +16,7 @@ from relatrix.schemas.common import Problem
 from relatrix.services import ownership
 from relatrix.services.context import Service
 from relatrix.store.database import Record
-from relatrix.worker import child
+from relatrix.worker import child, forks
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
@@ -29,12 +28,12 @@ PAUSE_SECONDS = 4  # for a job to save its checkpoint at shutdown
 
 
 class Supervisor:
-    def __init__(self, service: Service, worker_id: str, processes: ForkServerContext) -> None:
+    def __init__(self, service: Service, worker_id: str) -> None:
         self.running: set[object] = set()
         self._service = service
         self._worker_id = worker_id
         self._stopping = service.stopping
-        self._processes = processes
+        self._processes = forks.start()
 
     def run(self, job_id: str) -> None:
         """Returns once the job has ended or belongs to another worker."""
