@@ -2,19 +2,12 @@ import itertools
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from typer.testing import CliRunner
-
-from relatrix.cli import app
 from tests.support.calls import ask, ok, post_facts, trained
 from tests.support.processes import COMMAND, Server, environment
 
 
 def relatrix(*arguments):
     return subprocess.run([*COMMAND, *map(str, arguments)], env=environment(), capture_output=True, text=True)
-
-
-def restore(archive, folder):
-    return CliRunner().invoke(app, ["restore", str(archive), "--data-dir", str(folder)], catch_exceptions=False)
 
 
 def test_a_backup_made_during_writes_restores_whole(tmp_path):
@@ -27,8 +20,8 @@ def test_a_backup_made_during_writes_restores_whole(tmp_path):
             post_facts(live.http, "busy", [(turn, "r", n) for n in range(50)])
         assert backup.result().returncode == 0, backup.result().stderr
 
-    assert "not empty" in restore(archive, tmp_path / "live").stderr
-    assert restore(archive, tmp_path / "copy").exit_code == 0
+    assert "not empty" in relatrix("restore", archive, "--data-dir", tmp_path / "live").stderr
+    assert relatrix("restore", archive, "--data-dir", tmp_path / "copy").returncode == 0
     with Server(tmp_path / "copy", "--no-worker") as copy:
         assert ask(copy.http, "g", **question) == before
         busy = ok(copy.http.get("/v1/graphs/busy"))
@@ -37,6 +30,6 @@ def test_a_backup_made_during_writes_restores_whole(tmp_path):
     data = bytearray(archive.read_bytes())
     data[10_000] ^= 1
     archive.write_bytes(data)
-    refused = restore(archive, tmp_path / "other")
-    assert (refused.exit_code, "checksum" in refused.stderr) == (1, True)
+    refused = relatrix("restore", archive, "--data-dir", tmp_path / "other")
+    assert (refused.returncode, "checksum" in refused.stderr) == (1, True)
     assert list((tmp_path / "other").iterdir()) == []

@@ -43,9 +43,10 @@ def s3(tmp_path):
 
 def test_two_replicas_and_two_workers_share_their_work(postgresql, s3, tmp_path):
     bucket, variables = s3
-    files, settings = bucket / "relatrix", {"model_store": "s3://bucket/relatrix", "variables": variables}
+    files = bucket / "relatrix"
     with postgresql_database() as url, ExitStack() as running:
-        settings |= {"database_url": url, "checkpoint_seconds": 0.1, "worker_timeout_seconds": 3}
+        settings = {"database_url": url, "model_store": "s3://bucket/relatrix", "variables": variables}
+        settings |= {"checkpoint_seconds": 0.1, "worker_timeout_seconds": 3}
         one, two = (Server(tmp_path / name, "--no-worker", **settings) for name in ("one", "two"))
         workers = [Worker(tmp_path / name, **settings) for name in ("three", "four")]
         for process in (one, two, *workers):  # together, on an empty database
