@@ -8,8 +8,8 @@ import httpx
 import numpy as np
 
 from benchmarks.harness import as_facts, run_job, split
-from relatrix_models.evaluation import Scorer, metrics, ranks
-from relatrix_models.graph import Answers, Graph, Triples
+from relatrix_models.data.graph import Answers, Graph, Triples
+from relatrix_models.ranking.evaluation import Scorer, metrics, ranks
 
 
 @dataclass(frozen=True, eq=False)

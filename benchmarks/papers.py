@@ -10,8 +10,8 @@ import httpx
 import numpy as np
 
 from benchmarks.harness import as_facts, batch, post_facts, run_job, service, split
-from relatrix_models.reproduce import rectifiers, tasks
-from relatrix_models.reproduce.tasks import MODULUS, Fact
+from relatrix_models.papers import rectifiers, tasks
+from relatrix_models.papers.tasks import MODULUS, Fact
 from tests.support.calls import ok
 
 WITHHELD, EXPRESSIONS = 30, 500

@@ -11,7 +11,7 @@ from pykeen.training import LCWATrainingLoop, SLCWATrainingLoop, TrainingCallbac
 from pykeen.triples import CoreTriplesFactory
 
 from benchmarks.graphs import Numbered
-from relatrix_models.graph import Floats, Ids, Triples
+from relatrix_models.data.graph import Floats, Ids, Triples
 
 logging.getLogger("pykeen").setLevel(logging.ERROR)
 _POINTS = 20  # on a curve

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from relatrix_models.blocks.plan import CHECKS, estimate_bytes
 from relatrix_models.control import Control, Progress
-from relatrix_models.graph import Graph
+from relatrix_models.data.graph import Graph
+from relatrix_models.embedding.blocks.plan import CHECKS, estimate_bytes
 from relatrix_models.options import TrainOptions
-from relatrix_models.training import train
+from relatrix_models.pipeline import train
 
 RELATIONS, FACTS_AN_ENTITY, GROUP = 50, 10, 100
 SECONDS_A_FACT = 900 / 5_000_000

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from benchmarks.graphs import Numbered
-from relatrix_models.blocks.batches import Batches, count_rows
-from relatrix_models.blocks.costs import Shape
-from relatrix_models.blocks.plan import plan_for
-from relatrix_models.blocks.trainer import Trainer
+from relatrix_models.embedding.blocks.batches import Batches, count_rows
+from relatrix_models.embedding.blocks.costs import Shape
+from relatrix_models.embedding.blocks.plan import plan_for
+from relatrix_models.embedding.blocks.trainer import Trainer
 from relatrix_models.options import TrainOptions
 
 SIDE = 2048  # of the square matrices whose product sets the machine's rate

@@ -1,6 +1,6 @@
 """How much work fits in a given time. It is worked out from sizes, never from the clock, so results repeat."""
 
-from relatrix_models.ranker import Ranker
+from relatrix_models.ranking.ranker import Ranker
 
 # Measured on two cores, and rounded up.
 _SECONDS_PER_QUESTION = 6e-5

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.calibration.features import hide_stored, scored
 from relatrix_models.control import Tensors
-from relatrix_models.evaluation import metrics
-from relatrix_models.graph import Floats, Graph, Ids, Triples, as_questions
-from relatrix_models.ranker import Trial
+from relatrix_models.data.graph import Floats, Graph, Ids, Triples, as_questions
+from relatrix_models.ranking.calibration.features import hide_stored, scored
+from relatrix_models.ranking.evaluation import metrics
+from relatrix_models.ranking.ranker import Trial
 
 
 @dataclass(frozen=True, eq=False)

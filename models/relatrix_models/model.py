@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.calibration.calibrated import Calibrated, Calibration, as_chances, under
 from relatrix_models.control import Tensors
-from relatrix_models.duplicates.network import Duplicates
-from relatrix_models.duplicates.traits import Traits
-from relatrix_models.graph import Floats, Ids
+from relatrix_models.data.graph import Floats, Ids
 from relatrix_models.lineage import Lineage
-from relatrix_models.ranker import Ranker
-from relatrix_models.terms import TermEquality
+from relatrix_models.matching.network import Duplicates
+from relatrix_models.matching.terms import TermEquality
+from relatrix_models.matching.traits import Traits
+from relatrix_models.ranking.calibration.calibrated import Calibrated, Calibration, as_chances, under
+from relatrix_models.ranking.ranker import Ranker
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,9 @@
 """Whether a training can be done at all, found out before any work and without PyTorch."""
 
-from relatrix_models.blocks import plan
-from relatrix_models.dense import choice
+from relatrix_models.data.graph import Graph
+from relatrix_models.embedding.blocks import plan
+from relatrix_models.embedding.dense import choice
 from relatrix_models.errors import Unsupported
-from relatrix_models.graph import Graph
 from relatrix_models.options import TrainOptions
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from relatrix_models.reproduce.tasks import family_facts
+from relatrix_models.papers.tasks import family_facts
 from tests.support.calls import post_facts, run_job
 
 WITHHELD = [("Colin", "has_father", "James"), ("Victoria", "has_brother", "Arthur")]

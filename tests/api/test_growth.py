@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from relatrix_models.reproduce.tasks import addition_definitions, addition_facts
+from relatrix_models.papers.tasks import addition_definitions, addition_facts
 from tests.support.calls import as_facts, ask, batch, finished, names, ok, post_facts, problem, run_job, trained
 from tests.support.processes import wait_for
 

@@ -5,9 +5,9 @@ from typer.testing import CliRunner
 
 from relatrix.cli import app
 from relatrix.cli.reproduce import TableName, _print
-from relatrix_models.reproduce import runner
-from relatrix_models.reproduce.experiment import Result
-from relatrix_models.reproduce.plot import plot
+from relatrix_models.papers import runner
+from relatrix_models.papers.experiment import Result
+from relatrix_models.papers.plot import plot
 
 
 def test_a_table_is_run_and_drawn(tmp_path):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from relatrix.engine import routes
-from relatrix_models.graph import Answers
-from relatrix_models.paths import walk
+from relatrix_models.data.graph import Answers
+from relatrix_models.ranking.paths import walk
 
 CHAIN = Answers(np.array([(0, 0, 1), (2, 1, 1), (2, 0, 3), (3, 0, 4), (0, 0, 5)]))
 

@@ -5,7 +5,7 @@ import pytest
 
 from relatrix_models import discovery
 from relatrix_models.control import Control
-from relatrix_models.graph import among
+from relatrix_models.data.graph import among
 from tests.models.worlds import WITHHELD_KIN, family, society, society_facts
 
 

@@ -3,9 +3,9 @@ import random
 import numpy as np
 import pytest
 
-from relatrix_models.duplicates.fit import fit_duplicates
-from relatrix_models.duplicates.traits import Traits
-from relatrix_models.reproduce.tasks import Numbering, arithmetic_facts, family_facts
+from relatrix_models.matching.fit import fit_duplicates
+from relatrix_models.matching.traits import Traits
+from relatrix_models.papers.tasks import Numbering, arithmetic_facts, family_facts
 
 
 def likeliest_pairs(facts):

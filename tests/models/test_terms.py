@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from relatrix_models.graph import Graph
-from relatrix_models.reproduce.tasks import Numbering, family_facts
-from relatrix_models.terms import TermEquality, fit_term_equality
+from relatrix_models.data.graph import Graph
+from relatrix_models.matching.terms import TermEquality, fit_term_equality
+from relatrix_models.papers.tasks import Numbering, family_facts
 
 FAMILY = Numbering.of(family_facts()).graph(family_facts())
 

@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from relatrix.cli import output
 
 if TYPE_CHECKING:
-    from relatrix_models.reproduce.experiment import Result, Table
+    from relatrix_models.papers.experiment import Result, Table
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -42,7 +42,7 @@ def reproduce(
     """Rerun the papers' experiments, and print their figures beside ours. All of them take some minutes."""
     if plot is not None:
         _check_plot(plot)
-    from relatrix_models.reproduce import runner
+    from relatrix_models.papers import runner
 
     chosen = {name: each for name, each in runner.tables().items() if not table or name in table}
     console = Console(stderr=True)
@@ -57,7 +57,7 @@ def reproduce(
         for name, rows in results.items():
             _print(chosen[name], rows, runs)
     if plot is not None:
-        from relatrix_models.reproduce.plot import plot as draw
+        from relatrix_models.papers.plot import plot as draw
 
         try:
             draw(chosen, results, plot)

@@ -6,7 +6,7 @@ from relatrix.engine import hops
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.view import View
 from relatrix.schemas.questions import Equality, Pattern, Term, TermPair
-from relatrix_models.graph import Floats
+from relatrix_models.data.graph import Floats
 
 
 def equal(view: View, pair: TermPair) -> Equality:

@@ -11,8 +11,8 @@ from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.facts import Statement
 from relatrix_models.control import Control, Progress
-from relatrix_models.evaluation import Ranks, Scorer, frequency_baseline, metrics, ranks
-from relatrix_models.graph import Answers, Triples, among
+from relatrix_models.data.graph import Answers, Triples, among
+from relatrix_models.ranking.evaluation import Ranks, Scorer, frequency_baseline, metrics, ranks
 
 _ANY_RELATION: Triples = np.array([1, 0, 1])
 

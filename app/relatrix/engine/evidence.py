@@ -14,7 +14,7 @@ from relatrix.engine.view import View
 from relatrix.schemas.common import Notice
 from relatrix.schemas.facts import Statement
 from relatrix.schemas.questions import Evidence, Explanation, Verdict
-from relatrix_models.graph import Ids
+from relatrix_models.data.graph import Ids
 
 _MOST_EVIDENCE = 10
 _MOST_ALIKE = 3

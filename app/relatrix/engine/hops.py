@@ -15,8 +15,8 @@ from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.limits import STEPS_SHOWN
 from relatrix.schemas.questions import Hop, Pattern, Query
-from relatrix_models.graph import Floats
-from relatrix_models.paths import walk
+from relatrix_models.data.graph import Floats
+from relatrix_models.ranking.paths import walk
 
 
 @dataclass(frozen=True, eq=False)

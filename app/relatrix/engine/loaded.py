@@ -10,7 +10,7 @@ from relatrix.engine import model_file
 from relatrix.engine.numbering import Numbering, Space
 from relatrix.engine.preparation import Preparation
 from relatrix.engine.snapshot import Snapshot
-from relatrix_models.graph import Mask
+from relatrix_models.data.graph import Mask
 from relatrix_models.model import Model
 
 # What a model builds in memory and its file does not hold: indexes of its facts, and bounded tables for each question.

@@ -7,7 +7,7 @@ import numpy as np
 
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
-from relatrix_models.graph import Graph, Ids, Mask, Triples
+from relatrix_models.data.graph import Graph, Ids, Mask, Triples
 
 ABSENT = -1
 

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from relatrix_models.ranker import Ranker
+from relatrix_models.ranking.ranker import Ranker
 
 _SECONDS_A_QUESTION = 200e-6  # more than one takes in a batch, so the pause lasts until a next batch arrives
 

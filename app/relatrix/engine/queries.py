@@ -14,7 +14,7 @@ from relatrix.engine.shortlists import choose_each
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
-from relatrix_models.graph import Floats, Ids
+from relatrix_models.data.graph import Floats, Ids
 
 _SCORES_AT_ONCE = 1 << 22
 _QUESTIONS_AT_ONCE = 128  # enough for a fast matrix product; more only leave the processor's cache

@@ -9,7 +9,7 @@ import numpy as np
 from relatrix.engine.numbering import ABSENT, Space
 from relatrix.engine.view import View
 from relatrix.schemas.questions import Query
-from relatrix_models.graph import Floats, Ids, Mask
+from relatrix_models.data.graph import Floats, Ids, Mask
 
 # The fields of ``schemas.questions.Answers``. Making an object of each answer would cost more than finding it.
 Ranking = dict[str, Any]

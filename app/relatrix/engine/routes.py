@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from relatrix_models.graph import Answers, Ids
+from relatrix_models.data.graph import Answers, Ids
 
 Step = tuple[int, int, int]  # start, link, end
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from relatrix.engine.numbering import Space
 from relatrix.engine.ranking import DEAREST, Wanted, bar_unwanted, open_costs
-from relatrix_models.graph import Floats, Ids, Mask
+from relatrix_models.data.graph import Floats, Ids, Mask
 
 
 @dataclass(frozen=True, eq=False)

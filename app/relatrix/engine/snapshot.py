@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relatrix.engine.kinds import Declared, Kinds, infer
-from relatrix_models.graph import Answers, Mask, Triples, among
+from relatrix_models.data.graph import Answers, Mask, Triples, among
 
 Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 0 for false, or less for deleted
 

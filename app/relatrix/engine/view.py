@@ -11,7 +11,7 @@ from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Notice
 from relatrix.schemas.facts import Triple
-from relatrix_models.graph import Floats, Ids
+from relatrix_models.data.graph import Floats, Ids
 
 # Only a stored fact is certain.
 SUREST_PREDICTION = float(np.nextafter(np.float32(1), np.float32(0)))

@@ -18,8 +18,8 @@ from relatrix.services.jobs import Order
 from relatrix.settings import MEGABYTE, Settings
 from relatrix.store import graphs, jobs, workers
 from relatrix_models import requirements
+from relatrix_models.data.graph import Graph
 from relatrix_models.errors import LearningError
-from relatrix_models.graph import Graph
 from relatrix_models.options import TrainOptions
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")

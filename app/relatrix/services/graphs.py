@@ -15,7 +15,7 @@ from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.store import graphs, jobs, models
 from relatrix.store.graphs import Head
-from relatrix_models.graph import Mask
+from relatrix_models.data.graph import Mask
 
 _KINDS: tuple[Kind, Kind] = ("entity", "relation")
 _COUNTS_BYTES = 500

@@ -21,8 +21,8 @@ from relatrix.services.attempts import Attempt, Interrupted, as_json
 from relatrix.store import comparators, jobs, models
 from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
-from relatrix_models.extension import extend
-from relatrix_models.training import train
+from relatrix_models.embedding.extension import extend
+from relatrix_models.pipeline import train
 
 
 def perform(attempt: Attempt) -> None:

@@ -5,7 +5,12 @@ import multiprocessing.forkserver
 import os
 from multiprocessing.context import ForkServerContext
 
-_PRELOADED = ["relatrix.cli", "relatrix.worker.child", "relatrix_models.blocks.fit", "relatrix_models.dense.fit"]
+_PRELOADED = [
+    "relatrix.cli",
+    "relatrix.worker.child",
+    "relatrix_models.embedding.blocks.fit",
+    "relatrix_models.embedding.dense.fit",
+]
 # By default an idle maths thread spins for milliseconds, on a core that a query or another job could use.
 _SHORT_SPINS = {"GOMP_SPINCOUNT": "20000", "OPENBLAS_THREAD_TIMEOUT": "18"}
 

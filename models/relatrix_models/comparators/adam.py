@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from relatrix_models.graph import Floats
+from relatrix_models.data.graph import Floats
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
 

@@ -12,8 +12,8 @@ from scipy.special import expit
 
 from relatrix_models.comparators.adam import Adam
 from relatrix_models.control import Tensors
+from relatrix_models.data.graph import Floats, Ids, Mask
 from relatrix_models.errors import Diverged
-from relatrix_models.graph import Floats, Ids, Mask
 
 
 @dataclass(frozen=True, eq=False)

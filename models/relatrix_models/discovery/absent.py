@@ -3,12 +3,12 @@
 import numpy as np
 
 from relatrix_models.budget import questions_within
-from relatrix_models.calibration.calibrated import as_chances
-from relatrix_models.calibration.features import relations_named, scored
 from relatrix_models.control import Control, Progress
+from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Triples, no_triples
 from relatrix_models.discovery.twins import entities_in
-from relatrix_models.graph import Answers, Floats, Graph, Ids, Triples, no_triples
 from relatrix_models.model import Model
+from relatrix_models.ranking.calibration.calibrated import as_chances
+from relatrix_models.ranking.calibration.features import relations_named, scored
 
 _SECONDS = 30.0
 _LEAST_OPENNESS = 0.02

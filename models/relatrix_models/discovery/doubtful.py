@@ -10,17 +10,17 @@ import numpy as np
 from scipy.special import logit
 
 from relatrix_models.budget import questions_within
-from relatrix_models.calibration.calibrated import as_chances
-from relatrix_models.calibration.evidence import HELD_OUT, SAMPLED, Evidence, corrupt, observe
-from relatrix_models.calibration.features import matrix_scores
-from relatrix_models.calibration.profile import Profile
-from relatrix_models.calibration.statements import fit_checker
 from relatrix_models.control import Control, Progress
-from relatrix_models.dense import choice
-from relatrix_models.graph import Floats, Graph, Triples, among, no_triples
+from relatrix_models.data.graph import Floats, Graph, Triples, among, no_triples
+from relatrix_models.embedding.dense import choice
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
-from relatrix_models.ranker import Trial
+from relatrix_models.ranking.calibration.calibrated import as_chances
+from relatrix_models.ranking.calibration.evidence import HELD_OUT, SAMPLED, Evidence, corrupt, observe
+from relatrix_models.ranking.calibration.features import matrix_scores
+from relatrix_models.ranking.calibration.profile import Profile
+from relatrix_models.ranking.calibration.statements import fit_checker
+from relatrix_models.ranking.ranker import Trial
 
 _FOLDS = 5
 _SECONDS_A_FOLD, _MOST_FACTS_FOR_EPOCHS = 60.0, 200_000
@@ -68,7 +68,7 @@ def _examined(model: Model, graph: Graph, relation: int | None) -> Triples:
 def _block_trials(
     model: Model, graph: Graph, facts: Triples, rng: np.random.Generator, control: Control
 ) -> Iterator[Trial]:
-    from relatrix_models.blocks.fit import fit_blocks
+    from relatrix_models.embedding.blocks.fit import fit_blocks
 
     small = len(graph.facts) <= _MOST_FACTS_FOR_EPOCHS
     options = TrainOptions(
@@ -88,7 +88,7 @@ def _block_trials(
 
 def _dense_trials(model: Model, graph: Graph, control: Control) -> tuple[Trial, ...]:
     """All the folds are trained as one batch."""
-    from relatrix_models.dense.restarts import fit_restarts
+    from relatrix_models.embedding.dense.restarts import fit_restarts
 
     settings = choice.settings_to_continue(graph, model.chosen)
     restarts = _DENSE_RESTARTS if choice.is_small(graph) else 1

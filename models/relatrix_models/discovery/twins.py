@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.duplicates.network import candidate_pairs
-from relatrix_models.graph import Floats, Graph, Ids
+from relatrix_models.data.graph import Floats, Graph, Ids
+from relatrix_models.matching.network import candidate_pairs
 from relatrix_models.model import Model
 
 _MOST_ENTITIES, _TELLING_TRAITS = 20_000, 8

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from relatrix_models.graph import Floats, Graph, Ids
-from relatrix_models.mre import Embedding, multiply
+from relatrix_models.data.graph import Floats, Graph, Ids
+from relatrix_models.embedding.mre import Embedding, multiply
 from relatrix_models.rules import table
 from relatrix_models.rules.evidence import Evidence
 from relatrix_models.rules.neighbours import Neighbours, spans

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from relatrix_models.graph import Floats, Ids, Mask
+from relatrix_models.data.graph import Floats, Ids, Mask
 from relatrix_models.rules.neighbours import Neighbours, Walks, spans
 from relatrix_models.rules.table import Rules
 

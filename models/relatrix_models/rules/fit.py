@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.evaluation import Ranks, clearly_better, metrics, ranks
-from relatrix_models.graph import Answers, Floats, Triples
-from relatrix_models.ranker import Fit, Ranker, Trial
+from relatrix_models.data.graph import Answers, Floats, Triples
+from relatrix_models.ranking.evaluation import Ranks, clearly_better, metrics, ranks
+from relatrix_models.ranking.ranker import Fit, Ranker, Trial
 from relatrix_models.rules.mining import mine
 from relatrix_models.rules.neighbours import Neighbours
 from relatrix_models.rules.table import Rules, neutral_blend

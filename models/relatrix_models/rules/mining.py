@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from relatrix_models.graph import Ids
+from relatrix_models.data.graph import Ids
 from relatrix_models.rules.neighbours import Neighbours
 from relatrix_models.rules.survey import Survey, decode, survey
 from relatrix_models.rules.table import NO_LINK, Rules

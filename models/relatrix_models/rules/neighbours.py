@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relatrix_models.graph import Floats, Graph, Ids, as_questions
+from relatrix_models.data.graph import Floats, Graph, Ids, as_questions
 
 # A walk is dropped once the product of the fan-outs along it passes this. So one path, walked from one anchor,
 # has at most this many ends whatever hubs it meets. Stored rule strengths depend on it.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.graph import Floats, Ids
+from relatrix_models.data.graph import Floats, Ids
 from relatrix_models.rules.neighbours import MOST_SPREAD, Neighbours, Walks, spans
 from relatrix_models.rules.table import LONGEST_PATH, NO_LINK
 

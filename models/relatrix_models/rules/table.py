@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 
 from relatrix_models.control import Tensors
-from relatrix_models.graph import Floats, Ids
+from relatrix_models.data.graph import Floats, Ids
 
 LONGEST_PATH = 5
 NO_LINK = -1

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax
 
-from relatrix_models.evaluation import scored_in_parts
-from relatrix_models.graph import Answers, Floats, Ids, Mask, Triples, as_questions
-from relatrix_models.ranker import Ranker
+from relatrix_models.data.graph import Answers, Floats, Ids, Mask, Triples, as_questions
+from relatrix_models.ranking.evaluation import scored_in_parts
+from relatrix_models.ranking.ranker import Ranker
 from relatrix_models.rules import table
 from relatrix_models.rules.blend import count_signals, mean_answers, path_signals
 from relatrix_models.rules.evidence import Evidence

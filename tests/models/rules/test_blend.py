@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from relatrix_models.graph import Graph, as_questions
-from relatrix_models.mre import Embedding
-from relatrix_models.ranker import Ranker
+from relatrix_models.data.graph import Graph, as_questions
+from relatrix_models.embedding.mre import Embedding
+from relatrix_models.ranking.ranker import Ranker
 from relatrix_models.rules import neighbours, table
 from relatrix_models.rules.evidence import Evidence
 from relatrix_models.rules.mining import mine

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from relatrix_models.evaluation import metrics, ranks
-from relatrix_models.graph import Answers, Graph
-from relatrix_models.mre import Embedding
-from relatrix_models.ranker import Fit, Ranker, Trial
+from relatrix_models.data.graph import Answers, Graph
+from relatrix_models.embedding.mre import Embedding
+from relatrix_models.ranking.evaluation import metrics, ranks
+from relatrix_models.ranking.ranker import Fit, Ranker, Trial
 from relatrix_models.rules.fit import with_rules
 from relatrix_models.rules.mining import mine
 from relatrix_models.rules.neighbours import Neighbours

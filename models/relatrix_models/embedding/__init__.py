@@ -1,0 +1,1 @@
+"""Matrix Relational Embedding: the score, its trainers, definitions and extension."""

@@ -1,0 +1,172 @@
+"""From a model and a graph that has since changed, to a model of that graph."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from relatrix_models.budget import questions_within
+from relatrix_models.control import Control, Progress
+from relatrix_models.data.graph import Floats, Graph, Mask, Triples, among, no_triples
+from relatrix_models.embedding.definitions import fit_definitions
+from relatrix_models.embedding.extension import quality
+from relatrix_models.embedding.extension.crowding import without_crowding
+from relatrix_models.embedding.extension.newcomers import fit_newcomers
+from relatrix_models.embedding.mre import Embedding
+from relatrix_models.errors import Diverged, Unsupported
+from relatrix_models.lineage import probe, summary
+from relatrix_models.model import Model
+from relatrix_models.ranking.calibration.calibrated import carry_over, with_false_statements
+from relatrix_models.ranking.calibration.features import relations_named
+from relatrix_models.ranking.ranker import Ranker, Trial
+
+Mode = Literal["frozen", "finetune"]
+
+_HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 2, 500
+_SECONDS_FOR_FALSE_STATEMENTS = 5.0
+_LARGE_CHANGE = 0.25  # of an entity's facts
+
+
+def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control) -> tuple[Model, dict[str, Any]]:
+    """A model of ``graph``, in which the parent's ids keep their meaning and new ones follow, and its report.
+
+    Both modes first fit the new names among the old. ``finetune`` then trains every matrix a little further.
+    """
+    old, rng = parent.graph, np.random.default_rng(seed)
+    _check(parent, graph)
+    added = graph.facts[~among(graph.facts, old.facts)]
+    changes = np.concatenate([added, old.facts[~among(old.facts, graph.facts)]])
+    about_new = _names_something_new(changes, graph, old)
+
+    held_out = _hold_out(changes[about_new], graph, rng)
+    new_ranks = np.empty(0, dtype=np.float32)
+    if len(held_out):
+        seen = graph.with_facts(graph.facts[~among(graph.facts, held_out)])
+        trial = Trial(_grow(parent.ranker, seen, seed, control.part(0, 0.4 if mode == "frozen" else 0.1)), held_out)
+        new_ranks, _ = probe(graph, trial)
+    ranker = _grow(parent.ranker, graph, seed, control.part(0.4, 0.9) if mode == "frozen" else control.part(0.1, 0.2))
+
+    # A fact that was added and then deleted again, or the other way round, leaves nothing to absorb.
+    unabsorbed, counts = np.unique(
+        np.concatenate([parent.lineage.unabsorbed, changes[~about_new]]), axis=0, return_counts=True
+    )
+    unabsorbed = unabsorbed[counts == 1]
+    if mode == "finetune" and (len(changes) or len(unabsorbed)):
+        ranker, unabsorbed = _finetune(ranker, unabsorbed, parent.chosen, seed, control.part(0.2, 0.9)), no_triples()
+
+    control.report(Progress(0.9, "measuring"))
+    calibration, tables = carry_over(parent.calibration, graph.relations), parent.reliability
+    if len(graph.false_facts) != len(old.false_facts) or not among(graph.false_facts, old.false_facts).all():
+        false = rng.permutation(graph.false_facts)[: questions_within(ranker, _SECONDS_FOR_FALSE_STATEMENTS) // 2]
+        calibration, table = with_false_statements(calibration, ranker, false)
+        tables = tables | {"statements": table}
+    lineage = replace(parent.lineage, changed=parent.lineage.changed + len(changes), unabsorbed=unabsorbed)
+    old_questions, new_questions = quality.old_questions(ranker, lineage), summary(new_ranks)
+    reason = quality.retrain_reason(graph, lineage, old_questions)
+    report = {
+        "chosen": parent.chosen | {"mode": mode},
+        "metrics": {name: old_questions[name] for name in new_questions},
+        "curve": [],
+        "calibration": tables,
+        "new_entities": graph.entities - old.entities,
+        "new_relations": graph.relations - old.relations,
+        "added_facts": len(added),
+        "deleted_facts": len(changes) - len(added),
+        "unabsorbed_facts": len(unabsorbed),
+        "old_questions": old_questions,
+        "new_questions": new_questions,
+        "retrain_due": reason is not None,
+        "retrain_reason": reason,
+    }
+    return replace(parent, ranker=ranker, calibration=calibration, lineage=lineage, reliability=tables), report
+
+
+def _check(parent: Model, graph: Graph) -> None:
+    old = parent.graph
+    if graph.entities < old.entities or not np.array_equal(graph.slots[: old.relations], old.slots):
+        raise Unsupported("A name has changed between entity and relation since the model was trained. Train afresh.")
+    if not len(graph.facts):
+        raise Unsupported("The graph has no true facts left to learn from. Add some, then train.")
+    if parent.chosen["model"] == "lre" and len(graph.higher_order):
+        raise Unsupported('The model is LRE, which cannot learn higher-order facts. Train afresh with model "mre".')
+
+
+def _names_something_new(facts: Triples, graph: Graph, old: Graph) -> Mask:
+    first_new = np.where(graph.slots[facts[:, 1]], old.relations, old.entities)
+    return np.asarray((facts[:, ::2] >= first_new).any(axis=1) | (facts[:, 1] >= old.relations))
+
+
+def _hold_out(facts: Triples, graph: Graph, rng: np.random.Generator) -> Triples:
+    facts = facts[~graph.is_higher_order(facts)]
+    count = min(int(_HELD_OUT_SHARE * len(facts)), _MOST_HELD_OUT)
+    return rng.permutation(facts)[: count if count >= _FEWEST_HELD_OUT else 0]
+
+
+def _grow(parent: Ranker, graph: Graph, seed: int, control: Control) -> Ranker:
+    """Fit the new names. Every old matrix stays bit for bit as it is."""
+    old, rng = parent.graph, np.random.default_rng(seed)
+    embedding = _padded(parent.embedding, graph)
+    relations = np.arange(graph.relations)
+    new, has_facts = relations >= old.relations, np.isin(relations, graph.ordinary[:, 1])
+
+    # A relation with both facts and a definition starts from its definition, if that is in old names alone.
+    if (both := new & has_facts & np.isin(relations, relations_named(graph))).any():
+        higher = graph.higher_order
+        grounded = (higher[:, ::2] >= np.where(graph.slots[higher[:, 1]], old.relations, old.entities)).sum(axis=1) < 2
+        embedding = fit_definitions(embedding, graph.with_facts(higher[grounded]), new & (both | ~has_facts))
+    if graph.entities > old.entities or (new & has_facts).any():
+        embedding = fit_newcomers(
+            embedding,
+            graph.ordinary,
+            np.arange(graph.entities) >= old.entities,
+            relations[new & has_facts],
+            rng,
+            lambda done: control.report(Progress(done, "fitting new names")),
+        )
+    if (new & ~has_facts).any():
+        embedding = fit_definitions(embedding, graph, new & ~has_facts)
+    if not (np.isfinite(embedding.entities[old.entities :]).all() and np.isfinite(embedding.relations).all()):
+        raise Diverged("A new matrix is no longer made of finite numbers. Train afresh instead of extending.")
+    return without_crowding(Ranker(graph, embedding, parent.rules), old.entities, rng)
+
+
+def _padded(embedding: Embedding, graph: Graph) -> Embedding:
+    """With a row for each new name, which starts as the mean of its kind."""
+
+    def pad(matrices: Floats, count: int) -> Floats:
+        mean = matrices.sum(axis=0, keepdims=True) / np.float32(max(len(matrices), 1))
+        return np.concatenate([matrices, mean.repeat(count - len(matrices), axis=0)])
+
+    return replace(
+        embedding,
+        entities=pad(embedding.entities, graph.entities),
+        relations=pad(embedding.relations, graph.relations),
+        reverses=None if embedding.reverses is None else pad(embedding.reverses, graph.relations),
+        offsets=np.pad(embedding.offsets, (0, graph.entities - len(embedding.offsets))),
+    )
+
+
+def _finetune(ranker: Ranker, unabsorbed: Triples, chosen: dict[str, Any], seed: int, control: Control) -> Ranker:
+    # Only fine-tuning needs PyTorch, which takes longer to load than a frozen extension takes to run.
+    graph = ranker.graph
+    if chosen["form"] == "dense":
+        from relatrix_models.embedding.dense.fit import continue_dense
+
+        return replace(ranker, embedding=continue_dense(ranker.embedding, graph, chosen, seed, control))
+    from relatrix_models.embedding.blocks.trainer import continue_training
+
+    # A short run cannot carry an entity far, so one whose facts have largely changed is first fitted afresh.
+    changes, degrees = (
+        np.bincount(facts[:, ::2].ravel(), minlength=graph.entities)
+        for facts in (unabsorbed[~graph.is_higher_order(unabsorbed)], graph.ordinary)
+    )
+    embedding, moved = ranker.embedding, (changes > _LARGE_CHANGE * degrees) & (degrees > 0)
+    if 0 < moved.sum() < graph.entities / 2:
+        no_relations = np.empty(0, dtype=np.int64)
+        embedding = fit_newcomers(
+            embedding, graph.ordinary, moved, no_relations, np.random.default_rng(seed), lambda done: None
+        )
+    embedding = continue_training(embedding, graph.ordinary, chosen, seed=seed, control=control)
+    if len(graph.higher_order):
+        embedding = fit_definitions(embedding, graph, ~np.isin(np.arange(graph.relations), graph.ordinary[:, 1]))
+    return replace(ranker, embedding=embedding)

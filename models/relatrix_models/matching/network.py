@@ -1,0 +1,79 @@
+"""Judging pairs of entities with the DR network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from relatrix_models.comparators.network import Network
+from relatrix_models.control import Tensors
+from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.matching.features import compare, comparison_costs, shared_traits
+from relatrix_models.matching.traits import NOBODY, Described, Doubles, Traits, bounded_parts
+
+_CANDIDATES = 8  # the nearest peers of an entity, which are tried as its twin
+TRAITS_AT_ONCE = 1 << 21
+_RIVALRY = 2.0  # the weight of a name's other possible twins
+_WEAK_EVIDENCE = 2  # so few shared traits can make a pair no more than half likely
+WIDEST_LOG_ODDS = 12.0
+
+
+@dataclass(frozen=True, eq=False)
+class Duplicates:
+    network: Network
+
+    def probabilities(
+        self, traits: Traits, left: Ids, right: Ids, report: Callable[[float], None] = lambda done: None
+    ) -> Floats:
+        """The chance that each pair is one entity. It depends neither on the order nor on the other pairs.
+
+        A name rarely has more than one twin, so a pair competes with each name's other candidates.
+        """
+        asked = traits.describe(np.union1d(left, right), report=lambda done: report(0.2 * done))
+        tried = asked.peers[:, :_CANDIDATES]
+        rows, places = np.nonzero(tried != NOBODY)
+        others = traits.describe(np.setdiff1d(tried[rows, places], asked.entities))
+        keys = np.concatenate([_pair_keys(left, right), _pair_keys(asked.entities[rows], tried[rows, places])])
+        keys, position = np.unique(keys, return_inverse=True)
+        odds, shared = self._odds(traits, asked.merged(others), keys, lambda done: report(0.2 + 0.8 * done))
+
+        own, candidate_odds = odds[position[: len(left)]], np.zeros(tried.shape)
+        candidate_odds[rows, places] = odds[position[len(left) :]]
+        rivals = np.zeros(len(left))
+        for one, other in ((left, right), (right, left)):
+            at = asked.entities.searchsorted(one)
+            rivals += (candidate_odds[at] * (tried[at] != other[:, None])).sum(axis=1)
+        count = shared[position[: len(left)]]
+        chances = own / (1 + own + _RIVALRY * rivals) * count**2 / (count**2 + _WEAK_EVIDENCE**2)
+        return np.where(left == right, 1, chances).astype(np.float32)
+
+    def _odds(
+        self, traits: Traits, described: Described, keys: Ids, report: Callable[[float], None]
+    ) -> tuple[Doubles, Doubles]:
+        """For each pair on its own: the odds, and how many traits it shares."""
+        left, right = (described.entities.searchsorted(ids) for ids in (keys >> 32, keys & 0xFFFFFFFF))
+        odds, shared, costs = np.empty(len(keys)), np.empty(len(keys)), comparison_costs(traits, described)
+        for part in bounded_parts(costs[left] + costs[right], TRAITS_AT_ONCE):
+            inputs, rectified = compare(traits, described[left[part]], described[right[part]])
+            log_odds = self.network.log_odds(inputs, rectified)  # type: ignore[arg-type]
+            odds[part], shared[part] = np.exp(np.minimum(log_odds, WIDEST_LOG_ODDS)), shared_traits(inputs)
+            report((part[-1] + 1) / len(keys))
+        return odds, shared
+
+    def to_tensors(self) -> Tensors:
+        return self.network.to_tensors()
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Duplicates":
+        return cls(Network.from_tensors(tensors))
+
+
+def _pair_keys(left: Ids, right: Ids) -> Ids:
+    keys: Ids = np.minimum(left, right) << 32 | np.maximum(left, right)
+    return keys
+
+
+def candidate_pairs(described: Described) -> Ids:
+    """Keys of the distinct pairs of an entity and one of its candidates."""
+    rows, places = np.nonzero(described.peers[:, :_CANDIDATES] != NOBODY)
+    return np.unique(_pair_keys(described.entities[rows], described.peers[rows, places]))

@@ -1,0 +1,114 @@
+"""What the graph says of an entity, as a binary vector: one dimension, or *trait*, for each link and neighbour."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from relatrix_models.data.graph import Graph, Ids, Mask, as_questions
+
+# Double precision throughout, so that the order of a sum cannot show in a single-precision probability.
+Doubles = NDArray[np.float64]
+
+PEERS = 16
+NOBODY = -1
+_ITSELF = 0xFFFFFFFF  # the neighbour in a fact that joins an entity to itself
+_PRODUCTS_AT_ONCE = 1 << 22
+_PRODUCTS_PER_TRAIT = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """Vectors of traits, each with the entities most like it."""
+
+    entities: Ids  # whom each vector was taken from
+    vectors: sparse.csr_array
+    peers: Ids  # (vectors, PEERS + 1), nearest first and padded with NOBODY; never the entity itself
+    cosines: Doubles
+
+    def __getitem__(self, rows: Ids) -> "Described":
+        return Described(self.entities[rows], self.vectors[rows], self.peers[rows], self.cosines[rows])
+
+    def merged(self, other: "Described") -> "Described":
+        """Both, in the order of their entities."""
+        entities = np.concatenate([self.entities, other.entities])
+        vectors = sparse.vstack([self.vectors, other.vectors], format="csr")
+        peers, cosines = np.vstack([self.peers, other.peers]), np.vstack([self.cosines, other.cosines])
+        return Described(entities, vectors, peers, cosines)[np.argsort(entities)]
+
+
+class Traits:
+    def __init__(self, graph: Graph) -> None:
+        anchors, links, answers = as_questions(graph.facts)
+        kept = ~graph.anchor_is_relation(links)
+        anchors, links, answers = anchors[kept], links[kept], answers[kept]
+        between_entities = ~graph.answer_is_relation(links)
+        neighbours = np.where(between_entities & (anchors == answers), _ITSELF, answers)
+        keys, columns, self.holders = np.unique(links << 32 | neighbours, return_inverse=True, return_counts=True)
+        self.vectors = _ones(anchors, columns, (graph.entities, len(keys)))
+        self.sizes: Ids = np.bincount(anchors, minlength=graph.entities)
+        self.rarity: Doubles = np.log((graph.entities + 1) / self.holders)
+        self.by_link = _ones(np.arange(len(keys)), keys >> 32, (len(keys), 2 * graph.relations))
+        counts = self.vectors @ self.by_link
+        self.surprise_of_two: Doubles = np.log(((counts > 0).sum(axis=0) + 1) / ((counts > 1).sum(axis=0) + 0.5))
+        self._linked = np.sort((anchors << 32 | answers)[between_entities])
+
+        # Entities meet only through a trait that they share. The commonest traits are left out as far as it takes
+        # to keep a search of the whole graph in proportion to the number of facts.
+        ordered = np.sort(self.holders)
+        too_common = ordered[np.cumsum(ordered**2) > _PRODUCTS_PER_TRAIT * len(anchors)]
+        self._reach = np.where(self.holders < too_common.min(initial=len(anchors) + 1), self.holders, 0)
+        self._holding = self.vectors.T.tocsr()
+        self._holding.data = (self.rarity**2 * (self._reach > 0)).repeat(self.holders)
+        self._holding.data /= self.norms(self.vectors)[self._holding.indices]
+        self._holding.eliminate_zeros()
+
+    def norms(self, vectors: sparse.csr_array) -> Doubles:
+        """Lengths, with each trait weighted by its rarity. Never quite zero."""
+        norms: Doubles = np.sqrt(row_sums(vectors, self.rarity[vectors.indices] ** 2)) + 1e-9
+        return norms
+
+    def linked(self, left: Ids, right: Ids) -> Mask:
+        """Whether some fact joins the two."""
+        keys = left << 32 | right
+        joined: Mask = (self._linked.searchsorted(keys + 1) > self._linked.searchsorted(keys)) & (left != right)
+        return joined
+
+    def describe(
+        self,
+        entities: Ids,
+        vectors: sparse.csr_array | None = None,
+        report: Callable[[float], None] = lambda done: None,
+    ) -> Described:
+        """These entities' own traits, or ``vectors`` that hold some of them, with their peers."""
+        vectors = self.vectors[entities] if vectors is None else vectors
+        peers, cosines = np.full((len(entities), PEERS + 1), NOBODY), np.zeros((len(entities), PEERS + 1))
+        for part in bounded_parts(row_sums(vectors, self._reach[vectors.indices]), _PRODUCTS_AT_ONCE):
+            products = vectors[part] @ self._holding
+            for row, start, end in zip(part, products.indptr, products.indptr[1:], strict=False):
+                others, overlaps = products.indices[start:end], products.data[start:end]
+                best = np.argpartition(-overlaps, min(PEERS + 1, end - start - 1))[: PEERS + 2]
+                best = best[others[best] != entities[row]]
+                best = best[np.argsort(-overlaps[best], kind="stable")][: PEERS + 1]
+                peers[row, : len(best)], cosines[row, : len(best)] = others[best], overlaps[best]
+            report((part[-1] + 1) / len(entities))
+        return Described(entities, vectors, peers, cosines / self.norms(vectors)[:, None])
+
+
+def row_sums(vectors: sparse.csr_array, values: Doubles | Ids) -> Doubles:
+    """For each row, the sum of ``values``, which has one for each stored element."""
+    sums, filled = np.zeros(vectors.shape[0]), np.diff(vectors.indptr) > 0
+    sums[filled] = np.add.reduceat(values, vectors.indptr[:-1][filled])
+    return sums
+
+
+def bounded_parts(costs: Doubles | Ids, most: int) -> list[Ids]:
+    """Consecutive positions, in groups that each cost about ``most``."""
+    ends = np.flatnonzero(np.diff(np.cumsum(costs) // most)) + 1
+    return np.split(np.arange(len(costs)), ends) if len(costs) else []
+
+
+def _ones(rows: Ids, columns: Ids, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)

@@ -1,0 +1,1 @@
+"""From a question to ranked answers: signals, retrieval, reranking and calibration."""
