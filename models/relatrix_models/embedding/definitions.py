@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples
-from relatrix_models.embedding.mre import Embedding, multiply
+from relatrix_models.embedding.mre import Embedding, closeness, multiply
 from relatrix_models.errors import Unsupported
 
 NO_DEFINITIONS_IN_LRE = (
@@ -106,8 +106,7 @@ def scores(embedding: Embedding, graph: Graph, anchors: Ids, links: Ids) -> Floa
         asked = _placed(embedding, graph, anchors[rows], link)
         for first in range(0, candidates, at_once):
             offered = _placed(embedding, graph, np.arange(first, min(first + at_once, candidates)), link ^ 1)
-            distances = np.square(asked).sum(axis=1)[:, None] - 2 * asked @ offered.T + np.square(offered).sum(axis=1)
-            result[rows, first : first + at_once] = -embedding.scale * distances
+            result[rows, first : first + at_once] = embedding.scale * closeness(asked, offered, distance=True)
     return result
 
 

@@ -6,24 +6,62 @@ Every entity and relation is a matrix, and ``(A, B) ∈ R`` means that ``R·A`` 
 2. A higher-order fact, where A or B is itself a relation, costs ``‖RA − B‖²``. See ``definitions``.
 3. ``−‖RA − C‖² = 2⟨RA, C⟩ − ‖C‖² − ‖RA‖²``, so one matrix product scores every C.
 
-``dense.cost`` minimises the first two. Here each matrix is block-diagonal, stored as ``(rows, columns, blocks)`` with
-the block index last. The paper's dense matrix is one block. Several restarts averaged are several blocks. In LRE an
-entity has one column.
+Each matrix is block-diagonal, stored as ``(rows, columns, blocks)`` with the block index last. The paper's dense
+matrix is one block. Several restarts averaged are several blocks. In LRE an entity has one column.
+
+The functions take NumPy arrays or PyTorch tensors, so learning differentiates the very code that answers.
 """
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from relatrix_models.control import Tensors
 from relatrix_models.data.graph import Floats, Ids
 
+Array = TypeVar("Array", bound=Any)  # of NumPy or of PyTorch, which answering must not import
 
-def multiply(left: Floats, right: Floats) -> Floats:
-    """The products of block-diagonal matrices: (..., i, j, blocks) by (..., j, k, blocks) gives (..., i, k, blocks)."""
-    product: Floats = np.einsum("...ijb,...jkb->...ikb", left, right)
+
+def multiply(left: Array, right: Array) -> Array:
+    """R·A for block-diagonal matrices: (..., i, j, blocks) by (..., j, k, blocks) gives (..., i, k, blocks)."""
+    product: Array
+    if isinstance(left, np.ndarray):
+        product = np.einsum("...ijb,...jkb->...ikb", left, right)
+    else:  # PyTorch's einsum would multiply the tiny blocks one at a time
+        product = (left[..., None, :] * right[..., None, :, :, :]).sum(-3)
     return product
+
+
+def flat(matrices: Array) -> Array:
+    """Each matrix as one row of values."""
+    *leading, rows, columns, blocks = matrices.shape
+    values: Array = matrices.reshape(*leading, rows * columns * blocks)
+    return values
+
+
+def squared_norms(rows: Array) -> Array:
+    norms: Array = np.einsum("...d,...d->...", rows, rows) if isinstance(rows, np.ndarray) else (rows * rows).sum(-1)
+    return norms
+
+
+def closeness(queries: Array, candidates: Array, distance: bool, norms: Array | None = None) -> Array:
+    """Equation 3, or else the inner product, of every flat query and candidate: (..., queries, candidates).
+
+    ``norms`` are the candidates' squared norms, for a caller that keeps them.
+    """
+    scores: Array = (2 * queries if distance else queries) @ candidates.swapaxes(-1, -2)
+    if distance:
+        scores -= (squared_norms(candidates) if norms is None else norms)[..., None, :]
+        scores -= squared_norms(queries)[..., None]
+    return scores
+
+
+def paired_closeness(queries: Array, answers: Array, distance: bool) -> Array:
+    """The same score, of each flat query and its own answer alone."""
+    scores: Array = -squared_norms(queries - answers) if distance else (queries * answers).sum(-1)
+    return scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,25 +80,15 @@ class Embedding:
         backwards = np.flatnonzero(links & 1)
         if self.reverses is not None and len(backwards):
             matrices[backwards] = self.reverses[links[backwards] >> 1]
-        scores = self._closeness(multiply(matrices, self.entities[anchors]), self._candidates, self._norms)
+        scores = closeness(flat(multiply(matrices, self.entities[anchors])), self._flat, self.distance, self._norms)
         # With no reverse matrix, every entity is tried as the subject.
         for link in self._without_reverse.intersection(links.tolist()):
             rows = np.flatnonzero(links == link)
-            products = _flat(multiply(self.relations[link >> 1], self.entities))
-            scores[rows] = self._closeness(self.entities[anchors[rows]], products, _squared_norms(products))
+            products = flat(multiply(self.relations[link >> 1], self.entities))
+            scores[rows] = closeness(self._flat[anchors[rows]], products, self.distance)
         if self.scale != 1:
             scores *= self.scale
         scores += self.offsets
-        return scores
-
-    def _closeness(self, matrices: Floats, candidates: Floats, norms: Floats) -> Floats:
-        """Equation 3, for each matrix against each flattened candidate."""
-        flat = _flat(matrices)
-        scores: Floats = flat @ candidates.T
-        if self.distance:
-            scores *= 2
-            scores -= norms
-            scores -= _squared_norms(flat)[:, None]
         return scores
 
     @cached_property
@@ -70,12 +98,12 @@ class Embedding:
         return frozenset((2 * np.flatnonzero(~reverses.any(axis=(1, 2, 3))) + 1).tolist())
 
     @cached_property
-    def _candidates(self) -> Floats:
-        return _flat(self.entities)
+    def _flat(self) -> Floats:
+        return flat(self.entities)
 
     @cached_property
     def _norms(self) -> Floats:
-        return _squared_norms(self._candidates)
+        return squared_norms(self._flat)
 
     def to_tensors(self) -> Tensors:
         tensors: Tensors = {
@@ -101,13 +129,3 @@ class Embedding:
             scale=float(tensors["scale"].item()),
             readings=dict(tensors["readings"].tolist()),
         )
-
-
-def _flat(matrices: Floats) -> Floats:
-    count, rows, columns, blocks = matrices.shape
-    return matrices.reshape(count, rows * columns * blocks)
-
-
-def _squared_norms(flat: Floats) -> Floats:
-    norms: Floats = np.einsum("nd,nd->n", flat, flat)
-    return norms

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load, save
 
-from relatrix_models.embedding.mre import Embedding, multiply
+from relatrix_models.embedding.mre import Embedding, closeness, flat, multiply, paired_closeness
 
 
 def stacked(*matrices):
@@ -65,3 +66,16 @@ def test_stored_form_gives_the_same_scores(reverses):
     asked = np.divmod(np.arange(30), 6)
     assert np.array_equal(loaded.scores(*asked), embedding.scores(*asked))
     assert loaded.readings == {2: 1}
+
+
+@pytest.mark.parametrize("kind", [np.asarray, torch.tensor])
+@pytest.mark.parametrize("distance", [False, True])
+def test_arrays_and_tensors_get_the_embeddings_own_scores(kind, distance):
+    embedding, anchors, relations = random_embedding(distance, True, 2), np.arange(5), np.arange(5) % 3
+    expected = (embedding.scores(anchors, 2 * relations) - embedding.offsets) / embedding.scale
+    entities = kind(embedding.entities)
+    queries = flat(multiply(kind(embedding.relations[relations]), entities))
+    assert np.asarray(closeness(queries, flat(entities), distance)) == pytest.approx(expected, abs=1e-4)
+    assert np.asarray(paired_closeness(queries, flat(entities), distance)) == pytest.approx(
+        expected.diagonal(), abs=1e-4
+    )
