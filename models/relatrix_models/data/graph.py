@@ -1,4 +1,4 @@
-"""Facts as integer triples, and the lookup from a question to its stored answers.
+"""Facts as integer triples, and the one index from a question to its stored answers.
 
 Entities and relations are numbered apart, each from 0. A *link* is a relation with a direction: ``2r`` asks for
 the objects of r, and ``2r + 1`` for its subjects. A *question* is an anchor and a link.
@@ -15,7 +15,25 @@ from relatrix_models.data.attributes import Attributes
 Ids = NDArray[np.int64]
 Triples = NDArray[np.int64]  # (n, 3): subject, relation, object
 Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+
+_LARGEST_FAN_TABLE = 1 << 22
+
+
+def pack(high: Ids, low: Ids) -> Ids:
+    """Two ids as one key, which sorts by the first and then by the second."""
+    return high << 32 | low
+
+
+def unpack(keys: Ids) -> tuple[Ids, Ids]:
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def spans(starts: Ids, sizes: Ids) -> tuple[Ids, Ids]:
+    """Every position in each range, as (number of the range, position)."""
+    owners = np.arange(len(sizes)).repeat(sizes)
+    return owners, (starts + sizes - np.add.accumulate(sizes))[owners] + np.arange(len(owners))
 
 
 def no_triples() -> Triples:
@@ -35,43 +53,75 @@ def as_questions(facts: Triples) -> tuple[Ids, Ids, Ids]:
 def among(facts: Triples, others: Triples) -> Mask:
     """Which of ``facts`` are also in ``others``."""
     both = np.concatenate([facts, others]).astype(np.int64, copy=False)
-    _, pairs = np.unique(both[:, 0] << 32 | both[:, 1], return_inverse=True)
-    keys = pairs << 32 | both[:, 2]
+    keys = pack(np.unique(pack(both[:, 0], both[:, 1]), return_inverse=True)[1], both[:, 2])
     return np.isin(keys[: len(facts)], keys[len(facts) :])
 
 
 class Answers:
-    """The answers that some facts give to each question."""
+    """Each fact as two *edges*, sorted by anchor and link. A *fan* is the edges of one question."""
 
-    def __init__(self, facts: Triples) -> None:
+    def __init__(self, facts: Triples, shape: tuple[int, int] | None = None) -> None:
+        """Given the numbers of anchors and of links, a small graph gets a table that spares ``fan`` its search."""
         anchors, links, answers = as_questions(facts)
-        keys = anchors << 32 | links
+        keys = pack(anchors, links)
         order = np.argsort(keys, kind="stable")
-        self._keys: Ids = keys[order]
-        self._answers: Ids = answers[order]
+        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        self.edge_ends: Ids = answers[order]
+        # A last, empty fan stands for all that do not exist.
+        self._keys: Ids = np.append(keys[order[starts]], np.iinfo(np.int64).max)
+        self.fan_starts: Ids = np.append(starts, len(keys))
+        self.fan_sizes: Ids = np.diff(self.fan_starts, append=len(keys))
+        self._table: NDArray[np.int32] | None = None
+        if shape and shape[0] * shape[1] <= _LARGEST_FAN_TABLE:
+            self._table = np.full(shape, -1, dtype=np.int32)
+            self._table[self.questions] = np.arange(len(starts))
+
+    @cached_property
+    def questions(self) -> tuple[Ids, Ids]:
+        """The anchor and the link of each fan."""
+        return unpack(self._keys[:-1])
+
+    @cached_property
+    def edge_links(self) -> Ids:
+        return self.questions[1].repeat(self.fan_sizes[:-1])
+
+    def fan(self, anchors: Ids, links: Ids) -> Ids:
+        """The fan of each question, or -1, whose size is zero."""
+        if self._table is not None:
+            return self._table[anchors, links].astype(np.int64)
+        keys = pack(anchors, links)
+        fans = self._keys.searchsorted(keys)
+        return np.where(self._keys[fans] == keys, fans, -1)
+
+    def fans_from(self, anchors: Ids) -> tuple[Ids, Ids]:
+        """The first fan of each anchor, and the one after its last."""
+        return self._keys.searchsorted(anchors << 32), self._keys.searchsorted((anchors + 1) << 32)
+
+    def edges_from(self, anchors: Ids) -> tuple[Ids, Ids]:
+        """Every edge that leaves each anchor, as (position of the anchor, edge)."""
+        first, last = (self.fan_starts[fans] for fans in self.fans_from(anchors))
+        return spans(first, last - first)
 
     def to(self, anchor: int, link: int) -> Ids:
-        if not len(self._keys):  # as for the false statements of most graphs
-            return self._answers
         key = int(anchor) << 32 | int(link)
-        return self._answers[self._keys.searchsorted(key) : self._keys.searchsorted(key + 1)]
+        fan = int(self._keys.searchsorted(key))
+        start = self.fan_starts.item(fan)
+        return self.edge_ends[start : start + self.fan_sizes.item(fan) * (self._keys.item(fan) == key)]
 
     def around(self, anchor: int) -> tuple[Ids, Ids]:
         """The links and answers of every question about one anchor."""
-        span = slice(*self._keys.searchsorted([int(anchor) << 32, (int(anchor) + 1) << 32]))
-        return self._keys[span] & 0xFFFFFFFF, self._answers[span]
+        first, last = (fans.item() for fans in self.fans_from(np.array([anchor])))
+        links = unpack(self._keys[first:last])[1].repeat(self.fan_sizes[first:last])
+        return links, self.edge_ends[self.fan_starts[first] : self.fan_starts[last]]
 
     def count(self, anchors: Ids, links: Ids) -> Ids:
-        keys = anchors << 32 | links
-        return self._keys.searchsorted(keys + 1) - self._keys.searchsorted(keys)
+        return self.fan_sizes[self.fan(anchors, links)]
 
     def to_each(self, anchors: Ids, links: Ids) -> tuple[Ids, Ids]:
         """Every answer to every question, as (position of the question, answer). It indexes a score matrix."""
-        keys = anchors << 32 | links
-        starts = self._keys.searchsorted(keys)
-        counts = self._keys.searchsorted(keys + 1) - starts
-        rows = np.repeat(np.arange(len(keys)), counts)
-        return rows, self._answers[np.arange(len(rows)) + (starts - counts.cumsum() + counts)[rows]]
+        fans = self.fan(anchors, links)
+        rows, edges = spans(self.fan_starts[fans], self.fan_sizes[fans])
+        return rows, self.edge_ends[edges]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +148,15 @@ class Graph:
     def with_facts(self, facts: Triples) -> "Graph":
         return replace(self, facts=facts)
 
+    def without(self, facts: Triples) -> "Graph":
+        return self.with_facts(self.facts[~among(self.facts, facts)])
+
     def is_higher_order(self, facts: Triples) -> Mask:
         return np.asarray(self.slots.any(axis=1))[facts[:, 1]]
+
+    @property
+    def links(self) -> int:
+        return 2 * self.relations
 
     @cached_property
     def ordinary(self) -> Triples:
@@ -110,8 +167,22 @@ class Graph:
         return self.facts[self.is_higher_order(self.facts)]
 
     @cached_property
+    def named_relations(self) -> Ids:
+        """The relations that some higher-order fact has as its subject or object."""
+        return np.unique(self.higher_order[:, ::2][self.slots[self.higher_order[:, 1]]])
+
+    @cached_property
     def answers(self) -> Answers:
-        return Answers(self.facts)
+        return Answers(self.facts, (max(self.entities, self.relations), self.links))
+
+    @cached_property
+    def neighbours(self) -> Answers:
+        """The answers of the ordinary facts alone, in which every id is an entity."""
+        return Answers(self.ordinary, (self.entities, self.links)) if len(self.higher_order) else self.answers
+
+    @cached_property
+    def degrees(self) -> Ids:
+        return np.bincount(self.ordinary[:, ::2].ravel(), minlength=self.entities)
 
     def anchor_is_relation(self, links: Ids) -> Mask:
         return self.slots.reshape(-1)[links]
