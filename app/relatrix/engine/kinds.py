@@ -21,7 +21,8 @@ class Kinds:
     is_relation: Mask
 
 
-def infer(facts: Triples, size: int, declared: Declared) -> Kinds:
+def infer(facts: Triples, size: int, declared: Declared, written: Ids) -> Kinds:
+    """``written`` holds the names that were stored as entities, which are such even with no facts."""
     uses = np.bincount(facts[:, 1], minlength=size)
     slots = np.zeros((size, 2), dtype=bool)
     for side in (0, 1):
@@ -34,7 +35,9 @@ def infer(facts: Triples, size: int, declared: Declared) -> Kinds:
     mentions = np.bincount(ends[~holds_relation], minlength=size)
     is_relation = uses > 0
     is_relation[ends[holds_relation]] = True
-    return Kinds(slots, uses, mentions, mentions > 0, is_relation)
+    is_entity = mentions > 0
+    is_entity[written] = True
+    return Kinds(slots, uses, mentions, is_entity, is_relation)
 
 
 def _mostly_relations(relations: Ids, ends: Ids, used: Mask) -> Ids:

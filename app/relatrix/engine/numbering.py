@@ -57,7 +57,7 @@ class Numbering:
         return differs
 
     def grown(self, snapshot: Snapshot) -> "Numbering":
-        """Number every name that the snapshot has facts about. Names that have a number keep it."""
+        """Number every entity and relation of the snapshot. Names that have a number keep it."""
         relations = self.relations.grown(snapshot, snapshot.kinds.is_relation)
         slots = snapshot.kinds.slots[relations.ids]
         if len(changed := self.relations.ids[self.outdated(snapshot) & (snapshot.kinds.uses[self.relations.ids] > 0)]):
@@ -86,11 +86,12 @@ class Numbering:
         return stored
 
     def graph(self, snapshot: Snapshot) -> Graph:
-        """The snapshot's facts in sorted order, without those that name something unnumbered."""
+        """The snapshot's facts in sorted order, and its types and attributes, without whatever is unnumbered."""
         facts, false_facts = (
             _sorted_whole(self.to_model(some, snapshot)) for some in (snapshot.facts, snapshot.false_facts)
         )
-        return Graph(len(self.entities.ids), len(self.relations.ids), facts, self.slots, false_facts)
+        attributes = snapshot.entities.dataset(self.entities.ids)
+        return Graph(len(self.entities.ids), len(self.relations.ids), facts, self.slots, false_facts, attributes)
 
 
 def _sorted_whole(facts: Triples) -> Triples:

@@ -1,4 +1,4 @@
-"""A graph's facts at one revision, in memory. Ids here are the store's: one numbering for all names."""
+"""A graph's facts and entities at one revision, in memory. Ids here are the store's: one numbering for all names."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from relatrix.engine.entities import NO_ENTITIES, Entities
 from relatrix.engine.kinds import Declared, Kinds, infer
 from relatrix_models.data.graph import Answers, Mask, Triples, among
 
@@ -14,31 +15,52 @@ Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 
 # Measured with every index built: the rows, their 64-bit copy and both directions' lookups; a name in a list and dict.
 _BYTES_PER_FACT = 72
 _BYTES_PER_NAME = 200
+_OF_FACTS_ALONE = ("facts", "false_facts", "stored", "denied")
 
 
 class Snapshot:
     """Never changed once made, so any number of threads can read it. Indexes are built when first needed."""
 
-    def __init__(self, revision: int, names: list[str], rows: Rows, declared: Declared) -> None:
+    def __init__(
+        self, revision: int, names: list[str], rows: Rows, declared: Declared, entities: Entities = NO_ENTITIES
+    ) -> None:
         self.revision = revision
         self.names = names
         self.rows = rows
         self.declared = declared
+        self.entities = entities
 
-    def after(self, revision: int, new_names: list[str], changes: Sequence[Rows], declared: Declared) -> "Snapshot":
+    def after(
+        self, revision: int, new_names: list[str], changes: Sequence[Rows], declared: Declared, entities: Entities
+    ) -> "Snapshot":
         """The snapshot that follows some writes, given oldest first."""
         changed = np.concatenate([self.rows[:0], *changes])[::-1]
+        if not len(changed):
+            return self._with_same_facts(revision, new_names, declared, entities)
         changed = changed[np.unique(changed[:, :3], axis=0, return_index=True)[1]]  # the last word on each statement
         touched = np.flatnonzero(np.isin(self.rows[:, 0], changed[:, 0]) & np.isin(self.rows[:, 2], changed[:, 2]))
         kept = np.delete(self.rows, touched[among(_triples(self.rows[touched]), _triples(changed))], axis=0)
         rows = np.concatenate([kept, changed[changed[:, 3] >= 0]])
-        later = Snapshot(revision, self.names + new_names, rows, declared)
+        return self._next(revision, new_names, rows, declared, entities)
+
+    def _with_same_facts(
+        self, revision: int, new_names: list[str], declared: Declared, entities: Entities
+    ) -> "Snapshot":
+        later = self._next(revision, new_names, self.rows, declared, entities)
+        vars(later).update({index: vars(self)[index] for index in _OF_FACTS_ALONE if index in vars(self)})
+        return later
+
+    def _next(
+        self, revision: int, new_names: list[str], rows: Rows, declared: Declared, entities: Entities
+    ) -> "Snapshot":
+        later = Snapshot(revision, self.names + new_names, rows, declared, entities)
         later.ids = self.ids | {name: number for number, name in enumerate(new_names, len(self.names))}
         return later
 
     @cached_property
     def bytes(self) -> int:
-        return len(self.rows) * _BYTES_PER_FACT + len(self.names) * _BYTES_PER_NAME + sum(map(len, self.names))
+        names = len(self.names) * _BYTES_PER_NAME + sum(map(len, self.names))
+        return len(self.rows) * _BYTES_PER_FACT + names + self.entities.bytes
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -62,7 +84,7 @@ class Snapshot:
 
     @cached_property
     def kinds(self) -> Kinds:
-        return infer(self.facts, len(self.names), self.declared)
+        return infer(self.facts, len(self.names), self.declared, self.entities.ids)
 
     @cached_property
     def askable(self) -> Mask:

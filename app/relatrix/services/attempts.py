@@ -9,10 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection
 
 from relatrix import __version__
 from relatrix.engine import model_file
+from relatrix.engine.entities import NO_ENTITIES
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.jobs import CurvePoint, JobProgress
 from relatrix.services import loading
@@ -28,6 +30,7 @@ _REPORT_SECONDS = 0.25
 _CURVE_POINTS = 200
 _WORK_PER_CHECKPOINT = 20  # so saving never takes more than a twentieth of the time
 _FACTS_TENSOR = "snapshot.rows"
+_BLOCK_TENSOR = "snapshot.block.{}"
 
 
 class Interrupted(BaseException):
@@ -49,7 +52,7 @@ class Attempt:
         return Control(report=self._report)
 
     def resumable(self, at: Head) -> tuple[Snapshot, Control]:
-        """The facts to learn from. A checkpoint holds its own, so later writes do not spoil it."""
+        """The facts and entities to learn from. A checkpoint holds its own, so later writes do not spoil it."""
         snapshot, state = self._restore(at) or (loading.snapshot(self.service, at), None)
         return snapshot, Control(self._report, lambda tensors: self._checkpoint(snapshot, tensors), state)
 
@@ -118,10 +121,16 @@ class Attempt:
             "release": __version__,
             "revision": snapshot.revision,
             "declared": list(snapshot.declared.items()),
+            "attributes": snapshot.entities.defined,
+            "blocks": list(snapshot.entities.blocks),
             "progress": self._progress.model_dump(),
         }
+        blocks = {
+            _BLOCK_TENSOR.format(number): np.frombuffer(block.data, dtype=np.uint8)
+            for number, block in snapshot.entities.blocks.items()
+        }
         try:
-            data = model_file.encode(tensors() | {_FACTS_TENSOR: snapshot.rows}, notes)
+            data = model_file.encode(tensors() | {_FACTS_TENSOR: snapshot.rows} | blocks, notes)
             self.service.files.write(self._checkpoint_file, data)
         except Exception:
             _log.warning("Could not save a checkpoint; the job goes on without it.", exc_info=True)
@@ -137,13 +146,16 @@ class Attempt:
             tensors, notes = model_file.decode(data)
             if notes["release"] != __version__:  # a checkpoint is a trainer's inner state, which no other release knows
                 return None
+            blocks = [(number, tensors.pop(_BLOCK_TENSOR.format(number)).tobytes()) for number in notes["blocks"]]
+            entities = NO_ENTITIES.after(blocks, {name: tuple(how) for name, how in notes["attributes"].items()})
         except Exception:
             _log.warning("The checkpoint is unreadable, so the job starts again.", exc_info=True)
             return None
         with self.service.database.reading() as connection:
             all_names = names.since(connection, at.id, 0)
         self._progress, self._resumed = JobProgress(**notes["progress"]), True
-        return Snapshot(notes["revision"], all_names, tensors.pop(_FACTS_TENSOR), dict(notes["declared"])), tensors
+        rows = tensors.pop(_FACTS_TENSOR)
+        return Snapshot(notes["revision"], all_names, rows, dict(notes["declared"]), entities), tensors
 
 
 def _with_point(curve: list[CurvePoint], point: CurvePoint) -> list[CurvePoint]:

@@ -3,12 +3,13 @@
 from sqlalchemy import Connection
 
 from relatrix.engine import loaded as model_files
+from relatrix.engine.entities import NO_ENTITIES
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.services.context import Service
-from relatrix.store import declarations, facts, graphs, models, names, revisions
+from relatrix.store import attributes, blocks, declarations, facts, graphs, models, names, revisions
 from relatrix.store.database import Record
 from relatrix.store.graphs import Head
 
@@ -52,11 +53,13 @@ def _read(connection: Connection, graph_id: int, older: Snapshot | None) -> Snap
     if graph is None:
         raise Refusal(404, "unknown_graph", "The graph has just been deleted.")
     declared = declarations.of(connection, graph_id)
+    entities, seen = (older.entities, older.revision) if older else (NO_ENTITIES, 0)
+    entities = entities.after(blocks.since(connection, graph_id, seen), attributes.since(connection, graph_id, seen))
     if older is not None and (changes := revisions.since(connection, graph, older.revision)) is not None:
-        return older.after(graph.revision, names.since(connection, graph_id, len(older.names)), changes, declared)
-    return Snapshot(
-        graph.revision, names.since(connection, graph_id, 0), facts.everything(connection, graph_id), declared
-    )
+        new_names = names.since(connection, graph_id, len(older.names))
+        return older.after(graph.revision, new_names, changes, declared, entities)
+    all_names = names.since(connection, graph_id, 0)
+    return Snapshot(graph.revision, all_names, facts.everything(connection, graph_id), declared, entities)
 
 
 def model_row(connection: Connection, graph_id: int, version: int) -> Record:

@@ -1,27 +1,25 @@
 """The table that gives each of a graph's names its number."""
 
 from collections.abc import Collection, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import to_json
 from sqlalchemy import Connection, select
 
 from relatrix.store import graphs
 from relatrix.store.database import Record, is_sqlite
+from relatrix.store.tables import graphs as graph_rows
 from relatrix.store.tables import names
 
-_PER_LOOKUP = 10_000
-_PER_INSERT = 100_000
+_AT_ONCE = 100_000
 
 
 def ids(connection: Connection, graph_id: int, wanted: Sequence[str]) -> dict[str, int]:
     """The numbers of those names that the graph has."""
-    found: dict[str, int] = {}
-    for first in range(0, len(wanted), _PER_LOOKUP):
-        chosen = names.c.name.in_(wanted[first : first + _PER_LOOKUP])
-        statement = select(names.c.name, names.c.id).where(names.c.graph_id == graph_id, chosen)
-        found.update((name, number) for name, number in connection.execute(statement))
-    return found
+    numbers = _numbers(connection, graph_id, wanted).tolist()
+    return {name: number for name, number in zip(wanted, numbers, strict=True) if number >= 0}
 
 
 def texts(connection: Connection, graph_id: int, wanted: Collection[int]) -> dict[int, str]:
@@ -35,25 +33,43 @@ def since(connection: Connection, graph_id: int, first_id: int) -> list[str]:
 
 
 def intern(connection: Connection, graph: Record, distinct: Sequence[str]) -> NDArray[np.int32]:
-    """The number of each name, giving new ones the next numbers. Call it once per lock on the graph."""
-    known = ids(connection, graph.id, distinct) if graph.name_count else {}
-    new = [name for name in distinct if name not in known]
-    for first in range(0, len(new), _PER_INSERT):
-        _insert(connection, graph.id, graph.name_count + first, new[first : first + _PER_INSERT])
-    if new:
-        graphs.change(connection, graph.id, name_count=graph.name_count + len(new))
-    numbers = np.fromiter((known.get(name, -1) for name in distinct), dtype=np.int32, count=len(distinct))
-    numbers[numbers < 0] = np.arange(graph.name_count, graph.name_count + len(new))
+    """The number of each name, giving new ones the next numbers. Call it with the graph locked, as often as needed."""
+    count = connection.execute(select(graph_rows.c.name_count).filter_by(id=graph.id)).scalar_one()
+    numbers = _numbers(connection, graph.id, distinct) if count else np.full(len(distinct), -1, dtype=np.int32)
+    places = np.flatnonzero(numbers < 0)
+    new = distinct if len(places) == len(distinct) else [distinct[place] for place in places.tolist()]
+    for first in range(0, len(new), _AT_ONCE):
+        _insert(connection, graph.id, count + first, new[first : first + _AT_ONCE])
+    if len(new):
+        graphs.change(connection, graph.id, name_count=count + len(new))
+    numbers[places] = np.arange(count, count + len(new))
     return numbers
 
 
-def _insert(connection: Connection, graph_id: int, first_id: int, new: list[str]) -> None:
+def _numbers(connection: Connection, graph_id: int, wanted: Sequence[str]) -> NDArray[np.int32]:
+    """-1 for a name that the graph lacks."""
+    # Each form makes its database look the names up in the index, whatever its statistics say.
+    match = f"graph_id = {graph_id:d} AND name = listed.value"
+    join = (
+        f"names ON {match}" if is_sqlite(connection) else f"LATERAL (SELECT id FROM names WHERE {match} LIMIT 1) names"
+    )
+    sql = f"SELECT place, names.id FROM {_listed(connection)} CROSS JOIN {join}"
+    numbers = np.full(len(wanted), -1, dtype=np.int32)
+    for first in range(0, len(wanted), _AT_ONCE):
+        rows = connection.exec_driver_sql(sql, (to_json(wanted[first : first + _AT_ONCE]).decode(),)).all()
+        found = np.fromiter(chain.from_iterable(rows), dtype=np.int32, count=2 * len(rows))
+        numbers[first + found[::2]] = found[1::2]
+    return numbers
+
+
+def _insert(connection: Connection, graph_id: int, first_id: int, new: Sequence[str]) -> None:
+    rows = f"SELECT {graph_id:d}, {first_id:d} + place, value FROM {_listed(connection)}"
+    connection.exec_driver_sql(f"INSERT INTO names (graph_id, id, name) {rows}", (to_json(new).decode(),))
+
+
+def _listed(connection: Connection) -> str:
+    """A JSON list of names as rows. One text costs far less to send than a parameter for each name."""
     if is_sqlite(connection):
-        rows = [(graph_id, number, name) for number, name in enumerate(new, first_id)]
-        connection.exec_driver_sql("INSERT INTO names (graph_id, id, name) VALUES (?, ?, ?)", rows)
-    else:
-        connection.exec_driver_sql(
-            "INSERT INTO names (graph_id, id, name) "
-            "SELECT %s, %s + place - 1, name FROM unnest(%b::text[]) WITH ORDINALITY AS new (name, place)",
-            (graph_id, first_id, new),
-        )
+        return "(SELECT key AS place, value FROM json_each(?)) AS listed"
+    items = "json_array_elements_text(%s::json) WITH ORDINALITY"
+    return f"(SELECT ordinality - 1 AS place, value FROM {items}) AS listed"

@@ -78,6 +78,28 @@ declarations = Table(
     Column("object_kind", Text),
 )
 
+# In these two, ``revision`` is that of the row's last write, so a process reads only what it lacks.
+attributes = Table(
+    "attributes",
+    metadata,
+    _owner(),
+    Column("field", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("kind", Text),  # null unless declared
+    Column("revision", BigInteger, nullable=False),
+)
+
+# Labels, types and attribute values, in the form that ``relatrix.values.blocks`` describes.
+entity_blocks = Table(
+    "entity_blocks",
+    metadata,
+    _owner(),
+    Column("block", Integer, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("cells", LargeBinary, nullable=False),
+    Index("entity_blocks_by_revision", "graph_id", "revision"),
+)
+
 # The last few writes, so that a process can catch up without reading the whole graph again.
 changes = Table(
     "changes",

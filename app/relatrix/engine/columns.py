@@ -1,0 +1,63 @@
+"""One attribute's stored values: as they were given, and as the numbers that a model reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relatrix.schemas.entities import AttributeKind
+from relatrix.values import arrays, kinds
+from relatrix.values.arrays import Value
+from relatrix_models.data.attributes import Column
+from relatrix_models.data.graph import Ids
+
+
+@dataclass(frozen=True, eq=False)
+class StoredColumn:
+    name: str
+    declared: AttributeKind | None
+    ids: Ids  # the store's, ascending
+    values: pa.Table
+
+    @cached_property
+    def kind(self) -> AttributeKind:
+        return self.declared or kinds.infer(self.values)
+
+    def given(self, ids: Ids) -> list[Value | None]:
+        """Each entity's value as it was given, or None."""
+        found: list[Value | None] = [None] * len(ids)
+        if len(self.ids):
+            places = self.ids.searchsorted(ids).clip(max=len(self.ids) - 1)
+            rows = np.flatnonzero(self.ids[places] == ids)
+            for row, value in zip(rows.tolist(), arrays.decode(self._together.take(places[rows])), strict=True):
+                found[row] = value
+        return found
+
+    @cached_property
+    def _together(self) -> pa.Table:
+        """Arrow would join the chunks again for each ``take``."""
+        return self.values.combine_chunks()
+
+    @cached_property
+    def given_levels(self) -> dict[str, Value]:
+        """A category's value as it was first given, by its level: 3 for "3", where the entities have integers."""
+        codes, names = levels(self.values)
+        return dict(zip(names, arrays.decode(self.values.take(np.unique(codes, return_index=True)[1])), strict=True))
+
+    def numbered(self, positions: Ids) -> Column:
+        """``positions`` has a model's number for each id, which is negative where the model lacks it."""
+        entities = positions[self.ids]
+        order = np.argsort(entities)[np.count_nonzero(entities < 0) :]
+        if self.kind in ("number", "date"):
+            return Column(self.name, self.kind, entities[order], kinds.measures(self.values, self.kind)[order])
+        codes, names = levels(self.values)
+        return Column(self.name, self.kind, entities[order], codes[order].astype(np.float64), names)
+
+
+def levels(values: pa.Table) -> tuple[Ids, tuple[str, ...]]:
+    """Each value's position among the distinct ones, and those in order."""
+    texts = arrays.as_text(values)
+    distinct = pc.unique(texts).sort()
+    return pc.index_in(texts, distinct).to_numpy().astype(np.int64), tuple(distinct.to_pylist())
