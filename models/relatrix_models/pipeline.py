@@ -11,6 +11,7 @@ from relatrix_models import requirements
 from relatrix_models.budget import questions_within
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Floats, Graph, Ids, as_questions, no_triples
+from relatrix_models.data.splits import Fold
 from relatrix_models.embedding import definitions
 from relatrix_models.embedding.blocks.plan import default_seconds
 from relatrix_models.embedding.dense.choice import wants_dense
@@ -50,19 +51,30 @@ def train(graph: Graph, options: TrainOptions, control: Control) -> tuple[Model,
 def _fit(graph: Graph, options: TrainOptions, seconds: float, control: Control) -> Fit:
     # Each form is imported only when it is used, since PyTorch takes seconds to load.
     if not wants_dense(graph, options):
-        from relatrix_models.embedding.blocks.fit import fit_blocks
+        from relatrix_models.embedding.blocks.fit import fit_ranker
 
-        return fit_blocks(graph, replace(options, max_seconds=seconds), control)
+        return fit_ranker(graph, replace(options, max_seconds=seconds), control)
     from relatrix_models.embedding.dense.fit import fit_dense
 
     deadline = time.monotonic() + seconds
-    fit = fit_dense(graph, replace(options, max_seconds=options.max_seconds and seconds), control.part(0, 0.95))
+    parts = eighths(graph, options.seed) if len(graph.ordinary) >= 24 else []
+    fitted = fit_dense(graph, parts, options, 0.85 * seconds, control.part(0, 0.95))
+    trials = tuple(
+        Trial(Ranker(fold.graph, trial), np.concatenate([fold.watched, fold.held_out]))
+        for fold, trial in zip(parts, fitted.trials, strict=False)
+    )
+    fit = Fit(Ranker(graph, fitted.embedding), trials, fitted.chosen, fitted.curve)
     if not options.rules:
         return fit
     # The paper ranks by its matrices alone. With no trials to be weighed on, rules only explain.
     weighed_on = () if options.preset == "paper" else fit.trials
     ruled = with_rules(replace(fit, trials=weighed_on), control.part(0.95, 1), seed=options.seed, deadline=deadline)
     return replace(ruled, trials=ruled.trials or fit.trials)
+
+
+def eighths(graph: Graph, seed: int) -> list[Fold]:
+    parts = np.array_split(np.random.default_rng(seed).permutation(graph.ordinary), 8)
+    return [Fold(graph.without(part), *np.split(part, [-(-len(part) // 4)])) for part in parts]
 
 
 def finish(fit: Fit, seed: int, seconds: float, control: Control) -> tuple[Model, dict[str, Any]]:

@@ -12,7 +12,7 @@ from scipy.special import logit
 from relatrix_models.budget import questions_within
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Floats, Graph, Triples, among, no_triples
-from relatrix_models.embedding.dense import choice
+from relatrix_models.data.splits import Fold
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranking.calibration.calibrated import as_chances
@@ -20,13 +20,12 @@ from relatrix_models.ranking.calibration.evidence import HELD_OUT, SAMPLED, Evid
 from relatrix_models.ranking.calibration.features import matrix_scores
 from relatrix_models.ranking.calibration.profile import Profile
 from relatrix_models.ranking.calibration.statements import fit_checker
-from relatrix_models.ranking.ranker import Trial
+from relatrix_models.ranking.ranker import Ranker, Trial
 
 _FOLDS = 5
 _SECONDS_A_FOLD, _MOST_FACTS_FOR_EPOCHS = 60.0, 200_000
 _BLOCKS, _FACTS_SHOWN, _EPOCHS = 32, 150_000, (8, 30)
 _SECONDS_FOR_JUDGING, _SECONDS_FOR_DENSE = 60.0, 120.0
-_DENSE_RESTARTS = 4
 _CORRUPTED_A_FOLD = 1000
 _TRUE_SHARE = 0.95  # of stored facts, before any is looked at
 
@@ -68,7 +67,7 @@ def _examined(model: Model, graph: Graph, relation: int | None) -> Triples:
 def _block_trials(
     model: Model, graph: Graph, facts: Triples, rng: np.random.Generator, control: Control
 ) -> Iterator[Trial]:
-    from relatrix_models.embedding.blocks.fit import fit_blocks
+    from relatrix_models.embedding.blocks.fit import fit_ranker
 
     small = len(graph.facts) <= _MOST_FACTS_FOR_EPOCHS
     options = TrainOptions(
@@ -83,16 +82,14 @@ def _block_trials(
     folds = np.array_split(rng.permutation(facts), min(_FOLDS, len(facts)))
     for number, fold in enumerate(folds):
         part = Control(control.part(0.95 * number / len(folds), 0.95 * (number + 1) / len(folds)).report)
-        yield Trial(fit_blocks(graph.with_facts(graph.facts[~among(graph.facts, fold)]), options, part).ranker, fold)
+        yield Trial(fit_ranker(graph.with_facts(graph.facts[~among(graph.facts, fold)]), options, part).ranker, fold)
 
 
 def _dense_trials(model: Model, graph: Graph, control: Control) -> tuple[Trial, ...]:
     """All the folds are trained as one batch."""
-    from relatrix_models.embedding.dense.restarts import fit_restarts
+    from relatrix_models.embedding.dense.fit import fit_folds
 
-    settings = choice.settings_to_continue(graph, model.chosen)
-    restarts = _DENSE_RESTARTS if choice.is_small(graph) else 1
-    usual = choice.schedule_for(graph, settings, TrainOptions())
-    schedule = replace(usual, restarts=1, folds=choice.FOLDS, fold_restarts=restarts)
-    part = Control(control.part(0, 0.9).report)
-    return fit_restarts(graph, settings, schedule, 0, _SECONDS_FOR_DENSE, part).trials
+    parts = np.array_split(np.random.default_rng(0).permutation(graph.ordinary), 8)
+    folds = [Fold(graph.without(part), no_triples(), part) for part in parts]
+    trials = fit_folds(graph, folds, model.chosen, _SECONDS_FOR_DENSE, Control(control.part(0, 0.9).report))
+    return tuple(Trial(Ranker(fold.graph, trial), fold.held_out) for fold, trial in zip(folds, trials, strict=True))

@@ -9,46 +9,37 @@ import numpy as np
 from relatrix_models.control import Control
 from relatrix_models.data.graph import Graph, Triples
 from relatrix_models.embedding.definitions import fit_definitions
-from relatrix_models.embedding.dense.choice import Settings
 from relatrix_models.embedding.dense.fit import fit_dense
-from relatrix_models.embedding.dense.paper import conjugate_gradient
+from relatrix_models.embedding.mre import Embedding
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers import tasks
 from relatrix_models.papers.experiment import Experiment, Preset, Table
 from relatrix_models.papers.tasks import Fact, Numbering
-from relatrix_models.ranking.ranker import Ranker
-from relatrix_models.rules.fit import with_rules
+from relatrix_models.pipeline import train
+from relatrix_models.ranking.evaluation import Scorer
 
 
-def errors(ranker: Ranker, world: Graph, tested: Triples) -> int:
+def errors(score: Scorer, world: Graph, tested: Triples) -> int:
     """A fact is right if its answer is among the k best, where its question has k true answers. A tie is wrong."""
     anchors, links, answers = tested[:, 0], 2 * tested[:, 1], tested[:, 2]
-    scores = ranker.scores(anchors, links)
+    scores = score(anchors, links)
     places = (scores >= scores[np.arange(len(tested)), answers, None]).sum(axis=1)
     return int((places > world.answers.count(anchors, links)).sum())
 
 
-def _learned(graph: Graph, preset: Preset, seed: int, rules: bool) -> Ranker:
-    """The ranking that a training job gives. The job goes on to calibrate it, which changes no rank."""
-    if preset == "paper":
-        return Ranker(graph, conjugate_gradient(graph, Settings(), seed))
-    fit = fit_dense(graph, TrainOptions(seed=seed), Control())
-    return (with_rules(fit, seed=seed) if rules else fit).ranker
-
-
-def _extended(parent: Ranker, graph: Graph) -> Ranker:
-    """Section 7, where ``graph`` has one more relation than the parent's."""
-    old, one_more = parent.embedding, [(0, 1), (0, 0), (0, 0), (0, 0)]
-    reverses = None if old.reverses is None else np.pad(old.reverses, one_more)
-    padded = replace(old, relations=np.pad(old.relations, one_more), reverses=reverses)
-    return Ranker(graph, fit_definitions(padded, graph, np.arange(graph.relations) == graph.relations - 1))
+def _learned(graph: Graph, options: TrainOptions) -> tuple[Embedding, Scorer]:
+    """The matrices and the ranking that a training job gives."""
+    if options.preset == "paper":  # the job's second run would only calibrate, which changes no rank
+        embedding = fit_dense(graph, (), options, np.inf, Control()).embedding
+        return embedding, embedding.scores
+    ranker = train(graph, options, Control())[0].ranker
+    return ranker.embedding, ranker.scores
 
 
 def held_out_at_random(facts: Sequence[Fact], count: int, preset: Preset, seed: int) -> int:
     world = Numbering.of(facts).graph(facts)
-    tested = np.random.default_rng([seed, count]).permutation(len(facts)) < count
-    ranker = _learned(world.with_facts(world.facts[~tested]), preset, seed, rules=True)
-    return errors(ranker, world, world.facts[tested])
+    tested = world.facts[np.random.default_rng([seed, count]).permutation(len(facts)) < count]
+    return errors(_learned(world.without(tested), TrainOptions(preset, seed))[1], world, tested)
 
 
 def defined(facts: Sequence[Fact], relation: str, afterwards: bool, preset: Preset, seed: int) -> int:
@@ -56,17 +47,18 @@ def defined(facts: Sequence[Fact], relation: str, afterwards: bool, preset: Pres
 
     Path rules never touch a relation that has no facts, so no time is spent on mining them.
     """
-    numbering = Numbering.of(facts, last=relation)
+    numbering, options = Numbering.of(facts, last=relation), TrainOptions(preset, seed, rules=False)
     world = numbering.graph(facts)
-    tested = world.facts[:, 1] == world.relations - 1
-    graph = world.with_facts(world.facts[~tested])
-    if afterwards:
-        earlier = numbering.triples(fact for fact in facts if relation not in fact)
-        parent = _learned(
-            Graph(world.entities, world.relations - 1, earlier, world.slots[:-1]), preset, seed, rules=False
-        )
-        return errors(_extended(parent, graph), world, world.facts[tested])
-    return errors(_learned(graph, preset, seed, rules=False), world, world.facts[tested])
+    last = np.arange(world.relations) == world.relations - 1
+    tested = world.facts[last[world.facts[:, 1]]]
+    if not afterwards:
+        return errors(_learned(world.without(tested), options)[1], world, tested)
+    earlier = numbering.triples(fact for fact in facts if relation not in fact)
+    old, _ = _learned(Graph(world.entities, world.relations - 1, earlier, world.slots[:-1]), options)
+    one_more = [(0, 1), (0, 0), (0, 0), (0, 0)]
+    reverses = None if old.reverses is None else np.pad(old.reverses, one_more)
+    padded = replace(old, relations=np.pad(old.relations, one_more), reverses=reverses)
+    return errors(fit_definitions(padded, world.without(tested), last).scores, world, tested)
 
 
 def _random_rows(facts: Sequence[Fact], published: dict[int, float]) -> tuple[Experiment, ...]:

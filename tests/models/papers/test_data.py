@@ -1,5 +1,4 @@
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,8 +27,9 @@ def test_the_published_figures_have_the_papers_sums():
 def test_an_answer_must_be_among_as_many_as_its_question_has(scores, expected):
     facts = [("a", "r", "b"), ("a", "r", "c"), ("d", "r", "a")]
     world = tasks.Numbering.of(facts).graph(facts)
-    ranker = SimpleNamespace(scores=lambda anchors, links: np.tile(scores, (len(anchors), 1)))
-    assert matrices.errors(ranker, world, world.facts[:2]) == expected
+    assert (
+        matrices.errors(lambda anchors, links: np.tile(scores, (len(anchors), 1)), world, world.facts[:2]) == expected
+    )
 
 
 @pytest.mark.parametrize(("length", "count"), [(2, 4), (5, 32), (10, 1000), (100, 1000)])

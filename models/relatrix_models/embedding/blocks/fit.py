@@ -1,13 +1,15 @@
 """Training the block-diagonal form from start to finish: plan, hold out, learn, add rules."""
 
 import time
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from relatrix_models.control import Control
 from relatrix_models.data.graph import Answers, Graph
+from relatrix_models.data.splits import Fold
 from relatrix_models.embedding import definitions
 from relatrix_models.embedding.blocks.batches import count_rows
 from relatrix_models.embedding.blocks.costs import Shape
@@ -15,6 +17,7 @@ from relatrix_models.embedding.blocks.course import Course
 from relatrix_models.embedding.blocks.plan import default_seconds, plan_for
 from relatrix_models.embedding.blocks.trainer import Trainer, pick_device
 from relatrix_models.embedding.blocks.validation import Validation, hold_out
+from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranking.ranker import Fit, Ranker, Trial
@@ -28,7 +31,14 @@ _MINING_SLACK = 2  # mining may take this many times its share, which training t
 _LEAST_SECONDS = 0.001
 
 
-def fit_blocks(graph: Graph, options: TrainOptions, control: Control) -> Fit:
+def fit_blocks(graph: Graph, folds: Sequence[Fold], options: TrainOptions, seconds: float, control: Control) -> Fitted:
+    options = replace(options, rules=False, max_seconds=seconds / 2)
+    trials = tuple(fit_ranker(fold.graph, options, control.part(0, 0.5)).ranker.embedding for fold in folds[:1])
+    fit = fit_ranker(graph, options, control.part(0.5, 1))
+    return Fitted(fit.ranker.embedding, trials, fit.chosen, fit.curve)
+
+
+def fit_ranker(graph: Graph, options: TrainOptions, control: Control) -> Fit:
     """Matrices and rules for a graph of any size, within ``max_seconds``."""
     began = time.monotonic()
     device, facts, seed = pick_device(options.device), graph.ordinary, options.seed

@@ -1,10 +1,10 @@
-"""Equations 1 and 2 with their penalties, and the gradient, for many restarts at once.
+"""Equations 1 and 2 with their penalties, for many restarts at once.
 
-Shapes: K restarts, N entities, Q questions, F facts, and D values in an entity's matrix. The gradient is written out
-so that each step reuses its memory: these tensors are so small that allocation would cost more than the arithmetic.
+Shapes: K restarts, N entities, Q questions, F facts, and D values in an entity's matrix. The weights are the entities,
+(K, size, columns, N), and the links, (K, links, size, size): the relations, then any reverses.
 """
 
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,145 +12,137 @@ import torch
 from torch import Tensor
 
 from relatrix_models.data.graph import Graph, Mask, as_questions
-from relatrix_models.embedding.dense.choice import LOGITS_AT_ONCE, Settings
-from relatrix_models.embedding.dense.layout import Layout
-from relatrix_models.embedding.dense.penalty import Penalty
+from relatrix_models.embedding.definitions import Equations
+from relatrix_models.embedding.dense.choice import LOGITS_AT_ONCE, Hyperparameters
+from relatrix_models.embedding.mre import Embedding, closeness, multiply, paired_closeness
 
 # Exactness and sharing make the cost rugged, so they come in only once a run has found the graph's rough structure.
-_FIRST_EXACTNESS, _EXACT_BY = 0.01, 0.75
-_SHARING_FROM, _SHARING_BY = 0.5, 0.65
+_FIRST_EXACTNESS, _SHARING_FROM, _WHOLE_BY = 0.01, 0.5, 0.75
+_SMOOTHING = 0.01  # added to each squared singular value, where the nuclear norm has a corner at zero
+_DECAY_REPLACED = 0.8  # the share of the relations' weight decay that the nuclear norm takes over
+
+
+def shapes(graph: Graph, hyper: Hyperparameters) -> list[tuple[int, int, int]]:
+    """Of one restart's entities and links."""
+    size = hyper.matrix_size
+    return [(size, hyper.columns, graph.entities), (graph.relations * (1 + hyper.reverses), size, size)]
+
+
+def as_embedding(entities: Tensor, links: Tensor, hyper: Hyperparameters) -> Embedding:
+    """The restarts as diagonal blocks, whose scores are averaged."""
+    unlearned = 0 if hyper.vectors else hyper.matrix_size - hyper.columns
+    padded = np.pad(entities.detach().float().permute(3, 1, 2, 0).numpy(), [(0, 0), (0, 0), (0, unlearned), (0, 0)])
+    relations, *reverses = np.split(links.detach().float().movedim(0, -1).numpy().copy(), 1 + hyper.reverses)
+    offsets = np.zeros(len(padded), dtype=np.float32)
+    return Embedding(
+        padded.copy(), relations, reverses[0] if reverses else None, hyper.distance, offsets, 1 / len(links)
+    )
 
 
 @dataclass(frozen=True)
-class _Batch:
-    products_at: Tensor  # (D·Q,): where each question's R·A lies among all the products
+class _Questions:
+    links: slice  # those that they ask
+    products_at: Tensor  # (D·Q,): where each question's R·A lies among the products of these links and all entities
     answers_at: Tensor  # (F,): where each fact's answer lies among the logits
-    fact_weights: Tensor  # (K, F)
-    question_weights: Tensor  # (K, 1, Q): the sum over each question's facts
-    single_facts: Tensor  # (K, F): the same weights, but zero where a link has questions with several answers
-    single_questions: Tensor  # (K, 1, Q)
+    weights: Tensor  # (K, F)
+    single: Tensor  # (F,): whether the fact's link has one answer a question
 
 
 class Cost:
     """Restart k learns from the ordinary facts in ``seen[k]``, and from every higher-order fact."""
 
-    def __init__(self, graph: Graph, settings: Settings, seen: Mask, dtype: torch.dtype) -> None:
-        self.layout = Layout(graph, settings)
-        self._settings, self._exactness = settings, settings.exactness
-        self._rooms: dict[str, Tensor] = defaultdict(lambda: torch.empty(0, dtype=dtype))
+    def __init__(self, graph: Graph, hyper: Hyperparameters, seen: Mask) -> None:
+        self._hyper, self._relations = hyper, graph.relations
+        self._exactness, self._sharing = hyper.exactness, 0.0
         # What concerns a reverse counts for less, so that it hardly shapes the entities.
-        shares = torch.tensor([1, settings.backward_share][: 1 + settings.reverses], dtype=dtype)
-        shares = shares.repeat_interleave(graph.relations)
-        self.penalty = Penalty(graph, settings, self.layout, shares)
-        self._batches = _batches(graph, settings, seen, shares)
-        self._equations = _equations(graph, self.layout) if len(graph.higher_order) else None
+        self._shares = torch.tensor([1.0, hyper.backward_share][: 1 + hyper.reverses])
+        self._parts = list(self._questions(graph, seen))
+        equations = Equations.of(graph, graph.higher_order, {}, reverses=False)
+        self._equations = torch.tensor(np.stack([equations.operators, equations.sources, equations.targets]))
 
-    def tighten(self, weights: Tensor, fraction: float) -> None:
-        """Set the cost for this fraction of a run. It is whole at 1."""
-        self._exactness = self._settings.exactness * _FIRST_EXACTNESS ** max(0, 1 - fraction / _EXACT_BY)
-        self.penalty.share(weights, float(np.interp(fraction, [_SHARING_FROM, _SHARING_BY], [0, 1])))
+    def __call__(self, entities: Tensor, links: Tensor) -> Tensor:
+        """Each restart's cost, (K,). Its gradient is added to the weights' a part at a time, which bounds memory."""
+        total = entities.new_zeros(len(entities))
+        for term in self._terms(entities, links):
+            if term.requires_grad:
+                term.sum().backward()  # type: ignore[no-untyped-call]
+            total += term.detach()
+        return total
 
-    def __call__(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Each restart's cost, (K,), and its gradient, (K, width)."""
-        cost, gradient = self.penalty(weights)
-        if self._batches:
-            cost += self._equation_1(weights, gradient)
-        if self._equations is not None:
-            cost += self._equation_2(weights, gradient, self._equations)
-        return cost, gradient
+    def _terms(self, entities: Tensor, links: Tensor) -> Iterator[Tensor]:
+        yield self._penalty(entities, self._tables(links))
+        for part in self._parts:
+            yield self._equation_1(entities, links, part)
+        if self._equations.numel():
+            matrices = torch.cat([entities.permute(3, 1, 2, 0), links.movedim(0, -1)])
+            operators, sources, targets = (matrices.index_select(0, rows) for rows in self._equations)
+            products, targets = (side.flatten(0, 2).T for side in (multiply(operators, sources), targets))
+            yield -paired_closeness(products, targets, distance=True)
 
-    def _equation_1(self, weights: Tensor, gradient: Tensor) -> Tensor:
-        entities, links = (part.contiguous() for part in self.layout.split(weights))
-        entity_gradient, link_gradient = self.layout.split(gradient)
-        candidates, stacked = entities.flatten(1, 2), links.flatten(1, 2)  # (K, D, N) and (K, links·size, size)
-        products = torch.bmm(stacked, entities.flatten(2), out=self._room("products"))  # R·A for every R and A
-        on_products = self._room("on products").resize_as_(products).zero_()
-        cost = weights.new_zeros(len(weights))
-        for batch in self._batches:
-            asked = _take(products, batch.products_at, self._room("asked")).view(*candidates.shape[:2], -1)
-            part, on_candidates, on_asked = self._softmax(candidates, asked, batch)
-            cost += part
-            entity_gradient += on_candidates.view_as(entities)
-            _add(on_products, batch.products_at, on_asked.flatten(1))
-        entity_gradient += torch.bmm(stacked.mT, on_products).view_as(entities)
-        link_gradient += torch.bmm(on_products, entities.flatten(2).mT).view_as(links)
-        return cost
-
-    def _softmax(self, candidates: Tensor, asked: Tensor, batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """The cost of the products ``asked``, (K, D, Q), and its gradients for the candidates and for them."""
-        # Equation 3. The inner-product score keeps its first term alone.
-        slope, curvature = (2, 1) if self._settings.distance else (1, 0)
-        biases = -curvature * candidates.square().sum(dim=1)[:, :, None]
-        logits = torch.baddbmm(biases, candidates.mT, asked, alpha=slope, out=self._room("logits"))  # (K, N, Q)
-        log_chances = torch.log_softmax(logits, dim=1, out=self._room("chances"))
-        cost = -(_take(log_chances, batch.answers_at, self._room("answers")) * batch.fact_weights).sum(dim=1)
-        errors = log_chances.exp_().mul_(batch.question_weights)
-        _add(errors, batch.answers_at, -batch.fact_weights - self._exactness * batch.single_facts)
-        on_candidates = candidates * errors.sum(dim=2)[:, None]
-        on_candidates.baddbmm_(asked, errors.mT, alpha=slope, beta=-2 * curvature)
-        on_asked = torch.bmm(slope * candidates, errors, out=self._room("on asked"))
+    def _equation_1(self, entities: Tensor, links: Tensor, part: _Questions) -> Tensor:
+        candidates = entities.flatten(1, 2)  # (K, D, N)
+        products = links[:, part.links].flatten(1, 2) @ entities.flatten(2)  # R·A for every R and A
+        asked = _take(products, part.products_at).view(*candidates.shape[:2], -1)
+        # The score is symmetric, and a softmax over few entities is far faster down the columns of (K, N, Q).
+        logits = closeness(candidates.mT, asked.mT, self._hyper.distance)
+        gains = _take(logits.log_softmax(dim=1), part.answers_at)
         if self._exactness:
-            # ‖RA − B‖² is ‖RA‖² less B's logit, whose part of the gradient went into the errors above.
-            pull = torch.mul(asked, batch.single_questions, out=self._room("pull"))
-            on_asked.add_(pull, alpha=2 * self._exactness)
-            answers = _take(logits, batch.answers_at, self._room("answers"))
-            cost += self._exactness * (pull.mul_(asked).sum(dim=(1, 2)) - (answers * batch.single_facts).sum(dim=1))
-        return cost, on_candidates, on_asked
+            gains = gains + self._exactness * part.single * _take(logits, part.answers_at)
+        return -(part.weights * gains).sum(dim=1)
 
-    def _equation_2(self, weights: Tensor, gradient: Tensor, places: Tensor) -> Tensor:
-        size = self._settings.matrix_size
-        sides = _take(weights, places, self._room("sides")).view(-1, 3, size, size)
-        operators, sources, targets = sides.unbind(1)  # each (K·equations, size, size)
-        residuals = torch.bmm(operators, sources).sub_(targets)
-        pull = 2 * residuals
-        pulls = torch.stack([torch.bmm(pull, sources.mT), torch.bmm(operators.mT, pull), -pull], dim=1, out=sides)
-        _add(gradient, places, pulls.view(len(weights), -1))
-        return residuals.square_().view(len(weights), -1).sum(dim=1)
+    def _tables(self, links: Tensor) -> Tensor:
+        """(K, directions, relations, size²): each relation's matrix as one row of a table."""
+        return links.view(len(links), len(self._shares), self._relations, -1)
 
-    def _room(self, name: str) -> Tensor:
-        return self._rooms[name].resize_(0)
+    def _penalty(self, entities: Tensor, tables: Tensor) -> Tensor:
+        """The paper's weight decay, and the tables' nuclear norms.
+
+        A small nuclear norm makes the relations mixtures of a few shared matrices, so one with few facts borrows.
+        """
+        decay = self._hyper.regularization
+        of_tables = decay * (1 - _DECAY_REPLACED * self._sharing) * (tables * tables).sum(dim=(2, 3))
+        if self._sharing:
+            bound = (self._inverse_root @ tables * tables).sum(dim=(2, 3)) + self._trace
+            of_tables = of_tables + self._sharing * self._hyper.sharing / 2 * bound
+        return decay * (entities * entities).sum(dim=(1, 2, 3)) + (of_tables * self._shares).sum(dim=1)
+
+    def tighten(self, links: Tensor, fraction: float) -> None:
+        """Set the cost for this fraction of a run. It is whole at 1.
+
+        A decomposition at every step would cost more than all the rest, so the nuclear norm is a quadratic bound that
+        touches it at ``links``: for a table M, ``‖M‖* ≤ (tr(Mᵀ·S⁻¹·M) + tr(S)) / 2``, with equality at ``S = √(M·Mᵀ)``.
+        """
+        self._exactness = self._hyper.exactness * _FIRST_EXACTNESS ** max(0, 1 - fraction / _WHOLE_BY)
+        if self._hyper.sharing and fraction > _SHARING_FROM:
+            self._sharing = min((fraction - _SHARING_FROM) / (_WHOLE_BY - _SHARING_FROM), 1)
+            tables = self._tables(links.detach()).double()
+            values, vectors = torch.linalg.eigh(tables @ tables.mT)
+            roots = (values.clamp(min=0) + _SMOOTHING).sqrt()
+            self._inverse_root = (vectors / roots[:, :, None] @ vectors.mT).to(links.dtype)
+            # Less the norm of a table of zeros, which would blur comparisons of cost.
+            self._trace = (roots + _SMOOTHING / roots - 2 * _SMOOTHING**0.5).sum(dim=2).to(links.dtype)
+
+    def _questions(self, graph: Graph, seen: Mask) -> Iterator[_Questions]:
+        """The distinct questions, as many at a time as keeps the logits small."""
+        directions, count, values = len(self._shares), graph.entities, self._hyper.matrix_size * self._hyper.columns
+        anchors, links, answers = (part[: directions * seen.shape[1]] for part in as_questions(graph.ordinary))
+        matrices = (links >> 1) + graph.relations * (links & 1)
+        keys, questions, sizes = np.unique(matrices * count + anchors, return_inverse=True, return_counts=True)
+        single = ~np.isin(matrices, keys[sizes > 1] // count)
+        weights = torch.tensor(np.tile(seen, directions)) * self._shares[links & 1]
+        at_once = max(1, LOGITS_AT_ONCE // max(len(seen) * count, 1))
+        for first in range(0, len(keys), at_once):
+            asked, about = np.divmod(keys[first : first + at_once], count)
+            facts = np.flatnonzero(questions // at_once == first // at_once)
+            yield _Questions(
+                slice(asked[0], asked[-1] + 1),
+                torch.tensor(((asked - asked[0]) * values + np.arange(values)[:, None]) * count + about).flatten(),
+                torch.tensor(answers[facts] * len(asked) + questions[facts] - first),
+                weights[:, facts],
+                torch.tensor(single[facts]),
+            )
 
 
-def _batches(graph: Graph, settings: Settings, seen: Mask, shares: Tensor) -> list[_Batch]:
-    """The distinct questions, as many at a time as keeps the logits small."""
-    directions, count = 1 + settings.reverses, graph.entities
-    anchors, links, answers = (part[: directions * seen.shape[1]] for part in as_questions(graph.ordinary))
-    matrices = (links >> 1) + graph.relations * (links & 1)
-    keys, questions, sizes = np.unique(matrices * count + anchors, return_inverse=True, return_counts=True)
-    single = torch.tensor(~np.isin(keys // count, keys[sizes > 1] // count))
-    weights = torch.tensor(np.tile(seen, directions)) * shares[matrices]
-    values = settings.matrix_size * settings.columns
-    at_once = max(1, LOGITS_AT_ONCE // max(len(seen) * count, 1))
-    batches = []
-    for first in range(0, len(keys), at_once):
-        part, is_single = keys[first : first + at_once], single[first : first + at_once]
-        inside = np.flatnonzero((first <= questions) & (questions < first + at_once))
-        columns, own = torch.tensor(questions[inside] - first), weights[:, inside]
-        products_at = torch.tensor((part // count * values + np.arange(values)[:, None]) * count + part % count)
-        answers_at = torch.tensor(answers[inside]) * len(part) + columns
-        totals = own.new_zeros(len(seen), len(part)).index_add_(1, columns, own)[:, None]
-        batches.append(
-            _Batch(products_at.flatten(), answers_at, own, totals, own * is_single[columns], totals * is_single)
-        )
-    return batches
-
-
-def _equations(graph: Graph, layout: Layout) -> Tensor:
-    """(facts·3·size²,): where H, A and B of each higher-order fact lie among the weights."""
-    entities, links = layout.split(torch.arange(layout.width)[None])
-    places = links.new_zeros(graph.entities + graph.relations, *links.shape[2:])
-    places[: graph.entities, :, : entities.shape[2]] = entities[0].permute(2, 0, 1)
-    places[graph.entities :] = links[0, : graph.relations]
-    subjects, relations, objects = graph.higher_order.T
-    from_relation, to_relation = graph.slots[relations].T * graph.entities
-    rows = np.column_stack([graph.entities + relations, from_relation + subjects, to_relation + objects])
-    return places[torch.tensor(rows)].flatten()
-
-
-def _take(values: Tensor, places: Tensor, room: Tensor) -> Tensor:
+def _take(values: Tensor, places: Tensor) -> Tensor:
     """(K, places): the same places from each restart's values, counted as if flat."""
-    return torch.gather(values.flatten(1), 1, places.expand(len(values), -1), out=room)
-
-
-def _add(values: Tensor, places: Tensor, amounts: Tensor) -> None:
-    values.view(len(values), -1).scatter_add_(1, places.expand(len(values), -1), amounts)
+    return values.flatten(1).gather(1, places.expand(len(values), -1))

@@ -30,10 +30,6 @@ def inverting(graph: Graph) -> Mask:
     return found
 
 
-def without(graph: Graph, relations: Mask) -> Graph:
-    return graph.with_facts(graph.facts[~relations[graph.facts[:, 1]]])
-
-
 def completed(embedding: Embedding, graph: Graph, inverses: Mask) -> Embedding:
     """What the descent learned from the other facts, with the ``inverses`` and the relations that only they define."""
     if embedding.reverses is None:

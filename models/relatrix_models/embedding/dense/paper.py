@@ -1,91 +1,67 @@
 """The paper's own procedure (section 3): a unit Gaussian start, then SciPy's conjugate gradient with its defaults."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.optimize import OptimizeResult, minimize
+from torch import Tensor
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Graph
-from relatrix_models.embedding.dense.choice import FEWEST_TO_HOLD_OUT, Settings, held_out_folds
-from relatrix_models.embedding.dense.cost import Cost
-from relatrix_models.embedding.dense.restarts import held_out_mrr, without_fold
-from relatrix_models.embedding.mre import Embedding
+from relatrix_models.data.graph import Doubles, Graph
+from relatrix_models.data.splits import Fold
+from relatrix_models.embedding.dense.choice import hyperparameters_for
+from relatrix_models.embedding.dense.cost import Cost, as_embedding, shapes
+from relatrix_models.embedding.dense.restarts import watched_mrr
+from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.errors import Diverged
 from relatrix_models.options import TrainOptions
-from relatrix_models.ranking.ranker import Fit, Ranker, Trial
 
 _USUAL_ITERATIONS = 1000  # conjugate gradient stops when it will, so its progress is a guess
 
 
-def conjugate_gradient(
-    graph: Graph,
-    settings: Settings,
-    seed: int,
-    iterations: int | None = None,
-    deadline: float = np.inf,
-    observe: Callable[[int, float], None] = lambda iteration, cost: None,
-) -> Embedding:
-    """``observe`` gets each iteration's number and cost. ``deadline`` is on the clock of ``time.monotonic``."""
-    cost = Cost(graph, settings, np.ones((1, len(graph.ordinary)), dtype=bool), torch.float64)
-    done = 0
+def fit_paper(graph: Graph, folds: Sequence[Fold], options: TrainOptions, seconds: float, control: Control) -> Fitted:
+    """The model is one run on every fact. A second run, on the first fold, serves only to calibrate it."""
+    started, share = time.monotonic(), 0.5 if folds else 1
+    fitted = _conjugate_gradient(graph, options, started + share * seconds, control.part(0, share))
+    trials = [
+        _conjugate_gradient(fold.graph, options, started + seconds, control.part(share, 1)).embedding
+        for fold in folds[:1]
+    ]
+    for last in fitted.curve[-1:]:
+        last |= watched_mrr(folds, trials)
+    return Fitted(fitted.embedding, tuple(trials), fitted.chosen, fitted.curve)
 
-    def evaluate(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        value, gradient = cost(torch.from_numpy(weights)[None])
-        return value.item(), gradient[0].numpy()
+
+def _conjugate_gradient(graph: Graph, options: TrainOptions, deadline: float, control: Control) -> Fitted:
+    started, hyper = time.monotonic(), hyperparameters_for(graph, options)
+    cost, (of_entities, of_links) = Cost(graph, hyper, np.ones((1, len(graph.ordinary)), bool)), shapes(graph, hyper)
+    curve: list[dict[str, float]] = []
+
+    def matrices(values: Doubles) -> tuple[Tensor, Tensor]:
+        entities, links = torch.from_numpy(values).tensor_split([prod(of_entities)])
+        return entities.view(1, *of_entities).requires_grad_(), links.view(1, *of_links).requires_grad_()
+
+    def evaluate(values: Doubles) -> tuple[float, Doubles]:
+        weights = matrices(values)
+        return cost(*weights).item(), np.concatenate([np.ravel(weight.grad) for weight in weights])
 
     def after_iteration(intermediate_result: OptimizeResult) -> None:
-        nonlocal done
-        done += 1
-        observe(done, float(intermediate_result.fun))
+        number, loss = len(curve) + 1, float(intermediate_result.fun) / max(len(graph.facts), 1)
+        curve.append({"epoch": number, "seconds": time.monotonic() - started, "loss": loss})
+        control.report(Progress(number / (number + _USUAL_ITERATIONS), "training", number, loss))
         if time.monotonic() > deadline:
             raise StopIteration
 
-    start = np.random.default_rng(seed).normal(0, settings.start, cost.layout.width)
-    with torch.inference_mode(), np.errstate(over="ignore", invalid="ignore"):
-        result = minimize(
-            evaluate, start, method="CG", jac=True, callback=after_iteration, options={"maxiter": iterations}
-        )
-    weights = torch.from_numpy(result.x)[None].float()
-    if not (np.isfinite(result.fun) and weights.isfinite().all()):
-        raise Diverged("The cost is no longer a finite number. Lower regularization, or leave it out.")
-    return cost.layout.embedding(weights)
-
-
-def fit_paper(graph: Graph, settings: Settings, options: TrainOptions, seconds: float, control: Control) -> Fit:
-    """The model is one run on every fact. A second run, without some facts, serves only to calibrate it."""
-    started = time.monotonic()
-    can_spare = len(graph.ordinary) >= FEWEST_TO_HOLD_OUT
-    folds = held_out_folds(graph, int(can_spare), np.random.default_rng(options.seed))
-    runs = 1 + len(folds)
-    costs: list[tuple[float, float]] = []
-
-    def learn(part: Graph, run: int) -> Ranker:
-        def observe(iteration: int, cost: float) -> None:
-            loss = cost / max(len(part.facts), 1)
-            if not run:
-                costs.append((time.monotonic() - started, loss))
-            fraction = iteration / (iteration + _USUAL_ITERATIONS)
-            control.report(Progress((run + fraction) / runs, "calibrating" if run else "training", iteration, loss))
-
-        deadline = started + seconds * (run + 1) / runs
-        return Ranker(part, conjugate_gradient(part, settings, options.seed, options.epochs, deadline, observe))
-
-    ranker = learn(graph, 0)
-    chosen = {
-        "preset": "paper",
-        **settings.described(),
-        "device": "cpu",
-        "optimizer": "conjugate_gradient",
-        "epochs": len(costs),
-        "cut_short": time.monotonic() > started + seconds / runs,
-    }
-    trials = tuple(Trial(learn(without_fold(graph, fold), 1), graph.ordinary[fold]) for fold in folds)
-    shown = np.unique(np.geomspace(1, len(costs), 20).round().astype(int)).tolist() if costs else []
-    curve = [{"epoch": epoch, "seconds": costs[epoch - 1][0], "loss": costs[epoch - 1][1]} for epoch in shown]
-    if curve and trials:
-        curve[-1]["validation_mrr"] = held_out_mrr(graph, trials)
-    return Fit(ranker, trials, chosen, curve)
+    start = np.random.default_rng(options.seed).normal(0, hyper.start, prod(of_entities) + prod(of_links))
+    with np.errstate(over="ignore", invalid="ignore"):
+        limit = {"maxiter": options.epochs}
+        result = minimize(evaluate, start, method="CG", jac=True, callback=after_iteration, options=limit)
+        if not (np.isfinite(result.fun) and np.isfinite(result.x.astype(np.float32)).all()):
+            raise Diverged("The cost is no longer a finite number. Lower regularization, or leave it out.")
+    chosen = {"preset": "paper", "optimizer": "conjugate_gradient", "epochs": len(curve)} | hyper.described()
+    shown = np.unique(np.geomspace(1, len(curve), 20).round().astype(int)) if curve else []
+    embedding, late = as_embedding(*matrices(result.x), hyper), time.monotonic() > deadline
+    return Fitted(embedding, (), chosen | {"cut_short": late}, [curve[number - 1] for number in shown])

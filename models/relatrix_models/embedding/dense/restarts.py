@@ -1,84 +1,121 @@
-"""Many restarts as one batch, the cheapest of them averaged. Others skip a fold of the facts, to be judged on it."""
+"""Adam on many restarts as one batch, the cheapest of them averaged. Others learn from a fold's graph alone."""
 
+import math
 import time
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Graph, Mask
-from relatrix_models.embedding.dense.choice import Schedule, Settings, held_out_folds
-from relatrix_models.embedding.dense.cost import Cost
-from relatrix_models.embedding.dense.descent import descend
-from relatrix_models.embedding.dense.inverses import completed, inverting, without
+from relatrix_models.control import Control, Progress, Tensors
+from relatrix_models.data.graph import Answers, Graph, among
+from relatrix_models.data.splits import Fold
+from relatrix_models.embedding.dense.choice import Hyperparameters, Schedule
+from relatrix_models.embedding.dense.cost import Cost, as_embedding, shapes
+from relatrix_models.embedding.dense.inverses import completed, inverting
+from relatrix_models.embedding.fitted import Fitted
+from relatrix_models.embedding.mre import Embedding
+from relatrix_models.errors import Diverged
+from relatrix_models.optimizer import Adam
 from relatrix_models.ranking.evaluation import ranks
-from relatrix_models.ranking.ranker import Fit, Ranker, Trial
 
+_STEPS_A_STAGE = 20  # the cost changes only between stages, so a run can resume there exactly
 _AVERAGED = 6
 _NEAR_LEAST = 1.05  # a restart that costs more than this times the least has stuck in a worse minimum
 _CURVE_POINTS = 12
 
 
+def descend(
+    cost: Cost, weights: Sequence[Tensor], schedule: Schedule, seconds: float, control: Control, tight: bool = False
+) -> Iterator[tuple[int, float, Tensor]]:
+    """Move ``weights`` in place, at a rate that falls along a cosine. The cost may be ``tight`` from the start.
+
+    It gives each step's number, the share done and each restart's cost. Steps are left out only if time runs out.
+    """
+    adam, number, started = Adam(weights, beta2=0.99), 0, time.monotonic()
+    saved = {f"dense.{place}": tensor for place, tensor in enumerate(adam.state)}
+    if control.restored is not None and saved.keys() <= control.restored.keys():
+        for name, tensor in saved.items():
+            tensor.copy_(torch.tensor(control.restored[name]).view_as(tensor))
+        number = min(adam.steps, schedule.steps - 1)
+
+    def state() -> Tensors:
+        return {name: tensor.numpy().copy() for name, tensor in saved.items()}
+
+    done = number / schedule.steps
+    while done < 1:
+        if number % _STEPS_A_STAGE == 0:
+            control.checkpoint(state)
+            cost.tighten(weights[1], max(done, tight))
+        costs = cost(*weights)
+        adam.step(schedule.rate * (1 + math.cos(math.pi * done)) / 2)
+        number += 1
+        # A run that is on course to overrun hurries through the rest of the schedule in the second half of its time.
+        done = min(1.0, max(number / schedule.steps, 2 * (time.monotonic() - started) / seconds - 1))
+        if done == 1:
+            costs = cost(*(weight.detach() for weight in weights))  # of the weights that will be kept
+        if not math.isfinite(costs.sum() + weights[1].detach().sum()):
+            raise Diverged("The loss is no longer a finite number. Lower learning_rate, or leave it out.")
+        yield number, done, costs
+
+
 def fit_restarts(
-    graph: Graph, settings: Settings, schedule: Schedule, seed: int, seconds: float, control: Control
-) -> Fit:
-    started, random = time.monotonic(), np.random.default_rng(seed)
-    folds = held_out_folds(graph, schedule.folds, random)
-    everything = np.ones((schedule.restarts, len(graph.ordinary)), dtype=bool)
-    seen = np.concatenate([everything, np.repeat(~folds, schedule.fold_restarts, axis=0)])
-    inverses = inverting(graph)
-    cost = Cost(without(graph, inverses), settings, seen, torch.float32)
-    weights = torch.tensor(random.normal(0, settings.start, (len(seen), cost.layout.width)), dtype=torch.float32)
-    graphs = [without_fold(graph, fold) for fold in folds]
+    graph: Graph,
+    folds: Sequence[Fold],
+    hyper: Hyperparameters,
+    schedule: Schedule,
+    seed: int,
+    seconds: float,
+    control: Control,
+) -> Fitted:
+    started, random, inverses = time.monotonic(), np.random.default_rng(seed), inverting(graph)
+    graphs = [graph, *(fold.graph for fold in folds[: schedule.folds])]
+    counts = [schedule.restarts] + [schedule.fold_restarts] * schedule.folds
+    seen = np.repeat([among(graph.ordinary, each.ordinary) for each in graphs], counts, axis=0)
+    cost = Cost(graph.with_facts(graph.facts[~inverses[graph.facts[:, 1]]]), hyper, seen)
+    entities, links = (
+        torch.tensor(random.normal(0, hyper.start, (len(seen), *shape)), dtype=torch.float32)
+        for shape in shapes(graph, hyper)
+    )
 
-    def ranker(part: Graph, restarts: Tensor) -> Ranker:
-        return Ranker(part, completed(cost.layout.embedding(weights[restarts]), part, inverses))
+    def averaged(costs: Tensor) -> Iterator[Embedding]:
+        for each, group in zip(graphs, torch.arange(len(seen)).split(counts), strict=True):
+            best = group[_cheapest(costs[group])]
+            yield completed(as_embedding(entities[best], links[best], hyper), each, inverses)
 
-    def trials(costs: Tensor) -> tuple[Trial, ...]:
-        groups = torch.arange(schedule.restarts, len(seen)).view(schedule.folds, schedule.fold_restarts)
-        return tuple(
-            Trial(ranker(part, group[_best(costs[group])]), graph.ordinary[fold])
-            for part, group, fold in zip(graphs, groups, folds, strict=True)
-        )
-
-    curve: list[dict[str, float]] = []
+    curve: list[dict[str, float]] = [{}]
     shown = set(np.geomspace(1, schedule.steps, _CURVE_POINTS).round().tolist())
-    for step in descend(cost, weights, schedule.steps, schedule.rate, seconds, control):
-        loss = float(step.costs[: schedule.restarts].min()) / max(len(graph.facts), 1)
-        if step.number in shown or step.fraction == 1:
-            curve.append({"epoch": step.number, "seconds": time.monotonic() - started, "loss": loss})
-            if schedule.folds:
-                curve[-1]["validation_mrr"] = held_out_mrr(graph, trials(step.costs))
-        mrr = curve[-1].get("validation_mrr") if curve else None
-        control.report(Progress(step.fraction, "training", step.number, loss, mrr))
-
-    cheapest = _best(step.costs[: schedule.restarts])
-    chosen = {
+    for number, done, costs in descend(cost, [entities, links], schedule, seconds, control):
+        loss = float(costs[: schedule.restarts].min()) / max(len(graph.facts), 1)
+        if number in shown or done == 1:
+            embedding, *trials = averaged(costs)
+            curve.append({"epoch": number, "seconds": time.monotonic() - started, "loss": loss})
+            curve[-1] |= watched_mrr(folds, trials)
+        control.report(Progress(done, "training", number, loss, curve[-1].get("validation_mrr")))
+    chosen = hyper.described() | {
         "preset": "auto",
-        **settings.described(),
-        "device": "cpu",
         "optimizer": "adam",
-        "epochs": step.number,
+        "epochs": number,
         "learning_rate": schedule.rate,
         "restarts": schedule.restarts,
-        "restarts_averaged": len(cheapest),
-        "cut_short": step.number < schedule.steps,
+        "restarts_averaged": embedding.entities.shape[-1],
+        "cut_short": number < schedule.steps,
     }
-    return Fit(ranker(graph, cheapest), trials(step.costs), chosen, curve)
+    return Fitted(embedding, tuple(trials), chosen, curve[1:])
 
 
-def _best(costs: Tensor) -> Tensor:
+def _cheapest(costs: Tensor) -> Tensor:
     """The restarts to average, by their cost on the facts that they learned from."""
     order = costs.argsort(stable=True)[:_AVERAGED]
     return order[: max(1, int((costs <= _NEAR_LEAST * costs.min()).sum()))]
 
 
-def without_fold(graph: Graph, fold: Mask) -> Graph:
-    """The graph without the ordinary facts of this fold."""
-    return graph.with_facts(np.concatenate([graph.ordinary[~fold], graph.higher_order]))
-
-
-def held_out_mrr(graph: Graph, trials: tuple[Trial, ...]) -> float:
-    places = [ranks(trial.ranker.scores, trial.held_out, graph.answers) for trial in trials]
-    return float(np.mean(1 / np.concatenate(places)))
+def watched_mrr(folds: Sequence[Fold], trials: Sequence[Embedding]) -> dict[str, float]:
+    """The curve's ``validation_mrr``, if the trials' folds have any fact to watch."""
+    found = [
+        ranks(trial.scores, fold.watched, Answers(np.concatenate([fold.graph.ordinary, fold.watched])))
+        for fold, trial in zip(folds, trials, strict=False)
+        if len(fold.watched)
+    ]
+    return {"validation_mrr": float(np.mean(1 / np.concatenate(found)))} if found else {}

@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 from relatrix_models.control import Control
 from relatrix_models.data.graph import Answers, Graph, among, as_questions
 from relatrix_models.embedding.blocks import plan
-from relatrix_models.embedding.blocks.fit import fit_blocks
+from relatrix_models.embedding.blocks.fit import fit_ranker as fit_blocks
 from relatrix_models.embedding.blocks.trainer import continue_training
 from relatrix_models.embedding.blocks.validation import Validation, hold_out
 from relatrix_models.errors import Diverged, Unsupported

@@ -54,20 +54,26 @@ def test_lre_refuses_higher_order_facts():
 
 
 def test_the_paper_preset_has_the_papers_settings():
-    settings = choice.settings_for(FAMILY, TrainOptions("paper"))
-    assert settings == choice.Settings(4, 4, start=1, regularization=0.01, backward_share=0, exactness=0, sharing=0)
+    settings = choice.hyperparameters_for(FAMILY, TrainOptions("paper"))
+    assert settings == choice.Hyperparameters(
+        4, 4, start=1, regularization=0.01, backward_share=0, exactness=0, sharing=0
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"model": "lre"}, {"score": "inner_product"}, {"matrix_size": 1}])
 def test_settings_come_back_from_their_description(options):
-    settings = choice.settings_for(FAMILY, TrainOptions(**options))
-    assert choice.settings_to_continue(FAMILY, settings.described()) == settings
+    settings = choice.hyperparameters_for(FAMILY, TrainOptions(**options))
+    assert choice.hyperparameters_of(FAMILY, settings.described()) == settings
 
 
-def test_a_time_limit_shrinks_the_plan():
-    settings = choice.settings_for(FAMILY, TrainOptions())
-    free, limited = (choice.schedule_for(FAMILY, settings, TrainOptions(max_seconds=limit)) for limit in (None, 1))
-    assert choice.planned_seconds(FAMILY, settings, limited) < 1 < choice.planned_seconds(FAMILY, settings, free)
+def test_more_time_buys_more_restarts():
+    hyper = choice.hyperparameters_for(FAMILY, TrainOptions())
+    short, usual, long = (
+        choice.schedule_for(FAMILY, hyper, TrainOptions(max_seconds=limit), 8, limit or 100) for limit in (2, None, 300)
+    )
+    assert choice.planned_seconds(FAMILY, hyper, short) < 2
+    assert 1 <= short.restarts < usual.restarts < long.restarts
+    assert 1 <= short.folds < usual.folds == long.folds == 8
 
 
 def test_the_memory_estimate_covers_the_products():

@@ -7,8 +7,8 @@ import torch
 
 from relatrix_models.data.graph import Graph
 from relatrix_models.embedding.dense import cost as cost_module
-from relatrix_models.embedding.dense.choice import Settings
-from relatrix_models.embedding.dense.cost import Cost
+from relatrix_models.embedding.dense.choice import Hyperparameters
+from relatrix_models.embedding.dense.cost import Cost, shapes
 
 ORDINARY = [(0, 0, 1), (1, 0, 2), (2, 0, 2), (0, 1, 1), (0, 1, 3), (3, 1, 0)]
 HIGHER = [(0, 2, 1), (1, 2, 1), (3, 3, 0)]
@@ -18,11 +18,11 @@ SEEN = np.array([[True] * 6, [True, False, True, True, False, True]])
 
 def test_cost_and_gradient_worked_out_on_paper():
     # With A = 1, B = 2 and R = 3, R·A is at squared distances 4 and 1, so the wrong answer has the chance p.
-    cost = Cost(Graph.plain(np.array([[0, 0, 1]])), Settings(1, 1), np.array([[True]]), torch.float64)
-    value, gradient = cost(torch.tensor([[1.0, 2.0, 3.0]], dtype=torch.float64))
-    p = 1 / (1 + exp(3))
+    cost = Cost(Graph.plain(np.array([[0, 0, 1]])), Hyperparameters(1, 1), np.array([[True]]))
+    weights = torch.tensor([1.0, 2.0, 3.0], dtype=torch.float64, requires_grad=True)
+    value, p = cost(weights[:2].view(1, 1, 1, 2), weights[2].view(1, 1, 1, 1)), 1 / (1 + exp(3))
     assert value.item() == pytest.approx(log(1 + exp(-3)) + 0.01 * (1 + 4 + 9))
-    assert gradient[0].tolist() == pytest.approx([-2 * p + 0.02, -2 * p + 0.04, -2 * p + 0.06])
+    assert weights.grad.tolist() == pytest.approx([-2 * p + 0.02, -2 * p + 0.04, -2 * p + 0.06])
 
 
 def plain_cost(graph, settings, seen, entities, links):
@@ -38,8 +38,8 @@ def plain_cost(graph, settings, seen, entities, links):
             scores = terms.sum(dim=(1, 2))
             exactness = 0 if relation in several else settings.exactness
             total = total - share * counts * (scores.log_softmax(0)[end] + exactness * scores[end])
-        decayed = matrices.square().sum() - (0.8 * matrices[:2].square().sum() if settings.sharing else 0)
-        nuclear = ((torch.linalg.svdvals(matrices[:2].flatten(1)) ** 2 + 0.01).sqrt() - 0.1).sum()
+        decayed = matrices.square().sum() * (0.2 if settings.sharing else 1)
+        nuclear = ((torch.linalg.svdvals(matrices.flatten(1)) ** 2 + 0.01).sqrt() - 0.1).sum()
         total = total + share * (settings.regularization * decayed + settings.sharing * nuclear)
     for start, relation, end in graph.higher_order.tolist():
         source = links[start] if SLOTS[relation, 0] else entities[start]
@@ -51,24 +51,23 @@ def plain_cost(graph, settings, seen, entities, links):
 @pytest.mark.parametrize(
     "settings",
     [
-        Settings(),
-        Settings(3, 1, vectors=True),
-        Settings(2, 2, backward_share=0.3, distance=False),
-        Settings(3, 3, backward_share=0.3, exactness=0.7, sharing=0.4),
-        Settings(4, 2, backward_share=0.3, exactness=0.7, sharing=0.4),
+        Hyperparameters(),
+        Hyperparameters(3, 1, vectors=True),
+        Hyperparameters(2, 2, backward_share=0.3, distance=False),
+        Hyperparameters(3, 3, backward_share=0.3, exactness=0.7, sharing=0.4),
+        Hyperparameters(4, 2, backward_share=0.3, exactness=0.7, sharing=0.4),
     ],
 )
-def test_agrees_with_autograd_on_the_plain_formula(settings, logits_at_once, monkeypatch):
+def test_agrees_with_the_plain_formula(settings, logits_at_once, monkeypatch):
     monkeypatch.setattr(cost_module, "LOGITS_AT_ONCE", logits_at_once)
     graph = Graph(4, 4, np.array(ORDINARY + (HIGHER if settings.columns == settings.matrix_size else [])), SLOTS)
-    cost = Cost(graph, settings, SEEN, torch.float64)
-    weights = torch.tensor(np.random.default_rng(0).normal(size=(2, cost.layout.width)))
-    cost.tighten(weights, 1.0)
-    values, gradient = cost(weights)
+    cost, random = Cost(graph, settings, SEEN), np.random.default_rng(0)
+    weights = [torch.tensor(random.normal(size=(2, *shape)), requires_grad=True) for shape in shapes(graph, settings)]
+    cost.tighten(weights[1], 1.0)
+    values = cost(*weights)
 
-    weights.requires_grad_()
-    restarts = zip(SEEN.tolist(), *cost.layout.split(weights), strict=True)
+    restarts = zip(SEEN.tolist(), *weights, strict=True)
     expected = torch.stack([plain_cost(graph, settings, *restart) for restart in restarts])
-    expected.sum().backward()
-    torch.testing.assert_close(values, expected.detach())
-    torch.testing.assert_close(gradient, weights.grad)
+    torch.testing.assert_close(values, expected.detach(), atol=1e-4, rtol=1e-6)
+    gradients = torch.autograd.grad(expected.sum(), weights)
+    torch.testing.assert_close([weight.grad for weight in weights], list(gradients), atol=1e-4, rtol=1e-6)

@@ -1,13 +1,13 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from relatrix_models.control import Control
 from relatrix_models.data.graph import Graph, among
-from relatrix_models.embedding.definitions import fit_definitions
-from relatrix_models.embedding.dense.fit import continue_dense, fit_dense
+from relatrix_models.data.splits import Fold
+from relatrix_models.embedding import definitions
+from relatrix_models.embedding.dense.fit import continue_dense, fit_dense, fit_folds
 from relatrix_models.errors import Diverged
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers import tasks
@@ -20,12 +20,26 @@ RING = Numbering.of(tasks.addition_facts(5)).graph(tasks.addition_facts(5))
 QUICK = {"epochs": 150, "restarts": 2}
 
 
+def folds_of(graph):
+    parts = np.array_split(np.random.default_rng(0).permutation(graph.ordinary), 8 if len(graph.ordinary) > 23 else 1)
+    return [Fold(graph.without(part), part[::2], part[1::2]) for part in parts if len(parts) > 1]
+
+
 def fit(graph, control=None, **options):
-    return fit_dense(graph, TrainOptions(**options), control or Control())
+    seconds = options.get("max_seconds", 100)
+    return fit_dense(graph, folds_of(graph), TrainOptions(**options), seconds, control or Control())
 
 
-def first_share(ranker, facts, world):
-    return np.mean(ranks(ranker.scores, facts, world.answers, graph=world) == 1)
+def scorer(embedding, graph):
+    def score(anchors, links):
+        higher = graph.slots[links >> 1].any()
+        return definitions.scores(embedding, graph, anchors, links) if higher else embedding.scores(anchors, links)
+
+    return score
+
+
+def first_share(embedding, facts, world):
+    return np.mean(ranks(scorer(embedding, world), facts, world.answers, graph=world) == 1)
 
 
 def test_held_out_arithmetic_is_right_both_ways():
@@ -33,12 +47,10 @@ def test_held_out_arithmetic_is_right_both_ways():
     tested = np.random.default_rng(0).permutation(200) < 40
     graph, seen = world.with_facts(world.facts[~tested]), []
     found = fit(graph, Control(seen.append))
-    assert errors(found.ranker, world, world.facts[tested]) == 0
-    assert first_share(found.ranker, world.facts[tested], world) > 0.95
+    assert errors(found.embedding.scores, world, world.facts[tested]) == 0
+    assert first_share(found.embedding, world.facts[tested], world) > 0.95
 
-    held_out = np.concatenate([trial.held_out for trial in found.trials])
-    assert sorted(held_out.tolist()) == graph.facts.tolist()
-    assert not any(among(trial.held_out, trial.ranker.graph.facts).any() for trial in found.trials)
+    assert len(found.trials) == 8
     fractions = [progress.fraction for progress in seen]
     assert fractions == sorted(fractions)
     assert found.curve[-1]["validation_mrr"] > 0.8
@@ -53,12 +65,12 @@ def test_a_relation_is_learned_from_an_analogy(afterwards):
     world, tested = names.graph(facts), names.triples(fact for fact in facts if fact[1] == "has_son")
     graph = world.with_facts(world.facts[~among(world.facts, tested)])
     first = graph.with_facts(names.triples(fact for fact in facts if "has_son" not in fact)) if afterwards else graph
-    ranker = fit(first, restarts=24).ranker
+    embedding = fit(first, restarts=24).embedding
     if afterwards:
         free = np.arange(graph.relations) == graph.relations - 1
-        ranker = replace(ranker, graph=graph, embedding=fit_definitions(ranker.embedding, graph, free))
-    assert errors(ranker, world, tested) == 0
-    assert first_share(ranker, world.higher_order, world) == 1
+        embedding = definitions.fit_definitions(embedding, graph, free)
+    assert errors(embedding.scores, world, tested) == 0
+    assert first_share(embedding, world.higher_order, world) == 1
 
 
 def test_an_inverse_that_no_product_could_express():
@@ -66,7 +78,7 @@ def test_an_inverse_that_no_product_could_express():
     given = [*tasks.family_facts(), ("has_husband", "inverse", "has_wife"), ("has_father", "inverse", "father_of")]
     names = Numbering.of(given + turned)
     found = fit(names.graph(given), **QUICK)
-    assert first_share(found.ranker, names.triples(turned), names.graph(given + turned)) == 1
+    assert first_share(found.embedding, names.triples(turned), names.graph(given + turned)) == 1
 
 
 def test_an_irregular_graph_gets_the_block_form():
@@ -89,8 +101,8 @@ def test_an_irregular_graph_gets_the_block_form():
 )
 def test_each_kind_of_model_learns_its_facts(options, shape):
     found = fit(RING, **options)
-    assert found.ranker.embedding.entities.shape[1:] == shape
-    assert errors(found.ranker, RING, RING.facts) == 0
+    assert found.embedding.entities.shape[1:] == shape
+    assert errors(found.embedding.scores, RING, RING.facts) == 0
     assert (found.chosen["optimizer"] == "conjugate_gradient") == ("preset" in options)
 
 
@@ -109,8 +121,17 @@ def test_each_kind_of_model_learns_its_facts(options, shape):
 def test_odd_graphs(graph, preset):
     found = fit(graph, preset=preset)
     json.dumps([found.chosen, found.curve], allow_nan=False)
-    assert np.isfinite(ranks(found.ranker.scores, graph.facts, graph.answers, graph=graph)).all()
-    assert not len(graph.ordinary) or errors(found.ranker, graph, graph.ordinary) == 0
+    assert np.isfinite(ranks(scorer(found.embedding, graph), graph.facts, graph.answers, graph=graph)).all()
+    assert not len(graph.ordinary) or errors(found.embedding.scores, graph, graph.ordinary) == 0
+
+
+def test_a_folds_embedding_never_sees_what_the_fold_holds_out():
+    graph = Graph.plain(np.column_stack([np.arange(32), np.zeros(32, dtype=int), np.arange(32, 64)]))
+    found, folds = fit(graph, **QUICK), folds_of(graph)[:2]
+    for trials in (found.trials, fit_folds(graph, folds, found.chosen, 100, Control())):
+        for fold, trial in zip(folds, trials[:2], strict=True):
+            assert errors(trial.scores, graph, fold.graph.facts) == 0
+            assert errors(trial.scores, graph, np.concatenate([fold.watched, fold.held_out])) >= 3
 
 
 def test_a_run_resumes_from_its_checkpoint_exactly():
@@ -118,8 +139,8 @@ def test_a_run_resumes_from_its_checkpoint_exactly():
     whole = fit(RING, Control(checkpoint=lambda state: states.append(state())), **QUICK)
     resumed = fit(RING, Control(resumed_steps.append, restored=states[5]), **QUICK)
     assert resumed_steps[0].epoch == 101
-    assert np.array_equal(resumed.ranker.embedding.entities, whole.ranker.embedding.entities)
-    assert not np.array_equal(fit(RING, seed=1, **QUICK).ranker.embedding.entities, whole.ranker.embedding.entities)
+    assert np.array_equal(resumed.embedding.entities, whole.embedding.entities)
+    assert not np.array_equal(fit(RING, seed=1, **QUICK).embedding.entities, whole.embedding.entities)
 
 
 @pytest.mark.parametrize("options", [{"epochs": 10**6}, {"preset": "paper"}])
@@ -137,6 +158,6 @@ def test_divergence_is_an_error(options):
 def test_continuing_absorbs_changed_facts(options):
     found = fit(RING, **options)
     changed = RING.with_facts(np.where(RING.facts[:, 1:2] == 1, RING.facts[:, ::-1], RING.facts))
-    assert errors(found.ranker, changed, changed.facts) > 0
-    embedding = continue_dense(found.ranker.embedding, changed, found.chosen, 0, Control())
-    assert errors(replace(found.ranker, embedding=embedding), changed, changed.facts) == 0
+    assert errors(found.embedding.scores, changed, changed.facts) > 0
+    embedding = continue_dense(found.embedding, changed, found.chosen, 0, Control())
+    assert errors(embedding.scores, changed, changed.facts) == 0
