@@ -1,0 +1,53 @@
+"""Weighing the models' opinions by how they did on held-out rows.
+
+A row that lacks much of what the prediction rests on is another problem than a whole row, so it has its own weights.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from relatrix_models.cells.sheet import Values
+from relatrix_models.data.graph import Ids, Mask
+
+Loss = Callable[[Values, Mask], tuple[float, Values]]  # of some examples, summed, and its gradient in the weights
+
+_LACKING = (0.15, 0.5)  # shares of the features' importance
+STRATA = len(_LACKING) + 1
+_PULL = 3.0  # towards the starting weights, in examples' worth of loss
+
+
+def strata_of(lost: Values) -> Ids:
+    return np.searchsorted(_LACKING, lost).astype(np.int64)
+
+
+def blended(weights: Values, opinions: Values, lost: Values) -> Values:
+    """(rows, outputs) from (models, rows, outputs)."""
+    mixed: Values = np.einsum("rm,mrk->rk", weights[strata_of(lost)], opinions)
+    return mixed
+
+
+def fit_weights(loss: Loss, start: Values, lost: Values) -> Values:
+    """(strata, models). None is negative."""
+    strata = strata_of(lost)
+    pooled = _minimised(loss, start, strata == strata.min())
+    return np.array([_minimised(loss, pooled, strata == s) if s > strata.min() else pooled for s in range(STRATA)])
+
+
+def _minimised(loss: Loss, start: Values, examples: Mask) -> Values:
+    from scipy.optimize import minimize
+
+    def pulled(weights: Values) -> tuple[float, Values]:
+        value, gradient = loss(weights, examples)
+        shift = weights - start
+        return (value + _PULL * float(shift @ shift)) / count, (gradient + 2 * _PULL * shift) / count
+
+    if not (count := int(examples.sum())):
+        return start
+    found = minimize(pulled, start, jac=True, method="L-BFGS-B", bounds=[(0, 20)] * len(start), options={"maxiter": 30})
+    return np.asarray(found.x)
+
+
+def surely_positive(gains: Values) -> bool:
+    """Whether a mean gain is more than its standard error."""
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))

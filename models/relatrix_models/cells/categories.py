@@ -1,0 +1,77 @@
+"""From the models' opinions to a probability for each class."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from relatrix_models.cells.blend import STRATA, blended, fit_weights, surely_positive
+from relatrix_models.cells.sheet import Values
+from relatrix_models.cells.target import Target
+from relatrix_models.data.graph import Ids, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """A prediction."""
+
+    probabilities: Values  # (rows, classes)
+    best: Ids
+
+    def log_odds_against(self, target: Target, stored: Values) -> Values:
+        """How much likelier each stored value is as a slip than as the truth."""
+        codes, known = stored.astype(int).clip(max=len(target.prior) - 1), stored < len(target.prior)
+        truth = np.where(known, self.probabilities[np.arange(len(codes)), codes], 0.1 * self.probabilities.min(axis=1))
+        slip = (target.prior[codes] * known + 1 / len(target.prior)) / 2
+        return np.where(stored == self.best, -np.inf, np.log(slip / truth))
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryHead:
+    weights: Values  # (strata, models + 1); the last is for the prior
+    doubt: float  # the share of the prior in every answer: so many rows can prove no more
+
+    @classmethod
+    def baseline(cls, rows: int) -> "CategoryHead":
+        return cls(np.ones((STRATA, 1)), 1 / (rows + 1))
+
+    @classmethod
+    def fit(cls, target: Target, opinions: Values, models: int, lost: Values, labels: Values) -> "CategoryHead":
+        """The first ``models`` opinions are whole predictions, and the rest are votes."""
+        opinions, codes = _with_prior(target, opinions), labels.astype(int)
+
+        def loss(weights: Values, examples: Mask) -> tuple[float, Values]:
+            some, truths = opinions[:, examples], (np.arange(examples.sum()), codes[examples])
+            errors = _softmax(np.tensordot(weights.astype(np.float32), some, 1))
+            value = -float(np.log(errors[truths].astype(np.float64) + 1e-30).sum())
+            errors[truths] -= 1
+            return value, np.tensordot(some, errors, 2).astype(np.float64)
+
+        start = np.where(np.arange(len(opinions)) < models, 1 / models, 0)
+        return cls(fit_weights(loss, start, lost), 1 / (len(labels) + 1))
+
+    def predict(self, target: Target, opinions: Values, lost: Values) -> Classes:
+        chances = _softmax(blended(self.weights, _with_prior(target, opinions), lost))
+        chances = (1 - self.doubt) * chances + self.doubt * target.prior * (1 - self.doubt * (len(target.prior) == 1))
+        return Classes(chances, chances[:, : len(target.classes)].argmax(axis=1))
+
+
+def quality(target: Target, predicted: Classes, labels: Values) -> tuple[dict[str, Any], bool]:
+    """The held-out measures, and whether to use the model."""
+    codes = labels.astype(int)
+    accuracy, baseline = float(np.mean(predicted.best == codes)), float(np.mean(codes == 0))
+    gains = np.log(predicted.probabilities[np.arange(len(codes)), codes] / target.prior[codes])
+    # A model that only ever picks the commonest value is still of use where it knows when to doubt it.
+    useful = accuracy >= baseline and surely_positive(gains)
+    return {"accuracy": accuracy, "baseline": baseline, "beats_baseline": useful and accuracy > baseline}, useful
+
+
+def _with_prior(target: Target, opinions: Values) -> Values:
+    prior = np.broadcast_to(np.log(target.prior).astype(np.float32), (1, *opinions.shape[1:]))
+    return np.concatenate([opinions, prior])
+
+
+def _softmax(logits: Values) -> Values:
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    chances: Values = powers / powers.sum(axis=1, keepdims=True)
+    return chances
