@@ -31,6 +31,8 @@ class Settings(BaseSettings):
     max_body_mb: float = Field(default=64, gt=0)
     max_upload_mb: float = Field(default=2_048, gt=0)
     max_decompressed_mb: float = Field(default=4_096, gt=0)
+    max_work_seconds: float = Field(default=60, gt=0)
+    max_reply_mb: float = Field(default=200, gt=0)
     max_queued_jobs: int = Field(default=100, ge=1)
     cache_mb: float = Field(default=2_048, gt=0)
     training_memory_mb: float | None = Field(default=None, gt=0)

@@ -139,4 +139,4 @@ def test_a_batch_whose_limits_multiply_past_the_bound_is_refused(sqlite_server, 
     post_facts(sqlite_server.http, graph, [(n, "in", "x") for n in range(1000)])
     wide = {"all_of": [{"subject": 0, "path": ["in", "^in"] * 2}] * 16, "limit": 1000}
     refused = sqlite_server.http.post(f"/v1/graphs/{graph}/query", json={"queries": [wide] * 20})
-    assert "1,280,000" in problem(refused, 422, "invalid_request")["detail"]
+    assert "1,280,000" in problem(refused, 422, "too_costly")["detail"]

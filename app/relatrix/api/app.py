@@ -1,12 +1,16 @@
 """The application, put together."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from relatrix import __version__
 from relatrix.api import pages, problems
+from relatrix.api.metering import READERS, Meter
 from relatrix.api.metrics import Metrics
 from relatrix.api.middleware import Surround
 from relatrix.api.routes import comparators, facts, graphs, jobs, keys, models, questions
@@ -26,11 +30,18 @@ class _Application(FastAPI):
         return document
 
 
+@asynccontextmanager
+async def _lifespan(_: FastAPI) -> AsyncIterator[None]:
+    to_thread.current_default_thread_limiter().total_tokens += READERS  # so that readers cannot take every thread
+    yield
+
+
 def create_app(service: Service) -> FastAPI:
     app = _Application(
         title="Relatrix",
         version=__version__,
         description=_DESCRIPTION,
+        lifespan=_lifespan,
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
@@ -38,6 +49,9 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.state.writes = WriteTurns()
+    app.state.meter = Meter(service)
+    app.state.parsers = CapacityLimiter(2)  # a large body takes many times its size while it is parsed
+    probes = CapacityLimiter(8)  # threads of their own, which no other request can use up
     metrics = Metrics(service)
     app.add_middleware(Surround, service=service, metrics=metrics)
     problems.install(app)
@@ -50,12 +64,13 @@ def create_app(service: Service) -> FastAPI:
         app.include_router(group.router)
 
     @app.get("/readyz", include_in_schema=False)
-    def readyz() -> dict[str, object]:
-        return {"status": "ok", "workers": health.census(service)[1]}
+    async def readyz() -> dict[str, object]:
+        _, workers = await to_thread.run_sync(health.census, service, limiter=probes)
+        return {"status": "ok", "workers": workers}
 
     @app.get("/metrics", include_in_schema=False)
-    def prometheus() -> Response:
-        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+    async def prometheus() -> Response:
+        return Response(await to_thread.run_sync(metrics.text, limiter=probes), media_type=CONTENT_TYPE_LATEST)
 
     pages.install(app)
     return app

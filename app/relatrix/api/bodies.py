@@ -18,6 +18,8 @@ from relatrix.schemas.common import Refusal
 from relatrix.schemas.limits import JSON_DEPTH
 from relatrix.settings import MEGABYTE
 
+_MOST_CONTAINERS = 1_000_000
+_MOST_FIELDS = 10_000
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
@@ -59,24 +61,31 @@ def parameters(query_string: bytes, lists: Collection[str] = ()) -> dict[str, An
 
 
 def parse_json(text: bytes, what: str = "The body") -> Any:
-    if _depth(text) > JSON_DEPTH:
+    depth, containers = _shape(text)
+    if depth > JSON_DEPTH:
         raise Refusal(422, "too_deep", f"{what} is nested more than {JSON_DEPTH} levels deep. No route needs that.")
+    if containers > _MOST_CONTAINERS:  # each takes some thirty times its two bytes, once parsed
+        detail = f"{what} holds more than {_MOST_CONTAINERS:,} lists and objects. Send it in parts."
+        raise Refusal(422, "invalid_request", detail)
     try:
         return json.loads(text.decode("utf-8-sig"), object_pairs_hook=_distinct_keys, parse_constant=_no_constant)
     except ValueError as error:
         raise Refusal(422, "invalid_json", f"{what} is not valid UTF-8 JSON: {error}.") from None
 
 
-def _depth(text: bytes) -> int:
+def _shape(text: bytes) -> tuple[int, int]:
+    """How deep the lists and objects go, and how many there are."""
     unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), dtype=np.uint8)
     quotes = marks == ord('"')
     brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
     steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
-    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+    return int(steps.cumsum(dtype=np.int32).max(initial=0)), len(steps) // 2
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(pairs) > _MOST_FIELDS:  # validation would report on every one
+        raise Refusal(422, "invalid_request", f"An object has more than {_MOST_FIELDS:,} fields. Send fewer.")
     members = dict(pairs)
     if len(members) < len(pairs):
         repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]

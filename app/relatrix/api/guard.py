@@ -3,10 +3,12 @@
 This is a route class and not a dependency, because FastAPI reads a whole body before it runs any dependency.
 """
 
+import inspect
 from collections.abc import Callable, Coroutine
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
@@ -58,6 +60,8 @@ class GuardedRoute(APIRoute):
         handle = self.endpoint if is_bare else super().get_route_handler()
         scope, filters = extra["x-scope"], extra["x-filters-by-key"]  # a route that names no scope cannot start
         queues = scope != "read" and "requestBody" not in extra  # an upload takes its turn once it has arrived
+        # A bare route meters itself, and one that waits for a job does no work.
+        is_metered = scope == "read" and not is_bare and not inspect.iscoroutinefunction(self.endpoint)
         body_schema: Any = self.body_field.field_info.annotation if self.body_field else None
 
         async def guarded(request: Request) -> Response:
@@ -68,13 +72,20 @@ class GuardedRoute(APIRoute):
                 grant.require_graph(request.path_params.get("graph"))
             if "\0" in request.scope["path"]:
                 raise Refusal(422, "invalid_request", "The path holds a NUL character. Remove it.")
-            if not is_bare:
-                given = bodies.parameters(request.scope["query_string"])
-                if given and not self.dependant.query_params:
-                    raise invalid_request([{"loc": (name,), "type": "extra_forbidden", "msg": ""} for name in given])
+            if is_bare:
+                bare: Response = await handle(request)
+                return bare
+            given = bodies.parameters(request.scope["query_string"])
+            if given and not self.dependant.query_params:
+                raise invalid_request([{"loc": (name,), "type": "extra_forbidden", "msg": ""} for name in given])
+            turn: AbstractAsyncContextManager[None] = nullcontext()
+            receive = request.receive
             if body_schema is not None:
                 request = await _with_body(service, request, body_schema)
-            turn = request.app.state.writes.turn(request.path_params.get("graph")) if queues else nullcontext()
+            if queues:
+                turn = request.app.state.writes.turn(request.path_params.get("graph"))
+            elif is_metered:
+                turn = request.app.state.meter.metered(receive)
             async with turn:
                 response: Response = await handle(request)
             return response
@@ -109,7 +120,7 @@ async def _with_body(service: Service, request: Request, schema: type[BaseModel]
     text = await bodies.limited(request, service.settings.max_body_mb, "RELATRIX_MAX_BODY_MB").body()
     if len(text) <= _SMALL_BODY_BYTES:
         return _Validated(request, _content(text, schema))
-    return _Validated(request, await run_in_threadpool(_content, text, schema))
+    return _Validated(request, await to_thread.run_sync(_content, text, schema, limiter=request.app.state.parsers))
 
 
 def _content(text: bytes, schema: type[BaseModel]) -> BaseModel:

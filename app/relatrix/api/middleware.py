@@ -1,5 +1,6 @@
 """What surrounds every request: its id, the check on where it came from, its log line and its metrics."""
 
+import asyncio
 import ipaddress
 import logging
 import re
@@ -14,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from relatrix import logs
 from relatrix.api import problems
 from relatrix.api.metrics import Metrics
+from relatrix.engine.work import shutting_down
 from relatrix.schemas.common import Refusal
 from relatrix.services import keys
 from relatrix.services.context import Service
@@ -21,6 +23,9 @@ from relatrix.services.context import Service
 _log = logging.getLogger("relatrix.requests")
 
 _CALLERS_ID = re.compile(rb"[\w.:-]{1,128}")
+_FORWARDING = frozenset(
+    (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip")
+)
 
 
 def is_loopback(host: str) -> bool:
@@ -40,6 +45,18 @@ def _foreign(host: bytes, origin: bytes | None) -> str | None:
     except ValueError:
         return "Host"
     return None if origin in (None, b"http://" + host, b"https://" + host) else "Origin"
+
+
+def _from_elsewhere(headers: dict[bytes, bytes]) -> Refusal | None:
+    """Why a service with no key must not answer."""
+    if (header := _foreign(headers.get(b"host", b""), headers.get(b"origin"))) is not None:
+        code, sign = f"foreign_{header.lower()}", f"the {header} header names another"
+    elif not _FORWARDING.isdisjoint(headers):
+        code, sign = "forwarded_request", f"the {min(_FORWARDING.intersection(headers)).decode()} header shows a proxy"
+    else:
+        return None
+    detail = f"With no key, this service serves only its own machine, and {sign}. {keys.HOW_TO_MAKE_A_KEY}"
+    return Refusal(403, code, detail)
 
 
 class Surround:
@@ -69,22 +86,24 @@ class Surround:
             await send(message)
 
         try:
-            await self._check_source(headers)
+            if not self._keyed and (refusal := _from_elsewhere(headers)) is not None:
+                await self._require_keys(refusal)
             await self._app(scope, receive, send_marked)
         except Exception as error:
             if status:  # part of a download has gone out; breaking the connection shows that it is not whole
                 raise
             await problems.respond(problems.explain(error))(scope, receive, send_marked)
+        except asyncio.CancelledError:  # by Uvicorn, when a shutdown can wait no longer; it would answer in plain text
+            if status:
+                raise
+            await problems.respond(shutting_down().problem)(scope, receive, send_marked)
         finally:
             seconds = time.perf_counter() - start
             self._metrics.observe(scope["method"], getattr(scope.get("route"), "path", None), status, seconds)
             fields = {"method": scope["method"], "path": scope["path"], "status": status, "seconds": round(seconds, 6)}
             _log.info("request", extra={"fields": fields})
 
-    async def _check_source(self, headers: dict[bytes, bytes]) -> None:
-        if self._keyed or (header := _foreign(headers.get(b"host", b""), headers.get(b"origin"))) is None:
-            return
+    async def _require_keys(self, otherwise: Refusal) -> None:
         self._keyed = await run_in_threadpool(keys.required, self._service)
         if not self._keyed:
-            detail = f"With no key, this service serves only its own machine, and the {header} header names another."
-            raise Refusal(403, f"foreign_{header.lower()}", f"{detail} {keys.HOW_TO_MAKE_A_KEY}")
+            raise otherwise

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from relatrix.engine.work import Stopped
 from relatrix.schemas.common import Problem, Refusal, invalid_request
 from relatrix.store.faults import as_refusal
 
@@ -23,6 +24,8 @@ def respond(problem: Problem, headers: Mapping[str, str] | None = None) -> Respo
 
 
 def explain(error: Exception) -> Problem:
+    if isinstance(error, Stopped):
+        return error.refusal.problem
     if isinstance(error, ClientDisconnect):
         return Refusal(400, "incomplete_request", "The connection closed early, so nothing was stored.").problem
     if (refusal := as_refusal(error)) is None:

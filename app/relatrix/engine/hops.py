@@ -7,12 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic_core import to_json
 
 from relatrix.engine.numbering import ABSENT, Space
 from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, narrowing, numbers_of, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.view import View
-from relatrix.schemas.common import Refusal
+from relatrix.engine.work import too_costly
 from relatrix.schemas.limits import STEPS_SHOWN
 from relatrix.schemas.questions import Hop, Pattern, Query
 from relatrix_models.data.graph import Floats
@@ -26,16 +27,15 @@ class Reach:
     missing: list[int]  # names that the model lacks
 
 
-def check_size(view: View, queries: Sequence[Query]) -> None:
+def check_steps(view: View, queries: Sequence[Query]) -> None:
     """Each of a query's limits is modest, but in a batch they multiply."""
     steps = sum(
         min(query.limit, len(view.snapshot.names)) * sum(len(part.path or [part]) for part in query.all_of or [query])
         for query in queries
-        if query.path or query.all_of
     )
     if steps > STEPS_SHOWN:
         detail = f"The answers could hold {steps:,} `via` steps, over the limit of {STEPS_SHOWN:,}."
-        raise Refusal(422, "invalid_request", f"{detail} Lower `limit`, or send fewer queries at a time.")
+        too_costly(f"{detail} Lower `limit`, or send fewer queries at a time.")
 
 
 def resolve(view: View, pattern: Pattern) -> tuple[int, list[int]]:
@@ -47,6 +47,7 @@ def resolve(view: View, pattern: Pattern) -> tuple[int, list[int]]:
 
 
 def reach(view: View, pattern: Pattern) -> Reach:
+    view.work.check()
     if pattern.path is None and pattern.relation is None:
         between = relations_between(view, pattern)
 
@@ -79,8 +80,11 @@ def answer(view: View, query: Query) -> Ranking:
     picks = choose(view.snapshot.names, Wanted(query, only, np.flatnonzero(chances >= 1), reached[:0]), scored)
     missing = [number for part in parts for number in part.missing]
     result = reply(view, picks, chances[numbers_of(picks)].tolist(), missing)
+    size = 0
     for found, number in zip(result["answers"], numbers_of(picks), strict=True):
         found["via"] = [hop for part in parts for hop in part.via(number)]
+        size += len(to_json(found))  # with long names, one query's answers can be too large to build
+        view.work.check_reply(size)
     return result
 
 

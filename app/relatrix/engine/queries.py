@@ -35,10 +35,10 @@ def is_plain(query: Query) -> bool:
 
 
 def answer(view: View, queries: Sequence[Query]) -> list[Ranking | Failure]:
-    hops.check_size(view, queries)
     results: dict[int, Ranking | Failure] = {}
     waiting: tuple[dict[int, _Question], ...] = ({}, {})  # answered by entities, and by relations
     for place, query in enumerate(queries):
+        view.work.check()
         try:
             outcome = _begin(view, query)
         except Refusal as refusal:
@@ -52,6 +52,7 @@ def answer(view: View, queries: Sequence[Query]) -> list[Ranking | Failure]:
             places = list(questions)
             step = min(max(1, _SCORES_AT_ONCE // len(view.snapshot.names)), _QUESTIONS_AT_ONCE)
             for first in range(0, len(places), step):
+                view.work.check()
                 part = places[first : first + step]
                 results.update(zip(part, _rank(view, view.loaded, [questions[place] for place in part]), strict=True))
     return [results[place] for place in range(len(queries))]

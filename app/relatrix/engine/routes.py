@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from relatrix.engine import work
 from relatrix_models.data.graph import Answers, Ids
 
 Step = tuple[int, int, int]  # start, link, end
@@ -45,6 +46,7 @@ def track_record(stored: Answers, anchors: Ids, path: Sequence[int], link: int) 
 
 def _spread(stored: Answers, starts: Ids, links: Sequence[int]) -> Ids:
     """(routes, stops): the ways to follow the links. Where there are too many, those through hubs are dropped."""
+    work.current.get().check()
     routes = starts[:, None]
     for link in links:
         counts = stored.count(routes[:, -1], np.full(len(routes), link))

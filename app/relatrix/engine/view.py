@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from relatrix.engine import work
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.numbering import ABSENT
@@ -21,6 +22,7 @@ class View:
     def __init__(self, snapshot: Snapshot, loaded: Loaded | None) -> None:
         self.snapshot = snapshot
         self.loaded = loaded
+        self.work = work.current.get()
         self.lookup = Lookup(snapshot)
         self._model_links: dict[int, int] = {}  # a batch asks of the same few again and again
 
@@ -68,6 +70,7 @@ class View:
 
     def chances(self, anchors: Ids, link: int) -> Floats:
         """(anchors, names): the chance that each name answers the link. 1 if stored, 0 if it cannot be offered."""
+        self.work.check()
         chances = np.zeros((len(anchors), len(self.snapshot.names)), dtype=np.float32)
         if self.loaded is not None and (model_link := self.model_link(link)) != ABSENT:
             numbering, of_relations = self.loaded.numbering, self.ends_at_relation(link)

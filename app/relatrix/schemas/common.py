@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+from pydantic_core import CoreSchema
 
 from relatrix.schemas import limits
 
@@ -14,10 +23,27 @@ Version = Annotated[int, Field(ge=1, le=limits.LARGEST_INTEGER)]
 _ERRORS_SHOWN = 5
 
 
+def _stop_at_first_bad_item(schema: object) -> None:
+    """For every list of every request. Else one mistake made 100,000 times takes seconds to report."""
+    if isinstance(schema, dict):
+        if schema.get("type") == "list":
+            schema["fail_fast"] = True
+        schema = list(schema.values())
+    if isinstance(schema, list):
+        for part in schema:
+            _stop_at_first_bad_item(part)
+
+
 class Request(BaseModel):
     """What a caller sends. Nothing is guessed: an unknown field or a value of another type is refused."""
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: type[BaseModel], handler: GetCoreSchemaHandler) -> CoreSchema:
+        schema = handler(source)
+        _stop_at_first_bad_item(schema)
+        return schema
 
 
 class Parameters(BaseModel):

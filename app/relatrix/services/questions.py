@@ -2,74 +2,96 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
-from relatrix.engine import checks, equality, queries
+from relatrix.engine import checks, equality, hops, queries
 from relatrix.engine.evidence import Explainer
 from relatrix.engine.ranking import Ranking
-from relatrix.schemas.common import Batch, Failure, Refusal
+from relatrix.engine.view import View
+from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.facts import Statement
-from relatrix.schemas.questions import Equality, Explanation, Queries, Query, Statements, TermPairs, Verdict
+from relatrix.schemas.questions import Explanation, Queries, Query, Statements, TermPairs, Verdict
 from relatrix.services import loading
-from relatrix.services.batches import each, valid_items
 from relatrix.services.context import Service
+from relatrix.services.replies import Results
 
 # Up to this size a question takes about a millisecond, which is not worth handing to a thread.
 _QUICK_WEIGHTS, _QUICK_FACTS = 4_000_000, 200_000
+_ANSWERS_AT_ONCE = 100_000  # as objects they take several times the memory of their JSON
+_CHECKS_AT_ONCE = 250
 
 
 def ask(service: Service, graph: str, query: Query) -> Ranking | Failure:
-    return queries.answer(loading.view(service, graph, query.model_version), [query])[0]
+    view = loading.view(service, graph, query.model_version)
+    view.work.check()
+    return queries.answer(view, [query])[0]
 
 
 def ask_at_once(service: Service, graph: str, query: Query) -> Ranking | Failure | None:
     """As ``ask``, or None unless the answer is quick enough to work out on the event loop."""
-    if query.model_version is not None or not queries.is_plain(query):
+    if query.model_version is not None or query.where is not None or not queries.is_plain(query):
         return None
     view = loading.view_at_hand(service, graph)
     if view is None or view.loaded is None:
         return None
     if view.loaded.model.ranker.embedding.entities.size > _QUICK_WEIGHTS or len(view.snapshot.rows) > _QUICK_FACTS:
         return None
+    if query.relation not in view.snapshot.ids or (query.subject or query.object) not in view.snapshot.ids:
+        return None  # near names take a search
     return queries.answer(view, [query])[0]
 
 
-def ask_all(service: Service, graph: str, request: Queries) -> Batch[Ranking]:
-    def answer(valid: Sequence[Query]) -> list[Ranking | Failure]:
-        by_version: dict[int | None, list[int]] = defaultdict(list)
-        for place, query in enumerate(valid):
-            by_version[query.model_version].append(place)
-        results: dict[int, Ranking | Failure] = {}
-        for version, places in by_version.items():
-            try:
-                view = loading.view(service, graph, version or request.model_version)
-            except Refusal as refusal:
-                if version is None:
-                    raise
-                results.update(dict.fromkeys(places, Failure(error=refusal.problem)))
-            else:
-                results.update(zip(places, queries.answer(view, [valid[place] for place in places]), strict=True))
-        return [results[place] for place in range(len(valid))]
-
+def ask_all(service: Service, graph: str, request: Queries) -> Results:
     loading.head(service, graph)
-    return valid_items(request.queries, answer)
+    results = Results()
+    by_version: dict[int | None, dict[int, Query]] = defaultdict(dict)
+    for place, query in results.valid(request.queries).items():
+        by_version[query.model_version][place] = query
+    for version, asked in by_version.items():
+        try:
+            view = loading.view(service, graph, version or request.model_version)
+        except Refusal as refusal:
+            if version is None:
+                raise
+            for place in asked:
+                results.put(place, Failure(error=refusal.problem))
+        else:
+            _answer(view, asked, results)
+    return results
 
 
-def check(service: Service, graph: str, request: Statements) -> Batch[Verdict]:
-    view = loading.view(service, graph, request.model_version)
-    return valid_items(request.facts, lambda valid: checks.check(view, valid, request.prior))
+def _answer(view: View, asked: dict[int, Query], results: Results) -> None:
+    walks = {place: query for place, query in asked.items() if query.path or query.all_of}
+    hops.check_steps(view, list(walks.values()))
+    results.each(walks, lambda query: queries.answer(view, [query])[0])
+    if others := {place: query for place, query in asked.items() if place not in walks}:
+        at_once = _ANSWERS_AT_ONCE // max(query.limit for query in others.values())
+        results.together(others, partial(queries.answer, view), at_once)
 
 
-def explain(service: Service, graph: str, request: Statements) -> Batch[Explanation]:
-    view = loading.view(service, graph, request.model_version)
-    explainer = Explainer(view)
-
-    def explain_all(valid: Sequence[Statement]) -> list[Explanation | Failure]:
-        judged = zip(valid, checks.check(view, valid, request.prior), strict=True)
-        return [verdict if isinstance(verdict, Failure) else explainer.explain(one, verdict) for one, verdict in judged]
-
-    return valid_items(request.facts, explain_all)
+def check(service: Service, graph: str, request: Statements) -> Results:
+    view, results = loading.view(service, graph, request.model_version), Results()
+    results.together(results.valid(request.facts), partial(checks.check, view, prior=request.prior), _CHECKS_AT_ONCE)
+    return results
 
 
-def equal(service: Service, graph: str, request: TermPairs) -> Batch[Equality]:
-    view = loading.view(service, graph, request.model_version)
-    return each(request.pairs, lambda pair: equality.equal(view, pair))
+def explain(service: Service, graph: str, request: Statements) -> Results:
+    view, results = loading.view(service, graph, request.model_version), Results()
+    explainer, statements = Explainer(view), results.valid(request.facts)
+    listed: Sequence[Statement] = list(statements.values())
+    verdicts: list[Verdict | Failure] = []
+    for first in view.work.paced(range(0, len(listed), _CHECKS_AT_ONCE)):
+        verdicts += checks.check(view, listed[first : first + _CHECKS_AT_ONCE], request.prior)
+
+    def explained(judged: tuple[Statement, Verdict | Failure]) -> Explanation | Failure:
+        statement, verdict = judged
+        return verdict if isinstance(verdict, Failure) else explainer.explain(statement, verdict)
+
+    results.each(dict(zip(statements, zip(listed, verdicts, strict=True), strict=True)), explained)
+    return results
+
+
+def equal(service: Service, graph: str, request: TermPairs) -> Results:
+    view, results = loading.view(service, graph, request.model_version), Results()
+    results.each(results.valid(request.pairs), partial(equality.equal, view))
+    return results

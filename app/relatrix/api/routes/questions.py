@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
@@ -24,9 +25,11 @@ from relatrix.schemas.questions import (
     Verdict,
 )
 from relatrix.services import questions
+from relatrix.services.replies import IN_MEMORY_BYTES, Results
 
 router = guard.router("/v1/graphs/{graph}", "Questions")
 
+_JSON = "application/json"
 _OUTER_PLUS = re.compile(rb"=\+|\+(&|$)")
 _GRAPH: TypeAdapter[str] = TypeAdapter(Identifier)
 _PARAMETERS = [{"name": "graph", "in": "path", "required": True, "schema": _GRAPH.json_schema()}] + [
@@ -43,15 +46,16 @@ async def query(request: Request) -> Response:
     """
     # The busiest route reads its own parameters: FastAPI's way costs as much as the answer does.
     service, (graph, asked) = request.app.state.service, _read(request)
-    result = questions.ask_at_once(service, graph, asked) or await run_in_threadpool(
-        questions.ask, service, graph, asked
-    )
+    if (result := questions.ask_at_once(service, graph, asked)) is None:
+        async with request.app.state.meter.metered(request.receive):
+            result = await run_in_threadpool(questions.ask, service, graph, asked)
     if isinstance(result, Failure):
         return problems.respond(result.error)
     if _OUTER_PLUS.search(request.scope["query_string"]):
         detail = "A + at the start or end of a name was read as a space, and trimmed. In a URL, write + as %2B."
         result["warnings"].append(Notice(code="unescaped_plus", detail=detail))
-    return _as_it_is(result)
+    # Checking ranked answers against their schema would take as long as finding them, so only the tests do.
+    return Response(to_json(result), media_type=_JSON)
 
 
 def _read(request: Request) -> tuple[str, Query]:
@@ -64,29 +68,30 @@ def _read(request: Request) -> tuple[str, Query]:
         raise invalid_request(error.errors()) from None
 
 
-def _as_it_is(reply: object) -> Response:
-    """Checking ranked answers against their schema would take as long as finding them, so only the tests do."""
-    return Response(to_json(reply), media_type="application/json")
+def _sent(results: Results) -> Response:
+    if results.size <= IN_MEMORY_BYTES:
+        return Response(b"".join(results.chunks()), media_type=_JSON)
+    return StreamingResponse(results.chunks(), headers={"Content-Length": str(results.size)}, media_type=_JSON)
 
 
 @router.post("/query", response_model=Batch[Answers], openapi_extra=needs("read"))
 def query_batch(graph: Identifier, body: Queries, service: Running) -> Response:
-    return _as_it_is({"results": questions.ask_all(service, graph, body).results})
+    return _sent(questions.ask_all(service, graph, body))
 
 
-@router.post("/check", openapi_extra=needs("read"))
-def check(graph: Identifier, body: Statements, service: Running) -> Batch[Verdict]:
+@router.post("/check", response_model=Batch[Verdict], openapi_extra=needs("read"))
+def check(graph: Identifier, body: Statements, service: Running) -> Response:
     """The chance that each statement is true."""
-    return questions.check(service, graph, body)
+    return _sent(questions.check(service, graph, body))
 
 
-@router.post("/explain", openapi_extra=needs("read"))
-def explain(graph: Identifier, body: Statements, service: Running) -> Batch[Explanation]:
+@router.post("/explain", response_model=Batch[Explanation], openapi_extra=needs("read"))
+def explain(graph: Identifier, body: Statements, service: Running) -> Response:
     """The stored facts that support each statement, and the rules that join them."""
-    return questions.explain(service, graph, body)
+    return _sent(questions.explain(service, graph, body))
 
 
-@router.post("/equal", openapi_extra=needs("read"))
-def equal(graph: Identifier, body: TermPairs, service: Running) -> Batch[Equality]:
+@router.post("/equal", response_model=Batch[Equality], openapi_extra=needs("read"))
+def equal(graph: Identifier, body: TermPairs, service: Running) -> Response:
     """Whether two terms denote the same thing, or for terms with several answers the same set."""
-    return questions.equal(service, graph, body)
+    return _sent(questions.equal(service, graph, body))

@@ -1,0 +1,146 @@
+"""What one request may spend, and whose turn it is to compute.
+
+A loop that can run long calls ``view.work.check()`` between its steps. Work is measured as the thread's processor time,
+so no kind of question needs an estimate of its own, and a busy machine refuses nothing that an idle one answers.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from typing import NoReturn, TypeVar
+
+from relatrix.schemas.common import Refusal
+from relatrix.settings import MEGABYTE
+
+T = TypeVar("T")
+
+_BRIEF_SECONDS = 0.25  # a request that has used less goes ahead of the others, and may finish during a shutdown
+_CHECK_SECONDS = 0.005  # reading the thread's clock is a system call, too dear for every step of a tight loop
+_LOOK_SECONDS = 0.1
+_LEAST_SAMPLE = 4
+_SHARE_BEFORE_FORECAST = 1 / 30
+
+
+class Stopped(Exception):
+    """Ends the whole request. It is no ``Refusal``, which would fail only one item of a batch."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.problem.detail)
+        self.refusal = refusal
+
+
+def shutting_down() -> Refusal:
+    return Refusal(503, "shutting_down", "The service is stopping, and this request changed nothing. Send it again.")
+
+
+def too_costly(detail: str) -> NoReturn:
+    raise Stopped(Refusal(422, "too_costly", detail))
+
+
+class Turns:
+    """Lets a few requests compute at once. More would finish no sooner, starve the probes, and multiply the memory."""
+
+    def __init__(self, at_once: int, stopping: threading.Event) -> None:
+        self.stopping = stopping
+        self._at_once = at_once
+        self._running: set[Work] = set()
+        self._waiting: list[Work] = []
+        self._changed = threading.Condition()
+
+    def take(self, work: "Work") -> None:
+        """Return once it is this request's turn, which it may have to give up first."""
+        if not self._waiting and work in self._running:
+            return
+        with self._changed:
+            self._running.discard(work)
+            self._waiting.append(work)
+            try:
+                while len(self._running) >= self._at_once or work is not min(self._waiting, key=Work.precedence):
+                    if len(self._running) < self._at_once:
+                        self._changed.notify_all()
+                    self._changed.wait(_LOOK_SECONDS)
+                    work.require_wanted()
+                self._running.add(work)
+            finally:
+                self._waiting.remove(work)
+
+    def leave(self, work: "Work") -> None:
+        with self._changed:
+            self._running.discard(work)
+            self._changed.notify_all()
+
+
+class Work:
+    """One request's, used from one thread. With no ``turns``, as in a job, nothing is limited."""
+
+    def __init__(self, turns: Turns | None = None, seconds: float = math.inf, reply_bytes: float = math.inf) -> None:
+        self.abandoned = False  # set from the event loop when the client hangs up
+        self._turns = turns
+        self._most_seconds, self._most_bytes = seconds, reply_bytes
+        self._arrived = self._due = time.monotonic()
+        self._started: float | None = None  # at the first check, so that loading a graph is not charged to a question
+        self._seconds = 0.0
+
+    def check(self) -> None:
+        """Raise ``Stopped`` if the request is past its limit or no longer wanted. May wait for other requests."""
+        if self._turns is not None and time.monotonic() >= self._due:
+            self._check_now()
+
+    def _check_now(self) -> None:
+        if self._turns is None:
+            return
+        if self._started is None:
+            self._started = time.thread_time()
+        self._seconds = time.thread_time() - self._started
+        if self._seconds > self._most_seconds:
+            self._refuse("takes more than")
+        self.require_wanted()
+        self._turns.take(self)
+        self._due = time.monotonic() + _CHECK_SECONDS
+
+    def check_reply(self, size: int) -> None:
+        """Raise ``Stopped`` if a reply of at least this many bytes is too large."""
+        if size > self._most_bytes:
+            too_costly(
+                f"The reply would be over the limit of {self._most_bytes / MEGABYTE:g} MB (RELATRIX_MAX_REPLY_MB). "
+                "Lower `limit`, or send fewer items at a time."
+            )
+
+    def paced(self, steps: Sequence[T]) -> Iterator[T]:
+        """The steps, with a check before each. Refuses early if those done show that the rest cannot fit.
+
+        The first steps must be a fair sample. The forecast goes by their lower quartile, so it errs towards trying.
+        """
+        costs: list[float] = []
+        self._check_now()
+        for step in steps:
+            if len(costs) >= _LEAST_SAMPLE and self._seconds > _SHARE_BEFORE_FORECAST * self._most_seconds:
+                forecast = self._seconds + sorted(costs)[len(costs) // 4] * (len(steps) - len(costs))
+                if forecast > self._most_seconds:
+                    self._refuse(f"would take about {forecast:,.0f} s, and so more than")
+            before = self._seconds
+            yield step
+            if len(costs) + 1 < len(steps):  # finished work is not thrown away
+                self._check_now()
+                costs.append(self._seconds - before)
+
+    def require_wanted(self) -> None:
+        if self.abandoned:
+            raise Stopped(Refusal(400, "incomplete_request", "The connection closed before the answer was ready."))
+        if self._turns and self._turns.stopping.is_set() and self._seconds > _BRIEF_SECONDS:
+            raise Stopped(shutting_down())
+
+    def precedence(self) -> tuple[bool, float]:
+        return self._seconds > _BRIEF_SECONDS, self._arrived
+
+    def _refuse(self, how_long: str) -> NoReturn:
+        too_costly(
+            f"The request {how_long} the limit of {self._most_seconds:g} s of processor time "
+            "(RELATRIX_MAX_WORK_SECONDS). Send fewer items at a time, or shorter paths."
+        )
+
+
+_UNLIMITED = Work()
+current: ContextVar[Work] = ContextVar("work", default=_UNLIMITED)
