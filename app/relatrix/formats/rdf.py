@@ -114,7 +114,7 @@ class _Triples:
         collector = self._collector
         subject, predicate, object_ = quad.subject, quad.predicate.value, quad.object
         if isinstance(object_, Literal):
-            if collector.options.literals == "skip":
+            if collector.options.literals != "keep":
                 return self._skip_literal(quad, "Literals were skipped. To keep them, pass literals=keep.")
             if fault := name_fault(object_.value):
                 return self._skip_literal(quad, f"Literals were skipped; the one on line {line} {fault}.")

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from relatrix.schemas import limits
-from relatrix.schemas.common import Notice, Parameters, Reply
+from relatrix.schemas.common import Notice, Parameters, Problem, Reply
 from relatrix.schemas.facts import Fact, Written
 from relatrix.schemas.names import Name
 
@@ -18,7 +18,10 @@ class ExportOptions(Parameters):
 
 class ImportOptions(Parameters):
     filename: str | None = Field(default=None, description="Its ending says the format, unless `format` does.")
-    format: str | None = Field(default=None, description="csv, tsv, sif, json, jsonl, xlsx, nt, ttl, rdfxml or jsonld.")
+    format: str | None = Field(
+        default=None,
+        description="csv, tsv, sif, json, jsonl, xlsx, xls, ods, parquet, graphml, gml, obo, nt, ttl, rdfxml, jsonld.",
+    )
     columns: str | None = Field(
         default=None,
         description="S,R,O: the subject, relation and object columns, by name or by number from 1. Or S,O.",
@@ -34,14 +37,34 @@ class ImportOptions(Parameters):
     comments: bool | None = Field(
         default=None, description="Whether every row that starts with # is a comment, or none is."
     )
+    comment: str | None = Field(default=None, max_length=3, description="What starts a comment line, such as !.")
+    prefixes: str | None = Field(default=None, description="A,B: text to go before each subject and each object.")
+    missing: str | None = Field(default=None, description="A,B: cell texts that mean no value, such as NULL.")
+    split: str | None = Field(default=None, max_length=3, description="What separates the items of a list in a cell.")
+    unwrap: bool = Field(default=False, description="Take 'apostrophes', <brackets> and RDF's quotes off names.")
+    both_ways: bool = Field(default=False, description="Also store each fact reversed.")
     sheet: str | None = Field(
         default=None, description="A workbook's sheet, by name or by number from 1; or a list in JSON."
     )
     encoding: str | None = Field(default=None, description="Such as utf-8, windows-1250 or shift_jis.")
     base: str | None = Field(default=None, description="The IRI that an RDF file's relative IRIs start from.")
-    literals: Literal["skip", "keep"] = Field(default="skip", description="Whether an RDF literal becomes a name.")
+    literals: Literal["attributes", "skip", "keep"] = Field(
+        default="attributes", description="Whether RDF literals become labels and attributes, nothing, or names."
+    )
+    restrictions: Literal["keep", "flatten"] = Field(
+        default="keep", description="Whether 'a subclass of: partOf some Wheel' in OWL becomes one fact about partOf."
+    )
     on_error: Literal["fail", "skip"] = Field(default="fail", description="What a bad row does to the import.")
     dry_run: bool = Field(default=False, description="Read the file and count, but store nothing.")
+
+
+class BadRow(Reply):
+    line: int
+    detail: str
+
+
+class BadRows(Problem):
+    bad_rows: list[BadRow] = Field(description="The first 100.")
 
 
 class Reading(Reply):
@@ -57,7 +80,9 @@ class Reading(Reply):
         default=None, description="Which column gave the subject, relation, object, holds."
     )
     available_columns: list[str] | None = Field(default=None, description="Every column, as `columns` would name it.")
+    ignored_columns: list[str] = Field(default=[], description="The columns that nothing was read from.")
     skipped: int = Field(default=0, description="Rows and triples that gave no fact. The warnings say why.")
+    bad_rows: list[BadRow] = Field(default=[], description="With on_error=skip, the first 100 rows that were bad.")
     warnings: list[Notice] = Field(default=[])
     preview: list[Fact] = Field(default=[], description="The first facts in the file.")
 

@@ -1,0 +1,1 @@
+"""Files to facts and entities, and back."""

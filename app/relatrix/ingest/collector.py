@@ -1,0 +1,165 @@
+"""Where every reader puts what it finds: facts, entities, bad rows and warnings."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from relatrix.ingest.problems import listed, unreadable
+from relatrix.ingest.sources.batches import Mask, Texts, why_unusable
+from relatrix.schemas.common import Notice
+from relatrix.schemas.facts import Declaration
+from relatrix.schemas.files import BadRow, BadRows, ImportOptions
+from relatrix.schemas.names import clean_name
+
+Rows = NDArray[np.int32]  # (n, 4): subject, relation and object as positions in `names`, then holds
+
+BAD_ROWS = 100
+CHUNK_ROWS = 250_000
+SLOTS = ("subject", "relation", "object")
+
+
+class _Ids(dict[str, int]):
+    """The position in `names` of each spelling met, or -1 if it is no name. A spelling is cleaned once."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+
+    def __missing__(self, raw: str) -> int:
+        try:
+            name = clean_name(raw)
+        except ValueError:
+            return -1
+        position = self[raw] = self.setdefault(name, len(self.names))
+        if position == len(self.names):
+            self.names.append(name)
+        return position
+
+
+class Collector(AbstractContextManager["Collector"]):
+    """Facts wait as integers in a temporary file, so that memory does not grow with their number."""
+
+    def __init__(self, options: ImportOptions) -> None:
+        self.options = options
+        self.declarations: list[Declaration] = []
+        self.entities: list[Iterable[Any]] = []
+        self.bad_rows: list[BadRow] = []
+        self.skipped = 0
+        self._ids = _Ids()
+        self.names = self._ids.names  # including those of rows that were then left out
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self._contradicted: set[tuple[int, ...]] = set()
+        self._details: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+        self._bad_row_count = 0
+
+    def __exit__(self, *_: object) -> None:
+        self._spool.close()
+
+    def add_columns(self, lines: NDArray[np.int64], columns: Sequence[Texts], holds: Mask | bool = True) -> None:
+        """Adds facts, given their subjects, relations and objects. One with a bad name is a bad row."""
+        by_row = np.arange(3 * len(lines)).reshape(3, -1).T.ravel()  # names are numbered in the file's order
+        cells = pa.concat_arrays(columns).fill_null("").take(by_row).dictionary_encode()
+        ids = np.fromiter(map(self._ids.__getitem__, cells.dictionary.to_pylist()), np.int32)
+        rows = np.empty((len(lines), 4), np.int32)
+        rows[:, :3], rows[:, 3] = ids[cells.indices.to_numpy()].reshape(-1, 3), holds
+        bad = rows.min(axis=1) < 0
+        for row in np.flatnonzero(bad).tolist():
+            slot = int(rows[row].argmin())
+            self.bad_row(int(lines[row]), f"the {SLOTS[slot]} {name_fault(cells[3 * row + slot].as_py())}")
+        self._spool.seek(0, 2)
+        self._spool.write(rows[~bad].tobytes())
+        if self._bad_row_count > BAD_ROWS:
+            self._refuse_bad_rows()
+
+    def chunks(self) -> Iterator[Rows]:
+        """The facts, in the file's order."""
+        for offset in range(0, self._spool.seek(0, 2), 16 * CHUNK_ROWS):
+            self._spool.seek(offset)
+            rows = np.frombuffer(self._spool.read(16 * CHUNK_ROWS), np.int32).reshape(-1, 4)
+            if self._contradicted:
+                rows = rows[[tuple(row) not in self._contradicted for row in rows[:, :3].tolist()]]
+            if len(rows):
+                yield rows
+
+    def bad_row(self, line: int, cause: str) -> None:
+        self.skipped += 1
+        self._bad_row_count += 1
+        if len(self.bad_rows) < BAD_ROWS or line < self.bad_rows[-1].line:
+            self.bad_rows = sorted([*self.bad_rows, BadRow(line=line, detail=cause)], key=lambda row: row.line)
+            del self.bad_rows[BAD_ROWS:]
+
+    def skip(self, code: str, detail: str, times: int = 1) -> None:
+        """Counts something that is in order but is no fact."""
+        self.skipped += times
+        self.count(code, detail, times)
+
+    def count(self, code: str, detail: str, times: int = 1) -> None:
+        """Warns once, with the first detail given and the number of times."""
+        if times:
+            self._counts[code] += times
+            self.warn(code, detail)
+
+    def warn(self, code: str, detail: str) -> None:
+        self._details.setdefault(code, detail)
+
+    def finish(self) -> None:
+        """Refuses a file with bad rows or contradictions, unless they may be skipped."""
+        self._refuse_bad_rows()
+        denied = [_hashes(rows[rows[:, 3] == 0]) for rows in self.chunks()]
+        if not any(map(len, denied)):
+            return
+        false = np.sort(np.concatenate(denied))
+        both = np.unique(np.concatenate([_hashes(_among(rows[rows[:, 3] == 1], false)) for rows in self.chunks()]))
+        suspects = Counter(tuple(row) for rows in self.chunks() for row in _among(rows, both).tolist())
+        clashes = [row for row in suspects if (*row[:3], 1 - row[3]) in suspects]
+        if not clashes:
+            return
+        cause = f"The file says that ({listed([self.names[name] for name in clashes[0][:3]])}) is both true and false."
+        if self.options.on_error == "fail":
+            remedy = "Remove one of the rows, or pass on_error=skip to leave such statements out."
+            raise unreadable(f"{cause} {remedy}", code="contradiction")
+        self._contradicted = {row[:3] for row in clashes}
+        self.skip("contradiction", f"{cause} Such rows were skipped.", sum(suspects[row] for row in clashes))
+
+    def warnings(self) -> list[Notice]:
+        details = [
+            (code, f"{detail} ({self._counts[code]:,} in all.)" if code in self._counts else detail)
+            for code, detail in self._details.items()
+        ]
+        details += [("bad_row", f"Line {row.line} was skipped: {row.detail}.") for row in self.bad_rows]
+        if more := self._bad_row_count - len(self.bad_rows):
+            details.append(("bad_row", f"{more:,} more bad rows were skipped."))
+        return [Notice(code=code, detail=detail) for code, detail in details]
+
+    def _refuse_bad_rows(self) -> None:
+        if self.bad_rows and self.options.on_error == "fail":
+            first, *others = self.bad_rows
+            lines = ", ".join(str(row.line) for row in others) + ", and more" * (self._bad_row_count > BAD_ROWS)
+            cause = f"{first.detail}. Correct it, or pass on_error=skip to leave such rows out."
+            refusal = unreadable(f"{cause} Other bad lines: {lines}." if others else cause, first.line, "bad_row")
+            refusal.problem = BadRows(**dict(refusal.problem), bad_rows=self.bad_rows)
+            raise refusal
+
+
+def _hashes(rows: Rows) -> NDArray[np.int64]:
+    return rows[:, :3] @ np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 1])
+
+
+def _among(rows: Rows, ordered: NDArray[np.int64]) -> Rows:
+    hashes = _hashes(rows)
+    return rows[np.searchsorted(ordered, hashes) < np.searchsorted(ordered, hashes, "right")]
+
+
+def name_fault(cell: str) -> str | None:
+    """Why the cell is no name, to follow the words "the subject"."""
+    try:
+        clean_name(cell)
+    except ValueError as error:
+        return why_unusable(cell) or (f"is no name: {error}" if cell.strip() else "is empty")
+    return None

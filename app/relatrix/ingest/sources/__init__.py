@@ -1,0 +1,1 @@
+"""Uploads as tables of text. Nothing here knows what a fact is."""

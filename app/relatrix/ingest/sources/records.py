@@ -1,0 +1,78 @@
+"""Lists and objects as the rows of a table. An object's keys are its header."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from relatrix.ingest.problems import unreadable
+from relatrix.ingest.sources.batches import JSON_FALSE, JSON_TRUE, UNUSABLE, Row, Table, batched, typed
+
+# Gives the values with their lines, anew at each call.
+Records = Callable[[], Iterator[tuple[int, Any]]]
+
+GIVEN_TWICE = object()
+_KEYS = 1_000
+_NESTED = ("properties", "attributes", "metadata")
+_IDENTIFIERS = ("id", "@id", "name", "label", "value")  # `value` names a thing in SPARQL's results, but is a size in D3
+
+
+class Broken(NamedTuple):
+    """Stands for a line that is not JSON."""
+
+    cause: str
+
+
+def records_table(records: Records, name: str = "") -> Table:
+    # A key such as `negated` may first appear at the very end, so all keys are gathered before any row is read.
+    keys: dict[str, Any] | None = None
+    for line, value in records():
+        if keys is None and isinstance(value, list):
+            break
+        if isinstance(value, dict) and not ((found := fields(value)).keys() <= (keys or {}).keys() and keys):
+            keys = (keys or {}) | dict.fromkeys(found)
+            if len(keys) > _KEYS:
+                raise unreadable(f"the objects have over {_KEYS:,} keys. Give a list with one object a row.", line)
+    header = None if keys is None else [key.encode(errors="backslashreplace").decode() for key in keys]
+    return Table(lambda: batched(((line, _row(value, keys)) for line, value in records()), typed=True), name, header)
+
+
+def fields(record: dict[str, Any]) -> dict[str, Any]:
+    """The record with the wrappings of Cytoscape, APOC and others taken off."""
+    if isinstance(record.get("data"), dict) and "source" in record["data"]:
+        return dict(record["data"])
+    for name in _NESTED:
+        if isinstance(record.get(name), dict):
+            nested = {f"{name}.{key}": value for key, value in record[name].items()}
+            record = {key: value for key, value in record.items() if key != name} | nested
+    if record.get("type") == "node" and "id" in record:
+        return {"_id": record["id"], "_start": None, "_end": None, "_type": None}
+    if record.get("type") == "relationship" and isinstance(record.get("start"), dict):
+        return record | {"_start": record["start"], "_end": record.get("end"), "_type": record.get("label")}
+    return record
+
+
+def _row(value: Any, keys: dict[str, Any] | None) -> Row:
+    if keys is None and isinstance(value, list):
+        return list(map(cell, value))
+    if keys is not None and isinstance(value, dict):
+        row = list(map(cell, map(fields(value).get, keys)))
+        return row if any(map(str.strip, row)) else [UNUSABLE + "the JSON object has no values"]
+    wanted = "an object or a list" if keys is None else "an object like the others"
+    return [UNUSABLE + (value.cause if isinstance(value, Broken) else f"the value is not {wanted}")]
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return ""
+    if isinstance(value, bool):
+        return typed(JSON_TRUE, "true") if value else typed(JSON_FALSE, "false")
+    if isinstance(value, int):
+        return typed(str(value), str(value))
+    if value is GIVEN_TWICE:
+        return UNUSABLE + "is given twice, with different values"
+    if isinstance(value, dict) and (key := next((key for key in _IDENTIFIERS if key in value), None)):
+        return cell(value[key])
+    if isinstance(value, dict | list | tuple):
+        return UNUSABLE + "is a list or an object, not text or an integer"
+    return typed(f"{UNUSABLE}is the number {float(value)}, not text or an integer", repr(float(value)))
