@@ -13,7 +13,7 @@ from relatrix.api import pages, problems
 from relatrix.api.metering import READERS, Meter
 from relatrix.api.metrics import Metrics
 from relatrix.api.middleware import Surround
-from relatrix.api.routes import comparators, facts, graphs, jobs, keys, models, questions
+from relatrix.api.routes import comparators, entities, facts, graphs, jobs, keys, models, questions
 from relatrix.api.turns import WriteTurns
 from relatrix.services import health
 from relatrix.services.context import Service
@@ -60,7 +60,7 @@ def create_app(service: Service) -> FastAPI:
     async def livez() -> dict[str, str]:
         return {"status": "ok"}
 
-    for group in (questions, facts, graphs, jobs, models, comparators, keys):
+    for group in (questions, facts, entities, graphs, jobs, models, comparators, keys):
         app.include_router(group.router)
 
     @app.get("/readyz", include_in_schema=False)

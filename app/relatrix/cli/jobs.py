@@ -95,5 +95,11 @@ def _show_evaluation(result: dict[str, Any]) -> None:
 
 def _show_findings(items: list[dict[str, Any]]) -> None:
     slots = ("left", "right") if items and "left" in items[0] else ("subject", "relation", "object")
-    rows = ((*(item[slot] for slot in slots), output.probability(item["probability"])) for item in items)
+    rows = (
+        (
+            *(output.named(item[slot], item.get(f"{slot}_label")) for slot in slots),
+            output.probability(item["probability"]),
+        )
+        for item in items
+    )
     output.listing(items, (*map(str.title, slots), "Probability"), rows, as_json=False)

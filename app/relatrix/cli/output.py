@@ -16,7 +16,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from relatrix.schemas.common import Notice
-from relatrix.schemas.facts import Triple
+from relatrix.schemas.facts import Cited
 
 # Control characters, line breaks, and the marks that reorder what follows them.
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -97,8 +97,12 @@ def probability(share: float | None) -> Text:
     return Text.assemble(f"{share:.3f} ", (bar, "cyan"))
 
 
-def sentence(fact: Triple) -> str:
-    return f"({fact.subject}, {fact.relation}, {fact.object})"
+def named(name: str, label: str | None) -> str:
+    return name if label in (None, name) else f"{label} [{name}]"
+
+
+def sentence(fact: Cited) -> str:
+    return f"({named(fact.subject, fact.subject_label)}, {fact.relation}, {named(fact.object, fact.object_label)})"
 
 
 def count(number: int, noun: str) -> str:

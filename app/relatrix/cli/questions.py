@@ -1,16 +1,18 @@
 """Commands that ask a graph something: ask, check, explain and equal."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from relatrix.cli import options, output
+from relatrix.cli.labels import trying_labels
 from relatrix.cli.reading import read_local_facts, reads_files
 from relatrix.cli.running import ExitCode, complain, connected
-from relatrix.client import DEFAULT_URL, Failure, RelatrixError
-from relatrix.schemas.questions import Answers, FromModel, Known, Verdict
+from relatrix.client import DEFAULT_URL, Failure, Graph, RelatrixError
+from relatrix.schemas.questions import Answers, Equality, FromModel, Known, Verdict
 
 Reply = TypeVar("Reply", bound=FromModel)
 
@@ -33,6 +35,7 @@ def ask(
     where: Annotated[
         tuple[str, str] | None, typer.Option(metavar="RELATION OBJECT", help="Only answers with this stored fact.")
     ] = None,
+    type: Annotated[str | None, typer.Option(help="Only answers of this type.")] = None,
     model_version: options.Pin = None,
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
@@ -42,16 +45,22 @@ def ask(
     if (subject, path or relation, object).count(None) != 1:
         raise typer.BadParameter("Give exactly two of --subject, --relation (or --path) and --object.")
     with connected(url, key, as_json) as client:
-        reply = client.graph(graph).query(
-            subject=subject,
-            relation=relation,
-            object=object,
-            path=path or None,
-            limit=limit,
-            known=known,
-            candidates=candidates or None,
-            where={"relation": where[0], "object": where[1]} if where else None,
-            model_version=model_version,
+        chosen = client.graph(graph)
+        reply = trying_labels(
+            chosen,
+            [subject, object, where and where[1], *(candidates or [])],
+            lambda named: chosen.query(
+                subject=named(subject),
+                relation=relation,
+                object=named(object),
+                path=path or None,
+                limit=limit,
+                known=known,
+                candidates=list(map(named, candidates)) if candidates else None,
+                where={"relation": where[0], "object": named(where[1])} if where else None,
+                type=type,
+                model_version=model_version,
+            ),
         )
     _remark([reply])
     if as_json:
@@ -68,7 +77,8 @@ def _show_answers(reply: Answers) -> None:
     for answer in reply.answers:
         via = "; ".join(f"{output.sentence(hop)} {hop.status}" for hop in answer.via or [])
         source = "stored" if answer.known else "predicted"
-        rows.append((answer.rank, answer.name, output.probability(answer.probability), source, via)[: len(headings)])
+        shown = output.named(answer.name, answer.label)
+        rows.append((answer.rank, shown, output.probability(answer.probability), source, via)[: len(headings)])
     output.listing(reply.answers, headings, rows, as_json=False)
 
 
@@ -91,10 +101,15 @@ def check(
     if (statement is None) == (file is None):
         raise typer.BadParameter("Give either a subject, a relation and an object, or --file.")
     with connected(url, key, as_json) as client:
-        facts = [statement] if statement else []
-        facts += [(fact.subject, fact.relation, fact.object) for fact in read_local_facts(file, how)] if file else []
-        results = client.graph(graph).check(facts, prior=prior, model_version=model_version)
-        alone = _only(results) if statement else None
+        chosen, alone = client.graph(graph), None
+        judge = partial(chosen.check, prior=prior, model_version=model_version)
+        results: Sequence[Verdict | Failure]
+        if statement:
+            alone = _about(chosen, statement, judge)
+            facts, results = [statement], [alone]
+        elif file:
+            facts = [(fact.subject, fact.relation, fact.object) for fact in read_local_facts(file, how)]
+            results = judge(facts)
     _remark([result for result in results if not isinstance(result, Failure)])
     if as_json:
         output.print_json(alone or {"facts": facts, "results": results})
@@ -103,7 +118,7 @@ def check(
         output.table(("Subject", "Relation", "Object", "Verdict", "Probability"), rows)
     failures = [(at, result.error) for at, result in enumerate(results, 1) if isinstance(result, Failure)]
     for at, problem in failures:
-        complain(f"Statement {at}: {problem.detail}", problem.code, problem.suggestions)
+        complain(f"Statement {at}: {problem.detail}", problem.code, problem.suggestions, None)
     if failures:
         raise typer.Exit(ExitCode.REFUSED)
 
@@ -119,7 +134,8 @@ def explain(
 ) -> None:
     """Show the rules and stored facts that support a statement."""
     with connected(url, key, as_json) as client:
-        reply = _only(client.graph(graph).explain([statement], prior=prior, model_version=model_version))
+        chosen = client.graph(graph)
+        reply = _about(chosen, statement, partial(chosen.explain, prior=prior, model_version=model_version))
     _remark([reply])
     if as_json:
         output.print_json(reply)
@@ -147,21 +163,30 @@ def equal(
     as_json: options.AsJson = False,
 ) -> None:
     """Say whether two terms denote the same thing."""
-    pair = {
-        "left": {"subject": left, "path": left_path or None},
-        "right": {"subject": right, "path": right_path or None},
-    }
+    terms = {"left": (left, left_path), "right": (right, right_path)}
     with connected(url, key, as_json) as client:
-        reply = _only(client.graph(graph).equal([pair], model_version=model_version))
+        chosen = client.graph(graph)
+
+        def compare(named: Callable[[str], str]) -> Equality:
+            pair = {side: {"subject": named(start), "path": path or None} for side, (start, path) in terms.items()}
+            return _only(chosen.equal([pair], model_version=model_version))
+
+        reply = trying_labels(chosen, [left, right], compare)
     _remark([reply])
     verdict = {True: "Equal", False: "Not equal", None: "Unknown"}[reply.equal]
     output.done(f"{verdict}: the probability of equality is {output.plain(reply.probability)}.", reply, as_json)
 
 
+def _about(graph: Graph, statement: tuple[str, str, str], judge: Callable[..., Sequence[Reply | Failure]]) -> Reply:
+    subject, relation, end = statement
+    return trying_labels(graph, [subject, end], lambda named: _only(judge([(named(subject), relation, named(end))])))
+
+
 def _only(results: Sequence[Reply | Failure]) -> Reply:
     [result] = results
     if isinstance(result, Failure):
-        raise RelatrixError(result.error.code, result.error.detail, result.error.status, result.error.suggestions)
+        error = result.error
+        raise RelatrixError(error.code, error.detail, error.status, error.suggestions)
     return result
 
 

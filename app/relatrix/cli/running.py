@@ -38,13 +38,13 @@ def connected(url: str, key: str | None, as_json: bool) -> Iterator[Client]:
 
 
 def _ended(error: RelatrixError, as_json: bool) -> typer.Exit:
-    complain(error.detail, error.code, error.suggestions)
+    complain(error.detail, error.code, error.suggestions, error.labels)
     if error.status == 401:
         output.tell("Give a key with --key or RELATRIX_API_KEY.")
     if remedies := _as_flags(error.detail):
         output.tell(f"On the command line: {', '.join(remedies)}")
     if as_json:
-        fields = ("code", "status", "detail", "suggestions", "line")
+        fields = ("code", "status", "detail", "suggestions", "labels", "line")
         output.print_json({"error": {name: getattr(error, name) for name in fields}})
     if isinstance(error, JobFailed):
         return typer.Exit(ExitCode.JOB_FAILED)
@@ -63,10 +63,13 @@ def _as_flags(detail: str) -> list[str]:
     return list(dict.fromkeys(flags))
 
 
-def complain(detail: str, code: str, suggestions: list[str] | None) -> None:
+def complain(detail: str, code: str, suggestions: list[str] | None, labels: dict[str, str] | None) -> None:
     output.tell(f"Error: {detail} [{code}]", "red")
     if any(repr(name) not in detail for name in suggestions or []):
-        output.tell(f"Near names: {', '.join(map(repr, suggestions or []))}")
+        shown = (
+            f"{name!r} ({labels[name]})" if labels and name in labels else repr(name) for name in suggestions or []
+        )
+        output.tell(f"Near names: {', '.join(shown)}")
 
 
 def _progress(amount: DownloadColumn | TaskProgressColumn) -> Progress:

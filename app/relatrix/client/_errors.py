@@ -7,7 +7,7 @@ from relatrix.schemas.jobs import Job
 class RelatrixError(Exception):
     """Something went wrong. Branch on `code`; `detail` names the cause and the remedy.
 
-    `status` is the HTTP status, or None where the service gave none.
+    `status` is the HTTP status, or None where the service gave none. `labels` has those of the `suggestions`.
     """
 
     def __init__(
@@ -17,6 +17,7 @@ class RelatrixError(Exception):
         status: int | None = None,
         suggestions: list[str] | None = None,
         line: int | None = None,
+        labels: dict[str, str] | None = None,
     ) -> None:
         super().__init__(code, detail)
         self.code = code
@@ -24,6 +25,7 @@ class RelatrixError(Exception):
         self.status = status
         self.suggestions = suggestions or []
         self.line = line
+        self.labels = labels or {}
 
     def __str__(self) -> str:
         return f"{self.detail} [{self.code}]"
@@ -46,7 +48,9 @@ class JobFailed(RelatrixError):
 
 
 def refused(problem: Problem) -> RelatrixError:
-    return RelatrixError(problem.code, problem.detail, problem.status, problem.suggestions, problem.line)
+    return RelatrixError(
+        problem.code, problem.detail, problem.status, problem.suggestions, problem.line
+    )
 
 
 def invalid(detail: str) -> RelatrixError:

@@ -11,21 +11,32 @@ from relatrix.client._errors import invalid, refused
 from relatrix.client._files import File, OnBytes
 from relatrix.client._inputs import (
     SLOTS,
+    EntityLike,
     FactLike,
     ImportOptions,
     Name,
     Query,
     Term,
     TrainOptions,
+    checked_entities,
     checked_facts,
     fields,
     identifier,
     split,
 )
-from relatrix.client._transport import CONNECT_SECONDS, Transport
+from relatrix.client._transport import CONNECT_SECONDS, R, Transport
 from relatrix.schemas import limits
 from relatrix.schemas.common import Batch, Failure, Page
-from relatrix.schemas.facts import Declared, Deleted, Entity, Fact, GraphSummary, Kind, Relation, Written
+from relatrix.schemas.entities import (
+    Attribute,
+    AttributeKind,
+    AttributesDeclared,
+    EntitiesDeleted,
+    EntitiesWritten,
+    Entity,
+    EntityDetails,
+)
+from relatrix.schemas.facts import Declared, Deleted, Fact, GraphSummary, Kind, Relation, Written
 from relatrix.schemas.files import ExportFormat, Imported
 from relatrix.schemas.jobs import Job, ModelVersion
 from relatrix.schemas.questions import Answers, Equality, Explanation, Verdict
@@ -55,14 +66,11 @@ class Graph:
     def add_facts(self, facts: Iterable[FactLike], *, holds: bool = True) -> Written:
         """Store any number of facts. All are checked before the first is sent."""
         parts = split(checked_facts(facts), limits.WRITE_FACTS)
-        replies = self._transport.write(Written, f"{self._path}/facts", "facts", parts, holds=holds)
-        added, existing = sum(reply.added for reply in replies), sum(reply.existing for reply in replies)
-        return Written(added=added, existing=existing, revision=replies[-1].revision)
+        return _summed(self._transport.write(Written, f"{self._path}/facts", "facts", parts, holds=holds))
 
     def delete_facts(self, facts: Iterable[FactLike]) -> Deleted:
         parts = split(checked_facts(facts), limits.WRITE_FACTS)
-        replies = self._transport.write(Deleted, f"{self._path}/facts/delete", "facts", parts)
-        return Deleted(deleted=sum(reply.deleted for reply in replies), revision=replies[-1].revision)
+        return _summed(self._transport.write(Deleted, f"{self._path}/facts/delete", "facts", parts))
 
     def facts(
         self,
@@ -71,12 +79,10 @@ class Graph:
         relation: Name | None = None,
         object: Name | None = None,
         holds: bool | None = None,
+        labels: bool = False,
     ) -> Iterator[Fact]:
-        path = f"{self._path}/facts"
-        return self._transport.pages(Page[Fact], path, subject=subject, relation=relation, object=object, holds=holds)
-
-    def entities(self, *, search: str | None = None) -> Iterator[Entity]:
-        return self._transport.pages(Page[Entity], f"{self._path}/entities", search=search)
+        wanted = {"subject": subject, "relation": relation, "object": object, "holds": holds, "labels": labels or None}
+        return self._transport.pages(Page[Fact], f"{self._path}/facts", **wanted)
 
     def relations(self, *, search: str | None = None) -> Iterator[Relation]:
         return self._transport.pages(Page[Relation], f"{self._path}/relations", search=search)
@@ -112,6 +118,37 @@ class Graph:
             raise invalid(f"Cannot export as .{ending}. Use one of these formats: {', '.join(get_args(ExportFormat))}.")
         chosen = format or ending or "csv"
         return self._transport.download(f"{self._path}/export", destination, on_progress, format=chosen)
+
+    # Entities
+
+    def add_entities(self, entities: Iterable[EntityLike]) -> EntitiesWritten:
+        """Store any number of entities. What one leaves out stays, and None clears. All are checked first."""
+        parts = split(checked_entities(entities), limits.WRITE_ENTITIES)
+        return _summed(self._transport.write(EntitiesWritten, f"{self._path}/entities", "entities", parts))
+
+    def delete_entities(self, names: Iterable[Name]) -> EntitiesDeleted:
+        """Remove them with their facts and attributes."""
+        if isinstance(names, str):
+            raise invalid(f"Expected a list of names, but got the one name {names!r}.")
+        parts = split(names, limits.WRITE_ENTITIES)
+        return _summed(self._transport.write(EntitiesDeleted, f"{self._path}/entities/delete", "names", parts))
+
+    def entity(self, name: Name) -> EntityDetails:
+        return self._transport.call(EntityDetails, "GET", f"{self._path}/entity", params={"name": name})
+
+    def entities(
+        self, *, search: str | None = None, label: str | None = None, type: Name | None = None
+    ) -> Iterator[Entity]:
+        """`search` is part of a name or label, and `label` a whole label. Neither minds case or accents."""
+        return self._transport.pages(Page[Entity], f"{self._path}/entities", search=search, label=label, type=type)
+
+    def attributes(self) -> Iterator[Attribute]:
+        return self._transport.pages(Page[Attribute], f"{self._path}/attributes")
+
+    def declare_attributes(self, kinds: Mapping[str, AttributeKind | None]) -> AttributesDeclared:
+        """A kind that is None is inferred again."""
+        body = {"attributes": [{"name": name, "kind": kind} for name, kind in kinds.items()]}
+        return self._transport.call(AttributesDeclared, "POST", f"{self._path}/attributes", body)
 
     # Jobs and models
 
@@ -218,6 +255,12 @@ class Graph:
 
     def _model_path(self, version: int) -> str:
         return f"{self._path}/models/{identifier(str(version), 'model version')}"
+
+
+def _summed(replies: list[R]) -> R:
+    """The replies to the parts of one write, as one."""
+    counts = type(replies[0]).model_fields.keys() - {"revision"}
+    return replies[-1].model_copy(update={name: sum(getattr(reply, name) for reply in replies) for name in counts})
 
 
 def _term(term: object) -> object:

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
 from typing import Any, Literal, NotRequired, TypedDict
 
 from pydantic import BaseModel, ValidationError
 
 from relatrix.client._errors import invalid
 from relatrix.schemas.common import invalid_request
+from relatrix.schemas.entities import Entity, NewEntity
 from relatrix.schemas.facts import NewFact, Statement, Triple
 from relatrix.schemas.jobs import Preset
 from relatrix.schemas.names import IDENTIFIER_PATTERN
@@ -21,6 +24,9 @@ SLOTS = ("subject", "relation", "object")
 Name = str | int
 # (subject, relation, object), perhaps with holds as a fourth item; or the same by field name.
 FactLike = Sequence[Name] | Mapping[str, Any] | Triple | Statement
+# (name, label, type, attributes), of which only the name is needed; or the same by field name.
+EntityLike = Sequence[Any] | Mapping[str, Any] | Entity
+_DESCRIPTION = ("name", "label", "type", "attributes")
 
 
 class Where(TypedDict):
@@ -41,6 +47,7 @@ class Query(Pattern, total=False):
     known: Known
     candidates: Sequence[Name] | None
     where: Where | None
+    type: Name | None
     model_version: int | None
 
 
@@ -114,12 +121,33 @@ def checked_facts(facts: Iterable[FactLike]) -> Iterator[dict[str, Any]]:
     """Each fact, checked as the service checks it, so that a bad one is found before any part of a write is sent."""
     for position, fact in enumerate(facts):
         given = {name: _plain(value) for name, value in fields(fact, (*SLOTS, "holds"), optional=1).items()}
-        try:
-            NewFact.model_validate(given)
-        except ValidationError as error:
-            placed = [{**found, "loc": ("facts", position, *found["loc"])} for found in error.errors()]
-            raise invalid(invalid_request(placed).problem.detail) from None
-        yield given
+        yield _checked(NewFact, given, "facts", position)
+
+
+def checked_entities(entities: Iterable[EntityLike]) -> Iterator[dict[str, Any]]:
+    """As `checked_facts`."""
+    for position, entity in enumerate(entities):
+        given = {name: _cell(value) for name, value in fields(entity, _DESCRIPTION, optional=3).items()}
+        if isinstance(attributes := given.get("attributes"), Mapping):
+            given["attributes"] = {name: _cell(value) for name, value in attributes.items()}
+        yield _checked(NewEntity, given, "entities", position)
+
+
+def _checked(schema: type[BaseModel], given: dict[str, Any], *place: str | int) -> dict[str, Any]:
+    try:
+        schema.model_validate(given)
+    except ValidationError as error:
+        placed = [{**found, "loc": (*place, *found["loc"])} for found in error.errors()]
+        raise invalid(invalid_request(placed).problem.detail) from None
+    return given
+
+
+def _cell(given: object) -> object:
+    """Dates as ISO text, and the marks that data frames have for an empty cell as null."""
+    value = _plain(given)
+    if isinstance(value, float | Decimal | date) and value != value:
+        return None
+    return value.isoformat() if isinstance(value, date) else float(value) if isinstance(value, Decimal) else value
 
 
 def encode(value: object) -> bytes:

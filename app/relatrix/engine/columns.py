@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relatrix.schemas.entities import AttributeKind
+from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.values import arrays, kinds
-from relatrix.values.arrays import Value
 from relatrix_models.data.attributes import Column
 from relatrix_models.data.graph import Ids
 

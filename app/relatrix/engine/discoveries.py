@@ -26,9 +26,11 @@ def discover(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Con
         fields, ids = ["left", "right"], numbering.entities.ids[found]
     else:
         fields, ids = ["subject", "relation", "object"], numbering.to_store(found)
-    items = [
+    items: list[dict[str, Any]] = [
         {field: snapshot.names[number] for field, number in zip(fields, row, strict=True)} | {"probability": chance}
         for row, chance in zip(ids.tolist(), chances.tolist(), strict=True)
     ]
+    for item in items:
+        item |= {f"{field}_label": snapshot.label_of(item[field]) for field in fields if field != "relation"}
     stale = snapshot.revision > loaded.revision
     return {"kind": request.kind, "items": items, "model_version": loaded.version, "stale": stale}

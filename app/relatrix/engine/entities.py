@@ -3,22 +3,23 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from relatrix.engine.columns import StoredColumn, levels
-from relatrix.schemas.entities import AttributeKind
+from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.values import arrays, blocks
-from relatrix.values.arrays import Value
+from relatrix.values.folding import fold
 from relatrix_models.data.attributes import NO_TYPE, Attributes
 from relatrix_models.data.graph import Ids, Mask
 
 Defined = Mapping[str, tuple[int, AttributeKind | None]]  # each attribute's field in the blocks, and declared kind
 
 _NO_IDS = np.empty(0, dtype=np.int64)
-_BYTES_PER_LABEL = 130  # as a string in a list, and folded for searching
+_BYTES_PER_LABEL = 250  # as a string in a dict, and folded for searching
 
 
 class Description(NamedTuple):
@@ -40,6 +41,10 @@ class Block:
     @cached_property
     def labels(self) -> dict[int, str]:
         return self._texts(blocks.LABEL)
+
+    @cached_property
+    def folded_labels(self) -> dict[int, str]:
+        return {number: fold(label) for number, label in self.labels.items()}
 
     @cached_property
     def types(self) -> dict[int, str]:
@@ -76,6 +81,14 @@ class Entities:
     def label(self, number: int) -> str | None:
         block = self.blocks.get(number >> blocks.BITS)
         return None if block is None else block.labels.get(number)
+
+    def folded_labels(self) -> Iterator[tuple[int, str]]:
+        return chain.from_iterable(block.folded_labels.items() for block in self.blocks.values())
+
+    def labelled(self, text: str, *, in_part: bool = False) -> list[int]:
+        """Those whose label is this text, or holds it, whatever the case and accents."""
+        wanted = fold(text.strip())
+        return [number for number, label in self.folded_labels() if (wanted in label if in_part else wanted == label)]
 
     def type(self, number: int) -> str | None:
         block = self.blocks.get(number >> blocks.BITS)
@@ -136,6 +149,10 @@ class Entities:
         by_id = np.full(ids.max(initial=0) + 2, NO_TYPE)  # the last one answers for every later id
         by_id[ids] = codes
         return by_id
+
+    def of_type(self, type_name: str) -> Ids:
+        ids, codes, names = self._typed
+        return ids[codes == names.index(type_name)] if type_name in names else _NO_IDS
 
     def have_type(self, ids: Ids, type_name: str) -> Mask:
         if type_name not in self.type_names:

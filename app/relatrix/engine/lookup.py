@@ -8,6 +8,8 @@ from rapidfuzz import fuzz, process
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.facts import Statement
+from relatrix.values.folding import fold
+from relatrix_models.data.graph import Ids
 
 _SUGGESTIONS = 5
 _LEAST_SIMILARITY = 55
@@ -40,6 +42,16 @@ class Lookup:
         relation = self.relation(statement.relation)
         return self.anchor(statement.subject, 2 * relation), relation, self.anchor(statement.object, 2 * relation + 1)
 
+    def of_type(self, name: str) -> Ids:
+        """The entities of a type, which some must have."""
+        entities = self._snapshot.entities
+        if not len(ids := entities.of_type(name)):
+            near = _nearest(fold(name), [fold(one) for one in entities.type_names])[:_SUGGESTIONS]
+            suggestions = [entities.type_names[place] for place in near]
+            advice = f"Did you mean {suggestions[0]!r}?" if near else "Check its spelling, or give entities that type."
+            raise Refusal(404, "unknown_name", f"No entity has the type {name!r}. {advice}", suggestions=suggestions)
+        return ids
+
     def path(self, steps: Sequence[str]) -> list[int]:
         """The links of a path, in which ``^r`` is r backwards unless it is itself a relation's name."""
         links = []
@@ -57,7 +69,11 @@ class Lookup:
         detail = f"The graph has no {wanted} {name!r}"
         if (number := self._snapshot.ids.get(name)) is not None and self._is(number, None):
             detail += f", only {'an entity' if relation else 'a relation'} of that name"
-        detail += f". Did you mean {near[0]!r}?" if near else ". Check its spelling and letter case, or store a fact."
+        labels = {one: label for one in near if (label := self._snapshot.label_of(one))}
+        if near:
+            detail += f". Did you mean {near[0]!r}" + (f", labelled {labels[near[0]]!r}?" if near[0] in labels else "?")
+        else:
+            detail += ". Check its spelling and letter case, or store a fact."
         if near and "+" in near[0] and "+" not in name:
             detail += " In a URL, write + as %2B."
         return Refusal(404, "unknown_name", detail, suggestions=near)
@@ -72,13 +88,17 @@ class Lookup:
         guesses = (f"+{name}", name.replace(" ", "+"), f"{name}+", f"{name}++")
         near = [guess for guess in guesses if guess in snapshot.ids and self._is(snapshot.ids[guess], relation)]
         if self._compared < _COMPARISONS:
-            self._compared += len(snapshot.names)
             askable = snapshot.askable.any(axis=0) if relation is None else snapshot.askable[int(relation)]
-            pool = [snapshot.names[number] for number in np.flatnonzero(askable).tolist()]
-            found = process.extract(
-                name, pool, scorer=fuzz.WRatio, processor=str.casefold, limit=64, score_cutoff=_LEAST_SIMILARITY
-            )
-            # WRatio finds a short name inside a long IRI, but rates every part of a name alike; whole likeness leads.
-            found.sort(key=lambda match: (-match[1] - fuzz.ratio(name, match[0], processor=str.casefold), match[0]))
-            near += [match[0] for match in found]
+            pool = [(number, fold(snapshot.names[number])) for number in np.flatnonzero(askable).tolist()]
+            pool += () if relation else snapshot.entities.folded_labels()
+            self._compared += max(len(pool), len(snapshot.names))
+            near += [snapshot.names[pool[place][0]] for place in _nearest(fold(name), [text for _, text in pool])]
         return list(dict.fromkeys(near))[:_SUGGESTIONS]
+
+
+def _nearest(text: str, pool: list[str]) -> list[int]:
+    """Positions in the pool, the most alike first."""
+    found = process.extract(text, pool, scorer=fuzz.WRatio, limit=64, score_cutoff=_LEAST_SIMILARITY)
+    # WRatio finds a short name inside a long IRI, but rates every part of a name alike; whole likeness leads.
+    found.sort(key=lambda match: (-match[1] - fuzz.ratio(text, match[0]), match[0]))
+    return [place for _, _, place in found]

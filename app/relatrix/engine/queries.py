@@ -8,7 +8,7 @@ import numpy as np
 from relatrix.engine import hops
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
-from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, narrowing, numbers_of, reply
+from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, label, narrowing, numbers_of, reply
 from relatrix.engine.relations import relations_between
 from relatrix.engine.shortlists import choose_each
 from relatrix.engine.view import SUREST_PREDICTION, View
@@ -55,6 +55,7 @@ def answer(view: View, queries: Sequence[Query]) -> list[Ranking | Failure]:
                 view.work.check()
                 part = places[first : first + step]
                 results.update(zip(part, _rank(view, view.loaded, [questions[place] for place in part]), strict=True))
+    label(view, results.values())
     return [results[place] for place in range(len(queries))]
 
 

@@ -1,6 +1,6 @@
 """Choosing the answers to show, from every candidate's score and the stored facts."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from relatrix.engine.numbering import ABSENT, Space
 from relatrix.engine.view import View
+from relatrix.schemas.common import Failure
 from relatrix.schemas.questions import Query
 from relatrix_models.data.graph import Floats, Ids, Mask
 
@@ -36,7 +37,7 @@ class Wanted(NamedTuple):
     denied: Ids
 
     def allowed_stored(self) -> Ids:
-        return self.stored if self.only is None else np.intersect1d(self.stored, self.only)
+        return self.stored if self.only is None else self.stored[np.isin(self.stored, self.only)]
 
 
 def numbers_of(picks: list[Pick]) -> list[int]:
@@ -58,7 +59,7 @@ def reply(view: View, picks: list[Pick], chances: list[float], missing: list[int
 
 
 def narrowing(view: View, query: Query) -> Ids | None:
-    """The only names that the query's ``candidates`` and ``where`` allow, or None for any."""
+    """The only names that the query's ``candidates``, ``where`` and ``type`` allow, or None for any."""
     only = None
     if query.candidates is not None:
         only = np.array([view.lookup.name(name) for name in query.candidates], dtype=np.int64)
@@ -66,7 +67,18 @@ def narrowing(view: View, query: Query) -> Ids | None:
         link = 2 * view.lookup.relation(query.where.relation) + 1
         having = view.snapshot.stored.to(view.lookup.anchor(query.where.object, link), link)
         only = having if only is None else np.intersect1d(only, having)
+    if query.type is not None:
+        typed = view.lookup.of_type(query.type)
+        only = typed if only is None else only[np.isin(only, typed)]
     return only
+
+
+def label(view: View, results: Iterable[Ranking | Failure]) -> None:
+    """Give each answer its label. Doing so last keeps labels out of the choosing."""
+    label_of = view.snapshot.label_of if view.snapshot.entities.blocks else None
+    for result in results:
+        for answer in () if isinstance(result, Failure) else result["answers"]:
+            answer["label"] = label_of and label_of(answer["name"])
 
 
 def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick]:

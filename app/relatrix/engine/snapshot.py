@@ -99,6 +99,10 @@ class Snapshot:
     def by_name(self) -> list[int]:
         return sorted(range(len(self.names)), key=self.names.__getitem__)
 
+    def label_of(self, name: str) -> str | None:
+        number = self.ids.get(name)
+        return None if number is None else self.entities.label(number)
+
     def truth(self, subject: int, relation: int, target: int) -> bool | None:
         """Whether a statement is stored as true or as false, or None if it is not stored."""
         if target in self.stored.to(subject, 2 * relation):

@@ -11,7 +11,7 @@ from relatrix.engine.lookup import Lookup
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Notice
-from relatrix.schemas.facts import Triple
+from relatrix.schemas.facts import Cited
 from relatrix_models.data.graph import Floats, Ids
 
 # Only a stored fact is certain.
@@ -84,8 +84,14 @@ class View:
         chances[self.snapshot.stored.to_each(anchors, links)] = 1
         return chances
 
-    def triple(self, start: int, link: int, end: int) -> Triple:
+    def triple(self, start: int, link: int, end: int) -> Cited:
         """The fact that a step along a link uses, the way round that it is stored."""
-        names = self.snapshot.names
+        names, label = self.snapshot.names, self.snapshot.entities.label
         subject, target = (end, start) if link & 1 else (start, end)
-        return Triple(subject=names[subject], relation=names[link >> 1], object=names[target])
+        return Cited(
+            subject=names[subject],
+            relation=names[link >> 1],
+            object=names[target],
+            subject_label=label(subject),
+            object_label=label(target),
+        )

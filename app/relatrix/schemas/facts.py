@@ -1,6 +1,6 @@
 """Graphs, facts and names."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -9,6 +9,12 @@ from relatrix.schemas.common import Paging, Reply, Request
 from relatrix.schemas.names import Name
 
 Kind = Literal["entity", "relation"]
+_UNREAD: Any = Field(
+    default=None, exclude=True, description="Allowed, so cited facts can be sent back. It is not read."
+)
+_IF_ASKED: Any = Field(
+    default=None, exclude_if=lambda label: label is None, description="With `labels`, if it has one."
+)
 
 
 class Statement(Request):
@@ -21,6 +27,8 @@ class NewFact(Statement):
     holds: bool | None = Field(
         default=None, description="False marks a statement known to be false. Default: the write's."
     )
+    subject_label: str | None = _UNREAD
+    object_label: str | None = _UNREAD
 
 
 class WriteFacts(Request):
@@ -38,8 +46,17 @@ class Triple(Reply):
     object: str
 
 
+class Cited(Triple):
+    """A fact in an answer or its evidence."""
+
+    subject_label: str | None = None
+    object_label: str | None = None
+
+
 class Fact(Triple):
     holds: bool
+    subject_label: str | None = _IF_ASKED
+    object_label: str | None = _IF_ASKED
 
 
 class Written(Reply):
@@ -58,6 +75,7 @@ class FactFilter(Paging):
     relation: Name | None = None
     object: Name | None = None
     holds: bool | None = None
+    labels: bool = Field(default=False, description="Also give the labels of subjects and objects.")
 
 
 class GraphSettings(Request):
@@ -81,15 +99,12 @@ class GraphSummary(Reply):
 
 
 class NameSearch(Paging):
-    search: str | None = Field(default=None, description="Part of a name, in any letter case.")
+    search: str | None = Field(default=None, description="Part of a name, whatever its case and accents.")
 
 
-class Entity(Reply):
+class Relation(Reply):
     name: str
     facts: int
-
-
-class Relation(Entity):
     subject_kind: Kind
     object_kind: Kind
 

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Items, Notice, Parameters, Reply, Request, Version
-from relatrix.schemas.facts import NewFact, Triple
+from relatrix.schemas.facts import Cited, NewFact
 from relatrix.schemas.names import Name
 
 Known = Literal["first", "exclude", "ranked"]
@@ -48,6 +48,7 @@ class Query(Pattern):
     known: Known = "first"
     candidates: list[Name] | None = Field(default=None, max_length=limits.CANDIDATES)
     where: Where | None = Field(default=None, description="Only answers that are the subject of this stored fact.")
+    type: Name | None = Field(default=None, description="Only answers that are entities of this type.")
     model_version: Version | None = None
 
     def _check_slots(self) -> None:
@@ -69,6 +70,7 @@ class QueryParameters(Parameters):
     known: Known = "first"
     candidates: list[str] | None = None
     where: str | None = None
+    type: str | None = None
     model_version: Version | None = None
 
 
@@ -80,7 +82,7 @@ class Queries(Pinned):
     queries: Items[Query]
 
 
-class Hop(Triple):
+class Hop(Cited):
     """One step of a multi-hop answer."""
 
     status: Literal["stored", "predicted"]
@@ -90,6 +92,7 @@ class Hop(Triple):
 
 class Answer(Reply):
     name: str
+    label: str | None = None
     rank: int
     score: float | None = Field(description="Higher is better. Null where no model has scored a stored answer.")
     probability: float
@@ -128,7 +131,7 @@ class Evidence(Reply):
         "For a higher-order fact, the statement's probability."
     )
     support: int = Field(description="How many stored facts bear it out.")
-    facts: list[Triple]
+    facts: list[Cited]
 
 
 class Explanation(Verdict):

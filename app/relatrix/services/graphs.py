@@ -1,23 +1,15 @@
-"""Describing, configuring and deleting graphs, and listing their names."""
+"""Describing, configuring and deleting graphs."""
 
-import unicodedata
-from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
 
-import numpy as np
-
-from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Page, Paging, Refusal
-from relatrix.schemas.facts import Entity, GraphSettings, GraphSummary, Kind, NameSearch, Relation
+from relatrix.schemas.facts import GraphSettings, GraphSummary
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.store import graphs, jobs, models
 from relatrix.store.graphs import Head
-from relatrix_models.data.graph import Mask
 
-_KINDS: tuple[Kind, Kind] = ("entity", "relation")
 _COUNTS_BYTES = 500
 
 
@@ -79,32 +71,3 @@ def delete(service: Service, graph: str) -> None:
         row = loading.locked(connection, graph)
         jobs.abandon(connection, "graph", graph)
         graphs.remove(connection, row.id)
-
-
-def entities(service: Service, graph: str, wanted: NameSearch) -> Page[Entity]:
-    snapshot = loading.snapshot(service, loading.head(service, graph))
-    return paging.page(
-        _search(snapshot, snapshot.kinds.is_entity, wanted),
-        wanted,
-        key=snapshot.names.__getitem__,
-        item=lambda number: Entity(name=snapshot.names[number], facts=int(snapshot.kinds.mentions[number])),
-    )
-
-
-def relations(service: Service, graph: str, wanted: NameSearch) -> Page[Relation]:
-    snapshot = loading.snapshot(service, loading.head(service, graph))
-
-    def relation(number: int) -> Relation:
-        subject_kind, object_kind = (_KINDS[slot] for slot in snapshot.kinds.slots[number].astype(np.int64))
-        count = int(snapshot.kinds.uses[number])
-        return Relation(name=snapshot.names[number], facts=count, subject_kind=subject_kind, object_kind=object_kind)
-
-    return paging.page(_search(snapshot, snapshot.askable[1], wanted), wanted, snapshot.names.__getitem__, relation)
-
-
-def _search(snapshot: Snapshot, listed: Mask, wanted: NameSearch) -> list[int]:
-    names, ordered = snapshot.names, snapshot.by_name
-    start = bisect_right(ordered, paging.position(wanted, paging.TEXT) or "", key=names.__getitem__)
-    part = unicodedata.normalize("NFC", wanted.search or "").strip().casefold()
-    found = (number for number in islice(ordered, start, None) if part in names[number].casefold() and listed[number])
-    return list(islice(found, wanted.limit + 1))

@@ -110,14 +110,22 @@ class Writer:
             parts.append((field or self._field(name), ids[rows], values))
         self._merge(dict(_by_block(parts)))
 
-    def remove(self, ids: Ids) -> NDArray[np.int64]:
-        """Remove every cell of these entities, and return those that had any."""
+    def remove(self, ids: Ids) -> None:
+        self._clear(ids, blocks.EXISTS)
+
+    def clear_attributes(self, ids: Ids) -> None:
+        """Of entities that have just been ``put``."""
+        cleared = self._clear(ids, blocks.FIRST_ATTRIBUTE)
+        self._outcomes[cleared] = np.maximum(self._outcomes[cleared], _UPDATED)
+
+    def _clear(self, ids: Ids, first_field: int) -> NDArray[np.int64]:
+        """Remove the entities' cells from a field on, and return those that had any."""
         removed = [np.empty(0, dtype=np.int64)]
         numbers = np.unique(ids >> blocks.BITS).tolist()
         for number, data in stored_blocks.each(self._connection, self._graph.id, numbers):
             cells = blocks.from_bytes(data) if data else blocks.EMPTY
             owners = blocks.ids(number, cells)
-            if (unwanted := np.isin(owners, ids)).any():
+            if (unwanted := np.isin(owners, ids) & (blocks.fields(cells) >= first_field)).any():
                 removed.append(np.unique(owners[unwanted]))
                 self._store(number, cells.filter(~unwanted))
         return np.concatenate(removed)
@@ -142,8 +150,8 @@ class Writer:
         most, kind = (limits.VALUE_BYTES, self.declared(name)) if is_attribute else (limits.NAME_BYTES, None)
         if len(bad := np.flatnonzero(pc.binary_length(values["text"]).to_numpy() > most)):
             code, reason = "invalid_value", f"is over the limit of {most:,} UTF-8 bytes. Shorten it"
-        elif len(bad := np.flatnonzero(np.isinf(values["number"].to_numpy()))):
-            code, reason = "invalid_value", "is not a finite number. Leave it out"
+        elif len(bad := np.flatnonzero(np.abs(values["number"].to_numpy()) > limits.LARGEST_VALUE)):
+            code, reason = "invalid_value", f"is over the limit of {limits.LARGEST_VALUE:g} in size. Leave it out"
         elif kind is not None and len(bad := kinds.misfits(values, kind)):
             code = "kind_mismatch"
             reason = f"does not fit the declared kind, {kind}. Give {_FITTING[kind]}, or declare another kind"

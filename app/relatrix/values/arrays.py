@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-Value = str | int | float | bool
+from relatrix.schemas.entities import Value
+
 Given = pa.Array | pa.ChunkedArray | Sequence[Value | None]
 
 # A value's form. These numbers are stored.

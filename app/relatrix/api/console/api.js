@@ -5,9 +5,9 @@ const KEY = "relatrix.key";
 const PAGE_ITEMS = 1000;
 
 export class Problem extends Error {
-  constructor({ code, detail, status, suggestions }) {
+  constructor({ code, detail, status, suggestions, labels }) {
     super(detail);
-    Object.assign(this, { code, status, suggestions: suggestions ?? [] });
+    Object.assign(this, { code, status, suggestions: suggestions ?? [], labels: new Map(Object.entries(labels ?? {})) });
   }
 }
 

@@ -13,7 +13,7 @@ from relatrix.schemas.common import Page
 from relatrix.schemas.facts import Deleted, DeleteFacts, Fact, FactFilter, WriteFacts, Written
 from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
 from relatrix.schemas.names import Identifier
-from relatrix.services import facts, transfer
+from relatrix.services import catalogue, facts, transfer
 
 router = guard.router("/v1/graphs/{graph}", "Facts")
 
@@ -40,7 +40,8 @@ def delete_facts(graph: Identifier, body: DeleteFacts, service: Running) -> Dele
 
 @router.get("/facts", openapi_extra=needs("read"))
 def list_facts(graph: Identifier, wanted: Annotated[FactFilter, Query()], service: Running) -> Page[Fact]:
-    return facts.page(service, graph, wanted)
+    page = facts.page(service, graph, wanted)
+    return catalogue.with_labels(service, graph, page) if wanted.labels else page
 
 
 @router.post("/imports", openapi_extra=needs("write", requestBody=_UPLOAD))

@@ -1,4 +1,4 @@
-"""Graphs and their names."""
+"""Graphs and their relations."""
 
 from typing import Annotated
 
@@ -7,9 +7,9 @@ from fastapi import Query
 from relatrix.api import guard
 from relatrix.api.guard import Granted, Running, needs
 from relatrix.schemas.common import Page, Paging
-from relatrix.schemas.facts import Declared, DeclareRelations, Entity, GraphSettings, GraphSummary, NameSearch, Relation
+from relatrix.schemas.facts import Declared, DeclareRelations, GraphSettings, GraphSummary, NameSearch, Relation
 from relatrix.schemas.names import Identifier
-from relatrix.services import facts, graphs
+from relatrix.services import catalogue, facts, graphs
 
 router = guard.router("/v1/graphs", "Graphs")
 
@@ -32,18 +32,13 @@ def configure_graph(graph: Identifier, settings: GraphSettings, service: Running
 
 @router.delete("/{graph}", status_code=204, openapi_extra=needs("admin"))
 def delete_graph(graph: Identifier, service: Running) -> None:
-    """Delete the graph with its facts and models, and cancel its jobs."""
+    """Delete the graph with its facts, entities and models, and cancel its jobs."""
     graphs.delete(service, graph)
-
-
-@router.get("/{graph}/entities", openapi_extra=needs("read"))
-def list_entities(graph: Identifier, search: Annotated[NameSearch, Query()], service: Running) -> Page[Entity]:
-    return graphs.entities(service, graph, search)
 
 
 @router.get("/{graph}/relations", openapi_extra=needs("read"))
 def list_relations(graph: Identifier, search: Annotated[NameSearch, Query()], service: Running) -> Page[Relation]:
-    return graphs.relations(service, graph, search)
+    return catalogue.relations(service, graph, search)
 
 
 @router.post("/{graph}/relations", openapi_extra=needs("write"))

@@ -18,8 +18,14 @@ export const busy = (text) => h("p", { class: "busy", role: "status" }, text);
 /** A user's name for something. <bdi> keeps right-to-left text from reordering its neighbours. */
 export const name = (text) => h("bdi", { class: "name" }, text);
 
-export const statement = (fact) =>
-  h("span", { class: "statement" }, name(fact.subject), " ", h("i", {}, name(fact.relation)), " ", name(fact.object));
+/** An entity's label with its name beside it, or its name alone. */
+export const labelled = (text, label) =>
+  label && label !== text ? h("span", { class: "labelled" }, name(label), " ", h("small", {}, name(text))) : name(text);
+
+export function statement(fact) {
+  const [subject, object] = ["subject", "object"].map((slot) => labelled(fact[slot], fact[`${slot}_label`]));
+  return h("span", { class: "statement" }, subject, " ", h("i", {}, name(fact.relation)), " ", object);
+}
 
 export const empty = (title, text, ...actions) =>
   h("section", { class: "empty" }, h("h2", {}, title), h("p", {}, text), actions.length > 0 && row(actions));

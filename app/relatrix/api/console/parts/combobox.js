@@ -3,13 +3,13 @@
 import { get, graphPath, latestOnly } from "../api.js";
 import { fill, h, newId } from "../dom.js";
 import { count } from "../format.js";
-import { name } from "./blocks.js";
+import { labelled } from "./blocks.js";
 
 const SUGGESTIONS = 8;
 const SEARCHED = 200;
 const TYPING_MS = 120;
 
-/** `search(text, signal)` gives [{ name, facts }]. The element has a `value`, as an input has. */
+/** `search(text, signal)` gives [{ name, label, facts }]. The element has a `value`, as an input has. */
 export function combobox(search, viewSignal, attributes = {}) {
   const list = h("ul", { id: newId(), role: "listbox", "aria-label": "Suggestions", tabindex: -1, hidden: true });
   const roles = { role: "combobox", "aria-autocomplete": "list", "aria-expanded": "false", "aria-controls": list.id };
@@ -32,7 +32,7 @@ export function combobox(search, viewSignal, attributes = {}) {
       h(
         "li",
         { id: newId(), role: "option", onclick: () => choose(item) },
-        name(item.name),
+        labelled(item.name, item.label),
         h("small", {}, count(item.facts, "fact")),
       );
     fill(list, items.map(option));
@@ -101,7 +101,7 @@ export function nameBox(page, slot, attributes = {}) {
   async function search(text, signal) {
     const entities = slot === "relation" ? [] : await names("entities", text, signal);
     const found = entities.length ? entities : await names("relations", text, signal);
-    const starts = ({ name }) => name.toLowerCase().startsWith(text.toLowerCase());
+    const starts = ({ name, label }) => [name, label ?? name].some((one) => one.toLowerCase().startsWith(text.toLowerCase()));
     return found.sort((a, b) => starts(b) - starts(a)).slice(0, SUGGESTIONS);
   }
   const box = combobox(search, page.signal, attributes);

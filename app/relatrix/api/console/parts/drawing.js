@@ -75,13 +75,13 @@ const stepWidth = ({ relation }) => textWidth(relation) + LABEL_ROOM;
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const widthAcross = (chain) => sum(chain.names.map(nodeWidth)) + sum(chain.steps.map(stepWidth));
 
-function across(chain, width, isEnd) {
+function across(chain, width) {
   const spare = Math.min(70, (width - widthAcross(chain)) / chain.steps.length);
   const middle = NODE_HEIGHT / 2 + 6;
   const centres = [];
   let x = 0;
   const parts = chain.names.map((text, at) => {
-    const drawn = [node(text, x, 6, nodeWidth(text), isEnd(text))];
+    const drawn = [node(text, x, 6, nodeWidth(text), chain.ends[at])];
     centres.push(x + nodeWidth(text) / 2);
     x += nodeWidth(text);
     const next = chain.steps[at];
@@ -105,7 +105,7 @@ function across(chain, width, isEnd) {
   return { parts, height: low + 22 };
 }
 
-function down(chain, width, isEnd) {
+function down(chain, width) {
   const left = chain.implies ? ARC_ROOM + GAP : 0;
   const x = left + 22;
   const parts = chain.names.map((text, at) => {
@@ -113,7 +113,7 @@ function down(chain, width, isEnd) {
     const next = chain.steps[at];
     const place = { x: x + 12, y: top + (STEP_DOWN + NODE_HEIGHT) / 2 + 4, class: relationClass(next?.implied) };
     return [
-      node(text, left, top, Math.min(nodeWidth(text), width - left), isEnd(text)),
+      node(text, left, top, Math.min(nodeWidth(text), width - left), chain.ends[at]),
       next && step(next, [x, top + NODE_HEIGHT + 3], [x, top + STEP_DOWN - 3], 90),
       next && label(next.relation, width - place.x, place),
     ];
@@ -133,14 +133,19 @@ function down(chain, width, isEnd) {
 }
 
 export function drawing(facts, statement) {
-  const chains = chainsOf(facts, statement);
-  const isEnd = (text) => text === statement.subject || text === statement.object;
+  const ends = (fact) => ["subject", "object"].map((slot) => [fact[slot], fact[`${slot}_label`]]);
+  const labels = new Map(facts.flatMap(ends));
+  const chains = chainsOf(facts, statement).map((chain) => ({
+    ...chain,
+    names: chain.names.map((name) => labels.get(name) ?? name),
+    ends: chain.names.map((name) => name === statement.subject || name === statement.object),
+  }));
   const description = `${facts.map(sentence).join(", and ")}, which suggests ${sentence(statement)}`;
   return responsive((width) => {
     const room = width - 2; // outlines reach a pixel past their shapes
     let top = 1;
     const groups = chains.map((chain) => {
-      const { parts, height } = (widthAcross(chain) <= room ? across : down)(chain, room, isEnd);
+      const { parts, height } = (widthAcross(chain) <= room ? across : down)(chain, room);
       const group = svg("g", { transform: `translate(1 ${top})` }, parts);
       top += height + GAP;
       return group;

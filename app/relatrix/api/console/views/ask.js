@@ -63,8 +63,8 @@ export async function render(page) {
   async function rank(question, known, limit, signal) {
     const reply = await one(`${path}/query`, { queries: [{ ...question, known, limit }] }, signal);
     const slot = Object.keys(SLOTS).find((name) => !(name in question));
-    const items = reply.answers.map(({ name, probability, known: stored }) =>
-      candidate(page, { fact: { ...question, [slot]: name }, label: ui.name(name), probability, stored }),
+    const items = reply.answers.map(({ name, label, probability, known: stored }) =>
+      candidate(page, { fact: { ...question, [slot]: name }, label: ui.labelled(name, label), probability, stored }),
     );
     const showMore = async () => {
       await ask(Math.min(MOST_ANSWERS, limit * 5));
@@ -99,13 +99,15 @@ export async function render(page) {
   /** Buttons that put a near name in place of the given name that it resembles most. */
   function corrections(error, question) {
     return (error.suggestions ?? []).map((name) => {
-      const [slot] = Object.keys(question).sort((a, b) => likeness(name, question[b]) - likeness(name, question[a]));
+      const label = error.labels.get(name);
+      const fit = (slot) => Math.max(likeness(name, question[slot]), likeness(label ?? name, question[slot]));
+      const [slot] = Object.keys(question).sort((a, b) => fit(b) - fit(a));
       const onclick = () => {
         boxes[slot].value = name;
         submit.focus();
         ask();
       };
-      return h("button", { type: "button", class: "small", onclick }, ui.name(name));
+      return h("button", { type: "button", class: "small", onclick }, ui.labelled(name, label));
     });
   }
 

@@ -17,14 +17,16 @@ const KINDS = {
   duplicates: ["Duplicates", "Two names for one thing"],
 };
 
-function finding(page, kind, { subject, relation, object, left, right, probability }) {
+function finding(page, kind, item) {
+  const { subject, relation, object, left, right, probability } = item;
   if (kind === "duplicates") {
-    const pair = h("span", { class: "what" }, ui.statement({ subject: left, relation: "and", object: right }));
+    const labels = { subject_label: item.left_label, object_label: item.right_label };
+    const pair = h("span", { class: "what" }, ui.statement({ subject: left, relation: "and", object: right, ...labels }));
     return h("li", {}, h("div", { class: "line" }, pair, ui.probabilityBar(probability)));
   }
   const fact = { subject, relation, object };
   const doubted = kind === "suspect";
-  return candidate(page, { fact, label: ui.statement(fact), probability, stored: doubted, doubted });
+  return candidate(page, { fact, label: ui.statement(item), probability, stored: doubted, doubted });
 }
 
 export function render(page) {

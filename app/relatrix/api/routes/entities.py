@@ -1,0 +1,59 @@
+"""Entities, with their labels, types and attributes."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from relatrix.api import guard
+from relatrix.api.guard import Running, needs
+from relatrix.schemas.common import Page, Paging
+from relatrix.schemas.entities import (
+    Attribute,
+    AttributesDeclared,
+    DeclareAttributes,
+    DeleteEntities,
+    EntitiesDeleted,
+    EntitiesWritten,
+    Entity,
+    EntityDetails,
+    EntityName,
+    EntitySearch,
+    WriteEntities,
+)
+from relatrix.schemas.names import Identifier
+from relatrix.services import catalogue, entities
+
+router = guard.router("/v1/graphs/{graph}", "Entities")
+
+
+@router.post("/entities", openapi_extra=needs("write"))
+def write_entities(graph: Identifier, body: WriteEntities, service: Running) -> EntitiesWritten:
+    """Store all of the entities or none. What is left out stays, and null clears."""
+    return entities.write(service, graph, body.entities)
+
+
+@router.post("/entities/delete", openapi_extra=needs("write"))
+def delete_entities(graph: Identifier, body: DeleteEntities, service: Running) -> EntitiesDeleted:
+    """Remove entities with their facts and attributes. A name that is not an entity is passed over."""
+    return entities.delete(service, graph, body.names)
+
+
+@router.get("/entities", openapi_extra=needs("read"))
+def list_entities(graph: Identifier, search: Annotated[EntitySearch, Query()], service: Running) -> Page[Entity]:
+    return catalogue.entities(service, graph, search)
+
+
+@router.get("/entity", openapi_extra=needs("read"))
+def get_entity(graph: Identifier, wanted: Annotated[EntityName, Query()], service: Running) -> EntityDetails:
+    return catalogue.entity(service, graph, wanted.name)
+
+
+@router.get("/attributes", openapi_extra=needs("read"))
+def list_attributes(graph: Identifier, paging: Annotated[Paging, Query()], service: Running) -> Page[Attribute]:
+    return catalogue.attributes(service, graph, paging)
+
+
+@router.post("/attributes", openapi_extra=needs("write"))
+def declare_attributes(graph: Identifier, body: DeclareAttributes, service: Running) -> AttributesDeclared:
+    """Fix attributes' kinds, which are otherwise inferred from their values."""
+    return entities.declare(service, graph, body.attributes)

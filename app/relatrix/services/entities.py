@@ -1,0 +1,123 @@
+"""Writing and deleting entities, and declaring attributes. Each is one transaction, stored whole or not at all."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from sqlalchemy import Connection
+
+from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.common import Refusal
+from relatrix.schemas.entities import (
+    AttributeDeclaration,
+    AttributesDeclared,
+    EntitiesDeleted,
+    EntitiesWritten,
+    NewEntity,
+    Value,
+)
+from relatrix.services import catalogue, loading
+from relatrix.services.context import Service
+from relatrix.store import facts, graphs, names, revisions
+from relatrix.store.database import Record
+from relatrix.store.entities import Ids, Sparse, Writer
+from relatrix.store.graphs import Head
+
+_NO_FACTS = np.empty((0, 4), dtype=np.int32)
+
+
+def write(service: Service, graph: str, given: Sequence[NewEntity]) -> EntitiesWritten:
+    entities = _one_of_each(given)
+    with service.database.writing() as connection:
+        row = graphs.lock_or_create(connection, graph)
+        writer = Writer(connection, row)
+        put(writer, names.intern(connection, row, [entity.name for entity in entities]), entities)
+        revision = _revision(connection, row, writer)
+    # The writer counts an entity that had only facts as new. Its name is not, so a write of new names loads nothing.
+    named_before = writer.added[writer.added < row.name_count]
+    had_facts = 0
+    if len(named_before):
+        had_facts = np.count_nonzero(_snapshot(service, row).kinds.mentions[named_before])
+    added, updated = len(writer.added) - had_facts, len(writer.updated) + had_facts
+    return EntitiesWritten(added=added, updated=updated, unchanged=len(given) - added - updated, revision=revision)
+
+
+def put(writer: Writer, ids: Ids, entities: Sequence[NewEntity]) -> None:
+    """Write distinct entities as they were sent: what one leaves out stays, and null clears."""
+    cells: dict[str, list[tuple[int, Value | None]]] = defaultdict(list)
+    for place, entity in enumerate(entities):
+        for attribute, value in (entity.attributes or {}).items():
+            cells[attribute].append((place, value))
+    labels, types, wiped = (
+        _sparse((place, getattr(one, field)) for place, one in enumerate(entities) if field in one.model_fields_set)
+        for field in ("label", "type", "attributes")
+    )
+    writer.put(ids, {name: _sparse(some) for name, some in cells.items()}, labels=labels, types=types, clear=True)
+    writer.clear_attributes(ids[wiped.rows[[attributes is None for attributes in wiped.values]]])
+
+
+def _sparse(cells: Iterable[tuple[int, Value | None]]) -> Sparse:
+    values = dict(cells)
+    return Sparse(np.array(list(values), dtype=np.int64), list(values.values()))
+
+
+def _one_of_each(given: Sequence[NewEntity]) -> list[NewEntity]:
+    """A request may describe an entity in several items, as long as they agree."""
+    distinct: dict[str, NewEntity] = {}
+    for place, entity in enumerate(given):
+        if (earlier := distinct.setdefault(entity.name, entity)) is entity:
+            continue
+        one, other = (dict(each.model_dump(exclude_unset=True)) for each in (earlier, entity))
+        if earlier.attributes is not None and entity.attributes is not None:
+            _require_agreement(place, entity.name, earlier.attributes, entity.attributes)
+            one["attributes"] = other["attributes"] = earlier.attributes | entity.attributes
+        _require_agreement(place, entity.name, one, other)
+        distinct[entity.name] = earlier.model_copy(update=other)
+    return list(distinct.values())
+
+
+def _require_agreement(place: int, name: str, one: Mapping[str, object], other: Mapping[str, object]) -> None:
+    if differing := [field for field in other if field in one and repr(one[field]) != repr(other[field])]:
+        detail = f"entities[{place}]: this request gives {name!r} two values for {differing[0]!r}. Send only one."
+        raise Refusal(422, "contradiction", detail)
+
+
+def delete(service: Service, graph: str, unwanted: Sequence[str]) -> EntitiesDeleted:
+    """A name that is also a relation stays one, with the facts that use it so."""
+    loading.snapshot(service, loading.head(service, graph))  # so that little is left to load under the lock
+    with service.database.writing() as connection:
+        row = loading.locked(connection, graph)
+        snapshot, writer = _snapshot(service, row), Writer(connection, row)
+        ids = np.array([snapshot.ids[name] for name in set(unwanted) if name in snapshot.ids], dtype=np.int64)
+        ids = ids[snapshot.askable[0, ids]]
+        stands_as_entity = np.isin(snapshot.rows[:, :3:2], ids) & ~snapshot.kinds.slots[snapshot.rows[:, 1]]
+        rows = snapshot.rows[stands_as_entity.any(axis=1)]
+        rows[:, 3] = revisions.DELETED
+        writer.remove(ids)
+        if len(rows):
+            facts.remove(connection, row.id, rows)
+        logged = rows if len(rows) <= revisions.LARGEST_LOGGED else None
+        revision = revisions.advance(connection, row, logged) if len(ids) else row.revision
+    return EntitiesDeleted(deleted=len(ids), facts=len(rows), revision=revision)
+
+
+def declare(service: Service, graph: str, declarations: Sequence[AttributeDeclaration]) -> AttributesDeclared:
+    kinds = {one.name: one.kind for one in declarations}
+    if twice := [one.name for one in declarations if kinds[one.name] != one.kind]:
+        raise Refusal(422, "contradiction", f"attributes: {twice[0]!r} is declared twice, differently. Send only one.")
+    with service.database.writing() as connection:
+        row = graphs.lock_or_create(connection, graph)
+        writer = Writer(connection, row)
+        writer.declare(kinds)
+        revision = _revision(connection, row, writer)
+    columns = loading.snapshot(service, Head(row.id, revision, None)).entities.columns
+    items = [catalogue.attribute(columns[name]) for name in kinds if name in columns]
+    return AttributesDeclared(items=items, next_cursor=None, declared=len(declarations), revision=revision)
+
+
+def _snapshot(service: Service, row: Record) -> Snapshot:
+    return loading.snapshot(service, Head(row.id, row.revision, row.active_version))
+
+
+def _revision(connection: Connection, row: Record, writer: Writer) -> int:
+    return revisions.advance(connection, row, _NO_FACTS) if writer.changed else int(row.revision)
