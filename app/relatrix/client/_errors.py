@@ -48,9 +48,7 @@ class JobFailed(RelatrixError):
 
 
 def refused(problem: Problem) -> RelatrixError:
-    return RelatrixError(
-        problem.code, problem.detail, problem.status, problem.suggestions, problem.line
-    )
+    return RelatrixError(problem.code, problem.detail, problem.status, problem.suggestions, problem.line)
 
 
 def invalid(detail: str) -> RelatrixError:
