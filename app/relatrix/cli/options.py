@@ -21,3 +21,8 @@ Wait = Annotated[bool, typer.Option("--wait/--no-wait", help="Wait for the job's
 Seed = Annotated[int, typer.Option("--seed", help="The same facts and seed give the same model.")]
 Activate = Annotated[bool, typer.Option("--activate/--no-activate", help="Let the new version answer questions.")]
 FactsFile = Annotated[Path, typer.Argument(metavar="FILE", exists=True, dir_okay=False, help="A file of facts.")]
+
+
+def flag_of(option: str) -> str:
+    """The name that an option of an import has here, where `--key` is the API key."""
+    return "key_column" if option == "key" else option

@@ -12,38 +12,56 @@ from typing import Annotated, Any, BinaryIO, cast
 import typer
 from pydantic import ValidationError
 
-from relatrix.cli import output
+from relatrix.cli import options, output
 from relatrix.client import RelatrixError
 from relatrix.schemas.common import Refusal, invalid_request
 from relatrix.schemas.facts import Fact
-from relatrix.schemas.files import ImportOptions
+from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions
 
 _UNPACKED_BYTES = 2**32
 
 
 def _option(name: str) -> inspect.Parameter:
     field = ImportOptions.model_fields[name]
-    option = typer.Option(help=field.description, rich_help_panel="How the file is read")
-    kind: Any = str | None if name == "relation" else field.annotation  # Typer has no use for Name's validator
+    panel = "How a table is read" if name in TABLE_OPTIONS else "How the file is read"
+    option = typer.Option(help=field.description, rich_help_panel=panel)
+    kind: Any = str | None if name in ("relation", "type") else field.annotation  # Typer cannot use Name's validator
     annotation: Any = Annotated[kind, option]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation)
+    return inspect.Parameter(
+        options.flag_of(name), inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=annotation
+    )
 
 
 # Taken from the contract, because the service's refusals name its options as their remedies.
-_OPTIONS = [_option(name) for name in ImportOptions.model_fields if name not in ("filename", "dry_run")]
+_ALL = [name for name in ImportOptions.model_fields if name not in ("filename", "dry_run", "background")]
+
+
+def reads_any_file(command: Callable[..., None]) -> Callable[..., None]:
+    return _with_flags(command, _ALL)
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command a flag for each of an import's options. It gets their values as its keyword `how`."""
+    """For files of facts."""
+    return _with_flags(command, [name for name in _ALL if name not in ("layout", *TABLE_OPTIONS)])
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    shared = ("header", "skip_lines", "delimiter", "quotes", "comments", "comment", "missing", "split", "sheet")
+    return _with_flags(command, [*shared, "encoding", "on_error", *TABLE_OPTIONS])
+
+
+def _with_flags(command: Callable[..., None], names: list[str]) -> Callable[..., None]:
+    """Gives a command a flag for each of these options of an import. It gets their values as its keyword `how`."""
+    flags = list(map(_option, names))
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        how = {option.name: given.pop(option.name) for option in _OPTIONS}
+        how = {name: given.pop(options.flag_of(name)) for name in names}
         command(how=how, **given)
 
     own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "how"]
-    vars(run)["__signature__"] = inspect.Signature([*own, *_OPTIONS])
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *_OPTIONS)}
+    vars(run)["__signature__"] = inspect.Signature([*own, *flags])
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags)}
     return run
 
 
@@ -52,8 +70,8 @@ def read_local_facts(path: Path, how: Mapping[str, object]) -> list[Fact]:
     from relatrix.formats import read_facts  # the parsers are slow to load, and most commands need none
 
     try:
-        options = ImportOptions.model_validate({"filename": output.text(path.name).plain, **how})
-        with _seekable(path) as file, read_facts(file, options, _UNPACKED_BYTES) as parsed:
+        given = ImportOptions.model_validate({"filename": output.text(path.name).plain, "layout": "edges", **how})
+        with _seekable(path) as file, read_facts(file, given, _UNPACKED_BYTES) as parsed:
             output.warn(parsed.reading.warnings)
             names = parsed.names
             rows = (row for chunk in parsed.chunks() for row in chunk.tolist())

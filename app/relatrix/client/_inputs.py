@@ -89,6 +89,15 @@ class ImportOptions(TypedDict, total=False):
     encoding: str | None
     base: str | None
     literals: Literal["skip", "keep"]
+    layout: Literal["edges", "table"] | None
+    key: str | None
+    label: str | None
+    type: Name | None
+    links: str | None
+    kinds: str | None
+    prefix: str | None
+    decimal: Literal["point", "comma"] | None
+    dates: Literal["day_first", "month_first"] | None
     on_error: Literal["fail", "skip"]
     dry_run: bool
 

@@ -6,10 +6,15 @@ from pydantic import Field
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Notice, Parameters, Problem, Reply
+from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Fact, Written
 from relatrix.schemas.names import Name
 
 ExportFormat = Literal["csv", "tsv", "jsonl", "nt"]
+Layout = Literal["edges", "table"]
+ColumnRole = Literal["key", "label", "type", "link", "attribute", "ignored"]
+# The options that only a table has, so that giving one says the layout.
+TABLE_OPTIONS = ("key", "label", "type", "links", "kinds", "prefix", "decimal", "dates")
 
 
 class ExportOptions(Parameters):
@@ -54,6 +59,17 @@ class ImportOptions(Parameters):
     restrictions: Literal["keep", "flatten"] = Field(
         default="keep", description="Whether 'a subclass of: partOf some Wheel' in OWL becomes one fact about partOf."
     )
+    layout: Layout | None = Field(default=None, description="Whether a row is a fact or an entity.")
+    key: str | None = Field(default=None, description="The column that names each entity, or `none` to number them.")
+    label: str | None = Field(default=None, description="The column to show each entity by, or `none`.")
+    type: Name | None = Field(default=None, description="The entities' type. By default, the file's or sheet's name.")
+    links: str | None = Field(
+        default=None, description="A,B: columns whose cells name other entities. A:TEXT puts TEXT before each."
+    )
+    kinds: str | None = Field(default=None, description="A:category,B:text. The other kinds are number and date.")
+    prefix: str | None = Field(default=None, max_length=200, description="Text to go before each key.")
+    decimal: Literal["point", "comma"] | None = Field(default=None, description="The decimal mark, as in 1.234.")
+    dates: Literal["day_first", "month_first"] | None = Field(default=None, description="How to read 01/02/2024.")
     on_error: Literal["fail", "skip"] = Field(default="fail", description="What a bad row does to the import.")
     dry_run: bool = Field(default=False, description="Read the file and count, but store nothing.")
 
@@ -65,6 +81,24 @@ class BadRow(Reply):
 
 class BadRows(Problem):
     bad_rows: list[BadRow] = Field(description="The first 100.")
+
+
+class TableColumn(Reply):
+    name: str
+    role: ColumnRole
+    kind: AttributeKind | None = Field(default=None, description="Of an attribute that has a value.")
+
+
+class TableReading(Reply):
+    """How a table's rows became entities."""
+
+    key: str | None = Field(description="Null where the rows were numbered.")
+    label: str | None
+    type: str | None = Field(description="Null where a column gives each row's.")
+    columns: list[TableColumn]
+    prefix: str | None = None
+    sheet: str | None = None
+    entities: int
 
 
 class Reading(Reply):
@@ -81,6 +115,10 @@ class Reading(Reply):
     )
     available_columns: list[str] | None = Field(default=None, description="Every column, as `columns` would name it.")
     ignored_columns: list[str] = Field(default=[], description="The columns that nothing was read from.")
+    layout: Layout = "edges"
+    entities: int = Field(default=0, description="How many the file describes.")
+    table: TableReading | None = Field(default=None, description="The first of `tables`.")
+    tables: list[TableReading] = Field(default=[], description="One for each sheet, or each table of a database.")
     skipped: int = Field(default=0, description="Rows and triples that gave no fact. The warnings say why.")
     bad_rows: list[BadRow] = Field(default=[], description="With on_error=skip, the first 100 rows that were bad.")
     warnings: list[Notice] = Field(default=[])
