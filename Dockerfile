@@ -1,4 +1,4 @@
-# Any image with Python 3.11 or later, its venv module and a shell will do.
+# Any image with Python 3.11 or later, its venv module, a shell, and libgomp or apt-get will do.
 ARG BASE_IMAGE=python:3.11-slim
 
 FROM ${BASE_IMAGE} AS build
@@ -20,8 +20,12 @@ COPY migrations migrations
 RUN pip install --constraint constraints.txt '.[s3]'
 
 FROM ${BASE_IMAGE}
+# LightGBM's wheel links to the system's OpenMP library, which a slim image lacks.
+RUN python3 -c 'import ctypes; ctypes.CDLL("libgomp.so.1")' 2>/dev/null \
+    || { apt-get update && apt-get install --yes --no-install-recommends libgomp1 && rm -r /var/lib/apt/lists/*; }
 RUN useradd --uid 10001 --no-create-home --home-dir /data relatrix && install -d -o relatrix -g relatrix /data
 COPY --from=build /opt/relatrix /opt/relatrix
+RUN /opt/relatrix/bin/python -c 'import lightgbm'
 ENV PATH=/opt/relatrix/bin:$PATH RELATRIX_HOST=0.0.0.0 RELATRIX_PORT=8000 RELATRIX_DATA_DIR=/data
 USER 10001
 WORKDIR /data

@@ -7,9 +7,16 @@ x-relatrix: &relatrix
   init: true
   restart: unless-stopped
   stop_grace_period: 30s
+  env_file:
+    - path: .env # every other RELATRIX_* and AWS_* setting
+      required: false
   environment:
+    # These three describe the container. In .env, RELATRIX_PORT is the port that is published.
+    RELATRIX_HOST: 0.0.0.0
+    RELATRIX_PORT: 8000
+    RELATRIX_DATA_DIR: /data
     # The password goes apart from the URL, so that it may hold any character.
-    RELATRIX_DATABASE_URL: postgresql://relatrix@database/relatrix
+    RELATRIX_DATABASE_URL: ${RELATRIX_DATABASE_URL:-postgresql://relatrix@database/relatrix}
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to a secret of your own}
     RELATRIX_API_KEY: ${RELATRIX_API_KEY:?set RELATRIX_API_KEY to a long random secret}
   volumes:

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 from typing import Literal
+from urllib.parse import quote
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, field_validator
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MEGABYTE = 2**20
@@ -37,6 +39,7 @@ class Settings(BaseSettings):
     cache_mb: float = Field(default=2_048, gt=0)
     training_memory_mb: float | None = Field(default=None, gt=0)
     keep_models: int = Field(default=50, ge=1)
+    keep_jobs_days: float = Field(default=30, gt=0)
     keep_checkpoints_seconds: float = Field(default=0, ge=0)
 
     worker_jobs: int = Field(default=2, ge=1)
@@ -45,11 +48,19 @@ class Settings(BaseSettings):
     checkpoint_seconds: float = Field(default=5, gt=0)
     worker_timeout_seconds: float = Field(default=10, ge=2)
 
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_service_link(cls, value: object) -> object:
+        """Kubernetes sets RELATRIX_PORT=tcp://ADDRESS:PORT in every pod, once there is a Service named relatrix."""
+        if isinstance(value, str) and value.startswith("tcp://"):
+            raise PydanticUseDefault
+        return value
+
     @property
     def database(self) -> str:
         if self.database_url is not None:
             return self.database_url.get_secret_value()
-        return f"sqlite:///{self.data_dir.resolve() / DATABASE_FILE}"
+        return f"sqlite:///{quote(str(self.data_dir.resolve() / DATABASE_FILE))}"
 
     @property
     def store(self) -> str:

@@ -15,8 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from relatrix import logs
 from relatrix.api import problems
 from relatrix.api.metrics import Metrics
-from relatrix.engine.work import shutting_down
-from relatrix.schemas.common import Refusal
+from relatrix.schemas.common import Refusal, shutting_down
 from relatrix.services import keys
 from relatrix.services.context import Service
 

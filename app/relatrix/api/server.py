@@ -1,5 +1,6 @@
 """``relatrix serve``: the API in this process, and a worker in another."""
 
+import asyncio
 import gc
 import logging
 import os
@@ -18,20 +19,21 @@ from threadpoolctl import threadpool_limits
 from relatrix import logs
 from relatrix.api.app import create_app
 from relatrix.api.middleware import is_loopback
-from relatrix.services import demo, keys
+from relatrix.services import demo, keys, memory
 from relatrix.services.context import Service
 from relatrix.settings import Settings, StartupError
 
 _log = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 10
+_DRAIN_SECONDS = 12
+_COMMIT_SECONDS = 2  # the end of the drain, in which a commit that has begun can finish and no other begins
 _WORKER_STOP_SECONDS = 10
 _RESTART_SECONDS = 1
 _KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep an idle connection, so that they close it first
 
 
 class _Server(uvicorn.Server):
-    """Tells requests that are waiting for a job to answer now, so that they do not hold up the shutdown."""
+    """Tells long questions, and requests that wait for a job, to end now. Writes get some time."""
 
     def __init__(self, config: uvicorn.Config, service: Service) -> None:
         super().__init__(config)
@@ -39,11 +41,14 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._service.stopping.set()
+        asyncio.get_running_loop().call_later(_DRAIN_SECONDS - _COMMIT_SECONDS, self._service.database.refuse_commits)
         await super().shutdown(sockets)
+        self._service.database.refuse_commits()  # a second Ctrl-C cuts the drain short
 
 
 def run(settings: Settings) -> None:
     logs.configure(settings.log_level)
+    memory.share_one_heap()
     with Service.open(settings) as service:
         keyed = keys.required(service)
         if not keyed and not is_loopback(settings.host):
@@ -60,10 +65,12 @@ def run(settings: Settings) -> None:
                 log_config=None,
                 access_log=False,
                 ws="none",
+                proxy_headers=False,  # nothing here reads the client's address
                 timeout_keep_alive=_KEEP_ALIVE_SECONDS,
                 timeout_graceful_shutdown=_DRAIN_SECONDS,
             )
             gc.freeze()  # or a large reply sets off a collection that walks every loaded library, for 0.1 s
+            threading.Thread(target=memory.Keeper(service.cache).keep, args=(service.stopping,), daemon=True).start()
             threading.Thread(target=_greet, args=(service, keyed), daemon=True).start()
             with suppress(KeyboardInterrupt):
                 _Server(config, service).run([listener])

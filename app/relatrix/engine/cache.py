@@ -19,7 +19,8 @@ class Cache:
 
     def __init__(self, most_bytes: float) -> None:
         self.bytes = 0
-        self._most_bytes = most_bytes
+        self.most_bytes = most_bytes
+        self.dropped = 0  # how many items have been let go for room, or as superseded
         self._items: OrderedDict[Key, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
         self._loaders: WeakValueDictionary[Key, threading.Semaphore] = WeakValueDictionary()
@@ -35,10 +36,28 @@ class Cache:
         with self._lock:
             self.bytes += size - self._items.pop(key, (None, 0))[1]
             self._items[key] = (item, size)
+        self.shed(self.bytes - self.most_bytes)
+
+    def shed(self, size: float) -> bool:
+        """Drop about so many bytes. Returns whether anything could be dropped."""
+        with self._lock:
+            goal, before = self.bytes - size, self.dropped
             latest = {held[0]: held for held in self._items}
             for held in list(self._items):
-                if self.bytes > self._most_bytes and held != latest[held[0]]:
-                    self.bytes -= self._items.pop(held)[1]
+                if self.bytes > goal and held != latest[held[0]]:
+                    self._drop(held)
+            return self.dropped > before
+
+    def supersede(self, key: Key) -> None:
+        """Drop the items whose keys differ from this one only in the last part: a graph's other model versions."""
+        with self._lock:
+            for held in list(self._items):
+                if held[:-1] == key[:-1] and held != key:
+                    self._drop(held)
+
+    def _drop(self, key: Key) -> None:
+        self.bytes -= self._items.pop(key)[1]
+        self.dropped += 1
 
     @contextmanager
     def loading(self, key: Key) -> Iterator[None]:

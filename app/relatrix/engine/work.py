@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import NoReturn, TypeVar
 
-from relatrix.schemas.common import Refusal
+from relatrix.schemas.common import Refusal, shutting_down
 from relatrix.settings import MEGABYTE
 
 T = TypeVar("T")
@@ -29,10 +29,6 @@ class Stopped(Exception):
     def __init__(self, refusal: Refusal) -> None:
         super().__init__(refusal.problem.detail)
         self.refusal = refusal
-
-
-def shutting_down() -> Refusal:
-    return Refusal(503, "shutting_down", "The service is stopping, and this request changed nothing. Send it again.")
 
 
 def too_costly(detail: str) -> NoReturn:

@@ -82,6 +82,10 @@ class Refusal(Exception):
         )
 
 
+def shutting_down() -> Refusal:
+    return Refusal(503, "shutting_down", "The service is stopping, and this request changed nothing. Send it again.")
+
+
 def invalid_request(errors: Sequence[Any]) -> Refusal:
     """One readable problem from pydantic's list of errors."""
     reasons = [_reason(error) for error in errors[:_ERRORS_SHOWN]]

@@ -2,8 +2,10 @@
 
 import hashlib
 import uuid
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from sqlalchemy import Connection
 
@@ -12,8 +14,11 @@ from relatrix.schemas.jobs import Job, JobFilter, JobKind
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.services.keys import Grant
+from relatrix.settings import MEGABYTE
 from relatrix.store import jobs
 from relatrix.store.database import Record
+
+_PAGE_RESULT_BYTES = 32 * MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,12 @@ def describe(service: Service, job_id: str, grant: Grant) -> Job:
     with service.database.reading() as connection:
         row = jobs.find(connection, job_id)
     if row is None:
-        raise Refusal(404, "unknown_job", f"There is no job {job_id!r}. GET /v1/jobs for a list.")
+        days = service.settings.keep_jobs_days
+        raise Refusal(
+            404,
+            "unknown_job",
+            f"There is no job {job_id!r}; ended jobs are kept for {days:g} days. GET /v1/jobs for a list.",
+        )
     grant.require_graph(row.graph)
     return _described(row)
 
@@ -106,7 +116,11 @@ def page(service: Service, wanted: JobFilter, grant: Grant) -> Page[Job]:
     equal = wanted.model_dump(include={"graph", "status"}, exclude_none=True)
     with service.database.reading() as connection:
         rows = jobs.page(connection, equal, grant.graphs, paging.position(wanted, paging.NUMBER), wanted.limit + 1)
-    return paging.page(rows, wanted, key=lambda row: row.number, item=_described)
+        # A result can be megabytes long, so a page may end early.
+        fitting = max(1, bisect_right(list(accumulate(row.size for row in rows)), _PAGE_RESULT_BYTES))
+        wanted = wanted.model_copy(update={"limit": min(wanted.limit, fitting)})
+        whole = jobs.by_number(connection, [row.number for row in rows[: wanted.limit]])
+    return paging.page(rows, wanted, key=lambda row: row.number, item=lambda row: _described(whole[row.number]))
 
 
 def _described(row: Record) -> Job:

@@ -84,6 +84,8 @@ def model(service: Service, at: Head, version: int) -> Loaded:
         if (held := service.cache.get(key)) is None:
             names_from = snapshot(service, at._replace(revision=row.revision))
             held = model_files.from_file(model_bytes(service, row), version, row.revision, names_from)
+            if version == at.active_version:  # else a graph that keeps growing would fill the cache with its past
+                service.cache.supersede(key)
             service.cache.put(key, held, held.bytes)
     return held
 

@@ -1,11 +1,15 @@
 """Chores that every worker does now and then. Each is safe for several to do at once."""
 
+from collections.abc import Callable
+
 from relatrix.schemas.jobs import Extend
 from relatrix.services import jobs as submission
 from relatrix.services.context import Service
 from relatrix.store import files, graphs, jobs, models
 
 _JOBS_PER_LOOKUP = 5_000
+_JOBS_PER_DELETION = 500
+DAY_SECONDS = 86_400
 
 
 def extend_settled_graphs(service: Service) -> None:
@@ -34,3 +38,22 @@ def sweep_files(service: Service) -> None:
             for file in part:
                 if file not in needed and files.job_of(file) in ended:
                     service.files.remove(file)
+
+
+def prune_jobs(service: Service, forget: Callable[[list[str]], None]) -> None:
+    """Delete jobs that ended long ago. ``forget`` deletes them from the queue, and goes first so that none is missed.
+
+    A job stays while it has a file, because only its row tells the sweep that the file is ours to remove.
+    """
+    with service.database.reading() as connection:
+        old = jobs.ended_before(connection, service.settings.keep_jobs_days * DAY_SECONDS)
+        needed = models.files(connection)
+    if not old:
+        return
+    present = [*needed, *service.files.listing(files.MODELS), *service.files.listing(files.CHECKPOINTS)]
+    unneeded = sorted(set(old).difference(map(files.job_of, present)))
+    for first in range(0, len(unneeded), _JOBS_PER_DELETION):
+        part = unneeded[first : first + _JOBS_PER_DELETION]
+        forget(part)
+        with service.database.writing() as connection:
+            jobs.remove(connection, part)

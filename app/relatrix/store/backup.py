@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from relatrix.schemas.common import Refusal
 from relatrix.settings import DATABASE_FILE, STORE_FOLDER, Settings, StartupError
 from relatrix.store import models, workers
-from relatrix.store.database import Database
+from relatrix.store.database import Database, sqlite_url
 from relatrix.store.files import MODELS, Files
 
 FORMAT = 1
@@ -50,7 +50,7 @@ def _pack(source: Path, files: Files, folder: Path) -> int:
     copy = folder / DATABASE_FILE
     with closing(sqlite3.connect(source)) as live, closing(sqlite3.connect(copy)) as still:
         live.backup(still)
-    database = Database(f"sqlite:///{copy}")
+    database = Database(sqlite_url(copy))
     with database.writing() as connection:
         for worker_id in workers.memory_of_each(connection):  # none will be alive where this is restored
             workers.remove(connection, worker_id)

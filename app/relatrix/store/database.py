@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import psycopg
 from sqlalchemy import URL, Connection, Double, Engine, Row, Select, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
@@ -15,7 +14,9 @@ from sqlalchemy.exc import TimeoutError as WaitedTooLong
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
 
+from relatrix.schemas.common import shutting_down
 from relatrix.settings import StartupError
+from relatrix.store import stalls
 
 Record = Row[*tuple[Any, ...]]
 
@@ -48,6 +49,11 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
     return "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
 
 
+def sqlite_url(file: Path) -> URL:
+    """In a URL's text, the path's ``%`` and ``?`` would mean something else."""
+    return URL.create("sqlite", database=str(file))
+
+
 def is_sqlite(connection: Connection) -> bool:
     return connection.dialect.name == "sqlite"
 
@@ -58,12 +64,13 @@ def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.I
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str | URL) -> None:
         self.url = _supported(url)
         self.file = Path(self.url.database or "") if self.url.drivername == "sqlite" else None
-        self.engine = _sqlite_engine(self.url) if self.file else _postgresql_engine(self.url)
+        self.engine = _sqlite_engine(self.url) if self.file else stalls.engine(self.url, _WRITE_WAIT_SECONDS)
         # SQLite's own waiting polls and lets newcomers overtake, so this process's writers queue here first.
         self._writer = threading.Lock()
+        self._refusing = False
         self._thread = threading.local()
         self._compiled: dict[Select[Any], str] = {}
 
@@ -83,6 +90,7 @@ class Database:
         if not self.file:
             with self.engine.begin() as connection:
                 yield connection
+                self._require_open()
             return
         if not self._writer.acquire(timeout=_WRITE_WAIT_SECONDS):
             raise WaitedTooLong("another write has held the database for too long")
@@ -90,8 +98,17 @@ class Database:
             with self.engine.begin() as connection:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
+                self._require_open()
         finally:
             self._writer.release()
+
+    def refuse_commits(self) -> None:
+        """From now on. A write whose caller has been told that it failed must not be stored after all."""
+        self._refusing = True
+
+    def _require_open(self) -> None:
+        if self._refusing:
+            raise shutting_down()
 
     def first(self, statement: Select[Any], **parameters: object) -> tuple[Any, ...] | None:
         """One row of plain values, for the look-ups that every request makes.
@@ -113,7 +130,7 @@ class Database:
         self.engine.dispose()
 
 
-def _supported(text: str) -> URL:
+def _supported(text: str | URL) -> URL:
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
@@ -133,17 +150,5 @@ def _sqlite_engine(url: URL) -> Engine:
         connection.isolation_level = None  # we say BEGIN ourselves; the driver would not before a SELECT or DDL
         for pragma in _SQLITE_PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
-
-    return engine
-
-
-def _postgresql_engine(url: URL) -> Engine:
-    engine = create_engine(url, pool_size=8, max_overflow=8, pool_timeout=_WRITE_WAIT_SECONDS, pool_pre_ping=True)
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: psycopg.Connection, _: object) -> None:
-        # A machine that vanishes in mid-transaction must not keep its locks on a graph or a job.
-        connection.execute("SET idle_in_transaction_session_timeout = '30s'")
-        connection.commit()
 
     return engine

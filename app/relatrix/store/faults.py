@@ -14,6 +14,7 @@ _UNAVAILABLE = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
     psycopg.errors.ReadOnlySqlTransaction,
+    psycopg.errors.IdleInTransactionSessionTimeout,  # the server ended the session, since we were held up
     exc.TimeoutError,
 )
 
@@ -25,7 +26,7 @@ def as_refusal(error: BaseException) -> Refusal | None:
     cause = error.orig if isinstance(error, exc.DBAPIError) else error
     if is_disk_full(cause):
         return Refusal(507, "storage_full", "The disk is full, so nothing was stored. Free some space and try again.")
-    if isinstance(cause, _UNAVAILABLE):
+    if isinstance(cause, _UNAVAILABLE) or getattr(error, "connection_invalidated", False):
         reason = f" ({cause})" if isinstance(cause, sqlite3.Error) else ""  # PostgreSQL's would name hosts and users
         return Refusal(503, "database_unavailable", f"The database is unavailable{reason}. Try again shortly.")
     return None

@@ -4,18 +4,21 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from relatrix.schemas.common import Refusal
-from relatrix.settings import StartupError
+from relatrix.settings import MEGABYTE, StartupError
 from relatrix.store.faults import is_disk_full
 
 MODELS = "models"
 CHECKPOINTS = "checkpoints"
+STALL_SECONDS = 20
+_SLOWEST_BYTES_A_SECOND = MEGABYTE
+_S3_CONFIG = {"connect_timeout": 5, "read_timeout": 8, "retries": {"mode": "standard", "total_max_attempts": 3}}
 
 
 def digest(data: bytes) -> str:
@@ -29,10 +32,14 @@ def job_of(file: str) -> str:
 
 class Files:
     def __init__(self, url: str) -> None:
+        is_s3 = url.startswith(("s3://", "s3a://"))
         try:
-            self._system, root = fsspec.core.url_to_fs(url, use_listings_cache=False)
+            options = {"config_kwargs": _S3_CONFIG} if is_s3 else {}
+            self._system, root = fsspec.core.url_to_fs(url, use_listings_cache=False, **options)
         except (ImportError, ValueError) as error:
             raise StartupError(f"Cannot use RELATRIX_MODEL_STORE: {error}. S3 needs the `s3` extra.") from error
+        if is_s3:
+            self._system.retries = 1  # botocore has its own, and the two would multiply
         self._root = root.rstrip("/")
         self.folder = Path(self._root) if isinstance(self._system, LocalFileSystem) else None
 
@@ -41,16 +48,21 @@ class Files:
         with _as_outage():
             if self.folder:
                 _write_durably(self.folder / file, data)
-            else:
-                self._system.pipe_file(f"{self._root}/{file}", data)
+                return
+            # No timeout of the HTTP client runs while it waits for `100 Continue` or sends, so the whole call has one.
+            seconds = STALL_SECONDS + len(data) / _SLOWEST_BYTES_A_SECOND
+            deadline = {"timeout": seconds} if self._system.async_impl else {}
+            self._system.pipe_file(f"{self._root}/{file}", data, **deadline)
 
     def read(self, file: str) -> bytes | None:
-        with _as_outage(), suppress(FileNotFoundError):
+        with _as_outage(), _unless_absent():
             return bytes(self._system.cat_file(f"{self._root}/{file}"))
         return None
 
     def read_checked(self, file: str, sha256: str, what: str) -> bytes:
         data = self.read(file)
+        if data is None and self.folder and not self.folder.is_dir():
+            raise _no_such("folder")
         if data is None or digest(data) != sha256:
             raise Refusal(
                 503,
@@ -61,14 +73,34 @@ class Files:
         return data
 
     def listing(self, folder: str) -> list[str]:
-        with _as_outage(), suppress(FileNotFoundError):
+        with _as_outage(), _unless_absent():
             paths = self._system.ls(f"{self._root}/{folder}", detail=False)
             return [f"{folder}/{path.rpartition('/')[2]}" for path in paths]
         return []
 
     def remove(self, file: str) -> None:
-        with _as_outage(), suppress(FileNotFoundError):
+        with _as_outage(), _unless_absent():
             self._system.rm_file(f"{self._root}/{file}")
+
+
+def _no_such(what: str) -> Refusal:
+    detail = f"The {what} that RELATRIX_MODEL_STORE names does not exist. Check its spelling, or create it."
+    return Refusal(503, "model_store_unavailable", detail)
+
+
+def _lacks_bucket(error: BaseException) -> bool:
+    """s3fs reports a missing bucket as it does a missing file."""
+    response = getattr(error.__cause__, "response", None)
+    return isinstance(response, dict) and response.get("Error", {}).get("Code") == "NoSuchBucket"
+
+
+@contextmanager
+def _unless_absent() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        if _lacks_bucket(error):
+            raise
 
 
 @contextmanager
@@ -78,6 +110,8 @@ def _as_outage() -> Iterator[None]:
     except Exception as error:  # each fsspec backend raises its own client's errors
         if is_disk_full(error):
             raise
+        if _lacks_bucket(error):
+            raise _no_such("bucket") from error
         detail = f"The model store is unavailable ({type(error).__name__}). Check RELATRIX_MODEL_STORE and try again."
         raise Refusal(503, "model_store_unavailable", detail) from error
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Text, cast, delete, func, insert, select, update
 
 from relatrix.schemas.jobs import UNFINISHED, JobProgress, JobStatus
 from relatrix.store.database import Now, Record, is_sqlite
@@ -24,10 +24,16 @@ def by_idempotency_key(connection: Connection, key: str) -> Record | None:
 def page(
     connection: Connection, equal: Mapping[str, str], graphs: Sequence[str] | None, before: int | None, limit: int
 ) -> Sequence[Record]:
-    statement = select(jobs).filter_by(**equal).order_by(jobs.c.number.desc()).limit(limit)
+    """Each job's ``number``, and the ``size`` of its result, newest first."""
+    size = func.coalesce(func.length(cast(jobs.c.result, Text)), 0).label("size")
+    statement = select(jobs.c.number, size).filter_by(**equal).order_by(jobs.c.number.desc()).limit(limit)
     if graphs is not None:
         statement = statement.where(jobs.c.graph.in_(graphs))
     return connection.execute(statement if before is None else statement.where(jobs.c.number < before)).all()
+
+
+def by_number(connection: Connection, numbers: Sequence[int]) -> dict[int, Record]:
+    return {row.number: row for row in connection.execute(select(jobs).where(jobs.c.number.in_(numbers)))}
 
 
 def unfinished(connection: Connection, **equal: str) -> Sequence[Record]:
@@ -37,6 +43,15 @@ def unfinished(connection: Connection, **equal: str) -> Sequence[Record]:
 def ended(connection: Connection, job_ids: Collection[str], seconds_ago: float) -> set[str]:
     statement = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at <= Now() - seconds_ago)
     return set(connection.scalars(statement))
+
+
+def ended_before(connection: Connection, seconds_ago: float) -> Sequence[str]:
+    statement = select(jobs.c.id).where(jobs.c.finished_at <= Now() - seconds_ago).order_by(jobs.c.number)
+    return connection.scalars(statement).all()
+
+
+def remove(connection: Connection, job_ids: Collection[str]) -> None:
+    connection.execute(delete(jobs).where(jobs.c.id.in_(job_ids)))
 
 
 def count_unfinished(connection: Connection) -> dict[str, int]:

@@ -9,6 +9,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from filelock import FileLock
+from psycopg.errors import InsufficientPrivilege
 from sqlalchemy import func, select
 from sqlalchemy.exc import DBAPIError
 
@@ -18,6 +19,7 @@ from relatrix.store.database import Database
 
 _LOCK_NUMBER = int.from_bytes(b"relatrix")
 _LOCK_POLL_SECONDS = 0.1
+_GRANT = "\nThe role needs CREATE on the database and on its schema public, which the database's owner has."
 
 
 def migrate(database: Database) -> None:
@@ -27,7 +29,8 @@ def migrate(database: Database) -> None:
             queue.migrate(database)
     except (DBAPIError, OSError) as error:
         reason = error.orig if isinstance(error, DBAPIError) else error
-        raise StartupError(f"Cannot open the database at {database.url.set(query={})}: {reason}") from error
+        remedy = _GRANT if isinstance(reason, InsufficientPrivilege) else ""
+        raise StartupError(f"Cannot open the database at {database.url.set(query={})}: {reason}{remedy}") from error
 
 
 def _upgrade(database: Database) -> None:

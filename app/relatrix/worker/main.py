@@ -28,6 +28,7 @@ _log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
 _CHORE_SECONDS = 1
 _SWEEP_SECONDS = 5
+_PRUNE_SECONDS = 600
 # DBOS counts orderly restarts too, so this is only a backstop behind RELATRIX_MAX_ATTEMPTS.
 _MOST_RECOVERIES = 30
 
@@ -50,6 +51,9 @@ def run(settings: Settings, *, attached: bool = False) -> NoReturn:
         _repeat(partial(recovery.take_over, service), _CHORE_SECONDS, stopping)
         _repeat(partial(upkeep.extend_settled_graphs, service), _CHORE_SECONDS, stopping)
         _repeat(partial(upkeep.sweep_files, service), _SWEEP_SECONDS, stopping)
+        _repeat(recovery.Stranded(worker_id, supervisor.running).requeue, _CHORE_SECONDS, stopping)
+        prune_seconds = min(_PRUNE_SECONDS, max(_CHORE_SECONDS, settings.keep_jobs_days * upkeep.DAY_SECONDS))
+        _repeat(partial(upkeep.prune_jobs, service, DBOS.delete_workflows), prune_seconds, stopping)
         _log.info("worker ready", extra={"fields": {"worker": worker_id}})
 
         while not stopping.is_set():

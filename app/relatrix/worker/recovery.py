@@ -1,6 +1,8 @@
 """Noticing dead workers and taking over their jobs, which DBOS leaves to its users."""
 
+import logging
 import time
+from collections.abc import Container
 
 from dbos import DBOS, WorkflowStatus
 
@@ -8,7 +10,10 @@ from relatrix.services import admission, ownership
 from relatrix.services.context import Service
 from relatrix.store import queue
 
+_log = logging.getLogger(__name__)
+
 BEAT_SECONDS = 0.5
+_STRANDED_SECONDS = 3
 _IN_QUEUE = ("ENQUEUED", "PENDING", "DELAYED")
 
 
@@ -28,6 +33,28 @@ class Heart:
         if (now := time.monotonic()) - self._last >= patience:
             self._steady_since = now
         self._last = now
+
+
+class Stranded:
+    """Workflows that the queue thinks this worker is running, and that it is not.
+
+    DBOS leaves one pending if it cannot record its start or end, as on a full disk, which blocks its graph's jobs.
+    """
+
+    def __init__(self, worker_id: str, running: Container[str]) -> None:
+        self._worker_id = worker_id
+        self._running = running
+        self._since: dict[str, float] = {}
+
+    def requeue(self) -> None:
+        """It keeps its place. Running it again is harmless, since a job that has ended cannot be claimed."""
+        ours = [one.workflow_id for one in _workflows(status="PENDING") if one.executor_id == self._worker_id]
+        now = time.monotonic()
+        self._since = {job_id: self._since.get(job_id, now) for job_id in ours if job_id not in self._running}
+        if stranded := [job_id for job_id, since in self._since.items() if now - since > _STRANDED_SECONDS]:
+            DBOS.resume_workflows(stranded)
+            self._since.clear()
+            _log.warning("The queue had lost track of these jobs, which are queued again: %s", ", ".join(stranded))
 
 
 def take_over(service: Service) -> None:

@@ -29,7 +29,7 @@ PAUSE_SECONDS = 4  # for a job to save its checkpoint at shutdown
 
 class Supervisor:
     def __init__(self, service: Service, worker_id: str) -> None:
-        self.running: set[object] = set()
+        self.running: list[str] = []  # job ids
         self._service = service
         self._worker_id = worker_id
         self._stopping = service.stopping
@@ -37,15 +37,14 @@ class Supervisor:
 
     def run(self, job_id: str) -> None:
         """Returns once the job has ended or belongs to another worker."""
-        mark = object()
-        self.running.add(mark)
+        self.running.append(job_id)
         try:
             while not self._stopping.is_set():
                 job = _outwait(lambda: ownership.claim(self._service, job_id, self._worker_id))
                 if job is None or self._attempt(job):
                     return
         finally:
-            self.running.discard(mark)
+            self.running.remove(job_id)
         # To return would tell DBOS that the job is done. Left pending, it goes to the next worker.
         threading.Event().wait()
 
