@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from relatrix_models.data.graph import Floats, Ids, Mask, Triples, as_questions
-from relatrix_models.embedding.extension.objective import Tables
-from relatrix_models.embedding.extension.wave import RIVALS, Wave, fit_wave
-from relatrix_models.embedding.mre import Embedding
+from relatrix_models.data.attributes import NO_TYPE, Attributes
+from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, Triples, as_questions, pack
+from relatrix_models.embedding.mre import Embedding, flat
 
 _WAVE = 512  # new entities fitted together
 _SHRINKAGE = 0.1  # of the covariance towards the identity, so that no direction is ruled out
 _LINK_WORTH, _NOISE = 0.05, 0.02
+_FOR_COVARIANCE, _FOR_LIKENESS = 4096, 20_000  # old entities sampled
+_BANDS = 8  # numbers and dates are alike if they fall between the same quantiles
+_NEARLY_AS_LIKE = 0.8
 
 
 def fit_newcomers(
@@ -28,31 +30,38 @@ def fit_newcomers(
     new_relations: Ids,
     rng: np.random.Generator,
     report: Callable[[float], None],
+    attributes: Attributes | None = None,
 ) -> Embedding:
-    """Fit the ``free`` entities afresh, and ``new_relations``, to the whole graph's ordinary ``facts``."""
-    both_ways = embedding.reverses is not None
-    links = np.stack(
-        [embedding.relations, embedding.relations if embedding.reverses is None else embedding.reverses], 1
-    )
+    """Fit the ``free`` entities afresh, and ``new_relations``, to the whole graph's ordinary ``facts``.
+
+    A free entity with no fact is put among the others that are most like it in type and ``attributes``.
+    """
+    from relatrix_models.embedding.extension.wave import Wave, fit_wave  # which loads PyTorch
+
+    both_ways, model = embedding.reverses is not None, replace(embedding, entities=embedding.entities.copy())
+    links = np.stack([model.relations, model.relations if model.reverses is None else model.reverses], axis=1)
     links = links.reshape(-1, *links.shape[2:])
-    tables = Tables(embedding.entities.copy(), links, embedding.offsets, embedding.distance, embedding.scale)
-    placed = ~free
-    spread = _spread(tables.entities[rng.permutation(np.flatnonzero(placed))[:RIVALS]])
-    waves = _waves(facts, placed)
     free_links = (2 * new_relations[:, None] + np.arange(1 + both_ways)).reshape(-1)
+    placed, linked = ~free, np.bincount(facts[:, ::2].ravel(), minlength=len(free)) > 0
+    old = rng.permutation(np.flatnonzero(placed))
+    # Having no facts is no evidence against an entity, so one that its attributes place is left there.
+    described = _start_among_alike(flat(model.entities), free & ~linked, old[linked[old]], attributes or Attributes())
+    waves, spread = _waves(facts, placed | described), np.ones((), dtype=np.float32)
+    if len(waves[0]):
+        spread = _spread(flat(model.entities[old[:_FOR_COVARIANCE]]))
+    else:  # no other fact bears on a relation
+        facts = facts[np.isin(facts[:, 1], new_relations)]
     for number, entities in enumerate(waves):
         fixed = np.flatnonzero(placed)
         placed[entities] = True
-        wave = Wave(entities, free_links, fixed, facts[placed[facts[:, 0]] & placed[facts[:, 2]]], both_ways)
-        _start_among_peers(tables, wave, spread, rng)
-        for done in fit_wave(tables, wave, spread, rng):
+        wave = Wave(entities, free_links, fixed, facts[placed[facts[:, 0]] & placed[facts[:, 2]]])
+        if len(entities):
+            # A little noise parts entities that would otherwise start, and so stay, alike.
+            noise = _NOISE * rng.standard_normal((len(entities), len(spread)), dtype=np.float32) @ spread
+            flat(model.entities)[entities] = _mean_of_peers(flat(model.entities), entities, wave.facts) + noise
+        for done in fit_wave(model, links, wave, spread, rng):
             report((number + done) / len(waves))
-    return replace(
-        embedding,
-        entities=tables.entities,
-        relations=links[0::2].copy(),
-        reverses=links[1::2].copy() if both_ways else None,
-    )
+    return replace(model, relations=links[0::2].copy(), reverses=links[1::2].copy() if both_ways else None)
 
 
 def _waves(facts: Triples, old: Mask) -> list[Ids]:
@@ -67,37 +76,57 @@ def _waves(facts: Triples, old: Mask) -> list[Ids]:
     return [np.sort(wave) for wave in np.array_split(new, max(-(-len(new) // _WAVE), 1))]
 
 
-def _spread(entities: Floats) -> Floats:
+def _spread(sample: Floats) -> Floats:
     """(width, width): turns a row of unit Gaussians into a deviation like those of the old entities."""
-    width = int(np.prod(entities.shape[1:]))
-    if len(entities) < 2:
-        return np.eye(width, dtype=np.float32)
-    sample = entities.reshape(-1, width)
-    sample = sample - sample.mean(axis=0)
-    covariance = (sample.T @ sample / len(sample)).astype(np.float64)
-    covariance += (_SHRINKAGE * covariance.diagonal().mean() + 1e-8) * np.eye(width)
+    if len(sample) < 2:
+        return np.eye(sample.shape[1], dtype=np.float32)
+    covariance = np.atleast_2d(np.cov(sample.T, bias=True))
+    covariance += (_SHRINKAGE * covariance.diagonal().mean() + 1e-8) * np.eye(len(covariance))
     return np.linalg.cholesky(covariance).T.astype(np.float32, order="C")
 
 
-def _start_among_peers(tables: Tables, wave: Wave, spread: Floats, rng: np.random.Generator) -> None:
-    """Put each new entity at the mean of the fixed ones that have its facts or, failing that, its links."""
-    anchors, links, answers = as_questions(wave.facts)
-    own, count = np.isin(anchors, wave.entities), len(wave.entities)
-    flat = tables.entities.reshape(len(tables.entities), len(spread))
-    total, weight = np.zeros((count, len(spread)), dtype=np.float32), np.full(count, 1e-9, dtype=np.float32)
-    for traits, worth in ((links << 32 | answers, 1.0), (links, _LINK_WORTH)):
+def _mean_of_peers(rows: Floats, entities: Ids, facts: Triples) -> Floats:
+    """For each of ``entities``, the mean of the others that have its facts or, failing that, its links."""
+    anchors, links, answers = as_questions(facts)
+    own, count = np.isin(anchors, entities), len(entities)
+    total, weight = np.zeros((count, rows.shape[1]), dtype=np.float32), np.full(count, 1e-9, dtype=np.float32)
+    for traits, worth in ((pack(links, answers), 1.0), (links, _LINK_WORTH)):
         wanted, columns = np.unique(traits[own], return_inverse=True)
         shared = ~own & np.isin(traits, wanted)
-        rows = wanted.searchsorted(traits[shared])
-        peers = np.bincount(rows, minlength=len(wanted))
-        means = _table(1 / peers[rows], rows, anchors[shared], (len(wanted), len(flat))) @ flat
-        mine = _table(
-            worth * (peers[columns] > 0), wave.entities.searchsorted(anchors[own]), columns, (count, len(wanted))
-        )
+        held = wanted.searchsorted(traits[shared])
+        peers = np.bincount(held, minlength=len(wanted))
+        means = _table(1 / peers[held], held, anchors[shared], (len(wanted), len(rows))) @ rows
+        mine = _table(worth * (peers[columns] > 0), entities.searchsorted(anchors[own]), columns, (count, len(wanted)))
         total += mine @ means
         weight += mine.sum(axis=1)
-    # A little noise parts entities that would otherwise start, and so stay, alike.
-    flat[wave.entities] = total / weight[:, None] + _NOISE * rng.standard_normal(total.shape, dtype=np.float32) @ spread
+    return total / weight[:, None]
+
+
+def _start_among_alike(rows: Floats, new: Mask, old: Ids, attributes: Attributes) -> Mask:
+    """Put each new entity at the mean of the old ones that share its rarest values. Gives those that share any."""
+    typed, found = np.flatnonzero(attributes.types != NO_TYPE), np.zeros_like(new)
+    if not new.any():
+        return found
+    owners, values = [typed], [attributes.types[typed]]
+    for number, column in enumerate(attributes.columns, start=1):
+        value = column.values if column.levels else _bands(column.values)
+        owners.append(column.entities)
+        values.append(pack(np.full(len(value), number), value.astype(np.int64)))
+    _, traits, holders = np.unique(np.concatenate(values), return_inverse=True, return_counts=True)
+    table = _table(
+        np.sqrt(np.log1p(len(rows) / holders))[traits], np.concatenate(owners), traits, (len(rows), len(holders))
+    )
+    old = old[:_FOR_LIKENESS]
+    for part in np.array_split(np.flatnonzero(new), new.sum() // _WAVE + 1):
+        likeness = (table[part] @ table[old].T).toarray()
+        alike = likeness > _NEARLY_AS_LIKE * likeness.max(axis=1, keepdims=True, initial=0)
+        found[part] = shares = alike.any(axis=1)
+        rows[part[shares]] = alike[shares] @ rows[old] / alike[shares].sum(axis=1, keepdims=True)
+    return found
+
+
+def _bands(values: Doubles) -> Ids:
+    return np.sort(values).searchsorted(values) * _BANDS // max(len(values), 1)
 
 
 def _table(values: NDArray[np.floating], rows: Ids, columns: Ids, shape: tuple[int, int]) -> sparse.csr_array:

@@ -1,4 +1,4 @@
-"""Fitting one group of new entities, and the new relations, by Adam on the softmax loss with a Gaussian prior.
+"""Fitting one group of new entities, and the new relations, by Adam on equation 1 with a Gaussian prior.
 
 A question *moves* if its anchor or link is new. Otherwise it is *still*: its scores for fixed entities never change,
 so they are summed once, and each step scores only the new entities. That makes it cheap to let them compete, as wrong
@@ -9,17 +9,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+import torch
+from torch import Tensor
 
-from relatrix_models.comparators.adam import Adam
 from relatrix_models.data.graph import Answers, Floats, Ids, Triples, as_questions
-from relatrix_models.embedding.extension.objective import Batch, Tables, gradients
+from relatrix_models.embedding.mre import Embedding, closeness, flat, multiply
+from relatrix_models.optimizer import Adam
 
 RIVALS = 4096  # fixed entities in a softmax; of more, a sample stands for all
 _MOST_FACTS, _OLD_QUESTIONS = 20_000, 16_384
+_FACTS_A_LINK, _RIVALS_OF_LINKS = 1000, 512  # where only relations are new, which have few numbers to learn
 _BATCH, _EPOCHS, _FEWEST_STEPS = 256, 6, 36
 _TINY_SOFTMAX, _TINY_STEPS = 1 << 16, 200  # where steps cost next to nothing, more are taken
 _RATE, _ENTITY_PRIOR, _LINK_PRIOR = 0.25, 0.2, 0.1
+
+
+# For each question, over some of its candidates: log Σ exp(score), and the sum of the true answers' scores.
+Terms = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,98 +34,100 @@ class Wave:
     links: Ids  # sorted
     fixed: Ids  # the entities already in place
     facts: Triples  # all those among the fixed and the wave's entities
-    both_ways: bool  # whether the model has reverse matrices
-
-    def questions(self, facts: Triples) -> Ids:
-        anchors, links, _ = as_questions(facts)
-        # On millions of keys, sorting is many times faster than the hashing of ``np.unique``.
-        keys = np.sort((anchors << 32 | links)[: None if self.both_ways else len(facts)])
-        return keys[np.diff(keys, prepend=-1) > 0]
 
 
-def fit_wave(tables: Tables, wave: Wave, spread: Floats, rng: np.random.Generator) -> Iterator[float]:
-    """Move the wave's matrices in place, giving the share done after each step.
+class _FreeRows:
+    """Some rows of a table, each its start plus unit Gaussian ``moves`` times ``spread``. The moves are fitted."""
 
-    An entity is its start plus a row of unit Gaussians times ``spread``, and that row is what is fitted.
-    """
+    def __init__(self, table: Floats, ids: Ids, spread: Floats) -> None:
+        self.table, self.ids, self._start, self._spread = table, ids, torch.tensor(table[ids]), torch.tensor(spread)
+        self.moves = torch.zeros_like(flat(self._start))
+
+    def update(self) -> None:
+        shift = self.moves @ self._spread if self._spread.ndim else self.moves * self._spread
+        self.values = self._start + shift.view_as(self._start)
+        self.table[self.ids] = self.values.detach().numpy()
+
+    def __getitem__(self, ids: Ids) -> Tensor:
+        rows, free = torch.from_numpy(self.table[ids]), np.flatnonzero(np.isin(ids, self.ids))
+        values = self.values.index_select(0, torch.tensor(self.ids.searchsorted(ids[free])))
+        return rows.index_copy_(0, torch.tensor(free), values) if len(free) else rows
+
+
+def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: np.random.Generator) -> Iterator[float]:
+    """Move the wave's rows of ``model.entities`` and of the links' ``table`` in place, giving the share done."""
     is_new = np.isin(wave.facts[:, ::2], wave.entities).any(axis=1) | np.isin(2 * wave.facts[:, 1], wave.links)
     if not is_new.any():
         return
-    old, new = wave.facts[~is_new], rng.permutation(wave.facts[is_new])[:_MOST_FACTS]
-    answers = Answers(np.concatenate([old, new]))
-    flat = tables.entities.reshape(len(tables.entities), len(spread))
-    entity_start, link_start = flat[wave.entities], tables.links[wave.links]
-    link_spread = float(np.delete(tables.links, wave.links, axis=0).std())
-    entity_moves, link_moves = np.zeros_like(entity_start), np.zeros_like(link_start)
-    adam = Adam([entity_moves, link_moves])
-    for done, moving, still in _steps(tables, wave, old, new, answers, rng):
-        for_entities, for_links = gradients(tables, moving, answers, wave.entities, wave.links)
-        for_entities += gradients(tables, still, answers, wave.entities, wave.links)[0]
-        slopes = (
-            for_entities @ spread.T + _ENTITY_PRIOR * entity_moves,
-            for_links * link_spread + _LINK_PRIOR * link_moves,
-        )
-        adam.step(slopes, _RATE * (1 - done))
-        flat[wave.entities] = entity_start + entity_moves @ spread
-        tables.links[wave.links] = link_start + link_moves * link_spread
-        yield done
+    new = rng.permutation(wave.facts[is_new])[: _MOST_FACTS if len(wave.entities) else _FACTS_A_LINK * len(wave.links)]
+    answers = Answers(np.concatenate([wave.facts[~is_new], new]))
+    anchors, links = answers.questions
+    moving, still, weights = _questions(wave, answers, new, model.reverses is not None, rng)
+    entities = _FreeRows(model.entities, wave.entities, spread)
+    matrices = _FreeRows(table, wave.links, np.delete(table, wave.links, axis=0).std())
 
+    def terms(fans: Ids, queries: Tensor, ids: Ids, candidates: Tensor, log_counts: Floats | float = 0) -> Terms:
+        scores = closeness(queries, flat(candidates), model.distance) * model.scale + torch.tensor(model.offsets[ids])
+        rows, true = answers.to_each(anchors[fans], links[fans])
+        rows, places = rows[here := np.isin(true, ids)], ids.searchsorted(true[here])
+        right = torch.zeros(len(fans)).index_add(0, torch.tensor(rows), scores[rows, places])
+        return (scores + torch.tensor(log_counts)).logsumexp(dim=1), right
 
-def _steps(
-    tables: Tables, wave: Wave, old: Triples, new: Triples, answers: Answers, rng: np.random.Generator
-) -> Iterator[tuple[float, Batch, Batch]]:
-    """For each step: the share done, and a batch of moving and of still questions, each weighted to stand for all."""
-    touched = wave.questions(new)
-    moves = np.isin(touched >> 32, wave.entities) | np.isin(touched & 0xFFFFFFFF, wave.links)
-    others = np.setdiff1d(wave.questions(old), touched, assume_unique=True)
-    sampled = rng.permutation(others)[: _OLD_QUESTIONS if len(wave.entities) else 0]
-    moving, still = touched[moves], np.concatenate([touched[~moves], sampled])
-    weights = np.repeat([1, len(others) / max(len(sampled), 1)], [len(touched) - len(moving), len(sampled)])
+    def against_fixed(fans: Ids, queries: Tensor) -> Terms:
+        rivals, log_counts = _rivals(answers.to_each(anchors[fans], links[fans])[1], wave, rng)
+        return terms(fans, queries, rivals, torch.from_numpy(model.entities[rivals]), log_counts)
+
+    def losses(fans: Ids, queries: Tensor, fixed: Terms) -> Tensor:
+        log_total, right = terms(fans, queries, wave.entities, entities.values)
+        return torch.tensor(answers.fan_sizes[fans]) * log_total.logaddexp(fixed[0]) - right - fixed[1]
+
+    def asked(fans: Ids) -> Tensor:
+        return torch.from_numpy(flat(multiply(table[links[fans]], model.entities[anchors[fans]])))
+
     parts = np.array_split(still, len(still) // _BATCH + 1)
-    rest = np.concatenate([_log_total(tables, part, *_rivals(part, answers, wave.fixed, rng)) for part in parts])
-
+    settled = torch.cat([torch.stack(against_fixed(part, asked(part))) for part in parts], dim=1)
     per_epoch = max(-(-len(moving) // _BATCH), -(-len(still) // (8 * _BATCH)), 1)
     tiny = (len(moving) + len(still)) * len(wave.fixed) < _TINY_SOFTMAX
     epochs = max(_EPOCHS, (_TINY_STEPS if tiny else _FEWEST_STEPS) // per_epoch)
-    for epoch in range(epochs):
-        shuffled = (np.array_split(rng.permutation(each), per_epoch) for each in (moving, np.arange(len(still))))
-        for step, (keys, part) in enumerate(zip(*shuffled, strict=True)):
-            rivals, log_counts = _rivals(keys, answers, wave.fixed, rng)
-            columns, log_counts = np.concatenate([wave.entities, rivals]), np.pad(log_counts, (len(wave.entities), 0))
-            yield (
-                (epoch + step / per_epoch) / epochs,
-                _batch(keys, per_epoch, columns, log_counts, -np.inf),
-                _batch(still[part], weights[part] * per_epoch, wave.entities, 0, rest[part]),
-            )
+    batches = [
+        [batch for _ in range(epochs) for batch in np.array_split(rng.permutation(each), per_epoch)]
+        for each in (moving, len(still))
+    ]
+    adam = Adam([entities.moves, matrices.moves])
+    for step, (fans, part) in enumerate(zip(*batches, strict=True)):
+        entities.update()
+        matrices.update()
+        queries = flat(multiply(matrices[links[fans]], entities[anchors[fans]]))
+        loss = losses(fans, queries, against_fixed(fans, queries)).sum()
+        loss += losses(still[part], asked(still[part]), (settled[0, part], settled[1, part])) @ weights[part]
+        prior = _ENTITY_PRIOR * entities.moves.square().sum() + _LINK_PRIOR * matrices.moves.square().sum()
+        (per_epoch * loss + prior / 2).backward()  # type: ignore[no-untyped-call]
+        adam.step(_RATE * (1 - step / len(batches[0])))
+        yield step / len(batches[0])
+    entities.update()
+    matrices.update()
 
 
-def _batch(keys: Ids, weights: ArrayLike, columns: Ids, log_counts: ArrayLike, rest: ArrayLike) -> Batch:
-    def filled(count: int, values: ArrayLike) -> Floats:
-        return np.full(count, values, dtype=np.float32)
+def _questions(
+    wave: Wave, answers: Answers, new: Triples, both_ways: bool, rng: np.random.Generator
+) -> tuple[Ids, Ids, Tensor]:
+    """The fans of the moving questions and of some still ones, and how many each of the latter stands for."""
+    anchors, links = answers.questions
+    asked, touched = (links % 2 == 0) | both_ways, np.zeros(len(links), dtype=bool)
+    touched[answers.fan(*as_questions(new)[:2])] = True
+    moves = np.isin(anchors, wave.entities) | np.isin(links, wave.links)
+    answered, others = np.flatnonzero(asked & touched & ~moves), np.flatnonzero(asked & ~touched)
+    sampled = rng.permutation(others)[:_OLD_QUESTIONS]
+    weights = np.repeat([1, len(others) / max(len(sampled), 1)], [len(answered), len(sampled)])
+    return np.flatnonzero(asked & moves), np.concatenate([answered, sampled]), torch.tensor(weights).float()
 
-    anchors, links = keys >> 32, keys & 0xFFFFFFFF
-    return Batch(
-        anchors, links, filled(len(keys), weights), columns, filled(len(columns), log_counts), filled(len(keys), rest)
-    )
 
-
-def _rivals(keys: Ids, answers: Answers, fixed: Ids, rng: np.random.Generator) -> tuple[Ids, Floats]:
-    """The fixed candidates for some questions, and the log of how many each stands for."""
-    if len(fixed) <= RIVALS:
+def _rivals(true: Ids, wave: Wave, rng: np.random.Generator) -> tuple[Ids, Floats]:
+    """The fixed candidates beside these true answers, sorted, and the log of how many each stands for."""
+    fixed, most = wave.fixed, RIVALS if len(wave.entities) else _RIVALS_OF_LINKS
+    if len(fixed) <= most:
         return fixed, np.zeros(len(fixed), dtype=np.float32)
-    true = np.unique(answers.to_each(keys >> 32, keys & 0xFFFFFFFF)[1])
-    true = true[fixed[fixed.searchsorted(true).clip(max=len(fixed) - 1)] == true]
-    drawn = np.setdiff1d(rng.choice(fixed, RIVALS // 2), true)
-    counts = np.repeat([1, (len(fixed) - len(true)) / max(len(drawn), 1)], [len(true), len(drawn)])
-    return np.concatenate([true, drawn]), np.log(counts, dtype=np.float32)
-
-
-def _log_total(tables: Tables, keys: Ids, rivals: Ids, log_counts: Floats) -> Floats:
-    """log Σ exp(score) over the fixed candidates."""
-    candidates, extra = tables.candidates(rivals)
-    scores = tables.queries(keys >> 32, keys & 0xFFFFFFFF) @ candidates.T
-    scores += extra + log_counts
-    top = scores.max(axis=1, initial=-1e30)
-    scores -= top[:, None]
-    total: Floats = top + np.log(np.exp(scores, out=scores).sum(axis=1) + 1e-30)
-    return total
+    true = np.unique(true[fixed[fixed.searchsorted(true).clip(max=len(fixed) - 1)] == true])
+    rivals = np.union1d(true, rng.choice(fixed, most // 2))
+    each = (len(fixed) - len(true)) / max(len(rivals) - len(true), 1)
+    return rivals, np.log(np.where(np.isin(rivals, true), 1, each), dtype=np.float32)
