@@ -6,13 +6,12 @@ A differential rectifier (DR) unit is the fixed ``|x − y|`` of one dimension. 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
-from relatrix_models.comparators.adam import Adam
 from relatrix_models.control import Tensors
-from relatrix_models.data.graph import Floats, Ids, Mask
+from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
 from relatrix_models.errors import Diverged
 
 
@@ -35,44 +34,40 @@ class Network:
         hidden = uniform(inputs, inputs, units), uniform(inputs, units)
         return cls(*hidden, uniform(top, units, 2), uniform(top, fused, 2), uniform(top, 2))
 
-    @property
-    def weights(self) -> list[Floats]:
-        return [self.hidden, self.hidden_bias, self.output, self.fused, self.output_bias]
-
-    def log_odds(self, inputs: Floats, fused: Floats) -> Floats:
+    def log_odds(self, inputs: Floats | Doubles, fused: Floats | Doubles) -> Floats:
         """(pairs,), from inputs (pairs, inputs) and fused (pairs, DR units)."""
-        return self._forward(inputs, fused)[1]
+        false, true = self._logits(inputs, fused).T
+        return np.asarray(true - false)
 
-    def _forward(self, inputs: Floats, fused: Floats) -> tuple[Floats, Floats]:
-        activity = np.maximum(inputs @ self.hidden + self.hidden_bias, 0)
-        logits = activity @ self.output + fused @ self.fused + self.output_bias
-        return activity, logits[:, 1] - logits[:, 0]
-
-    def gradients(self, inputs: Floats, fused: Floats, labels: Mask, decay: float) -> list[Floats]:
-        """Of the mean cross-entropy, plus ``decay / 2`` times the squared weights of the hidden branch alone."""
-        activity, log_odds = self._forward(inputs, fused)
-        errors = (expit(log_odds) - labels)[:, None] * np.array([-1, 1], dtype=np.float32) / len(labels)
-        hidden_errors = (errors @ self.output.T) * (activity > 0)
-        return [
-            inputs.T @ hidden_errors + decay * self.hidden,
-            hidden_errors.sum(axis=0),
-            activity.T @ errors + decay * self.output,
-            fused.T @ errors,
-            errors.sum(axis=0),
-        ]
+    def _logits(self, inputs: Any, fused: Any) -> Any:
+        """Of arrays while answering, and of tensors while learning."""
+        activity = (inputs @ self.hidden + self.hidden_bias).clip(min=0)
+        return activity @ self.output + fused @ self.fused + self.output_bias
 
     def learn(
         self, inputs: Floats, fused: Floats, labels: Mask, steps: Iterable[tuple[Ids, float]], decay: float = 0.0
     ) -> None:
-        """Run Adam in place. Each step is the rows of one batch and a learning rate."""
-        adam = Adam(self.weights)
-        for rows, rate in steps:
-            adam.step(self.gradients(inputs[rows], fused[rows], labels[rows], decay), rate)
-        if not all(np.isfinite(weight).all() for weight in self.weights):
+        """Run Adam in place. A step is a batch's rows and a learning rate. Only the hidden branch has ``decay``."""
+        import torch  # which answering never loads
+
+        from relatrix_models.optimizer import Adam, small_steps
+
+        weights: dict[str, Any] = {name: torch.from_numpy(weight) for name, weight in vars(self).items()}
+        learner, decayed = Network(**weights), [weights.pop("hidden"), weights.pop("output")]
+        adams = Adam(decayed, decay=decay), Adam(list(weights.values()))
+        with small_steps():
+            for rows, rate in steps:
+                logits = learner._logits(*(torch.from_numpy(side[rows]).float() for side in (inputs, fused)))
+                torch.autograd.backward(
+                    torch.nn.functional.cross_entropy(logits, torch.from_numpy(labels[rows]).long())
+                )
+                for adam in adams:
+                    adam.step(rate)
+        if not all(np.isfinite(weight).all() for weight in vars(self).values()):
             raise Diverged("The network's weights are no longer finite numbers. Check the pairs for extreme values.")
 
     def to_tensors(self) -> Tensors:
-        return {part.name: getattr(self, part.name) for part in fields(self)}
+        return dict(vars(self))
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Network":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from relatrix_models.comparators.comparator import Comparator, Encoding, Fusion, Vectors, as_pairs
@@ -32,12 +33,6 @@ class ComparatorOptions:
     seed: int = 0
 
 
-@dataclass(frozen=True)
-class _Setting:
-    units: int
-    decay: float
-
-
 def train_comparator(
     left: ArrayLike, right: ArrayLike, labels: ArrayLike, options: ComparatorOptions, control: Control
 ) -> tuple[Comparator, dict[str, Any]]:
@@ -48,18 +43,15 @@ def train_comparator(
         raise Unsupported("Give one label for each pair.")
     if truths.all() or not truths.any():
         raise Unsupported("Every pair has the same label. Give some pairs labelled true and some labelled false.")
-    random = np.random.default_rng(options.seed)
-    if options.preset == "paper":
-        comparator, report = _as_in_paper(lefts, rights, truths, options.fusion, random, control)
-    else:
-        comparator, report = _automatically(lefts, rights, truths, options.fusion, random, control)
+    procedure = _as_in_paper if options.preset == "paper" else _automatically
+    comparator, report = procedure(lefts, rights, truths, options.fusion, np.random.default_rng(options.seed), control)
     accuracy = np.mean((comparator.probabilities(lefts, rights) > 0.5) == truths)
     control.report(Progress(1.0, "training"))
     return comparator, {"pairs": len(truths), "training_accuracy": float(accuracy), **report}
 
 
 def _as_in_paper(
-    left: Vectors, right: Vectors, labels: Mask, fusion: Fusion, random: np.random.Generator, control: Control
+    left: Vectors, right: Vectors, labels: Mask, fusion: Fusion, random: Generator, control: Control
 ) -> tuple[Comparator, dict[str, Any]]:
     ones = np.ones(left.shape[1])
     encoding = Encoding(fusion, centre=0 * ones, spread=ones, gap=ones)
@@ -77,7 +69,7 @@ def _as_in_paper(
 
 
 def _automatically(
-    left: Vectors, right: Vectors, labels: Mask, fusion: Fusion, random: np.random.Generator, control: Control
+    left: Vectors, right: Vectors, labels: Mask, fusion: Fusion, random: Generator, control: Control
 ) -> tuple[Comparator, dict[str, Any]]:
     encoding = _scaled_encoding(left, right, fusion)
     given = len(labels)
@@ -90,11 +82,11 @@ def _automatically(
     inputs, fused = encoding.features(left, right)
     report: dict[str, Any] = {"near_misses": (len(labels) - given) // 2}
     if is_equality and fusion == "mid":
-        setting = _Setting(units=0, decay=0.0)  # the DR units say it all, and hidden units could only memorise
+        units, decay = 0, 0.0  # the DR units say it all, and hidden units could only memorise
     else:
-        setting, report["held_out_accuracy"] = _choose(inputs, fused, labels, random, control)
-    network = _learn(inputs, fused, labels, setting, random)
-    return Comparator(encoding, network), {"hidden_units": setting.units, "weight_decay": setting.decay, **report}
+        units, decay, report["held_out_accuracy"] = _choose(inputs, fused, labels, random, control)
+    network = _learn(inputs, fused, labels, units, decay, random)
+    return Comparator(encoding, network), {"hidden_units": units, "weight_decay": decay, **report}
 
 
 def _scaled_encoding(left: Vectors, right: Vectors, fusion: Fusion) -> Encoding:
@@ -113,7 +105,7 @@ def _scaled_encoding(left: Vectors, right: Vectors, fusion: Fusion) -> Encoding:
     return Encoding(fusion, (values / size).mean(axis=0) * size, *scales)
 
 
-def _near_misses(seen: Vectors, encoding: Encoding, random: np.random.Generator) -> tuple[Vectors, Vectors]:
+def _near_misses(seen: Vectors, encoding: Encoding, random: Generator) -> tuple[Vectors, Vectors]:
     """Vectors, and copies changed in one place. Random unequal pairs differ all over, which teaches too lax a test."""
     length = seen.shape[1]
     count = min(max(len(seen) // 2, 8 * length), max(_NEAR_MISS_VALUES // length, length))
@@ -130,11 +122,10 @@ def _near_misses(seen: Vectors, encoding: Encoding, random: np.random.Generator)
 
 
 def _choose(
-    inputs: Floats, fused: Floats, labels: Mask, random: np.random.Generator, control: Control
-) -> tuple[_Setting, float]:
-    """The setting with the least cross-entropy on held-out pairs, and its accuracy on them."""
-    settings = [_Setting(0, 0.0)] if fused.shape[1] else []
-    settings += [_Setting(_UNITS, decay) for decay in _DECAYS]
+    inputs: Floats, fused: Floats, labels: Mask, random: Generator, control: Control
+) -> tuple[int, float, float]:
+    """The units and decay with the least cross-entropy on held-out pairs, and their accuracy on those."""
+    settings = ([(0, 0.0)] if fused.shape[1] else []) + [(_UNITS, decay) for decay in _DECAYS]
     folds = np.array_split(random.permutation(len(labels)), min(_FOLDS, len(labels)))
     folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
     margins = []
@@ -143,16 +134,16 @@ def _choose(
         judged = []
         for fold in folds:
             kept = np.delete(np.arange(len(labels)), fold)
-            network = _learn(inputs[kept], fused[kept], labels[kept], setting, random)
+            network = _learn(inputs[kept], fused[kept], labels[kept], *setting, random)
             judged.append(network.log_odds(inputs[fold], fused[fold]) * np.where(labels[fold], 1, -1))
         margins.append(np.concatenate(judged))
     best = int(np.argmin([np.logaddexp(0, -margin).mean() for margin in margins]))
-    return settings[best], float(np.mean(margins[best] > 0))
+    return *settings[best], float(np.mean(margins[best] > 0))
 
 
-def _learn(inputs: Floats, fused: Floats, labels: Mask, setting: _Setting, random: np.random.Generator) -> Network:
-    network = Network.random(inputs.shape[1], setting.units, fused.shape[1], random)
+def _learn(inputs: Floats, fused: Floats, labels: Mask, units: int, decay: float, random: Generator) -> Network:
+    network = Network.random(inputs.shape[1], units, fused.shape[1], random)
     network.fused[:] = 0  # a DR unit counts for neither class until the pairs say so
-    steps = annealed(len(labels), _STEPS, _BATCH, _RATE if setting.units else _LINEAR_RATE, random)
-    network.learn(inputs, fused, labels, steps, setting.decay)
+    steps = annealed(len(labels), _STEPS, _BATCH, _RATE if units else _LINEAR_RATE, random)
+    network.learn(inputs, fused, labels, steps, decay)
     return network

@@ -6,10 +6,10 @@ entered twice, each name lacks traits that its peers have, and the other name ha
 """
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csr_array
 
-from relatrix_models.data.graph import Floats, Ids, Mask
-from relatrix_models.matching.traits import NOBODY, PEERS, Described, Doubles, Traits, row_sums
+from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
+from relatrix_models.matching.traits import NOBODY, PEERS, Described, Traits, row_sums
 
 RECTIFIERS, INPUTS = 13, 58
 _BANDS = 10  # of 0, 1, 2 to 3, 4 to 7 ... other entities with the trait
@@ -49,10 +49,8 @@ def compare(traits: Traits, left: Described, right: Described) -> tuple[Doubles,
     ]
 
     cosine = shared @ traits.rarity**2 / (traits.norms(left.vectors) * traits.norms(right.vectors))
-    (left_rivals, left_expected), (right_rivals, right_expected) = (
-        _peers(traits, left, right),
-        _peers(traits, right, left),
-    )
+    left_rivals, left_expected = _peers(traits, left, right)
+    right_rivals, right_expected = _peers(traits, right, left)
     margins = (cosine - _unordered(left_rivals, right_rivals)).reshape(-1, len(cosine))
     expectations = _expectations(left_expected, right_expected, shared, only_left, only_right)
     return np.column_stack([*overlap, cosine, *margins, *expectations, rectified]), rectified
@@ -68,44 +66,37 @@ def near_copies(inputs: Floats) -> Mask:
     return np.asarray((shared >= _COPY_TRAITS) & (shared >= _COPY_SHARE * union))
 
 
-def _peers(traits: Traits, one: Described, other: Described) -> tuple[Doubles, sparse.csr_array]:
+def _peers(traits: Traits, one: Described, other: Described) -> tuple[Doubles, csr_array]:
     """Leaving ``other`` out: (3, pairs) mean cosines of the nearest 1, 3 and 10, and the peers' mean vector."""
     order = np.argsort(one.peers == other.entities[:, None], axis=1, kind="stable")[:, :PEERS]
     peers, cosines = np.take_along_axis(one.peers, order, axis=1), np.take_along_axis(one.cosines, order, axis=1)
     votes = cosines**2 / (np.square(cosines).sum(axis=1, keepdims=True) + 1e-9)
     rows, places = np.nonzero(peers != NOBODY)
     shape = (len(peers), traits.vectors.shape[0])
-    expected = sparse.csr_array((votes[rows, places], (rows, peers[rows, places])), shape=shape) @ traits.vectors
+    expected = csr_array((votes[rows, places], (rows, peers[rows, places])), shape=shape) @ traits.vectors
     return np.stack([cosines[:, :count].mean(axis=1) for count in (1, 3, 10)]), expected
 
 
 def _expectations(
-    left: sparse.csr_array,
-    right: sparse.csr_array,
-    shared: sparse.csr_array,
-    only_left: sparse.csr_array,
-    only_right: sparse.csr_array,
+    left: csr_array, right: csr_array, shared: csr_array, only_left: csr_array, only_right: csr_array
 ) -> list[Doubles]:
     """How the pair's traits compare with those that the ``left`` and ``right`` names' peers lead one to expect."""
     union = shared + only_left + only_right
-    left_square, right_square = row_sums(left, left.data**2), row_sums(right, right.data**2)
+    left_square, right_square = _squares(left), _squares(right)
     product, totals = left.multiply(right).sum(axis=1), _unordered(left.sum(axis=1), right.sum(axis=1))
     left, right = left.multiply(union), right.multiply(union)
     both = (left + right) / 2
 
-    def squares(expected: sparse.csr_array) -> Doubles:
-        return row_sums(expected, expected.data**2)
-
-    def familiarity(expected: sparse.csr_array, among: sparse.csr_array) -> Doubles:
+    def familiarity(expected: csr_array, among: csr_array) -> Doubles:
         expected = expected.multiply(among)
         return row_sums(expected, np.log1p(expected.data / _FAINT))
 
     gaps = (
-        left_square - squares(left.multiply(shared + only_left)),
-        right_square - squares(right.multiply(shared + only_right)),
+        left_square - _squares(left.multiply(shared + only_left)),
+        right_square - _squares(right.multiply(shared + only_right)),
     )
     filled = left.multiply(only_right).sum(axis=1), right.multiply(only_left).sum(axis=1)
-    unfilled = (left_square + right_square + 2 * product) / 4 - squares(both)
+    unfilled = (left_square + right_square + 2 * product) / 4 - _squares(both)
     amounts = [*_unordered(*gaps), *_unordered(*filled), unfilled, both.multiply(shared).sum(axis=1), *totals]
 
     same, other = shared.sum(axis=1), (only_left + only_right).sum(axis=1)
@@ -121,7 +112,11 @@ def _expectations(
     ]
 
 
-def _by_rarity(vectors: sparse.csr_array, others: Doubles) -> Doubles:
+def _squares(vectors: csr_array) -> Doubles:
+    return row_sums(vectors, vectors.data**2)
+
+
+def _by_rarity(vectors: csr_array, others: Doubles) -> Doubles:
     """(vectors, bands): how many traits of each vector are held by so many ``others``."""
     rows = np.arange(vectors.shape[0]).repeat(np.diff(vectors.indptr))
     cells = rows * _BANDS + np.minimum(np.frexp(others)[1], _BANDS - 1)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from relatrix_models.comparators.network import Network, annealed
-from relatrix_models.data.graph import Floats
+from relatrix_models.data.graph import Floats, unpack
 from relatrix_models.matching.features import INPUTS, RECTIFIERS, compare, comparison_costs, near_copies
 from relatrix_models.matching.network import TRAITS_AT_ONCE, WIDEST_LOG_ODDS, Duplicates, candidate_pairs
 from relatrix_models.matching.traits import PEERS, Described, Traits, bounded_parts
@@ -36,7 +36,7 @@ def fit_duplicates(traits: Traits, rng: np.random.Generator, effort: float = 1.0
         network.output_bias[:] = WIDEST_LOG_ODDS, 0
         return Duplicates(network)
 
-    ends = keys >> 32, keys & 0xFFFFFFFF
+    ends = unpack(keys)
     described = surveyed.merged(traits.describe(np.setdiff1d(ends, surveyed.entities)))
     affordable = int(_TRAITS_IN_TRAINING * effort)
     left, right = (described[described.entities.searchsorted(end)] for end in ends)

@@ -7,13 +7,13 @@ import numpy as np
 
 from relatrix_models.comparators.network import Network
 from relatrix_models.control import Tensors
-from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.data.graph import Doubles, Floats, Ids, pack, unpack
 from relatrix_models.matching.features import compare, comparison_costs, shared_traits
-from relatrix_models.matching.traits import NOBODY, Described, Doubles, Traits, bounded_parts
+from relatrix_models.matching.traits import NOBODY, Described, Traits, bounded_parts
 
-_CANDIDATES = 8  # the nearest peers of an entity, which are tried as its twin
+_CANDIDATES = 8  # the nearest peers of an entity, which are tried as its duplicate
 TRAITS_AT_ONCE = 1 << 21
-_RIVALRY = 2.0  # the weight of a name's other possible twins
+_RIVALRY = 2.0  # the weight of a name's other possible duplicates
 _WEAK_EVIDENCE = 2  # so few shared traits can make a pair no more than half likely
 WIDEST_LOG_ODDS = 12.0
 
@@ -27,7 +27,7 @@ class Duplicates:
     ) -> Floats:
         """The chance that each pair is one entity. It depends neither on the order nor on the other pairs.
 
-        A name rarely has more than one twin, so a pair competes with each name's other candidates.
+        A name rarely has more than one duplicate, so a pair competes with each name's other candidates.
         """
         asked = traits.describe(np.union1d(left, right), report=lambda done: report(0.2 * done))
         tried = asked.peers[:, :_CANDIDATES]
@@ -51,11 +51,11 @@ class Duplicates:
         self, traits: Traits, described: Described, keys: Ids, report: Callable[[float], None]
     ) -> tuple[Doubles, Doubles]:
         """For each pair on its own: the odds, and how many traits it shares."""
-        left, right = (described.entities.searchsorted(ids) for ids in (keys >> 32, keys & 0xFFFFFFFF))
+        left, right = (described.entities.searchsorted(ids) for ids in unpack(keys))
         odds, shared, costs = np.empty(len(keys)), np.empty(len(keys)), comparison_costs(traits, described)
         for part in bounded_parts(costs[left] + costs[right], TRAITS_AT_ONCE):
             inputs, rectified = compare(traits, described[left[part]], described[right[part]])
-            log_odds = self.network.log_odds(inputs, rectified)  # type: ignore[arg-type]
+            log_odds = self.network.log_odds(inputs, rectified)
             odds[part], shared[part] = np.exp(np.minimum(log_odds, WIDEST_LOG_ODDS)), shared_traits(inputs)
             report((part[-1] + 1) / len(keys))
         return odds, shared
@@ -69,8 +69,7 @@ class Duplicates:
 
 
 def _pair_keys(left: Ids, right: Ids) -> Ids:
-    keys: Ids = np.minimum(left, right) << 32 | np.maximum(left, right)
-    return keys
+    return pack(np.minimum(left, right), np.maximum(left, right))
 
 
 def candidate_pairs(described: Described) -> Ids:

@@ -1,16 +1,15 @@
-"""What the graph says of an entity, as a binary vector: one dimension, or *trait*, for each link and neighbour."""
+"""What the graph says of an entity, as a binary vector: one dimension, or *trait*, for each link and neighbour.
+
+All is in double precision, so that the order of a sum cannot show in a single-precision probability.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from relatrix_models.data.graph import Graph, Ids, Mask, as_questions
-
-# Double precision throughout, so that the order of a sum cannot show in a single-precision probability.
-Doubles = NDArray[np.float64]
+from relatrix_models.data.graph import Doubles, Graph, Ids, Mask, as_questions, pack, unpack
 
 PEERS = 16
 NOBODY = -1
@@ -46,14 +45,14 @@ class Traits:
         anchors, links, answers = anchors[kept], links[kept], answers[kept]
         between_entities = ~graph.answer_is_relation(links)
         neighbours = np.where(between_entities & (anchors == answers), _ITSELF, answers)
-        keys, columns, self.holders = np.unique(links << 32 | neighbours, return_inverse=True, return_counts=True)
+        keys, columns, self.holders = np.unique(pack(links, neighbours), return_inverse=True, return_counts=True)
         self.vectors = _ones(anchors, columns, (graph.entities, len(keys)))
         self.sizes: Ids = np.bincount(anchors, minlength=graph.entities)
         self.rarity: Doubles = np.log((graph.entities + 1) / self.holders)
-        self.by_link = _ones(np.arange(len(keys)), keys >> 32, (len(keys), 2 * graph.relations))
+        self.by_link = _ones(np.arange(len(keys)), unpack(keys)[0], (len(keys), 2 * graph.relations))
         counts = self.vectors @ self.by_link
         self.surprise_of_two: Doubles = np.log(((counts > 0).sum(axis=0) + 1) / ((counts > 1).sum(axis=0) + 0.5))
-        self._linked = np.sort((anchors << 32 | answers)[between_entities])
+        self._linked = np.sort(pack(anchors, answers)[between_entities])
 
         # Entities meet only through a trait that they share. The commonest traits are left out as far as it takes
         # to keep a search of the whole graph in proportion to the number of facts.
@@ -67,12 +66,11 @@ class Traits:
 
     def norms(self, vectors: sparse.csr_array) -> Doubles:
         """Lengths, with each trait weighted by its rarity. Never quite zero."""
-        norms: Doubles = np.sqrt(row_sums(vectors, self.rarity[vectors.indices] ** 2)) + 1e-9
-        return norms
+        return np.sqrt(row_sums(vectors, self.rarity[vectors.indices] ** 2)) + 1e-9
 
     def linked(self, left: Ids, right: Ids) -> Mask:
         """Whether some fact joins the two."""
-        keys = left << 32 | right
+        keys = pack(left, right)
         joined: Mask = (self._linked.searchsorted(keys + 1) > self._linked.searchsorted(keys)) & (left != right)
         return joined
 

@@ -48,13 +48,8 @@ def _bars(axes: Axes, groups: Mapping[str, Sequence[Result]], title: str, measur
     for shift, (name, values) in enumerate(heights.items(), start=-1):
         label = name if name == "published" else f"preset {name}"
         bars = axes.bar(places + shift * _BAR_WIDTH, values, _BAR_WIDTH, label=label, color=_COLOURS[name])
-        axes.bar_label(
-            bars,
-            fmt=lambda value: "" if np.isnan(value) else f"{round(value, 1):.3g}",
-            fontsize=7,
-            rotation=90,
-            padding=2,
-        )
+        labels = ["" if np.isnan(value) else f"{round(value, 1):.3g}" for value in values]
+        axes.bar_label(bars, labels, fontsize=7, rotation=90, padding=2)
     axes.set_xticks(places, list(groups), fontsize=8, rotation=25, horizontalalignment="right")
     axes.margins(y=0.16)  # room for the labels
     axes.set(title=title, ylabel=measure)

@@ -8,7 +8,7 @@ from typing import get_args
 from threadpoolctl import threadpool_limits
 
 from relatrix_models.papers import matrices, rectifiers
-from relatrix_models.papers.experiment import Preset, Result, Table
+from relatrix_models.papers.experiment import Experiment, Preset, Result, Table
 
 PRESETS: tuple[Preset, ...] = get_args(Preset)
 
@@ -18,10 +18,7 @@ def tables() -> dict[str, Table]:
 
 
 def _use_one_core() -> None:
-    import torch
-
-    torch.set_num_threads(1)
-    threadpool_limits(1)
+    threadpool_limits(1)  # here, once this module has loaded the libraries that it limits
 
 
 def run(
@@ -44,12 +41,8 @@ def run(
             report(done, len(runs))
     finally:
         pool.shutdown(cancel_futures=True)
-    return {
-        name: [
-            Result(
-                experiment, {preset: [runs[experiment, preset, seed].result() for seed in seeds] for preset in PRESETS}
-            )
-            for experiment in table.experiments
-        ]
-        for name, table in chosen.items()
-    }
+
+    def result(experiment: Experiment) -> Result:
+        return Result(experiment, {each: [runs[experiment, each, seed].result() for seed in seeds] for each in PRESETS})
+
+    return {name: [result(experiment) for experiment in table.experiments] for name, table in chosen.items()}

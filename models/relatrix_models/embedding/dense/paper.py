@@ -46,7 +46,7 @@ def _conjugate_gradient(graph: Graph, options: TrainOptions, deadline: float, co
 
     def evaluate(values: Doubles) -> tuple[float, Doubles]:
         weights = matrices(values)
-        return cost(*weights).item(), np.concatenate([np.ravel(weight.grad) for weight in weights])
+        return cost(*weights).item(), np.concatenate([np.asarray(weight.grad) for weight in weights], axis=None)
 
     def after_iteration(intermediate_result: OptimizeResult) -> None:
         number, loss = len(curve) + 1, float(intermediate_result.fun) / max(len(graph.facts), 1)
@@ -62,6 +62,6 @@ def _conjugate_gradient(graph: Graph, options: TrainOptions, deadline: float, co
         if not (np.isfinite(result.fun) and np.isfinite(result.x.astype(np.float32)).all()):
             raise Diverged("The cost is no longer a finite number. Lower regularization, or leave it out.")
     chosen = {"preset": "paper", "optimizer": "conjugate_gradient", "epochs": len(curve)} | hyper.described()
-    shown = np.unique(np.geomspace(1, len(curve), 20).round().astype(int)) if curve else []
+    shown = sorted({round(number) for number in np.geomspace(1, len(curve), 20)}) if curve else []
     embedding, late = as_embedding(*matrices(result.x), hyper), time.monotonic() > deadline
     return Fitted(embedding, (), chosen | {"cut_short": late}, [curve[number - 1] for number in shown])

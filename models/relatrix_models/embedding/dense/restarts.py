@@ -80,7 +80,7 @@ def fit_restarts(
     )
 
     def averaged(costs: Tensor) -> Iterator[Embedding]:
-        for each, group in zip(graphs, torch.arange(len(seen)).split(counts), strict=True):
+        for each, group in zip(graphs, torch.split(torch.arange(len(seen)), counts), strict=True):
             best = group[_cheapest(costs[group])]
             yield completed(as_embedding(entities[best], links[best], hyper), each, inverses)
 
