@@ -1,17 +1,25 @@
 import datetime
 import decimal
 import random
+from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from alembic import command
+from alembic.config import Config
 
 from relatrix.engine.numbering import Numbering
 from relatrix.schemas.facts import WriteFacts
 from relatrix.services import facts, loading
+from relatrix.services.attempts import Attempt, Interrupted
 from relatrix.services.context import Service
+from relatrix.services.graphs import delete as delete_graph
 from relatrix.settings import Settings
 from relatrix.store import entities, graphs, names, revisions
+from relatrix.store.database import Database
+from relatrix.store.tables import attributes, entity_blocks
 from tests.support.calls import as_facts
 
 
@@ -26,8 +34,8 @@ def write(service, *chunks, declared=None, **options):
         graph = graphs.lock_or_create(connection, "g")
         writer = entities.Writer(connection, graph)
         writer.declare(declared or {})
-        for some, attributes in chunks:
-            writer.put(names.intern(connection, graph, some), attributes, **options)
+        for some, columns in chunks:
+            writer.put(names.intern(connection, graph, some), columns, **options)
         if writer.changed:
             revisions.advance(connection, graph, np.empty((0, 4), dtype=np.int32))
     return len(writer.added), len(writer.updated), len(writer.unchanged)
@@ -37,8 +45,8 @@ def read(service):
     return loading.snapshot(service, loading.head(service, "g"))
 
 
-def typed(attributes):
-    return {name: (type(value), value) for name, value in attributes.items()}
+def typed(values):
+    return {name: (type(value), value) for name, value in values.items()}
 
 
 def test_a_reader_sees_exactly_what_random_writes_left(service):
@@ -119,3 +127,54 @@ def test_a_bad_value_is_refused_with_its_row(service):
     with pytest.raises(entities.BadValue, match="'c' has '2023-02-29'") as refused:
         write(service, (["a", "b", "c"], {"born": [None, "2024-02-29", "2023-02-29"]}), declared={"born": "date"})
     assert refused.value.row == 2
+
+
+def test_a_known_name_among_many_new_ones_keeps_its_number(service):
+    write(service, (["known"], {}))
+    arriving = ["first", "known", *map(str, range(5_000))]
+    with service.database.writing() as connection:
+        graph = graphs.lock(connection, "g")
+        assert names.intern(connection, graph, arriving).tolist() == [1, 0, *range(2, 5_002)]
+        assert names.since(connection, graph.id, 0) == ["known", "first", *arriving[2:]]
+
+
+def test_deleting_a_graph_leaves_no_cell_of_it(service):
+    write(service, (["a"], {"n": [1]}))
+    delete_graph(service, "g")
+    with service.database.reading() as connection:
+        assert [connection.execute(table.select()).all() for table in (attributes, entity_blocks)] == [[], []]
+
+
+def test_a_resumed_training_reads_the_entities_that_it_began_with(service):
+    write(service, (["a", "b"], {"n": [1, 2]}), declared={"n": "category"}, types=["T", None])
+    job = SimpleNamespace(id="job")
+    first = Attempt(service, job)
+    _, control = first.resumable(loading.head(service, "g"))
+    first.pausing.set()
+    with pytest.raises(Interrupted):
+        control.checkpoint(lambda: {"weights": np.ones(2)})
+    write(service, (["b", "late"], {"n": [5, 6], "m": [7, 8]}), declared={"n": "number"})
+
+    resumed, _ = Attempt(service, job).resumable(loading.head(service, "g"))
+    graph = Numbering.of(resumed).graph(resumed)
+    assert (graph.entities, graph.attributes.types.tolist()) == (2, [0, -1])
+    assert [(one.name, one.kind, one.levels) for one in graph.attributes.columns] == [("n", "category", ("1", "2"))]
+
+
+def test_a_database_of_the_first_schema_keeps_its_facts_and_takes_entities(tmp_path, database_url):
+    settings, config = Settings(data_dir=tmp_path, database_url=database_url), Config()
+    config.set_main_option("script_location", "relatrix_migrations:.")
+    with closing(Database(settings.database)) as database, database.writing() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0001")
+        for sql in (
+            "INSERT INTO graphs VALUES (1, 'g', 1, 3, NULL, 0, false, 5, 0, NULL)",
+            "INSERT INTO names VALUES (1, 0, 'José'), (1, 1, 'knows'), (1, 2, '007')",
+            "INSERT INTO facts VALUES (1, 0, 1, 2, true)",
+        ):
+            connection.exec_driver_sql(sql)
+    with Service.open(settings) as service:
+        write(service, (["new", "José"], {"age": [5, 31]}))
+        seen = read(service)
+        assert (seen.revision, seen.names, seen.facts.tolist()) == (2, ["José", "knows", "007", "new"], [[0, 1, 2]])
+        assert seen.entities.attributes(0) == {"age": 31}

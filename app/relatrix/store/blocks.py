@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, text
 
-from relatrix.store.database import Record, upsert
+from relatrix.store.database import Record
 from relatrix.store.tables import entity_blocks
 
 _AT_ONCE = 32
+# As text, because SQLAlchemy takes longer to build an upsert than the database does to run it.
+_PUT = text(
+    "INSERT INTO entity_blocks (graph_id, block, revision, cells) VALUES (:graph_id, :block, :revision, :cells) "
+    "ON CONFLICT (graph_id, block) DO UPDATE SET revision = excluded.revision, cells = excluded.cells"
+)
 
 
 def since(connection: Connection, graph_id: int, revision: int) -> Iterator[tuple[int, bytes]]:
@@ -28,9 +33,4 @@ def each(connection: Connection, graph_id: int, numbers: Sequence[int]) -> Itera
 
 def put(connection: Connection, graph: Record, number: int, data: bytes) -> None:
     """An emptied block keeps its row, which tells readers that it has changed."""
-    insert = upsert(connection, entity_blocks)
-    latest = {"revision": insert.excluded.revision, "cells": insert.excluded.cells}
-    connection.execute(
-        insert.on_conflict_do_update(index_elements=["graph_id", "block"], set_=latest),
-        {"graph_id": graph.id, "block": number, "revision": graph.revision + 1, "cells": data},
-    )
+    connection.execute(_PUT, {"graph_id": graph.id, "block": number, "revision": graph.revision + 1, "cells": data})

@@ -1,12 +1,14 @@
 """The table that gives each of a graph's names its number."""
 
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext, suppress
 from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import to_json
 from sqlalchemy import Connection, select
+from sqlalchemy.exc import IntegrityError
 
 from relatrix.store import graphs
 from relatrix.store.database import Record, is_sqlite
@@ -14,6 +16,7 @@ from relatrix.store.tables import graphs as graph_rows
 from relatrix.store.tables import names
 
 _AT_ONCE = 100_000
+_SAMPLE, _LEAST_SAMPLE_STEP = 500, 4
 
 
 def ids(connection: Connection, graph_id: int, wanted: Sequence[str]) -> dict[str, int]:
@@ -35,14 +38,31 @@ def since(connection: Connection, graph_id: int, first_id: int) -> list[str]:
 def intern(connection: Connection, graph: Record, distinct: Sequence[str]) -> NDArray[np.int32]:
     """The number of each name, giving new ones the next numbers. Call it with the graph locked, as often as needed."""
     count = connection.execute(select(graph_rows.c.name_count).filter_by(id=graph.id)).scalar_one()
-    numbers = _numbers(connection, graph.id, distinct) if count else np.full(len(distinct), -1, dtype=np.int32)
-    places = np.flatnonzero(numbers < 0)
-    new = distinct if len(places) == len(distinct) else [distinct[place] for place in places.tolist()]
-    for first in range(0, len(new), _AT_ONCE):
-        _insert(connection, graph.id, count + first, new[first : first + _AT_ONCE])
-    if len(new):
-        graphs.change(connection, graph.id, name_count=count + len(new))
-    numbers[places] = np.arange(count, count + len(new))
+    parts = [np.empty(0, dtype=np.int32)]
+    for first in range(0, len(distinct), _AT_ONCE):
+        some = distinct[first : first + _AT_ONCE]
+        numbers = _insert_unknown(connection, graph.id, count, some)
+        places = np.flatnonzero(numbers < 0)
+        numbers[places] = np.arange(count, count + len(places))
+        parts.append(numbers)
+        if len(places):
+            count += len(places)
+            graphs.change(connection, graph.id, name_count=count)
+    return np.concatenate(parts)
+
+
+def _insert_unknown(connection: Connection, graph_id: int, first_id: int, some: Sequence[str]) -> NDArray[np.int32]:
+    """The numbers that the names had before, with -1 for those that have just been inserted."""
+    # Looking a name up costs as much as inserting it. Where a sample is all new, the index can say if the rest are.
+    step = len(some) // _SAMPLE
+    if step >= _LEAST_SAMPLE_STEP and (_numbers(connection, graph_id, some[::step]) < 0).all():
+        # SQLite undoes a failed statement alone, and PostgreSQL the whole transaction.
+        with suppress(IntegrityError), nullcontext() if is_sqlite(connection) else connection.begin_nested():
+            _insert(connection, graph_id, first_id, some)
+            return np.full(len(some), -1, dtype=np.int32)
+    numbers = _numbers(connection, graph_id, some)
+    if new := [some[place] for place in np.flatnonzero(numbers < 0).tolist()]:
+        _insert(connection, graph_id, first_id, new)
     return numbers
 
 

@@ -53,7 +53,7 @@ names = Table(
     metadata,
     Column("graph_id", BigInteger, primary_key=True),
     Column("id", Integer, primary_key=True, autoincrement=False),
-    Column("name", Text, nullable=False),
+    Column("name", Text().with_variant(Text(collation="C"), "postgresql"), nullable=False),
     UniqueConstraint("graph_id", "name", name="names_by_text"),
     sqlite_with_rowid=False,
 )

@@ -30,3 +30,5 @@ def upgrade() -> None:
     op.create_index("entity_blocks_by_revision", "entity_blocks", ["graph_id", "revision"])
     if op.get_bind().dialect.name == "postgresql":
         op.execute("ALTER TABLE entity_blocks ALTER cells SET STORAGE EXTERNAL")  # they come compressed
+        # Names are only ever compared for equality, and a language's order makes their index slow to fill.
+        op.alter_column("names", "name", type_=sa.Text(collation="C"), existing_nullable=False)
