@@ -130,7 +130,7 @@ def test_search_and_suggestions_find_labels_whatever_their_case_and_accents(http
     assert first["items"] == [{"name": "D1", "label": "Asthma", "type": "Disease", "facts": 0}]
     assert listed(http, graph, type="Disease", cursor=first["next_cursor"]) == ["D2"]
     unknown = problem(http.get(f"/v1/graphs/{graph}/entity", params={"name": "astma"}), 404, "unknown_name")
-    assert unknown["suggestions"][0] == "D1"
+    assert (unknown["suggestions"][0], unknown["labels"]["D1"]) == ("D1", "Asthma")
 
 
 def test_answers_evidence_and_discoveries_have_labels_and_a_type_narrows(sqlite_server, graph):

@@ -118,7 +118,7 @@ def check(
         output.table(("Subject", "Relation", "Object", "Verdict", "Probability"), rows)
     failures = [(at, result.error) for at, result in enumerate(results, 1) if isinstance(result, Failure)]
     for at, problem in failures:
-        complain(f"Statement {at}: {problem.detail}", problem.code, problem.suggestions, None)
+        complain(f"Statement {at}: {problem.detail}", problem.code, problem.suggestions, problem.labels)
     if failures:
         raise typer.Exit(ExitCode.REFUSED)
 
@@ -186,7 +186,7 @@ def _only(results: Sequence[Reply | Failure]) -> Reply:
     [result] = results
     if isinstance(result, Failure):
         error = result.error
-        raise RelatrixError(error.code, error.detail, error.status, error.suggestions)
+        raise RelatrixError(error.code, error.detail, error.status, error.suggestions, labels=error.labels)
     return result
 
 

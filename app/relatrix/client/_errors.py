@@ -48,7 +48,9 @@ class JobFailed(RelatrixError):
 
 
 def refused(problem: Problem) -> RelatrixError:
-    return RelatrixError(problem.code, problem.detail, problem.status, problem.suggestions, problem.line)
+    return RelatrixError(
+        problem.code, problem.detail, problem.status, problem.suggestions, problem.line, problem.labels
+    )
 
 
 def invalid(detail: str) -> RelatrixError:

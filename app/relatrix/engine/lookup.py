@@ -76,7 +76,9 @@ class Lookup:
             detail += ". Check its spelling and letter case, or store a fact."
         if near and "+" in near[0] and "+" not in name:
             detail += " In a URL, write + as %2B."
-        return Refusal(404, "unknown_name", detail, suggestions=near)
+        refusal = Refusal(404, "unknown_name", detail, suggestions=near)
+        refusal.problem.labels = labels or None
+        return refusal
 
     def _is(self, number: int, relation: bool | None) -> bool:
         askable = self._snapshot.askable

@@ -65,6 +65,7 @@ class Problem(Reply):
     code: str
     detail: str
     suggestions: list[str] | None = Field(default=None, description="Near names, with `unknown_name`.")
+    labels: dict[str, str] | None = Field(default=None, description="Of the suggestions that have one, by name.")
     line: int | None = Field(default=None, description="Where an import stopped.")
 
 
