@@ -37,7 +37,7 @@ def write(service: Service, graph: str, given: Sequence[NewEntity]) -> EntitiesW
     named_before = writer.added[writer.added < row.name_count]
     had_facts = 0
     if len(named_before):
-        had_facts = np.count_nonzero(_snapshot(service, row).kinds.mentions[named_before])
+        had_facts = int(np.count_nonzero(_snapshot(service, row).kinds.mentions[named_before]))
     added, updated = len(writer.added) - had_facts, len(writer.updated) + had_facts
     return EntitiesWritten(added=added, updated=updated, unchanged=len(given) - added - updated, revision=revision)
 

@@ -68,17 +68,19 @@ class Writer:
     def declare(self, declared: Mapping[str, AttributeKind | None]) -> None:
         """None leaves the kind to be inferred again."""
         different = {name: kind for name, kind in declared.items() if kind != self.declared(name)}
-        strict = {name: kind for name, kind in different.items() if kind in _FITTING and name in self._attributes}
+        strict = {
+            name: kind for name, kind in different.items() if kind and kind in _FITTING and name in self._attributes
+        }
         for number, data in stored_blocks.since(self._connection, self._graph.id, 0) if strict else ():
             block = blocks.from_bytes(data)
             for name, kind in strict.items():
                 cells = blocks.of_field(block, self._attributes[name].field)
-                if kind is not None and len(bad := kinds.misfits(cells, kind)):
+                if len(bad := kinds.misfits(cells, kind)):
                     holder = self._holder(blocks.ids(number, cells), cells, bad[0])
                     detail = f"{name!r} cannot be declared a {kind}, because {holder}, which is not {_FITTING[kind]}."
                     raise Refusal(422, "kind_mismatch", f"{detail} Correct or clear such values first.")
-        for name, kind in different.items():
-            self._define(name, kind)
+        for name in different:
+            self._define(name, declared[name])
 
     def put(
         self,

@@ -1,7 +1,7 @@
 """Values of mixed types in one Arrow batch, from which each comes back as it was given."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from relatrix.schemas.entities import Value
 
-Given = pa.Array | pa.ChunkedArray | Sequence[Value | None]
+Given: TypeAlias = pa.Array | pa.ChunkedArray | Sequence[Value | None]
 
 # A value's form. These numbers are stored.
 NOTHING, TEXT, INTEGER, REAL, BOOLEAN = range(5)

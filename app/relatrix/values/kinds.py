@@ -1,6 +1,7 @@
 """An attribute's kind: which values fit one, and which is inferred."""
 
 from datetime import UTC, datetime
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from relatrix.schemas.entities import AttributeKind
 from relatrix.values.arrays import INTEGER, NOTHING, REAL, TEXT, as_text
 
-Values = pa.RecordBatch | pa.Table
+Values: TypeAlias = pa.RecordBatch | pa.Table
 
 # As JSON spells a number, so `007` and `+31` are codes.
 _NUMBER = r"^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$"
