@@ -1,4 +1,4 @@
-"""Import and export through HTTP, on both databases. How each kind of file is read is tested in tests/formats."""
+"""Import and export through HTTP, on both databases. How each kind of file is read is tested in tests/ingest."""
 
 import gzip
 

@@ -7,7 +7,7 @@ import relatrix.client
 from relatrix.client import _inputs
 from relatrix.schemas import files, jobs, questions
 
-HEAVY = "torch numpy fastapi sqlalchemy dbos relatrix_models relatrix.api relatrix.services relatrix.formats"
+HEAVY = "torch numpy fastapi sqlalchemy dbos relatrix_models relatrix.api relatrix.services relatrix.ingest"
 
 
 @pytest.mark.parametrize("arguments", [["-c", "import relatrix.client"], ["-m", "relatrix", "--help"]])

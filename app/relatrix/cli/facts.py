@@ -56,12 +56,16 @@ def _show_import(graph: str, report: Imported) -> None:
     parts.append({True: "with a header", False: "with no header", None: None}[report.header])
     parts += [f"{slot} from {column!r}" for slot, column in (report.columns or {}).items()]
     output.say(f"Read as {', '.join(filter(None, parts))}.")
+    if report.ignored_columns:
+        output.say(f"Not read: {', '.join(map(repr, report.ignored_columns))}.")
     if report.dry_run:
         rows = ((fact.subject, fact.relation, fact.object, fact.holds) for fact in report.preview)
         output.table(("Subject", "Relation", "Object", "Holds"), rows)
+    new = output.count(report.added - report.changed, "fact")
+    changed = f"{report.changed:,} turned true or false, " if report.changed else ""
     output.say(
-        f"{'Would add' if report.dry_run else 'Added'} {output.count(report.added, 'fact')} to {graph} "
-        f"({report.existing:,} already stored or repeated, {report.skipped:,} skipped)."
+        f"{'Would add' if report.dry_run else 'Added'} {new} to {graph} "
+        f"({changed}{report.existing:,} already stored or repeated, {report.skipped:,} skipped)."
     )
 
 

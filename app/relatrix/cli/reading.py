@@ -67,7 +67,7 @@ def _with_flags(command: Callable[..., None], names: list[str]) -> Callable[...,
 
 def read_local_facts(path: Path, how: Mapping[str, object]) -> list[Fact]:
     """`how` holds an import's options."""
-    from relatrix.formats import read_facts  # the parsers are slow to load, and most commands need none
+    from relatrix.ingest.reader import read_facts  # the parsers are slow to load, and most commands need none
 
     try:
         given = ImportOptions.model_validate({"filename": output.text(path.name).plain, "layout": "edges", **how})

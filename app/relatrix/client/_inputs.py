@@ -85,10 +85,18 @@ class ImportOptions(TypedDict, total=False):
     delimiter: str | None
     quotes: Literal["strip", "keep"] | None
     comments: bool | None
+    comment: str | None
+    prefixes: str | None
+    missing: str | None
+    split: str | None
+    unwrap: bool
+    both_ways: bool
     sheet: str | None
     encoding: str | None
     base: str | None
     literals: Literal["skip", "keep"]
+    attributes: bool
+    restrictions: Literal["keep", "flatten"]
     layout: Literal["edges", "table"] | None
     key: str | None
     label: str | None

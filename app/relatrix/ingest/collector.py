@@ -2,9 +2,9 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +13,30 @@ from numpy.typing import NDArray
 from relatrix.ingest.problems import listed, unreadable
 from relatrix.ingest.sources.batches import Mask, Texts, why_unusable
 from relatrix.schemas.common import Notice
+from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.schemas.facts import Declaration
 from relatrix.schemas.files import BadRow, BadRows, ImportOptions
 from relatrix.schemas.names import clean_name
+from relatrix.values.arrays import Given
 
 Rows = NDArray[np.int32]  # (n, 4): subject, relation and object as positions in `names`, then holds
 
 BAD_ROWS = 100
 CHUNK_ROWS = 250_000
 SLOTS = ("subject", "relation", "object")
+
+
+Column: TypeAlias = Given | dict[int, Value]  # a dictionary gives only some rows
+
+
+class Described(NamedTuple):
+    """A chunk of entities, whose names are clean and distinct."""
+
+    names: list[str]
+    attributes: Mapping[str, Column]
+    labels: Column | None = None
+    types: Column | None = None
+    kinds: Mapping[str, AttributeKind] = {}
 
 
 class _Ids(dict[str, int]):
@@ -47,7 +62,7 @@ class Collector(AbstractContextManager["Collector"]):
     def __init__(self, options: ImportOptions) -> None:
         self.options = options
         self.declarations: list[Declaration] = []
-        self.entities: list[Iterable[Any]] = []
+        self.entities: list[Iterable[Described]] = []
         self.bad_rows: list[BadRow] = []
         self.skipped = 0
         self._ids = _Ids()
@@ -61,7 +76,9 @@ class Collector(AbstractContextManager["Collector"]):
     def __exit__(self, *_: object) -> None:
         self._spool.close()
 
-    def add_columns(self, lines: NDArray[np.int64], columns: Sequence[Texts], holds: Mask | bool = True) -> None:
+    def add_columns(
+        self, lines: NDArray[np.int64], columns: Sequence[Texts], holds: Mask | bool = True, both_ways: bool = False
+    ) -> None:
         """Adds facts, given their subjects, relations and objects. One with a bad name is a bad row."""
         by_row = np.arange(3 * len(lines)).reshape(3, -1).T.ravel()  # names are numbered in the file's order
         cells = pa.concat_arrays(columns).fill_null("").take(by_row).dictionary_encode()
@@ -73,7 +90,7 @@ class Collector(AbstractContextManager["Collector"]):
             slot = int(rows[row].argmin())
             self.bad_row(int(lines[row]), f"the {SLOTS[slot]} {name_fault(cells[3 * row + slot].as_py())}")
         self._spool.seek(0, 2)
-        self._spool.write(rows[~bad].tobytes())
+        self._spool.write((rows[~bad][:, [0, 1, 2, 3, 2, 1, 0, 3]] if both_ways else rows[~bad]).tobytes())
         if self._bad_row_count > BAD_ROWS:
             self._refuse_bad_rows()
 
@@ -148,7 +165,7 @@ class Collector(AbstractContextManager["Collector"]):
 
 
 def _hashes(rows: Rows) -> NDArray[np.int64]:
-    return rows[:, :3] @ np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 1])
+    return np.asarray(rows[:, :3] @ np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 1]))
 
 
 def _among(rows: Rows, ordered: NDArray[np.int64]) -> Rows:

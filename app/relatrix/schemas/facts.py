@@ -61,6 +61,7 @@ class Fact(Triple):
 
 class Written(Reply):
     added: int = Field(description="New statements, and stored ones whose `holds` changed.")
+    changed: int = Field(default=0, description="Those of `added` that were turned from false to true or back.")
     existing: int = Field(description="Statements that were stored already, or repeated in the request.")
     revision: int
 

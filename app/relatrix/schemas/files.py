@@ -53,9 +53,8 @@ class ImportOptions(Parameters):
     )
     encoding: str | None = Field(default=None, description="Such as utf-8, windows-1250 or shift_jis.")
     base: str | None = Field(default=None, description="The IRI that an RDF file's relative IRIs start from.")
-    literals: Literal["attributes", "skip", "keep"] = Field(
-        default="attributes", description="Whether RDF literals become labels and attributes, nothing, or names."
-    )
+    literals: Literal["skip", "keep"] = Field(default="skip", description="Whether an RDF literal becomes a name.")
+    attributes: bool = Field(default=True, description="Store the labels and attributes of a graph file's nodes.")
     restrictions: Literal["keep", "flatten"] = Field(
         default="keep", description="Whether 'a subclass of: partOf some Wheel' in OWL becomes one fact about partOf."
     )

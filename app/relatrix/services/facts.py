@@ -6,12 +6,16 @@ import numpy as np
 from sqlalchemy import Connection
 
 from relatrix.engine.lookup import Lookup
+from relatrix.ingest.collector import Column, Described
 from relatrix.schemas.common import Page, Refusal
 from relatrix.schemas.facts import Declaration, Declared, Deleted, Fact, FactFilter, NewFact, WriteFacts, Written
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.store import declarations, facts, graphs, names, revisions
+from relatrix.store.database import Record
+from relatrix.store.entities import Sparse, Writer
 from relatrix.store.facts import Rows
+from relatrix.values.arrays import Given
 
 _SLOTS = ("subject", "relation", "object")
 
@@ -43,27 +47,48 @@ def store(
     chunks: Iterable[Rows],
     declared: Sequence[Declaration] = (),
     *,
+    entities: Iterable[Described] = (),
     dry_run: bool = False,
 ) -> Written:
-    """Store rows whose numbers are positions in ``distinct``, creating the graph if need be."""
+    """Store entities, and rows whose numbers are positions in ``distinct``, creating the graph if need be."""
     unused = list({one.name for one in declared}.difference(distinct)) if declared else []
     with service.database.writing() as connection:
         row = graphs.lock_or_create(connection, graph)
         numbers = names.intern(connection, row, distinct + unused)
-        added = total = 0
+        added = changed = total = 0
         logged = [np.empty((0, 4), dtype=np.int32)]
         for chunk in chunks:
             rows = np.column_stack([numbers[chunk[:, :3]], chunk[:, 3]])
-            added += facts.add(connection, row.id, rows)
-            total += len(rows)
+            written, overturned = facts.add(connection, row.id, rows)
+            added, changed, total = added + written, changed + overturned, total + len(rows)
             logged = [*logged, rows] if total <= revisions.LARGEST_LOGGED else []
         redeclared = _declare(connection, row.id, declared)
+        described = _describe(connection, row, entities)
         revision = row.revision
         if dry_run:
             connection.rollback()
-        elif added or redeclared:
+        elif added or redeclared or described:
             revision = revisions.advance(connection, row, np.concatenate(logged) if logged else None)
-    return Written(added=added, existing=total - added, revision=revision)
+    return Written(added=added, changed=changed, existing=total - added, revision=revision)
+
+
+def _describe(connection: Connection, graph: Record, chunks: Iterable[Described]) -> bool:
+    """Whether anything changed."""
+    writer = None
+    for chunk in chunks:
+        writer = writer or Writer(connection, graph)
+        writer.declare(chunk.kinds)
+        writer.put(
+            names.intern(connection, graph, chunk.names),
+            {name: _sparse(column) for name, column in chunk.attributes.items()},
+            labels=None if chunk.labels is None else _sparse(chunk.labels),
+            types=None if chunk.types is None else _sparse(chunk.types),
+        )
+    return writer is not None and writer.changed
+
+
+def _sparse(column: Column) -> Given | Sparse:
+    return Sparse(np.fromiter(column, np.int64), list(column.values())) if isinstance(column, dict) else column
 
 
 def _declare(connection: Connection, graph_id: int, declared: Sequence[Declaration]) -> int:

@@ -4,7 +4,11 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from relatrix.engine.snapshot import Snapshot
-from relatrix.formats import case_twins, read_facts, write_facts
+from relatrix.ingest.edges.suspects import case_twins
+from relatrix.ingest.export import write_facts
+from relatrix.ingest.reader import read_facts
+from relatrix.schemas.common import Notice
+from relatrix.schemas.facts import Written
 from relatrix.schemas.files import ExportFormat, Imported, ImportOptions
 from relatrix.services import facts, loading
 from relatrix.services.context import Service
@@ -18,9 +22,17 @@ def import_file(service: Service, graph: str, file: BinaryIO, options: ImportOpt
     """The whole file is read before the transaction starts, so a bad row stores nothing and blocks nobody."""
     with read_facts(file, options, int(service.settings.max_decompressed_mb * MEGABYTE)) as parsed:
         parsed.reading.warnings += case_twins(_stored_twins(service, graph, parsed.names), "differ from stored ones")
-        written = facts.store(
-            service, graph, parsed.names, parsed.chunks(), parsed.declarations, dry_run=options.dry_run
-        )
+        if parsed.is_empty:  # storing would create the graph
+            at = graphs.head(service.database, graph)
+            written = Written(added=0, existing=0, revision=at.revision if at else 0)
+        else:
+            rows, declared = parsed.chunks(), parsed.declarations
+            written = facts.store(
+                service, graph, parsed.names, rows, declared, entities=parsed.entities, dry_run=options.dry_run
+            )
+        if written.changed:
+            detail = f"The file turns stored statements from false to true or back. ({written.changed:,} in all.)"
+            parsed.reading.warnings.insert(0, Notice(code="changed", detail=detail))
         return Imported(**dict(written), **dict(parsed.reading), dry_run=options.dry_run)
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, select, tuple_
+from sqlalchemy import Connection, CursorResult, select, tuple_
 
 from relatrix.store.database import Record, is_sqlite
 from relatrix.store.tables import facts
@@ -15,28 +16,40 @@ Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, and 1 if the stat
 _PER_STATEMENT = 50_000
 _INSERT = "INSERT INTO facts (graph_id, subject, relation, object, holds)"
 _ON_CONFLICT = (
-    "ON CONFLICT (graph_id, subject, relation, object) "
-    "DO UPDATE SET holds = excluded.holds WHERE facts.holds <> excluded.holds"
+    "ON CONFLICT (graph_id, subject, relation, object) DO UPDATE SET holds = {} WHERE facts.holds <> excluded.holds"
 )
 
 
-def add(connection: Connection, graph_id: int, rows: Rows) -> int:
-    """Store the rows, and count those that were new or changed their truth."""
-    changed = 0
+def add(connection: Connection, graph_id: int, rows: Rows) -> tuple[int, int]:
+    """Store the rows. Count those that were new or changed their truth, and the latter alone."""
+    written = changed = 0
+
+    def overturned(holds: int) -> int:
+        nonlocal changed
+        changed += 1
+        return holds
+
+    if is_sqlite(connection):  # its count of rows does not tell an update from an insert
+        connection.connection.create_function("overturned", 1, overturned)
     for part in _parts(_sorted_distinct(rows)):
         if is_sqlite(connection):
-            changed += _for_each_row(connection, f"{_INSERT} VALUES ({graph_id:d}, ?, ?, ?, ?) {_ON_CONFLICT}", part)
+            upsert = f"{_INSERT} VALUES ({graph_id:d}, ?, ?, ?, ?) {_ON_CONFLICT.format('overturned(excluded.holds)')}"
+            written += _for_each_row(connection, upsert, part)
         else:
             source = f"SELECT {graph_id:d}, * FROM unnest(%s::int[], %s::int[], %s::int[], %s::boolean[])"
-            changed += _with_arrays(connection, f"{_INSERT} {source} {_ON_CONFLICT}", part)
-    return changed
+            upsert = f"{_INSERT} {source} {_ON_CONFLICT.format('excluded.holds')} RETURNING xmax <> 0 AS updated"
+            counts = f"WITH written AS ({upsert}) SELECT count(*), count(*) FILTER (WHERE updated) FROM written"
+            count, updated = _with_arrays(connection, counts, part).one()
+            written, changed = written + count, changed + updated
+    return written, changed
 
 
 def remove(connection: Connection, graph_id: int, rows: Rows) -> int:
     delete = f"DELETE FROM facts WHERE graph_id = {graph_id:d} AND (subject, relation, object)"
     if is_sqlite(connection):
         return _for_each_row(connection, f"{delete} = (?, ?, ?)", rows[:, :3])
-    return _with_arrays(connection, f"{delete} IN (SELECT * FROM unnest(%s::int[], %s::int[], %s::int[]))", rows[:, :3])
+    statement = f"{delete} IN (SELECT * FROM unnest(%s::int[], %s::int[], %s::int[]))"
+    return _with_arrays(connection, statement, rows[:, :3]).rowcount
 
 
 def everything(connection: Connection, graph_id: int) -> Rows:
@@ -79,6 +92,6 @@ def _for_each_row(connection: Connection, sql: str, rows: Rows) -> int:
     return int(cursor.rowcount)
 
 
-def _with_arrays(connection: Connection, sql: str, rows: Rows) -> int:
+def _with_arrays(connection: Connection, sql: str, rows: Rows) -> CursorResult[Any]:
     arrays = tuple("{" + ",".join(map(str, column)) + "}" for column in rows.T.tolist())
-    return connection.exec_driver_sql(sql, arrays).rowcount
+    return connection.exec_driver_sql(sql, arrays)

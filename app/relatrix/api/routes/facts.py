@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from relatrix.api import bodies, guard
 from relatrix.api.guard import Running, needs
-from relatrix.formats import MEDIA_TYPES
+from relatrix.ingest.export import MEDIA_TYPES
 from relatrix.schemas.common import Page
 from relatrix.schemas.facts import Deleted, DeleteFacts, Fact, FactFilter, WriteFacts, Written
 from relatrix.schemas.files import ExportOptions, Imported, ImportOptions

@@ -82,7 +82,7 @@ class Document:
         return records_table(lambda: self.values(path), path or "")
 
     def _survey(self) -> None:
-        depth, terms, used_terms = 0, set(), set()
+        depth, terms, used_terms = 0, set[str](), set[str]()
         with self._feeding() as feeder:
             for path, event, value in ijson.parse(feeder):
                 if event in ("start_map", "start_array"):

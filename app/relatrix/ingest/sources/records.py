@@ -12,7 +12,7 @@ Records = Callable[[], Iterator[tuple[int, Any]]]
 GIVEN_TWICE = object()
 _KEYS = 1_000
 _NESTED = ("properties", "attributes", "metadata")
-_IDENTIFIERS = ("id", "@id", "name", "label", "value")  # `value` names a thing in SPARQL's results, but is a size in D3
+_IDENTIFIERS = ("id", "@id", "value", "name", "label")
 
 
 class Broken(NamedTuple):
@@ -71,8 +71,9 @@ def cell(value: Any) -> str:
         return typed(str(value), str(value))
     if value is GIVEN_TWICE:
         return UNUSABLE + "is given twice, with different values"
-    if isinstance(value, dict) and (key := next((key for key in _IDENTIFIERS if key in value), None)):
-        return cell(value[key])
+    if isinstance(value, dict) and (keys := [key for key in _IDENTIFIERS if key in value]):
+        is_size = keys[0] == "value" and keys[1:] and not isinstance(value["value"], str)  # as in D3
+        return cell(value[keys[1] if is_size else keys[0]])
     if isinstance(value, dict | list | tuple):
         return UNUSABLE + "is a list or an object, not text or an integer"
     return typed(f"{UNUSABLE}is the number {float(value)}, not text or an integer", repr(float(value)))

@@ -15,5 +15,5 @@ def tables(upload: Upload, collector: Collector) -> list[Table]:
         return sheets(upload, collector.options)
     if upload.format in ("json", "jsonl"):
         document = Document(upload)
-        return [document.table(path) for path in document.lists_of_rows(collector.options.sheet) or [None]]
+        return list(map(document.table, document.lists_of_rows(collector.options.sheet))) or [document.table(None)]
     return [parquet_table(upload) if upload.format == "parquet" else delimited_table(upload, collector)]

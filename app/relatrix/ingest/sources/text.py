@@ -40,7 +40,8 @@ def line_blocks(file: BinaryIO, skip: int = 0) -> Iterator[list[str]]:
     """The lines of a UTF-8 file after the first `skip`, many at a time, each with its CR, LF or CRLF."""
     rest, count = "", 0
     for text in codecs.iterdecode(blocks(file), "utf-8"):
-        *lines, rest = io.StringIO(rest + text, newline="").readlines()
+        lines = io.StringIO(rest + text, newline="").readlines()
+        rest = "" if text.endswith("\n") else lines.pop()
         yield lines[max(0, skip - count) :]
         count += len(lines)
         if len(rest) > LINE_BYTES:
@@ -95,8 +96,8 @@ def _encoding(file: BinaryIO, collector: Collector) -> str:
     found = found.lower().replace("ascii", "utf-8")
     if head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
         return found.removesuffix("-sig")
-    if collector.options.encoding or found == "utf-8":
-        return collector.options.encoding or found
+    if collector.options.encoding or found == "utf-8" or (found[:3] == "utf" and 16 * head.count(0) < len(head)):
+        return collector.options.encoding or "utf-8"  # a stray NUL is not UTF-16
     if declared := _XML_ENCODING.match(head):
         return declared[1].decode().lower()
     # Western text has an accent here and there. Runs of them are another script, or UTF-8 with a damaged line.

@@ -84,7 +84,7 @@ def _xls_sheets(upload: Upload) -> Iterator[Sheet]:
     content = b"".join(text.blocks(upload.file))
     try:
         book = xlrd.open_workbook(file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
-    except (xlrd.XLRDError, xlrd.compdoc.CompDocError):
+    except Exception:  # xlrd has several of its own, and lets others through
         cause = "the file is a damaged or password-protected workbook, or another document. Save it as xlsx or CSV."
         raise unreadable(cause, code="unsupported_format") from None
 

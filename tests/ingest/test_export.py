@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relatrix.formats import MEDIA_TYPES, write_facts
+from relatrix.ingest.export import MEDIA_TYPES, write_facts
 from relatrix.schemas.names import clean_name
 
 FORMULAS = ["+3", "=1+1", "-x", "@home", '=HYPERLINK("a","b")', "＝1"]

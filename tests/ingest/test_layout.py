@@ -2,7 +2,7 @@
 
 import pytest
 
-from relatrix.formats import spool
+from relatrix.ingest import collector
 
 FACT = [("a", "knows", "b")]
 
@@ -220,7 +220,7 @@ def test_an_unknown_truth_value_is_a_bad_row(refused):
 
 @pytest.mark.parametrize("chunk_rows", [2, 1000])
 def test_no_statement_comes_out_both_true_and_false(read, refused, monkeypatch, chunk_rows):
-    monkeypatch.setattr(spool, "CHUNK_ROWS", chunk_rows)
+    monkeypatch.setattr(collector, "CHUNK_ROWS", chunk_rows)
     content = "subject,relation,object,holds\nx,r,y,1\na,knows,b,1\nb,knows,a,0\na,r,b,0\nx,r,y,0\nx,r,y,0\nx,r,y,1"
     assert "('x', 'r', 'y')" in refused(content).detail
     result = read(content, on_error="skip")

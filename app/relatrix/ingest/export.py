@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
-from relatrix.formats import escapes, vocabulary
+from relatrix.ingest import escapes
 from relatrix.schemas.files import ExportFormat
 
 FactRow = tuple[str, str, str, bool]
@@ -58,6 +58,6 @@ def _triples(facts: Iterable[FactRow]) -> Iterator[str]:
             yield f"<{iri(subject)}> <{iri(relation)}> <{iri(object_)}> ."
             continue
         # RDF asserts every triple that it holds, so a false statement is described, in OWL's terms, and not stated.
-        yield f"_:false{number} <{vocabulary.TYPE}> <{vocabulary.DENIAL}> ."
-        for part, name in zip(vocabulary.DENIAL_PARTS, (subject, relation, object_), strict=True):
+        yield f"_:false{number} <{escapes.RDF}type> <{escapes.DENIAL}> ."
+        for part, name in zip(escapes.DENIAL_PARTS, (subject, relation, object_), strict=True):
             yield f"_:false{number} <{part}> <{iri(name)}> ."

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from relatrix.formats import read_facts
+from relatrix.ingest.reader import read_facts
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.files import ImportOptions, Reading
 

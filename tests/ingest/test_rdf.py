@@ -41,9 +41,9 @@ def test_xml_is_read_in_the_encoding_that_it_declares(read):
     assert read(content, "a.rdf").facts[0][0] == "http://e.org/łJosé"
 
 
-def test_blank_nodes_belong_to_their_import(read):
+def test_blank_nodes_belong_to_their_file(read):
     content = "_:b1 <e:r> _:b2 .\n_:b2 <e:r> _:b1 .\n"
-    first, second = read(content, "a.nt").facts, read(content, "a.nt").facts
+    first, second = read(content, "a.nt").facts, read(content.replace("e:r", "e:q"), "a.nt").facts
     assert first[0] == first[1][::-1]
     assert first[0][0] not in (first[0][2], second[0][0])
 
@@ -73,7 +73,7 @@ def test_a_syntax_error_names_its_line(read, refused):
     content = TRIPLE + "\n<e:a> <e:r> <e:b> oops .\n" + TRIPLE
     assert refused(content, "a.nt").line == refused(content, "a.ttl", on_error="skip").line == 3
     assert read(content, "a.nt", on_error="skip").facts == [FACT, FACT]
-    assert refused(xml('\n<rdf:Description\n/>\n<rdf:Description rdf:about="a b:"/>\n\n'), "a.rdf").line == 5
+    assert refused(xml('\n<rdf:Description\n/>\n<e:Mill rdf:about="a b:"/>\n\n'), "a.rdf").line == 5
 
 
 def test_nothing_is_fetched(refused):
@@ -93,7 +93,7 @@ LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 CHAIN = {f"t{n}": f"t{n + 1}:x/" for n in range(30_000)} | {"t30000": "http://e.org/"}
 REFUSED = {
     "cut short.rdf": (FILES["a.rdf"][:-10], "not valid"),
-    "graphml.xml": ('<graphml xmlns="http://graphml.graphdrawing.org/xmlns"><graph/></graphml>', "not RDF/XML"),
+    "gexf.xml": ('<gexf xmlns="http://gexf.net/1.3"><graph/></gexf>', "not RDF/XML"),
     "owl xml.owl": (f'<Ontology xmlns="http://www.w3.org/2002/07/owl#" xmlns:rdf="{RDF}"/>', "not RDF/XML"),
     "entities.rdf": (xml("&e9;", f'<!DOCTYPE x [<!ENTITY e0 "ha">{LAUGHS}]>'), "expands"),
     "deep.rdf": (xml("<e:a>" * 10_000), "nested"),

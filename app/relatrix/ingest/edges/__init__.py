@@ -1,0 +1,1 @@
+"""Edge lists: tables with one fact a row."""

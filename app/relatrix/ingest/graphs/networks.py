@@ -1,0 +1,142 @@
+"""GraphML, GML, OBO and SIF."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import networkx
+from lxml import etree
+from obonet.read import parse_tag_line
+
+from relatrix.ingest import headers
+from relatrix.ingest.collector import Collector
+from relatrix.ingest.edges.columns import note_undirected
+from relatrix.ingest.edges.layout import is_comment, note_comment
+from relatrix.ingest.edges.mapping import read_statements, read_table
+from relatrix.ingest.graphs.nodes import Nodes
+from relatrix.ingest.graphs.xml import plain_xml
+from relatrix.ingest.problems import damage_refused, listed, unreadable
+from relatrix.ingest.sources import text
+from relatrix.ingest.sources.batches import Line, Row
+from relatrix.ingest.sources.delimited import delimited_table, stated_delimiter
+from relatrix.ingest.sources.records import records_table
+from relatrix.ingest.sources.upload import Upload
+from relatrix.schemas.files import Reading
+
+warnings.filterwarnings("ignore", "No key type for id")  # GraphML's default is a string, which is what networkx takes
+
+_OBO_LINKS = ("is_a", "instance_of", "relationship", "disjoint_from", "equivalent_to", "replaced_by")
+_OBO_VALUES = ("name", "namespace", "def", "is_obsolete")
+
+
+def read_graphml(upload: Upload, collector: Collector) -> Reading:
+    """networkx decodes the data. Its graph would forget which end of an undirected edge came first, and the lines."""
+    nodes, reader = Nodes(collector), networkx.readwrite.graphml.GraphMLReader()
+    with damage_refused("GraphML file"):
+        root = etree.parse(plain_xml(upload, "")).getroot()
+        reader.NS_GRAPHML = etree.QName(root).namespace or ""
+        for key in root.iter("{*}key"):
+            key.set("attr.name", key.get("attr.name") or key.get("id"))
+        keys, defaults = reader.find_graphml_keys(root)
+
+        def data(element: Any, kind: str) -> dict[str, Any]:
+            usual = {
+                keys[key]["name"]: value for key, value in defaults.items() if keys[key]["for"] in (kind, "all", None)
+            }
+            return usual | dict(reader.decode_data_elements(keys, element))
+
+        for node in root.iter("{*}node"):
+            nodes.describe(node.get("id", ""), data(node, "node"))
+        edges = [(edge.sourceline, data(edge, "edge") | dict(edge.attrib)) for edge in root.iter("{*}edge")]
+    for hyperedge in root.iter("{*}hyperedge"):
+        collector.bad_row(hyperedge.sourceline, "a hyperedge has no subject and object")
+    if root.xpath("//*[@edgedefault='undirected' or @directed='false']"):
+        note_undirected(collector)
+    return _read_edges(edges, nodes, "graphml", collector)
+
+
+def read_gml(upload: Upload, collector: Collector) -> Reading:
+    """Read as a directed multigraph, so that every edge stays as it was written. Edges count from 1, as lines do."""
+    content = "".join(line for _, line in text.numbered_lines(upload.file))
+    if not re.search(r"\bdirected\s+1", content):
+        note_undirected(collector)
+    content = re.sub(
+        r"(?m)^((?:[^\"#\n]|\"[^\"\n]*\")*?\bgraph\s*\[)", r"\1 directed 1 multigraph 1 ", content, count=1
+    )
+    with damage_refused("GML file"):
+        graph = networkx.parse_gml(content, label=None)
+    nodes = Nodes(collector)
+    for node, values in graph.nodes(data=True):
+        nodes.describe(str(node), {key: value for key, value in values.items() if not key.lower().endswith("graphics")})
+    edges = [
+        {"source": source, "target": target} | ({"key": key} if isinstance(key, str) else {}) | values
+        for source, target, key, values in graph.edges(keys=True, data=True)
+    ]
+    return _read_edges(list(enumerate(edges, 1)), nodes, "gml", collector)
+
+
+def _read_edges(edges: list[tuple[int, Any]], nodes: Nodes, format_: str, collector: Collector) -> Reading:
+    nodes.finish()
+    return read_table(records_table(lambda: iter(edges)), format_, collector) if edges else Reading(format=format_)
+
+
+def read_obo(upload: Upload, collector: Collector) -> Reading:
+    """obonet parses each line. Its graph would lose a stanza that has no blank line above it."""
+    nodes, ignored = Nodes(collector), {}
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        stanza = term = ""
+        for number, line in text.numbered_lines(upload.file):
+            if (line := line.strip()).startswith("["):
+                stanza, term = line, ""
+            elif stanza.startswith(("[Term]", "[Instance]")) and line[:1] not in "!":
+                if len(line) > 10_000 or not re.match(r"[\w-]+:", line):  # obonet's pattern is slow on long lines
+                    collector.bad_row(number, "the line is not `tag: value`, or has over 10,000 characters")
+                    continue
+                tag, value = (clause := parse_tag_line(line)).tag, clause.value or ""
+                names = [tag] * (tag != "relationship") + value.partition("!")[0].partition("{")[0].split()
+                if tag == "id":
+                    term = value
+                elif tag in _OBO_LINKS:
+                    yield number, [term, *names, "", ""][:3]
+                elif tag in _OBO_VALUES:
+                    value = quoted[1] if (quoted := re.match(r'"((?:[^"\\]|\\.)*)"\s*\[', value)) else value
+                    nodes.describe(term, {tag: re.sub(r"\\(.)", lambda sign: sign[1].strip("ntW") or " ", value)})
+                else:
+                    ignored[tag] = True
+
+    read_statements(rows(), collector)
+    nodes.finish()
+    return Reading(format="obo", ignored_columns=list(ignored))
+
+
+def read_sif(upload: Upload, collector: Collector) -> Reading:
+    """Cytoscape's Simple Interaction Format: a source, a relation, and any number of targets."""
+    options = collector.options
+    # The format's own rule: with one tab anywhere, spaces belong to names.
+    delimiter = stated_delimiter(options) or ("\t" if text.contains(upload.file, b"\t") else " ")
+
+    def lines() -> Iterator[Line]:
+        for number, line in text.numbered_lines(upload.file, options.skip_lines):
+            if line.strip() and not line.startswith(options.comment or "\n"):
+                yield Line(number, line.split() if delimiter == " " else line.rstrip().split(delimiter))
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        for number, cells in lines():
+            if is_comment([delimiter.join(cells), *cells[1:]], options):
+                note_comment(number, collector)
+            elif len(cells) == 1:
+                collector.skip("nodes_skipped", f"Nodes with no relation were skipped, such as {listed(cells)}.")
+            else:
+                yield from ((number, [*cells[:2], target]) for target in list(filter(str.strip, cells[2:])) or [""])
+
+    # Hetionet and Pathway Commons publish tables with headers under this ending.
+    headed = options.header is None and headers.find_header(list(islice(lines(), 20)), options) is not None
+    if options.header or options.columns or headed:
+        return read_table(delimited_table(upload, collector, delimiter), "sif", collector)
+    read_statements(rows(), collector)
+    if collector.skipped and not collector.names and options.on_error == "fail":
+        raise unreadable("no line has a source, a relation and a target. Check `format`, or pass `delimiter`.")
+    return Reading(format="sif", delimiter=delimiter, header=False)
