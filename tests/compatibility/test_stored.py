@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from relatrix.store.backup import unpack
-from tests.support.calls import finished, ok, post_facts, run_job
+from tests.support.calls import ask, finished, ok, post_facts, run_job
 from tests.support.processes import Server
 
 BACKUPS = sorted(Path(__file__).parent.glob("format*.tar.xz"))
@@ -46,3 +46,5 @@ def test_it_answers_as_it_did_runs_its_queued_job_and_can_be_extended(tmp_path, 
         for graph in ("family", "ring"):
             post_facts(http, graph, [("newcomer", "knows", "stranger")])
             assert run_job(http, f"/v1/graphs/{graph}/extend", {"mode": "finetune"})["result"]["new_entities"] == 2
+            ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": [{"name": "stranger", "label": "Someone"}]}))
+            assert ask(http, graph, subject="newcomer", relation="knows")["answers"][0]["label"] == "Someone"

@@ -213,3 +213,17 @@ def test_a_service_that_is_down_is_said_to_be(page):
 def test_the_api_docs_render_from_this_host(page):
     page.goto("/docs")
     expect(page.get_by_text("/v1/graphs/{graph}/query").first).to_be_visible()
+
+
+def test_labels_stand_beside_names_as_text(page, api):
+    graph = api.graph("console-labels")
+    graph.add_facts([(f"P{n}", relation, f"Q{n}") for n in range(3) for relation in ("knows", "likes")])
+    graph.add_entities([("P0", "Zoë Lovelace"), ("Q0", HOSTILE)])
+    page.goto("/#/ask?graph=console-labels&subject=Zoe+Lovelase&relation=knows")
+    button(page, "Zoë Lovelace P0").click()
+    expect(page.get_by_role("list", name="Answers")).to_contain_text(f"{HOSTILE} Q0")
+    button(page, "Why: P0 knows Q0").click()
+    expect(page.get_by_role("list", name="Stored facts")).to_contain_text(f"Zoë Lovelace P0 likes {HOSTILE} Q0")
+    expect(page.locator("svg .node.end").first).to_have_text("Zoë Lovelace")
+    page.get_by_role("combobox", name="Subject").fill("zoe")
+    expect(page.get_by_role("option", name="Zoë Lovelace P0")).to_be_visible()

@@ -14,6 +14,8 @@ def test_a_backup_made_during_writes_restores_whole(tmp_path):
     archive, question = tmp_path / "backup.tar", {"subject": "n0", "relation": "next"}
     with Server(tmp_path / "live") as live, ThreadPoolExecutor(1) as pool:
         trained(live.http, "g")
+        entity = {"name": "n1", "label": "Été", "type": "Node", "attributes": {"code": "007", "size": 31}}
+        ok(live.http.post("/v1/graphs/g/entities", json={"entities": [entity]}))
         before = ask(live.http, "g", **question)
         backup = pool.submit(relatrix, "backup", archive, "--data-dir", live.data_dir)
         for turn in itertools.takewhile(lambda _: not backup.done(), range(10_000)):
@@ -24,6 +26,7 @@ def test_a_backup_made_during_writes_restores_whole(tmp_path):
     assert relatrix("restore", archive, "--data-dir", tmp_path / "copy").returncode == 0
     with Server(tmp_path / "copy", "--no-worker") as copy:
         assert ask(copy.http, "g", **question) == before
+        assert ok(copy.http.get("/v1/graphs/g/entity?name=n1")).items() >= entity.items()
         busy = ok(copy.http.get("/v1/graphs/busy"))
         assert busy["facts"] == 50 * busy["revision"]
 
