@@ -10,10 +10,12 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from relatrix import __version__
 from relatrix.api import pages, problems
+from relatrix.api.guard import GuardedRoute
 from relatrix.api.metering import READERS, Meter
 from relatrix.api.metrics import Metrics
 from relatrix.api.middleware import Surround
 from relatrix.api.routes import comparators, entities, facts, graphs, jobs, keys, models, questions
+from relatrix.api.shortcut import Shortcut
 from relatrix.api.turns import WriteTurns
 from relatrix.services import health
 from relatrix.services.context import Service
@@ -53,6 +55,9 @@ def create_app(service: Service) -> FastAPI:
     app.state.parsers = CapacityLimiter(2)  # a large body takes many times its size while it is parsed
     probes = CapacityLimiter(8)  # threads of their own, which no other request can use up
     metrics = Metrics(service)
+    (busiest,) = (route for route in questions.router.routes if getattr(route, "endpoint", None) is questions.query)
+    assert isinstance(busiest, GuardedRoute)
+    app.add_middleware(Shortcut, route=busiest)
     app.add_middleware(Surround, service=service, metrics=metrics)
     problems.install(app)
 
