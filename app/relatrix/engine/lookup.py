@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from rapidfuzz import fuzz, process
 
+from relatrix.engine import work
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.facts import Statement
@@ -15,6 +16,8 @@ _SUGGESTIONS = 5
 _LEAST_SIMILARITY = 55
 # Names compared for one request's suggestions. A batch of typing errors must not scan a large graph a thousand times.
 _COMPARISONS = 2_000_000
+_CHARACTERS_A_COMPARISON = 100  # longer names count as several
+_COMPARED_AT_ONCE = 500  # a search holds the interpreter, and long names take up to a millisecond each
 
 
 class Lookup:
@@ -93,14 +96,21 @@ class Lookup:
             askable = snapshot.askable.any(axis=0) if relation is None else snapshot.askable[int(relation)]
             pool = [(number, fold(snapshot.names[number])) for number in np.flatnonzero(askable).tolist()]
             pool += () if relation else snapshot.entities.folded_labels()
-            self._compared += max(len(pool), len(snapshot.names))
+            characters = len(name) * len(pool) + sum(len(text) for _, text in pool)
+            self._compared += max(len(pool), len(snapshot.names), characters // _CHARACTERS_A_COMPARISON)
             near += [snapshot.names[pool[place][0]] for place in _nearest(fold(name), [text for _, text in pool])]
         return list(dict.fromkeys(near))[:_SUGGESTIONS]
 
 
 def _nearest(text: str, pool: list[str]) -> list[int]:
     """Positions in the pool, the most alike first."""
-    found = process.extract(text, pool, scorer=fuzz.WRatio, limit=64, score_cutoff=_LEAST_SIMILARITY)
+    found: list[tuple[str, float, int]] = []
+    for first in range(0, len(pool), _COMPARED_AT_ONCE):
+        work.current.get().check()
+        part = pool[first : first + _COMPARED_AT_ONCE]
+        matches = process.extract(text, part, scorer=fuzz.WRatio, limit=64, score_cutoff=_LEAST_SIMILARITY)
+        found += [(match, score, first + place) for match, score, place in matches]
+        found = sorted(found, key=lambda match: -match[1])[:64]
     # WRatio finds a short name inside a long IRI, but rates every part of a name alike; whole likeness leads.
     found.sort(key=lambda match: (-match[1] - fuzz.ratio(text, match[0]), match[0]))
     return [place for _, _, place in found]
