@@ -42,6 +42,29 @@ def test_a_second_import_changes_nothing(http, graph):
     assert (reply["added"], reply["existing"], reply["revision"]) == (0, 3, 1)
 
 
+def test_an_import_and_a_write_count_what_they_overturn(http, graph):
+    post_facts(http, graph, [("José", "knows", "007"), ("José", "knows", "7"), ("a", "r", "b")], holds=False)
+    for dry_run in (True, False):
+        reply = ok(send(http, graph, CSV + "c;d;knows;\r\n", dry_run=dry_run))
+        assert (reply["added"], reply["changed"], reply["warnings"][0]["code"]) == (2, 1, "changed")
+    reply = ok(http.post(f"/v1/graphs/{graph}/facts", json={"facts": as_facts([("a", "r", "b"), ("a", "r", "c")])}))
+    assert (reply["added"], reply["changed"]) == (2, 1)
+
+
+def test_a_file_with_no_facts_makes_no_graph(http, graph):
+    assert ok(send(http, graph, "subject,relation,object\n"))["warnings"][0]["code"] == "no_facts"
+    assert http.get(f"/v1/graphs/{graph}").status_code == 404
+
+
+def test_literals_are_stored_with_the_facts_and_only_once(http, graph):
+    content = '<e:a> <e:r> [ <e:size> 7 ] ; <http://www.w3.org/2000/01/rdf-schema#label> "Mill" ; <e:size> 2.5 .'
+    replies = [ok(send(http, graph, content, filename="a.ttl")) for _ in range(2)]
+    assert [(reply["added"], reply["revision"]) for reply in replies] == [(1, 1), (0, 1)]
+    entity = ok(http.get(f"/v1/graphs/{graph}/entity", params={"name": "e:a"}))
+    assert (entity["label"], entity["attributes"]) == ("Mill", {"e:size": 2.5})
+    assert ok(http.get(f"/v1/graphs/{graph}/attributes"))["items"][0]["kind"] == "number"
+
+
 def test_a_name_that_the_graph_has_in_another_letter_case_gets_a_warning(http, graph):
     post_facts(http, graph, [("Paris", "in", "France"), ("LYON", "in", "France")])
     ok(http.post(f"/v1/graphs/{graph}/facts/delete", json={"facts": as_facts([("LYON", "in", "France")])}))
@@ -58,7 +81,8 @@ def test_a_dry_run_shows_the_facts_and_stores_nothing(http, graph):
 
 def test_a_late_bad_row_stores_nothing_unless_skipped(http, graph):
     content = "".join(f"e{n},r,e{n + 1}\n" for n in range(10_000)) + "lost,r\n"
-    assert problem(send(http, graph, content), 422, "bad_row")["line"] == 10_001
+    refusal = problem(send(http, graph, content), 422, "bad_row")
+    assert refusal["line"] == refusal["bad_rows"][0]["line"] == 10_001
     assert http.get(f"/v1/graphs/{graph}").status_code == 404
     reply = ok(send(http, graph, content, on_error="skip"))
     assert (reply["added"], reply["skipped"]) == (10_000, 1)

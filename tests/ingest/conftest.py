@@ -14,6 +14,7 @@ class Result:
     names: list
     declarations: list
     reading: Reading
+    chunks: list
 
     @property
     def facts(self):
@@ -22,6 +23,19 @@ class Result:
     @property
     def false(self):
         return [row[:3] for row in self.rows if not row[3]]
+
+    @property
+    def entities(self):
+        """A graph file's nodes, each with its label, type and attributes."""
+        return {
+            name: (
+                (chunk.labels or {}).get(row),
+                (chunk.types or {}).get(row),
+                {key: cells[row] for key, cells in chunk.attributes.items() if row in cells},
+            )
+            for chunk in self.chunks
+            for row, name in enumerate(chunk.names)
+        }
 
     @property
     def warnings(self):
@@ -35,7 +49,7 @@ def _read(content, filename="facts.csv", max_bytes=10**8, **options):
         rows = [(names[s], names[r], names[o], bool(h)) for chunk in parsed.chunks() for s, r, o, h in chunk.tolist()]
         assert sorted(names) == sorted({name for row in rows for name in row[:3]})
         assert Reading.model_validate_json(parsed.reading.model_dump_json()) == parsed.reading
-        return Result(rows, names, parsed.declarations, parsed.reading)
+        return Result(rows, names, parsed.declarations, parsed.reading, list(parsed.entities))
 
 
 @pytest.fixture(scope="session")

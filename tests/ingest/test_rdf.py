@@ -108,3 +108,67 @@ REFUSED = {
 def test_files_that_would_be_misread_or_exhaust_the_parser(refused, filename):
     content, cause = REFUSED[filename]
     assert cause in refused(content, filename).detail
+
+
+PREFIXES = """@prefix : <e:> . @prefix owl: <http://www.w3.org/2002/07/owl#> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
+"""
+RESTRICTION = PREFIXES + ":Spoke rdfs:subClassOf [ a owl:Restriction ; owl:onProperty :partOf ; owl:{} :Wheel ] ."
+ANONYMOUS = {
+    "a.ttl": RESTRICTION.format("someValuesFrom") + " :a :r ( :b [ :r :c ] ) .",
+    "a.rdf": xml('<e:A><e:r rdf:parseType="Collection"><e:B/><e:C/></e:r></e:A>'),
+    "a.jsonld": json.dumps({"@context": {"@vocab": "e:"}} | {key: [{"r": {"n": key}}, {}] for key in "abcdefgh"}),
+}
+
+
+@pytest.mark.parametrize("filename", ANONYMOUS)
+def test_anonymous_nodes_get_the_same_names_each_time(read, filename):
+    first, second = read(ANONYMOUS[filename], filename), read(ANONYMOUS[filename], filename)
+    assert len({name for name in first.names if name.startswith("_:")}) > 3
+    assert (first.facts, first.entities) == (second.facts, second.entities)
+
+
+def test_only_a_restriction_that_asserts_a_link_is_flattened(read):
+    some, only = RESTRICTION.format("someValuesFrom"), RESTRICTION.format("allValuesFrom")
+    assert "restrictions=flatten" in read(some, "a.ttl").warnings["restrictions"]
+    assert read(some, "a.ttl", restrictions="flatten").facts == [("e:Spoke", "e:partOf", "e:Wheel")]
+    assert set(read(only, "a.ttl", restrictions="flatten").facts) == set(read(only, "a.ttl").facts)
+
+
+@pytest.mark.parametrize("repeated", range(4))
+def test_a_repeated_triple_does_not_lose_a_negative_assertion(read, repeated):
+    parts = ["a owl:NegativePropertyAssertion", "owl:sourceIndividual :a", "owl:assertionProperty :r"]
+    parts.append("owl:targetIndividual :b")
+    content = PREFIXES + "".join(f"_:n {part} ." for part in [parts[repeated], *parts, parts[repeated]])
+    assert read(content, "a.ttl").rows == [("e:a", "e:r", "e:b", False)]
+
+
+def test_iris_that_become_one_name_are_announced(read):
+    result = read("<e:\u2126> <e:r> <e:\u03a9> .", "a.nt")
+    assert result.facts == [("e:\u03a9", "e:r", "e:\u03a9")]
+    assert "\\u2126" in result.warnings["normalized_iris"]
+
+
+def test_a_bad_iri_in_json_ld_is_a_bad_row(read, refused):
+    content = json.dumps([{"@id": "e:Old Mill", "e:r": {"@id": "e:b"}}, {"@id": "e:b", "e:r": {"@id": "e:c"}, "x": 1}])
+    assert "Old Mill" in refused(content, "a.jsonld").detail
+    result = read(content, "a.jsonld", on_error="skip")
+    assert (result.facts, list(result.warnings)) == ([("e:b", "e:r", "e:c")], ["keys_skipped", "bad_row"])
+
+
+def test_odd_but_legal_languages_and_bases(read):
+    assert read('<e:a> <e:r> <e:b> .\n<e:a> <e:n> "x"@zh-classical .', "a.nt").facts == [("e:a", "e:r", "e:b")]
+    node = '<rdf:Description xml:base="sub/" rdf:about="a"><e:r rdf:resource="../b"/><e:n xml:lang="">x</e:n>'
+    result = read(xml(node + "</rdf:Description>"), "a.rdf", base="http://e.org/top/")
+    assert result.facts == [("http://e.org/top/sub/a", "http://e.org/r", "http://e.org/top/b")]
+
+
+def test_literals_become_labels_and_attributes(read):
+    content = f"""{PREFIXES} :a :r :b ; rdfs:label "Mühle"@de, "Mill"@en-GB ; :floors 3 ; :height 7.5 ; :open true ;
+    :built "1850-03-01Z"^^xsd:date ; :zip "01067" ; :note "one", "two" . :r rdfs:label "feeds" ."""
+    result = read(content, "a.ttl")
+    values = {"floors": 3, "height": 7.5, "open": True, "built": "1850-03-01", "zip": "01067", "note": "one"}
+    assert result.entities == {"e:a": ("Mill", None, {f"e:{key}": value for key, value in values.items()})}
+    assert result.facts == [("e:a", "e:r", "e:b")]
+    assert "(2 in all.)" in result.warnings["several_values"]
+    assert read(content, "a.ttl", literals="keep").entities == read(content, "a.ttl", attributes=False).entities == {}

@@ -3,8 +3,11 @@ import io
 import tracemalloc
 import zipfile
 
+import odfdo
 import openpyxl
 import pytest
+import xlsxwriter
+import xlwt
 
 HEADER = ["subject", "relation", "object"]
 FACT = ["a", "knows", "b"]
@@ -86,3 +89,103 @@ def test_size_entities_and_damage_are_refused(refused):
     assert "entities" in refused(rewritten(content, b"<worksheet", b'<!DOCTYPE x [<!ENTITY a "b">]><worksheet')).detail
     assert "damaged" in refused(content[:-200], "a.xlsx").detail
     assert "damaged" in refused(rewritten(content, b"</sheetData>", b""), "a.xlsx").detail
+
+
+def xlsxwriter_book(rows, merged):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for row, column, value, number_format in rows:
+            if merged and (row, column) == (1, 3):
+                sheet.merge_range(1, 3, 2, 3, "")
+            sheet.write(row, column, value, book.add_format({"num_format": number_format}))
+    return file.getvalue()
+
+
+def xls_book(rows, merged):
+    sheet = (book := xlwt.Workbook()).add_sheet("Facts")
+    for row, column, value, number_format in rows:
+        last = row + (merged and (row, column) == (1, 3))
+        sheet.write_merge(row, last, column, column, value, xlwt.easyxf(num_format_str=number_format))
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def placed(*rows):
+    """Each cell with its place and number format."""
+    cells = [(row, column, cell) for row, line in enumerate(rows) for column, cell in enumerate(line)]
+    return [(row, column, *(cell if isinstance(cell, tuple) else (cell, "General"))) for row, column, cell in cells]
+
+
+SHOWN = {
+    "01067": (1067, "00000"),
+    "250.10": (250.1, "0.00"),
+    "250.1": (250.1, "0.0#"),
+    "7": (7, "General"),
+    "ID-007": (7, '"ID-"000'),
+    "012-34-5678": (12345678, "000-00-0000"),
+    "1,234.50": (1234.5, "#,##0.00"),
+    "25.6%": (0.256, "0.0%"),
+    "(5)": (-5, "0;(0)"),
+    "-0.50": (-0.5, "0.00"),
+    "1500": (1500, "0.00E+00"),
+    "2024-03-01": (datetime.date(2024, 3, 1), "dd/mm/yy"),
+    "tile_x0041_y0002": ("tile_x0041_y0002", "General"),
+    "a_x005F_b": ("a_x005F_b", "General"),
+}
+
+
+@pytest.mark.parametrize("book", [xlsxwriter_book, xls_book])
+def test_names_are_what_the_sheet_shows(read, book):
+    result = read(book(placed(HEADER, *(["a", "is", cell] for cell in SHOWN.values())), False), None)
+    assert [fact[2] for fact in result.facts] == list(SHOWN)
+    assert "'01067'" in result.warnings["converted_cells"]
+
+
+@pytest.mark.parametrize("book", [xlsxwriter_book, xls_book])
+def test_a_merged_cell_counts_in_each_of_its_rows(read, book):
+    result = read(book(placed([*HEADER, "holds"], [*FACT, (0, "0.00")], ["a", "r", "c"], ["a", "r", "d"]), True), None)
+    assert (result.false, result.facts) == ([tuple(FACT), ("a", "r", "c")], [("a", "r", "d")])
+
+
+@pytest.mark.parametrize("row", [[*FACT, "=1>2"], ["=A2", "=B2", "=C2"], ["=A2"]])
+def test_a_formula_with_no_saved_value_is_a_bad_row(refused, row):
+    rows = [[*HEADER, "holds"], FACT, row]
+    for content in (workbook(Facts=rows), xlsxwriter_book(placed(*rows), False)):
+        problem = refused(content, "a.xlsx")
+        assert (problem.line, "no saved value" in problem.detail) == (3, True)
+
+
+def test_a_formula_gives_its_saved_value(read):
+    content = rewritten(
+        workbook(Facts=[[*HEADER, "holds"], ["a", "r", "=1+1", '=""']]), b"1+1</f><v", b"1+1</f><v>2</v><x"
+    )
+    assert read(rewritten(content, b'r="D2"', b'r="D2" t="str"'), "a.xlsx").facts == [("a", "r", "2")]
+
+
+def ods_book(*rows):
+    document = odfdo.Document("spreadsheet")
+    document.body.clear()
+    document.body.append(odfdo.Element.from_tag(f'<table:table table:name="Facts">{"".join(rows)}</table:table>'))
+    document.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def ods_row(*cells, repeated=1):
+    pairs = [cell if isinstance(cell, tuple) else (cell, 'office:value-type="string"') for cell in cells]
+    body = "".join(f"<table:table-cell {marks}><text:p>{text}</text:p></table:table-cell>" for text, marks in pairs)
+    blanks = '<table:table-cell table:number-columns-repeated="16000"/>'
+    return f'<table:table-row table:number-rows-repeated="{repeated}">{body}{blanks}</table:table-row>'
+
+
+def test_ods(read, refused):
+    false = "FALSCH", 'office:value-type="boolean" office:boolean-value="false" table:number-rows-spanned="2"'
+    rows = [
+        f"<table:table-header-rows>{ods_row(*HEADER, 'holds')}</table:table-header-rows>",
+        ods_row(repeated=3),
+        ods_row('a<text:s text:c="2"/>b', "zip", ("01067", 'office:value-type="float" office:value="1067"'), false),
+        ods_row("a", "on", ("1.3.24", 'office:value-type="date" office:date-value="2024-03-01"')),
+        ods_row(*FACT),
+    ]
+    result = read(ods_book(*rows, ods_row(repeated=1_048_000)), None)
+    assert (result.false, result.facts) == ([("a  b", "zip", "01067"), ("a", "on", "2024-03-01")], [tuple(FACT)])
+    assert refused(ods_book(*rows, ods_row(*FACT, ("#N/A", 'table:formula="of:=NA()"'))), "a.ods").line == 8

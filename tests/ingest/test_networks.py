@@ -1,0 +1,115 @@
+"""GraphML, GML, OBO and JSON graphs, with their nodes."""
+
+import json
+
+import networkx
+import pytest
+
+GRAPHML = """<?xml version="1.0"?>
+<graphml xmlns="http://graphml.graphdrawing.org/xmlns">
+<key id="r" for="edge" attr.name="label" attr.type="string"><default>feeds</default></key>
+<key id="n" for="node" attr.name="name"/><key id="y" for="node" attr.name="built" attr.type="int"/>
+<key id="t" for="node" attr.name="labels"/><key id="w" for="edge" attr.name="weight" attr.type="double"/>
+<graph edgedefault="undirected">
+<node id="1"><data key="n">Mill</data><data key="y">1850</data><data key="t">:Building</data></node>
+<node id="2"><data key="n">Café</data></node><node id="3"/>
+<edge source="2" target="1"><data key="w">0.5</data></edge>
+<edge source="2" target="1"><data key="r">hides</data></edge>
+</graph></graphml>"""
+GML = """Creator "a graph [tool]"
+graph [
+  node [ id 1 label "Mill" built 1850 type "Building" graphics [ x 1.0 ] ] node [ id 2 label "Caf&#233;" ] node [ id 3 ]
+  edge [ source 2 target 1 label "feeds" weight 0.5 ] edge [ source 2 target 1 label "hides" ]
+]"""
+NODES = [{"id": 1, "name": "Mill", "built": 1850, "type": "Building"}, {"id": 2, "name": "Café"}, {"id": 3}]
+LINKS = [{"source": 2, "target": 1, "label": "feeds", "weight": 0.5}, {"source": 2, "target": 1, "label": "hides"}]
+FILES = {
+    "a.graphml": GRAPHML,
+    "bare.xml": GRAPHML.replace(' xmlns="http://graphml.graphdrawing.org/xmlns"', ""),
+    "a.gml": GML,
+    "a.json": json.dumps({"directed": False, "nodes": NODES, "links": LINKS}),
+    "a.cyjs": json.dumps(
+        {"directed": False, "elements": {"nodes": [{"data": n} for n in NODES], "edges": [{"data": e} for e in LINKS]}}
+    ),
+}
+OBO = r"""format-version: 1.2
+[Term]
+id: X:1
+name: spoke \! and nut
+def: "A \"rod\"! Thin." [X:ref]
+synonym: "ray" EXACT []
+is_a: X:3 {source="me"} ! rod
+relationship: part_of  X:2 ! wheel
+[Term]
+id: X:2
+name: wheel
+
+[Typedef]
+id: part_of
+is_a: overlaps
+"""
+
+
+@pytest.mark.parametrize("filename", FILES)
+@pytest.mark.parametrize("named", [True, False])
+def test_edges_keep_their_direction_and_nodes_become_entities(read, filename, named):
+    result = read(FILES[filename], filename if named else None)
+    assert result.facts == [("2", "feeds", "1"), ("2", "hides", "1")]
+    assert result.entities == {
+        "1": ("Mill", "Building", {"built": 1850}),
+        "2": ("Café", None, {}),
+        "3": (None, None, {}),
+    }
+    assert (result.reading.ignored_columns, list(result.warnings)) == (["weight"], ["undirected"])
+
+
+def test_nodes_follow_the_options(read):
+    assert read(GML, "a.gml", attributes=False).entities == {}
+    assert list(read(GML, "a.gml", prefixes="n,n").entities) == ["n1", "n2", "n3"]
+
+
+@pytest.mark.parametrize("write", [networkx.generate_graphml, networkx.generate_gml])
+def test_what_networkx_writes(read, refused, write):
+    content = "\n".join(write(networkx.DiGraph([(0, 1), (1, 0)])))
+    assert "relation=NAME" in refused(content, None).detail
+    assert read(content, None, relation="r").facts == [("0", "r", "1"), ("1", "r", "0")]
+
+
+@pytest.mark.parametrize("filename", ["a.graphml", "a.gml"])
+def test_a_file_that_was_cut_short_is_refused(refused, filename):
+    assert refused(FILES[filename][:-3], filename).code == "unreadable_file"
+
+
+def test_a_bad_graphml_edge_has_its_line(refused):
+    assert refused(GRAPHML.replace('target="1"><data key="r"', '><data key="r"'), "a.graphml").line == 10
+
+
+def test_obo(read, refused):
+    result = read(OBO, None)
+    assert result.facts == [("X:1", "is_a", "X:3"), ("X:1", "part_of", "X:2")]
+    assert result.entities == {"X:1": ("spoke ! and nut", None, {"def": 'A "rod"! Thin.'}), "X:2": ("wheel", None, {})}
+    assert result.reading.ignored_columns == ["synonym"]
+    assert refused(OBO.replace("part_of  X:2", "part_of"), "a.obo").line == 8
+
+
+@pytest.mark.parametrize("embedded", [False, True])
+def test_a_d3_node_is_never_named_by_its_size(read, embedded):
+    nodes = [{"name": "Mill", "value": 4}, {"name": "Barn", "value": 4}]
+    link = {"source": nodes[0], "target": nodes[1]} if embedded else {"source": 0, "target": 1}
+    result = read(json.dumps({"nodes": nodes, "links": [link]}), "a.json", relation="r")
+    assert (result.facts, result.entities["Barn"]) == ([("Mill", "r", "Barn")], (None, None, {"value": 4}))
+
+
+def test_d3_nodes_with_one_name_or_none(read):
+    def links(*nodes):
+        return read(json.dumps({"nodes": nodes, "links": [{"source": 0, "target": 1}]}), "a.json", relation="r")
+
+    assert links({"value": 4}, {"value": 4}).facts == [("0", "r", "1")]
+    assert "shared_names" in links({"name": "Mill"}, {"name": "Mill"}).warnings
+
+
+def test_values_that_cannot_be_stored_do_not_stop_the_facts(read):
+    nodes = [{"id": 1, "name": "x" * 3_000, "text": "x" * 200_000, "box": {"w": 1}, "tags": ["a", "b"]}]
+    result = read(json.dumps({"nodes": nodes, "links": LINKS}), "a.json")
+    assert (len(result.facts), result.entities) == (2, {"1": (None, None, {"tags": "a"})})
+    assert list(result.warnings) == ["values_skipped", "several_values"]
