@@ -120,7 +120,7 @@ def test_both_ways(read):
     assert (result.facts, result.warnings) == ([("a", "r", "b"), ("b", "r", "a")], {})
 
 
-@pytest.mark.parametrize("content", [";a;b\na;0;1\nb;1;0\n", "a,b,c\na,0,1,.5\nb,1,0,0\n", ",x,y,z\na,1,,1\nb,,1,\n"])
+@pytest.mark.parametrize("content", [";a;b\na;0;1\nb;1;0\n", "id,a,b\na,0,0.5\nb,1,0\n", ",x,y,z\na,1,,1\nb,,1,\n"])
 def test_a_matrix_is_called_one(refused, content):
     assert "matrix" in refused(content, relation="near").detail
 

@@ -157,7 +157,7 @@ def test_a_formula_with_no_saved_value_is_a_bad_row(refused, row):
 
 def test_a_formula_gives_its_saved_value(read):
     content = rewritten(
-        workbook(Facts=[[*HEADER, "holds"], ["a", "r", "=1+1", '=""']]), b"1+1</f><v", b"1+1</f><v>2</v><x"
+        workbook(Facts=[[*HEADER, "holds"], ["a", "r", "=1+1", '=""']]), b"1+1</f>", b"1+1</f><v>2</v>"
     )
     assert read(rewritten(content, b'r="D2"', b'r="D2" t="str"'), "a.xlsx").facts == [("a", "r", "2")]
 

@@ -82,7 +82,7 @@ class Collector(AbstractContextManager["Collector"]):
         """Adds facts, given their subjects, relations and objects. One with a bad name is a bad row."""
         by_row = np.arange(3 * len(lines)).reshape(3, -1).T.ravel()  # names are numbered in the file's order
         cells = pa.concat_arrays(columns).fill_null("").take(by_row).dictionary_encode()
-        ids = np.fromiter(map(self._ids.__getitem__, cells.dictionary.to_pylist()), np.int32)
+        ids = np.fromiter(map(self._ids.__getitem__, cells.dictionary.to_numpy(zero_copy_only=False)), np.int32)
         rows = np.empty((len(lines), 4), np.int32)
         rows[:, :3], rows[:, 3] = ids[cells.indices.to_numpy()].reshape(-1, 3), holds
         bad = rows.min(axis=1) < 0

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from relatrix.ingest import headers
@@ -14,7 +16,7 @@ from relatrix.ingest.edges.layout import Layout, find_layout, is_comment, note_c
 from relatrix.ingest.edges.spelling import add_facts
 from relatrix.ingest.edges.truth import NOT, Truth
 from relatrix.ingest.problems import listed, shown
-from relatrix.ingest.sources.batches import Batch, Mask, Row, Table, batched, cell_at, filled, mask, matches, row_fault
+from relatrix.ingest.sources.batches import Batch, Mask, Row, Table, cell_at, filled, initial, mask, row_fault
 from relatrix.schemas.files import Reading
 
 _RULE = re.compile(r"\s*+(:?-{3,}+:?)?\s*+")  # the line under a Markdown or SQL header
@@ -40,8 +42,11 @@ def read_table(table: Table, format_: str, collector: Collector) -> Reading:
 
 def read_statements(rows: Iterable[tuple[int, Row]], collector: Collector) -> None:
     """For the formats that say which name is which. A row has a fourth cell if its statement is false."""
-    for batch in batched(rows):
-        add_facts(batch.lines, batch.cells[:3], mask(batch.column(3).is_null()), collector)
+    remaining = iter(rows)
+    # One flat list, since a list kept for each row sets the garbage collector off.
+    while flat := [cell for line, row in islice(remaining, 100_000) for cell in (line, len(row) == 3, *row[:3])]:
+        names = [pa.array(flat[start::5], pa.string()) for start in (2, 3, 4)]
+        add_facts(np.array(flat[::5]), names, np.array(flat[1::5]), collector)
 
 
 class _Mapping:
@@ -62,7 +67,7 @@ class _Mapping:
         truths = self._truth.of(batch)
         batch = batch.take(truths >= 0)
         self.filled |= {
-            at for at, cells in enumerate(batch.cells) if at not in self.filled and matches(cells, r"\S").any()
+            at for at, cells in enumerate(batch.cells) if at not in self.filled and not initial(cells, "").all()
         }
         names = [batch.column(len(batch.cells) if column is None else column) for column in self._columns[:3]]
         if self._columns.holds is not None and self._columns.holds == self._columns.relation:
@@ -74,10 +79,10 @@ class _Mapping:
     def _odd(self, batch: Batch) -> Mask:
         """The rows that need a closer look: few, as a rule."""
         subjects = batch.column(self._columns.subject)
-        odd = matches(batch.cells[0], r"^[#\x00]") | ~matches(subjects, r"^\s*([^\s:-]|:[^-]|-[^-])")
+        odd = initial(subjects, ":-") | mask(pc.or_(*(pc.starts_with(batch.cells[0], mark) for mark in "#\0")))
         odd |= mask(batch.column(self._width - 1).is_null()) & bool(self._table.delimiter)
         for cells in batch.cells[self._width :] if self._table.delimiter else []:
-            odd |= matches(cells, r"\S")
+            odd |= ~initial(cells, "")
         if self._columns.relation is not None:
             relations = batch.column(self._columns.relation)
             unwanted = {*headers.PLAIN_RELATIONS, self._heading[1]}

@@ -125,12 +125,13 @@ def read_sif(upload: Upload, collector: Collector) -> Reading:
 
     def rows() -> Iterator[tuple[int, Row]]:
         for number, cells in lines():
-            if is_comment([delimiter.join(cells), *cells[1:]], options):
+            if cells[0][:1] == "#" and is_comment([delimiter.join(cells), *cells[1:]], options):
                 note_comment(number, collector)
             elif len(cells) == 1:
                 collector.skip("nodes_skipped", f"Nodes with no relation were skipped, such as {listed(cells)}.")
             else:
-                yield from ((number, [*cells[:2], target]) for target in list(filter(str.strip, cells[2:])) or [""])
+                for target in list(filter(str.strip, cells[2:])) or [""]:
+                    yield number, [cells[0], cells[1], target]
 
     # Hetionet and Pathway Commons publish tables with headers under this ending.
     headed = options.header is None and headers.find_header(list(islice(lines(), 20)), options) is not None

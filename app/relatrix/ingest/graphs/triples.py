@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from pyoxigraph import BlankNode, Literal, NamedNode, Quad
@@ -32,7 +33,8 @@ class Triples:
         self.count = 0
         self._collector, self._blank_prefix, self._format = collector, blank_prefix, format_
         self._nodes = Nodes(collector)
-        self._names: dict[Any, str] = {}
+        self._iri = cache(self._checked)
+        self._blanks: dict[str, str] = {}
         self._literals: set[int] = set()
         self._flatten = collector.options.restrictions == "flatten"
         # Blank nodes that may stand for one statement: their predicates and objects, with their lines.
@@ -49,7 +51,9 @@ class Triples:
                 self._collector.bad_row(line, str(error))
                 continue
             if row:
-                self._relations.update(row if row[1] == _INVERSE else row[1:2])
+                self._relations.add(row[1])
+                if row[1] == _INVERSE:
+                    self._relations.update(row)
                 yield line, row
         yield from self._gathered()
         if _INVERSE in self._relations:
@@ -64,8 +68,10 @@ class Triples:
             self._collector.skip("keys_skipped", detail)
             return None
         self.count += 1
+        if type(subject) is type(object_) is NamedNode:
+            return [self._iri(subject.value), self._iri(predicate.value), self._iri(object_.value)]
         name, relation = self._name(subject), self._name(predicate)
-        if isinstance(object_, NamedNode | BlankNode):
+        if isinstance(object_, (NamedNode, BlankNode)):
             row = [name, relation, self._name(object_)]
         elif not isinstance(object_, Literal):
             self._collector.skip("triple_terms_skipped", "Statements about triples were skipped.")
@@ -132,18 +138,20 @@ class Triples:
         return self._nodes.put(name, relation, _value(literal), foreign)
 
     def _name(self, term: Any) -> str:
-        if (name := self._names.get(term)) is not None:
-            return name
-        if isinstance(term, BlankNode):  # the parser draws the labels of anonymous nodes at random
-            return self._names.setdefault(term, f"{self._blank_prefix}{len(self._names)}")
+        if type(term) is NamedNode:
+            return self._iri(term.value)
+        # The parser draws the labels of anonymous nodes at random.
+        return self._blanks.setdefault(term.value, f"{self._blank_prefix}{len(self._blanks)}")
+
+    def _checked(self, iri: str) -> str:
         try:
-            name = from_iri(NamedNode(term.value).value)
+            name = from_iri(NamedNode(iri).value)
         except ValueError as error:
-            raise ValueError(f"{shown(term.value)} is no valid IRI ({error})") from None
+            raise ValueError(f"{shown(iri)} is no valid IRI ({error})") from None
         if not name.isascii() and not name_fault(name) and clean_name(name) != name:
             detail = f"In Unicode NFC, the IRI {name[:200]!a} is the same name as {clean_name(name)[:200]!a}."
             self._collector.count("normalized_iris", detail)
-        return self._names.setdefault(term, name)
+        return name
 
 
 def _value(literal: Literal) -> Value:

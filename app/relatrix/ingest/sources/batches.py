@@ -1,9 +1,9 @@
 """What every source gives: tables, as Arrow batches of cell texts with their line numbers."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -82,7 +82,7 @@ class Table:
             blank = np.ones(len(batch.lines), bool)
             for column in batch.cells:
                 if blank.any():
-                    blank &= ~matches(column, r"[^\s\pZ]")
+                    blank &= initial(column, "")
             batch = batch.take(~blank) if blank.any() else batch
             if skip < len(batch.lines):
                 yield batch.take(slice(skip, None))
@@ -99,24 +99,24 @@ class Table:
 
 
 def batched(lines: Iterable[tuple[int, Row]], typed: bool = False) -> Iterator[Batch]:
-    some: list[tuple[int, Row]] = []
-    width, most = 0, SAMPLE_ROWS + 100  # a small first batch, since often just the sample is wanted
-    for line in lines:
-        if len(line[1]) > width and (width := len(line[1])) > _COLUMNS:
-            raise unreadable(f"the row has over {_COLUMNS:,} cells. A table needs one row for each fact.", line[0])
-        if some and (len(some) >= most or len(some) * width > _BATCH_CELLS):
-            yield _batch(some, typed)
-            some, width, most = [], len(line[1]), 10 * SAMPLE_ROWS
-        some.append(line)
-    if some:
-        yield _batch(some, typed)
+    remaining, size = iter(lines), SAMPLE_ROWS  # a small first batch, since often just the sample is wanted
+    while some := list(islice(remaining, size)):
+        numbers, rows = zip(*some, strict=True)
+        if (width := len(widest := max(rows, key=len))) > _COLUMNS:
+            cause = f"the row has over {_COLUMNS:,} cells. A table needs one row for each fact."
+            raise unreadable(cause, numbers[rows.index(widest)])
+        size = min(5 * SAMPLE_ROWS, _BATCH_CELLS // (width + 1))
+        for start in range(0, len(rows), size):
+            columns = list(zip_longest(*rows[start : start + size]))
+            values = list(map(_values, columns)) if typed else None
+            verbatim = frozenset(number for number, row in some if type(row) is Verbatim)
+            yield Batch(np.array(numbers[start : start + size]), list(map(_texts, columns)), values, verbatim)
 
 
-def _batch(lines: list[tuple[int, Row]], typed: bool) -> Batch:
-    columns = list(zip_longest(*(row for _, row in lines)))
-    values = [_texts([getattr(cell, "value", None) for cell in column]) for column in columns] if typed else None
-    verbatim = frozenset(number for number, row in lines if type(row) is Verbatim)
-    return Batch(np.array([number for number, _ in lines]), list(map(_texts, columns)), values, verbatim)
+def _values(cells: Sequence[str | None]) -> Texts:
+    if Typed not in map(type, cells):
+        return pa.nulls(len(cells), pa.string())
+    return _texts([getattr(cell, "value", None) for cell in cells])
 
 
 def _texts(cells: Iterable[str | None]) -> Texts:
@@ -139,6 +139,12 @@ def mask(flags: pa.BooleanArray) -> Mask:
 
 def matches(column: Texts, pattern: str) -> Mask:
     return mask(pc.match_substring_regex(column, pattern))
+
+
+def initial(column: Texts, characters: str) -> Mask:
+    """The cells that are blank or start with one of the characters. It is several times faster than a pattern."""
+    starts = pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(column), 0, 1)
+    return mask(pc.is_in(starts, pa.array([*characters, "", None])))
 
 
 def why_unusable(cell: str) -> str | None:

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
 
 from relatrix.ingest import escapes, headers
 from relatrix.ingest.collector import Collector
@@ -24,7 +23,7 @@ _HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 def delimited_table(upload: Upload, collector: Collector, delimiter: str | None = None) -> Table:
     options = collector.options
     skip = options.skip_lines
-    head = list(islice(chain.from_iterable(islice(filter(None, text.line_blocks(upload.file, skip)), 4)), SAMPLE_ROWS))
+    head = next(filter(None, text.line_blocks(upload.file, skip)), [])[:SAMPLE_ROWS]
     if hint := _HINT.fullmatch("".join(head[:1])):
         skip, head, delimiter = skip + 1, head[1:], hint[1]
     delimiter = stated_delimiter(options) or delimiter or _sniff(head, upload.format, collector)

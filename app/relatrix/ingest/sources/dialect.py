@@ -47,11 +47,13 @@ class Dialect:
     def _regular(self, lines: list[str]) -> list[pa.StringArray] | None:
         """The columns, if each line is a row of the same width."""
         block, mark = "".join(lines), re.escape(self.delimiter)
-        if self.delimiter == " " or (self.comment and self.comment in block) or block[0] == "\ufeff":
+        padded = self.delimiter == " " and re.search(r"\s ", "\n" + block)
+        if padded or (self.comment and self.comment in block) or block[0] == "\ufeff":
             return None
         if self.quoted and '"' in block:
             cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{mark}\r\n]*)'
-            if self.exported or not matches(pa.array([block]), rf"^{cell}(?:[{mark}\r\n]{cell})*$")[0]:
+            escaped = self.exported and f'"{self.delimiter}"' in block
+            if escaped or not matches(pa.array([block]), rf"^{cell}(?:[{mark}\r\n]{cell})*$")[0]:
                 return None
         try:
             names = [str(index) for index, _ in enumerate(next(self._reader(lines)))]

@@ -12,6 +12,7 @@ Records = Callable[[], Iterator[tuple[int, Any]]]
 GIVEN_TWICE = object()
 _KEYS = 1_000
 _NESTED = ("properties", "attributes", "metadata")
+_WRAPPINGS = {"data", "type", *_NESTED}
 _IDENTIFIERS = ("id", "@id", "value", "name", "label")
 
 
@@ -37,6 +38,8 @@ def records_table(records: Records, name: str = "") -> Table:
 
 def fields(record: dict[str, Any]) -> dict[str, Any]:
     """The record with the wrappings of Cytoscape, APOC and others taken off."""
+    if _WRAPPINGS.isdisjoint(record):
+        return record
     if isinstance(record.get("data"), dict) and "source" in record["data"]:
         return dict(record["data"])
     for name in _NESTED:

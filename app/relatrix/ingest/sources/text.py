@@ -13,23 +13,23 @@ from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import bad_option, shown, unreadable
 
 LINE_BYTES = 4 * 2**20
-_BLOCK_BYTES = 2**18
+_BLOCK_BYTES = 2**20
 # Among the other encodings, a guess is too often wrong to act on.
 _DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "windows-1252"]
 _NOT_CHARACTER_SETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"}
 _XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""")
 
 
-def blocks(file: BinaryIO) -> Iterator[bytes]:
+def blocks(file: BinaryIO, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
     """The file from its start. Several of these may be under way at once."""
     offset = file.seek(0)
-    while block := file.read(_BLOCK_BYTES):
+    while block := file.read(size):
         yield block
         offset = file.seek(offset + len(block))
 
 
 def first_block(file: BinaryIO) -> bytes:
-    return next(blocks(file), b"")
+    return next(blocks(file, 2**16), b"")
 
 
 def contains(file: BinaryIO, pattern: bytes) -> bool:
@@ -59,14 +59,15 @@ class LineFeeder:
     def __init__(self, file: BinaryIO) -> None:
         self.line = 1
         self._pieces = (piece for block in blocks(file) for piece in block.splitlines(keepends=True))
-        self._piece, self._last = io.BytesIO(), b""
+        self._rest = self._last = b""
 
-    def read(self, size: int = -1) -> bytes:
-        if (data := self._piece.read(size)) or not size or not (piece := next(self._pieces, b"")):
-            return data
-        self.line += self._last == b"\n" or (self._last == b"\r" and piece != b"\n")
-        self._piece, self._last = io.BytesIO(piece), piece[-1:]
-        return self._piece.read(size)
+    def read(self, size: int) -> bytes:
+        data = self._rest or next(self._pieces, b"")
+        piece, self._rest = data[:size], data[size:]
+        if piece:
+            self.line += self._last == b"\n" or (self._last == b"\r" and piece != b"\n")
+            self._last = piece[-1:]
+        return piece
 
 
 def decode(file: BinaryIO, target: BinaryIO, collector: Collector) -> str:
@@ -91,8 +92,8 @@ def decode(file: BinaryIO, target: BinaryIO, collector: Collector) -> str:
 
 def _encoding(file: BinaryIO, collector: Collector) -> str:
     head = first_block(file)
-    sample = next((block for block in blocks(file) if not block.isascii() or b"\0" in block), head)
-    found = chardet.detect(sample, include_encodings=_DETECTED, max_bytes=_BLOCK_BYTES)["encoding"] or "utf-8"
+    sample = next((block for block in blocks(file, 2**16) if not block.isascii() or b"\0" in block), b"")
+    found = chardet.detect(sample, include_encodings=_DETECTED)["encoding"] or "utf-8"
     found = found.lower().replace("ascii", "utf-8")
     if head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
         return found.removesuffix("-sig")

@@ -81,7 +81,7 @@ def open_upload(file: BinaryIO, collector: Collector, max_bytes: int) -> Iterato
             yield Upload(file, binary, packed, None, max_bytes, scratch)
             return
         encoding = text.decode(file, file := scratch(), collector)
-        name = stated or _text_format(options.filename or "", text.first_block(file)[: 2**16].decode(errors="ignore"))
+        name = stated or _text_format(options.filename or "", text.first_block(file).decode(errors="ignore"))
         if name not in _MAY_BE_EMPTY and all(block.isspace() for block in text.blocks(file)):
             raise unreadable("the file is empty. Send its content as the request's body, or as the form field `file`.")
         if name in _BINARY:

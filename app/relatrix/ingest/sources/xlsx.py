@@ -8,7 +8,6 @@ from typing import Any, BinaryIO
 from xml.etree.ElementTree import iterparse
 
 from openpyxl.cell.read_only import ReadOnlyCell
-from openpyxl.cell.text import Text
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
@@ -21,6 +20,7 @@ from relatrix.ingest.sources.sheet_cells import COLUMNS, UNSAVED, Sheet, cell_te
 # openpyxl warns of each feature that it would lose on saving, and we never save.
 warnings.filterwarnings("ignore", module="openpyxl")
 
+_NS = f"{{{SHEET_MAIN_NS}}}"
 _MERGE = re.compile(rb"mergeCell\s[^<>]*?ref=[\"']([A-Z]+\d+:[A-Z]+\d+)")
 
 
@@ -29,8 +29,9 @@ class _Reader(ExcelReader):  # type: ignore[misc]
         """openpyxl's own undoes half of the escaping, and then `_x0041_` as typed cannot be told from `A`."""
         if part := self.package.find(SHARED_STRINGS):
             for _, node in iterparse(self.archive.open(part.PartName[1:])):
-                if node.tag == f"{{{SHEET_MAIN_NS}}}si":
-                    self.shared_strings.append(Text.from_tree(node).content)
+                if node.tag == f"{_NS}si":
+                    runs = [node, *node.findall(f"{_NS}r")]
+                    self.shared_strings.append("".join(run.findtext(f"{_NS}t", "") for run in runs))
                     node.clear()
 
 
