@@ -113,3 +113,8 @@ def test_values_that_cannot_be_stored_do_not_stop_the_facts(read):
     result = read(json.dumps({"nodes": nodes, "links": LINKS}), "a.json")
     assert (len(result.facts), result.entities) == (2, {"1": (None, None, {"tags": "a"})})
     assert list(result.warnings) == ["values_skipped", "several_values"]
+
+
+def test_nodes_that_the_links_do_not_name_make_no_entities(read):
+    result = read(json.dumps({"nodes": [{"uid": 1, "name": "Mill"}], "links": LINKS}), "a.json")
+    assert (result.entities, list(result.warnings)) == ({}, ["nodes_skipped"])

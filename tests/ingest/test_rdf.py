@@ -172,3 +172,10 @@ def test_literals_become_labels_and_attributes(read):
     assert result.facts == [("e:a", "e:r", "e:b")]
     assert "(2 in all.)" in result.warnings["several_values"]
     assert read(content, "a.ttl", literals="keep").entities == read(content, "a.ttl", attributes=False).entities == {}
+
+
+def test_what_is_nested_in_an_undefined_key_gives_no_facts(read, refused):
+    document = {"@id": "e:a", "e:r": {"@id": "e:b"}, "draft": {"@id": "e:x", "e:r": {"@id": "e:y"}}}
+    result = read(json.dumps(document), "a.jsonld")
+    assert (result.facts, list(result.warnings)) == ([("e:a", "e:r", "e:b")], ["keys_skipped"])
+    assert refused(json.dumps(document | {"e:q": {"@id": "e:c d"}}), "a.jsonld").code == "bad_row"

@@ -124,6 +124,7 @@ SHOWN = {
     "ID-007": (7, '"ID-"000'),
     "012-34-5678": (12345678, "000-00-0000"),
     "1,234.50": (1234.5, "#,##0.00"),
+    "(555) 123-4567": (5551234567, r"[<=9999999]###\-####;\(###\)\ ###\-####"),
     "25.6%": (0.256, "0.0%"),
     "(5)": (-5, "0;(0)"),
     "-0.50": (-0.5, "0.00"),
@@ -156,9 +157,7 @@ def test_a_formula_with_no_saved_value_is_a_bad_row(refused, row):
 
 
 def test_a_formula_gives_its_saved_value(read):
-    content = rewritten(
-        workbook(Facts=[[*HEADER, "holds"], ["a", "r", "=1+1", '=""']]), b"1+1</f>", b"1+1</f><v>2</v>"
-    )
+    content = rewritten(workbook(Facts=[[*HEADER, "holds"], ["a", "r", "=1+1", '=""']]), b"1+1</f>", b"1+1</f><v>2</v>")
     assert read(rewritten(content, b'r="D2"', b'r="D2" t="str"'), "a.xlsx").facts == [("a", "r", "2")]
 
 

@@ -44,17 +44,8 @@ RELATION_TIERS = [
 PLAIN_RELATIONS = {"relation", "predicate"}
 # Gephi fills its Type column in the language of its menus.
 UNDIRECTED = {"undirected", "non orienté", "non dirigé", "no dirigida", "no dirigido", "ungerichtet", "无向的", "无向"}
-DIRECTIONS = UNDIRECTED | {
-    "directed",
-    "mixed",
-    "mutual",
-    "orienté",
-    "dirigida",
-    "dirigido",
-    "gerichtet",
-    "有向的",
-    "有向",
-}
+_DIRECTED = {"directed", "orienté", "dirigé", "dirigida", "dirigido", "gerichtet", "有向的", "有向"}
+DIRECTIONS = {*UNDIRECTED, *_DIRECTED, "mixed", "mutual"}
 
 AFFIRMING = {"holds", "truth", "true", "istrue", "truthvalue"}
 NEGATING = {"negated", "isnegated", "negation", "negate", "not", "false", "isfalse", "predicatemodifier"}

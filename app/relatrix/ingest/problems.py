@@ -7,6 +7,7 @@ from relatrix.schemas.common import Refusal
 
 _SHOWN_CHARACTERS = 80
 _SHOWN_ITEMS = 25
+_IN_MEMORY_BYTES = 64 * 2**20
 
 
 def unreadable(cause: str, line: int | None = None, code: str = "unreadable_file") -> Refusal:
@@ -20,6 +21,12 @@ def ambiguous(cause: str, line: int | None = None) -> Refusal:
 
 def bad_option(cause: str) -> Refusal:
     return Refusal(422, "invalid_option", cause)
+
+
+def fits_memory(size: int) -> None:
+    """For the formats whose parsers hold a whole file, at ten times its size and more."""
+    if size > _IN_MEMORY_BYTES:
+        raise Refusal(413, "too_large", f"This format may hold {_IN_MEMORY_BYTES:,} bytes, unpacked. Save it as CSV.")
 
 
 def too_large(max_bytes: int) -> Refusal:

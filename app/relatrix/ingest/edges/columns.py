@@ -70,19 +70,15 @@ class Headed:
         options = collector.options
         columns = stated_columns(self._header, options) if options.columns else self._name_columns(options)
         columns = columns._replace(holds=self._truth_column(columns.used, options))
-        flags = [
-            self._header[at]
-            for at, values in enumerate(self._values)
-            if values & headers.FALSE_WORDS and self._truths[at] and at not in columns
-        ]
-        if flags and not options.holds and columns.holds is None:
-            detail = f"All rows were read as true. If one of {listed(flags)} says which are, pass holds=COLUMN."
+        flags = [at for at, values in enumerate(self._values) if self._truths[at] and values & headers.FALSE_WORDS]
+        names = [self._header[at] for at in flags if at not in columns]
+        if names and not options.holds and columns.holds is None:
+            detail = f"All rows were read as true. If one of {listed(names)} says which are, pass holds=COLUMN."
             collector.warn("truth_ignored", detail)
         # Gephi's Type column may give directions in a language that we do not know.
         gephi = {"source", "target"} <= set(self._keys) and columns.relation in self._named({"type"})
-        if columns.relation is not None and (
-            options.relation or (gephi and 0 < len(self._types) <= 2 and not options.columns)
-        ):
+        doubtful = gephi and 0 < len(self._types) <= 2 and not options.columns
+        if columns.relation is not None and (options.relation or doubtful):
             detail = f"Relations were read from the column {shown(label(self._header, columns.relation))}, and"
             remedy = "To give every row one relation, pass columns=S,O and relation=NAME."
             collector.warn("relation_column", f"{detail} `relation` only fills its empty cells. {remedy}")

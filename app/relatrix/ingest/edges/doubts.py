@@ -112,26 +112,17 @@ def check_order(rows: list[Row], columns: list[int], collector: Collector) -> No
         signs = varied + shared * ((varied or weights or len(middle) > len(last)) + first.isdisjoint(last))
     remedy = f"columns={s},{o},{r} if the relation comes last, or columns={s},{r} with relation=NAME if there is none"
     if signs >= _CERTAIN:
-        cause = (
-            f"the table has no header, and its middle column looks more like objects than relations: {listed(rows[0])}."
-        )
+        cause = f"the table has no header, and its middle column looks more like objects: {listed(rows[0])}."
         raise ambiguous(f"{cause} Pass {remedy}, or columns={s},{r},{o} if it does hold relations.")
     if signs:
         collector.warn("column_order", f"The middle column was read as the relation. Pass {remedy}.")
 
 
 def check_matrix(lines: list[Line]) -> None:
-    """Names along the top and down the side, with numbers between them."""
     (line, top), body = lines[0], [row for _, row in lines[1:]]
-    square = {row[0] for row in body} <= set(top) and len(top) >= len(body) and not all_numbers(set(top))
     inside = {cell.strip() for row in body[:_MANY_ROWS] for cell in row[1:]} - {""}
-    if (
-        len(top) > 2
-        and body[1:]
-        and inside
-        and ((square and all_numbers(inside)) or (not top[0] and inside <= {*"01xX"}))
-    ):
-        remedy = "Save it as a list, with a row for each pair that is linked."
-        raise unreadable(
-            f"the table is a matrix, with names along the top and down the side. {remedy}", line, "unsupported_format"
-        )
+    square = {row[0] for row in body} <= set(top) and len(top) >= len(body) and not all_numbers(set(top))
+    ticked = not top[0] and inside <= {*"01xX"}
+    if len(top) > 2 and body[1:] and inside and (ticked or (square and all_numbers(inside))):
+        cause = "the table is a matrix, with names along the top and down the side."
+        raise unreadable(f"{cause} Save it as a list, with a row for each linked pair.", line, "unsupported_format")

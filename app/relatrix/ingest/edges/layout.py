@@ -22,9 +22,8 @@ class Layout(NamedTuple):
 def find_layout(table: Table, collector: Collector) -> Layout:
     sample, options = table.sample, collector.options
     if table.keys is not None:
-        return _under_header([Line(sample[0].number if sample else 0, table.keys), *sample], 0, collector)._replace(
-            start=0
-        )
+        keys = Line(sample[0].number if sample else 0, table.keys)
+        return _under_header([keys, *sample], 0, collector)._replace(start=0)
     if not sample:
         raise unreadable("the table has no rows.")
     index = None if options.header is False else headers.find_header(sample, options)

@@ -117,9 +117,8 @@ class _Mapping:
         suspect = self._options.header is not False and headers.key(names[1]) in headers.PLAIN_RELATIONS
         if all(map(_RULE.fullmatch, row)):
             return True
-        if (self._header and list(map(headers.key, names)) == self._heading) or (
-            suspect and headers.end_columns(names)
-        ):
+        repeated = self._header and list(map(headers.key, names)) == self._heading
+        if repeated or (suspect and headers.end_columns(names)):
             self._collector.count("repeated_header", f"Line {line} is a header among the facts, and was left out.")
             return True
         comment = is_comment(row, self._options)
@@ -138,9 +137,8 @@ class _Mapping:
         if len(row) < self._width:
             self._collector.count("short_rows", f"Line {line} has fewer cells than the table; its last count as empty.")
         elif (size := max(filled(row), default=0) + 1) > self._width:
-            if not self._options.columns or (
-                self._table.delimiter != "\t" and (self._header or last + 1 == self._width)
-            ):
+            harmless = self._table.delimiter == "\t" or (not self._header and last + 1 < self._width)
+            if not (harmless and self._options.columns):
                 remedy = "a name with a separator in it needs double quotes"
                 return f"the row has {size} cells where the table has {self._width}: {listed(row)}; {remedy}"
             self._collector.count("long_rows", f"Line {line} has more cells than the table; its last were not read.")

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import bad_option, shown, unreadable
 from relatrix.ingest.sources.batches import Mask, Texts, mask, matches
+from relatrix.ingest.sources.sheet_cells import error
 from relatrix.schemas.files import ImportOptions
 
 WRAPPED = r"""'(.+)'$|<(\S+)>$|"(.+)"(?:@[\w-]+|\^\^\S+)?$"""
@@ -37,8 +38,9 @@ def add_facts(lines: NDArray[np.int64], names: list[Texts], holds: Mask, collect
         names = [cells.filter(filled | lone) if at == slot else names[at].take(rows) for at in range(3)]
     if options.unwrap:
         names = [pc.replace_substring_regex(cells, f"(?s)^(?:{WRAPPED})", r"\1\2\3") for cells in names]
-    if options.missing is not None:
-        markers = pa.array([marker.strip() for marker in options.missing.split(",")])
+    if options.missing:
+        texts = [marker.strip() for marker in options.missing.split(",")]
+        markers = pa.array([*texts, *map(error, texts)])
         keep = ~np.any([mask(pc.is_in(cells, markers)) for cells in names], axis=0)
         collector.skip("missing_skipped", "Rows with a missing value gave no fact.", int((~keep).sum()))
         lines, holds, names = lines[keep], holds[keep], [cells.filter(keep) for cells in names]

@@ -1,6 +1,7 @@
 """Warnings about names that are valid but probably not what their author meant."""
 
 import re
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from relatrix.ingest.sources.batches import Texts, cell_at, mask, matches
 from relatrix.schemas.common import Notice
 
 _EXAMPLES = 3
+_ID_SPACE = re.compile(r"(?i):\s*(?:start|end)[ _]?id\s*(?:[(（](.+?)[)）])?")  # Neo4j's
 # What such names are, how they are known, and the remedy.
 _SUSPECTS = {
     "spreadsheet_errors": ("are a spreadsheet's error values", r"^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)$", ""),
@@ -67,24 +69,22 @@ def check_conversion(cells: Texts, values: Texts, collector: Collector) -> None:
 def check_numbering(layout: Layout, collector: Collector) -> None:
     """Where subjects and objects are numbered apart, shop 1 is not town 1."""
     ends = [cell_at(layout.header, column) for column in (layout.columns.subject, layout.columns.object)]
-    spaces = [match[1] for end in ends if (match := re.search(r"(?i):\s*(?:start|end)[ _]?id\s*\((.+?)\)", end))]
+    spaces = [match[1] or "" for end in ends if (match := _ID_SPACE.search(end))]
     declared = len(set(spaces)) == 2
     unknown = not headers.end_columns(ends) and (any(ends) or layout.columns.relation is None)
-    if collector.options.prefixes is not None or not (declared or unknown):
+    if collector.options.prefixes or not (declared or unknown):
         return
     sides = np.zeros((2, len(collector.names)), bool)
     for rows in collector.chunks():
         rows = rows[::2] if collector.options.both_ways else rows
         sides[0, rows[:, 0]] = sides[1, rows[:, 2]] = True
-    shared = (collector.names[at] for at in np.flatnonzero(sides.all(axis=0)))
-    if name := next((name for name in shared if declared or name.isdigit()), None):
-        kinds = (
-            spaces
-            if declared
-            else [re.sub(r"(?i)[\W_]*id$", "", end) or kind for end, kind in zip(ends, "AB", strict=True)]
-        )
-        cause = f"{shown(name)} is both a subject and an object"
-        remedy = f"prefixes={kinds[0]}:,{kinds[1]}:"
-        if declared:
-            raise ambiguous(f"the header names two id spaces, and {cause}. To keep them apart, pass {remedy}")
-        collector.warn("shared_numbers", f"{cause}. If the columns number different things, pass {remedy}")
+    shared = [name for name in compress(collector.names, sides.all(axis=0)) if declared or name.isdigit()]
+    kinds = [re.sub(r"(?i)[\W_]*id$", "", end) for end in ends] if any(ends) else ["A", "B"]
+    remedy = "prefixes=" + ",".join(kind and f"{kind}:" for kind in (spaces if declared else kinds))
+    if declared and shared:
+        raise ambiguous(f"the header names two id spaces, and both have {shown(shared[0])}. Pass {remedy}")
+    if declared:
+        collector.warn("id_spaces", f"To keep the header's id spaces apart from those of other files, pass {remedy}")
+    elif shared:
+        detail = f"{shown(shared[0])} is both a subject and an object. If the columns number different things"
+        collector.warn("shared_numbers", f"{detail}, pass {remedy}")

@@ -28,10 +28,8 @@ class Truth:
         """1 for a true row, 0 for a false one, and -1 for one that was reported as bad."""
         subject, _, object_, holds = self._layout.columns
         for column, cells in enumerate([] if self._collector.options.holds else batch.cells):
-            if (
-                column not in (subject, object_, holds)
-                and matches(cells.filter(pc.starts_with(cells, "NOT")), NOT).any()
-            ):
+            denied = matches(cells.filter(pc.starts_with(cells, "NOT")), NOT).any()
+            if denied and column not in (subject, object_, holds):
                 remedy = f"If they are false, pass holds={label(self._layout.header, column)}."
                 self._collector.warn("not_ignored", f"Rows that are marked NOT were read as true. {remedy}")
         if holds is None:

@@ -1,4 +1,4 @@
-"""GraphML, GML, OBO and SIF."""
+"""GraphML, GML, OBO and SIF. networkx is slow to load, so each reader imports what it needs."""
 
 import re
 import warnings
@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-import networkx
 from lxml import etree
-from obonet.read import parse_tag_line
 
 from relatrix.ingest import headers
 from relatrix.ingest.collector import Collector
@@ -17,7 +15,7 @@ from relatrix.ingest.edges.layout import is_comment, note_comment
 from relatrix.ingest.edges.mapping import read_statements, read_table
 from relatrix.ingest.graphs.nodes import Nodes
 from relatrix.ingest.graphs.xml import plain_xml
-from relatrix.ingest.problems import damage_refused, listed, unreadable
+from relatrix.ingest.problems import damage_refused, fits_memory, listed, unreadable
 from relatrix.ingest.sources import text
 from relatrix.ingest.sources.batches import Line, Row
 from relatrix.ingest.sources.delimited import delimited_table, stated_delimiter
@@ -27,13 +25,17 @@ from relatrix.schemas.files import Reading
 
 warnings.filterwarnings("ignore", "No key type for id")  # GraphML's default is a string, which is what networkx takes
 
+_GML_START = re.compile(r'(?m)^((?:[^"#\n]|"[^"\n]*")*?\bgraph\s*\[)')  # outside quotes and comments
 _OBO_LINKS = ("is_a", "instance_of", "relationship", "disjoint_from", "equivalent_to", "replaced_by")
 _OBO_VALUES = ("name", "namespace", "def", "is_obsolete")
 
 
 def read_graphml(upload: Upload, collector: Collector) -> Reading:
     """networkx decodes the data. Its graph would forget which end of an undirected edge came first, and the lines."""
-    nodes, reader = Nodes(collector), networkx.readwrite.graphml.GraphMLReader()
+    from networkx.readwrite.graphml import GraphMLReader
+
+    fits_memory(upload.file.seek(0, 2))
+    nodes, reader = Nodes(collector), GraphMLReader()
     with damage_refused("GraphML file"):
         root = etree.parse(plain_xml(upload, "")).getroot()
         reader.NS_GRAPHML = etree.QName(root).namespace or ""
@@ -59,14 +61,15 @@ def read_graphml(upload: Upload, collector: Collector) -> Reading:
 
 def read_gml(upload: Upload, collector: Collector) -> Reading:
     """Read as a directed multigraph, so that every edge stays as it was written. Edges count from 1, as lines do."""
-    content = "".join(line for _, line in text.numbered_lines(upload.file))
+    from networkx import parse_gml
+
+    fits_memory(upload.file.seek(0, 2))
+    content = "\n".join(b"".join(text.blocks(upload.file)).decode().splitlines())
     if not re.search(r"\bdirected\s+1", content):
         note_undirected(collector)
-    content = re.sub(
-        r"(?m)^((?:[^\"#\n]|\"[^\"\n]*\")*?\bgraph\s*\[)", r"\1 directed 1 multigraph 1 ", content, count=1
-    )
+    content = _GML_START.sub(r"\1 directed 1 multigraph 1 ", content, count=1)
     with damage_refused("GML file"):
-        graph = networkx.parse_gml(content, label=None)
+        graph = parse_gml(content, label=None)
     nodes = Nodes(collector)
     for node, values in graph.nodes(data=True):
         nodes.describe(str(node), {key: value for key, value in values.items() if not key.lower().endswith("graphics")})
@@ -84,6 +87,8 @@ def _read_edges(edges: list[tuple[int, Any]], nodes: Nodes, format_: str, collec
 
 def read_obo(upload: Upload, collector: Collector) -> Reading:
     """obonet parses each line. Its graph would lose a stanza that has no blank line above it."""
+    from obonet.read import parse_tag_line
+
     nodes, ignored = Nodes(collector), {}
 
     def rows() -> Iterator[tuple[int, Row]]:

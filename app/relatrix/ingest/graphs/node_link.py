@@ -10,13 +10,12 @@ from relatrix.ingest.edges.mapping import read_table
 from relatrix.ingest.graphs.nodes import Nodes
 from relatrix.ingest.problems import ambiguous, listed, shown, unreadable
 from relatrix.ingest.sources.documents import Document
-from relatrix.ingest.sources.records import cell, records_table
+from relatrix.ingest.sources.records import cell, fields, records_table
 from relatrix.ingest.sources.upload import Upload
 from relatrix.schemas.files import Reading
 
 _FACT_LISTS = {"facts", "triples", "triplets", "statements", "edges", "links", "relationships", "rels", "bindings"}
 _NODE_LISTS = ("nodes", "vertices", "entities")
-_NODE_KEYS = ("id", "key", "@id", "name", "label")
 _ENDS = ("source", "target")
 
 
@@ -55,32 +54,31 @@ def _choose_list(document: Document, collector: Collector) -> str | None:
     return "" if chosen is None and "" in document.lists and not any(document.values("")) else chosen
 
 
-def _read_nodes(document: Document, links: str, collector: Collector) -> list[str]:
+def _read_nodes(document: Document, path: str, collector: Collector) -> list[str]:
     """Gives the nodes' names if the links' ends are positions among them."""
-    if (path := ".".join([*links.split(".")[:-1], "nodes"])) not in document.lists or path == links:
+    if (beside := ".".join([*path.split(".")[:-1], "nodes"])) not in document.lists or beside == path:
         return []
-    given = [node if isinstance(node, dict) else {"id": node} for _, node in document.values(path)]
-    given = [node["data"] if isinstance(node.get("data"), dict) and "id" not in node else node for node in given]
-    keys = [next((key for key in _NODE_KEYS if key in node), "") for node in given]
-    names = [cell(node.get(key, position)) for position, (node, key) in enumerate(zip(given, keys, strict=True))]
-    ends: set[Any] = set()
-    for _, link in document.values(links):
-        ends.update(link[end] if isinstance(link, dict) and type(link.get(end)) is int else -1 for end in _ENDS)
-        if -1 in ends:
-            break
-    ids = {name for name, key in zip(names, keys, strict=True) if key in ("id", "key", "")}
-    positions = all(0 <= end < len(names) and not name_fault(names[end]) for end in ends) and not ids >= set(
-        map(str, ends)
-    )
-    if positions:
-        collector.warn(
-            "node_positions", "The links' ends were read as positions in `nodes`, and named after those nodes."
-        )
+    given = [node for _, node in document.values(beside)]
+    links = (link if isinstance(link, dict) else {} for _, link in document.values(path))
+    ends = {link[key] if type(link.get(key)) is int else -1 for link in links for key in _ENDS}
+    ids = {cell(node.get("id", node.get("key"))) for node in given if isinstance(node, dict)}
+    numbered = ids >= set(map(str, ends)) or all(type(node) is int for node in given)
+    positions = not numbered and all(0 <= end < len(given) for end in ends)
+    nodes, names = Nodes(collector), []
+    for position, node in enumerate(given):
+        node = node if isinstance(node, dict) else {"id": node}
+        inner = next((node.pop(key) for key in ("data", "attributes") if isinstance(node.get(key), dict)), {})
+        node = inner | node
+        keys = ["id", "@id" if positions else "key", "name", "label", *["value"] * isinstance(node.get("value"), str)]
+        names.append(cell(next((node.pop(key) for key in keys if key in node), position)))
+        nodes.describe(names[-1], node)
+    if positions := positions and not any(name_fault(names[end]) for end in ends):
+        collector.warn("node_positions", "The links' ends were read as positions in `nodes`, and named after those.")
         detail = "Some nodes have the name of another, and became one entity with it. Give each node an `id`."
         collector.count("shared_names", detail, len(names) - len(set(names)))
-    nodes = Nodes(collector)
-    for name, key, node in zip(names, keys, given, strict=True):
-        inner = node.pop("attributes") if isinstance(node.get("attributes"), dict) else {}
-        nodes.describe(name, {field: value for field, value in (node | inner).items() if field != key})
-    nodes.finish()
+    first = next((fields(link).values() for _, link in document.values(path) if isinstance(link, dict)), names)
+    if positions or not set(names).isdisjoint(map(cell, first)):
+        nodes.finish()
+    elif names:
+        collector.warn("nodes_skipped", "The list `nodes` was left out, since the links do not use its ids or names.")
     return names if positions else []

@@ -13,6 +13,7 @@ from relatrix.schemas.entities import Value
 from relatrix.schemas.names import clean_name
 
 LABEL, TYPE = "\0label", "\0type"  # which no attribute can be called
+_MEMORY_BYTES, _CELL_BYTES = 2**30, 300  # they wait in memory, because a node's values may come in any order
 _ROLES = {"label": LABEL, "name": LABEL, "lbl": LABEL, "type": TYPE, "labels": TYPE}
 
 
@@ -20,6 +21,7 @@ class Nodes:
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
         self._prefixes = prefixes(collector.options)
+        self._size = 0
         self._names: dict[str, None] = {}
         self._fields: dict[str, dict[str, tuple[int, Value]]] = defaultdict(dict)
 
@@ -36,21 +38,27 @@ class Nodes:
         """Of several values, the first of the lowest rank stays."""
         if not self._collector.options.attributes or name_fault(name := self._prefixes[0] + name.strip()):
             return
+        self._size += _CELL_BYTES + len(str(value))
+        if self._size > _MEMORY_BYTES:
+            detail = f"The labels and attributes were too many, and from {shown(name)} on they were left out."
+            self._collector.warn("values_limit", detail)
+            return
         self._names[name := clean_name(name)] = None
         if value is None or value == "":
             return
         if not self._fits(field, value):
-            detail = f"Values that are nested, endless or too long were left out, such as {shown(field.strip(chr(0)))}"
-            self._collector.count("values_skipped", f"{detail} of {shown(name)}.")
+            self._note("values_skipped", name, field, "is nested, endless or too long, and was left out")
             return
+        if field in (LABEL, TYPE):
+            value = clean_name(str(value).lstrip(":" if field == TYPE else ""))  # APOC writes :Person
         cells = self._fields[field if field in (LABEL, TYPE) else clean_name(field)]
-        value = clean_name(str(value).lstrip(":") if field == TYPE else str(value)) if field in (LABEL, TYPE) else value
         if (held := cells.setdefault(name, (rank, value)))[1] != value:
-            detail = f"{shown(name)} has several values of {shown(field.strip(chr(0)))}. An entity keeps one: the first"
-            self._collector.count(
-                "several_values", f"{detail} that is in English or in no language, or else the first."
-            )
+            kept = "One was kept: the first in English or in no language, or else the first"
+            self._note("several_values", name, field, f"has several values. {kept}")
         cells[name] = (rank, value) if rank < held[0] else held
+
+    def _note(self, code: str, name: str, field: str, what: str) -> None:
+        self._collector.count(code, f"For {shown(name)}, {shown(field.strip(chr(0)))} {what}.")
 
     def finish(self, but: Collection[str] = ()) -> None:
         """`but` holds the relations, which would become entities if they were described."""

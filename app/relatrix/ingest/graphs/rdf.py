@@ -4,12 +4,13 @@ It runs leniently, or it would refuse legal language tags and drop JSON-LD's bad
 """
 
 import hashlib
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import pyoxigraph
-from pyoxigraph import NamedNode, Quad, RdfFormat
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat
 
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.edges.mapping import read_statements
@@ -43,15 +44,12 @@ def read_rdf(upload: Upload, collector: Collector) -> Reading:
     digest = hashlib.sha256()
     for block in text.blocks(upload.file):
         digest.update(block.translate(None, b" \t\r\n"))
-    triples = Triples(collector, f"_:{digest.hexdigest()[:12]}-", format_)
-    quads = (
-        _by_line(file, SYNTAXES[format_], collector)
-        if format_ in ("nt", "nq")
-        else _whole(file, SYNTAXES[format_], base)
-    )
-    read_statements(triples.rows(quads), collector)
-    if format_ == "jsonld" and not triples.count:
-        raise unreadable("the JSON-LD gives no triples. Map its keys to IRIs in @context, or pass format=json.")
+    if format_ == "jsonld":
+        quads = _json_ld(file, base, collector)
+    else:
+        syntax = SYNTAXES[format_]
+        quads = _by_line(file, syntax, collector) if format_ in ("nt", "nq") else _whole(file, syntax, base)
+    read_statements(Triples(collector, f"_:{digest.hexdigest()[:12]}-").rows(quads), collector)
     if not collector.options.base and format_ != "nt" and any(name.startswith(base) for name in collector.names):
         collector.warn("relative_iris", f"Relative IRIs were resolved against {base}. To choose another, pass `base`.")
     return Reading(format=format_)
@@ -62,9 +60,31 @@ def _base(options: ImportOptions) -> str:
     try:
         return NamedNode(options.base or "file:///" + quote(filename[:100], errors="replace")).value
     except ValueError:
-        raise bad_option(
-            f"base={shown(options.base or '')} should be an absolute IRI, like https://example.org/."
-        ) from None
+        raise bad_option("`base` should be an absolute IRI, like https://example.org/.") from None
+
+
+def _json_ld(file: BinaryIO, base: str, collector: Collector) -> Iterator[tuple[int, Quad]]:
+    """The lenient parser also gives the keys that @context does not define, and whatever is nested in them."""
+    quads, nested = [], False
+    for line, quad in _whole(file, RdfFormat.JSON_LD, base):
+        if re.match(r"[A-Za-z][\w+.-]*:", key := quad.predicate.value):
+            quads.append((line, quad))
+        else:
+            collector.skip("keys_skipped", f"Keys that @context does not define, such as {shown(key)}, gave no fact.")
+            nested |= not isinstance(quad.object, Literal)
+    if nested:
+        bad = [(line, quad) for line, quad in quads if not _is_valid(quad)]
+        quads = [*bad, *_whole(file, RdfFormat.JSON_LD, base, lenient=False)]
+    if not quads:
+        raise unreadable("the JSON-LD gives no triples. Map its keys to IRIs in @context, or pass format=json.")
+    return iter(quads)
+
+
+def _is_valid(quad: Quad) -> bool:
+    try:
+        return all(NamedNode(term.value) for term in quad.triple if isinstance(term, NamedNode))
+    except ValueError:
+        return False
 
 
 def _by_line(file: BinaryIO, syntax: Any, collector: Collector) -> Iterator[tuple[int, Quad]]:
@@ -79,10 +99,10 @@ def _by_line(file: BinaryIO, syntax: Any, collector: Collector) -> Iterator[tupl
             yield number, quad
 
 
-def _whole(file: BinaryIO, syntax: Any, base: str) -> Iterator[tuple[int, Quad]]:
+def _whole(file: BinaryIO, syntax: Any, base: str, lenient: bool = True) -> Iterator[tuple[int, Quad]]:
     feeder: Any = text.LineFeeder(file)
     try:
-        for quad in pyoxigraph.parse(feeder, syntax, base_iri=base, lenient=True):
+        for quad in pyoxigraph.parse(feeder, syntax, base_iri=base, lenient=lenient):
             yield feeder.line, quad
     except (SyntaxError, ValueError, MemoryError) as error:  # MemoryError is the parser's word for a token over 16 MB
         if "LoadDocumentCallback" in str(error):

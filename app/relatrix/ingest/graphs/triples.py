@@ -29,9 +29,8 @@ _REMEMBERED_LITERALS = 100_000
 
 
 class Triples:
-    def __init__(self, collector: Collector, blank_prefix: str, format_: str) -> None:
-        self.count = 0
-        self._collector, self._blank_prefix, self._format = collector, blank_prefix, format_
+    def __init__(self, collector: Collector, blank_prefix: str) -> None:
+        self._collector, self._blank_prefix = collector, blank_prefix
         self._nodes = Nodes(collector)
         self._iri = cache(self._checked)
         self._blanks: dict[str, str] = {}
@@ -57,17 +56,11 @@ class Triples:
                 yield line, row
         yield from self._gathered()
         if _INVERSE in self._relations:
-            self._collector.declarations.append(
-                Declaration(name=_INVERSE, subject_kind="relation", object_kind="relation")
-            )
+            declaration = Declaration(name=_INVERSE, subject_kind="relation", object_kind="relation")
+            self._collector.declarations.append(declaration)
         self._nodes.finish(but=self._relations)
 
     def _row(self, line: int, subject: Any, predicate: NamedNode, object_: Any) -> Row | None:
-        if self._format == "jsonld" and not re.match(r"[A-Za-z][\w+.-]*:", predicate.value):
-            detail = f"Keys that @context does not define, such as {shown(predicate.value)}, gave no fact."
-            self._collector.skip("keys_skipped", detail)
-            return None
-        self.count += 1
         if type(subject) is type(object_) is NamedNode:
             return [self._iri(subject.value), self._iri(predicate.value), self._iri(object_.value)]
         name, relation = self._name(subject), self._name(predicate)
@@ -76,14 +69,9 @@ class Triples:
         elif not isinstance(object_, Literal):
             self._collector.skip("triple_terms_skipped", "Statements about triples were skipped.")
             return None
-        elif (
-            self._name(object_.datatype)
-            and self._collector.options.literals == "keep"
-            and not name_fault(object_.value)
-        ):
+        elif self._literal(line, name, relation, object_):
             row = [name, relation, object_.value]
         else:
-            self._literal(line, name, relation, object_)
             return None
         if self._flatten and relation == _RDFS + "subClassOf" and isinstance(object_, BlankNode):
             self._subclasses.append((line, row))
@@ -109,11 +97,10 @@ class Triples:
         """A node that lacks a part, such as a denial about a literal, stays the plain triples that it is."""
         for line, (subclass, relation, node) in self._subclasses:
             parts = dict(list(self._parts[node]))
-            if OWL + "onProperty" in parts and (
-                target := parts.get(OWL + "someValuesFrom", parts.get(OWL + "hasValue"))
-            ):
+            link, some, value = map(parts.get, _RESTRICTION_PARTS)
+            if link and (target := some or value):
                 self._used.add(node)
-                relation, node = parts[OWL + "onProperty"], target
+                relation, node = link, target
             self._relations.add(relation)
             yield line, [subclass, relation, node]
         for node, triples in self._parts.items():
@@ -122,20 +109,27 @@ class Triples:
             elif node not in self._used:
                 yield from ((line, [node, *rest]) for rest, line in triples.items())
 
-    def _literal(self, line: int, name: str, relation: str, literal: Literal) -> None:
+    def _literal(self, line: int, name: str, relation: str, literal: Literal) -> bool:
+        """Whether it is to be a name. If not, it is counted and may become a label or an attribute."""
+        options, datatype = self._collector.options, self._iri(literal.datatype.value)
+        if options.literals == "keep" and not name_fault(literal.value):
+            return True
         if (digest := hash((name, relation, literal))) in self._literals:  # a graph is a set
-            return None
+            return False
         if len(self._literals) < _REMEMBERED_LITERALS:
             self._literals.add(digest)
-        if self._collector.options.literals == "keep":
+        if options.literals == "keep":
             detail = f"Literals were skipped; the one on line {line} {name_fault(literal.value)}."
-            return self._collector.skip("literals_skipped", detail)
-        fate = "became labels and attributes, not facts" if self._collector.options.attributes else "were skipped"
-        self._collector.skip("literals_skipped", f"Literals {fate}. To make names of them, pass literals=keep.")
-        foreign = (literal.language or "en").partition("-")[0].lower() != "en"
-        if relation in _LABELS:
-            return self._nodes.put(name, LABEL, literal.value, foreign * len(_LABELS) + _LABELS.index(relation))
-        return self._nodes.put(name, relation, _value(literal), foreign)
+        else:
+            fate = "became labels and attributes, not facts" if options.attributes else "were skipped"
+            detail = f"Literals {fate}. To make names of them, pass literals=keep."
+            foreign = (literal.language or "en").partition("-")[0].lower() != "en"
+            if relation in _LABELS:
+                self._nodes.put(name, LABEL, literal.value, foreign * len(_LABELS) + _LABELS.index(relation))
+            else:
+                self._nodes.put(name, relation, _value(literal.value, datatype), foreign)
+        self._collector.skip("literals_skipped", detail)
+        return False
 
     def _name(self, term: Any) -> str:
         if type(term) is NamedNode:
@@ -154,9 +148,8 @@ class Triples:
         return name
 
 
-def _value(literal: Literal) -> Value:
+def _value(text: str, datatype: str) -> Value:
     """Dates stay ISO text, which is how the store knows them."""
-    text, datatype = literal.value, literal.datatype.value
     if _NUMERIC.fullmatch(datatype):
         with suppress(ValueError):
             return int(text) if text.strip().lstrip("+-").isdigit() else float(text)

@@ -20,6 +20,7 @@ _ENTITIES = 1_000  # expat bounds how far they expand, but recurses through them
 
 def plain_xml(upload: Upload, base: str) -> BinaryIO:
     target, parser = upload.scratch(), expat.ParserCreate("utf-8")
+    is_graphml = upload.format == "graphml"
     bases, entities, lines = [base], [], 1
 
     def write(markup: str) -> None:
@@ -29,9 +30,7 @@ def plain_xml(upload: Upload, base: str) -> BinaryIO:
             raise too_large(upload.max_bytes)
 
     def start(name: str, attributes: dict[str, str]) -> None:
-        if len(bases) == 1 and not (
-            name.endswith("graphml") if upload.format == "graphml" else _is_rdf(name, attributes)
-        ):
+        if len(bases) == 1 and not (name.endswith("graphml") if is_graphml else _is_rdf(name, attributes)):
             cause = f"the XML starts with {shown(name)} and is not RDF/XML or GraphML. Save it as one of those, or CSV."
             raise unreadable(cause, parser.CurrentLineNumber, "unsupported_format")
         if len(bases) > _DEPTH:
@@ -54,7 +53,7 @@ def plain_xml(upload: Upload, base: str) -> BinaryIO:
 
     def refer() -> int:
         """expat would drop the entities that it cannot see. GraphML's own DTD defines none."""
-        if upload.format != "graphml":
+        if not is_graphml:
             raise unreadable("the DOCTYPE refers to another file. Imports fetch nothing; remove the reference.", 1)
         return 1
 

@@ -60,9 +60,6 @@ class Batch:
 
         return Batch(self.lines[rows], part(self.cells), self.values and part(self.values), self.verbatim)
 
-    def after(self, line: int) -> "Batch":
-        return self.take(self.lines > line)
-
     def rows(self) -> Iterator[Line]:
         for line, *row in zip(self.lines.tolist(), *(column.to_pylist() for column in self.cells), strict=True):
             yield Line(line, [cell for cell in row if cell is not None])

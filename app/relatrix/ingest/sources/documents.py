@@ -47,7 +47,9 @@ class Document:
             return
         if any(map(_NOT_FOR_IJSON.search, text.blocks(upload.file))):
             self.file = upload.scratch()
-            self.file.write(_TOKEN.sub(_mended, b"".join(text.blocks(upload.file))))
+            upload.file.seek(0)
+            while some := upload.file.readlines(2**20):
+                self.file.write(_TOKEN.sub(_mended, b"".join(some)))
         try:
             self._survey()
         except Refusal:

@@ -4,7 +4,7 @@ import datetime
 import re
 from collections.abc import Callable, Iterator
 from decimal import ROUND_HALF_UP, Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from relatrix.ingest.problems import shown
@@ -15,6 +15,7 @@ COLUMNS = 1_024  # cells further right are not read, or one stray cell in each r
 _EXCEL_DIGITS = 15
 # A number format's pieces: quoted, escaped or currency text; padding, colours and conditions; any other character.
 _PIECE = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*]|[_*].|\[[^]]*]|(.)')
+_CONDITION = re.compile(r"\[([<=>]+)(-?\d+\.?\d*)]")
 
 
 class Sheet(NamedTuple):
@@ -45,8 +46,9 @@ def cell_text(value: object, number_format: str = "General") -> str:
 
 def _formatted(number: Decimal, number_format: str) -> str | None:
     sections = number_format.split(";")
-    own_sign = number < 0 and len(sections) > 1
-    if not (pattern := _pattern(sections[own_sign])):
+    conditional = _CONDITION.search(number_format)  # as in Excel's format for telephone numbers
+    own_sign = number < 0 and len(sections) > 1 and not conditional
+    if not (pattern := _pattern(next(filter(partial(_applies, number), sections[own_sign:]), ""))):
         return None
     pieces, codes = pattern
     whole, _, decimals = codes.partition(".")
@@ -62,6 +64,11 @@ def _formatted(number: Decimal, number_format: str) -> str | None:
     fills = [left[: max(0, len(left) - slots + 1)], *left.rjust(slots)[max(len(left), slots) - slots + 1 :], *right]
     text = pieces.format(*(fill.strip() for fill in fills), *[""] * places)
     return "-" * (number < 0 and not own_sign) + text.strip().removesuffix(".")
+
+
+def _applies(number: Decimal, section: str) -> bool:
+    condition = _CONDITION.search(section)
+    return not condition or "<=>"[int(number.compare(Decimal(condition[2]))) + 1] in condition[1]
 
 
 @lru_cache(maxsize=1024)

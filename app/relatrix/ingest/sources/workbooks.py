@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import odfdo
 import xlrd
 
 from relatrix.ingest.headers import column_number
-from relatrix.ingest.problems import bad_option, damage_refused, listed, shown, too_large, unreadable
+from relatrix.ingest.problems import bad_option, damage_refused, fits_memory, listed, shown, too_large, unreadable
 from relatrix.ingest.sources import text
 from relatrix.ingest.sources.batches import Row, Table, Typed, batched, typed
 from relatrix.ingest.sources.sheet_cells import COLUMNS, UNSAVED, Sheet, cell_text, error
@@ -67,7 +66,9 @@ def _check_archive(upload: Upload) -> None:
         parts = archive.infolist()
         if sum(part.file_size for part in parts) > upload.max_bytes:  # zipfile unpacks no more than a part declares
             raise too_large(upload.max_bytes)
-        if upload.format == "xlsx" and not any(part.filename.endswith("workbook.xml") for part in parts):
+        if upload.format == "ods":
+            fits_memory(sum(part.file_size for part in parts))
+        elif not any(part.filename.endswith("workbook.xml") for part in parts):
             cause = "the file is a zip archive but no workbook. Unpack it, or save it as xlsx or CSV."
             raise unreadable(cause, code="unsupported_format")
         for part in parts:
@@ -81,6 +82,7 @@ def _check_archive(upload: Upload) -> None:
 
 
 def _xls_sheets(upload: Upload) -> Iterator[Sheet]:
+    fits_memory(upload.file.seek(0, 2))
     content = b"".join(text.blocks(upload.file))
     try:
         book = xlrd.open_workbook(file_contents=content, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
@@ -107,8 +109,10 @@ def _xls_sheets(upload: Upload) -> Iterator[Sheet]:
 
 
 def _ods_sheets(upload: Upload) -> Iterator[Sheet]:
+    import odfdo  # slow to load, and seldom needed
+
     def rows(table: Any, merges: dict[tuple[int, int], int]) -> Iterator[tuple[int, Row]]:
-        number = 1
+        number, cells = 1, 0
         for element in table.get_elements("table:table-row | */table:table-row | */*/table:table-row"):
             row: Row = []
             for cell in element.get_elements("table:table-cell | table:covered-table-cell"):
@@ -116,6 +120,7 @@ def _ods_sheets(upload: Upload) -> Iterator[Sheet]:
                     merges[number, len(row)] = number + span - 1
                 row += [_ods_cell(cell)] * min(cell.repeated or 1, COLUMNS - len(row))
             row = row[: max((column + 1 for column, cell in enumerate(row) if cell), default=0)]
+            fits_memory(cells := cells + len(row) * (element.repeated or 1))
             yield from ((number + repeat, row) for repeat in range(element.repeated or 1 if row else 0))
             number += element.repeated or 1
 

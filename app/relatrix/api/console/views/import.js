@@ -10,7 +10,7 @@ export const lead = "Turn a file into facts. You see how it will be read before 
 export const needsGraph = false;
 
 const GRAPH_NAME = /^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$/;
-const FORMATS = ["csv", "tsv", "sif", "json", "jsonl", "xlsx", "nt", "ttl", "rdfxml", "jsonld"];
+const FORMATS = "csv tsv sif json jsonl xlsx xls ods parquet graphml gml obo nt ttl rdfxml jsonld".split(" ");
 const DELIMITERS = { ",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space" };
 const SLOTS = ["Subject", "Relation", "Object"];
 const TYPING_MS = 350;
@@ -34,7 +34,7 @@ function dropZone(onFile) {
     "span",
     {},
     h("strong", {}, "Drop a file here, or choose one"),
-    h("small", {}, "CSV, TSV, Excel, JSON, SIF or RDF, also gzipped"),
+    h("small", {}, "CSV, TSV, Excel, ODS, Parquet, JSON, GraphML, GML, OBO, SIF or RDF, also gzipped"),
   );
   const zone = h("label", { class: "drop" }, input, icon("import"), caption);
   const take = (file) => {
@@ -74,11 +74,18 @@ function readingOptions() {
     ui.field("Delimiter", choice("delimiter", each(Object.values(DELIMITERS)))),
     ui.field("Quotes", choice("quotes", { strip: "strip: they wrap cells", keep: "keep: they belong to names" })),
     ui.field("Comments", choice("comments", { true: "true: # starts a comment", false: "false: # is part of a name" })),
+    ui.field("Comment", text("comment", ""), "What else starts a comment, such as !"),
+    ui.field("Prefixes", text("prefixes", ""), "Before subjects and objects: Shop:,Town:"),
+    ui.field("Missing", text("missing", ""), "Texts that mean no value: NULL,NA"),
+    ui.field("Split", text("split", ""), "What separates a list in a cell"),
     ui.field("Base", text("base", "For relative IRIs in RDF")),
   ];
   const switches = ui.row(
     ui.checkbox("On error, skip the row", { name: "on_error", value: "skip" }),
     ui.checkbox("Keep RDF literals", { name: "literals", value: "keep" }),
+    ui.checkbox("Both ways", { name: "both_ways", value: "true" }),
+    ui.checkbox("Unwrap names", { name: "unwrap", value: "true" }),
+    ui.checkbox("Flatten OWL restrictions", { name: "restrictions", value: "flatten" }),
   );
   return h("details", {}, h("summary", {}, "Reading options"), h("div", { class: "fields" }, fields), switches);
 }
@@ -86,7 +93,9 @@ function readingOptions() {
 const warnings = (report) => report.warnings.map((warning) => ui.notice("warn", warning.detail));
 
 const tally = (report) =>
-  `${count(report.added, "new fact")}, ${report.existing.toLocaleString("en")} already stored or repeated, ` +
+  `${count(report.added - report.changed, "new fact")}, ` +
+  (report.changed ? `${report.changed.toLocaleString("en")} turned true or false, ` : "") +
+  `${report.existing.toLocaleString("en")} already stored or repeated, ` +
   `${report.skipped.toLocaleString("en")} skipped`;
 
 function example() {
@@ -99,8 +108,6 @@ function example() {
 }
 
 function preview(report) {
-  const used = Object.values(report.columns ?? {});
-  const unused = (report.available_columns ?? []).filter((column) => !used.includes(column));
   const read = [
     ["Format", report.format],
     ["Sheet", report.sheet],
@@ -108,7 +115,7 @@ function preview(report) {
     ["Delimiter", DELIMITERS[report.delimiter] ?? report.delimiter],
     ["Header row", report.header === null ? null : report.header ? "yes" : "no"],
     ...Object.entries(report.columns ?? {}).map(([slot, column]) => [`${words(slot)} column`, column]),
-    ["Unused columns", unused.join(", ") || null],
+    ["Unused columns", report.ignored_columns.join(", ") || null],
   ];
   const cells = (fact) => [
     ui.name(fact.subject),
