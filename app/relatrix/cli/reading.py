@@ -18,7 +18,7 @@ from relatrix.schemas.common import Refusal, invalid_request
 from relatrix.schemas.facts import Fact
 from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions
 
-_UNPACKED_BYTES = 2**32
+UNPACKED_BYTES = 2**32
 
 
 def _option(name: str) -> inspect.Parameter:
@@ -69,13 +69,23 @@ def read_local_facts(path: Path, how: Mapping[str, object]) -> list[Fact]:
     """`how` holds an import's options."""
     from relatrix.ingest.reader import read_facts  # the parsers are slow to load, and most commands need none
 
-    try:
-        given = ImportOptions.model_validate({"filename": output.text(path.name).plain, "layout": "edges", **how})
-        with _seekable(path) as file, read_facts(file, given, _UNPACKED_BYTES) as parsed:
+    with refusals_about(path):
+        given = local_options(path, {"layout": "edges", **how})
+        with _seekable(path) as file, read_facts(file, given, UNPACKED_BYTES) as parsed:
             output.warn(parsed.reading.warnings)
             names = parsed.names
             rows = (row for chunk in parsed.chunks() for row in chunk.tolist())
             return [Fact(subject=names[s], relation=names[r], object=names[o], holds=holds) for s, r, o, holds in rows]
+
+
+def local_options(path: Path, how: Mapping[str, object]) -> ImportOptions:
+    return ImportOptions.model_validate({"filename": output.text(path.name).plain, **how})
+
+
+@contextmanager
+def refusals_about(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (Refusal, ValidationError) as error:
         problem = (error if isinstance(error, Refusal) else invalid_request(error.errors())).problem
         raise RelatrixError(problem.code, f"{path}: {problem.detail}", problem.status, line=problem.line) from error

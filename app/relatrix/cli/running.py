@@ -9,7 +9,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from relatrix.cli import output
+from relatrix.cli import options, output
 from relatrix.client import Client, JobFailed, RelatrixError, Unreachable
 from relatrix.schemas.files import ImportOptions
 from relatrix.schemas.jobs import Job
@@ -25,9 +25,14 @@ class ExitCode(IntEnum):
 
 @contextmanager
 def connected(url: str, key: str | None, as_json: bool) -> Iterator[Client]:
+    with reported(as_json), Client(url, key) as client:
+        yield client
+
+
+@contextmanager
+def reported(as_json: bool) -> Iterator[None]:
     try:
-        with Client(url, key) as client:
-            yield client
+        yield
     except RelatrixError as error:
         raise _ended(error, as_json) from error
     except BrokenPipeError:
@@ -59,7 +64,7 @@ def _as_flags(detail: str) -> list[str]:
     for name, value in re.findall(r"\b([a-z_]+)=(\w*)", detail):
         if field := ImportOptions.model_fields.get(name):
             negated = value == "false" and field.annotation == bool | None
-            flags.append(f"--{'no-' if negated else ''}{name.replace('_', '-')}")
+            flags.append(f"--{'no-' if negated else ''}{options.flag_of(name).replace('_', '-')}")
     return list(dict.fromkeys(flags))
 
 
@@ -86,18 +91,38 @@ def transfer_bar(doing: str, total: int | None) -> Iterator[Callable[[int], None
         yield lambda done: progress.update(task, completed=done - 0.5 if done == total else done)
 
 
-def await_job(client: Client, job: Job) -> Job:
+@contextmanager
+def working(doing: str) -> Iterator[None]:
     with _progress(TaskProgressColumn()) as progress:
-        task = progress.add_task("", total=1)
-        try:
-            return client.wait(
-                job,
-                on_progress=lambda now: progress.update(task, completed=now.progress.fraction, description=_doing(now)),
-            )
-        except KeyboardInterrupt:
-            progress.stop()
-            output.tell(f"The job goes on. To stop it: relatrix jobs {job.id} --cancel")
-            raise typer.Exit(ExitCode.INTERRUPTED) from None
+        progress.add_task(doing, total=None)
+        yield
+
+
+@contextmanager
+def job_bar(outlives: bool = True) -> Iterator[Callable[[Job], None]]:
+    """It shows once it is given a job. `outlives` says whether the job goes on after Ctrl-C."""
+    progress, jobs = _progress(TaskProgressColumn()), set()
+    task = progress.add_task("", total=1)
+
+    def show(job: Job) -> None:
+        jobs.add(job.id)
+        progress.start()
+        progress.update(task, completed=job.progress.fraction, description=_doing(job))
+
+    try:
+        yield show
+    except KeyboardInterrupt:
+        progress.stop()
+        if jobs and outlives:
+            output.tell(f"The job goes on. To stop it: relatrix jobs {jobs.pop()} --cancel")
+        raise typer.Exit(ExitCode.INTERRUPTED) from None
+    finally:
+        progress.stop()
+
+
+def await_job(client: Client, job: Job, outlives: bool = True) -> Job:
+    with job_bar(outlives) as show:
+        return client.wait(job, on_progress=show)
 
 
 def _doing(job: Job) -> str:

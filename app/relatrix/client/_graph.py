@@ -4,9 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
-import httpx
-
-from relatrix.client import _files, _jobs
+from relatrix.client import _files, _imports, _jobs
 from relatrix.client._errors import invalid, refused
 from relatrix.client._files import File, OnBytes
 from relatrix.client._inputs import (
@@ -24,7 +22,7 @@ from relatrix.client._inputs import (
     identifier,
     split,
 )
-from relatrix.client._transport import CONNECT_SECONDS, R, Transport
+from relatrix.client._transport import R, Transport
 from relatrix.schemas import limits
 from relatrix.schemas.common import Batch, Failure, Page
 from relatrix.schemas.entities import (
@@ -37,7 +35,7 @@ from relatrix.schemas.entities import (
     EntityDetails,
 )
 from relatrix.schemas.facts import Declared, Deleted, Fact, GraphSummary, Kind, Relation, Written
-from relatrix.schemas.files import ExportFormat, Imported
+from relatrix.schemas.files import ExportFormat, Imported, Layout
 from relatrix.schemas.jobs import Job, ModelVersion
 from relatrix.schemas.questions import Answers, Equality, Explanation, Verdict
 
@@ -95,29 +93,42 @@ class Graph:
         return self._transport.call(Declared, "POST", f"{self._path}/relations", body)
 
     def import_file(
-        self, source: File, *, on_progress: OnBytes | None = None, **options: Unpack[ImportOptions]
+        self,
+        source: File,
+        *,
+        on_progress: OnBytes | None = None,
+        on_job: _jobs.OnJob | None = None,
+        **options: Unpack[ImportOptions],
     ) -> Imported:
-        """Stream a path or a binary file to the service. `on_progress` gets the bytes sent so far."""
-        with _files.reading(source) as file:
-            return self._transport.call(
-                Imported,
-                "POST",
-                f"{self._path}/imports",
-                params={**options, "filename": options.get("filename") or _files.name_of(source)},
-                headers={"Content-Type": "application/octet-stream"},
-                content=_files.pieces(file, on_progress),
-                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # the reply comes once every row is stored
-            )
+        """Stream a path or a binary file to the service. `on_progress` gets the bytes sent so far.
+
+        A large file is imported by a job, which is waited for, and which `on_job` gets. `background` overrules that.
+        """
+        return _imports.send(self._transport, self.name, source, on_progress, on_job, options)
 
     def export(
-        self, destination: File, *, format: ExportFormat | None = None, on_progress: OnBytes | None = None
+        self,
+        destination: File,
+        *,
+        format: ExportFormat | None = None,
+        layout: Layout | None = None,
+        type: Name | None = None,
+        fill: bool = False,
+        confidence: bool = False,
+        on_progress: OnBytes | None = None,
     ) -> int:
-        """Stream every fact to a path or a binary file, and count the bytes. The file's ending implies `format`."""
+        """Stream every fact, or a table of entities, to a path or a binary file, and count the bytes.
+
+        The file's ending implies `format`, and whatever only a table has implies `layout`.
+        """
         ending = Path(_files.name_of(destination) or "").suffix.lower().removeprefix(".")
         if not format and ending not in ("", *get_args(ExportFormat)):
             raise invalid(f"Cannot export as .{ending}. Use one of these formats: {', '.join(get_args(ExportFormat))}.")
         chosen = format or ending or "csv"
-        return self._transport.download(f"{self._path}/export", destination, on_progress, format=chosen)
+        if type is not None or fill or chosen in ("xlsx", "parquet"):
+            layout = layout or "table"
+        table = {"layout": layout, "type": type, "fill": fill or None, "confidence": confidence or None}
+        return self._transport.download(f"{self._path}/export", destination, on_progress, format=chosen, **table)
 
     # Entities
 

@@ -108,6 +108,7 @@ class ImportOptions(TypedDict, total=False):
     dates: Literal["day_first", "month_first"] | None
     on_error: Literal["fail", "skip"]
     dry_run: bool
+    background: bool
 
 
 def identifier(text: str, what: str) -> str:

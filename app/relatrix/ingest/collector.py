@@ -59,10 +59,12 @@ class _Ids(dict[str, int]):
 class Collector(AbstractContextManager["Collector"]):
     """Facts wait as integers in a temporary file, so that memory does not grow with their number."""
 
-    def __init__(self, options: ImportOptions) -> None:
-        self.options = options
+    def __init__(self, options: ImportOptions, stored_kinds: Mapping[str, AttributeKind] | None = None) -> None:
+        """`stored_kinds` are those that the graph has declared."""
+        self.options, self.stored_kinds = options, stored_kinds or {}
         self.declarations: list[Declaration] = []
         self.entities: list[Iterable[Described]] = []
+        self.first_types: dict[str, str] = {}  # of each table's first rows, to compare with the graph's
         self.bad_rows: list[BadRow] = []
         self.skipped = 0
         self._ids = _Ids()
@@ -117,12 +119,13 @@ class Collector(AbstractContextManager["Collector"]):
         self.count(code, detail, times)
 
     def count(self, code: str, detail: str, times: int = 1) -> None:
-        """Warns once, with the first detail given and the number of times."""
+        """Warns once, with the first detail given and the number of times. See `warn`."""
         if times:
             self._counts[code] += times
             self.warn(code, detail)
 
     def warn(self, code: str, detail: str) -> None:
+        """Warns once for each code. To warn once for each column, put a space and its name after the code."""
         self._details.setdefault(code, detail)
 
     def finish(self) -> None:
@@ -152,7 +155,7 @@ class Collector(AbstractContextManager["Collector"]):
         details += [("bad_row", f"Line {row.line} was skipped: {row.detail}.") for row in self.bad_rows]
         if more := self._bad_row_count - len(self.bad_rows):
             details.append(("bad_row", f"{more:,} more bad rows were skipped."))
-        return [Notice(code=code, detail=detail) for code, detail in details]
+        return [Notice(code=code.partition(" ")[0], detail=detail) for code, detail in details]
 
     def _refuse_bad_rows(self) -> None:
         if self.bad_rows and self.options.on_error == "fail":

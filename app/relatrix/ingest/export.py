@@ -15,6 +15,8 @@ MEDIA_TYPES: dict[ExportFormat, str] = {
     "tsv": "text/tab-separated-values; charset=utf-8",
     "jsonl": "application/x-ndjson",
     "nt": "application/n-triples",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "parquet": "application/vnd.apache.parquet",
 }
 _LINES_A_PIECE = 5_000
 _CACHED_NAMES = 50_000

@@ -1,6 +1,6 @@
 """Reading an uploaded file to its end, before anything is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, compress
 from typing import BinaryIO
@@ -12,12 +12,16 @@ from relatrix.ingest.collector import Collector, Rows
 from relatrix.ingest.edges.mapping import read_table
 from relatrix.ingest.edges.suspects import check_names
 from relatrix.ingest.graphs import networks, node_link, rdf
-from relatrix.ingest.problems import ambiguous, listed, shown, unreadable
+from relatrix.ingest.problems import ambiguous, bad_option, listed, shown, unreadable
 from relatrix.ingest.sources.batches import Table, filled
 from relatrix.ingest.sources.tables import tables
 from relatrix.ingest.sources.upload import TABULAR, Upload, open_upload
+from relatrix.ingest.tables import layout
+from relatrix.ingest.tables.reader import read_entities
+from relatrix.schemas.common import Refusal
+from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Fact
-from relatrix.schemas.files import ImportOptions, Reading
+from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions, Reading
 
 _PREVIEW_FACTS = 10
 _READERS = {
@@ -41,6 +45,7 @@ class Parsed:
         self._collector, self._positions = collector, np.cumsum(uses > 0, dtype=np.int32) - 1
         self.names = names = list(compress(collector.names, uses.tolist()))
         self.declarations, self.entities, self.reading = collector.declarations, chain(*collector.entities), reading
+        self.first_types = collector.first_types
         self.is_empty = not names and not collector.entities
         if self.is_empty:
             collector.warn("no_facts", "The file holds no facts, so nothing was stored.")
@@ -59,16 +64,54 @@ class Parsed:
 
 
 @contextmanager
-def read_facts(file: BinaryIO, options: ImportOptions, max_bytes: int) -> Iterator[Parsed]:
+def read_facts(
+    file: BinaryIO, options: ImportOptions, max_bytes: int, stored_kinds: Mapping[str, AttributeKind] | None = None
+) -> Iterator[Parsed]:
     """Reads a seekable file, or raises a Refusal. `max_bytes` bounds the size of what is unpacked from it."""
-    with Collector(options) as collector, open_upload(file, collector, max_bytes) as upload:
-        reading = _read(upload, collector)
-        reading.gzip, reading.encoding = upload.gzip, upload.encoding
-        yield Parsed(collector, reading)
+    with (
+        Collector(options, stored_kinds) as as_facts,
+        Collector(options, stored_kinds) as as_table,
+        open_upload(file, as_facts, max_bytes) as upload,
+    ):
+        for notice in as_facts.warnings():
+            as_table.warn(notice.code, notice.detail)
+        parsed = _read(upload, as_facts, as_table)
+        parsed.reading.gzip, parsed.reading.encoding = upload.gzip, upload.encoding
+        yield parsed
 
 
-def _read(upload: Upload, collector: Collector) -> Reading:
-    return read_edges(upload, collector)
+def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
+    """Unless the options say, a file is facts if it can be read as facts, and a table only if it plainly is one."""
+    options, stated = as_facts.options, layout.stated_layout(as_facts.options)
+    if upload.format == "sqlite" and stated != "edges":
+        return Parsed(as_table, read_entities(upload, [], as_table))
+    if stated == "table":
+        if upload.format not in TABULAR:
+            raise bad_option(
+                f"The file is {upload.format}, and no table. Leave out `layout` and the options of tables."
+            )
+        return Parsed(as_table, read_entities(upload, tables(upload, as_table), as_table))
+    if wrong := layout.given(options, TABLE_OPTIONS):
+        raise bad_option(f"`{wrong[0]}` is for layout=table. Leave one of them out.")
+    try:
+        parsed = Parsed(as_facts, read_edges(upload, as_facts))
+    except Refusal as refusal:
+        if stated or upload.format not in TABULAR or refusal.problem.code not in ("ambiguous_file", "bad_row"):
+            raise
+        if layout.are_plainly_wide(sources := tables(upload, as_table), options):
+            return Parsed(as_table, read_entities(upload, sources, as_table))
+        if refusal.problem.code == "ambiguous_file":
+            refusal.problem.detail += (
+                " That is for a fact a row (layout=edges). For an entity a row, pass layout=table."
+            )
+        raise
+    if not stated and upload.format in TABULAR and layout.may_be_export(parsed.reading):
+        sources = tables(upload, as_table)
+        if layout.is_export(sources, options):
+            return Parsed(as_table, read_entities(upload, sources, as_table))
+    for warning in parsed.reading.warnings:
+        warning.detail += " If each row is an entity, pass layout=table." * (warning.code == "no_header" and not stated)
+    return parsed
 
 
 def read_edges(upload: Upload, collector: Collector) -> Reading:

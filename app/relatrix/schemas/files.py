@@ -1,8 +1,8 @@
 """Importing and exporting files."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Notice, Parameters, Problem, Reply
@@ -10,7 +10,7 @@ from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Fact, Written
 from relatrix.schemas.names import Name
 
-ExportFormat = Literal["csv", "tsv", "jsonl", "nt"]
+ExportFormat = Literal["csv", "tsv", "jsonl", "nt", "xlsx", "parquet"]
 Layout = Literal["edges", "table"]
 ColumnRole = Literal["key", "label", "type", "link", "attribute", "ignored"]
 # The options that only a table has, so that giving one says the layout.
@@ -19,6 +19,20 @@ TABLE_OPTIONS = ("key", "label", "type", "links", "kinds", "prefix", "decimal", 
 
 class ExportOptions(Parameters):
     format: ExportFormat = "csv"
+    layout: Layout = Field(default="edges", description="Whether a row is a fact or an entity.")
+    type: Name | None = Field(default=None, description="In a table, only the entities of this type.")
+    fill: bool = Field(default=False, description="In a table, predict the blank cells.")
+    confidence: bool = Field(default=False, description="With `fill`, add columns of probabilities and intervals.")
+
+    @model_validator(mode="after")
+    def _fits_layout(self) -> Self:
+        if self.layout == "table" and self.format == "nt":
+            raise ValueError("a table cannot be written as nt; choose csv, tsv, jsonl, xlsx or parquet")
+        if self.layout == "edges" and (self.type or self.fill or self.format in ("xlsx", "parquet")):
+            raise ValueError("type, fill, xlsx and parquet are for one row an entity; pass layout=table")
+        if self.confidence and not self.fill:
+            raise ValueError("only filled cells have a confidence; pass fill=true")
+        return self
 
 
 class ImportOptions(Parameters):
@@ -71,6 +85,7 @@ class ImportOptions(Parameters):
     dates: Literal["day_first", "month_first"] | None = Field(default=None, description="How to read 01/02/2024.")
     on_error: Literal["fail", "skip"] = Field(default="fail", description="What a bad row does to the import.")
     dry_run: bool = Field(default=False, description="Read the file and count, but store nothing.")
+    background: bool = Field(default=False, description="Answer 202 with a job, whose result is the usual reply.")
 
 
 class BadRow(Reply):

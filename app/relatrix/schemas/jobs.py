@@ -10,7 +10,7 @@ from relatrix.schemas.common import Paging, Parameters, Problem, Reply, Request,
 from relatrix.schemas.facts import NewFact
 from relatrix.schemas.names import Identifier, Name
 
-JobKind = Literal["train", "extend", "evaluate", "discover", "train_comparator"]
+JobKind = Literal["train", "extend", "evaluate", "discover", "train_comparator", "import"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Preset = Literal["auto", "paper"]
 Seed = Annotated[int, Field(ge=0, le=2**32 - 1)]

@@ -92,13 +92,23 @@ class Attempt:
         """
         with self.service.database.writing() as connection:
             graph = self.job.graph and loading.locked(connection, self.job.graph)  # always before a job's lock
-            if not jobs.is_held(connection, self.job.claim, lock=True):
-                raise Interrupted
+            self._require_held(connection)
             published = publish(connection, graph) if publish else {}
-            timing = {"seconds": time.monotonic() - self._started, "resumed": self._resumed}
-            progress = self._progress.model_dump() | {"fraction": 1, "stage": "done"}
-            outcome = as_json(published | result | timing)
-            jobs.finish_held(connection, self.job.claim, "succeeded", result=outcome, progress=progress)
+            self._end(connection, published | result)
+
+    def finish(self, connection: Connection, result: dict[str, Any]) -> None:
+        """As ``succeed``, for work that has its own transaction, and in it any lock on the graph."""
+        self._require_held(connection)
+        self._end(connection, result)
+
+    def _require_held(self, connection: Connection) -> None:
+        if not jobs.is_held(connection, self.job.claim, lock=True):
+            raise Interrupted
+
+    def _end(self, connection: Connection, result: dict[str, Any]) -> None:
+        timing = {"seconds": time.monotonic() - self._started, "resumed": self._resumed}
+        progress = self._progress.model_dump() | {"fraction": 1, "stage": "done"}
+        jobs.finish_held(connection, self.job.claim, "succeeded", result=as_json(result | timing), progress=progress)
 
     def _report(self, progress: Progress) -> None:
         before = self._progress

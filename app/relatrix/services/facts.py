@@ -1,6 +1,6 @@
 """Writing, deleting and listing facts. A write is one transaction, so it is stored whole or not at all."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from sqlalchemy import Connection
@@ -49,6 +49,7 @@ def store(
     *,
     entities: Iterable[Described] = (),
     dry_run: bool = False,
+    before_commit: Callable[[Connection, Written], None] | None = None,
 ) -> Written:
     """Store entities, and rows whose numbers are positions in ``distinct``, creating the graph if need be."""
     unused = list({one.name for one in declared}.difference(distinct)) if declared else []
@@ -69,7 +70,10 @@ def store(
             connection.rollback()
         elif added or redeclared or described:
             revision = revisions.advance(connection, row, np.concatenate(logged) if logged else None)
-    return Written(added=added, changed=changed, existing=total - added, revision=revision)
+        outcome = Written(added=added, changed=changed, existing=total - added, revision=revision)
+        if before_commit:
+            before_commit(connection, outcome)
+    return outcome
 
 
 def _describe(connection: Connection, graph: Record, chunks: Iterable[Described]) -> bool:

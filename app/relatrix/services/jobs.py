@@ -3,7 +3,7 @@
 import hashlib
 import uuid
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
@@ -30,6 +30,7 @@ class Order:
     idempotency_key: str | None = None
     graph: str | None = None
     comparator: str | None = None
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
     def lane(self) -> str:
@@ -67,7 +68,7 @@ def enqueue(service: Service, connection: Connection, order: Order) -> Job:
     row = jobs.add(
         connection,
         order.text,
-        id=uuid.uuid4().hex,
+        id=order.id,
         kind=order.kind,
         graph=order.graph,
         comparator=order.comparator,

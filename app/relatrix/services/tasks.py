@@ -16,7 +16,7 @@ from relatrix.engine.numbering import Numbering
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.comparators import TrainComparator
 from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
-from relatrix.services import admission, loading
+from relatrix.services import admission, background_import, loading
 from relatrix.services.attempts import Attempt, Interrupted, as_json
 from relatrix.store import comparators, jobs, models
 from relatrix.store.database import Record
@@ -112,5 +112,6 @@ _TASKS: dict[JobKind, Callable[[Attempt, str], None]] = {
     "extend": _extend,
     "evaluate": _evaluate,
     "discover": _discover,
+    "import": background_import.perform,
     "train_comparator": _train_comparator,
 }

@@ -1,39 +1,106 @@
 """Importing and exporting files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
+from sqlalchemy import Connection
+
+from relatrix.engine.entities import Block
 from relatrix.engine.snapshot import Snapshot
+from relatrix.ingest.collector import Described
 from relatrix.ingest.edges.suspects import case_twins
 from relatrix.ingest.export import write_facts
 from relatrix.ingest.reader import read_facts
 from relatrix.schemas.common import Notice
+from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Written
 from relatrix.schemas.files import ExportFormat, Imported, ImportOptions
 from relatrix.services import facts, loading
 from relatrix.services.context import Service
 from relatrix.settings import MEGABYTE
-from relatrix.store import graphs, names
+from relatrix.store import attributes, blocks, graphs, names
+from relatrix.values.blocks import BITS
 
 _ROWS_AT_ONCE = 10_000
 
 
-def import_file(service: Service, graph: str, file: BinaryIO, options: ImportOptions) -> Imported:
-    """The whole file is read before the transaction starts, so a bad row stores nothing and blocks nobody."""
-    with read_facts(file, options, int(service.settings.max_decompressed_mb * MEGABYTE)) as parsed:
-        parsed.reading.warnings += case_twins(_stored_twins(service, graph, parsed.names), "differ from stored ones")
+def import_file(
+    service: Service,
+    graph: str,
+    file: BinaryIO,
+    options: ImportOptions,
+    *,
+    report: Callable[[float, str], None] = lambda *_: None,
+    finish: Callable[[Connection, Imported], None] | None = None,
+) -> Imported:
+    """The whole file is read before the transaction starts, so a bad row stores nothing and blocks nobody.
+
+    ``finish`` runs in the transaction that stores the file or, where nothing is stored, in one of its own.
+    """
+    report(0, "reading")
+    most = int(service.settings.max_decompressed_mb * MEGABYTE)
+    with read_facts(file, options, most, _declared_kinds(service, graph)) as parsed:
+        reading = parsed.reading
+        reading.warnings += case_twins(_stored_twins(service, graph, parsed.names), "differ from stored ones")
+        reading.warnings += _retyped(service, graph, parsed.first_types)
+
+        def reply(written: Written) -> Imported:
+            detail = f"The file turns stored statements from false to true or back. ({written.changed:,} in all.)"
+            warnings = [Notice(code="changed", detail=detail)] * bool(written.changed) + reading.warnings
+            return Imported(**dict(written), **dict(reading) | {"warnings": warnings}, dry_run=options.dry_run)
+
+        def described() -> Iterator[Described]:
+            done = 0
+            for chunk in parsed.entities:
+                yield chunk
+                done += len(chunk.names)
+                report(0.5 + 0.5 * done / max(done, reading.entities), "storing")
+
+        def before_commit(connection: Connection, written: Written) -> None:
+            if finish and not options.dry_run:
+                finish(connection, reply(written))
+
+        report(0.5, "storing")
         if parsed.is_empty:  # storing would create the graph
             at = graphs.head(service.database, graph)
             written = Written(added=0, existing=0, revision=at.revision if at else 0)
         else:
-            rows, declared = parsed.chunks(), parsed.declarations
             written = facts.store(
-                service, graph, parsed.names, rows, declared, entities=parsed.entities, dry_run=options.dry_run
+                service,
+                graph,
+                parsed.names,
+                parsed.chunks(),
+                parsed.declarations,
+                entities=described(),
+                dry_run=options.dry_run,
+                before_commit=before_commit,
             )
-        if written.changed:
-            detail = f"The file turns stored statements from false to true or back. ({written.changed:,} in all.)"
-            parsed.reading.warnings.insert(0, Notice(code="changed", detail=detail))
-        return Imported(**dict(written), **dict(parsed.reading), dry_run=options.dry_run)
+        if finish and (parsed.is_empty or options.dry_run):
+            with service.database.writing() as connection:
+                finish(connection, reply(written))
+        return reply(written)
+
+
+def _declared_kinds(service: Service, graph: str) -> dict[str, AttributeKind]:
+    if (at := graphs.head(service.database, graph)) is None:
+        return {}
+    with service.database.reading() as connection:
+        return {name: one.declared for name, one in attributes.since(connection, at.id, 0).items() if one.declared}
+
+
+def _retyped(service: Service, graph: str, arriving: dict[str, str]) -> list[Notice]:
+    """Customer 1 and order 1 become one entity, unless a prefix keeps them apart."""
+    if not arriving or (at := graphs.head(service.database, graph)) is None:
+        return []
+    with service.database.reading() as connection:
+        ids = names.ids(connection, at.id, list(arriving))
+        held = blocks.each(connection, at.id, sorted({number >> BITS for number in ids.values()}))
+        types = {number: name for block, data in held if data for number, name in Block(block, data).types.items()}
+    for name, number in ids.items():
+        if types.get(number, new := arriving[name]) != new:
+            detail = f"{name!r} was stored with the type {types[number]!r}, and this row is taken for the same entity."
+            return [Notice(code="type_changed", detail=f"{detail} If it is another, import with prefix={new}/")]
+    return []
 
 
 def _stored_twins(service: Service, graph: str, arriving: list[str]) -> list[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """Chores that every worker does now and then. Each is safe for several to do at once."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from relatrix.schemas.jobs import Extend
 from relatrix.services import jobs as submission
@@ -24,11 +25,12 @@ def extend_settled_graphs(service: Service) -> None:
 
 
 def sweep_files(service: Service) -> None:
-    """Remove the files of ended jobs that no version needs: deleted versions, checkpoints, and what a crash left.
+    """Remove the files of ended jobs that no version needs: old versions, checkpoints, uploads, what a crash left.
 
     A file whose job this database has never heard of is left alone, in case the store belongs to another database.
     """
-    for folder, age in ((files.MODELS, 0.0), (files.CHECKPOINTS, service.settings.keep_checkpoints_seconds)):
+    ages = {files.MODELS: 0, files.UPLOADS: 0, files.CHECKPOINTS: service.settings.keep_checkpoints_seconds}
+    for folder, age in ages.items():
         present = service.files.listing(folder)
         for first in range(0, len(present), _JOBS_PER_LOOKUP):
             part = present[first : first + _JOBS_PER_LOOKUP]
@@ -50,7 +52,7 @@ def prune_jobs(service: Service, forget: Callable[[list[str]], None]) -> None:
         needed = models.files(connection)
     if not old:
         return
-    present = [*needed, *service.files.listing(files.MODELS), *service.files.listing(files.CHECKPOINTS)]
+    present = [*needed, *chain(*map(service.files.listing, (files.MODELS, files.CHECKPOINTS, files.UPLOADS)))]
     unneeded = sorted(set(old).difference(map(files.job_of, present)))
     for first in range(0, len(unneeded), _JOBS_PER_DELETION):
         part = unneeded[first : first + _JOBS_PER_DELETION]

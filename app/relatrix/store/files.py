@@ -16,6 +16,7 @@ from relatrix.store.faults import is_disk_full
 
 MODELS = "models"
 CHECKPOINTS = "checkpoints"
+UPLOADS = "uploads"
 STALL_SECONDS = 20
 _SLOWEST_BYTES_A_SECOND = MEGABYTE
 _S3_CONFIG = {"connect_timeout": 5, "read_timeout": 8, "retries": {"mode": "standard", "total_max_attempts": 3}}

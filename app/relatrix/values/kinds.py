@@ -63,6 +63,9 @@ def infer(values: Values) -> AttributeKind:
         return "number"
     if not any(len(misfits(some, "date")) for some in (values.slice(0, 1), values)):
         return "date"
-    distinct = pc.unique(as_text(values))
+    return of_texts(pc.unique(as_text(values)), len(forms))
+
+
+def of_texts(distinct: pa.Array, count: int) -> AttributeKind:
     words = pc.mean(pc.count_substring(distinct, " ")).as_py() + 1
-    return "text" if 2 * len(distinct) > len(forms) and (len(distinct) > _MANY or words >= _WORDY) else "category"
+    return "text" if 2 * len(distinct) > count and (len(distinct) > _MANY or words >= _WORDY) else "category"

@@ -3,17 +3,18 @@
 from typing import Annotated
 
 from fastapi import Query, Request
-from fastapi.responses import StreamingResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from relatrix.api import bodies, guard
-from relatrix.api.guard import Running, needs
+from relatrix.api.guard import IdempotencyKey, Running, needs
 from relatrix.ingest.export import MEDIA_TYPES
 from relatrix.schemas.common import Page
 from relatrix.schemas.facts import Deleted, DeleteFacts, Fact, FactFilter, WriteFacts, Written
 from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
+from relatrix.schemas.jobs import Job
 from relatrix.schemas.names import Identifier
-from relatrix.services import catalogue, facts, transfer
+from relatrix.services import background_import, catalogue, facts, table_export, transfer
 
 router = guard.router("/v1/graphs/{graph}", "Facts")
 
@@ -44,15 +45,28 @@ def list_facts(graph: Identifier, wanted: Annotated[FactFilter, Query()], servic
     return catalogue.with_labels(service, graph, page) if wanted.labels else page
 
 
-@router.post("/imports", openapi_extra=needs("write", requestBody=_UPLOAD))
+@router.post(
+    "/imports",
+    response_model=Imported,
+    responses={202: {"model": Job, "description": "With `background`, the job."}},
+    openapi_extra=needs("write", requestBody=_UPLOAD),
+)
 async def import_file(
-    graph: Identifier, options: Annotated[ImportOptions, Query()], request: Request, service: Running
-) -> Imported:
-    """Store the facts in a file, sent as the raw body or as the multipart part `file`."""
+    graph: Identifier,
+    options: Annotated[ImportOptions, Query()],
+    request: Request,
+    service: Running,
+    idempotency_key: IdempotencyKey = None,
+) -> Imported | JSONResponse:
+    """Store the facts, table or database in a file, sent as the raw body or as the multipart part `file`."""
     limited = bodies.limited(request, service.settings.max_upload_mb, "RELATRIX_MAX_UPLOAD_MB")
-    async with bodies.upload(limited) as (file, filename), request.app.state.writes.turn(graph):
+    async with bodies.upload(limited) as (file, filename):
         options = options.model_copy(update={"filename": options.filename or filename})
-        return await run_in_threadpool(transfer.import_file, service, graph, file, options)
+        if options.background:
+            job = await run_in_threadpool(background_import.start, service, graph, file, options, idempotency_key)
+            return JSONResponse(job.model_dump(mode="json"), 202)
+        async with request.app.state.writes.turn(graph):
+            return await run_in_threadpool(transfer.import_file, service, graph, file, options)
 
 
 @router.get(
@@ -62,8 +76,12 @@ async def import_file(
     openapi_extra=needs("read"),
 )
 def export_facts(graph: Identifier, options: Annotated[ExportOptions, Query()], service: Running) -> StreamingResponse:
+    """Every fact or, with `layout=table`, one row an entity."""
+    as_table = options.layout == "table"
     return StreamingResponse(
-        transfer.export(service, graph, options.format),
+        table_export.export_table(service, graph, options)
+        if as_table
+        else transfer.export(service, graph, options.format),
         media_type=MEDIA_TYPES[options.format],
         headers={"Content-Disposition": f'attachment; filename="{graph}.{options.format}"'},
     )

@@ -78,5 +78,7 @@ def cell(value: Any) -> str:
         is_size = keys[0] == "value" and keys[1:] and not isinstance(value["value"], str)  # as in D3
         return cell(value[keys[1] if is_size else keys[0]])
     if isinstance(value, dict | list | tuple):
-        return UNUSABLE + "is a list or an object, not text or an integer"
+        fault = UNUSABLE + "is a list or an object, not text or an integer"
+        flat = isinstance(value, list) and all(isinstance(item, str | int) for item in value)
+        return typed(fault, "|".join(map(str, value))) if flat else fault
     return typed(f"{UNUSABLE}is the number {float(value)}, not text or an integer", repr(float(value)))

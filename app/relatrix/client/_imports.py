@@ -1,0 +1,63 @@
+"""Sending a file to be imported, at once or by a job."""
+
+import os
+from contextlib import suppress
+from typing import BinaryIO
+
+import httpx
+
+from relatrix.client import _files, _jobs
+from relatrix.client._errors import JobFailed, RelatrixError, refused
+from relatrix.client._files import File, OnBytes
+from relatrix.client._inputs import ImportOptions
+from relatrix.client._transport import CONNECT_SECONDS, Transport
+from relatrix.schemas.common import Reply
+from relatrix.schemas.files import Imported
+from relatrix.schemas.jobs import Job
+
+LARGE_BYTES = 32 * 2**20
+
+
+class _Readiness(Reply):
+    workers: int
+
+
+def send(
+    transport: Transport,
+    graph: str,
+    source: File,
+    on_progress: OnBytes | None,
+    on_job: _jobs.OnJob | None,
+    options: ImportOptions,
+) -> Imported:
+    with _files.reading(source) as file:
+        background = options["background"] if "background" in options else _needs_a_job(transport, file)
+        params = {
+            **options,
+            "filename": options.get("filename") or _files.name_of(source),
+            "background": background or None,
+        }
+        reply = transport.call(
+            Job if background else Imported,
+            "POST",
+            f"/v1/graphs/{graph}/imports",
+            params=params,
+            headers={"Content-Type": "application/octet-stream"},
+            content=_files.pieces(file, on_progress),
+            timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # the reply comes once every row is stored
+        )
+    if isinstance(reply, Imported):
+        return reply
+    assert isinstance(reply, Job)
+    try:
+        return Imported.model_validate(_jobs.finish(transport, reply, None, on_job).result)
+    except JobFailed as failure:  # a bad file is refused alike at every size
+        raise (refused(failure.job.error) if failure.job.error else failure) from None
+
+
+def _needs_a_job(transport: Transport, file: BinaryIO) -> bool:
+    """A long request can be cut off by a proxy. But with no worker, a job would wait for ever."""
+    with suppress(OSError, AttributeError, RelatrixError):
+        if os.fstat(file.fileno()).st_size >= LARGE_BYTES:
+            return transport.call(_Readiness, "GET", "/readyz").workers > 0
+    return False

@@ -1,0 +1,127 @@
+"""What a wide table's column names say: which is an id, a name or a code, and what tools' node files mean by them."""
+
+import re
+from typing import NamedTuple
+
+from relatrix.schemas.entities import AttributeKind
+
+# The first columns of our own export, by which an import knows it.
+EXPORTED = ["name", "label", "type"]
+CONFIDENCE = ("probability", "low", "high")
+# What a spreadsheet would compute. An exported CSV has an apostrophe before it, which an import takes off again.
+FORMULA = r"'*[-=+@\t\r]"
+GUARDED = f"^'({FORMULA})"
+
+_IDS = {"id", "uuid", "guid", "uid", "pk", "identifier", "curie"}
+_CODES = _IDS | set(
+    "ids zip zipcode postcode postal postalcode plz postleitzahl cep pincode fips phone telephone tel telefon "  # noqa: SIM905
+    "telefono fax isbn issn ean upc gtin sku ssn iban barcode code".split()
+)
+_NUMBERED = {"no", "nr", "num", "number", "key"}
+# `order_number` is a code, but `page_number` and `atomic_number` are numbers.
+_NUMBERED_THINGS = set(
+    "account customer order invoice serial part item ticket card member employee passport policy tracking reference "  # noqa: SIM905
+    "product student patient mobile cell contact house flight registration license licence".split()
+)
+_MEASURES = {"count", "total", "rate", "price", "cost", "amount", "minutes", "calls", "bill", "size", "lines", "of"}
+_PEERS = {"parent", "manager", "boss", "supervisor", "reports", "mother", "father", "spouse", "friend", "friends"}
+_LABELS = ["label", "name", "full name", "display name", "title", "nom", "nombre", "nome", "titel", "titre"]
+
+_KINDS: dict[str, AttributeKind] = {
+    **dict.fromkeys(["number", "int", "long", "short", "byte", "float", "double"], "number"),
+    **dict.fromkeys(["date", "datetime", "localdatetime"], "date"),
+    **dict.fromkeys(["category", "bool", "boolean"], "category"),
+    "text": "text",
+}
+_NAMESPACES = {"dc", "dct", "dcterms", "rdfs", "schema", "biolink"}
+_TEXTS = {"string", "char", "time", "localtime", "duration", "point"}
+_ROLES = {"id": "key", "label": "type", "ignore": "ignored", "link": "link"}
+_MARKED = {"~id": "key", "~label": "type", "_id": "key", "_labels": "type"}
+# Neo4j's `born:int`, `personId:ID(Person)` and `tags:string[]`, and Gremlin's `age:Int(single)`.
+_ANNOTATED = re.compile(r"(?P<name>.*):(?P<mark>[A-Za-z]+)(?:\((?P<space>[^()]*)\))?(?:\{.*\})?(?P<list>\[\])?", re.S)
+
+
+class Heading(NamedTuple):
+    name: str
+    role: str | None = None
+    kind: AttributeKind | None = None
+    textual: bool = False  # declared to be no number, so its cells are taken as they are
+    boolean: bool = False
+    space: str | None = None  # Neo4j's id space
+
+
+def parse(cell: str, exported: bool = False) -> Heading:
+    if cell.casefold() in _MARKED:
+        return Heading(cell, _MARKED[cell.casefold()])
+    if not (found := _ANNOTATED.fullmatch(cell)):
+        return Heading(cell)
+    name, mark = found["name"].strip(), found["mark"].casefold()
+    # In `dc:label` or `dcterms:date`, what comes first is a namespace.
+    if name and not exported and (name in _NAMESPACES or found["mark"] in ("id", "label")):
+        return Heading(cell)
+    if exported and mark in CONFIDENCE:
+        return Heading(cell, "ignored")
+    if mark in _ROLES:
+        return Heading(name or cell, _ROLES[mark], space=found["space"])
+    if name and (mark in _TEXTS or (mark in _KINDS and found["list"])):
+        return Heading(name, textual=True)
+    if name and mark in _KINDS:
+        return Heading(
+            name, kind=_KINDS[mark], textual=_KINDS[mark] in ("category", "text"), boolean=mark.startswith("bool")
+        )
+    return Heading(cell)
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def names_a_code(name: str) -> bool:
+    found = [word.rstrip("0123456789") for word in words(name) if not word.isdigit()]
+    if not found or not _MEASURES.isdisjoint(found):
+        return False
+    numbered = (found[-1] in _NUMBERED or name.endswith("#")) and not _NUMBERED_THINGS.isdisjoint(found)
+    return numbered or found in (["mobile"], ["cp"]) or not _CODES.isdisjoint(found)
+
+
+def names_a_date(name: str) -> bool:
+    return words(name)[-1:] in (["date"], ["datum"]) and "to" not in words(name)
+
+
+def is_own_id(name: str) -> bool:
+    """Whether the column, by its name alone, is the id of its table's rows."""
+    return " ".join(words(name)) in _IDS
+
+
+def is_some_id(name: str) -> bool:
+    """As `customer_id` is: of the table's own rows only if no two share a value."""
+    found = words(name)
+    ends = {*found[:1], *found[-1:]}
+    return not ends.isdisjoint(_IDS) or found in (["key"], ["sku"], ["isbn"]) or is_numbered(found)
+
+
+def is_numbered(found: list[str]) -> bool:
+    return len(found) == 2 and found[0] in _NUMBERED_THINGS and found[1] in _NUMBERED | {"code"}
+
+
+def is_about(name: str, table: str) -> bool:
+    """Whether a name such as `customer_id` or `CustomerName` speaks of the rows of `customers`."""
+    stems, thing = ("".join(words(name)[:end]) for end in (-1, None)), "".join(words(table))
+    return any(stem and thing in (stem, stem + "s", stem + "es", stem[:-1] + "ies") for stem in stems)
+
+
+def names_a_peer(name: str) -> bool:
+    """Whether a column such as `manager_id` is plainly about other rows of its own table."""
+    return not _PEERS.isdisjoint(words(name))
+
+
+def label_columns(names: list[str], table: str) -> list[list[int]]:
+    """The columns that may give a row's label, likeliest first. A person's takes two."""
+    spoken = [" ".join(words(name)) for name in names]
+    choices = [[spoken.index(label)] for label in _LABELS if label in spoken]
+    for given, family in (("first name", "last name"), ("firstname", "lastname"), ("given name", "family name")):
+        if given in spoken and family in spoken:  # beside them, `title` is Dr or Sales Manager
+            place = sum(spoken[choice[0]] in _LABELS[:4] for choice in choices)
+            choices.insert(place, [spoken.index(given), spoken.index(family)])
+    named = [place for place, name in enumerate(spoken) if name.endswith((" name", " title"))]
+    return choices + [[place] for place in sorted(named, key=lambda place: not is_about(names[place], table))[:1]]
