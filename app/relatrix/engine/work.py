@@ -16,7 +16,8 @@ from relatrix.settings import MEGABYTE
 
 T = TypeVar("T")
 
-_BRIEF_SECONDS = 0.25  # a request that has used less goes ahead of the others, and may finish during a shutdown
+_BRIEF_SECONDS = 0.25  # up to this, the request that has used least goes first; past it, they go in order of arrival
+_LAST_SECONDS = 1  # for questions to finish at shutdown
 _CHECK_SECONDS = 0.005  # reading the thread's clock is a system call, too dear for every step of a tight loop
 _LOOK_SECONDS = 0.1
 _LEAST_SAMPLE = 4
@@ -39,7 +40,8 @@ class Turns:
     """Lets a few requests compute at once. More would finish no sooner, starve the probes, and multiply the memory."""
 
     def __init__(self, at_once: int, stopping: threading.Event) -> None:
-        self.stopping = stopping
+        self._stopping = stopping
+        self._over_at = math.inf
         self._at_once = at_once
         self._running: set[Work] = set()
         self._waiting: list[Work] = []
@@ -61,6 +63,12 @@ class Turns:
                 self._running.add(work)
             finally:
                 self._waiting.remove(work)
+
+    def are_over(self) -> bool:
+        if not self._stopping.is_set():
+            return False
+        self._over_at = min(self._over_at, time.monotonic() + _LAST_SECONDS)
+        return time.monotonic() > self._over_at
 
     def leave(self, work: "Work") -> None:
         with self._changed:
@@ -125,11 +133,11 @@ class Work:
     def require_wanted(self) -> None:
         if self.abandoned:
             raise Stopped(Refusal(400, "incomplete_request", "The connection closed before the answer was ready."))
-        if self._turns and self._turns.stopping.is_set() and self._seconds > _BRIEF_SECONDS:
+        if self._turns and self._turns.are_over():
             raise Stopped(shutting_down())
 
-    def precedence(self) -> tuple[bool, float]:
-        return self._seconds > _BRIEF_SECONDS, self._arrived
+    def precedence(self) -> tuple[float, float]:
+        return min(self._seconds, _BRIEF_SECONDS), self._arrived
 
     def _refuse(self, how_long: str) -> NoReturn:
         too_costly(
