@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from relatrix_models.cells.forest import Forest, fit_forest
 from relatrix_models.cells.inputs import Layout
 from relatrix_models.cells.kernel import Kernel, KernelFitting
 from relatrix_models.cells.plan import Plan
@@ -23,6 +24,7 @@ _CHECKS = 40  # of the held-out loss, over all the planned rounds
 class Fold:
     columns: Ids
     trees: tuple[Trees, ...]
+    forest: Forest | None
     kernel: Kernel | None
 
     def opinions(self, target: Target, matrix: Values) -> Values:
@@ -31,6 +33,8 @@ class Fold:
         found = [trees.scores(matrix) for trees in self.trees]
         if target.scale is None:
             found = [_every_class(target, scores) for scores in found]
+        if self.forest:
+            found.append(self.forest.logits(matrix, target.prior))
         if self.kernel:
             found.append(self.kernel.scores(matrix) * (1 if target.scale else _KERNEL_LOGIT))
         return np.array(found, dtype=np.float32)
@@ -72,14 +76,17 @@ def fit_folds(
         done = max(map(len, losses)) * step / plan.rounds
         growing[:] = [variant for variant in growing if _improving(losses[variant])] if go_on(done) and done < 1 else []
     rounds = [step * (int(np.argmin(curve)) + 1) for curve in losses]
-    list(pool.map(lambda fitting: fitting.finish(rounds), fittings))
+    in_time = go_on(1)
+    list(pool.map(lambda fitting: fitting.finish(rounds, in_time), fittings))
 
     kernels: list[Kernel | None] = [None] * plan.folds
     if plan.centres and all(np.isfinite(fitting.sample).any() for fitting in fittings) and go_on(1):
         shape = fittings[0].kernel(plan.kernel_rows // 3 + plan.centres).best_shape(plan.centres * 2 // 3)
         kernels = list(pool.map(lambda one: one.kernel(plan.kernel_rows).fit(shape, plan.centres)[0], fittings))
     importance = sum(np.bincount(one.columns, one.importance, len(layout.owners)) for one in fittings) / plan.folds
-    folds = tuple(Fold(one.columns, one.trees, kernel) for one, kernel in zip(fittings, kernels, strict=True))
+    folds = tuple(
+        Fold(one.columns, one.trees, one.forest, kernel) for one, kernel in zip(fittings, kernels, strict=True)
+    )
     return folds, np.asarray(importance), step * sum(map(len, losses))
 
 
@@ -96,6 +103,8 @@ class _Fitting:
         matrix, self._categorical = split.matrix[:, self.columns], layout.categorical[self.columns]
         self.sample = matrix[split.whole][: plan.kernel_rows]
         self._sample_labels = target.tamed(split.labels[split.whole][: plan.kernel_rows])
+        self._plan, self._seed = plan, seed
+        self._learned = matrix[split.learned], split.labels[split.learned].astype(np.int64)
         self._boostings = []
         for variant in range(plan.variants):
             parameters = _parameters(target, plan, int(split.whole.sum()), variant) | {"seed": seed}
@@ -109,10 +118,17 @@ class _Fitting:
             self._boostings[variant].grow(rounds)
         return [self._boostings[variant].loss() for variant in variants]
 
-    def finish(self, rounds: list[int]) -> None:
+    def finish(self, rounds: list[int], in_time: bool) -> None:
         finished = [boosting.finish(count) for boosting, count in zip(self._boostings, rounds, strict=True)]
         self.trees = tuple(trees for trees, _ in finished)
-        self.importance: Values = np.mean([shares for _, shares in finished], axis=0)
+        importances, self.forest = [shares for _, shares in finished], None
+        if self._target.scale is None and in_time:
+            plan = self._plan
+            self.forest, shares = fit_forest(
+                *self._learned, self._categorical, plan.forest, plan.forest_leaves, self._seed
+            )
+            importances.append(shares)
+        self.importance: Values = np.mean(importances, axis=0)
         self._boostings.clear()
 
     def kernel(self, rows: int) -> KernelFitting:

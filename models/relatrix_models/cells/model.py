@@ -9,6 +9,7 @@ import numpy as np
 from relatrix_models.cells.categories import CategoryHead
 from relatrix_models.cells.features import MATRIX_WIDTH, Feature
 from relatrix_models.cells.folds import Fold
+from relatrix_models.cells.forest import Forest
 from relatrix_models.cells.inputs import Layout
 from relatrix_models.cells.kernel import Encoding, Kernel
 from relatrix_models.cells.numbers import Grid, NumberHead
@@ -29,6 +30,7 @@ _STORED: dict[str, type] = {
     "scale": Scale,
     "fold": Fold,
     "trees": Trees,
+    "forest": Forest,
     "kernel": Kernel,
     "encoding": Encoding,
     "category_head": CategoryHead,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-MOST_OUTPUTS = 24
+MOST_OUTPUTS = 12
 _MOST_ROWS, _MOST_VALUES = 200_000, 10_000_000
 MOST_JUDGED = 20_000  # held-out examples that the blend learns from
 _COPIES = 1.3  # examples for each row
@@ -36,6 +36,14 @@ class Plan:
         return int(min(max(self.rows**0.5 / 2.5, 4), 63 if self.outputs == 1 else 31))
 
     @property
+    def forest(self) -> int:
+        return max(min(self.rounds // 6, 64), 8)
+
+    @property
+    def forest_leaves(self) -> int:
+        return int(min(max(self.rows / 4, 4), 8 * self.rows**0.5))
+
+    @property
     def kernel_rows(self) -> int:
         return min(self.rows, 30 * max(self.centres, 1))
 
@@ -56,8 +64,16 @@ class Plan:
 def plans(size: Size) -> Iterator[Plan]:
     """From the fullest to the least. Each gives up what costs least accuracy for the time that it saves."""
     rows = min(size.rows, _MOST_ROWS, _MOST_VALUES // max(size.width, 1))
-    large = rows > 5000
-    plan = Plan(rows, min(size.width, 150), size.outputs, 4 if large else 6, 2, 800 if large else 400, min(rows, 600))
+    large = rows > 2000
+    plan = Plan(
+        rows,
+        min(size.width, 150),
+        size.outputs,
+        4 if large else 6,
+        2 if size.outputs <= 3 else 1,
+        800 if large else 400,
+        min(rows, 600),
+    )
     yield plan
     for limits in (
         {"folds": 4, "centres": 400, "rounds": 500, "width": 100},

@@ -60,7 +60,7 @@ class Ensemble:
 
     @property
     def models(self) -> int:
-        return len(self.folds[0].trees) + bool(self.folds[0].kernel) if self.folds else 0
+        return sum(len(fold.trees) + bool(fold.forest) + bool(fold.kernel) for fold in self.folds[:1])
 
     def lost(self, rows: Rows) -> Values:
         """The share of the features' importance that each row lacks."""

@@ -36,25 +36,20 @@ def features_for(sheet: Sheet, name: str) -> tuple[Feature, ...]:
             continue  # a row's children are its own
         if len(reach.path) == 1 or reach.fan <= _MOST_KEYS:
             votes.append(Feature("same_link", reach.path))
-    many_classes = column.kind == "category" and len(sheet.commonest(name)[0]) > _FEW_LEVELS
     for feature in own:
         if feature.attribute == name or feature.attribute is None:
             continue
         if feature.is_vote:
             votes.append(feature)
-        elif feature.kind == "category" and (many_classes or len(feature.levels) > _FEW_LEVELS):
+        elif feature.kind == "category" and len(feature.levels) > _FEW_LEVELS:
             votes.append(Feature("same_value", attribute=feature.attribute))
-    votes.sort(key=lambda vote: (len(vote.path) > 1, not vote.path, _is_coarse(sheet, vote)))
+    votes.sort(key=lambda vote: (len(vote.path) > 1, not vote.path))
     rest = [feature for feature in own + far if feature.attribute != name and not feature.is_vote]
     return (*rest, *votes[:_MOST_VOTES])
 
 
 def _is_shared(sheet: Sheet, link: int) -> bool:
     return bool(np.diff(sheet.step(link ^ 1).indptr).max() > 1)
-
-
-def _is_coarse(sheet: Sheet, vote: Feature) -> bool:
-    return vote.attribute is not None and len(sheet.commonest(vote.attribute)[0]) <= _FEW_LEVELS
 
 
 def _around(sheet: Sheet, rows: Mask) -> tuple[list[Feature], list[Feature], list[_Reach]]:

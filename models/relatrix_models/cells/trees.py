@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relatrix_models.cells.sheet import Values
-from relatrix_models.data.graph import Mask
+from relatrix_models.data.graph import Ids, Mask
 
 if TYPE_CHECKING:
     from lightgbm import Booster
@@ -39,6 +39,10 @@ class Trees:
         """(rows, outputs), before any link function."""
         return np.asarray(self._booster.predict(matrix, raw_score=True, num_threads=1)).reshape(len(matrix), -1)
 
+    def leaves(self, matrix: Values) -> Ids:
+        """(rows, trees)"""
+        return np.asarray(self._booster.predict(matrix, pred_leaf=True, num_threads=1)).reshape(len(matrix), -1)
+
 
 class Boosting:
     """One model that is growing. With the objective ``none`` it learns a number robustly."""
@@ -59,6 +63,11 @@ class Boosting:
     def grow(self, rounds: int) -> None:
         for _ in range(rounds if self._splittable else 0):
             self._booster.update(fobj=self._gradients if self._robust else None)
+
+    def grow_towards(self, wanted: Values) -> None:
+        """One tree that fits these values, whatever the trees before it say."""
+        if self._splittable:
+            self._booster.update(fobj=lambda *_: (-wanted, np.ones(len(wanted))))
 
     def loss(self) -> float:
         return float(self._booster.eval_valid()[0][2])
