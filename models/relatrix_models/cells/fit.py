@@ -99,7 +99,7 @@ def _learn(sheet: Sheet, task: _Task, plan: Plan, seed: int, pool: Executor, clo
 
 
 def _task(sheet: Sheet, name: str, is_target: bool) -> _Task:
-    column, features, blanks = sheet.columns[name], features_for(sheet, name), sheet.blanks(name)
+    column, features, blanks = sheet.columns[name], features_for(sheet, name), np.flatnonzero(sheet.is_blank(name))
     learnable = len(column.entities) >= _FEWEST_ROWS and bool(features) and np.ptp(column.values) > 0
     outputs = 1
     if column.kind == "category":

@@ -101,11 +101,16 @@ class Sheet:
             return csr_array((self.size, 1), dtype=np.float32)
         return ones(column.entities, column.values.astype(int), (self.size, len(column.levels)))
 
+    def vocabulary(self, name: str) -> dict[str, int]:
+        """The number of each word, once ``words`` has read the column."""
+        return self.kept(("vocabulary", name), dict)
+
     def words(self, name: str) -> csr_array:
         """(entities, words): whose text has which word."""
         numbers: dict[str, int] = {}
         texts = self.columns[name].levels if name in self.columns else ()
         found = [[numbers.setdefault(word, len(numbers)) for word in words_of(text)] for text in texts] or [[]]
+        self._indexes["vocabulary", name] = numbers
         levels = np.repeat(np.arange(len(found)), [len(words) for words in found])
         words = np.fromiter((word for words in found for word in words), dtype=np.int64)
         return self.levels(name) @ ones(levels, words, (len(found), len(numbers) + 1))
@@ -113,14 +118,17 @@ class Sheet:
     def types_with(self, name: str) -> Ids:
         return self.kept(("types", name), lambda: np.unique(self.types[self.columns[name].entities]))
 
-    def blanks(self, name: str) -> Ids:
-        """The entities that lack an attribute, though others of their sort have it."""
-        holders = self.columns[name].entities
-        lacking = np.isin(self.types, self.types_with(name))
-        lacking[holders] = False
-        if (untyped := lacking & (self.types == NO_TYPE)).any():
-            lacking[untyped] = self._resembling(name)[untyped]
-        return np.flatnonzero(lacking)
+    def is_blank(self, name: str) -> Mask:
+        """Who lacks an attribute, though others of their sort have it."""
+
+        def build() -> Mask:
+            lacking = np.isin(self.types, self.types_with(name))
+            lacking[self.columns[name].entities] = False
+            if (untyped := lacking & (self.types == NO_TYPE)).any():
+                lacking[untyped] = self._resembling(name)[untyped]
+            return lacking
+
+        return self.kept(("blank", name), build)
 
     def _resembling(self, name: str) -> Mask:
         """With no type to go by: who has an attribute or a link that is usual among the holders of this one."""

@@ -1,0 +1,61 @@
+"""Predictions of cells: one entity's value of one attribute."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from relatrix.schemas.common import Items, Reply, Request
+from relatrix.schemas.entities import Value
+from relatrix.schemas.names import Name
+from relatrix.schemas.questions import FromModel, Pinned
+
+KnownCell = Literal["first", "ranked"]
+
+
+class Cell(Request):
+    entity: Name
+    attribute: Name
+    known: KnownCell | None = Field(default=None, description="For this cell alone.")
+
+
+class Predict(Pinned):
+    cells: Items[Cell]
+    known: KnownCell = Field(default="first", description="`ranked` predicts a cell even where a value is stored.")
+    evidence: bool = Field(default=True, description="False leaves it out, which is faster.")
+
+
+class Alternative(Reply):
+    value: Value
+    probability: float
+
+
+class CitedCell(Reply):
+    name: str
+    label: str | None
+    value: Value | None
+
+
+class CellEvidence(Reply):
+    kind: Literal["cell", "neighbours", "similar", "links", "baseline"] = Field(
+        description="A cell of the row; an attribute of linked entities; the predicted attribute in rows that share "
+        "something with this one; the links themselves; or the commonest value or the median."
+    )
+    text: str = Field(description="The same in a sentence.")
+    attribute: str | None = None
+    path: list[str] = Field(default=[], description="The relations that lead there. `^r` is r backwards.")
+    value: Value | None = None
+    entities: list[CitedCell] = Field(default=[], description="A few of the entities that it rests on.")
+    effect: float = Field(description="What it adds to the number, to the date in days, or to the probability.")
+    weight: float = Field(description="Its share of the evidence.")
+
+
+class Prediction(FromModel):
+    entity: str
+    entity_label: str | None
+    attribute: str
+    value: Value | None = Field(description="Null where nothing is stored and no model can say.")
+    known: bool = Field(description="Whether `value` is the stored one, and no prediction.")
+    probability: float | None = Field(default=None, description="For a category.")
+    alternatives: list[Alternative] = Field(default=[], description="For a category: the next likeliest values.")
+    interval: list[Value] | None = Field(default=None, description="For a number or date: the ends of an 80% interval.")
+    evidence: list[CellEvidence] = []
