@@ -58,4 +58,4 @@ class Prediction(FromModel):
     probability: float | None = Field(default=None, description="For a category.")
     alternatives: list[Alternative] = Field(default=[], description="For a category: the next likeliest values.")
     interval: list[Value] | None = Field(default=None, description="For a number or date: the ends of an 80% interval.")
-    evidence: list[CellEvidence] = []
+    evidence: list[CellEvidence] = Field(default=[], description="The strongest first.")

@@ -14,7 +14,8 @@ Loss = Callable[[Values, Mask], tuple[float, Values]]  # of some examples, summe
 
 _LACKING = (0.15, 0.5)  # shares of the features' importance
 STRATA = len(_LACKING) + 1
-_PULL = 3.0  # towards the starting weights, in examples' worth of loss
+_FEWEST = 60  # examples of a stratum
+_PULL = 6.0  # towards the starting weights, in examples' worth of loss
 
 
 def strata_of(lost: Values) -> Ids:
@@ -27,11 +28,16 @@ def blended(weights: Values, opinions: Values, lost: Values) -> Values:
     return mixed
 
 
-def fit_weights(loss: Loss, start: Values, lost: Values) -> Values:
-    """(strata, models). None is negative."""
+def teaching(lost: Values, judged: Mask) -> list[Mask]:
+    """The examples that each stratum learns from: its real rows if they are enough, else its copies too."""
     strata = strata_of(lost)
-    pooled = _minimised(loss, start, strata == strata.min())
-    return np.array([_minimised(loss, pooled, strata == s) if s > strata.min() else pooled for s in range(STRATA)])
+    choices = ([judged & (strata == s), strata == s] for s in range(STRATA))
+    return [next((some for some in choice if some.sum() >= _FEWEST), judged) for choice in choices]
+
+
+def fit_weights(loss: Loss, start: Values, lost: Values, judged: Mask) -> Values:
+    """(strata, models). None is negative."""
+    return np.array([_minimised(loss, start, examples) for examples in teaching(lost, judged)])
 
 
 def _minimised(loss: Loss, start: Values, examples: Mask) -> Values:
@@ -42,8 +48,7 @@ def _minimised(loss: Loss, start: Values, examples: Mask) -> Values:
         shift = weights - start
         return (value + _PULL * float(shift @ shift)) / count, (gradient + 2 * _PULL * shift) / count
 
-    if not (count := int(examples.sum())):
-        return start
+    count = int(examples.sum())
     found = minimize(pulled, start, jac=True, method="L-BFGS-B", bounds=[(0, 20)] * len(start), options={"maxiter": 30})
     return np.asarray(found.x)
 

@@ -36,7 +36,9 @@ class CategoryHead:
         return cls(np.ones((STRATA, 1)), 1 / (rows + 1))
 
     @classmethod
-    def fit(cls, target: Target, opinions: Values, models: int, lost: Values, labels: Values) -> "CategoryHead":
+    def fit(
+        cls, target: Target, opinions: Values, models: int, lost: Values, labels: Values, judged: Mask
+    ) -> "CategoryHead":
         """The first ``models`` opinions are whole predictions, and the rest are votes."""
         opinions, codes = _with_prior(target, opinions), labels.astype(int)
 
@@ -48,11 +50,11 @@ class CategoryHead:
             return value, np.tensordot(some, errors, 2).astype(np.float64)
 
         start = np.where(np.arange(len(opinions)) < models, 1 / models, 0)
-        return cls(fit_weights(loss, start, lost), 1 / (len(labels) + 1))
+        return cls(fit_weights(loss, start, lost, judged), 1 / (int(judged.sum()) + 1))
 
     def predict(self, target: Target, opinions: Values, lost: Values) -> Classes:
         chances = _softmax(blended(self.weights, _with_prior(target, opinions), lost))
-        chances = (1 - self.doubt) * chances + self.doubt * target.prior * (1 - self.doubt * (len(target.prior) == 1))
+        chances = (1 - self.doubt) * chances + self.doubt * (target.prior if len(target.prior) > 1 else 0)
         return Classes(chances, chances[:, : len(target.classes)].argmax(axis=1))
 
 

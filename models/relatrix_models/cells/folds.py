@@ -46,7 +46,7 @@ def _every_class(target: Target, scores: Values) -> Values:
         scores = np.column_stack([np.zeros(len(scores)), scores])
     outputs = np.arange(len(target.prior)).clip(max=target.outputs - 1)
     scores = (scores - scores.max(axis=1, keepdims=True)).clip(min=-15)
-    return scores[:, outputs] + np.log(target.prior / target.output_prior[outputs])
+    return np.asarray(scores[:, outputs] + np.log(target.prior / target.output_prior[outputs]))
 
 
 @dataclass(frozen=True, eq=False)

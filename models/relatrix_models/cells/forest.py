@@ -34,7 +34,7 @@ class Forest:
         reached = _reached(self.trees.leaves(matrix), self.leaves)
         shares = np.tile(0.5 * prior, (len(matrix), 1))  # half a tree's vote, so that nothing is impossible
         shares[:, : self._shares.shape[1]] += (reached @ self._shares).toarray()
-        return np.log(shares / shares.sum(axis=1, keepdims=True))
+        return np.asarray(np.log(shares / shares.sum(axis=1, keepdims=True)))
 
 
 def fit_forest(

@@ -11,6 +11,7 @@ from relatrix_models.cells.votes import keys_of
 from relatrix_models.data.graph import Ids, Mask
 
 _SURE = 3  # standard errors by which blank rows must differ from stored ones
+_ENOUGH_TO_CALIBRATE = 3000  # examples
 _DROPOUT_SHARE = 0.3  # of the rows get a copy that lacks some cells and links
 
 
@@ -64,14 +65,27 @@ def examples(layout: Layout, stored: Mask, blank: Mask, rng: np.random.Generator
     if len(blank):
         chances = _excess(blank, stored) / blank.mean(axis=0).clip(min=1e-9)
         alike = blank[rng.integers(len(blank), size=count)] & (rng.random((count, 1)) < chances) & ~stored
-    # Rows that are posted later may lack anything.
-    sources = list(dict.fromkeys(feature.source for feature in layout.features))
-    copied = np.flatnonzero(rng.random(count) < _DROPOUT_SHARE)
-    lost = rng.random((len(copied), len(sources))) < rng.uniform(0.1, 0.7, (len(copied), 1))
-    dropout = lost[:, [sources.index(feature.source) for feature in layout.features]]
-    changed, lacking = alike.any(axis=1), (dropout & ~stored[copied]).any(axis=1)
+    changed = alike.any(axis=1)
+    copied, dropped = dropout(layout, stored, np.flatnonzero(rng.random(count) < _DROPOUT_SHARE), rng)
     return Examples(
-        np.concatenate([np.arange(count), np.flatnonzero(changed), copied[lacking]]),
-        np.concatenate([np.zeros_like(stored), alike[changed], dropout[lacking]]),
-        np.concatenate([~changed, np.ones(changed.sum(), dtype=bool), np.zeros(lacking.sum(), dtype=bool)]),
+        np.concatenate([np.arange(count), np.flatnonzero(changed), copied]),
+        np.concatenate([np.zeros_like(stored), alike[changed], dropped]),
+        np.concatenate([~changed, np.ones(changed.sum(), dtype=bool), np.zeros(len(copied), dtype=bool)]),
     )
+
+
+def padded(layout: Layout, stored: Mask, some: Examples, rng: np.random.Generator) -> Examples:
+    """With more copies, where there are too few to show how the error grows with what a row lacks."""
+    more = int(np.clip(_ENOUGH_TO_CALIBRATE - len(some.rows), 0, 3 * len(stored)))
+    copied, dropped = dropout(layout, stored, np.arange(more) % len(stored), rng)
+    judged = np.concatenate([some.judged, np.zeros(len(copied), dtype=bool)])
+    return Examples(np.concatenate([some.rows, copied]), np.concatenate([some.dropped, dropped]), judged)
+
+
+def dropout(layout: Layout, stored: Mask, rows: Ids, rng: np.random.Generator) -> tuple[Ids, Mask]:
+    """Copies that lack cells and links at random, since a row that is posted later may lack anything."""
+    sources = {source: place for place, source in enumerate(dict.fromkeys(one.source for one in layout.features))}
+    lost = rng.random((len(rows), len(sources))) < rng.uniform(0.1, 0.8, (len(rows), 1))
+    dropped = lost[:, [sources[feature.source] for feature in layout.features]]
+    lacking = (dropped & ~stored[rows]).any(axis=1)
+    return rows[lacking], dropped[lacking]

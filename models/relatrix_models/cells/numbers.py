@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.cells.blend import STRATA, blended, fit_weights, strata_of, surely_positive
+from relatrix_models.cells.blend import STRATA, blended, fit_weights, strata_of, surely_positive, teaching
 from relatrix_models.cells.scale import Scale, bounded
 from relatrix_models.cells.sheet import Values
 from relatrix_models.cells.trees import Boosting, Trees
@@ -18,7 +18,6 @@ from relatrix_models.data.graph import Ids, Mask
 
 COVERAGE = 0.8
 _MOST_DECIMALS, _MOST_STEPS = 9, 16
-_FEWEST_TO_CALIBRATE = 40  # examples of a stratum
 _FEWEST_FOR_WIDTHS = 200
 
 
@@ -79,19 +78,19 @@ class NumberHead:
         context: Values,
         halves: Ids,
         stored: Values,
+        judged: Mask,
         seed: int,
     ) -> "NumberHead":
         """With no opinions it gives the median. ``context`` has a few features that the error may depend on."""
         labels = scale.apply(stored)
-        head = cls(scale, grid, _weights(scale, opinions, lost, labels), (), np.zeros((STRATA, 2)), (1.0, 1.0))
+        head = cls(scale, grid, _weights(scale, opinions, lost, labels, judged), (), np.zeros((STRATA, 2)), (1.0, 1.0))
         centre = blended(head.weights, opinions, lost)[:, 0]
         if len(opinions) and min(np.bincount(halves, minlength=2)) >= _FEWEST_FOR_WIDTHS / 2:
             inputs, errors = _width_inputs(centre, opinions, lost, context), np.abs(labels - centre)
             head = replace(head, widths=tuple(_widths(inputs[halves != h], errors[halves != h], seed) for h in (0, 1)))
-        width, strata = head._width(centre, opinions, lost, context, halves), strata_of(lost)
-        groups = [strata == s if (strata == s).sum() >= _FEWEST_TO_CALIBRATE else strata >= 0 for s in range(STRATA)]
+        width, groups = head._width(centre, opinions, lost, context, halves), teaching(lost, judged)
         bounds = np.array([head._bounds(centre[group], width[group], stored[group]) for group in groups])
-        return replace(head, bounds=bounds, tail=_tail(np.abs(labels - centre) / width))
+        return replace(head, bounds=bounds, tail=_tail((np.abs(labels - centre) / width)[judged]))
 
     def predict(self, opinions: Values, lost: Values, context: Values, halves: Ids) -> Numbers:
         """``halves`` is -1 for a row that no model has seen."""
@@ -118,7 +117,7 @@ class NumberHead:
             return np.ones(len(centre))
         inputs = _width_inputs(centre, opinions, lost, context)
         first, second = (trees.scores(inputs)[:, 0] for trees in self.widths)
-        return np.exp(np.select([halves == 0, halves == 1], [first, second], (first + second) / 2))
+        return np.asarray(np.exp(np.select([halves == 0, halves == 1], [first, second], (first + second) / 2)))
 
     def _bounds(self, centre: Values, width: Values, stored: Values) -> Values:
         """The narrowest that cover enough once they are rounded, as the answers will be."""
@@ -151,7 +150,7 @@ def quality(predicted: Numbers, stored: Values, median: Values) -> tuple[dict[st
     }, useful
 
 
-def _weights(scale: Scale, opinions: Values, lost: Values, labels: Values) -> Values:
+def _weights(scale: Scale, opinions: Values, lost: Values, labels: Values, judged: Mask) -> Values:
     """They minimise the absolute error in the column's own unit."""
     if not len(opinions):
         return np.empty((STRATA, 0))
@@ -167,7 +166,7 @@ def _weights(scale: Scale, opinions: Values, lost: Values, labels: Values) -> Va
         sizes = np.hypot(errors, 0.1)
         return float(sizes.sum()), some @ (errors / sizes * slope / unit)
 
-    return fit_weights(loss, np.full(len(values), 1 / len(values)), lost)
+    return fit_weights(loss, np.full(len(values), 1 / len(values)), lost, judged)
 
 
 def _width_inputs(centre: Values, opinions: Values, lost: Values, context: Values) -> Values:
@@ -176,7 +175,7 @@ def _width_inputs(centre: Values, opinions: Values, lost: Values, context: Value
 
 def _widths(inputs: Values, errors: Values, seed: int) -> Trees:
     errors = errors.clip(max=np.quantile(errors, 0.98)) + 0.05 * errors.mean() + 1e-9
-    rounds = int(np.clip(len(errors) / 20, 15, 80))
+    rounds = int(np.clip(len(errors) / 30, 20, 80))
     parameters = {"objective": "gamma", "num_leaves": 8, "min_data_in_leaf": 40, "max_bin": 63, "seed": seed}
     boosting = Boosting(inputs, errors, np.zeros(inputs.shape[1], dtype=bool), parameters | {"max_delta_step": 2})
     boosting.grow(rounds)

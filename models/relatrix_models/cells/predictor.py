@@ -71,7 +71,7 @@ class Ensemble:
 
     @cached_property
     def feature_importance(self) -> Values:
-        return np.bincount(self.layout.owners, self.importance, len(self.layout.features))
+        return np.bincount(self.layout.owners, self.importance, len(self.layout.features)).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)

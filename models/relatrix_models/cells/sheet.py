@@ -66,7 +66,8 @@ class Sheet:
 
         if name not in self.columns or not self.columns[name].levels:
             return np.full(len(rows), np.nan)
-        return self.kept(("codes", name, levels), build)[np.nan_to_num(self.read(name, rows), nan=-1).astype(int)]
+        places: Ids = np.nan_to_num(self.read(name, rows), nan=-1).astype(np.int64)
+        return self.kept(("codes", name, levels), build)[places]
 
     def commonest(self, name: str) -> tuple[Ids, Ids]:
         """The levels that are in use, commonest first, and their counts."""

@@ -66,7 +66,7 @@ class Target:
 
     @cached_property
     def output_prior(self) -> Values:
-        return np.bincount(np.arange(len(self.prior)).clip(max=self.outputs - 1), self.prior)
+        return np.bincount(np.arange(len(self.prior)).clip(max=self.outputs - 1), self.prior).astype(np.float64)
 
 
 def fold_bits(folds: int) -> Ids:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,7 +59,8 @@ def learn(
         return baseline(sheet, target, rng)
     blanks = rng.permutation(blanks)[:_BLANKS_SAMPLED]
     in_blanks = layout.blank(layout.voted(sheet, blanks, 0 * blanks, layout.fixed(sheet, blanks)))
-    examples = holdout.examples(layout, layout.blank(layout.voted(sheet, rows, 1 << parts, fixed)), in_blanks, rng)
+    in_stored = layout.blank(layout.voted(sheet, rows, 1 << parts, fixed))
+    examples = holdout.examples(layout, in_stored, in_blanks, rng)
     folds, labels = parts[examples.rows] % plan.folds, target.read(sheet, rows)[examples.rows]
     copies = np.arange(len(folds)) >= len(rows)
 
@@ -72,16 +73,23 @@ def learn(
 
     models, importance, rounds = fit_folds(layout, split, plan, seed, pool, go_on)
     ensemble = Ensemble(layout, models, importance)
-    # Read as any stored cell will be, so what is measured is what is served.
+    learned = _judge(sheet, ensemble, rows, holdout.padded(layout, in_stored, examples, rng), pool, seed)
+    return replace(learned or baseline(sheet, target, rng), rounds=rounds)
+
+
+def _judge(
+    sheet: Sheet, ensemble: Ensemble, rows: Ids, examples: holdout.Examples, pool: Executor, seed: int
+) -> Learned | None:
+    """None if it is of no use. Rows are read as any stored cell will be, so what is measured is what is served."""
+    target, count = ensemble.layout.target, len(ensemble.folds)
+    folds = target.parts(sheet, rows)[examples.rows] % count
     kept = np.argsort(examples.rows, kind="stable")[: _most_judged(target)]
     kept = kept[np.argsort(folds[kept], kind="stable")]
     read = ensemble.without(ensemble.read(sheet, rows[examples.rows[kept]]), examples.dropped[kept])
-    pieces = [_taken(read, folds[kept] == fold) for fold in range(plan.folds)]
+    pieces = [_taken(read, folds[kept] == fold) for fold in range(count)]
     opinions = np.concatenate(list(pool.map(ensemble.opinions, pieces)), axis=1)
     learned, useful = _blend(sheet, ensemble, rows[examples.rows[kept]], read, opinions, examples.judged[kept], seed)
-    if not useful:
-        learned = baseline(sheet, target, rng)
-    return Learned(learned.predictor, learned.quality, rounds)
+    return learned if useful else None
 
 
 def _most_judged(target: Target) -> int:
@@ -101,13 +109,13 @@ def _blend(
     if target.scale is None:
         stored = target.read(sheet, rows)
         if ensemble.folds:
-            head = CategoryHead.fit(target, opinions, ensemble.models, lost, stored)
+            head = CategoryHead.fit(target, opinions, ensemble.models, lost, stored, judged)
         else:
             head = CategoryHead.baseline(len(rows))
     else:
         stored, grid = bounded(sheet.read(target.name, rows)), Grid.fit(sheet.columns[target.name].values)
         context, halves = ensemble.context(read), halves_of(read.parts)
-        head = NumberHead.fit(target.scale, grid, opinions, lost, context, halves, stored, seed)
+        head = NumberHead.fit(target.scale, grid, opinions, lost, context, halves, stored, judged, seed)
     predictor = Predictor(ensemble, head)
     predicted = predictor.predict(_taken(read, judged), opinions[:, judged])
     if isinstance(predicted, Classes):
