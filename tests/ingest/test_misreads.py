@@ -67,6 +67,16 @@ def test_other_comment_marks(read, refused, mark):
     assert read(content, "a.tsv", comment=mark, **NUMBERED).facts == [("g1", "in", "T:1"), ("g2", "in", "T:2")]
 
 
+def test_a_comment_as_wide_as_a_fact_gets_a_warning(read):
+    content = "% 2\n1 2\n2 3\n"
+    assert "comment=%" in read(content, "out.txt", relation="r").warnings["marked_rows"]
+    assert read(content, "out.txt", relation="r", comment="%").facts == [("1", "r", "2"), ("2", "r", "3")]
+
+
+def test_a_false_in_a_column_with_no_name_gets_a_warning(read):
+    assert "holds=4" in read("a,r,b,true\na,r,c,False\n", columns="1,2,3").warnings["truth_ignored"]
+
+
 def test_a_comment_mark_inside_a_quoted_cell_is_text(read):
     assert read(HEADER + 'a,r,"b\n!c"\n!d,r,e\n', comment="!").facts == [("a", "r", "b\n!c")]
 
@@ -81,7 +91,7 @@ def test_an_extra_cell_after_the_chosen_columns_is_harmless_unless_it_may_be_hal
 def test_the_qualifier_not(read, before):
     content = before + "DB\ta\tacts_in\tT:1\t\nDB\tb\tNOT|acts_in\tT:2\t\nDB\tc\tNOT\tT:2\t\n"
     options = {"header": False, "columns": "2,4", "relation": "acts_in"}
-    assert "holds=3" in read(content, "a.tsv", **options).warnings["not_ignored"]
+    assert "holds=3" in read(content, "a.tsv", **options).warnings["truth_ignored"]
     assert read(content, "a.tsv", holds="3", **options).false == [("b", "acts_in", "T:2"), ("c", "acts_in", "T:2")]
     assert read(content, "a.tsv", holds="3", on_error="skip", **NUMBERED).false == [("b", "acts_in", "T:2")]
 

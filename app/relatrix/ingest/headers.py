@@ -33,7 +33,7 @@ _END_RANKS = [
 VAGUE_RELATIONS = {"label", "type", "kind"}
 RELATION_TIERS = [
     {":type", "~label", "_type", "_label"},
-    {"predicate", "edgelabel"},
+    {"predicate", "edgelabel", "labele"},
     {"relation", "relationship", "interaction", "metaedge", "pred", "rel", "property", "verb"}
     | {"relationtype", "relationshiptype", "reltype", "edgetype", "interactiontype", "linktype"},
     {stem + suffix for stem in ("predicate", "relation", "relationship") for suffix in _SUFFIXES},

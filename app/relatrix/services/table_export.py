@@ -29,8 +29,7 @@ def export_table(service: Service, graph: str, options: ExportOptions) -> Iterat
         if (view := loading.view(service, graph, None)).loaded is None:
             raise admission.no_model()
         raise Refusal(422, "invalid_option", "This model predicts no cells.")
-    else:
-        view = View(loading.snapshot(service, loading.head(service, graph)), None)
+    view = View(loading.snapshot(service, loading.head(service, graph)), None)
     table = _Table(view, options)
     if options.format == "xlsx":
         export.check_sheet(len(table.ids), len(table.fields))

@@ -79,7 +79,9 @@ class _Mapping:
     def _odd(self, batch: Batch) -> Mask:
         """The rows that need a closer look: few, as a rule."""
         subjects = batch.column(self._columns.subject)
-        odd = initial(subjects, ":-") | mask(pc.or_(*(pc.starts_with(batch.cells[0], mark) for mark in "#\0")))
+        odd: Mask = initial(subjects, ":-") | np.any(
+            [mask(pc.starts_with(batch.cells[0], mark)) for mark in "#!%\0"], 0
+        )
         odd |= mask(batch.column(self._width - 1).is_null()) & bool(self._table.delimiter)
         for cells in batch.cells[self._width :] if self._table.delimiter else []:
             odd |= ~initial(cells, "")
@@ -127,6 +129,9 @@ class _Mapping:
         elif self._options.comments is None and row[0].startswith("#"):
             detail = f"Line {line} starts with # and was read as a fact. If it is a comment, pass comments=true."
             self._collector.count("hash_rows", detail)
+        elif (mark := row[0][:1]) in ("!", "%") and not self._options.comment:
+            detail = f"Line {line} was not taken for a comment. If it is one, pass comment={mark}"
+            self._collector.count("marked_rows", detail)
         return comment
 
     def _size_fault(self, line: int, row: Row) -> str | None:

@@ -12,9 +12,10 @@ from relatrix.ingest.collector import Collector
 from relatrix.ingest.edges.columns import label, truth_key
 from relatrix.ingest.edges.layout import Layout
 from relatrix.ingest.problems import shown
-from relatrix.ingest.sources.batches import Batch, Table, matches, why_unusable
+from relatrix.ingest.sources.batches import Batch, Table, initial, matches, why_unusable
 
 NOT = r"^\s*NOT(\||\s*$)"  # the qualifier of ontology annotations, alone or as in NOT|enables
+_DENYING = rf"(?i){NOT}|^\s*false\s*$"
 
 
 class Truth:
@@ -27,11 +28,10 @@ class Truth:
     def of(self, batch: Batch) -> NDArray[np.int8]:
         """1 for a true row, 0 for a false one, and -1 for one that was reported as bad."""
         subject, _, object_, holds = self._layout.columns
-        for column, cells in enumerate([] if self._collector.options.holds else batch.cells):
-            denied = matches(cells.filter(pc.starts_with(cells, "NOT")), NOT).any()
-            if denied and column not in (subject, object_, holds):
+        for column, cells in enumerate([] if self._collector.options.holds or holds is not None else batch.cells):
+            if column not in (subject, object_) and matches(cells.filter(initial(cells, "NnFf")), _DENYING).any():
                 remedy = f"If they are false, pass holds={label(self._layout.header, column)}."
-                self._collector.warn("not_ignored", f"Rows that are marked NOT were read as true. {remedy}")
+                self._collector.warn("truth_ignored", f"Rows that are marked NOT or false were read as true. {remedy}")
         if holds is None:
             return np.ones(len(batch.lines), np.int8)
         marks = pc.coalesce(batch.typed(holds), batch.column(holds), "").dictionary_encode()
@@ -44,7 +44,7 @@ class Truth:
     def _meaning(self, mark: str) -> int:
         word, name, stated = mark.strip().casefold(), shown(self._name), self._collector.options.holds
         if not word:
-            if self._table.delimiter and not self._negating:
+            if self._table.keys is None and not self._negating:
                 self._collector.warn("truth_missing", f"Rows with nothing in {name} were read as true.")
             return 1
         if word not in headers.TRUTH_VALUES and not re.match(NOT, word.upper()):

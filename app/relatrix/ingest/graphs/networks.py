@@ -1,7 +1,6 @@
 """GraphML, GML, OBO and SIF. networkx is slow to load, so each reader imports what it needs."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -23,8 +22,6 @@ from relatrix.ingest.sources.records import records_table
 from relatrix.ingest.sources.upload import Upload
 from relatrix.schemas.files import Reading
 
-warnings.filterwarnings("ignore", "No key type for id")  # GraphML's default is a string, which is what networkx takes
-
 _GML_START = re.compile(r'(?m)^((?:[^"#\n]|"[^"\n]*")*?\bgraph\s*\[)')  # outside quotes and comments
 _OBO_LINKS = ("is_a", "instance_of", "relationship", "disjoint_from", "equivalent_to", "replaced_by")
 _OBO_VALUES = ("name", "namespace", "def", "is_obsolete")
@@ -41,6 +38,7 @@ def read_graphml(upload: Upload, collector: Collector) -> Reading:
         reader.NS_GRAPHML = etree.QName(root).namespace or ""
         for key in root.iter("{*}key"):
             key.set("attr.name", key.get("attr.name") or key.get("id"))
+            key.set("attr.type", key.get("attr.type") if key.get("attr.type") in reader.python_type else "string")
         keys, defaults = reader.find_graphml_keys(root)
 
         def data(element: Any, kind: str) -> dict[str, Any]:

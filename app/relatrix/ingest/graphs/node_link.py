@@ -65,12 +65,12 @@ def _read_nodes(document: Document, path: str, collector: Collector) -> list[str
     numbered = ids >= set(map(str, ends)) or all(type(node) is int for node in given)
     positions = not numbered and all(0 <= end < len(given) for end in ends)
     nodes, names = Nodes(collector), []
-    for position, node in enumerate(given):
+    for node in given:
         node = node if isinstance(node, dict) else {"id": node}
         inner = next((node.pop(key) for key in ("data", "attributes") if isinstance(node.get(key), dict)), {})
         node = inner | node
         keys = ["id", "@id" if positions else "key", "name", "label", *["value"] * isinstance(node.get("value"), str)]
-        names.append(cell(next((node.pop(key) for key in keys if key in node), position)))
+        names.append(cell(next((node.pop(key) for key in keys if key in node), "")))
         nodes.describe(names[-1], node)
     if positions := positions and not any(name_fault(names[end]) for end in ends):
         collector.warn("node_positions", "The links' ends were read as positions in `nodes`, and named after those.")

@@ -14,7 +14,7 @@ from relatrix.schemas.names import clean_name
 
 LABEL, TYPE = "\0label", "\0type"  # which no attribute can be called
 _MEMORY_BYTES, _CELL_BYTES = 2**30, 300  # they wait in memory, because a node's values may come in any order
-_ROLES = {"label": LABEL, "name": LABEL, "lbl": LABEL, "type": TYPE, "labels": TYPE}
+_ROLES = {"label": LABEL, "name": LABEL, "lbl": LABEL, "type": TYPE, "labels": TYPE, "labelv": TYPE}
 
 
 class Nodes:

@@ -72,7 +72,7 @@ def _sniff(head: list[str], format_: str, collector: Collector) -> str:
         return "\t"
     if shares[best[0]] < 0.5 and not (options.filename or "").lower().removesuffix(".gz").endswith(".csv"):
         spaced = _sample(head, Dialect(" ", comment=options.comment))
-        widths = [len(filled(row)) for _, row in spaced if not headers.is_remark(row)]
+        widths = [len(filled(row)) for _, row in spaced if not headers.is_remark(row) and row[0] not in ("%", "!")]
         widths = widths[widths[:1] == [1] :]  # benchmarks start with the number of their rows
         if len(widths) > 1 and min(widths) == max(widths) > 1:
             return " "

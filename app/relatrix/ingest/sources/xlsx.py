@@ -11,7 +11,7 @@ from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
-from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
+from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 from relatrix.ingest.sources.batches import Row
@@ -37,7 +37,9 @@ class _Reader(ExcelReader):  # type: ignore[misc]
 
 class _Parser(WorkSheetParser):  # type: ignore[misc]
     def parse_cell(self, element: Any) -> Any:
-        return super().parse_cell(element), element.find(FORMULA_TAG) is not None and element.get("t") != "str"
+        """Also gives whether the cell is a formula, other than one whose saved value is text, which may be empty."""
+        has_text = element.get("t") == "str" and element.find(VALUE_TAG) is not None
+        return super().parse_cell(element), not has_text and element.find(FORMULA_TAG) is not None
 
 
 def xlsx_sheets(file: BinaryIO) -> Iterator[Sheet]:
