@@ -55,3 +55,9 @@ def test_the_client_takes_python_values_and_checks_all_before_it_sends_any(medic
     with pytest.raises(RelatrixError, match="list of names"):
         medicine.delete_entities("pq")
     assert [fact.subject_label for fact in medicine.facts(object="D1", labels=True)] == ["Salbutamol"]
+
+
+def test_an_export_with_entities_imports_whole(relatrix, medicine, tmp_path):
+    relatrix("export", medicine.name, tmp_path / "all.jsonl", "--entities")
+    relatrix("import", f"{medicine.name}-copy", tmp_path / "all.jsonl")
+    assert relatrix("entities", f"{medicine.name}-copy", "--json") == relatrix("entities", medicine.name, "--json")

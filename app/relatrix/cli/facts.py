@@ -23,6 +23,7 @@ def export(
         ),
     ] = _STANDARD_STREAM,
     format: Annotated[ExportFormat | None, typer.Option(help="By default, the file's ending or else csv.")] = None,
+    entities: Annotated[bool, typer.Option("--entities", help="Labels, types and attributes too, in jsonl.")] = False,
     layout: Annotated[Layout | None, typer.Option(help="Whether a row is a fact or an entity.")] = None,
     type: Annotated[str | None, typer.Option(help="A table of just these entities.")] = None,
     fill: Annotated[bool, typer.Option("--fill", help="A table with its blank cells predicted.")] = False,
@@ -38,14 +39,22 @@ def export(
         raise typer.BadParameter("With no file, --json means --format jsonl. Leave one of them out.")
     if file == _STANDARD_STREAM and format in ("xlsx", "parquet") and sys.stdout.isatty():
         raise typer.BadParameter(f"A terminal cannot show {format}. Name a file.")
-    table: dict[str, Any] = {"layout": layout, "type": type, "fill": fill, "confidence": confidence}
+    wanted: dict[str, Any] = {
+        "entities": entities,
+        "layout": layout,
+        "type": type,
+        "fill": fill,
+        "confidence": confidence,
+    }
     with connected(url, key, as_json) as client:
         if file == _STANDARD_STREAM:
             destination = output.EscapingTerminal() if sys.stdout.isatty() else sys.stdout.buffer
-            client.graph(graph).export(destination, format=format or ("jsonl" if as_json else "csv"), **table)
+            client.graph(graph).export(
+                destination, format=format or ("jsonl" if as_json or entities else "csv"), **wanted
+            )
             return
         with transfer_bar("Exporting", None) as bar:
-            size = client.graph(graph).export(file, format=format, on_progress=bar, **table)
+            size = client.graph(graph).export(file, format=format, on_progress=bar, **wanted)
     output.wrote(file, size, as_json)
 
 

@@ -111,6 +111,7 @@ class Graph:
         destination: File,
         *,
         format: ExportFormat | None = None,
+        entities: bool = False,
         layout: Layout | None = None,
         type: Name | None = None,
         fill: bool = False,
@@ -120,15 +121,22 @@ class Graph:
         """Stream every fact, or a table of entities, to a path or a binary file, and count the bytes.
 
         The file's ending implies `format`, and whatever only a table has implies `layout`.
+        With `entities`, a jsonl file holds the whole graph.
         """
         ending = Path(_files.name_of(destination) or "").suffix.lower().removeprefix(".")
         if not format and ending not in ("", *get_args(ExportFormat)):
             raise invalid(f"Cannot export as .{ending}. Use one of these formats: {', '.join(get_args(ExportFormat))}.")
-        chosen = format or ending or "csv"
+        chosen = format or ending or ("jsonl" if entities else "csv")
         if type is not None or fill or chosen in ("xlsx", "parquet"):
             layout = layout or "table"
-        table = {"layout": layout, "type": type, "fill": fill or None, "confidence": confidence or None}
-        return self._transport.download(f"{self._path}/export", destination, on_progress, format=chosen, **table)
+        wanted = {
+            "entities": entities or None,
+            "layout": layout,
+            "type": type,
+            "fill": fill or None,
+            "confidence": confidence or None,
+        }
+        return self._transport.download(f"{self._path}/export", destination, on_progress, format=chosen, **wanted)
 
     # Entities
 

@@ -19,6 +19,7 @@ MEDIA_TYPES: dict[ExportFormat, str] = {
     "parquet": "application/vnd.apache.parquet",
 }
 _LINES_A_PIECE = 5_000
+_RECORDS_A_PIECE = 500
 _CACHED_NAMES = 50_000
 
 
@@ -27,10 +28,19 @@ def write_facts(format: ExportFormat, facts: Iterable[FactRow], any_false: bool)
     if format == "nt":
         lines = _triples(facts)
     elif format == "jsonl":
-        lines = _json_lines(facts)
+        lines = _json_lines(dict(zip(escapes.HEADER, (*fact[:3], bool(fact[3])), strict=True)) for fact in facts)
     else:
         lines = _table(facts, "," if format == "csv" else "\t", any_false)
-    while piece := list(islice(lines, _LINES_A_PIECE)):
+    return _pieces(lines, _LINES_A_PIECE)
+
+
+def write_records(records: Iterable[object]) -> Iterator[bytes]:
+    """JSON Lines whose lines may be long."""
+    return _pieces(_json_lines(records), _RECORDS_A_PIECE)
+
+
+def _pieces(lines: Iterator[str], at_once: int) -> Iterator[bytes]:
+    while piece := list(islice(lines, at_once)):
         yield ("\n".join(piece) + "\n").encode()
 
 
@@ -45,10 +55,9 @@ def _table(facts: Iterable[FactRow], delimiter: str, any_false: bool) -> Iterato
             yield delimiter.join(cells) if bare else escapes.careful_line(cells, delimiter)
 
 
-def _json_lines(facts: Iterable[FactRow]) -> Iterator[str]:
+def _json_lines(records: Iterable[object]) -> Iterator[str]:
     encode = json.JSONEncoder(ensure_ascii=False).encode
-    for fact in facts:
-        line = encode(dict(zip(escapes.HEADER, (*fact[:3], bool(fact[3])), strict=True)))
+    for line in map(encode, records):
         # Some readers of lines split at these too.
         yield line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
 

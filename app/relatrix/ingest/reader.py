@@ -9,6 +9,7 @@ import numpy as np
 
 from relatrix.ingest import headers
 from relatrix.ingest.collector import Collector, Rows
+from relatrix.ingest.dump import is_dump, read_dump
 from relatrix.ingest.edges.mapping import read_table
 from relatrix.ingest.edges.suspects import check_names
 from relatrix.ingest.graphs import networks, node_link, rdf
@@ -83,6 +84,8 @@ def read_facts(
 def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
     """Unless the options say, a file is facts if it can be read as facts, and a table only if it plainly is one."""
     options, stated = as_facts.options, layout.stated_layout(as_facts.options)
+    if is_dump(upload):
+        return Parsed(as_facts, read_dump(upload, as_facts))
     if upload.format == "sqlite" and stated != "edges":
         return Parsed(as_table, read_entities(upload, [], as_table))
     if stated == "table":

@@ -20,6 +20,7 @@ TABLE_OPTIONS = ("key", "label", "type", "links", "kinds", "prefix", "decimal", 
 class ExportOptions(Parameters):
     format: ExportFormat = "csv"
     layout: Layout = Field(default="edges", description="Whether a row is a fact or an entity.")
+    entities: bool = Field(default=False, description="In jsonl, put entities and declared kinds before the facts.")
     type: Name | None = Field(default=None, description="In a table, only the entities of this type.")
     fill: bool = Field(default=False, description="In a table, predict the blank cells.")
     confidence: bool = Field(default=False, description="With `fill`, add columns of probabilities and intervals.")
@@ -30,6 +31,8 @@ class ExportOptions(Parameters):
             raise ValueError("a table cannot be written as nt; choose csv, tsv, jsonl, xlsx or parquet")
         if self.layout == "edges" and (self.type or self.fill or self.format in ("xlsx", "parquet")):
             raise ValueError("type, fill, xlsx and parquet are for one row an entity; pass layout=table")
+        if self.entities and (self.format, self.layout) != ("jsonl", "edges"):
+            raise ValueError("only JSON Lines holds both entities and facts; pass format=jsonl, and no layout")
         if self.confidence and not self.fill:
             raise ValueError("only filled cells have a confidence; pass fill=true")
         return self

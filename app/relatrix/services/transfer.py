@@ -1,6 +1,7 @@
 """Importing and exporting files."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import BinaryIO
 
 from sqlalchemy import Connection
@@ -9,13 +10,13 @@ from relatrix.engine.entities import Block
 from relatrix.engine.snapshot import Snapshot
 from relatrix.ingest.collector import Described
 from relatrix.ingest.edges.suspects import case_twins
-from relatrix.ingest.export import write_facts
+from relatrix.ingest.export import write_facts, write_records
 from relatrix.ingest.reader import read_facts
 from relatrix.schemas.common import Notice
 from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Written
-from relatrix.schemas.files import ExportFormat, Imported, ImportOptions
-from relatrix.services import facts, loading
+from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
+from relatrix.services import dump, facts, loading
 from relatrix.services.context import Service
 from relatrix.settings import MEGABYTE
 from relatrix.store import attributes, blocks, graphs, names
@@ -117,10 +118,11 @@ def _stored_twins(service: Service, graph: str, arriving: list[str]) -> list[tup
     return [(folded[name.casefold()], name) for name in twins if name in snapshot.ids and in_use[snapshot.ids[name]]]
 
 
-def export(service: Service, graph: str, file_format: ExportFormat) -> Iterator[bytes]:
+def export(service: Service, graph: str, options: ExportOptions) -> Iterator[bytes]:
     """From a snapshot, so a slow download sees one revision and holds no transaction open."""
     snapshot = loading.snapshot(service, loading.head(service, graph))
-    return write_facts(file_format, _named(snapshot), any_false=not snapshot.rows[:, 3].all())
+    statements = write_facts(options.format, _named(snapshot), any_false=not snapshot.rows[:, 3].all())
+    return chain(write_records(dump.records(snapshot)), statements) if options.entities else statements
 
 
 def _named(snapshot: Snapshot) -> Iterator[tuple[str, str, str, bool]]:

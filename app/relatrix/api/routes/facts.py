@@ -79,9 +79,7 @@ def export_facts(graph: Identifier, options: Annotated[ExportOptions, Query()], 
     """Every fact or, with `layout=table`, one row an entity."""
     as_table = options.layout == "table"
     return StreamingResponse(
-        table_export.export_table(service, graph, options)
-        if as_table
-        else transfer.export(service, graph, options.format),
+        table_export.export_table(service, graph, options) if as_table else transfer.export(service, graph, options),
         media_type=MEDIA_TYPES[options.format],
         headers={"Content-Disposition": f'attachment; filename="{graph}.{options.format}"'},
     )
