@@ -142,7 +142,7 @@ def paths(scale: float) -> Verdicts:
             start = time.monotonic()
             api.server.stop()
         seconds = time.monotonic() - start
-        yield seconds <= 10, f"SIGTERM beside 44 of them takes {seconds:.1f} s (at most 10); peak {api.peak:.0f} MB"
+        yield seconds <= 5, f"SIGTERM beside 44 of them takes {seconds:.1f} s (at most 5); peak {api.peak:.0f} MB"
 
 
 def long_names(_: float) -> Verdicts:

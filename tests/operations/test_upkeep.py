@@ -72,6 +72,6 @@ def test_a_write_that_still_waits_at_shutdown_gets_a_problem_and_is_not_stored(s
         server.popen.terminate()
         for write in writes:
             problem(write.result(), 503, "shutting_down")
-    database.execute("ROLLBACK")
     assert server.popen.wait(60) == 0
+    database.execute("ROLLBACK")
     assert not database.execute("SELECT * FROM graphs WHERE name = 'late'").fetchall()

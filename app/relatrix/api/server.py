@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from typing import NoReturn
 
 import uvicorn
 from threadpoolctl import threadpool_limits
@@ -46,7 +47,7 @@ class _Server(uvicorn.Server):
         self._service.database.refuse_commits()  # a second Ctrl-C cuts the drain short
 
 
-def run(settings: Settings) -> None:
+def run(settings: Settings) -> NoReturn:
     logs.configure(settings.log_level)
     memory.share_one_heap()
     with Service.open(settings) as service:
@@ -55,7 +56,6 @@ def run(settings: Settings) -> None:
             raise StartupError(f"With no key, anyone could use a service on {settings.host}. {keys.HOW_TO_MAKE_A_KEY}")
         # Requests bring their own parallelism, and a second maths thread would wait for a core that a job is using.
         threadpool_limits(1)
-        # Uvicorn raises the signal again after its orderly shutdown. Ours must then get its turn too.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         with _listen(settings) as listener, nullcontext() if settings.no_worker else _worker(settings):
             if settings.demo:
@@ -72,8 +72,11 @@ def run(settings: Settings) -> None:
             gc.freeze()  # or a large reply sets off a collection that walks every loaded library, for 0.1 s
             threading.Thread(target=memory.Keeper(service.cache).keep, args=(service.stopping,), daemon=True).start()
             threading.Thread(target=_greet, args=(service, keyed), daemon=True).start()
+            # Uvicorn raises the signal again after its orderly shutdown. Ours must then get its turn too.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
             with suppress(KeyboardInterrupt):
                 _Server(config, service).run([listener])
+    os._exit(0)  # Python would wait for the threads of refused writes, which may be waiting for a lock
 
 
 def _listen(settings: Settings) -> socket.socket:
