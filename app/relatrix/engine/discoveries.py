@@ -2,17 +2,20 @@
 
 from typing import Any
 
+from relatrix.engine.cells import find_cells
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
-from relatrix.schemas.jobs import Discover
+from relatrix.schemas.jobs import CELL_DISCOVERIES, Discover
 from relatrix_models import discovery
 from relatrix_models.control import Control
 
 
 def discover(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Control) -> dict[str, Any]:
+    if request.kind in CELL_DISCOVERIES:
+        return find_cells(snapshot, loaded, request, control)
     view, numbering = View(snapshot, loaded), loaded.numbering
     relation = None
     if request.relation is not None:

@@ -12,6 +12,8 @@ from relatrix.schemas.names import Identifier, Name
 
 JobKind = Literal["train", "extend", "evaluate", "discover", "train_comparator", "import"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Discovery = Literal["duplicates", "missing", "suspect", "blank_cells", "suspect_cells"]
+CELL_DISCOVERIES: tuple[Discovery, ...] = ("blank_cells", "suspect_cells")
 Preset = Literal["auto", "paper"]
 Seed = Annotated[int, Field(ge=0, le=2**32 - 1)]
 UNFINISHED: tuple[JobStatus, ...] = ("queued", "running")
@@ -60,10 +62,20 @@ class Evaluate(Request):
 
 
 class Discover(Request):
-    kind: Literal["duplicates", "missing", "suspect"]
+    kind: Discovery
     relation: Name | None = None
+    attribute: Name | None = Field(default=None, description="For cells: only this attribute.")
+    type: Name | None = Field(default=None, description="For cells: only entities of this type.")
     limit: int = Field(default=100, ge=1, le=limits.DISCOVERIES)
     model_version: Version | None = None
+
+    @model_validator(mode="after")
+    def _fits_kind(self) -> Self:
+        if self.kind in CELL_DISCOVERIES and self.relation is not None:
+            raise ValueError(f"{self.kind} looks at attributes, so give attribute in place of relation")
+        if self.kind not in CELL_DISCOVERIES and (self.attribute, self.type) != (None, None):
+            raise ValueError("attribute and type go with the kinds blank_cells and suspect_cells")
+        return self
 
 
 class CurvePoint(Reply):

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import Connection
 
+from relatrix.engine.cells import require_attribute
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.numbering import Numbering
 from relatrix.schemas.common import Refusal
@@ -38,8 +39,13 @@ def start(service: Service, graph: str, order: Order) -> Job:
     if isinstance(request, Train):
         snapshot = loading.snapshot(service, at)
         check_training(Numbering.of(snapshot).graph(snapshot), train_options(request), memory)
-    elif isinstance(request, Discover) and request.relation is not None:
-        Lookup(loading.snapshot(service, at)).relation(request.relation)
+    elif isinstance(request, Discover):
+        if request.relation is not None:
+            Lookup(loading.snapshot(service, at)).relation(request.relation)
+        if request.type is not None:
+            Lookup(loading.snapshot(service, at)).of_type(request.type)
+        if request.attribute is not None:
+            require_attribute(loading.snapshot(service, at), request.attribute)
     return submission.submit(service, order)
 
 

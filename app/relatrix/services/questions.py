@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from relatrix.engine import checks, equality, hops, queries
+from relatrix.engine import cells, checks, equality, hops, queries
 from relatrix.engine.evidence import Explainer
 from relatrix.engine.ranking import Ranking
 from relatrix.engine.view import View
+from relatrix.schemas.cells import Predict
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.facts import Statement
 from relatrix.schemas.questions import Explanation, Queries, Query, Statements, TermPairs, Verdict
@@ -88,6 +89,12 @@ def explain(service: Service, graph: str, request: Statements) -> Results:
         return verdict if isinstance(verdict, Failure) else explainer.explain(statement, verdict)
 
     results.each(dict(zip(statements, zip(listed, verdicts, strict=True), strict=True)), explained)
+    return results
+
+
+def predict(service: Service, graph: str, request: Predict) -> Results:
+    view, results = loading.view(service, graph, request.model_version), Results()
+    results.together(results.valid(request.cells), partial(cells.predict, view, request), len(request.cells) or 1)
     return results
 
 

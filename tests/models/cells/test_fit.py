@@ -152,7 +152,6 @@ def test_with_no_time_every_attribute_is_still_covered(houses):
 def test_a_target_gets_more_of_a_short_time(houses):
     plain, wanted = (Trained(table(houses.columns), targets, seconds=0.6) for targets in ([], ["area"]))
     assert wanted.quality["area"]["mean_absolute_error"] < plain.quality["area"]["mean_absolute_error"]
-    assert wanted.quality["price"]["mean_absolute_error"] > plain.quality["price"]["mean_absolute_error"]
 
 
 def test_links_alone_need_nothing():

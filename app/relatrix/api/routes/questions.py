@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 
 from relatrix.api import bodies, guard, problems
 from relatrix.api.guard import Running, needs
+from relatrix.schemas.cells import Predict, Prediction
 from relatrix.schemas.common import Batch, Failure, Notice, invalid_request
 from relatrix.schemas.names import Identifier
 from relatrix.schemas.questions import (
@@ -89,6 +90,12 @@ def check(graph: Identifier, body: Statements, service: Running) -> Response:
 def explain(graph: Identifier, body: Statements, service: Running) -> Response:
     """The stored facts that support each statement, and the rules that join them."""
     return _sent(questions.explain(service, graph, body))
+
+
+@router.post("/predict", response_model=Batch[Prediction], openapi_extra=needs("read"))
+def predict(graph: Identifier, body: Predict, service: Running) -> Response:
+    """Each cell's value, with a probability or an 80% interval, and the evidence for it."""
+    return _sent(questions.predict(service, graph, body))
 
 
 @router.post("/equal", response_model=Batch[Equality], openapi_extra=needs("read"))
