@@ -23,6 +23,7 @@ from relatrix_models.data.graph import Graph, Ids
 from relatrix_models.embedding.mre import Embedding
 
 _CORES = 1.4  # planned for. Two are assumed, and what is left over allows for a slower machine.
+_BOOSTING_SHARE = 0.75  # of an attribute's time, so that some is left for the other models
 _FEWEST_ROWS = 8
 _TARGET, _HAS_BLANKS = 20, 3  # claims on the time, beside 1 for an attribute that only needs checking
 _NAMES_SHOWN = 8
@@ -81,13 +82,14 @@ class _Clock:
 
     def __init__(self, name: str, end: float, share: float, control: Control) -> None:
         now = time.monotonic()
-        self._name, self._control, self._deadline = name, control, now + (end - now) * share
+        self._name, self._control, self._start, self._seconds = name, control, now, (end - now) * share
         self.ran_out = False
 
     def go_on(self, done: float) -> bool:
         self._control.report(Progress(min(done, 1), f"learning {self._name}"))
-        self.ran_out |= time.monotonic() > self._deadline
-        return not self.ran_out
+        in_time = time.monotonic() - self._start <= self._seconds * (_BOOSTING_SHARE if done < 1 else 1)
+        self.ran_out |= not in_time
+        return bool(in_time)
 
 
 def _learn(sheet: Sheet, task: _Task, plan: Plan, seed: int, pool: Executor, clock: _Clock) -> training.Learned:

@@ -52,11 +52,11 @@ class Plan:
         learned = self.rows * _COPIES * (self.folds - 1) / self.folds
         trees = (self.variants * self.rounds if rounds is None else rounds) * (self.outputs if self.outputs > 2 else 1)
         read = min(self.width, 6 * self.width**0.25) if self.width < 54 else 0.3 * self.width
-        tree = 4e-5 + self.leaves * (5e-6 + 6e-7 * read) + learned * (3e-8 + 2.5e-9 * read)
-        forest = self.forest * (self.forest_leaves * (5e-6 + 6e-7 * read) + learned * 2e-7) * (self.outputs > 1)
-        judging = min(max(self.rows * _COPIES, min(4 * self.rows, 3000)), MOST_JUDGED) * trees * 6e-8
+        tree = 4e-5 + self.leaves * (5e-6 + 6e-7 * read) + learned * (7e-8 + 6e-9 * read)
+        forest = self.forest * (self.forest_leaves * (5e-6 + 6e-7 * read) + learned * 3e-7) * (self.outputs > 1)
+        judging = min(max(self.rows * _COPIES, min(4 * self.rows, 3000)), MOST_JUDGED) * trees * 1e-7
         side = self.centres + self.width
-        kernel = (4e-3 + 1e-9 * side**3 + self.kernel_rows * side * (2e-8 + 5e-11 * side)) if self.centres else 0
+        kernel = (4e-3 + 1e-9 * side**3 + self.kernel_rows * side * (3e-8 + 6e-11 * side)) if self.centres else 0
         reading = size.width * (3e-5 + self.rows * 1e-7) + size.votes * (3e-3 + size.rows * 5e-7)
         binning = self.variants * (2e-3 + self.width * (3e-5 + learned * 1e-7))
         return 0.02 + self.folds * (trees * tree + forest + reading + binning) + judging + (2 * self.folds + 3) * kernel

@@ -1,0 +1,18 @@
+from tests.support.calls import ok
+
+
+def test_cells_are_predicted_by_label_and_searched(relatrix, sqlite_server, graph):
+    rows = [{"name": f"r{n}", "label": f"Row {n}", "attributes": {"side": n, "rim": 4 * n}} for n in range(40)]
+    rows[20]["attributes"]["rim"], rows[30]["attributes"]["rim"] = None, 1200
+    ok(sqlite_server.http.post(f"/v1/graphs/{graph}/entities", json={"entities": rows}))
+    relatrix("train", graph)
+
+    value = relatrix("predict", graph, "Row 20", "rim", "--json")["value"]
+    assert 76 <= value <= 84
+    shown = relatrix("predict", graph, "Row 20", "rim").stdout
+    assert f"rim of Row 20 [r20]: {value} (80% between" in shown
+    assert "side is 20." in shown
+    assert "Did you mean 'rim'?" in relatrix("predict", graph, "r20", "rims", code=1).stderr
+    first = relatrix("discover", graph, "suspect_cells", "--attribute", "rim").stdout.splitlines()[2]
+    assert first.split()[:4] == ["Row", "30", "[r30]", "rim"]
+    assert "1200" in first
