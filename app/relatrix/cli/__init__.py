@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from relatrix import __version__
-from relatrix.cli import entities, facts, importing, jobs, learning, models, questions, reproduce, server
+from relatrix.cli import cells, entities, facts, importing, jobs, learning, models, questions, reproduce, server
 
 app = typer.Typer(
     name="relatrix",
@@ -49,6 +49,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "ask": questions.ask,
         "check": questions.check,
         "explain": questions.explain,
+        "predict": cells.predict,
         "equal": questions.equal,
         "discover": learning.discover,
     },

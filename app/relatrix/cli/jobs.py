@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from relatrix.cli import options, output
+from relatrix.cli import cells, options, output
 from relatrix.cli.running import await_job, connected
 from relatrix.client import DEFAULT_URL, Client
-from relatrix.schemas.jobs import UNFINISHED, Job, JobStatus
+from relatrix.schemas.jobs import CELL_DISCOVERIES, UNFINISHED, Job, JobStatus
 
 _MEASURES = {"mrr": "MRR", "hits_at_1": "Hits@1", "hits_at_3": "Hits@3", "hits_at_10": "Hits@10"}
 
@@ -53,6 +53,8 @@ def show(client: Client, job: Job, wait: bool, as_json: bool) -> None:
         _show_model(job.result)
     elif job.kind == "evaluate":
         _show_evaluation(job.result)
+    elif job.kind == "discover" and job.result["kind"] in CELL_DISCOVERIES:
+        cells.show_found(job.result)
     elif job.kind == "discover":
         _show_findings(job.result["items"])
     else:

@@ -9,7 +9,7 @@ from relatrix.cli import jobs, options
 from relatrix.cli.reading import read_local_facts, reads_files
 from relatrix.cli.running import connected
 from relatrix.client import DEFAULT_URL
-from relatrix.schemas.jobs import Preset
+from relatrix.schemas.jobs import Discovery, Preset
 
 
 def _model_option(help: str, *flags: str) -> Any:
@@ -106,10 +106,10 @@ def evaluate(
 
 def discover(
     graph: options.GraphName,
-    kind: Annotated[
-        Literal["missing", "suspect", "duplicates"], typer.Argument(metavar="KIND", help="What to look for.")
-    ],
+    kind: Annotated[Discovery, typer.Argument(metavar="KIND", help="What to look for.")],
     relation: Annotated[str | None, typer.Option("--relation", "-r", help="Only this relation.")] = None,
+    attribute: Annotated[str | None, typer.Option(help="For cells: only this attribute.")] = None,
+    type: Annotated[str | None, typer.Option(help="For cells: only entities of this type.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", help="How many to find.")] = 20,
     model_version: options.Pin = None,
     wait: options.Wait = True,
@@ -117,9 +117,15 @@ def discover(
     key: options.Key = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Search the graph for missing facts, suspect facts or duplicates."""
+    """Search the graph for missing or suspect facts, duplicates, or blank or suspect cells."""
     with connected(url, key, as_json) as client:
         job = client.graph(graph).discover(
-            kind, relation=relation, limit=limit, model_version=model_version, wait=False
+            kind,
+            relation=relation,
+            attribute=attribute,
+            type=type,
+            limit=limit,
+            model_version=model_version,
+            wait=False,
         )
         jobs.show(client, job, wait, as_json)

@@ -24,6 +24,7 @@ from relatrix.client._inputs import (
 )
 from relatrix.client._transport import R, Transport
 from relatrix.schemas import limits
+from relatrix.schemas.cells import KnownCell, Prediction
 from relatrix.schemas.common import Batch, Failure, Page
 from relatrix.schemas.entities import (
     Attribute,
@@ -36,7 +37,7 @@ from relatrix.schemas.entities import (
 )
 from relatrix.schemas.facts import Declared, Deleted, Fact, GraphSummary, Kind, Relation, Written
 from relatrix.schemas.files import ExportFormat, Imported, Layout
-from relatrix.schemas.jobs import Job, ModelVersion
+from relatrix.schemas.jobs import Discovery, Job, ModelVersion
 from relatrix.schemas.questions import Answers, Equality, Explanation, Verdict
 
 
@@ -207,15 +208,18 @@ class Graph:
 
     def discover(
         self,
-        kind: Literal["duplicates", "missing", "suspect"],
+        kind: Discovery,
         *,
         relation: Name | None = None,
+        attribute: Name | None = None,
+        type: Name | None = None,
         limit: int = 100,
         model_version: int | None = None,
         **job: Unpack[_jobs.JobOptions],
     ) -> Job:
         body = {"kind": kind, "relation": relation, "limit": limit, "model_version": model_version}
-        return self._start("discover", body, **job)
+        narrowed = {name: one for name, one in (("attribute", attribute), ("type", type)) if one is not None}
+        return self._start("discover", body | narrowed, **job)
 
     def models(self) -> Iterator[ModelVersion]:
         return self._transport.pages(Page[ModelVersion], f"{self._path}/models")
@@ -260,6 +264,20 @@ class Graph:
         """As `check`, with the stored facts that support each statement."""
         items, path = (fields(fact, SLOTS) for fact in facts), f"{self._path}/explain"
         return self._transport.batch(Batch[Explanation], path, "facts", items, prior=prior, model_version=model_version)
+
+    def predict(
+        self,
+        cells: Iterable[tuple[Name, Name] | Mapping[str, Any]],
+        *,
+        known: KnownCell = "first",
+        evidence: bool = True,
+        model_version: int | None = None,
+    ) -> list[Prediction | Failure]:
+        """The value of each `(entity, attribute)`. `known="ranked"` predicts even those that are stored."""
+        items, path = (fields(cell, ("entity", "attribute")) for cell in cells), f"{self._path}/predict"
+        return self._transport.batch(
+            Batch[Prediction], path, "cells", items, known=known, evidence=evidence, model_version=model_version
+        )
 
     def equal(
         self, pairs: Iterable[tuple[Term | Name, Term | Name] | Mapping[str, Any]], *, model_version: int | None = None
