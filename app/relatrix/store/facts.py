@@ -92,6 +92,6 @@ def _for_each_row(connection: Connection, sql: str, rows: Rows) -> int:
     return int(cursor.rowcount)
 
 
-def _with_arrays(connection: Connection, sql: str, rows: Rows) -> CursorResult[Any]:
+def _with_arrays(connection: Connection, sql: str, rows: Rows) -> CursorResult[*tuple[Any, ...]]:
     arrays = tuple("{" + ",".join(map(str, column)) + "}" for column in rows.T.tolist())
     return connection.exec_driver_sql(sql, arrays)

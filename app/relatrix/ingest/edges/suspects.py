@@ -78,9 +78,9 @@ def check_numbering(layout: Layout, collector: Collector) -> None:
     for rows in collector.chunks():
         rows = rows[::2] if collector.options.both_ways else rows
         sides[0, rows[:, 0]] = sides[1, rows[:, 2]] = True
-    shared = [name for name in compress(collector.names, sides.all(axis=0)) if declared or name.isdigit()]
+    shared = [name for name in compress(collector.names, sides[0] & sides[1]) if declared or name.isdigit()]
     kinds = [re.sub(r"(?i)[\W_]*id$", "", end) for end in ends] if any(ends) else ["A", "B"]
-    remedy = "prefixes=" + ",".join(kind and f"{kind}:" for kind in (spaces if declared else kinds))
+    remedy = "`prefixes={},{}`.".format(*(kind and f"{kind}:" for kind in (spaces if declared else kinds)))
     if declared and shared:
         raise ambiguous(f"the header names two id spaces, and both have {shown(shared[0])}. Pass {remedy}")
     if declared:

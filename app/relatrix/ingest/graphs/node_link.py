@@ -67,8 +67,8 @@ def _read_nodes(document: Document, path: str, collector: Collector) -> list[str
     nodes, names = Nodes(collector), []
     for node in given:
         node = node if isinstance(node, dict) else {"id": node}
-        inner = next((node.pop(key) for key in ("data", "attributes") if isinstance(node.get(key), dict)), {})
-        node = inner | node
+        for wrapping in ("data", "attributes"):
+            node = node.pop(wrapping) | node if isinstance(node.get(wrapping), dict) else node
         keys = ["id", "@id" if positions else "key", "name", "label", *["value"] * isinstance(node.get("value"), str)]
         names.append(cell(next((node.pop(key) for key in keys if key in node), "")))
         nodes.describe(names[-1], node)
