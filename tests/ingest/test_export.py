@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from relatrix.ingest.export import MEDIA_TYPES, write_facts
+from relatrix.ingest.export import write_facts
 from relatrix.schemas.names import clean_name
+
+FORMATS = ("csv", "tsv", "jsonl", "nt")  # the others hold tables of entities
 
 FORMULAS = ["+3", "=1+1", "-x", "@home", '=HYPERLINK("a","b")', "＝1"]
 AWKWARD = [
@@ -49,11 +51,11 @@ names = st.sampled_from(AWKWARD) | (st.text("a'\"=+#,;\t\r\n :", max_size=6) | s
 @given(st.dictionaries(st.tuples(names, names, names), st.booleans(), max_size=6))
 def test_any_facts_round_trip(read, facts):
     rows = [(*fact, holds) for fact, holds in facts.items()]
-    for format_ in MEDIA_TYPES:
+    for format_ in FORMATS:
         assert read(export(format_, rows), f"export.{format_}").rows == rows
 
 
-@pytest.mark.parametrize("format_", MEDIA_TYPES)
+@pytest.mark.parametrize("format_", FORMATS)
 @pytest.mark.parametrize("holds", [True, False])
 def test_awkward_names_round_trip_in_every_slot_without_a_filename(read, format_, holds):
     awkward = [("subject", "relation", "object", holds), ("s", "Predicate", "o", True), ("---", "---", "---", True)]
