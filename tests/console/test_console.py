@@ -77,7 +77,7 @@ def test_a_refused_file_is_settled_by_an_option(page, api, graph):
     expect(page.get_by_role("alert")).to_contain_text(re.compile("line 3", re.IGNORECASE))
     expect(button(page, "Import")).to_have_count(0)
     offered = page.locator("form [name]").evaluate_all("all => all.map(control => control.name)")
-    assert {*offered, "filename", "dry_run"} == set(ImportOptions.model_fields)
+    assert {*offered, "filename", "dry_run", "background"} == set(ImportOptions.model_fields)
     page.get_by_label("skip the row").check()
     button(page, "Import").click()
     expect(page.get_by_role("main")).to_contain_text("Imported into")

@@ -60,6 +60,7 @@ def test_edges_keep_their_direction_and_nodes_become_entities(read, filename, na
         "2": ("Café", None, {}),
         "3": (None, None, {}),
     }
+    assert result.reading.entities == 3
     assert (result.reading.ignored_columns, list(result.warnings)) == (["weight"], ["undirected"])
 
 

@@ -67,6 +67,7 @@ class Collector(AbstractContextManager["Collector"]):
         self.first_types: dict[str, str] = {}  # of each table's first rows, to compare with the graph's
         self.bad_rows: list[BadRow] = []
         self.skipped = 0
+        self.nodes = 0  # the entities that a graph file describes
         self._ids = _Ids()
         self.names = self._ids.names  # including those of rows that were then left out
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115

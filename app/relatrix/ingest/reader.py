@@ -51,11 +51,9 @@ class Parsed:
         if self.is_empty:
             collector.warn("no_facts", "The file holds no facts, so nothing was stored.")
         check_names(names, uses[uses > 0], collector)
-        reading.skipped, reading.bad_rows, reading.warnings = (
-            collector.skipped,
-            collector.bad_rows,
-            collector.warnings(),
-        )
+        reading.skipped, reading.bad_rows = collector.skipped, collector.bad_rows
+        reading.warnings = collector.warnings()
+        reading.entities = reading.entities or collector.nodes
         first = next(self.chunks(), np.empty(0))[:_PREVIEW_FACTS].tolist()
         reading.preview = [Fact(subject=names[s], relation=names[r], object=names[o], holds=h) for s, r, o, h in first]
 

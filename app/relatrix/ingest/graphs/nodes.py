@@ -73,6 +73,7 @@ class Nodes:
                 for field, cells in self._fields.items()
             }
             labels, types = columns.pop(LABEL, None), columns.pop(TYPE, None)
+            self._collector.nodes = len(rows)
             self._collector.entities.append([Described(list(rows), columns, labels, types)])
 
     def _fits(self, field: str, value: Any) -> bool:

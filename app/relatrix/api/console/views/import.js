@@ -79,10 +79,20 @@ function readingOptions() {
     ui.field("Missing", text("missing", ""), "Texts that mean no value: NULL,NA"),
     ui.field("Split", text("split", ""), "What separates a list in a cell"),
     ui.field("Base", text("base", "For relative IRIs in RDF")),
+    ui.field("Layout", choice("layout", { edges: "edges: a row is a fact", table: "table: a row is an entity" })),
+    ui.field("Key", text("key"), "The column that names each entity"),
+    ui.field("Label", text("label"), "The column to show each entity by"),
+    ui.field("Type", text("type")),
+    ui.field("Links", text("links", ""), "Where cells name other entities: A,B"),
+    ui.field("Kinds", text("kinds"), "Such as zip:category,note:text"),
+    ui.field("Prefix", text("prefix", ""), "Before each key"),
+    ui.field("Decimal", choice("decimal", each(["point", "comma"]))),
+    ui.field("Dates", choice("dates", each(["day_first", "month_first"]))),
   ];
   const switches = ui.row(
     ui.checkbox("On error, skip the row", { name: "on_error", value: "skip" }),
     ui.checkbox("Keep RDF literals", { name: "literals", value: "keep" }),
+    ui.checkbox("Leave out nodes' attributes", { name: "attributes", value: "false" }),
     ui.checkbox("Both ways", { name: "both_ways", value: "true" }),
     ui.checkbox("Unwrap names", { name: "unwrap", value: "true" }),
     ui.checkbox("Flatten OWL restrictions", { name: "restrictions", value: "flatten" }),
@@ -93,6 +103,7 @@ function readingOptions() {
 const warnings = (report) => report.warnings.map((warning) => ui.notice("warn", warning.detail));
 
 const tally = (report) =>
+  (report.entities ? `${count(report.entities, "entity", "entities")}, ` : "") +
   `${count(report.added - report.changed, "new fact")}, ` +
   (report.changed ? `${report.changed.toLocaleString("en")} turned true or false, ` : "") +
   `${report.existing.toLocaleString("en")} already stored or repeated, ` +
