@@ -61,8 +61,9 @@ def test_spellings_of_dates(read, cells):
 
 
 def test_times(read):
-    result = read(column("1/31/2024 12:05 AM", "2/1/2024 3:00:09 pm", "2024-03-01T10:00:00Z"))
+    result = read(column("1/31/2024 12:05 AM", "2/1/2024 3:00:09 pm", "2024-03-01 10:00:00Z"))
     assert values(result) == ["2024-01-31T00:05:00", "2024-02-01T15:00:09", "2024-03-01T10:00:00+00:00"]
+    assert values(read(column("2024-03-01 10:00:00"))) == ["2024-03-01T10:00:00"]
 
 
 @pytest.mark.parametrize(
@@ -142,6 +143,12 @@ def test_a_column_with_many_texts_is_no_number_and_says_so(read):
     result = read(column(*["1", "2", "3", "4+"] * 5))
     assert result.kinds == {"v": "category"}
     assert "'4+' on line 5" in result.warnings["mixed_column"]
+
+
+def test_likely_mistakes_are_pointed_out(read):
+    assert "'Oslo' and 'oslo.'" in read(column("Oslo", "oslo.", "Rome")).warnings["similar_values"]
+    assert "'joined'" in read(column("45168", "45200", name="joined")).warnings["dates_as_numbers"]
+    assert not read(column("45168", "45200", name="salary")).warnings
 
 
 def test_na_among_words(read):

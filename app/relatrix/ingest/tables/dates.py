@@ -38,6 +38,7 @@ def read(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
     if pc.all(pc.match_substring_regex(cells, _ISO)).as_py():
         with suppress(pa.ArrowInvalid):  # such as the 30th of February
             pc.cast(cells, pa.timestamp("us"))
+            cells = pc.replace_substring(cells, " ", "T")
             return cells, cells
     distinct = pc.unique(cells.filter(pc.match_substring_regex(cells, _ALIKE)))
     readings = [_both_ways(text) for text in distinct.to_pylist()]
@@ -58,7 +59,7 @@ def _both_ways(text: str) -> tuple[str | None, str | None]:
         return _iso(part, part["either"], part["other"]), _iso(part, part["other"], part["either"])
     date = _iso(part, part["day"], part["month"])
     if date and re.match(_ISO, text):
-        return text, text
+        date = text.replace(" ", "T")
     return date, date
 
 

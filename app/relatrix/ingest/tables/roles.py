@@ -1,6 +1,7 @@
 """Reading one wide table: which column is the key, which the label, and what the others hold."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
@@ -153,6 +154,8 @@ def _spell(
         if column.role == "attribute":
             stated = head._replace(kind=chosen.get(column.place, head.kind))
             column.spelling = speller.spelling(kinds[column.place], survey, stated)
+            if exported and column.spelling.kind == "date":
+                column.spelling = replace(column.spelling, plain=True)
         elif column.role in ("label", "link") and not exported:
             column.spelling = Spelling("text", blanks=speller.blanks(column.name, survey))
 

@@ -1,6 +1,7 @@
 """A column's kind and spelling, decided from its survey, and its cells as values."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,9 @@ from relatrix.values import kinds
 
 DECIMALS = ("point", "comma")
 DATE_ORDERS = ("day_first", "month_first")
+_ISO_DAY = r"^\d{4}-\d\d-\d\d(?:$|[T ]\d\d:\d\d[-+:.\dZ]*$)"
 _FLAGS = {"0", "1", "0.0", "1.0"}
+_DAYS = [(10_000, 60_000), (19_000_000, 21_000_000)]  # as a spreadsheet counts them, and as in 20240131
 _FEW = 20  # in so few rows, a count may happen to stay under 2
 
 
@@ -45,7 +48,10 @@ class Spelling:
         """Numbers, ISO dates or texts. Null where a cell is blank, or is not of the kind."""
         texts = self.filled(cells)
         if self.kind == "date":
-            return dates.read(texts)[self.way]
+            values = dates.read(texts)[self.way]
+            if self.plain:  # ISO dates stay as they are written
+                return pc.if_else(pc.and_(values.is_valid(), pc.match_substring_regex(texts, _ISO_DAY)), texts, values)
+            return values
         if self.form == pa.bool_():
             return pc.cast(texts, self.form)
         if self.kind != "number" and self.form is None:
@@ -108,18 +114,20 @@ class Speller:
             return Spelling(kind, self._date_order(name, survey.dates), NO_NUMBER)
         if kind == "number":
             self._check_units(name, survey)
-            if names_a_date(name) and survey.filled:
+            if names_a_date(name) and any(low < survey.totals[0] / max(survey.filled, 1) < high for low, high in _DAYS):
                 detail = f"The column {shown(name)} was read as numbers. If they stand for dates, save them as dates."
                 self._collector.warn(f"dates_as_numbers {name}", detail)
             way = self._decimal(name, survey)
             return Spelling(kind, way, NO_NUMBER, survey.plain and way == 0, pa.int64() if survey.whole[way] else None)
-        typed = survey.typed == survey.filled
+        typed = survey.typed == survey.filled > 0
         truths = {"true", "false", "0", "1"} if stated.boolean else {"true", "false"}
         if (typed or stated.boolean) and survey.levels and survey.levels <= truths:
             return Spelling(kind, form=pa.bool_())
         numeric = typed and stated.kind and survey.plain and not names_a_code(name)
         if kind == "category" and (numeric or (are_flags(survey) and not stated.kind)):
             return Spelling(kind, 0, NO_NUMBER, True, pa.int64() if survey.whole[0] else pa.float64())
+        if kind == "category":
+            self._note_twins(name, survey)
         return Spelling(kind, blanks=() if stated.textual else self.blanks(name, survey))
 
     def blanks(self, name: str, survey: Survey) -> tuple[str, ...]:
@@ -174,6 +182,14 @@ class Speller:
             one, other = sorted(units.values())[:2]
             cause = f"the column {shown(name)} has {shown(other.text)}, in another unit than {_at(one)}"
             raise ambiguous(f"{cause}. Use one unit, or pass kinds={name}:text.", other.line)
+
+    def _note_twins(self, name: str, survey: Survey) -> None:
+        first: dict[str, str] = {}
+        for level in sorted(survey.levels or ()):
+            folded = " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
+            if len(folded) > 1 and (twin := first.setdefault(folded, level)) != level:
+                detail = f"The column {shown(name)} has both {shown(twin)} and {shown(level)}, which stay two values."
+                self._collector.warn(f"similar_values {name}", detail)
 
     def _note_short_years(self, name: str, survey: Survey) -> None:
         cell = survey.dates.first
