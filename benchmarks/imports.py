@@ -10,7 +10,7 @@ import argparse
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -22,6 +22,8 @@ import psycopg
 from benchmarks.harness import server
 from tests.support.calls import ok
 from tests.support.processes import Server, postgresql_database
+
+Check = Callable[[list[str], int, Path], bool]
 
 TIME_LIMIT = 3.0
 MEMORY_LIMIT = 2.0
@@ -80,7 +82,7 @@ def upload(started: Server, path: Path, rows: int) -> float:
     with path.open("rb") as file:
         start = time.perf_counter()
         reply = ok(started.http.post("/v1/graphs/large/imports", params={"filename": path.name}, content=file))
-    assert reply["added"] == rows, reply
+    assert rows in (reply["added"], reply["entities"]), reply
     return time.perf_counter() - start
 
 
@@ -100,9 +102,17 @@ def within_time(databases: list[str], count: int, folder: Path) -> bool:
     rows = triples(count, ENTITIES)
     path = write_csv(folder / "timed.csv", rows)
     numbered = list(zip(*rows.T.tolist(), strict=True))
+    drivers = {
+        "sqlite": lambda: sqlite_seconds(numbered, folder / "raw.db"),
+        "postgresql": lambda: postgresql_seconds(numbered),
+    }
+    return beside_drivers(databases, drivers, path, count)
+
+
+def beside_drivers(databases: list[str], drivers: dict[str, Callable[[], float]], path: Path, count: int) -> bool:
     ratios = []
     for database in databases:
-        raw = sqlite_seconds(numbered, folder / "raw.db") if database == "sqlite" else postgresql_seconds(numbered)
+        raw = drivers[database]()
         with fresh_server(database) as started:
             ours = upload(started, path, count)
         ratios.append(ours / raw)
@@ -116,7 +126,11 @@ def within_memory(databases: list[str], count: int, folder: Path) -> bool:
         rows: write_csv(folder / f"{rows}.csv", triples(rows, max(count // 10, 100)))
         for rows in (count, GROWTH * count)
     }
-    ratios = []
+    return as_files_grow(databases, files)
+
+
+def as_files_grow(databases: list[str], files: dict[int, Path]) -> bool:
+    ratios, count = [], min(files)
     for database in databases:
         small, large = (peak_megabytes(database, path, rows) for rows, path in files.items())
         ratios.append(large / small)
@@ -128,8 +142,8 @@ def within_memory(databases: list[str], count: int, folder: Path) -> bool:
     return max(ratios) <= MEMORY_LIMIT
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def main(description: str | None, within_time: Check, within_memory: Check) -> int:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=1_000_000, help="rows of the timed import")
     parser.add_argument("--memory-rows", type=int, default=300_000, help="rows of the smaller file for memory")
     parser.add_argument("--database", choices=DATABASES, help="default: both")
@@ -144,4 +158,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__doc__, within_time, within_memory))

@@ -1,10 +1,11 @@
 import csv
 import io
+import random
 
 import openpyxl
 import pytest
 
-from tests.support.calls import finished, ok, post_facts, problem
+from tests.support.calls import finished, ok, post_facts, problem, run_job
 from tests.support.processes import Server, Worker, wait_for
 
 PEOPLE = "id,name,age,zip,boss\n1,Ann,31,01067,\n2,Bo,45,10115,1\n3,Cy,NA,01067,1\n"
@@ -12,7 +13,7 @@ AWKWARD = [
     {"name": "=a", "label": "'=b", "type": "T;U", "attributes": {"name": "NA", "code": "12", "zip": 7, "a:int": "x"}},
     {"name": "007", "attributes": {"note": '=1+1\n"q",\t_x0041_\x01!', "ok": True, "size": 1.234, "day": "2024-02-01"}},
     {"name": "# c", "type": "T;U", "attributes": {"code": "13", "size": -2.5, "=sum": "@x", "ok": False, "mark": "-"}},
-    {"name": "Total"},
+    {"name": "Total", "attributes": {"day": "2024-02-01 10:00Z", "source": "a", "target": "b"}},
 ]
 
 
@@ -71,6 +72,28 @@ def test_text_stays_text_in_a_spreadsheet(sqlite_server, graph):
     assert problem(export(http, graph, type="T"), 404, "unknown_name")["suggestions"] == ["T;U"]
     problem(export(http, graph, format="nt"), 422, "invalid_request")
     problem(export(http, graph, layout="edges", format="xlsx"), 422, "invalid_request")
+
+
+def test_a_filled_export(sqlite_server, graph):
+    http, draw = sqlite_server.http, random.Random(0)
+    rows = [f"{'small' if size < 50 else 'large'},{size},{2 * size}" for size in draw.choices(range(100), k=200)]
+    ok(upload(http, graph, "\n".join(["class,size,mass", ",10,20", "large,80,", *rows]), layout="table"))
+    problem(export(http, graph, fill=True), 409, "no_model")
+    run_job(http, f"/v1/graphs/{graph}/train")
+    sheet = openpyxl.load_workbook(io.BytesIO(export(http, graph, format="xlsx", fill=True).content)).active
+    assert (sheet["D2"].value, sheet["F3"].value) == ("small", pytest.approx(160, abs=10))
+    marked = {
+        cell.coordinate: cell.comment.text for row in sheet for cell in row if cell.comment or cell.fill.fill_type
+    }
+    assert marked.keys() == {"D2", "F3"}
+    assert "Probability 0." in marked["D2"]
+    assert "80% interval" in marked["F3"]
+    sure = export(http, graph, fill=True, confidence=True)
+    first, second, third, *_ = csv.DictReader(io.StringIO(sure.text))
+    assert float(first["class:probability"]) > 0.8
+    assert float(second["mass:low"]) <= float(second["mass"]) <= float(second["mass:high"])
+    assert not third["class:probability"]
+    assert len(ok(upload(http, f"{graph}-copy", sure.content))["ignored_columns"]) == 5
 
 
 def test_an_import_as_a_job(http, graph):

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from relatrix import __version__
-from relatrix.cli import cells, entities, facts, importing, jobs, learning, models, questions, reproduce, server
+from relatrix.cli import cells, entities, facts, fill, importing, jobs, learning, models, questions, reproduce, server
 
 app = typer.Typer(
     name="relatrix",
@@ -36,6 +36,7 @@ def _relatrix(
 
 
 _PANELS: dict[str, dict[str, Callable[..., None]]] = {
+    "With no service": {"fill": fill.fill},
     "Facts": {"import": importing.import_file, "export": facts.export, "graphs": facts.graphs},
     "Entities": {"entities": entities.entities, "entity": entities.entity, "attributes": entities.attributes},
     "Learning": {

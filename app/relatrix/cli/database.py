@@ -89,7 +89,7 @@ def _copy_table(
     parts += [f"PRIMARY KEY ({_names(key)})"] if key else []
     for foreign in inspector.get_foreign_keys(name, schema):
         elsewhere = foreign["referred_schema"] not in (schema, schema or connection.dialect.default_schema_name)
-        parent = ".".join(filter(None, [elsewhere and foreign["referred_schema"], foreign["referred_table"]]))
+        parent = f"{foreign['referred_schema']}." * elsewhere + foreign["referred_table"]
         here, there = _names(foreign["constrained_columns"]), _names(foreign["referred_columns"])
         parts.append(f"FOREIGN KEY ({here}) REFERENCES {quoted(parent)} ({there})")
     copy.execute(f"CREATE TABLE main.{quoted(name)} ({', '.join(parts)})")

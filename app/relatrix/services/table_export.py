@@ -8,12 +8,14 @@ from typing import BinaryIO, cast
 import numpy as np
 from rapidfuzz import process
 
+from relatrix.engine.cells import blank_values
 from relatrix.engine.columns import StoredColumn
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.ingest.sources.text import blocks
 from relatrix.ingest.tables import export, headings
 from relatrix.ingest.tables.export import Chunk, Field
+from relatrix.ingest.tables.marks import Prediction
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.files import ExportOptions
 from relatrix.services import admission, loading
@@ -28,8 +30,8 @@ def export_table(service: Service, graph: str, options: ExportOptions) -> Iterat
     if options.fill:
         if (view := loading.view(service, graph, None)).loaded is None:
             raise admission.no_model()
-        raise Refusal(422, "invalid_option", "This model predicts no cells.")
-    view = View(loading.snapshot(service, loading.head(service, graph)), None)
+    else:
+        view = View(loading.snapshot(service, loading.head(service, graph)), None)
     table = _Table(view, options)
     if options.format == "xlsx":
         export.check_sheet(len(table.ids), len(table.fields))
@@ -74,7 +76,15 @@ class _Table:
 
     def _cells(self, column: StoredColumn, ids: Ids) -> Chunk:
         stored = column.given(ids)
-        return [stored]
+        if not self._options.fill or column.kind == "text":
+            return [stored]
+        filled = blank_values(self._view, column.name, ids)
+        cells = [Prediction(*one) if one else value for value, one in zip(stored, filled, strict=True)]
+        if not self._options.confidence:
+            return [cells]
+        if column.kind == "category":
+            return [cells, [one.probability if one else None for one in filled]]
+        return [cells, *([one.interval[end] if one and one.interval else None for one in filled] for end in (0, 1))]
 
 
 def _rows(snapshot: Snapshot, type_name: str | None) -> Ids:

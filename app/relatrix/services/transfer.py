@@ -48,7 +48,8 @@ def import_file(
         def reply(written: Written) -> Imported:
             detail = f"The file turns stored statements from false to true or back. ({written.changed:,} in all.)"
             warnings = [Notice(code="changed", detail=detail)] * bool(written.changed) + reading.warnings
-            return Imported(**dict(written), **dict(reading) | {"warnings": warnings}, dry_run=options.dry_run)
+            imported = Imported(**dict(written), **dict(reading), dry_run=options.dry_run)
+            return imported.model_copy(update={"warnings": warnings})
 
         def described() -> Iterator[Described]:
             done = 0

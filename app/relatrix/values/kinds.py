@@ -36,7 +36,11 @@ def measures(values: Values, kind: AttributeKind) -> NDArray[np.float64]:
 
 def _days(texts: pa.ChunkedArray) -> NDArray[np.float64]:
     distinct = pc.unique(texts)
-    days = np.array([_day(text) for text in distinct.to_pylist()], dtype=np.float64)
+    try:
+        days = distinct.cast(pa.timestamp("s")).cast(pa.int64()).to_numpy() / _SECONDS_A_DAY
+        days[pc.starts_with(distinct, "0000").to_numpy(zero_copy_only=False)] = np.nan  # Python has no year 0
+    except pa.ArrowInvalid:  # one has a zone or a fraction, or is no day of the calendar
+        days = np.array([_day(text) for text in distinct.to_pylist()], dtype=np.float64)
     found: NDArray[np.float64] = days[pc.index_in(texts, distinct).to_numpy()]
     return found
 

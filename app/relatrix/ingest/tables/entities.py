@@ -166,7 +166,7 @@ def _check_keys(table: EntityTable, key: int, collector: Collector) -> None:
 
 
 def _places(mask: pa.Array) -> Iterator[int]:
-    return iter(pc.indices_nonzero(pc.fill_null(mask, False)).to_pylist())
+    yield from pc.indices_nonzero(pc.fill_null(mask, False)).to_pylist()
 
 
 def _refuse(table: EntityTable, rows: Rows, place: int, cause: str, collector: Collector) -> None:

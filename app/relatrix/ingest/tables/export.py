@@ -22,9 +22,8 @@ from relatrix.ingest.tables.marks import Prediction
 from relatrix.ingest.tables.survey import Cells, Survey
 from relatrix.ingest.tables.values import are_flags, infer_kind
 from relatrix.schemas.common import Refusal
-from relatrix.schemas.entities import AttributeKind
+from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.values import arrays
-from relatrix.values.arrays import Value
 
 Chunk = Sequence[Sequence[Value | Prediction | None]]  # some rows, column by column
 

@@ -86,7 +86,9 @@ def names_a_code(name: str) -> bool:
 
 def names_a_date(name: str) -> bool:
     """As `birth_date`, `created_at` and `joined` do."""
-    return any(re.fullmatch(r"date|datum|day|time|timestamp|dob|born|seen|due|since|\w{3,}ed", word) for word in words(name))
+    return any(
+        re.fullmatch(r"date|datum|day|time|timestamp|dob|born|seen|due|since|\w{3,}ed", word) for word in words(name)
+    )
 
 
 def is_own_id(name: str) -> bool:

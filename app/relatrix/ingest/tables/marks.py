@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from openpyxl.comments import Comment
 from openpyxl.styles import PatternFill
 
-from relatrix.values.arrays import Value
+from relatrix.schemas.entities import Value
 
 _COLOUR = PatternFill("solid", start_color="FFFFF2CC")
 _EXCEL_DIGITS, _FIRST_DAY = 15, "1900-03-01"

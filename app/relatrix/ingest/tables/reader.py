@@ -40,12 +40,11 @@ def read_entities(upload: Upload, sources: Sequence[Table], collector: Collector
     columns = [column for reading in readings for column in reading.columns]
     if not any(reading.entities for reading in readings):
         collector.warn("no_rows", "The table has no rows.")
-    first = sources[0] if sources else None
     return Reading(
         format=upload.format,
         layout="table",
-        delimiter=first and first.delimiter,
-        header=first and collector.options.header is not False,
+        delimiter=sources[0].delimiter if sources else None,
+        header=collector.options.header is not False if sources else None,
         sheet=tables[0].sheet if len(tables) == 1 else None,
         available_columns=list(dict.fromkeys(column.name for column in columns)),
         ignored_columns=[column.name for column in columns if column.role == "ignored"],

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from relatrix.ingest.tables import dates
 from relatrix.ingest.tables.entities import Column, EntityTable
 from relatrix.ingest.tables.marks import Prediction
-from relatrix.values.arrays import Value
+from relatrix.schemas.entities import Value
 
 Predictions = Mapping[str, Mapping[str, Prediction]]  # by entity, then by attribute
 

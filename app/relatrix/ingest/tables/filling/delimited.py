@@ -17,7 +17,8 @@ def fill_text(text: str, delimiter: str, quoted: bool, fillings: Iterable[Fillin
     cell = re.compile(rf"{wrapped}[^{mark}\r\n]*")
     pieces, done = [], 0
     for line in sorted(by_line):
-        cells, end = [], starts[line] - 1
+        cells: list[str] = []
+        end = starts[line] - 1
         while not cells or text[end : end + 1] == delimiter:
             found = cell.match(text, end + 1)
             assert found is not None  # it may be empty
