@@ -9,12 +9,6 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def valid_items(items: Sequence[Item], work: Callable[[Sequence[Item]], Sequence[Result | Failure]]) -> Batch[Result]:
-    """Work on all the items together, except those that validation has already turned into failures."""
-    done = iter(work([item for item in items if not isinstance(item, Failure)]))
-    return Batch(results=[item if isinstance(item, Failure) else next(done) for item in items])
-
-
 def each(items: Sequence[Item], work: Callable[[Item], Result]) -> Batch[Result]:
     def attempt(item: Item) -> Result | Failure:
         try:
@@ -22,4 +16,5 @@ def each(items: Sequence[Item], work: Callable[[Item], Result]) -> Batch[Result]
         except Refusal as refusal:
             return Failure(error=refusal.problem)
 
-    return valid_items(items, lambda valid: [attempt(item) for item in valid])
+    # Validation has already turned some items into failures.
+    return Batch(results=[item if isinstance(item, Failure) else attempt(item) for item in items])
