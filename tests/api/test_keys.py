@@ -31,7 +31,7 @@ def test_every_route_refuses_a_missing_key_a_wrong_scope_and_another_graphs_key(
             path = template.format(graph="ours", version=1, id=jobs["ours"], name="c")
             problem(anyone.request(method, path), 401, "missing_key")
             problem(anyone.request(method, path, headers=bearer("guess")), 401, "invalid_key")
-            if method != "get" and not template.endswith(("query", "check", "explain", "equal", "compare")):
+            if method != "get" and not template.endswith(("query", "check", "explain", "equal", "compare", "predict")):
                 assert scope != "read", path
             if scope in BELOW:
                 problem(anyone.request(method, path, headers=bearer(keys[BELOW[scope]])), 403, "insufficient_scope")
