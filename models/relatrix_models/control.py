@@ -1,12 +1,32 @@
 """How a long computation tells its caller where it is, and keeps its work safe from a crash."""
 
+import json
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Tensors = dict[str, NDArray[Any]]
+
+
+def prefixed(prefix: str, tensors: Tensors) -> Tensors:
+    return {prefix + name: tensor for name, tensor in tensors.items()}
+
+
+def as_tensor(value: object) -> NDArray[np.uint8]:
+    """A JSON value, as the bytes of its text."""
+    return np.frombuffer(json.dumps(value).encode(), dtype=np.uint8)
+
+
+def from_tensor(tensor: NDArray[Any]) -> Any:
+    return json.loads(tensor.tobytes())
+
+
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 @dataclass(frozen=True)
@@ -38,3 +58,37 @@ class Control:
             self.report(replace(progress, fraction=start + (end - start) * progress.fraction))
 
         return replace(self, report=report)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """A span of a job's time. What earlier stages leave unused goes to later ones, but no plan counts on it."""
+
+    began: float  # on the clock of ``time.monotonic``
+    seconds: float
+    control: Control
+    stage: str = ""
+    missed: set[str] = field(default_factory=set)  # the stages that ran out of time; all parts share it
+
+    @classmethod
+    def start(cls, seconds: float, control: Control) -> "Clock":
+        """Stages may run side by side or more than once, so it reports only the furthest that any has got."""
+        furthest = 0.0
+
+        def report(progress: Progress) -> None:
+            nonlocal furthest
+            furthest = max(furthest, progress.fraction)
+            control.report(replace(progress, fraction=furthest))
+
+        return cls(time.monotonic(), seconds, replace(control, report=report))
+
+    def part(self, start: float, end: float, stage: str = "") -> "Clock":
+        began, seconds = self.began + start * self.seconds, (end - start) * self.seconds
+        return Clock(began, seconds, self.control.part(start, end), stage, self.missed)
+
+    def go_on(self, done: float) -> bool:
+        """Report this share done, and say whether there is time left."""
+        self.control.report(Progress(done, self.stage))
+        if late := time.monotonic() > self.began + self.seconds:
+            self.missed.add(self.stage)
+        return not late

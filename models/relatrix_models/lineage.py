@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from relatrix_models.control import Tensors
-from relatrix_models.data.graph import Floats, Graph, Ids, Triples, as_questions
+from relatrix_models.data.graph import Doubles, Floats, Graph, Ids, Triples, as_questions
 from relatrix_models.ranking.calibration.features import hide_stored, scored
 from relatrix_models.ranking.evaluation import metrics
 from relatrix_models.ranking.ranker import Trial
@@ -41,13 +41,13 @@ def probe(graph: Graph, trial: Trial) -> tuple[Floats, Floats]:
     ranks, margins = np.empty((2, len(links)), dtype=np.float32)
     for part, scores in scored(trial.ranker, anchors, links):
         own = scores[np.arange(len(part)), answers[part]][:, None]
-        wrong, field = hide_stored(graph, anchors[part], links[part], scores)
+        wrong, rivals = hide_stored(graph, anchors[part], links[part], scores)
         ranks[part] = 1 + np.count_nonzero(wrong > own, axis=1) + np.count_nonzero(wrong == own, axis=1) / 2
-        margins[part] = own[:, 0] - field.unknown
+        margins[part] = own[:, 0] - rivals.unknown
     return ranks, margins
 
 
-def summary(ranks: Floats) -> dict[str, Any]:
-    """The metrics of some facts asked both ways, each None if there are no facts, and how many there are."""
+def summary(ranks: Floats | Doubles, ways: int = 2) -> dict[str, Any]:
+    """The metrics of some facts, each asked so many ways, and how many they are. With no facts, each is None."""
     measured = metrics(ranks.astype(np.float64))
-    return {name: value if len(ranks) else None for name, value in measured.items()} | {"held_out": len(ranks) // 2}
+    return {name: value if len(ranks) else None for name, value in measured.items()} | {"held_out": len(ranks) // ways}

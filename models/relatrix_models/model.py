@@ -1,20 +1,30 @@
 """A finished model: everything needed to answer, with probabilities. It is immutable, and needs no PyTorch."""
 
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from relatrix_models.control import Tensors
+from relatrix_models.cells.model import Cells
+from relatrix_models.control import Tensors, as_tensor, from_tensor, prefixed, under
+from relatrix_models.data.descriptors import Bins
 from relatrix_models.data.graph import Floats, Ids
 from relatrix_models.lineage import Lineage
 from relatrix_models.matching.network import Duplicates
 from relatrix_models.matching.terms import TermEquality
 from relatrix_models.matching.traits import Traits
-from relatrix_models.ranking.calibration.calibrated import Calibrated, Calibration, as_chances, under
+from relatrix_models.ranking.calibration.calibrated import Calibrated, Calibration
 from relatrix_models.ranking.ranker import Ranker
+
+_PARTS: dict[str, Any] = {
+    "ranker": Ranker,
+    "calibration": Calibration,
+    "terms": TermEquality,
+    "duplicates": Duplicates,
+    "lineage": Lineage,
+    "cells": Cells,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +34,10 @@ class Model(Calibrated):
     terms: TermEquality
     duplicates: Duplicates
     lineage: Lineage
+    cells: Cells
     chosen: dict[str, Any]  # the settings of the last full training
     reliability: dict[str, Any]  # the tables for answers and for statements
+    bins: Bins
 
     @cached_property
     def traits(self) -> Traits:
@@ -35,40 +47,13 @@ class Model(Calibrated):
         """The chance that each pair of entities is one thing under two names."""
         return self.duplicates.probabilities(self.traits, left, right)
 
-    def relation_answers(
-        self, subject: int, object_: int, subject_is_relation: bool, object_is_relation: bool
-    ) -> tuple[Ids, Floats, Floats]:
-        """For ``(subject, ?, object)``: the relations that can join the two, their scores and their probabilities.
-
-        Scores from different relations are not comparable, so each statement is checked, and its score is the log
-        odds of that.
-        """
-        relations = np.flatnonzero((self.graph.slots == (subject_is_relation, object_is_relation)).all(axis=1))
-        facts = np.column_stack([np.full_like(relations, subject), relations, np.full_like(relations, object_)])
-        scores = self.statement_log_odds(facts)
-        return relations, scores, as_chances(scores)
-
     def to_tensors(self) -> Tensors:
-        parts = {
-            "ranker": self.ranker.to_tensors(),
-            "calibration": self.calibration.to_tensors(),
-            "terms": self.terms.to_tensors(),
-            "duplicates": self.duplicates.to_tensors(),
-            "lineage": self.lineage.to_tensors(),
-        }
-        tensors = {f"{part}.{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
-        notes = json.dumps({"chosen": self.chosen, "reliability": self.reliability})
-        return tensors | {"notes": np.frombuffer(notes.encode(), dtype=np.uint8)}
+        tensors = {"notes": as_tensor({"chosen": self.chosen, "reliability": self.reliability, "bins": self.bins})}
+        for part in _PARTS:
+            tensors |= prefixed(f"{part}.", getattr(self, part).to_tensors())
+        return {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Model":
-        notes = json.loads(tensors["notes"].tobytes())
-        return cls(
-            ranker=Ranker.from_tensors(under("ranker.", tensors)),
-            calibration=Calibration.from_tensors(under("calibration.", tensors)),
-            terms=TermEquality.from_tensors(under("terms.", tensors)),
-            duplicates=Duplicates.from_tensors(under("duplicates.", tensors)),
-            lineage=Lineage.from_tensors(under("lineage.", tensors)),
-            chosen=notes["chosen"],
-            reliability=notes["reliability"],
-        )
+        parts = {name: kind.from_tensors(under(f"{name}.", tensors)) for name, kind in _PARTS.items()}
+        return cls(**parts, **{"bins": {}} | from_tensor(tensors["notes"]))

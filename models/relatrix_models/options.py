@@ -1,5 +1,6 @@
 """What a user may choose about training. ``None`` leaves the choice to the preset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,3 +21,4 @@ class TrainOptions:
     regularization: float | None = None
     restarts: int | None = None
     rules: bool = True
+    targets: Sequence[str] = ()  # the relations and attributes that matter most

@@ -1,144 +1,166 @@
-"""From facts to a model: fit the matrices and rules, then learn what their scores mean."""
+"""Training, top to bottom: hold facts out, fit matrices, mine rules, rerank, calibrate, measure, predict cells."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from relatrix_models import requirements
-from relatrix_models.budget import questions_within
-from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Floats, Graph, Ids, as_questions, no_triples
-from relatrix_models.data.splits import Fold
+from relatrix_models import cells, report, requirements
+from relatrix_models.control import Clock, Control, Progress
+from relatrix_models.data.descriptors import described
+from relatrix_models.data.gaps import Gap, find_gaps
+from relatrix_models.data.graph import Graph
+from relatrix_models.data.splits import Fold, split
 from relatrix_models.embedding import definitions
-from relatrix_models.embedding.blocks.plan import default_seconds
+from relatrix_models.embedding.blocks.fit import fit_blocks
 from relatrix_models.embedding.dense.choice import wants_dense
-from relatrix_models.lineage import Lineage, probe, summary
+from relatrix_models.embedding.dense.fit import fit_dense
+from relatrix_models.embedding.fitted import Fitted
+from relatrix_models.embedding.mre import Embedding
 from relatrix_models.matching.fit import fit_duplicates
 from relatrix_models.matching.terms import fit_term_equality
 from relatrix_models.matching.traits import Traits
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranking.calibration.calibrated import Calibrated, calibrate
-from relatrix_models.ranking.calibration.features import relations_named
-from relatrix_models.ranking.evaluation import ranks
-from relatrix_models.ranking.ranker import Fit, Ranker, Trial
-from relatrix_models.rules.fit import with_rules
+from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.ranker import Ranker, Reranker, Trial, question_seconds
+from relatrix_models.ranking.reranking import fit_reranker, plain
+from relatrix_models.rules.learning import learn_rules
 
-_FINISHING_SHARE = 0.1  # of the time, for everything after the matrices and rules
-_LEAST_FINISHING_SECONDS, _SECONDS_A_FACT = 0.15, 3e-6
-_USUAL_SHARE = 0.25  # of the default limit, which a run rarely comes near
-_QUESTIONS_PER_FACT = 10  # each held-out fact is ranked, corrupted and checked
-_FEWEST_HELD_OUT, _MOST_HELD_OUT = 100, 4000
-_FULL_EFFORT_SECONDS, _LEAST_EFFORT = 2.0, 0.04
-_FACTS_FOR_TERMS = 150
-_DEFINITIONS_TRIED, _FACTS_FOR_ALL_DEFINITIONS = 6, 100_000
+_FACTS_A_SECOND, _SHORTEST, _LONGEST = 56, 64.0, 870.0  # the default limit, which leaves time to load and publish
+_MATRICES, _RULES, _RERANKING, _FINISHING = 0.64, 0.1, 0.15, 0.11  # shares of the time for links
+_HELD_OUT_SHARE, _FEWEST_FACTS, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.08, 24, 60, 12_000
+_SMALL_GRAPH, _MODEST_GRAPH = 3_000, 50_000  # facts: with so few, several folds are needed, or can be afforded
+_QUESTIONS_A_FACT, _MOST_CALIBRATED = 8, 3000  # each is ranked, corrupted and checked
+_FULL_EFFORT_SECONDS, _FACTS_FOR_TERMS, _DEFINITIONS_TRIED = 2.0, 150, 6
 
 
-def train(graph: Graph, options: TrainOptions, control: Control) -> tuple[Model, dict[str, Any]]:
-    """A model that has learned from every fact, and a report of JSON values."""
+def train(
+    graph: Graph, options: TrainOptions, control: Control, relations: Sequence[str] = ()
+) -> tuple[Model, dict[str, Any]]:
+    """A model that has learned from every fact, and a report of JSON values. ``relations`` are their names."""
     requirements.check(graph, options)
-    default = default_seconds(graph.entities, graph.relations, len(graph.facts))
-    seconds = options.max_seconds or default
-    kept = max(_FINISHING_SHARE * seconds, min(_LEAST_FINISHING_SECONDS + _indexing_seconds(graph), seconds / 3))
-    fit = _fit(graph, options, seconds - kept, control.part(0, 1 - _FINISHING_SHARE))
-    planned = _FINISHING_SHARE * min(seconds, _USUAL_SHARE * default)
-    return finish(fit, options.seed, planned, control.part(1 - _FINISHING_SHARE, 1))
+    targets = [number for number, name in enumerate(relations) if name in options.targets]
+    for_links = min(max(len(graph.facts) / _FACTS_A_SECOND, _SHORTEST), _LONGEST) if len(graph.facts) else 0
+    for_cells = cells.default_seconds(graph)
+    share = for_links / max(for_links + for_cells, 1)
+    seconds = options.max_seconds or min(for_links + for_cells, _LONGEST) or _SHORTEST
+    clock, rng = Clock.start(seconds, control), np.random.default_rng(options.seed)
+    with threadpool_limits(1):  # see ``threads``
+        graph, bins = described(graph, {})
+        gaps = find_gaps(graph, targets) if options.preset == "auto" else []
+        folds = _folds(graph, options, gaps, targets, share * seconds, rng)
+        links = clock.part(0, share)
+        fitted = _fit_matrices(graph, folds, options, links.part(0, _MATRICES))
+        ranker, trials = _fit_ranker(graph, folds, gaps, fitted, options, links.part(_MATRICES, 1 - _FINISHING))
+
+        last = links.part(1 - _FINISHING, 1)
+        last.control.report(Progress(0, "calibrating"))
+        most = int(
+            np.clip(last.seconds / question_seconds(ranker) / _QUESTIONS_A_FACT, _FEWEST_HELD_OUT, _MOST_CALIBRATED)
+        )
+        trials = _thinned(trials, most, rng)
+        tried = _thinned(_definition_trials(ranker.known, rng), most // 4, rng)
+        calibration, tables = calibrate(graph, trials + tried, (trials[0].ranker if trials else ranker), most, rng)
+        metrics, warnings, lineage = report.measure(graph, trials, gaps, targets, relations)
+
+        last.control.report(Progress(0.7, "learning equality"))
+        effort = float(np.clip(last.seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
+        few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
+        examples = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in few]
+        terms, duplicates = fit_term_equality(graph, examples, options.seed), fit_duplicates(Traits(graph), rng, effort)
+
+        rest, embedding = clock.part(share, 1), fitted.embedding if len(graph.facts) else None
+        predictors, of_cells = cells.fit_cells(
+            graph, embedding, options.targets, rest.seconds, options.seed, rest.control
+        )
+    control.report(Progress(1, "publishing"))
+    cut_short = bool(fitted.chosen.get("cut_short") or clock.missed)
+    chosen = fitted.chosen | report.ranking_chosen(ranker, folds) | {"max_seconds": seconds, "cut_short": cut_short}
+    model = Model(ranker, calibration, terms, duplicates, lineage, predictors, chosen, tables, bins)
+    return model, {
+        "chosen": chosen,
+        "metrics": metrics | ({"attributes": of_cells["attributes"]} if of_cells["attributes"] else {}),
+        "warnings": report.cut_short(seconds) * cut_short + warnings + of_cells["warnings"],
+        "curve": fitted.curve,
+        "calibration": tables,
+    }
 
 
-def _fit(graph: Graph, options: TrainOptions, seconds: float, control: Control) -> Fit:
-    # Each form is imported only when it is used, since PyTorch takes seconds to load.
-    if not wants_dense(graph, options):
-        from relatrix_models.embedding.blocks.fit import fit_ranker
-
-        return fit_ranker(graph, replace(options, max_seconds=seconds), control)
-    from relatrix_models.embedding.dense.fit import fit_dense
-
-    deadline = time.monotonic() + seconds
-    parts = eighths(graph, options.seed) if len(graph.ordinary) >= 24 else []
-    fitted = fit_dense(graph, parts, options, 0.85 * seconds, control.part(0, 0.95))
-    trials = tuple(
-        Trial(Ranker(fold.graph, trial), np.concatenate([fold.watched, fold.held_out]))
-        for fold, trial in zip(parts, fitted.trials, strict=False)
-    )
-    fit = Fit(Ranker(graph, fitted.embedding), trials, fitted.chosen, fitted.curve)
-    if not options.rules:
-        return fit
-    # The paper ranks by its matrices alone. With no trials to be weighed on, rules only explain.
-    weighed_on = () if options.preset == "paper" else fit.trials
-    ruled = with_rules(replace(fit, trials=weighed_on), control.part(0.95, 1), seed=options.seed, deadline=deadline)
-    return replace(ruled, trials=ruled.trials or fit.trials)
+def _folds(
+    graph: Graph, options: TrainOptions, gaps: list[Gap], targets: list[int], seconds: float, rng: np.random.Generator
+) -> list[Fold]:
+    facts = len(graph.ordinary)
+    if facts < _FEWEST_FACTS:
+        return []
+    if wants_dense(graph, options):
+        return split(graph, gaps, targets, 8, facts / 8, rng)
+    # Gaps that come in groups give few independent examples a fold.
+    several = facts < _SMALL_GRAPH or (facts < _MODEST_GRAPH and (targets or any(gap.path for gap in gaps)))
+    affordable = _RERANKING * seconds / 4 / question_seconds(graph)
+    each = min(_HELD_OUT_SHARE * facts, max(affordable, _FEWEST_HELD_OUT), _MOST_HELD_OUT)
+    return split(graph, gaps, targets, 3 if several else 1, each, rng)
 
 
-def eighths(graph: Graph, seed: int) -> list[Fold]:
-    parts = np.array_split(np.random.default_rng(seed).permutation(graph.ordinary), 8)
-    return [Fold(graph.without(part), *np.split(part, [-(-len(part) // 4)])) for part in parts]
+def _fit_matrices(graph: Graph, folds: list[Fold], options: TrainOptions, clock: Clock) -> Fitted:
+    if not len(graph.facts):
+        entities, relations = (np.zeros((count, 1, 1, 1), np.float32) for count in (graph.entities, graph.relations))
+        return Fitted(Embedding(entities, relations, None, False, entities.ravel()), (), {"model": None, "form": None})
+    fit = fit_dense if wants_dense(graph, options) else fit_blocks
+    return fit(graph, folds, options, clock.seconds, clock.control)
 
 
-def finish(fit: Fit, seed: int, seconds: float, control: Control) -> tuple[Model, dict[str, Any]]:
-    """Calibrate, and learn equality of terms and of entities, in about ``seconds``."""
-    graph, rng = fit.ranker.graph, np.random.default_rng(seed)
-    affordable = questions_within(fit.ranker, seconds / 2) // _QUESTIONS_PER_FACT
-    most = min(max(affordable, _FEWEST_HELD_OUT), _MOST_HELD_OUT)
-    trials = _thinned(fit.trials, most, rng)
-
-    control.report(Progress(0, "calibrating"))
-    judge = trials[0].ranker if trials else fit.ranker
-    tried = _thinned(_definition_trials(fit.ranker, rng), most // 4, rng)
-    calibration, tables = calibrate(graph, trials + tried, judge, most, rng)
-    measured, lineage = _measure(graph, trials)
-
-    control.report(Progress(0.7, "learning equality"))
-    effort = min(max(seconds / (_FULL_EFFORT_SECONDS + _indexing_seconds(graph)), _LEAST_EFFORT), 1)
-    few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
-    terms = fit_term_equality(graph, [(Calibrated(one.ranker, calibration).chances, one.held_out) for one in few], seed)
-    duplicates = fit_duplicates(Traits(graph), rng, effort)
-    control.report(Progress(1, "learning equality"))
-    model = Model(fit.ranker, calibration, terms, duplicates, lineage, fit.chosen, tables)
-    return model, {"chosen": fit.chosen, "metrics": measured, "curve": fit.curve, "calibration": tables}
-
-
-def _indexing_seconds(graph: Graph) -> float:
-    """What finishing spends on sorting the facts, however few examples it learns from."""
-    return _SECONDS_A_FACT * len(graph.facts)
+def _fit_ranker(
+    graph: Graph, folds: list[Fold], gaps: list[Gap], fitted: Fitted, options: TrainOptions, clock: Clock
+) -> tuple[Ranker, list[Trial]]:
+    """The ranker for every fact, and trials that learned nothing from their own held-out facts."""
+    links = tuple(gap.link for gap in gaps)
+    whole = Knowledge(graph, fitted.embedding, gaps=links)
+    trials = [Knowledge(fold.graph, trial, gaps=links) for fold, trial in zip(folds, fitted.trials, strict=False)]
+    mining, reranker = clock.part(0, _RULES / (_RULES + _RERANKING), "mining rules"), Reranker()
+    if options.rules and options.preset == "auto":
+        each = 0.7 * mining.seconds / max(len(trials), 1)
+        trials = [replace(one, **learn_rules(one.graph, gaps, each, options.seed, mining)) for one in trials]
+        rest = clock.part(_RULES / (_RULES + _RERANKING), 1, "weighing signals")
+        reranker, judged = fit_reranker(graph, folds, trials, rest.go_on)
+    else:  # the paper ranks by its matrices alone
+        judged = [Trial(Ranker(known), fold.held_out) for fold, known in zip(folds, trials, strict=False)]
+    if options.rules:
+        # In a small graph each held-out fact may be a good part of a path's support.
+        paths = trials[0].rules if len(trials) == 1 and options.preset == "auto" else None
+        whole = replace(
+            whole,
+            **learn_rules(
+                graph,
+                gaps,
+                0.7 * mining.seconds,
+                options.seed,
+                replace(clock.part(1, 1.2, "mining rules"), control=Control()),
+                paths,
+            ),
+        )
+    if reranker.signals == plain(graph).signals:  # then rules only explain
+        whole = Knowledge(graph, fitted.embedding, whole.rules, gaps=links)
+    return Ranker(whole, reranker), judged
 
 
 def _thinned(trials: Sequence[Trial], most: int, rng: np.random.Generator) -> list[Trial]:
-    """The trials with no more than ``most`` held-out facts between them."""
-    trials = [trial for trial in trials if len(trial.held_out)]
-    return [Trial(trial.ranker, rng.permutation(trial.held_out)[: -(-most // len(trials))]) for trial in trials]
+    """The trials with no more than about ``most`` held-out facts between them."""
+    share = most / max(sum(len(trial.held_out) for trial in trials), 1)
+    thin = [Trial(one.ranker, rng.permutation(one.held_out)[: int(share * len(one.held_out) + 0.99)]) for one in trials]
+    return [trial for trial in thin if len(trial.held_out)]
 
 
-def _definition_trials(ranker: Ranker, rng: np.random.Generator) -> list[Trial]:
+def _definition_trials(known: Knowledge, rng: np.random.Generator) -> list[Trial]:
     """Forget a relation, and get it back from its definition alone: its own facts show how far that can be trusted."""
-    graph = ranker.graph
-    defined = np.intersect1d(relations_named(graph), graph.ordinary[:, 1])
-    count = min(max(_FACTS_FOR_ALL_DEFINITIONS // len(graph.facts), 1), _DEFINITIONS_TRIED)
-    trials = []
-    for relation in rng.permutation(defined)[:count]:
+    graph, trials = known.graph, []
+    defined = np.intersect1d(graph.named_relations, graph.ordinary[:, 1])
+    for relation in rng.permutation(defined)[: _DEFINITIONS_TRIED if len(graph.facts) < _MODEST_GRAPH else 1]:
         own = graph.facts[:, 1] == relation
         without = graph.with_facts(graph.facts[~own])
-        embedding = definitions.fit_definitions(ranker.embedding, without, np.arange(graph.relations) == relation)
-        trials.append(Trial(Ranker(without, embedding), graph.facts[own]))
+        embedding = definitions.fit_definitions(known.embedding, without, np.arange(graph.relations) == relation)
+        trials.append(Trial(Ranker(Knowledge(without, embedding)), graph.facts[own]))
     return trials
-
-
-def _measure(graph: Graph, trials: Sequence[Trial]) -> tuple[dict[str, Any], Lineage]:
-    """The held-out metrics, and the start of a lineage that remembers the same questions."""
-    questions: list[Ids] = [np.empty((0, 2), dtype=np.int64)]
-    probes: list[Floats] = [np.empty((2, 0), dtype=np.float32)]
-    plain: list[Any] = [np.empty(0)]
-    for trial in trials:
-        questions.append(np.column_stack(as_questions(trial.held_out)[:2]))
-        probes.append(np.stack(probe(graph, trial)))
-        if len(trial.ranker.rules.blend):
-            matrices_alone = Ranker(graph, trial.ranker.embedding).scores
-            plain.append(ranks(matrices_alone, trial.held_out, graph.answers, graph=graph))
-        else:
-            plain.append(probes[-1][0])
-    found, margins = np.concatenate(probes, axis=1)
-    size, changed = np.array([graph.entities, len(graph.facts)]), np.zeros(1, dtype=np.int64)
-    lineage = Lineage(size, changed, no_triples(), np.concatenate(questions), found, margins)
-    return summary(found) | {"mrr_without_rules": summary(np.concatenate(plain))["mrr"]}, lineage

@@ -1,17 +1,22 @@
 """Whether a training can be done at all, found out before any work and without PyTorch."""
 
 from relatrix_models.data.graph import Graph
-from relatrix_models.embedding.blocks import plan
+from relatrix_models.embedding.blocks import schedule
 from relatrix_models.embedding.dense import choice
 from relatrix_models.errors import Unsupported
 from relatrix_models.options import TrainOptions
 
+_BYTES_A_CELL = 200
+
 
 def check(graph: Graph, options: TrainOptions) -> int:
     """The estimated peak memory in bytes. Raises ``Unsupported`` if the options do not suit the graph."""
+    cells = _BYTES_A_CELL * sum(len(column.entities) for column in graph.attributes.columns)
     if not len(graph.facts):
-        raise Unsupported("The graph has no true facts to learn from. Add some, then train.")
+        if not cells:
+            raise Unsupported("The graph has no true facts to learn from. Add some, then train.")
+        return cells
     if choice.wants_dense(graph, options):
         choice.check(graph, options)
-        return choice.estimate_bytes(graph, options)
-    return plan.estimate_bytes(graph.entities, graph.relations, len(graph.facts), options)
+        return cells + choice.estimate_bytes(graph, options)
+    return cells + schedule.estimate_bytes(graph, options)

@@ -96,6 +96,6 @@ def test_the_relation_between_two_names_is_found_whether_stored_or_withheld():
     assert [names.relations[relation] for relation in relations] == ["minus", "plus"]
 
 
-def test_answering_and_frozen_extension_load_no_pytorch():
-    code = "import sys, relatrix_models.model, relatrix_models.requirements, relatrix_models.embedding.extension"
+def test_answering_loads_no_pytorch():
+    code = "import sys, relatrix_models.model, relatrix_models.requirements"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)

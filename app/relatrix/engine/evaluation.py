@@ -1,7 +1,6 @@
 """The report on how well a model ranks test facts."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from relatrix.schemas.facts import Statement
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Answers, Triples, among
 from relatrix_models.ranking.evaluation import Ranks, Scorer, frequency_baseline, metrics, ranks
+from relatrix_models.ranking.ranker import Ranker
 
 _ANY_RELATION: Triples = np.array([1, 0, 1])
 
@@ -45,7 +45,7 @@ def evaluate(
         return found
 
     ours = rank(model.ranker.scores, control.part(0, 0.5))
-    without_rules = rank(partial(model.ranker.scores, rules=False), control.part(0.5, 0.85))
+    without_rules = rank(Ranker(model.ranker.known).scores, control.part(0.5, 0.85))
     baseline = rank(frequency_baseline(model.graph), control.part(0.85, 1))
     per_relation = {}
     for relation in sorted({test.relation for test in tests}):

@@ -68,7 +68,7 @@ class Explainer:
         view = self._view
         if view.loaded is None or (link := view.model_link(2 * fact[1])) == ABSENT:
             return
-        rules, relations = view.loaded.model.ranker.rules, view.loaded.numbering.relations.ids
+        rules, relations = view.loaded.model.ranker.known.rules, view.loaded.numbering.relations.ids
         by_path = {tuple(step ^ 1 for step in reversed(rule.path)): rule for rule in rules.for_link(link + 1)}
         by_path |= {rule.path: rule for rule in rules.for_link(link)}
         for steps, rule in sorted(by_path.items(), key=lambda item: (-item[1].confidence, len(item[0])))[

@@ -8,14 +8,14 @@ import numpy as np
 
 from relatrix.engine import model_file
 from relatrix.engine.numbering import Numbering, Space
-from relatrix.engine.preparation import Preparation
+from relatrix.engine.preparation import MOST_BYTES, Preparation, is_prepared
 from relatrix.engine.snapshot import Snapshot
 from relatrix_models.data.graph import Mask
 from relatrix_models.model import Model
 
 # What a model builds in memory and its file does not hold: indexes of its facts, and bounded tables for each question.
-_BYTES_PER_FACT = 130
-_BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS = 200, 114 * 2**20
+_BYTES_PER_FACT, _BYTES_PER_CONSTANT = 220, 20
+_BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS = 12, 48 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Loaded:
 
     @cached_property
     def preparation(self) -> Preparation:
-        return Preparation(self.model.ranker)
+        return Preparation(self.model)
 
     def emptied(self, snapshot: Snapshot) -> tuple[Mask, Mask]:
         """Which of the model's entities, and which of its relations, have no facts left. They are never offered."""
@@ -56,5 +56,9 @@ def from_file(data: bytes, version: int, revision: int, snapshot: Snapshot) -> L
     )
     numbering = Numbering(entities, relations, model.graph.slots)
     graph = model.graph
-    tables = min(2 * graph.entities * graph.relations * _BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS)
+    tables = min(graph.entities * graph.links * _BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS)
+    tables += (
+        min(50 * tables, MOST_BYTES) * is_prepared(model)
+        + len(model.ranker.known.constants.links) * _BYTES_PER_CONSTANT
+    )
     return Loaded(version, revision, model, numbering, len(data) + len(graph.facts) * _BYTES_PER_FACT + tables)

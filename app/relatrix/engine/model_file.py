@@ -10,7 +10,7 @@ import safetensors.numpy
 from relatrix.schemas.common import Refusal
 from relatrix_models.control import Tensors
 
-FORMAT = 1
+FORMAT = 2
 _HEADER_ROOM = 40_000_000  # safetensors refuses a header over 100 MB, and escaping can double a value's size
 _SPILLED = "metadata."
 

@@ -1,6 +1,7 @@
 """Ranked answers. The questions of a batch that lack a subject or an object share their matrix products."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -8,16 +9,23 @@ import numpy as np
 from relatrix.engine import hops
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
-from relatrix.engine.ranking import Ranking, Scored, Wanted, choose, label, narrowing, numbers_of, reply
+from relatrix.engine.ranking import (
+    HIGHEST_COST,
+    Pick,
+    Ranking,
+    Scored,
+    Wanted,
+    choose,
+    label,
+    narrowing,
+    numbers_of,
+    reply,
+)
 from relatrix.engine.relations import relations_between
-from relatrix.engine.shortlists import choose_each
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
-from relatrix_models.data.graph import Floats, Ids
-
-_SCORES_AT_ONCE = 1 << 22
-_QUESTIONS_AT_ONCE = 128  # enough for a fast matrix product; more only leave the processor's cache
+from relatrix_models.data.graph import Ids
 
 
 class _Question(NamedTuple):
@@ -49,12 +57,7 @@ def answer(view: View, queries: Sequence[Query]) -> list[Ranking | Failure]:
             results[place] = outcome
     for questions in waiting:
         if questions and view.loaded:
-            places = list(questions)
-            step = min(max(1, _SCORES_AT_ONCE // len(view.snapshot.names)), _QUESTIONS_AT_ONCE)
-            for first in range(0, len(places), step):
-                view.work.check()
-                part = places[first : first + step]
-                results.update(zip(part, _rank(view, view.loaded, [questions[place] for place in part]), strict=True))
+            results |= _rank(view, view.loaded, questions)
     label(view, results.values())
     return [results[place] for place in range(len(queries))]
 
@@ -69,31 +72,69 @@ def _begin(view: View, query: Query) -> Ranking | Failure | _Question:
     wanted = Wanted(query, narrowing(view, query), snapshot.stored.to(start, link), snapshot.denied.to(start, link))
     anchor, model_link = view.model_anchor(start, link), view.model_link(link)
     if ABSENT not in (anchor, model_link):
-        return _Question(anchor, model_link, view.ends_at_relation(link), wanted)
+        question = _Question(anchor, model_link, view.ends_at_relation(link), wanted)
+        return (view.loaded and _from_leaders(view, view.loaded, question)) or question
     missing = [number for number, position in ((start, anchor), (link >> 1, model_link)) if position == ABSENT]
     picks = choose(snapshot.names, wanted, None)
     return reply(view, picks, [1.0] * len(picks), missing)
 
 
-def _rank(view: View, loaded: Loaded, questions: list[_Question]) -> list[Ranking]:
-    of_relations = questions[0].of_relations
+def _from_leaders(view: View, loaded: Loaded, question: _Question) -> Ranking | None:
+    """The answer from what was worked out ahead, if that reaches far enough."""
+    if (leaders := loaded.preparation.ready.get((question.anchor, question.link))) is None:
+        return None
+    space, wanted = loaded.numbering.entities, question.wanted
+    if (
+        wanted.query.known == "first"
+        and len(wanted.stored) > wanted.query.limit
+        and view.snapshot.revision > loaded.revision
+    ):
+        return None  # an answer stored since may belong among the first
+    scores = np.full(len(space.ids), -np.inf, dtype=np.float32)
+    scores[leaders.positions] = leaders.scores
+    picks = choose(view.snapshot.names, wanted, Scored(space, scores, loaded.emptied(view.snapshot)[False]))
+    # Below the last leader, only the model's stored answers are listed, and others may belong among them.
+    if len(picks) < wanted.query.limit or max(picks)[0] > HIGHEST_COST:
+        return None
+    if not (picks[-1][4] and wanted.query.known == "first") and -picks[-1][0] <= leaders.floor:
+        return None
+    chances = leaders.chances[leaders.positions.searchsorted(_positions(picks))]
+    return reply(view, picks, np.minimum(chances, SUREST_PREDICTION).tolist(), _unranked(wanted, loaded, False))
+
+
+def _rank(view: View, loaded: Loaded, waiting: dict[int, _Question]) -> dict[int, Ranking]:
+    """A question that a batch repeats is scored once."""
+    model, of_relations = loaded.model, next(iter(waiting.values())).of_relations
     space, barred = loaded.numbering.space(of_relations), loaded.emptied(view.snapshot)[of_relations]
-    anchors, links = np.array([[question.anchor for question in questions], [question.link for question in questions]])
-    loaded.preparation.make_way(len(questions))
-    scores = loaded.model.ranker.scores(anchors, links)
-    names, wanted = view.snapshot.names, [question.wanted for question in questions]
-    unranked = [_unranked(one, loaded, of_relations) for one in wanted]
+    askers: dict[tuple[int, int], list[int]] = {}
+    for place, question in waiting.items():
+        askers.setdefault((question.anchor, question.link), []).append(place)
+    (anchors, links), each = np.array(list(askers)).T, list(askers.values())
+    loaded.preparation.make_way(len(links))
+    results = {}
+    for part in model.ranker.parts(links):
+        scores, chosen = model.ranker.scores(anchors[part], links[part]), []
+        for row, asked in enumerate(part.tolist()):
+            for place in each[asked]:
+                view.work.check()
+                picks = choose(view.snapshot.names, waiting[place].wanted, Scored(space, scores[row], barred))
+                chosen.append((place, row, picks))
+        rows = np.repeat([row for _, row, _ in chosen], [len(picks) for _, _, picks in chosen])
+        columns = _positions([pick for _, _, picks in chosen for pick in picks])
+        chances = iter(
+            np.minimum(
+                model.probabilities(anchors[part], links[part], scores, (rows, columns)), SUREST_PREDICTION
+            ).tolist()
+        )
+        for place, _, picks in chosen:
+            results[place] = reply(
+                view, picks, list(islice(chances, len(picks))), _unranked(waiting[place].wanted, loaded, of_relations)
+            )
+    return results
 
-    def chances(columns: Ids) -> Floats:
-        return np.minimum(loaded.model.probabilities(anchors, links, scores, columns), SUREST_PREDICTION)
 
-    if len(questions) == 1:
-        picks = choose(names, wanted[0], Scored(space, scores[0], barred))
-        columns = np.array([position for _, _, _, position, _ in picks], dtype=np.int64)
-        return [reply(view, picks, chances(columns)[0].tolist(), unranked[0])]
-    lists = choose_each(names, wanted, space, scores, barred)
-    answers = lists.answers(names, chances(lists.columns()))
-    return [{"answers": some, **view.stamp(missing)} for some, missing in zip(answers, unranked, strict=True)]
+def _positions(picks: list[Pick]) -> Ids:
+    return np.array([position for _, _, _, position, _ in picks], dtype=np.int64)
 
 
 def _unranked(wanted: Wanted, loaded: Loaded, of_relations: bool) -> list[int]:

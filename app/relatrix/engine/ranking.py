@@ -18,7 +18,7 @@ Ranking = dict[str, Any]
 # and ties by name. The cost is minus the score, or infinite for a stored answer that the model lacks.
 Pick = tuple[float, str, int, int, bool]
 
-DEAREST = float(np.finfo(np.float32).max)
+HIGHEST_COST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def reply(view: View, picks: list[Pick], chances: list[float], missing: list[int
         {
             "name": name,
             "rank": rank,
-            "score": 0.0 - cost if cost <= DEAREST else None,
+            "score": 0.0 - cost if cost <= HIGHEST_COST else None,
             "probability": 1.0 if known else chances[rank - 1],
             "known": known,
         }
@@ -89,8 +89,8 @@ def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick
         return [] if known == "exclude" else sorted(picks)[:limit]
 
     space = scored.space
-    costs = open_costs(scored.scores, scored.barred)
-    bar_unwanted(costs, wanted, space)
+    costs = _open_costs(scored.scores, scored.barred)
+    _bar_unwanted(costs, wanted, space)
     positions = space.positions(stored)
     leading: list[Pick] = []
     if known == "first" and len(stored):
@@ -100,7 +100,7 @@ def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick
         costs[positions] = np.inf
     if not (room := limit - len(leading)):
         return leading
-    best = _cheapest(costs, room, DEAREST)
+    best = _cheapest(costs, room, HIGHEST_COST)
     is_stored = set(stored.tolist()) if known == "ranked" else ()
     return leading + _picks(names, costs, space.ids[best], best, is_stored)[:room]
 
@@ -110,15 +110,15 @@ def _picks(names: list[str], costs: Floats, ids: Ids, positions: Ids, stored: Co
     return sorted([(cost, names[n], n, position, n in stored) for cost, n, position in zip(*columns, strict=True)])
 
 
-def open_costs(scores: Floats, barred: Mask) -> Floats:
+def _open_costs(scores: Floats, barred: Mask) -> Floats:
     """Infinite for what must not be offered. There is one spare place at the end, which is where ABSENT points."""
-    costs = np.empty((*scores.shape[:-1], len(barred) + 1), dtype=np.float32)
-    np.negative(scores, out=costs[..., :-1])
-    costs[..., ABSENT] = costs[..., barred.nonzero()[0]] = np.inf
+    costs = np.empty(len(barred) + 1, dtype=np.float32)
+    np.negative(scores, out=costs[:-1])
+    costs[ABSENT] = costs[barred.nonzero()[0]] = np.inf
     return costs
 
 
-def bar_unwanted(costs: Floats, wanted: Wanted, space: Space) -> None:
+def _bar_unwanted(costs: Floats, wanted: Wanted, space: Space) -> None:
     if len(wanted.denied):
         costs[space.positions(wanted.denied)] = np.inf
     if wanted.only is not None:

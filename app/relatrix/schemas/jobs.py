@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
-from relatrix.schemas.common import Paging, Parameters, Problem, Reply, Request, Version
+from relatrix.schemas.common import Notice, Paging, Parameters, Problem, Reply, Request, Version
 from relatrix.schemas.facts import NewFact
 from relatrix.schemas.names import Identifier, Name
 
@@ -26,7 +26,12 @@ class Train(Request):
     seed: Seed = 0
     max_seconds: float | None = Field(default=None, gt=0, le=limits.TRAINING_SECONDS)
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    activate: bool = True
+    activate: bool | Literal["if_better"] = Field(
+        default=True, description="`if_better`: only if its held-out figure beats the active model's."
+    )
+    targets: list[Name] = Field(
+        default=[], max_length=limits.BATCH_ITEMS, description="The relations and attributes that matter most."
+    )
     model: Literal["mre", "lre"] = Field(default="mre", description="In `lre` entities are vectors.")
     form: Literal["dense", "block_diagonal"] | None = None
     score: Literal["distance", "inner_product"] | None = None
@@ -38,7 +43,9 @@ class Train(Request):
     learning_rate: float | None = Field(default=None, gt=0)
     regularization: float | None = Field(default=None, ge=0)
     restarts: int | None = Field(default=None, ge=1, le=256)
-    rules: bool = Field(default=True, description="Blend path rules into the ranking.")
+    rules: bool = Field(
+        default=True, description="Rank by rules and the other signals too, and not by the matrices alone."
+    )
 
 
 class Extend(Request):
@@ -128,6 +135,7 @@ class ModelVersion(Reply):
     options: dict[str, Any] = Field(description="What was asked for.")
     chosen: dict[str, Any] = Field(description="What was used.")
     metrics: dict[str, Any] = Field(description="Measured on held-out facts.")
+    warnings: list[Notice] = Field(default=[], description="What its job warned of.")
     learning_curve: list[dict[str, Any]]
     calibration: dict[str, Any] = Field(description="Reliability tables for ranked answers and for statements.")
     bytes: int

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import fields
+from difflib import get_close_matches
 from pathlib import Path
 
 import psutil
@@ -10,6 +11,7 @@ from sqlalchemy import Connection
 from relatrix.engine.cells import require_attribute
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.numbering import Numbering
+from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.jobs import Discover, Evaluate, Job, Train
 from relatrix.services import jobs as submission
@@ -38,6 +40,8 @@ def start(service: Service, graph: str, order: Order) -> Job:
         memory = max(workers.memory_of_each(connection).values(), default=training_memory(service.settings))
     if isinstance(request, Train):
         snapshot = loading.snapshot(service, at)
+        for target in request.targets:
+            _require_target(snapshot, target)
         check_training(Numbering.of(snapshot).graph(snapshot), train_options(request), memory)
     elif isinstance(request, Discover):
         if request.relation is not None:
@@ -47,6 +51,18 @@ def start(service: Service, graph: str, order: Order) -> Job:
         if request.attribute is not None:
             require_attribute(loading.snapshot(service, at), request.attribute)
     return submission.submit(service, order)
+
+
+def _require_target(snapshot: Snapshot, name: str) -> None:
+    if name not in snapshot.entities.columns:
+        try:
+            Lookup(snapshot).relation(name)
+        except Refusal as refusal:
+            near = [*get_close_matches(name, snapshot.entities.columns), *(refusal.problem.suggestions or [])]
+            detail = f"targets: the graph has no relation or attribute {name!r}."
+            raise Refusal(
+                404, "unknown_name", detail + (f" Did you mean {near[0]!r}?" if near else ""), suggestions=near
+            ) from None
 
 
 def _will_have_model(connection: Connection, graph: str) -> bool:
@@ -64,8 +80,9 @@ def train_options(request: Train) -> TrainOptions:
 
 
 def require_facts(graph: Graph) -> None:
-    if not len(graph.facts):
-        raise Refusal(422, "no_facts", "This graph has no true facts to learn from. Post or import some first.")
+    if not len(graph.facts) and not any(len(column.entities) for column in graph.attributes.columns):
+        detail = "This graph has no true facts or attributes to learn from. Post or import some first."
+        raise Refusal(422, "no_facts", detail)
 
 
 def check_training(graph: Graph, options: TrainOptions, memory_bytes: int) -> None:

@@ -69,6 +69,7 @@ def _described(row: Record, at: Head) -> ModelVersion:
         options=row.options,
         chosen=row.report.get("chosen", {}),
         metrics=row.report.get("metrics", {}),
+        warnings=row.report.get("warnings", []),
         learning_curve=row.report.get("curve", []),
         calibration=row.report.get("calibration", {}),
         bytes=row.bytes,

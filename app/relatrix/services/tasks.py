@@ -23,6 +23,7 @@ from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
 from relatrix_models.embedding.extension import extend
 from relatrix_models.pipeline import train
+from relatrix_models.report import compare
 
 
 def perform(attempt: Attempt) -> None:
@@ -40,7 +41,7 @@ def _train(attempt: Attempt, text: str) -> None:
     numbering = Numbering.of(snapshot)
     graph, options = numbering.graph(snapshot), admission.train_options(request)
     admission.check_training(graph, options, admission.training_memory(service.settings))
-    model, report = train(graph, options, control)
+    model, report = train(graph, options, control, [snapshot.names[number] for number in numbering.relations.ids])
     data = model_files.to_file(model, numbering, snapshot, request.model_dump())
     _publish(attempt, request, data, report, revision=snapshot.revision, parent=None)
 
@@ -62,13 +63,25 @@ def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dic
     row |= attempt.save(data) | lineage
 
     def add(connection: Connection, graph: Record) -> dict[str, Any]:
+        active = models.find(connection, graph.id, graph.active_version) if graph.active_version else None
+        better, warnings = True, list(report["warnings"])
+        if active is not None and isinstance(request, Train):
+            better, worse = compare(
+                report["metrics"], active.report.get("metrics", {}), active.revision < row["revision"]
+            )
+            warnings += worse
         # An extension must not undo a rollback that was made while it ran.
-        activate = request.activate and row["parent"] in (None, graph.active_version)
+        activate = row["parent"] in (None, graph.active_version) and (
+            better if request.activate == "if_better" else request.activate is True
+        )
+        row["report"]["warnings"] = warnings
         version = models.add(connection, graph, activate=activate, **row)
         models.prune(connection, graph, attempt.service.settings.keep_models)
-        return {"model_version": version, "activated": activate}
+        return {"model_version": version, "activated": activate, "warnings": warnings}
 
-    attempt.succeed({name: part for name, part in report.items() if name not in ("curve", "calibration")}, add)
+    attempt.succeed(
+        {name: part for name, part in report.items() if name not in ("curve", "calibration", "warnings")}, add
+    )
 
 
 def _evaluate(attempt: Attempt, text: str) -> None:

@@ -36,6 +36,14 @@ def spans(starts: Ids, sizes: Ids) -> tuple[Ids, Ids]:
     return owners, (starts + sizes - np.add.accumulate(sizes))[owners] + np.arange(len(owners))
 
 
+def matches(sorted_values: Ids, values: Ids) -> tuple[Ids, Ids]:
+    """Every equal pair, as (position in ``values``, position in ``sorted_values``)."""
+    starts = sorted_values.searchsorted(values)
+    hits = np.flatnonzero(sorted_values.take(starts, mode="clip") == values) if len(sorted_values) else starts[:0]
+    owners, places = spans(starts[hits], sorted_values.searchsorted(values[hits], "right") - starts[hits])
+    return hits[owners], places
+
+
 def no_triples() -> Triples:
     return np.empty((0, 3), dtype=np.int64)
 
@@ -138,6 +146,7 @@ class Graph:
     slots: Mask  # (relations, 2)
     false_facts: Triples = field(default_factory=no_triples)
     attributes: Attributes = field(default_factory=Attributes)
+    descriptors: Ids = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))  # entity, key; see that module
 
     @classmethod
     def plain(cls, facts: Triples) -> "Graph":

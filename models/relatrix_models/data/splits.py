@@ -1,8 +1,15 @@
-"""Holding facts out."""
+"""Holding out facts that look like those that are missing: single ones at random, and each gap in its own shape."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from relatrix_models.data.graph import Graph, Triples
+import numpy as np
+
+from relatrix_models.data.gaps import Gap
+from relatrix_models.data.graph import Graph, Ids, Mask, Triples
+
+_GAP_SHARE = 0.2  # of the facts of a relation with gaps, or of a target, in each fold
+_WATCHED_SHARE, _MOST_WATCHED = 0.2, 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -10,5 +17,41 @@ class Fold:
     """One way of holding facts out. A training's folds hold out different facts."""
 
     graph: Graph  # without ``watched`` and ``held_out``
-    watched: Triples  # for the trainer: its curve, when to stop, and which form to keep
+    watched: Triples  # for the trainer: its curve, and which form to keep
     held_out: Triples  # for the ranking, its calibration and the report; no trainer looks at these
+    groups: Ids  # for each held-out fact, a random number that it shares with those that were held out with it
+
+
+def split(
+    graph: Graph, gaps: Sequence[Gap], targets: Collection[int], folds: int, each: float, rng: np.random.Generator
+) -> list[Fold]:
+    """Each fold holds out about ``each`` facts at random, and up to as many again of the gaps and targets."""
+    facts = graph.ordinary
+    owners = 2 * graph.entities * graph.links + np.arange(len(facts))
+    for gap in gaps[::-1]:
+        own = facts[:, 1] == gap.link >> 1
+        owners[own] = gap.groups[facts[own, 2 * (gap.link & 1)]] * graph.links + gap.link
+    _, groups = np.unique(owners, return_inverse=True)
+    groups = rng.permutation(groups.max(initial=0) + 1)[groups]
+
+    wanted = np.isin(facts[:, 1], [*(gap.link >> 1 for gap in gaps), *targets])
+    shares = np.full(len(facts), each / max(len(facts), 1))
+    shares[wanted] = np.minimum(shares[wanted] + each / max(wanted.sum(), 1), min(_GAP_SHARE, 1 / max(folds, 1)))
+    turns = groups / (groups.max(initial=0) + 1) / np.maximum(shares, 1e-12)  # a group's fold, and its place there
+    made = []
+    for number in range(folds):
+        out = _sparing(graph, (number <= turns) & (turns < number + 1))
+        order = np.flatnonzero(out)[np.argsort(turns[out], kind="stable")]
+        last = turns[order[min(int(_WATCHED_SHARE * len(order) + 0.5), _MOST_WATCHED)]] if len(order) else 0
+        watched, held_out = order[turns[order] < last], order[turns[order] >= last]
+        seen = graph.with_facts(np.concatenate([facts[~out], graph.higher_order]))
+        made.append(Fold(seen, facts[watched], facts[held_out], groups[held_out]))
+    return made
+
+
+def _sparing(graph: Graph, out: Mask) -> Mask:
+    """Facts stay that would leave a relation with none, or an entity with nothing to go by."""
+    facts, described = graph.ordinary, np.isin(np.arange(graph.entities), graph.descriptors[:, 0])
+    entities = described | (np.bincount(facts[~out, ::2].ravel(), minlength=graph.entities) > 0)
+    relations = np.bincount(facts[~out, 1], minlength=graph.relations) > 0
+    return np.asarray(out & entities[facts[:, ::2]].all(axis=1) & relations[facts[:, 1]])

@@ -57,7 +57,7 @@ def _features(left: Floats, right: Floats) -> tuple[Floats, Floats]:
 def fit_term_equality(graph: Graph, trials: Sequence[tuple[Chances, Triples]], seed: int) -> TermEquality:
     """Learn from the graph's own answer sets. A trial is a model's chances, and true facts that it never saw."""
     random = np.random.default_rng(seed)
-    pairs = list(_stored_pairs(graph, random))
+    pairs = list(_stored_pairs(graph if len(graph.facts) else Graph.plain(np.array([[0, 0, 1]])), random))
     for chances, held_out in trials:
         pairs += _predicted_pairs(graph, chances, held_out, -(-_PREDICTED_QUESTIONS // len(trials)), random)
     peaks, rectified = map(np.stack, zip(*(_features(left, right) for left, right, _ in pairs), strict=True))

@@ -1,99 +1,216 @@
-"""Matrices and rules together: one score for every candidate answer to a question."""
+"""One score for every candidate: a weighted sum of signals retrieves the leaders, and trees may then rerank those."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
-from relatrix_models.control import Tensors
-from relatrix_models.data.graph import Floats, Graph, Ids, Triples
+from relatrix_models.control import Tensors, as_tensor, from_tensor
+from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples
 from relatrix_models.embedding import definitions
-from relatrix_models.embedding.mre import Embedding
-from relatrix_models.rules.blend import Blend
-from relatrix_models.rules.table import Rules
+from relatrix_models.embedding.mre import Embedding, flat
+from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.signals import FORMAT_1, OF_CANDIDATES, OF_PAIRS, Questions, Values
+
+SHORTLIST = 32
+_CACHED_VALUES = 1 << 22
+_CELLS_AT_ONCE, _FEWEST_AT_ONCE, _MOST_AT_ONCE = 1 << 21, 16, 256
+# Up to so many weights each question is multiplied alone, so that a batch cannot show even in a score's last bit.
+SMALL_EMBEDDING = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Reranker:
+    """The default leaves the matrices' scores as they are."""
+
+    signals: tuple[str, ...] = ()
+    weights: Floats = field(default_factory=lambda: np.empty((0, 0), dtype=np.float32))  # (links, signals)
+    trees: str = ""  # LightGBM's text of a correction to the shortlist, from the columns of ``Ranker.describe``
+
+    def grown(self, has_facts: Mask) -> "Reranker":
+        """A new link with facts gets the others' usual weights. One known by its definition is left to its matrices."""
+        new, alone = has_facts[len(self.weights) :, None], np.array(self.signals) == "matrices"
+        return replace(self, weights=np.vstack([self.weights, np.where(new, np.median(self.weights, axis=0), alone)]))
+
+    @cached_property
+    def booster(self) -> Any:
+        import lightgbm  # slow to load, and most models have no trees
+
+        return lightgbm.Booster(model_str=self.trees)
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """It keeps the facts that it learned from, so its scores never depend on anything that changes.
+    known: Knowledge
+    reranker: Reranker = field(default_factory=Reranker)
 
-    Rules name only links, so a ranker for a grown graph takes its parent's as they are.
-    """
+    @property
+    def graph(self) -> Graph:
+        return self.known.graph
 
-    graph: Graph
-    embedding: Embedding
-    rules: Rules = field(default_factory=Rules)
+    @property
+    def embedding(self) -> Embedding:
+        return self.known.embedding
 
-    def scores(self, anchors: Ids, links: Ids, *, rules: bool = True) -> Floats:
+    def scores(self, anchors: Ids, links: Ids) -> Floats:
         """(questions, candidates). In one call every answer is an entity, or every answer is a relation."""
-        if not self._has_higher_order or not (higher := self.graph.slots[links >> 1].any(axis=1)).any():
-            return self._ordinary_scores(anchors, links, rules)
+        if not (higher := self.graph.slots[links >> 1].any(axis=1)).any():
+            return self._ordinary_scores(anchors, links)
         defined = definitions.scores(self.embedding, self.graph, anchors[higher], links[higher])
         if higher.all():
             return defined
         scores = np.empty((len(links), self.graph.entities), dtype=np.float32)
-        scores[higher] = defined
-        scores[~higher] = self._ordinary_scores(anchors[~higher], links[~higher], rules)
+        scores[higher], scores[~higher] = defined, self._ordinary_scores(anchors[~higher], links[~higher])
         return scores
 
-    def prepare(self, pause: Callable[[], None] = lambda: None) -> None:
-        """Build the indexes now, and on a small graph walk the rules from every entity, so that no query has to.
+    def parts(self, links: Ids) -> Iterator[Ids]:
+        """The positions of some questions, in groups that can be scored together in a few megabytes."""
+        order = np.argsort(links, kind="stable")
+        for of_relations, candidates in enumerate((self.graph.entities, self.graph.relations)):
+            positions = order[self.graph.answer_is_relation(links[order]) == of_relations]
+            step = min(max(_CELLS_AT_ONCE // max(candidates, 1), _FEWEST_AT_ONCE), _MOST_AT_ONCE)
+            yield from (positions[first : first + step] for first in range(0, len(positions), step))
 
-        It can take a few seconds. It is optional, changes no score, and may run while other threads ask questions.
-        ``pause`` is called every few milliseconds.
-        """
-        if len(self.rules.blend):
-            self._blend.walk_ahead(pause)
+    def _ordinary_scores(self, anchors: Ids, links: Ids) -> Floats:
+        if not self.reranker.signals:
+            return self.embedding.scores(anchors, links)
+        asked = Questions(self.known, anchors, links)
+        scores, values = self.retrieve(asked)
+        if self.reranker.trees:
+            listed, before = self.shortlist(scores.copy(), self.graph.neighbours.to_each(anchors, links))
+            columns = self.describe(asked, values, listed, before)
+            after = before + self.reranker.booster.predict(columns.reshape(listed.size, -1), num_threads=1).reshape(
+                listed.shape
+            )
+            # The shortlist keeps its share of the softmax, so its scores stay comparable with those outside it.
+            rows, places = np.nonzero(before > -np.inf)
+            shift = logsumexp(before[rows[places == 0]], axis=1) - logsumexp(after[rows[places == 0]], axis=1)
+            scores[rows, listed[rows, places]] = after[rows, places] + shift[(places == 0).cumsum() - 1]
+        return scores
 
-    def _ordinary_scores(self, anchors: Ids, links: Ids, rules: bool) -> Floats:
-        return (self._blend if rules and len(self.rules.blend) else self.embedding).scores(anchors, links)
+    def retrieve(self, asked: Questions) -> tuple[Floats, dict[str, Values]]:
+        """Every entity's weighted sum of signals, and the values of those that read the anchor."""
+        values = {name: OF_PAIRS[name](asked) for name in self.reranker.signals if name in OF_PAIRS}
+        weights = dict(zip(self.reranker.signals, self.reranker.weights[asked.links].T, strict=True))
+        queries = [weights[name][:, None] * one.queries for name, one in values.items() if one.queries is not None]
+        matrices = flat(self.embedding.entities)
+        scores = np.zeros((len(asked.links), asked.entities), dtype=np.float32)
+        if queries:
+            total = np.add.reduce(queries)
+            scores = np.matvec(matrices, total) if matrices.size <= SMALL_EMBEDDING else total @ matrices.T
+        for name, one in values.items():
+            if one.dense is not None:
+                scores += weights[name][:, None] * one.dense
+            if one.sparse is not None:
+                places, amounts = one.sparse
+                np.add.at(scores.reshape(-1), places, weights[name][places // asked.entities] * amounts)
+        for row, anchor, link in zip(scores, asked.anchors.tolist(), asked.links.tolist(), strict=True):
+            for_all, for_stored = self._link_terms(link)
+            row += for_all
+            stored = self.graph.neighbours.to(anchor, link)
+            row[stored] += for_stored[stored]
+        return scores, values
 
     @cached_property
-    def _has_higher_order(self) -> bool:
-        return bool(self.graph.slots.any())
+    def _link_terms(self) -> Callable[[int], tuple[Floats, Floats]]:
+        known, reranker = self.known, self.reranker
 
-    @cached_property
-    def _blend(self) -> Blend:
-        return Blend(self.graph, self.embedding, self.rules)
+        def total(candidates: Ids, link: int, own: int) -> Floats:
+            weighted = zip(reranker.signals, reranker.weights[link], strict=True)
+            terms = (
+                w * OF_CANDIDATES[name](known, candidates, link, own)
+                for name, w in weighted
+                if w and name in OF_CANDIDATES
+            )
+            return sum(terms, np.zeros(len(candidates), dtype=np.float32))
+
+        @lru_cache(_CACHED_VALUES // max(known.graph.entities, 1) + 1)
+        def terms(link: int) -> tuple[Floats, Floats]:
+            """What each entity gets whatever the anchor, and what it gets more where it is a stored answer."""
+            answers = known.graph.neighbours.questions[0][known.graph.neighbours.questions[1] == link ^ 1]
+            for_all, for_stored = (
+                total(np.arange(known.graph.entities), link, 0),
+                np.zeros(known.graph.entities, np.float32),
+            )
+            for_stored[answers] = total(answers, link, 1) - for_all[answers]
+            return for_all, for_stored
+
+        return terms
+
+    @staticmethod
+    def shortlist(scores: Floats, barred: tuple[Ids, Ids], length: int = SHORTLIST) -> tuple[Ids, Floats]:
+        """Each row's best candidates, the best first, and their scores. ``barred`` is overwritten with −∞."""
+        scores[barred] = -np.inf
+        listed = np.argpartition(scores, -min(length, scores.shape[1]), axis=1)[:, -length:]
+        order = np.argsort(-np.take_along_axis(scores, listed, axis=1), axis=1, kind="stable")
+        listed = np.take_along_axis(listed, order, axis=1)
+        return listed, np.take_along_axis(scores, listed, axis=1)
+
+    def signals_at(self, asked: Questions, values: Mapping[str, Values], listed: Ids) -> Floats:
+        """(questions, places, signals), for candidates that are not stored."""
+        rows = np.arange(len(listed))[:, None]
+        found = np.zeros((*listed.shape, len(self.reranker.signals)), dtype=np.float32)
+        matrices = flat(self.embedding.entities)[listed] if self.known.is_bilinear else None
+        scratch = np.zeros((len(listed), asked.entities), dtype=np.float32)
+        for name, column in zip(self.reranker.signals, np.moveaxis(found, -1, 0), strict=True):
+            queries, dense, sparse = values.get(name, Values())
+            for link in set(asked.links.tolist()) if name in OF_CANDIDATES else ():
+                column[asked.links == link] = OF_CANDIDATES[name](self.known, listed[asked.links == link], link, 0)
+            if queries is not None and matrices is not None:
+                column += np.matvec(matrices, queries)
+            if dense is not None:
+                column += dense[rows, listed]
+            if sparse is not None:
+                np.add.at(scratch.reshape(-1), *sparse)
+                column += scratch[rows, listed]
+                scratch.put(sparse[0], 0)
+        return found
+
+    def describe(self, asked: Questions, values: Mapping[str, Values], listed: Ids, scores: Floats) -> Floats:
+        """(questions, places, columns): each signal, how far it is below the list's best, and the question's shape."""
+        signals, profile, links = self.signals_at(asked, values, listed), self.known.profile, asked.links
+        standing = np.dstack([signals, scores.clip(-1e4)])
+        about = [self.graph.neighbours.count(asked.anchors, links), self.graph.degrees[asked.anchors]]
+        about += [
+            profile.typical[links],
+            profile.typical[links ^ 1],
+            profile.questions[links],
+            profile.questions[links ^ 1],
+        ]
+        shape = np.column_stack(about)[:, None].repeat(listed.shape[1], axis=1)
+        return np.concatenate(
+            [standing, standing - standing.max(axis=1, keepdims=True), shape], axis=2, dtype=np.float32
+        )
 
     def to_tensors(self) -> Tensors:
-        graph = self.graph
-        return {
-            "graph.size": np.array([graph.entities, graph.relations], dtype=np.int64),
-            "graph.facts": graph.facts.astype(np.int32, order="C"),
-            "graph.false_facts": graph.false_facts.astype(np.int32, order="C"),
-            "graph.slots": np.ascontiguousarray(graph.slots),
-            **{f"embedding.{name}": tensor for name, tensor in self.embedding.to_tensors().items()},
-            **{f"rules.{name}": tensor for name, tensor in self.rules.to_tensors().items()},
-        }
+        notes = as_tensor({"signals": self.reranker.signals, "trees": self.reranker.trees})
+        return self.known.to_tensors() | {"reranker.weights": self.reranker.weights, "reranker.notes": notes}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Ranker":
-        def under(prefix: str) -> Tensors:
-            return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+        known, reranker = Knowledge.from_tensors(tensors), Reranker()
+        if "reranker.notes" in tensors:
+            notes = from_tensor(tensors["reranker.notes"])
+            reranker = Reranker(tuple(notes["signals"]), tensors["reranker.weights"], notes["trees"])
+        elif len(tensors["rules.blend"]):
+            reranker = Reranker(FORMAT_1, tensors["rules.blend"]).grown(np.zeros(known.graph.links, dtype=bool))
+        return cls(known, reranker)
 
-        entities, relations = tensors["graph.size"].tolist()
-        facts, false_facts = tensors["graph.facts"].astype(np.int64), tensors["graph.false_facts"].astype(np.int64)
-        return cls(
-            Graph(entities, relations, facts, tensors["graph.slots"], false_facts),
-            Embedding.from_tensors(under("embedding.")),
-            Rules.from_tensors(under("rules.")),
-        )
+
+def question_seconds(of: Ranker | Graph) -> float:
+    """About what one question costs in a batch, on two cores. Plans go by this and not the clock, so results repeat."""
+    entities, weights = (
+        (of.entities, 512 * of.entities) if isinstance(of, Graph) else (of.graph.entities, of.embedding.entities.size)
+    )
+    return 2e-4 + 1.5e-8 * entities + 2e-11 * weights
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A ranker, and true facts that it never saw: the only honest ground for weights and probabilities."""
+    """A ranker, and true facts that it never saw: the only honest ground for probabilities and figures."""
 
     ranker: Ranker
     held_out: Triples
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    ranker: Ranker  # learned from every fact
-    trials: tuple[Trial, ...]  # empty where the graph is too small to spare a fact
-    chosen: dict[str, Any] = field(default_factory=dict)  # the settings used, as JSON values
-    curve: list[dict[str, float]] = field(default_factory=list)  # epoch, seconds, loss, validation_mrr

@@ -1,1 +1,1 @@
-"""Rules mined from the stored facts, and their blend with the matrices' scores."""
+"""Rules mined from the stored facts: paths, constants and small classifiers."""

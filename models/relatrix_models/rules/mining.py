@@ -8,15 +8,12 @@ likelihood, by expectation-maximisation) share the credit among rules that say t
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from relatrix_models.data.graph import Ids
-from relatrix_models.rules.neighbours import Neighbours
+from relatrix_models.data.features import NO_LINK
+from relatrix_models.data.graph import Doubles, Graph, Ids
 from relatrix_models.rules.survey import Survey, decode, survey
-from relatrix_models.rules.table import NO_LINK, Rules
-
-Doubles = NDArray[np.float64]
+from relatrix_models.rules.table import Rules
 
 _SURVEY_SHARE = 0.6
 _LEAST_SUPPORT = 2
@@ -35,40 +32,43 @@ _EXPLAINING_STEP = 0.9  # the merit of a rule falls by this for each link, since
 _POPULARITY_SHARE = 0.3
 
 
-def mine(neighbours: Neighbours, budget: int, seed: int, go_on: Callable[[float], bool] = lambda done: True) -> Rules:
-    """Rules with a neutral blend, found in about ``budget`` steps of walking.
+def mine(
+    graph: Graph, budget: int, seed: int, go_on: Callable[[float], bool] = lambda _: True, first: int = 0
+) -> Rules:
+    """Rules for the links from ``first`` on, found in about ``budget`` steps of walking.
 
     ``go_on`` is told the share done now and then. Once it says no, the rules found so far are returned.
     """
-    if not budget or not len(neighbours.edge_ends):
+    heads = np.unique(graph.neighbours.questions[1])
+    if not budget or not len(heads := heads[heads >= first]):
         return Rules()
-    miner = _Miner(neighbours, survey(neighbours, budget, seed, lambda done: go_on(_SURVEY_SHARE * done)))
-    found = [miner.rules_for(0)]
-    for link in range(1, neighbours.links):
-        if not go_on(_SURVEY_SHARE + (1 - _SURVEY_SHARE) * link / neighbours.links):
-            break
+    miner = _Miner(graph, survey(graph, first, budget, seed, lambda done: go_on(_SURVEY_SHARE * done)))
+    found = []
+    for done, link in enumerate(heads.tolist(), 1):
         found.append(miner.rules_for(link))
+        if not go_on(_SURVEY_SHARE + (1 - _SURVEY_SHARE) * done / len(heads)):
+            break
     return Rules(*(np.concatenate(column) for column in zip(*found, strict=True)))
 
 
 class _Miner:
-    def __init__(self, neighbours: Neighbours, found: Survey) -> None:
-        self._neighbours, self._found = neighbours, found
+    def __init__(self, graph: Graph, found: Survey) -> None:
+        self._graph, self._found, neighbours = graph, found, graph.neighbours
         self._codes = np.unique(found.hit_codes)
         columns = self._codes.searchsorted(found.trail_codes)
         useful = np.flatnonzero(np.append(self._codes, -1)[columns] == found.trail_codes)
         # (anchors, paths). The walks are the real part and their weight the imaginary, to share one index.
         values = found.trail_walks[useful] + 1j * found.trail_weights[useful]
-        shape = (len(neighbours.degrees), len(self._codes))
+        shape = (graph.entities, len(self._codes))
         self._trails = sparse.csr_array((values, (found.trail_anchors[useful], columns[useful])), shape=shape)
-        self._hits = _by_link(neighbours.edge_links[found.hit_edges], neighbours.links)
-        walked = np.flatnonzero(np.isin(neighbours.fan_entities, found.anchors))
-        self._fans = [walked[part] for part in _by_link(neighbours.fan_links[walked], neighbours.links)]
-        self._link_sizes = np.bincount(neighbours.edge_links, minlength=neighbours.links)
+        self._hits = _by_link(neighbours.edge_links[found.hit_edges], graph.links)
+        walked = np.flatnonzero(np.isin(neighbours.questions[0], found.anchors))
+        self._fans = [walked[part] for part in _by_link(neighbours.questions[1][walked], graph.links)]
+        self._link_sizes = np.bincount(neighbours.edge_links, minlength=graph.links)
 
     def rules_for(self, link: int) -> tuple[np.ndarray, ...]:
         """The columns of ``Rules`` for one link."""
-        neighbours, found, fans = self._neighbours, self._found, self._fans[link]
+        graph, neighbours, found, fans = self._graph, self._graph.neighbours, self._found, self._fans[link]
         hits = self._hits[link]
         hits = hits[found.hit_codes[hits] != link + 1]  # a link does not predict itself
         codes, columns = np.unique(found.hit_codes[hits], return_inverse=True)
@@ -78,9 +78,9 @@ class _Miner:
         kept = np.flatnonzero(supports >= _LEAST_SUPPORT)
         right_walks = np.bincount(columns, minlength=len(codes))[kept]
         codes, supports, reached = codes[kept], supports[kept], reached[:, kept]
-        paths = decode(codes, neighbours.links)
+        paths = decode(codes, graph.links)
 
-        trails = self._trails[neighbours.fan_entities[fans]][:, self._codes.searchsorted(codes)]
+        trails = self._trails[neighbours.questions[0][fans]][:, self._codes.searchsorted(codes)]
         walks = trails.sum(axis=0).real
         # A wrong end competes once for each of the anchor's answers; once less if the walk began by that answer.
         sizes = neighbours.fan_sizes[fans]
@@ -90,10 +90,10 @@ class _Miner:
         wrong -= (paths[:, 0] == link) * (trails.sum(axis=0).imag - right)
         exposure = right + wrong.clip(0) + _DOUBT
 
-        taken = neighbours.fan_sizes[neighbours.fan(neighbours.edge_ends[edges], np.full(len(edges), link ^ 1))]
-        background = _POPULARITY_SHARE * ((taken - 1) / self._link_sizes[link] + 1 / len(neighbours.degrees))
+        taken = neighbours.count(neighbours.edge_ends[edges], np.full(len(edges), link ^ 1))
+        background = _POPULARITY_SHARE * ((taken - 1) / self._link_sizes[link] + 1 / graph.entities)
         credits = _strengths(reached, exposure, background) * exposure
-        walked = _worth_walking(credits, walks / max(len(fans), 1), len(neighbours.degrees))
+        walked = _worth_walking(credits, walks / max(len(fans), 1), graph.entities)
         strengths = np.zeros(len(codes), dtype=np.float32)
         strengths[walked] = _strengths(reached[:, walked], exposure[walked], background)
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data.graph import Floats, Ids
-from relatrix_models.rules.neighbours import MOST_SPREAD, Neighbours, Walks, spans
-from relatrix_models.rules.table import LONGEST_PATH, NO_LINK
+from relatrix_models.data.features import NO_LINK
+from relatrix_models.data.graph import Floats, Graph, Ids, matches, spans
+from relatrix_models.rules.table import LONGEST_PATH
+from relatrix_models.rules.walks import MOST_SPREAD, Walks
 
 _MOVES_AT_ONCE = 400_000
 _PROBED_ANCHORS = 32
@@ -42,10 +43,10 @@ def decode(codes: Ids, links: int) -> Ids:
     return paths
 
 
-def survey(neighbours: Neighbours, budget: int, seed: int, go_on: Callable[[float], bool]) -> Survey:
-    """Take about ``budget`` steps, or stop early when ``go_on``, given the share done, says no."""
-    walker = _Walker(neighbours)
-    waiting = _anchors_in_turn(neighbours, seed)
+def survey(graph: Graph, first: int, budget: int, seed: int, go_on: Callable[[float], bool]) -> Survey:
+    """About ``budget`` steps from anchors of the links from ``first`` on, or fewer if ``go_on`` says no."""
+    walker = _Walker(graph)
+    waiting = _anchors_in_turn(graph, first, seed)
     length, cost = walker.affordable_length(waiting, budget)
     count = max(int(min(_MOVES_AT_ONCE, budget) / cost), 1)
     parts: list[tuple[np.ndarray, ...]] = []
@@ -57,19 +58,18 @@ def survey(neighbours: Neighbours, budget: int, seed: int, go_on: Callable[[floa
     return Survey(waiting[:done], *(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
-def _anchors_in_turn(neighbours: Neighbours, seed: int) -> Ids:
+def _anchors_in_turn(graph: Graph, first: int, seed: int) -> Ids:
     """A random order in which the links take turns, so that any first part also covers the rare ones."""
-    anchors_a_link = np.bincount(neighbours.fan_links)
-    draws = np.random.default_rng(seed).random(len(neighbours.fan_links)) * anchors_a_link[neighbours.fan_links]
-    turns = np.full(len(neighbours.degrees), np.inf)
-    np.minimum.at(turns, neighbours.fan_entities, draws)
-    return np.argsort(turns, kind="stable")[: np.count_nonzero(neighbours.degrees)]
+    anchors, links = (part[graph.neighbours.questions[1] >= first] for part in graph.neighbours.questions)
+    turns = np.full(graph.entities, np.inf)
+    np.minimum.at(turns, anchors, np.random.default_rng(seed).random(len(links)) * np.bincount(links)[links])
+    return np.argsort(turns, kind="stable")[: np.isfinite(turns).sum()]
 
 
 class _Walker:
-    def __init__(self, neighbours: Neighbours) -> None:
-        self._neighbours = neighbours
-        self._fans = np.bincount(neighbours.fan_entities, minlength=len(neighbours.degrees))
+    def __init__(self, graph: Graph) -> None:
+        self._neighbours, self._links = graph.neighbours, graph.links
+        self._fans = np.bincount(graph.neighbours.questions[0], minlength=graph.entities)
         self._first_fans = self._fans.cumsum() - self._fans
 
     def affordable_length(self, anchors: Ids, budget: int) -> tuple[int, float]:
@@ -77,11 +77,11 @@ class _Walker:
         neighbours = self._neighbours
         first = anchors[: _ENOUGH_ANCHORS[-1]]
         probed = first[:: -(-len(first) // _PROBED_ANCHORS)]
-        hits_a_walk = len(neighbours.edge_ends) / len(anchors) ** 2
+        hits_a_walk = len(neighbours.edge_ends) / np.count_nonzero(self._fans) ** 2
         walks, length, cost = Walks.at(probed), 0, 0.0
         for enough in _ENOUGH_ANCHORS:
             allowed = min(budget / min(len(anchors), enough), _MOST_STEPS_AN_ANCHOR) if length else np.inf
-            if (neighbours.links + 1) ** (length + 1) > np.iinfo(np.int64).max:
+            if (self._links + 1) ** (length + 1) > np.iinfo(np.int64).max:
                 break
             if self._fans[walks.stops[-1]].sum() > _FANS_A_STEP * allowed * len(probed):
                 break
@@ -89,13 +89,13 @@ class _Walker:
             further = cost + (len(fans) + neighbours.fan_sizes[fans].sum() * (1 + hits_a_walk)) / len(probed)
             if further > allowed:
                 break
-            walks, length, cost = neighbours.advance(walks, which, fans)[0], length + 1, further
+            walks, length, cost = walks.advance(neighbours, which, fans)[0], length + 1, further
         return length, max(cost, 1)
 
     def walk(self, anchors: Ids, length: int) -> tuple[list[tuple[np.ndarray, ...]], int]:
         """For each length, the columns of a survey after its first; and the steps taken."""
         neighbours, entities = self._neighbours, len(self._fans)
-        rows, edges = neighbours.edges(anchors)
+        rows, edges = neighbours.edges_from(anchors)
         pairs = rows * entities + neighbours.edge_ends[edges]
         order = np.argsort(pairs, kind="stable")
         pairs, edges = pairs[order], edges[order]
@@ -106,18 +106,18 @@ class _Walker:
         steps = 0
         for place in range(length):
             which, fans = self._moves(walks)
-            keys = trails[which] * neighbours.links + neighbours.fan_links[fans]
+            keys = trails[which] * self._links + neighbours.questions[1][fans]
             keys, branches = np.unique(keys, return_inverse=True)
-            walks, moves = neighbours.advance(walks, which, fans)
-            parents, links = np.divmod(keys, neighbours.links)
-            rows, codes = rows[parents], codes[parents] + (links + 1) * (neighbours.links + 1) ** place
+            walks, moves = walks.advance(neighbours, which, fans)
+            parents, links = np.divmod(keys, self._links)
+            rows, codes = rows[parents], codes[parents] + (links + 1) * (self._links + 1) ** place
             kept = np.flatnonzero(walks.weights)
             walks = Walks([stops[kept] for stops in walks.stops], walks.spreads[kept])
             trails, weights = branches[moves[kept]], walks.weights
             counts = np.bincount(trails, minlength=len(keys)).astype(np.float32)
             totals = np.bincount(trails, weights, minlength=len(keys)).astype(np.float32)
             live = np.flatnonzero(counts)
-            hits, places = _matches(rows[trails] * entities + walks.stops[-1], pairs)
+            hits, places = matches(pairs, rows[trails] * entities + walks.stops[-1])
             trail_columns = anchors[rows[live]], codes[live], counts[live], totals[live]
             found.append((*trail_columns, edges[places], codes[trails[hits]], weights[hits]))
             steps += len(fans) + len(moves) + len(hits)
@@ -128,11 +128,3 @@ class _Walker:
         which, fans = spans(self._first_fans[walks.stops[-1]], self._fans[walks.stops[-1]])
         narrow = np.flatnonzero(walks.spreads[which] * self._neighbours.fan_sizes[fans] <= MOST_SPREAD)
         return which[narrow], fans[narrow]
-
-
-def _matches(values: Ids, sorted_values: Ids) -> tuple[Ids, Ids]:
-    """The positions of every equal pair."""
-    starts = sorted_values.searchsorted(values)
-    hits = np.flatnonzero(np.append(sorted_values, -1)[starts] == values)
-    owners, places = spans(starts[hits], sorted_values.searchsorted(values[hits], "right") - starts[hits])
-    return hits[owners], places

@@ -1,1 +1,1 @@
-"""Block-diagonal MRE for real graphs. Only ``plan`` and ``settings`` can be imported without PyTorch."""
+"""Block-diagonal MRE for real graphs. Only ``schedule`` can be imported without PyTorch."""

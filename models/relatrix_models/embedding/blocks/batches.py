@@ -8,15 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data.graph import Floats, Ids, Triples, as_questions
-from relatrix_models.embedding.blocks.settings import Settings
-from relatrix_models.rules.neighbours import spans
+from relatrix_models.data.graph import Answers, Floats, Graph, Ids, spans
+from relatrix_models.embedding.blocks.schedule import ANSWERS_A_ROW, Recipe
 
-ANSWERS_A_ROW = 16
+_ROUNDED_TO = 128  # candidates: PyTorch compiles a bfloat16 product anew for each shape
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class Minibatch:
     """Anchors and answers are positions in ``candidates``, or entity ids where all entities compete."""
 
     anchors: Ids  # (rows,)
@@ -24,6 +23,7 @@ class Batch:
     counts: Ids  # (rows,): how many answers each has
     rows: Ids  # (answers,): whose answer each is
     answers: Ids
+    false: Ids  # the rows whose answers are stored as false; such a row has one
     drawn_answers: Ids  # (rows,): one answer of each
     draw: float  # in [0, 1), to place the dropout mask
     candidates: Ids | None = None
@@ -31,49 +31,51 @@ class Batch:
     corrections: Floats | None = None
 
 
-def count_rows(facts: Triples) -> int:
-    anchors, links, _ = as_questions(facts)
-    _, sizes = np.unique(anchors << 32 | links, return_counts=True)
-    return int(np.sum(-(-sizes // ANSWERS_A_ROW)))
-
-
 class Batches:
     """An endless series in which any batch can be made from its number alone, so a run can resume anywhere."""
 
-    def __init__(self, facts: Triples, entities: int, settings: Settings, seed: int) -> None:
-        anchors, links, answers = as_questions(facts[np.random.default_rng(seed).permutation(len(facts))])
-        keys = anchors << 32 | links
-        order = np.argsort(keys, kind="stable")
-        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        places = np.arange(len(keys)) - firsts.repeat(np.diff(firsts, append=len(keys)))
-        self._starts = np.flatnonzero(places % ANSWERS_A_ROW == 0)
-        self._counts = np.diff(self._starts, append=len(keys))
-        self._anchors, self._links = anchors[order[self._starts]], links[order[self._starts]]
-        self._answers = answers[order]
-        self.per_epoch = -(-len(self._starts) // settings.batch_size)
-        self._entities, self._negatives, self._seed = entities, settings.negatives, seed
-        self._epoch, self._order = -1, self._starts
-        if self._negatives:
-            appearances = np.bincount(answers, minlength=entities) + np.bincount(self._anchors, minlength=entities)
-            expected = appearances / self.per_epoch + self._negatives / entities
-            self._corrections = -np.log(-np.expm1(-expected)).astype(np.float32)
+    def __init__(self, graph: Graph, recipe: Recipe, seed: int) -> None:
+        true = Answers(graph.ordinary[np.random.default_rng(seed).permutation(len(graph.ordinary))])
+        false = Answers(graph.false_facts[~graph.is_higher_order(graph.false_facts)])
+        columns = [_rows(true, ANSWERS_A_ROW, 0), _rows(false, 1, len(true.edge_ends))]
+        self._anchors, self._links, self._starts, self._counts = map(np.concatenate, zip(*columns, strict=True))
+        self._answers, self._true_rows = np.concatenate([true.edge_ends, false.edge_ends]), len(columns[0][0])
+        self.per_epoch = max(-(-len(self._starts) // recipe.batch_size), 1)
+        self._entities, self._negatives, self._seed = graph.entities, recipe.negatives, seed
+        self._orders: dict[int, Ids] = {}
+        uses = np.bincount(np.concatenate([self._answers, self._anchors]), minlength=graph.entities)
+        expected = uses / self.per_epoch + (self._negatives + _ROUNDED_TO / 2) / max(graph.entities, 1)
+        self._corrections = -np.log(-np.expm1(-expected)).astype(np.float32)
 
-    def __getitem__(self, step: int) -> Batch:
+    def __getitem__(self, step: int) -> Minibatch:
         epoch, number = divmod(step, self.per_epoch)
-        if epoch != self._epoch:
-            self._epoch = epoch
-            self._order = np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._starts))
+        if epoch not in self._orders:
+            self._orders = {epoch: np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._starts))}
         random = np.random.default_rng([self._seed, 1, step])
-        chosen = self._order[number :: self.per_epoch]
+        chosen = self._orders[epoch][number :: self.per_epoch]
         anchors, links, counts = self._anchors[chosen], self._links[chosen], self._counts[chosen]
         rows, places = spans(self._starts[chosen], counts)
-        answers = self._answers[places]
-        drawn = counts.cumsum() - 1 - random.integers(counts)
-        if not self._negatives:
-            return Batch(anchors, links, counts, rows, answers, answers[drawn], random.random())
-        # The batch's own entities are the negatives that matter most, being drawn by frequency, and come free.
-        negatives = random.integers(self._entities, size=self._negatives)
-        candidates, places = np.unique(np.concatenate([anchors, answers, negatives]), return_inverse=True)
-        anchors, answers, _ = np.split(places, [len(anchors), len(anchors) + len(answers)])
-        corrections = self._corrections[candidates]
-        return Batch(anchors, links, counts, rows, answers, answers[drawn], random.random(), candidates, corrections)
+        answers, false = self._answers[places], np.flatnonzero(chosen >= self._true_rows)
+        drawn, candidates, corrections = counts.cumsum() - 1 - random.integers(counts), None, None
+        if self._negatives:
+            # The batch's own entities are the negatives that matter most, being drawn by frequency, and come free.
+            own, places = np.unique(np.concatenate([anchors, answers]), return_inverse=True)
+            others = random.choice(self._entities, self._negatives + _ROUNDED_TO, replace=False)
+            candidates = np.concatenate([own, others[~np.isin(others, own, kind="table")]])
+            candidates = candidates[: max(len(candidates) // _ROUNDED_TO * _ROUNDED_TO, len(own))]
+            anchors, answers, corrections = (
+                places[: len(anchors)],
+                places[len(anchors) :],
+                self._corrections[candidates],
+            )
+        return Minibatch(
+            anchors, links, counts, rows, answers, false, answers[drawn], random.random(), candidates, corrections
+        )
+
+
+def _rows(index: Answers, most: int, offset: int) -> tuple[Ids, Ids, Ids, Ids]:
+    """Each row's anchor and link, where its answers start, and how many they are."""
+    sizes = index.fan_sizes[:-1]
+    fans, turns = spans(0 * sizes, -(-sizes // most))
+    starts, counts = offset + index.fan_starts[fans] + most * turns, np.minimum(sizes[fans] - most * turns, most)
+    return index.questions[0][fans], index.questions[1][fans], starts, counts

@@ -9,10 +9,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from relatrix_models.budget import questions_within
 from relatrix_models.data.graph import as_questions
 from relatrix_models.ranking.calibration.features import hide_stored, scored
-from relatrix_models.ranking.ranker import Ranker
+from relatrix_models.ranking.ranker import Ranker, question_seconds
 
 _FACTS_SAMPLED, _SECONDS = 600, 1.0
 _OFFSETS = np.linspace(0, -3, 61, dtype=np.float32)
@@ -26,17 +25,17 @@ def without_crowding(ranker: Ranker, old_entities: int, rng: np.random.Generator
     old_facts = graph.ordinary[~is_new.any(axis=1)]
     if not is_new.any() or not len(old_facts):
         return ranker
-    count = min(_FACTS_SAMPLED, questions_within(ranker, _SECONDS) // 2 + 1)
+    count = min(_FACTS_SAMPLED, int(_SECONDS / question_seconds(ranker)) // 2 + 1)
     anchors, links, _ = as_questions(old_facts[rng.integers(len(old_facts), size=count)])
     log_odds = np.empty(len(links), dtype=np.float32)
     for part, scores in scored(ranker, anchors, links):
-        hidden, field = hide_stored(graph, anchors[part], links[part], scores)
-        shares = np.exp(hidden - field.unknown[:, None]) + np.float32(1e-30)
+        hidden, rivals = hide_stored(graph, anchors[part], links[part], scores)
+        shares = np.exp(hidden - rivals.unknown[:, None]) + np.float32(1e-30)
         # Where every unknown candidate is far below the stored answers, it does not matter which of them leads.
-        stored_level = np.minimum(field.everyone - np.log1p(field.stored) - field.unknown, _WIDEST_GAP)
+        stored_level = np.minimum(rivals.everyone - np.log1p(rivals.stored) - rivals.unknown, _WIDEST_GAP)
         old = shares[:, :old_entities].sum(axis=1) + _NEGLIGIBLE * np.exp(stored_level)
         log_odds[part] = np.log(shares[:, old_entities:].sum(axis=1)) - np.log(old)
     fair = expit(log_odds + _OFFSETS[:, None]).mean(axis=1) <= is_new.mean()
     offsets = embedding.offsets.copy()
     offsets[old_entities:] = _OFFSETS[fair.argmax() if fair.any() else -1]
-    return replace(ranker, embedding=replace(embedding, offsets=offsets))
+    return replace(ranker, known=ranker.known.with_offsets(offsets))

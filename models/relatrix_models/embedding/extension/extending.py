@@ -4,11 +4,15 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from relatrix_models.budget import questions_within
 from relatrix_models.control import Control, Progress
+from relatrix_models.data.descriptors import described
+from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Floats, Graph, Mask, Triples, among, no_triples
+from relatrix_models.embedding.blocks.fit import continue_blocks
 from relatrix_models.embedding.definitions import fit_definitions
+from relatrix_models.embedding.dense.fit import continue_dense
 from relatrix_models.embedding.extension import quality
 from relatrix_models.embedding.extension.crowding import without_crowding
 from relatrix_models.embedding.extension.newcomers import fit_newcomers
@@ -16,17 +20,24 @@ from relatrix_models.embedding.mre import Embedding
 from relatrix_models.errors import Diverged, Unsupported
 from relatrix_models.lineage import probe, summary
 from relatrix_models.model import Model
-from relatrix_models.ranking.calibration.calibrated import carry_over, with_false_statements
-from relatrix_models.ranking.calibration.features import relations_named
-from relatrix_models.ranking.ranker import Ranker, Trial
+from relatrix_models.ranking.calibration.calibrated import with_false_statements
+from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.ranker import Ranker, Trial, question_seconds
+from relatrix_models.ranking.reranking import plain
+from relatrix_models.rules.constants import Constants, mine_constants
+from relatrix_models.rules.learning import mining_steps
+from relatrix_models.rules.mining import mine
+from relatrix_models.rules.table import Rules
 
 Mode = Literal["frozen", "finetune"]
 
 _HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 2, 500
-_SECONDS_FOR_FALSE_STATEMENTS = 5.0
+_SECONDS_FOR_FALSE_STATEMENTS, _SECONDS_FOR_RULES = 5.0, 0.5
+_FACTS_WORTH = 4  # a new relation's anchors have other facts too, which its walks must pass
 _LARGE_CHANGE = 0.25  # of an entity's facts
 
 
+@threadpool_limits.wrap(1)  # see ``threads``
 def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control) -> tuple[Model, dict[str, Any]]:
     """A model of ``graph``, in which the parent's ids keep their meaning and new ones follow, and its report.
 
@@ -34,6 +45,7 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
     """
     old, rng = parent.graph, np.random.default_rng(seed)
     _check(parent, graph)
+    graph, bins = described(graph, parent.bins)
     added = graph.facts[~among(graph.facts, old.facts)]
     changes = np.concatenate([added, old.facts[~among(old.facts, graph.facts)]])
     about_new = _names_something_new(changes, graph, old)
@@ -41,7 +53,7 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
     held_out = _hold_out(changes[about_new], graph, rng)
     new_ranks = np.empty(0, dtype=np.float32)
     if len(held_out):
-        seen = graph.with_facts(graph.facts[~among(graph.facts, held_out)])
+        seen = graph.without(held_out)
         trial = Trial(_grow(parent.ranker, seen, seed, control.part(0, 0.4 if mode == "frozen" else 0.1)), held_out)
         new_ranks, _ = probe(graph, trial)
     ranker = _grow(parent.ranker, graph, seed, control.part(0.4, 0.9) if mode == "frozen" else control.part(0.1, 0.2))
@@ -55,17 +67,20 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
         ranker, unabsorbed = _finetune(ranker, unabsorbed, parent.chosen, seed, control.part(0.2, 0.9)), no_triples()
 
     control.report(Progress(0.9, "measuring"))
-    calibration, tables = carry_over(parent.calibration, graph.relations), parent.reliability
+    calibration, tables = parent.calibration.grown(graph.relations), parent.reliability
     if len(graph.false_facts) != len(old.false_facts) or not among(graph.false_facts, old.false_facts).all():
-        false = rng.permutation(graph.false_facts)[: questions_within(ranker, _SECONDS_FOR_FALSE_STATEMENTS) // 2]
+        false = rng.permutation(graph.false_facts)[: int(_SECONDS_FOR_FALSE_STATEMENTS / question_seconds(ranker)) // 2]
         calibration, table = with_false_statements(calibration, ranker, false)
         tables = tables | {"statements": table}
     lineage = replace(parent.lineage, changed=parent.lineage.changed + len(changes), unabsorbed=unabsorbed)
     old_questions, new_questions = quality.old_questions(ranker, lineage), summary(new_ranks)
     reason = quality.retrain_reason(graph, lineage, old_questions)
+    of_cells = {"attributes": parent.cells.report["attributes"]} if parent.cells.predictors else {}
     report = {
         "chosen": parent.chosen | {"mode": mode},
-        "metrics": {name: old_questions[name] for name in new_questions},
+        # No fact that it has not seen is left to measure it on, so these are its parent's, adjusted.
+        "metrics": {name: old_questions[name] for name in new_questions} | {"estimated": True} | of_cells,
+        "warnings": [] if reason is None else [{"code": "retrain_due", "detail": reason}],
         "curve": [],
         "calibration": tables,
         "new_entities": graph.entities - old.entities,
@@ -78,14 +93,18 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
         "retrain_due": reason is not None,
         "retrain_reason": reason,
     }
-    return replace(parent, ranker=ranker, calibration=calibration, lineage=lineage, reliability=tables), report
+    return replace(
+        parent, ranker=ranker, calibration=calibration, lineage=lineage, reliability=tables, bins=bins
+    ), report
 
 
 def _check(parent: Model, graph: Graph) -> None:
     old = parent.graph
     if graph.entities < old.entities or not np.array_equal(graph.slots[: old.relations], old.slots):
         raise Unsupported("A name has changed between entity and relation since the model was trained. Train afresh.")
-    if not len(graph.facts):
+    if len(graph.facts) and not old.relations:
+        raise Unsupported("The model was trained before the graph had any facts. Train afresh to learn them.")
+    if len(old.facts) and not len(graph.facts):
         raise Unsupported("The graph has no true facts left to learn from. Add some, then train.")
     if parent.chosen["model"] == "lre" and len(graph.higher_order):
         raise Unsupported('The model is LRE, which cannot learn higher-order facts. Train afresh with model "mre".')
@@ -110,11 +129,11 @@ def _grow(parent: Ranker, graph: Graph, seed: int, control: Control) -> Ranker:
     new, has_facts = relations >= old.relations, np.isin(relations, graph.ordinary[:, 1])
 
     # A relation with both facts and a definition starts from its definition, if that is in old names alone.
-    if (both := new & has_facts & np.isin(relations, relations_named(graph))).any():
+    if (both := new & has_facts & np.isin(relations, graph.named_relations)).any():
         higher = graph.higher_order
         grounded = (higher[:, ::2] >= np.where(graph.slots[higher[:, 1]], old.relations, old.entities)).sum(axis=1) < 2
         embedding = fit_definitions(embedding, graph.with_facts(higher[grounded]), new & (both | ~has_facts))
-    if graph.entities > old.entities or (new & has_facts).any():
+    if len(graph.facts) and (graph.entities > old.entities or (new & has_facts).any()):
         embedding = fit_newcomers(
             embedding,
             graph.ordinary,
@@ -122,12 +141,30 @@ def _grow(parent: Ranker, graph: Graph, seed: int, control: Control) -> Ranker:
             relations[new & has_facts],
             rng,
             lambda done: control.report(Progress(done, "fitting new names")),
+            graph.attributes,
         )
     if (new & ~has_facts).any():
         embedding = fit_definitions(embedding, graph, new & ~has_facts)
     if not (np.isfinite(embedding.entities[old.entities :]).all() and np.isfinite(embedding.relations).all()):
         raise Diverged("A new matrix is no longer made of finite numbers. Train afresh instead of extending.")
-    return without_crowding(Ranker(graph, embedding, parent.rules), old.entities, rng)
+    known, reranker = replace(parent.known, graph=graph, embedding=embedding), parent.reranker
+    if len(known.rules) and (new & has_facts).any():
+        known = _with_new_rules(known, old.links, "best_constant" in reranker.signals, seed)
+    if reranker.signals:
+        reranker = reranker.grown(has_facts.repeat(2))
+    elif len(graph.false_facts) > len(old.false_facts) == 0:
+        reranker = plain(graph)
+    return without_crowding(Ranker(known, reranker), old.entities, rng)
+
+
+def _with_new_rules(known: Knowledge, first_link: int, constants: bool, seed: int) -> Knowledge:
+    graph = known.graph
+    steps = mining_steps(_FACTS_WORTH * np.count_nonzero(2 * graph.ordinary[:, 1] >= first_link), _SECONDS_FOR_RULES)
+    known = replace(known, rules=Rules.join([known.rules, mine(graph, steps, seed, first=first_link)]))
+    if not constants:
+        return known
+    mined = mine_constants(graph, Features.of(graph), _SECONDS_FOR_RULES, lambda: True, first_link)
+    return replace(known, constants=Constants.join([known.constants, mined]))
 
 
 def _padded(embedding: Embedding, graph: Graph) -> Embedding:
@@ -147,13 +184,10 @@ def _padded(embedding: Embedding, graph: Graph) -> Embedding:
 
 
 def _finetune(ranker: Ranker, unabsorbed: Triples, chosen: dict[str, Any], seed: int, control: Control) -> Ranker:
-    # Only fine-tuning needs PyTorch, which takes longer to load than a frozen extension takes to run.
     graph = ranker.graph
     if chosen["form"] == "dense":
-        from relatrix_models.embedding.dense.fit import continue_dense
-
-        return replace(ranker, embedding=continue_dense(ranker.embedding, graph, chosen, seed, control))
-    from relatrix_models.embedding.blocks.trainer import continue_training
+        embedding = continue_dense(ranker.embedding, graph, chosen, seed, control)
+        return replace(ranker, known=replace(ranker.known, embedding=embedding))
 
     # A short run cannot carry an entity far, so one whose facts have largely changed is first fitted afresh.
     changes, degrees = (
@@ -166,7 +200,5 @@ def _finetune(ranker: Ranker, unabsorbed: Triples, chosen: dict[str, Any], seed:
         embedding = fit_newcomers(
             embedding, graph.ordinary, moved, no_relations, np.random.default_rng(seed), lambda done: None
         )
-    embedding = continue_training(embedding, graph.ordinary, chosen, seed=seed, control=control)
-    if len(graph.higher_order):
-        embedding = fit_definitions(embedding, graph, ~np.isin(np.arange(graph.relations), graph.ordinary[:, 1]))
-    return replace(ranker, embedding=embedding)
+    embedding = continue_blocks(embedding, graph, chosen, seed, control)
+    return replace(ranker, known=replace(ranker.known, embedding=embedding))

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.budget import questions_within
 from relatrix_models.data.graph import Graph
 from relatrix_models.lineage import Lineage, summary
 from relatrix_models.ranking.calibration.features import hide_stored, scored
-from relatrix_models.ranking.ranker import Ranker
+from relatrix_models.ranking.ranker import Ranker, question_seconds
 
 _MOST_PROBES, _SECONDS = 2000, 2.0
 _MOST_NEW_ENTITIES, _MOST_CHANGED, _MOST_UNABSORBED = 0.25, 0.5, 0.05  # as shares of what was trained on
@@ -22,16 +21,16 @@ def old_questions(ranker: Ranker, lineage: Lineage) -> dict[str, Any]:
     each new entity above it.
     """
     trained = int(lineage.trained[0])
-    count = min(_MOST_PROBES, questions_within(ranker, _SECONDS) + 1)
+    count = min(_MOST_PROBES, int(_SECONDS / question_seconds(ranker)) + 1)
     chosen = np.random.default_rng(0).permutation(len(lineage.probe_ranks))[:count]
     (anchors, links), before = lineage.probe_questions[chosen].T, lineage.probe_ranks[chosen]
     after = before.copy()
     asked = np.flatnonzero(~ranker.graph.answer_is_relation(links) & (ranker.graph.entities > trained))
     for part, scores in scored(ranker, anchors[asked], links[asked]):
         rows = asked[part]
-        wrong, field = hide_stored(ranker.graph, anchors[rows], links[rows], scores)
-        old_share = np.exp(wrong[:, :trained] - field.unknown[:, None]).sum(axis=1)
-        standing = field.unknown + np.log(old_share + 1e-30) + lineage.probe_margins[chosen[rows]]
+        wrong, rivals = hide_stored(ranker.graph, anchors[rows], links[rows], scores)
+        old_share = np.exp(wrong[:, :trained] - rivals.unknown[:, None]).sum(axis=1)
+        standing = rivals.unknown + np.log(old_share + 1e-30) + lineage.probe_margins[chosen[rows]]
         after[rows] += np.count_nonzero(wrong[:, trained:] > standing[:, None], axis=1)
     return summary(after) | {"mrr_when_trained": summary(before)["mrr"]}
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from relatrix_models.data.graph import Graph, Ids, as_questions
+from relatrix_models.data.graph import Graph, Ids, as_questions, pack, unpack
 from relatrix_models.ranking.calibration.features import (
     CANDIDATE_FEATURES,
     DEFINED,
@@ -18,9 +18,9 @@ from relatrix_models.ranking.calibration.features import (
     scored,
 )
 from relatrix_models.ranking.calibration.logistic import Examples, Linear, Prior, fit_linear
-from relatrix_models.ranking.calibration.profile import Profile
 from relatrix_models.ranking.calibration.reliability import reliability
 from relatrix_models.ranking.ranker import Trial
+from relatrix_models.threads import in_parallel
 
 FEATURES = CANDIDATE_FEATURES + QUESTION_FEATURES
 SHOWN = 10
@@ -51,14 +51,15 @@ _FOLDS, _NO_FOLD = 2, -1
 
 
 def fit_answers(
-    graph: Graph, trials: Sequence[tuple[Trial, Profile]], least_answerless: int, rng: np.random.Generator
+    graph: Graph, trials: Sequence[Trial], least_answerless: int, rng: np.random.Generator
 ) -> tuple[Linear, dict[str, Any]]:
     """The model, with a bias for each link, and its reliability on held-out questions that it was not fitted on."""
     none, links = np.empty(0, dtype=np.int64), 2 * graph.relations
     nothing = Examples(np.empty((0, len(FEATURES)), dtype=np.float32), none, none, none > 0, none.astype(np.float32))
     parts = [(nothing, none)]
-    for trial, profile in trials:
-        parts += _top_answers(graph, trial, profile, least_answerless // len(trials), rng)
+    least, each = least_answerless // max(len(trials), 1), zip(trials, rng.spawn(len(trials)), strict=True)
+    for found in in_parallel(lambda task: list(_top_answers(graph, task[0], least, task[1])), each):
+        parts += found
     examples, folds = Examples.join([part for part, _ in parts]), np.concatenate([folds for _, folds in parts])
     chances = np.zeros(len(folds), dtype=np.float32)
     for fold in range(_FOLDS):
@@ -68,39 +69,38 @@ def fit_answers(
     return fit_linear(examples, PRIOR, links), reliability(chances[counted], examples.labels[counted])
 
 
-def _top_answers(
-    graph: Graph, trial: Trial, profile: Profile, least: int, rng: np.random.Generator
-) -> Iterator[tuple[Examples, Ids]]:
+def _top_answers(graph: Graph, trial: Trial, least: int, rng: np.random.Generator) -> Iterator[tuple[Examples, Ids]]:
     """The best unknown answers to held-out and to answerless questions, and each one's fold in the table."""
-    seen = trial.ranker.graph
+    seen, profile = trial.ranker.graph, trial.ranker.known.profile
     anchors, links, _ = as_questions(trial.held_out)
-    keys = np.unique(anchors << 32 | links)
+    keys = np.unique(pack(anchors, links))
     others = _answerless(graph, seen, rng.choice(links, max(int(_ANSWERLESS_SHARE * len(keys)), least)), rng)
     held_out = np.arange(len(keys) + len(others)) < len(keys)
     keys = np.concatenate([keys, others])
-    anchors, links = keys >> 32, keys & 0xFFFFFFFF
+    anchors, links = unpack(keys)
 
     stored = seen.answers.count(anchors, links)
-    kinds = profile.kind(anchors, links)
-    openness = np.where(stored > 0, profile.more(links, stored), kinds)
+    openness = profile.openness(anchors, links, stored)
     # Nothing is stored of a defined link, so there the graph cannot suggest anything.
     weights = np.where(held_out | (profile.questions[links] == 0), 1, (1 - openness) ** _DOUBT).astype(np.float32)
-    about = question_features(profile, links, stored, kinds)
-    link_groups = groups(seen, profile)
+    about = question_features(profile, anchors, links, stored)
 
     for part, scores in scored(trial.ranker, anchors, links):
-        hidden, field = hide_stored(seen, anchors[part], links[part], scores)
+        hidden, rivals = hide_stored(seen, anchors[part], links[part], scores)
         shown = min(SHOWN, scores.shape[1])
         top = np.argpartition(hidden, -shown, axis=1)[:, -shown:]
         top_scores = np.take_along_axis(scores, top, axis=1)
         unknown = np.take_along_axis(hidden, top, axis=1) == top_scores
         true = np.zeros(scores.shape, dtype=bool)
         true[graph.answers.to_each(anchors[part], links[part])] = True
-        asked = part[np.nonzero(unknown)[0]]
-        features = np.stack(candidate_features(profile, links[part], field, top_scores), axis=2)[unknown]
+        rows = np.nonzero(unknown)[0]
+        asked, standing = (
+            part[rows],
+            candidate_features(profile, links[part[rows]], rivals.at(rows), top_scores[unknown]),
+        )
         labels = np.take_along_axis(true, top, axis=1)[unknown]
-        features = np.hstack([features, about[asked]])
-        examples = Examples(features, links[asked], link_groups[links[asked]], labels, weights[asked])
+        features = np.column_stack([*standing, about[asked]])
+        examples = Examples(features, links[asked], groups(trial.ranker.known, links[asked]), labels, weights[asked])
         yield examples, np.where(held_out[asked], anchors[asked] % _FOLDS, _NO_FOLD)
 
 
@@ -113,4 +113,4 @@ def _answerless(graph: Graph, seen: Graph, links: Ids, rng: np.random.Generator)
     facts = graph.facts[order[counts.cumsum()[relations] - 1 - rng.integers(counts[relations])]]
     anchors[::2] = np.where(links[::2] & 1, facts[:, 2], facts[:, 0])
     complete = graph.answers.count(anchors, links) == seen.answers.count(anchors, links)
-    return np.unique((anchors << 32 | links)[complete])
+    return np.unique(pack(anchors, links)[complete])

@@ -1,17 +1,14 @@
 """Logistic regression that starts from a prior and leaves it only as far as the examples demand."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize, sparse
 from scipy.special import expit
 
-from relatrix_models.data.graph import Floats, Ids, Mask
+from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
+from relatrix_models.data.rows import Rows
 from relatrix_models.ranking.calibration.features import GROUPS, LEARNED
-
-Doubles = NDArray[np.float64]
 
 _BIAS_RIDGE = 2.0
 _ITERATIONS = 80
@@ -26,21 +23,17 @@ class Linear:
         log_odds: Floats = (features * self.weights[groups]).sum(axis=-1) + self.biases[cells]
         return log_odds
 
+    def padded(self, cells: int) -> "Linear":
+        return Linear(self.weights, np.pad(self.biases, (0, cells - len(self.biases))))
+
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class Examples(Rows):
     features: Floats  # (examples, features)
     cells: Ids
     groups: Ids
     labels: Mask
     weights: Floats
-
-    def __getitem__(self, chosen: Mask) -> "Examples":
-        return Examples(*(getattr(self, field.name)[chosen] for field in fields(self)))
-
-    @classmethod
-    def join(cls, parts: Sequence["Examples"]) -> "Examples":
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
 @dataclass(frozen=True, eq=False)

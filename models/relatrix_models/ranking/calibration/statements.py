@@ -9,9 +9,9 @@ from scipy.special import expit
 from relatrix_models.comparators.network import Network
 from relatrix_models.data.graph import Floats, Ids
 from relatrix_models.ranking.calibration import answers
-from relatrix_models.ranking.calibration.evidence import FEATURES, HELD_OUT, STORED_FALSE, Evidence
 from relatrix_models.ranking.calibration.features import DEFINED, LEARNED
 from relatrix_models.ranking.calibration.logistic import Examples, Linear, Prior, fit_linear
+from relatrix_models.ranking.calibration.observations import FEATURES, HELD_OUT, STORED_FALSE, Observations
 from relatrix_models.ranking.calibration.reliability import reliability
 
 # The mean of the two directions as ranked answers, raised because a statement is true far more often than those are.
@@ -46,40 +46,38 @@ class Checker:
         return np.asarray(plain + correction * (groups == LEARNED), dtype=np.float32)
 
 
-def fit_checker(evidence: Evidence, relations: int) -> Checker:
-    balance, true = evidence.balance(), evidence.sources == HELD_OUT
-    linear = fit_linear(
-        Examples(evidence.features, evidence.relations, evidence.groups, true, balance), PRIOR, relations
-    )
-    balance *= evidence.groups == LEARNED
-    counts = np.bincount(evidence.sources[balance > 0], minlength=3)
+def fit_checker(seen: Observations, relations: int) -> Checker:
+    balance, true = seen.balance(), seen.sources == HELD_OUT
+    linear = fit_linear(Examples(seen.features, seen.relations, seen.groups, true, balance), PRIOR, relations)
+    balance *= seen.groups == LEARNED
+    counts = np.bincount(seen.sources[balance > 0], minlength=3)
     if min(counts[HELD_OUT], counts[STORED_FALSE]) < _ENOUGH_FOR_NETWORK:
         return Checker(linear, None)
 
     rng = np.random.default_rng(0)
-    network = Network.random(evidence.features.shape[1], _UNITS, 1, rng)
+    network = Network.random(seen.features.shape[1], _UNITS, 1, rng)
     network.output[:] *= 0.1
     network.fused[:] = 0, 1
-    mean, spread = evidence.features.mean(axis=0), evidence.features.std(axis=0) + 0.01
-    plain = linear.log_odds(evidence.features, evidence.relations, evidence.groups)
+    mean, spread = seen.features.mean(axis=0), seen.features.std(axis=0) + 0.01
+    plain = linear.log_odds(seen.features, seen.relations, seen.groups)
     batches = rng.choice(len(true), (_STEPS, _BATCH), p=balance / balance.sum(dtype=np.float64))
     steps = [(rows, _RATE * (1 - step / _STEPS)) for step, rows in enumerate(batches)]
-    network.learn((evidence.features - mean) / spread, plain[:, None], true, steps, _DECAY)
+    network.learn((seen.features - mean) / spread, plain[:, None], true, steps, _DECAY)
     network.hidden[:] /= spread[:, None]
     network.hidden_bias[:] -= mean @ network.hidden
     return Checker(linear, network)
 
 
-def checker_reliability(evidence: Evidence, relations: int) -> dict[str, Any]:
+def checker_reliability(seen: Observations, relations: int) -> dict[str, Any]:
     """The reliability table and the accuracy, each statement judged by a fit that never saw it."""
-    evidence = evidence[evidence.groups != DEFINED]
-    balance, true = evidence.balance(), evidence.sources == HELD_OUT
+    seen = seen[seen.groups != DEFINED]
+    balance, true = seen.balance(), seen.sources == HELD_OUT
     chances, folds = np.empty(len(true), dtype=np.float32), np.arange(len(true)) % _FOLDS
     for fold in range(_FOLDS):
-        checker, tried = fit_checker(evidence[folds != fold], relations), evidence[folds == fold]
+        checker, tried = fit_checker(seen[folds != fold], relations), seen[folds == fold]
         chances[folds == fold] = expit(checker.log_odds(tried.features, tried.relations, tried.groups))
     counted = balance > 0
     return reliability(chances[counted], true[counted], balance[counted]) | {
         "accuracy": float(np.average((chances >= 0.5) == true, weights=balance)) if counted.any() else None,
-        "false_statements": int(np.count_nonzero(counted & (evidence.sources == STORED_FALSE))),
+        "false_statements": int(np.count_nonzero(counted & (seen.sources == STORED_FALSE))),
     }

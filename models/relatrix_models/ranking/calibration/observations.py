@@ -1,14 +1,13 @@
 """Statements whose truth is known but which the scorer never learned: what checking is fitted on."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, among, as_questions
+from relatrix_models.data.graph import Floats, Graph, Ids, Triples, among, as_questions, pack, unpack
+from relatrix_models.data.rows import Rows
 from relatrix_models.ranking.calibration import answers
 from relatrix_models.ranking.calibration.features import groups, matrix_scores, statement_features
-from relatrix_models.ranking.calibration.profile import Profile
 from relatrix_models.ranking.ranker import Ranker
 
 HELD_OUT, SAMPLED, STORED_FALSE = range(3)
@@ -23,25 +22,11 @@ _HALF_TRUST_AT = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """A model keeps its evidence, to fit again when more false statements are stored."""
-
+class Observations(Rows):
     features: Floats  # (statements, 2 × features)
     relations: Ids
     groups: Ids
     sources: Ids  # HELD_OUT, SAMPLED or STORED_FALSE
-
-    def __getitem__(self, chosen: Mask) -> "Evidence":
-        return Evidence(self.features[chosen], self.relations[chosen], self.groups[chosen], self.sources[chosen])
-
-    @classmethod
-    def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
-        return cls(
-            np.concatenate([part.features for part in parts]),
-            np.concatenate([part.relations for part in parts]),
-            np.concatenate([part.groups for part in parts]),
-            np.concatenate([part.sources for part in parts]),
-        )
 
     def balance(self) -> Floats:
         """Weights under which each group's false statements weigh as much as its true ones.
@@ -62,21 +47,20 @@ class Evidence:
         return weights
 
 
-def describe(ranker: Ranker, profile: Profile, facts: Triples) -> Floats:
+def describe(ranker: Ranker, facts: Triples) -> Floats:
     """(facts, 2 × features). The direction with fewer answers comes first, whichever way the relation was written."""
-    typical = np.log(profile.typical[2 * facts[:, 1:2] + (0, 1)])
-    features = np.dstack([statement_features(ranker, profile, facts), matrix_scores(ranker, facts), typical])
+    typical = np.log(ranker.known.profile.typical[2 * facts[:, 1:2] + (0, 1)])
+    features = np.dstack([statement_features(ranker, facts), matrix_scores(ranker.known, facts), typical])
     backwards = typical[:, 1] < typical[:, 0]
     features[backwards] = features[backwards, ::-1]
     return features.reshape(len(facts), 2 * len(FEATURES))
 
 
-def observe(ranker: Ranker, profile: Profile, statements: dict[int, Triples]) -> Evidence:
+def observe(ranker: Ranker, statements: dict[int, Triples]) -> Observations:
     """``statements`` are by source."""
     facts = np.concatenate(list(statements.values()))
     sources = np.repeat(list(statements), [len(some) for some in statements.values()])
-    link_groups = groups(ranker.graph, profile)
-    return Evidence(describe(ranker, profile, facts), facts[:, 1], link_groups[2 * facts[:, 1]], sources)
+    return Observations(describe(ranker, facts), facts[:, 1], groups(ranker.known, 2 * facts[:, 1]), sources)
 
 
 def corrupt(graph: Graph, facts: Triples, rng: np.random.Generator) -> Triples:
@@ -87,9 +71,11 @@ def corrupt(graph: Graph, facts: Triples, rng: np.random.Generator) -> Triples:
     anchors, links, _ = as_questions(graph.facts)
     ends, rows, draws = rng.integers(2, size=len(facts)), np.arange(len(facts)), rng.random(len(facts))
     slots = 2 * facts[:, 1] + ends
-    uses = np.sort(links << 32 | anchors)
+    uses = np.sort(pack(links, anchors))
     often, evenly = (
-        keys[rng.integers(keys.searchsorted(slots << 32), keys.searchsorted((slots + 1) << 32))] & 0xFFFFFFFF
+        unpack(
+            keys[rng.integers(keys.searchsorted(pack(slots, 0 * slots)), keys.searchsorted(pack(slots + 1, 0 * slots)))]
+        )[1]
         for keys in (uses, uses[np.diff(uses, prepend=-1) > 0])
     )
     anything = rng.integers(np.where(graph.slots[facts[:, 1]], graph.relations, graph.entities))

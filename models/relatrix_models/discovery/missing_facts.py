@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from relatrix_models.budget import questions_within
 from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Triples, no_triples
-from relatrix_models.discovery.twins import entities_in
+from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Triples, no_triples, pack, unpack
+from relatrix_models.discovery.duplicate_pairs import entities_in
 from relatrix_models.model import Model
 from relatrix_models.ranking.calibration.calibrated import as_chances
-from relatrix_models.ranking.calibration.features import relations_named, scored
+from relatrix_models.ranking.calibration.features import scored
+from relatrix_models.ranking.ranker import question_seconds
 
 _SECONDS = 30.0
 _LEAST_OPENNESS = 0.02
@@ -35,7 +35,9 @@ def missing(model: Model, graph: Graph, limit: int, relation: int | None, contro
         rows, places = np.nonzero(np.take_along_axis(offered, top, axis=1) > -np.inf)
         found = np.column_stack([anchors[part[rows]], links[part[rows]] >> 1, top[rows, places]])
         facts = np.concatenate([facts, np.where(links[part[rows], None] & 1, found[:, ::-1], found)])
-        chances = np.concatenate([chances, model.probabilities(anchors[part], links[part], scores, top)[rows, places]])
+        chances = np.concatenate(
+            [chances, model.probabilities(anchors[part], links[part], scores, (rows, top[rows, places]))]
+        )
         best = np.argsort(-chances, kind="stable")[:size]
         facts, chances, done = facts[best], chances[best], done + len(part)
         control.report(Progress(0.9 * done / len(links), "asking questions"))
@@ -50,24 +52,23 @@ def _open_questions(model: Model, graph: Graph, relation: int | None) -> tuple[I
     relations = _relations_in(graph)
     wanted = relations if relation is None else relations[relations == relation]
     entities, rng = entities_in(graph, None), np.random.default_rng(0)
-    most = questions_within(model.ranker, _SECONDS)
+    most = int(_SECONDS / question_seconds(model.ranker))
     keys, openness = [np.empty(0, dtype=np.int64)], [np.empty(0, dtype=np.float32)]
     for link in (2 * wanted[:, None] + (0, 1)).reshape(-1):
         anchors = relations if graph.anchor_is_relation(link) else entities
         if len(anchors) > (share := _PAIRS_SURVEYED // (2 * len(wanted))):
             anchors = np.sort(rng.choice(anchors, share, replace=False))
         links = np.full(len(anchors), link)
-        stored = model.graph.answers.count(anchors, links)
-        chance = np.where(stored > 0, model.profile.more(links, stored), model.profile.kind(anchors, links))
+        chance = model.ranker.known.profile.openness(anchors, links, model.graph.answers.count(anchors, links))
         best = np.argsort(-chance, kind="stable")[:most]
-        keys.append(anchors[best] << 32 | link)
+        keys.append(pack(anchors, links)[best])
         openness.append(chance[best])
     chance = np.concatenate(openness)
     # A graph small enough to be asked everything loses nothing by it.
     likely = max(np.count_nonzero(chance >= _LEAST_OPENNESS), _SHORTEST_SHORTLIST)
     chosen = np.concatenate(keys)[np.sort(np.argsort(-chance, kind="stable")[: min(most, likely)])]
-    return chosen >> 32, chosen & 0xFFFFFFFF
+    return unpack(chosen)
 
 
 def _relations_in(graph: Graph) -> Ids:
-    return np.union1d(graph.facts[:, 1], relations_named(graph))
+    return np.union1d(graph.facts[:, 1], graph.named_relations)

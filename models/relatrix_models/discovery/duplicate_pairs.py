@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Floats, Graph, Ids
+from relatrix_models.data.graph import Floats, Graph, Ids, unpack
 from relatrix_models.matching.network import candidate_pairs
 from relatrix_models.model import Model
 
@@ -24,7 +24,7 @@ def duplicates(model: Model, graph: Graph, limit: int, relation: int | None, con
         promise = described.cosines[:, 0] * np.minimum(model.traits.sizes[described.entities], _TELLING_TRAITS)
         described = described[np.argsort(-promise, kind="stable")[:_MOST_ENTITIES]]
     keys = candidate_pairs(described)
-    pairs = np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
+    pairs = np.column_stack(unpack(keys))
     pairs = pairs[np.isin(pairs, entities_in(graph, None)).all(axis=1)]
     chances = model.duplicates.probabilities(model.traits, pairs[:, 0], pairs[:, 1], stage("judging pairs", 0.2, 1))
     best = np.argsort(-chances, kind="stable")[:limit]

@@ -1,0 +1,72 @@
+"""Finding what a graph is missing: links that most entities of a kind have, and some lack altogether."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from relatrix_models.data.graph import Graph, Ids, Mask
+from relatrix_models.data.profile import Profile
+
+_FEWEST_QUESTIONS, _FEWEST_GROUPS = 20, 8
+_COVERAGE = (0.45, 0.99)  # outside it, a link is an exception or is complete
+_NEARLY_ALL = 0.9
+_GROUPINGS_TRIED = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    link: int
+    missing: int  # how many entities lack it
+    path: tuple[int, ...]  # the links to the neighbour whose whole group lacks it together; empty if each does alone
+    groups: Ids  # (entities,): a number for each entity's group
+
+
+def find_gaps(graph: Graph, targets: Collection[int]) -> list[Gap]:
+    """The largest first. A relation among ``targets`` needs less to count as having gaps."""
+    profile, index, gaps = Profile(graph), graph.neighbours, []
+    anchors, links = index.questions
+    singles = np.bincount(links, index.fan_sizes[:-1] == 1, graph.links)
+    ordinary = ~graph.slots.any(axis=1).repeat(2)
+    for link in np.flatnonzero(ordinary & (profile.questions >= _FEWEST_QUESTIONS)).tolist():
+        least = 0 if link >> 1 in targets and profile.typical[link] <= profile.typical[link ^ 1] else _COVERAGE[0]
+        if not least < profile.coverage[link] < _COVERAGE[1] + (not least):
+            continue
+        has = np.zeros(graph.entities, dtype=bool)
+        has[anchors[links == link]] = True
+        lacks = profile.population(link) & ~has
+        # Where a link has many answers, some entities have none by chance. They are gaps only if far too many do.
+        if lacks.any() and (singles[link] >= _NEARLY_ALL * has.sum() or lacks.sum() > 3 * singles[link]):
+            gaps.append(Gap(link, int(lacks.sum()), *_grouping(graph, link, has, lacks)))
+    return sorted(gaps, key=lambda gap: -gap.missing)
+
+
+def _grouping(graph: Graph, link: int, has: Mask, lacks: Mask) -> tuple[tuple[int, ...], Ids]:
+    """The coarsest groups in which the fellows of an entity that lacks the link nearly all lack it too."""
+    everyone, alone = np.flatnonzero(has | lacks), graph.entities + np.arange(graph.entities)
+    best: tuple[tuple[int, ...], Ids] = (), alone
+    fewest, enough = len(everyone), np.interp(0.7, [0, 1], [lacks.sum() / len(everyone), 1])
+    for path, ends in _only_neighbours(graph, everyone, link):
+        groups = np.where(ends >= 0, ends, alone[everyone])
+        sizes, missing = (np.bincount(groups, weights)[groups[lacks[everyone]]] for weights in (None, lacks[everyone]))
+        shared, count = sizes > 1, len(np.unique(groups[has[everyone]]))
+        together = shared.mean() > 0.5 and np.mean((missing - 1)[shared] / (sizes - 1)[shared]) >= enough
+        if together and _FEWEST_GROUPS <= count < fewest:
+            best, fewest = (path, alone.copy()), count
+            best[1][everyone] = groups
+    return best
+
+
+def _only_neighbours(graph: Graph, starts: Ids, barred: int, depth: int = 2) -> Iterator[tuple[tuple[int, ...], Ids]]:
+    """The short paths that lead most of ``starts`` to exactly one entity, with that entity or -1."""
+    index = graph.neighbours
+    only = np.isin(index.questions[0], starts) & (index.fan_sizes[:-1] == 1) & (index.questions[1] != barred)
+    counts = np.bincount(index.questions[1][only])
+    for link in np.argsort(-counts, kind="stable")[: min(_GROUPINGS_TRIED, np.count_nonzero(counts))].tolist():
+        fans = index.fan(starts.clip(0), np.full(len(starts), link))
+        found = (index.fan_sizes[fans] == 1) & (starts >= 0)
+        if found.mean() > 0.5:
+            ends = np.where(found, index.edge_ends[index.fan_starts[fans] * found], -1)
+            yield (link,), ends
+            if depth > 1:
+                yield from (((link, *rest), far) for rest, far in _only_neighbours(graph, ends, link ^ 1, depth - 1))

@@ -1,0 +1,138 @@
+"""What ``auto`` chooses from a graph's shape and the time allowed. It needs no PyTorch.
+
+A schedule comes from a table of costs and never from the clock, so the same facts and options give the same model.
+"""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from relatrix_models.data.graph import Graph
+from relatrix_models.errors import Unsupported
+from relatrix_models.options import TrainOptions
+
+ANSWERS_A_ROW = 16  # see ``batches``
+LAST_SHARE = 0.25  # of the epochs, run once the held-out facts are put back
+
+# Seconds on one ordinary core. A schedule counts on two cores.
+_STEP, _LOGIT, _UPDATED_WEIGHT, _ROW_WEIGHT = 1e-3, 1.8e-9, 5e-9, 14e-9
+_FLOPS, _BFLOAT16_FLOPS = 60e9, 300e9
+
+_WIDTHS = (384, 256, 128, 64, 32)  # of one member: the number of weights in its matrices
+_CHEAP_WEIGHTS, _MOST_WEIGHTS = 1 << 17, 1 << 25  # of all the entities: for the widest member, and in a usual model
+_USUAL_MEMBERS, _MOST_MEMBERS, _FACTS_A_MEMBER = 2, 8, 40_000
+_PLANNED_SHARE = 0.7  # of the time, so that a slower machine still finishes
+_FULL_SOFTMAX_ENTITIES, _NEGATIVES = 4096, 512
+_CROWDED = 0.04  # facts per pair of entities
+
+_PROCESS_BYTES = 400_000_000
+_COPIES_OF_WEIGHTS = 10  # weights, Adagrad's sums and the average; checkpoints of them; the trial; the result
+_BYTES_A_FACT, _BYTES_FOR_MINING = 800, 1_200_000_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How one member learns from one batch. A model's ``chosen`` records it, so that training can be continued."""
+
+    matrix_size: int
+    blocks: int
+    score: Literal["distance", "inner_product"]
+    batch_size: int  # in rows
+    negatives: int  # entities drawn at random to join a batch's own as candidates; 0 means that all entities compete
+    learning_rate: float
+    regularizer: Literal["n3", "dura"]
+    regularization: float
+    dropout: float  # the share of R·A that is zeroed
+    relation_prediction: float  # the weight of also asking (A, ?, B)
+
+    @property
+    def width(self) -> int:
+        return self.matrix_size**2 * self.blocks
+
+    @classmethod
+    def from_chosen(cls, chosen: dict[str, Any]) -> "Recipe":
+        one_member = chosen | {"blocks": chosen["blocks"] // chosen.get("members", 1)}
+        return cls(**{field.name: one_member[field.name] for field in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """*Members* learn apart, each on its own core, and become the diagonal blocks of one model."""
+
+    recipe: Recipe
+    members: int
+    epochs: float
+    folds: int
+    step_seconds: float
+    hurried: bool  # whether the time allows fewer epochs than even the narrowest model needs
+
+
+def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float, bfloat16: bool) -> Schedule:
+    """The widest members that can be trained long enough. Time to spare buys epochs, and then more members."""
+    rows = max(int(np.sum(-(-graph.neighbours.fan_sizes // ANSWERS_A_ROW))), 1)
+    members = 1 if options.blocks else _USUAL_MEMBERS
+    for tried, recipe in [(tried, recipe) for tried in sorted({folds, 1})[::-1] for recipe in _recipes(graph, options)]:
+        steps, step_seconds = math.ceil(rows / recipe.batch_size), _step_seconds(graph, recipe, rows, bfloat16)
+        affordable = _PLANNED_SHARE * seconds / ((tried * (1 - LAST_SHARE) + LAST_SHARE) * steps * step_seconds)
+        # Held-out MRR levels off after about 6,000 steps, 15 to 40 epochs; a tiny graph needs 1,000 steps all the same.
+        plenty = min(max(np.clip(6000 / steps, 15, 40), 1000 / steps), 300)
+        if affordable >= (options.epochs or plenty / 3):
+            break
+    if options.epochs or options.blocks:
+        return Schedule(recipe, members, options.epochs or min(affordable, plenty), tried, step_seconds, hurried=False)
+    # A wider model makes every question dearer, so only a large graph or a named time limit gets more members.
+    room, spare = _MOST_WEIGHTS // max(graph.entities * recipe.width, 1), members * affordable / plenty
+    usual = min(spare, len(graph.facts) / _FACTS_A_MEMBER, room, _MOST_MEMBERS / 2)
+    wanted = max(usual, min(spare / 2, 2 * room, _MOST_MEMBERS) if options.max_seconds else 0)
+    members *= max(int(wanted / members), 1)
+    return Schedule(recipe, members, min(affordable, plenty), tried, step_seconds, hurried=affordable < plenty / 3)
+
+
+def estimate_bytes(graph: Graph, options: TrainOptions) -> int:
+    """The peak memory of a process that trains. Raises ``Unsupported`` for options that this form lacks."""
+    if (options.restarts or 1) > 1:
+        raise Unsupported("restarts applies only to the dense form. Leave it out, or set form to 'dense'.")
+    recipe = _recipes(graph, options)[0]
+    weights = (graph.entities + graph.links + 2 * recipe.batch_size) * recipe.width
+    weights *= 1 if options.blocks else _USUAL_MEMBERS if recipe.width < _WIDTHS[1] else _MOST_MEMBERS // 2
+    mining = min(_BYTES_FOR_MINING, 20 * _BYTES_A_FACT * len(graph.facts)) * options.rules
+    return _PROCESS_BYTES + 4 * _COPIES_OF_WEIGHTS * weights + max(_BYTES_A_FACT * len(graph.facts), mining)
+
+
+def _recipes(graph: Graph, options: TrainOptions) -> list[Recipe]:
+    """From the best and slowest to the quickest."""
+    entities, facts, size = max(graph.entities, 1), len(graph.facts), options.matrix_size or 2
+    widest = max(min(max(_CHEAP_WEIGHTS // entities, _WIDTHS[1]), _MOST_WEIGHTS // (2 * entities)), _WIDTHS[-1])
+    blocks = [options.blocks] if options.blocks else [max(width // size**2, 1) for width in _WIDTHS if width <= widest]
+    crowded, sampled = facts > _CROWDED * entities**2, entities > _FULL_SOFTMAX_ENTITIES
+    # The fewer facts that an entity has, the less each can be trusted.
+    # Without rules the matrices must also remember single facts, as for a symmetric relation, so they get less.
+    dura = round((0.17 if options.rules else 0.08) * math.sqrt(entities / max(facts, entities)), 3)
+    usual = 0.01 if crowded else dura
+    return [
+        Recipe(
+            matrix_size=size,
+            blocks=count,
+            score=options.score or "inner_product",
+            batch_size=128 if crowded else 512 if facts > 20_000 else 256,
+            negatives=_NEGATIVES * sampled,
+            learning_rate=options.learning_rate or (0.2 if crowded else 0.3),
+            regularizer="n3" if crowded else "dura",
+            regularization=usual if options.regularization is None else options.regularization,
+            dropout=0.2 if crowded else 0.1,
+            relation_prediction=0.0 if crowded else 0.1,
+        )
+        for count in blocks
+    ]
+
+
+def _step_seconds(graph: Graph, recipe: Recipe, rows: int, bfloat16: bool) -> float:
+    batch, rivals = min(recipe.batch_size, rows), float(graph.entities)
+    if recipe.negatives:
+        drawn = batch * (1 + 2 * len(graph.facts) / rows) + recipe.negatives
+        rivals = drawn / (1 + drawn / graph.entities)
+    rivals += graph.links
+    products = batch * rivals * (6 * recipe.width / (_BFLOAT16_FLOPS if bfloat16 else _FLOPS) + _LOGIT)
+    return _STEP + products + recipe.width * (rivals * _UPDATED_WEIGHT + batch * _ROW_WEIGHT * recipe.matrix_size / 2)

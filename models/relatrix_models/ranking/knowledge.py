@@ -1,0 +1,112 @@
+"""All that signals are computed from. Indexes are built when first needed."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from relatrix_models.control import Tensors, prefixed, under
+from relatrix_models.data.features import Features
+from relatrix_models.data.graph import Answers, Floats, Graph
+from relatrix_models.data.profile import Profile
+from relatrix_models.embedding.mre import Embedding
+from relatrix_models.rules.classifiers import Classifier, log_chances
+from relatrix_models.rules.constants import ConstantIndex, Constants
+from relatrix_models.rules.table import Rules
+from relatrix_models.rules.walks import RuleTree
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """It keeps the facts that it learned from, so its signals never depend on anything that changes."""
+
+    graph: Graph
+    embedding: Embedding
+    rules: Rules = field(default_factory=Rules)
+    constants: Constants = field(default_factory=Constants)
+    classifiers: Mapping[int, Classifier] = field(default_factory=dict)  # by link
+    gaps: tuple[int, ...] = ()  # links
+
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile(self.graph, self.gaps)
+
+    @cached_property
+    def denied(self) -> Answers:
+        return Answers(self.graph.false_facts)
+
+    @cached_property
+    def features(self) -> Features:
+        return Features.of(self.graph)
+
+    @cached_property
+    def rule_tree(self) -> RuleTree:
+        return RuleTree(self.graph, self.rules)
+
+    @cached_property
+    def constant_index(self) -> ConstantIndex:
+        return ConstantIndex(self.constants, self.features)
+
+    @cached_property
+    def classified(self) -> Callable[[int], Floats]:
+        """For a link with a classifier, (entities, answers)."""
+        features, classifiers = Features.of(self.graph, inherited=True), self.classifiers
+        return cache(lambda link: log_chances(classifiers[link], features))
+
+    @cached_property
+    def is_bilinear(self) -> bool:
+        """Whether every score is a query times a candidate's matrix, so that several signals can share one product."""
+        reverses = self.embedding.reverses
+        return reverses is not None and not self.embedding.distance and bool(reverses.any(axis=(1, 2, 3)).all())
+
+    @cached_property
+    def link_matrices(self) -> Floats:
+        """Of a bilinear embedding, with its scale."""
+        relations, reverses = self.embedding.relations, self.embedding.reverses
+        assert reverses is not None
+        return np.stack([relations, reverses], axis=1).reshape(-1, *relations.shape[1:]) * self.embedding.scale
+
+    @cached_property
+    def has_offsets(self) -> bool:
+        return bool(self.embedding.offsets.any())
+
+    def with_offsets(self, offsets: Floats) -> "Knowledge":
+        """It shares the indexes that have been built, since none of them reads the offsets."""
+        changed = copy(self)
+        vars(changed).update(embedding=replace(self.embedding, offsets=offsets), has_offsets=bool(offsets.any()))
+        return changed
+
+    def to_tensors(self) -> Tensors:
+        graph = self.graph
+        tensors = {
+            "graph.size": np.array([graph.entities, graph.relations], dtype=np.int64),
+            "graph.facts": graph.facts.astype(np.int32),
+            "graph.false_facts": graph.false_facts.astype(np.int32),
+            "graph.slots": graph.slots,
+            "graph.descriptors": graph.descriptors,
+            "gaps": np.array(self.gaps, dtype=np.int64),
+            **prefixed("embedding.", self.embedding.to_tensors()),
+            **prefixed("rules.", vars(self.rules)),
+            **prefixed("constants.", vars(self.constants)),
+        }
+        for link, classifier in self.classifiers.items():
+            tensors |= prefixed(f"classifiers.{link}.", vars(classifier))
+        return tensors
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Knowledge":
+        """What a format 1 file lacks is left empty."""
+        stored = under("graph.", tensors)
+        entities, relations = stored.pop("size").tolist()
+        arrays = {name: tensor if name == "slots" else tensor.astype(np.int64) for name, tensor in stored.items()}
+        links = sorted({int(name.partition(".")[0]) for name in under("classifiers.", tensors)})
+        return cls(
+            Graph(entities, relations, **arrays),  # type: ignore[arg-type]
+            Embedding.from_tensors(under("embedding.", tensors)),
+            Rules.from_tensors(under("rules.", tensors)),
+            Constants(**under("constants.", tensors)),
+            {link: Classifier(**under(f"classifiers.{link}.", tensors)) for link in links},
+            tuple(map(int, tensors.get("gaps", ()))),
+        )

@@ -1,0 +1,40 @@
+"""Mining every kind of rule from a graph, within a time."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from relatrix_models.control import Clock
+from relatrix_models.data.features import Features
+from relatrix_models.data.gaps import Gap
+from relatrix_models.data.graph import Graph
+from relatrix_models.rules.classifiers import Classifier, fit_classifiers
+from relatrix_models.rules.constants import Constants, mine_constants
+from relatrix_models.rules.mining import mine
+from relatrix_models.rules.table import Rules
+from relatrix_models.threads import in_parallel
+
+_SECONDS_A_STEP = 0.15e-6
+_STEPS_A_FACT, _FEWEST_STEPS, _MOST_STEPS = 700, 200_000, 60_000_000
+_MOST_CLASSIFIER_SECONDS = 15.0
+
+
+def mining_steps(facts: int, seconds: float) -> int:
+    return min(max(_STEPS_A_FACT * facts, _FEWEST_STEPS), _MOST_STEPS, int(seconds / _SECONDS_A_STEP))
+
+
+def learn_rules(
+    graph: Graph, gaps: Sequence[Gap], seconds: float, seed: int, clock: Clock, paths: Rules | None = None
+) -> dict[str, Any]:
+    """Fields of ``Knowledge``, planned for ``seconds`` and cut short by ``clock``. Given ``paths``, it mines none."""
+
+    def from_features() -> tuple[Constants, dict[int, Classifier]]:
+        constants, classifiers = mine_constants(graph, Features.of(graph), seconds / 2, lambda: clock.go_on(0)), {}
+        if (gaps or len(graph.descriptors)) and clock.go_on(0):
+            inherited = Features.of(graph, inherited=True)
+            classifiers = fit_classifiers(graph, inherited, gaps, min(seconds, _MOST_CLASSIFIER_SECONDS))
+        return constants, classifiers
+
+    steps = mining_steps(len(graph.ordinary), seconds) if paths is None else 0
+    found: list[Any] = in_parallel(lambda task: task(), [partial(mine, graph, steps, seed, clock.go_on), from_features])
+    return {"rules": found[0] if paths is None else paths, "constants": found[1][0], "classifiers": found[1][1]}
