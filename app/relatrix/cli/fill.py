@@ -105,7 +105,9 @@ def _predict(
         graph = client.graph("sheet")
         with transfer_bar("Reading", file.stat().st_size) as bar:
             graph.import_file(file, on_progress=bar, background=False, **how)
-        job = await_job(client, graph.train(wait=False, max_seconds=max_seconds, seed=seed), outlives=False)
+        job = await_job(
+            client, graph.train(wait=False, targets=targets, max_seconds=max_seconds, seed=seed), outlives=False
+        )
         exported = io.BytesIO()
         with working("Filling"):
             graph.export(exported, format="jsonl", layout="table", fill=True, confidence=True)

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, TypeAlias
 
@@ -67,6 +67,7 @@ class Collector(AbstractContextManager["Collector"]):
         self.first_types: dict[str, str] = {}  # of each table's first rows, to compare with the graph's
         self.bad_rows: list[BadRow] = []
         self.skipped = 0
+        self.on_batch: Callable[[], None] = lambda: None  # for showing progress
         self.nodes = 0  # the entities that a graph file describes
         self._ids = _Ids()
         self.names = self._ids.names  # including those of rows that were then left out
@@ -94,6 +95,7 @@ class Collector(AbstractContextManager["Collector"]):
             self.bad_row(int(lines[row]), f"the {SLOTS[slot]} {name_fault(cells[3 * row + slot].as_py())}")
         self._spool.seek(0, 2)
         self._spool.write((rows[~bad][:, [0, 1, 2, 3, 2, 1, 0, 3]] if both_ways else rows[~bad]).tobytes())
+        self.on_batch()
         if self._bad_row_count > BAD_ROWS:
             self._refuse_bad_rows()
 

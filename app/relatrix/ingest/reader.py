@@ -1,6 +1,7 @@
 """Reading an uploaded file to its end, before anything is stored."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain, compress
 from typing import BinaryIO
@@ -64,7 +65,11 @@ class Parsed:
 
 @contextmanager
 def read_facts(
-    file: BinaryIO, options: ImportOptions, max_bytes: int, stored_kinds: Mapping[str, AttributeKind] | None = None
+    file: BinaryIO,
+    options: ImportOptions,
+    max_bytes: int,
+    stored_kinds: Mapping[str, AttributeKind] | None = None,
+    on_progress: Callable[[float], None] = lambda _: None,
 ) -> Iterator[Parsed]:
     """Reads a seekable file, or raises a Refusal. `max_bytes` bounds the size of what is unpacked from it."""
     with (
@@ -72,6 +77,8 @@ def read_facts(
         Collector(options, stored_kinds) as as_table,
         open_upload(file, as_facts, max_bytes) as upload,
     ):
+        size = upload.file.seek(0, os.SEEK_END) or 1
+        as_facts.on_batch = as_table.on_batch = lambda: on_progress(upload.file.tell() / size)
         for notice in as_facts.warnings():
             as_table.warn(notice.code, notice.detail)
         parsed = _read(upload, as_facts, as_table)

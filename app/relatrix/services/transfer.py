@@ -40,7 +40,8 @@ def import_file(
     """
     report(0, "reading")
     most = int(service.settings.max_decompressed_mb * MEGABYTE)
-    with read_facts(file, options, most, _declared_kinds(service, graph)) as parsed:
+    kinds = _declared_kinds(service, graph)
+    with read_facts(file, options, most, kinds, lambda share: report(share / 2, "reading")) as parsed:
         reading = parsed.reading
         reading.warnings += case_twins(_stored_twins(service, graph, parsed.names), "differ from stored ones")
         reading.warnings += _retyped(service, graph, parsed.first_types)

@@ -5,6 +5,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from relatrix.ingest.reader import read_facts
+from relatrix.schemas.files import ImportOptions
+
 PEOPLE = "id,name,age,city,boss\n1,Ann,31,Oslo,\n2,Bo,45,Rome,1\n3,Cy,,Oslo,1\n"
 RECORDS = [
     {"id": 1, "name": "Ann", "age": 31, "city": "Oslo", "boss": None},
@@ -193,3 +196,10 @@ def test_real_tables_need_no_options(read, reference_data, file, rows, key, labe
     result = read((reference_data / file).read_bytes(), file)
     assert (result.reading.entities, result.reading.table.key, result.reading.table.label) == (rows, key, label)
     assert kinds.items() <= result.kinds.items()
+
+
+def test_reading_reports_its_progress():
+    file, shares = io.BytesIO(b"id,size\n" + b"".join(b"row%d,1\n" % row for row in range(300_000))), []
+    with read_facts(file, ImportOptions(), 2**30, None, shares.append):
+        assert shares == sorted(shares)
+        assert 0 < shares[0] < shares[-1] == 1

@@ -50,6 +50,7 @@ class Body:
         spool = Spool(file, self._width)
         last: list[Cells] = []
         for batch in self._table.batches(self._header.skip):
+            self._collector.on_batch()
             columns = [self._cells(batch, place) for place in range(self._width)]
             wanted = self._data_rows(batch, columns)
             if wanted.true_count:
