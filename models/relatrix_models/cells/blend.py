@@ -15,7 +15,7 @@ Loss = Callable[[Values, Mask], tuple[float, Values]]  # of some examples, summe
 _LACKING = (0.15, 0.5)  # shares of the features' importance
 STRATA = len(_LACKING) + 1
 _FEWEST = 60  # examples of a stratum
-_PULL = 6.0  # towards the starting weights, in examples' worth of loss
+_PULL = 8.0  # towards the starting weights, in examples' worth of loss
 
 
 def strata_of(lost: Values) -> Ids:
@@ -45,9 +45,11 @@ def _minimised(loss: Loss, start: Values, examples: Mask) -> Values:
 
     def pulled(weights: Values) -> tuple[float, Values]:
         value, gradient = loss(weights, examples)
-        shift = weights - start
-        return (value + _PULL * float(shift @ shift)) / count, (gradient + 2 * _PULL * shift) / count
+        pull = stiffness @ (weights - start)
+        return (value + float(pull @ (weights - start))) / count, (gradient + 2 * pull) / count
 
+    # Few rows cannot tell which model is best, but they do tell how bold all of them together may be.
+    stiffness = _PULL * (np.eye(len(start)) - 0.97 * np.outer(start, start) / (start @ start))
     count = int(examples.sum())
     found = minimize(pulled, start, jac=True, method="L-BFGS-B", bounds=[(0, 20)] * len(start), options={"maxiter": 30})
     return np.asarray(found.x)

@@ -22,10 +22,10 @@ from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Graph, Ids
 from relatrix_models.embedding.mre import Embedding
 
-_CORES = 1.4  # planned for. Two are assumed, and what is left over allows for a slower machine.
+_CORES = 1.2  # planned for. Two are assumed, and what is left over allows for a slower machine.
 _BOOSTING_SHARE = 0.75  # of an attribute's time, so that some is left for the other models
 _FEWEST_ROWS = 8
-_TARGET, _HAS_BLANKS = 20, 3  # claims on the time, beside 1 for an attribute that only needs checking
+_TARGET, _HAS_BLANKS = 40, 6  # claims on the time, beside 1 for an attribute that only needs checking
 _NAMES_SHOWN = 8
 
 

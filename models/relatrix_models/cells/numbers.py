@@ -19,6 +19,7 @@ from relatrix_models.data.graph import Ids, Mask
 COVERAGE = 0.8
 _MOST_DECIMALS, _MOST_STEPS = 9, 16
 _FEWEST_FOR_WIDTHS = 200
+_SLIP_SPREAD = 5  # of a wrong digit or unit, in the column's own spreads
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,10 @@ class NumberHead:
         rounding = np.abs(self.scale.apply(stored + 0.5 * 10.0**-self.grid.decimals) - labels)
         width = np.hypot(predicted.width * size, rounding)
         odds = (
-            _log_t(labels / 2, 1) - math.log(2) - _log_t((labels - predicted.centre) / width, freedom) + np.log(width)
+            _log_t(labels / _SLIP_SPREAD, 1)
+            - math.log(_SLIP_SPREAD)
+            - _log_t((labels - predicted.centre) / width, freedom)
+            + np.log(width)
         )
         return np.where((predicted.low <= stored) & (stored <= predicted.high), -np.inf, odds)
 
@@ -187,7 +191,7 @@ def _tail(sizes: Values) -> tuple[float, float]:
     from scipy.special import stdtrit
 
     usual, large = np.quantile(sizes, [0.8, 0.96]) + 1e-9
-    freedoms = np.array([1, 1.5, 2, 3, 4, 6])
+    freedoms = np.array([1, 1.5, 2, 3, 4])
     points = stdtrit(freedoms[:, None], [0.9, 0.98])
     best = int(np.argmin(np.abs(points[:, 1] / points[:, 0] - large / usual)))
     return float(large / points[best, 1]), float(freedoms[best])

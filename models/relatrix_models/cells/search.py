@@ -16,9 +16,10 @@ from relatrix_models.cells.sheet import Sheet, Values
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Ids
 
-_SLIPS = 0.01  # the share of stored cells that is taken to be wrong, before looking at them
+_CELLS_A_SLIP = 300  # what is expected of a column before looking at it
 _ODD = 1.0  # log odds from which a cell may be what misleads the predictions of its row's others
 _CANDIDATES_EACH = 8  # one wrong cell makes several of its row look odd
+_FEWEST_CANDIDATES = 2000
 _MOST_ODD = 8  # cells of a row that are tried against each other
 
 
@@ -51,7 +52,9 @@ def suspects(
     def odds(predictor: Predictor, rows: Ids) -> Values:
         return _log_odds(predictor, sheet, rows, predictor.ensemble.read(sheet, rows))
 
-    candidates = _best(predictors, stored, odds, _CANDIDATES_EACH * limit + 200, control.part(0, 0.8))
+    candidates = _best(
+        predictors, stored, odds, max(_CANDIDATES_EACH * limit, _FEWEST_CANDIDATES), control.part(0, 0.8)
+    )
     rows = np.unique(np.array([one.row for one in candidates], dtype=np.int64))
     beside = {name: rows[np.isfinite(sheet.read(name, rows))] for name in predictors}
     odd: dict[int, dict[str, float]] = defaultdict(dict)
@@ -60,9 +63,22 @@ def suspects(
             odd[one.row][one.attribute] = one.score
     excused = _excused(predictors, sheet, {row: cells for row, cells in odd.items() if len(cells) > 1})
     judged = [one._replace(score=min(one.score, excused.get((one.attribute, one.row), math.inf))) for one in candidates]
-    judged = sorted((one for one in judged if one.score > -math.inf), key=lambda one: -one.score)[:limit]
-    prior = math.log(_SLIPS / (1 - _SLIPS))
-    return [one._replace(score=0.5 + math.tanh((one.score + prior) / 2) / 2) for one in judged]
+    found = []
+    for name, cells in stored.items():
+        own = [one for one in judged if one.attribute == name and one.score > -math.inf]
+        logits = _with_slip_rate(np.array([one.score for one in own]), len(cells))
+        found += [one._replace(score=logit) for one, logit in zip(own, logits.tolist(), strict=True)]
+    found = sorted(found, key=lambda one: -one.score)[:limit]
+    return [one._replace(score=0.5 + math.tanh(one.score / 2) / 2) for one in found]
+
+
+def _with_slip_rate(log_odds: Values, cells: int) -> Values:
+    """Slips come in columns: where several cells are plainly wrong, a doubtful one is likelier wrong too."""
+    rate = 1 / _CELLS_A_SLIP
+    for _ in range(20):
+        slips = float(np.sum(0.5 + np.tanh((log_odds + math.log(rate / (1 - rate))) / 2) / 2))
+        rate = min((slips + 0.3) / (cells + 0.3 * _CELLS_A_SLIP), 0.1)
+    return log_odds + math.log(rate / (1 - rate))
 
 
 def _excused(

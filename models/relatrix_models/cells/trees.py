@@ -19,7 +19,7 @@ _UNREAD = re.compile(r"\n(?:tree_sizes|split_gain|leaf_weight|leaf_count|interna
 _ALWAYS = {
     "num_threads": 1,
     "verbosity": -1,
-    "force_col_wise": True,  # else a timing test chooses, and results may not repeat
+    "force_row_wise": True,  # else a timing test chooses, and results may not repeat
     "feature_pre_filter": False,
     "min_data_in_bin": 1,
 }
