@@ -60,5 +60,6 @@ def from_file(data: bytes, version: int, revision: int, snapshot: Snapshot) -> L
     tables += (
         min(50 * tables, MOST_BYTES) * is_prepared(model)
         + len(model.ranker.known.constants.links) * _BYTES_PER_CONSTANT
+        + model.cells.parsed_bytes
     )
     return Loaded(version, revision, model, numbering, len(data) + len(graph.facts) * _BYTES_PER_FACT + tables)

@@ -130,7 +130,7 @@ def _reduced(graph: Graph, embedding: Embedding | None) -> Values:
 
 def _warnings(qualities: dict[str, dict[str, Any]], hurried: list[str]) -> list[dict[str, str]]:
     warnings = []
-    if plain := [name for name, quality in qualities.items() if not quality["beats_baseline"]]:
+    if plain := [name for name, quality in qualities.items() if not quality["beats_baseline"] and name not in hurried]:
         detail = (
             f"Nothing predicts {_listed(plain)} better than the commonest value or the median, so expect no more than "
             "that there. More rows, or columns and links that bear on it, would help."

@@ -37,6 +37,7 @@ _STORED: dict[str, type] = {
     "number_head": NumberHead,
     "grid": Grid,
 }
+_PARSED_PER_BYTE = 5  # a leaf is about 20 bytes deflated, and 100 in LightGBM's arrays
 _NAMES = {kind: name for name, kind in _STORED.items()}
 
 
@@ -47,6 +48,13 @@ class Cells:
     predictors: dict[str, Predictor] = field(default_factory=dict)
     matrices: Values = field(default_factory=lambda: np.empty((0, MATRIX_WIDTH), dtype=np.float32))
     report: dict[str, Any] = field(default_factory=lambda: {"attributes": {}, "warnings": []})
+
+    @property
+    def parsed_bytes(self) -> int:
+        """About what the trees take, beside their text, once they have all been used."""
+        folds = [fold for predictor in self.predictors.values() for fold in predictor.ensemble.folds]
+        every = [trees for fold in folds for trees in fold.trees] + [fold.forest.trees for fold in folds if fold.forest]
+        return _PARSED_PER_BYTE * sum(len(trees.text) for trees in every)
 
     def to_tensors(self) -> Tensors:
         if not self.predictors:

@@ -82,7 +82,7 @@ def _predicted(view: View, predictor: Predictor, ids: Ids, explained: bool) -> l
             ]
     if not view.loaded.model.cells.report["attributes"][name]["beats_baseline"]:
         plain = "commonest value" if predictor.target.kind == "category" else "median"
-        detail = f"On held-out rows, nothing predicted {name!r} better than its {plain}."
+        detail = f"On held-out rows, this model does no better on {name!r} than its {plain} does."
         for fields in found:
             fields["warnings"] = [Notice(code="no_better_than_baseline", detail=detail)]
     if explained:
