@@ -39,7 +39,7 @@ def private_service() -> Iterator[Client]:
         environment |= {f"RELATRIX_{name}": str(value) for name, value in settings.items()}
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-c", f"import {__name__} as private; private._serve()"],
                 env=environment,
                 stdin=subprocess.PIPE,
                 stdout=output,
@@ -67,24 +67,28 @@ def _await_start(process: "subprocess.Popen[bytes]", url: str, log: Path) -> Non
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
-    if os.name == "posix":  # nothing of it is kept, so nothing need end in order
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)  # nothing of it is kept, so nothing need end in order
     process.communicate(timeout=_STOP_SECONDS)
 
 
 def _serve() -> None:
-    """Until standard input closes, so that it cannot outlive a command that was killed."""
-    from relatrix.api.server import run
+    """The API and a worker in one process, because loading their code is most of a small sheet's time.
+
+    It ends when standard input closes, so it cannot outlive a command that was killed.
+    """
+    from relatrix.worker import forks
+
+    forks.start()  # early, so that PyTorch loads there while the rest loads here
+
+    import uvicorn
+
+    from relatrix.api.app import create_app
+    from relatrix.services.context import Service
     from relatrix.settings import Settings
+    from relatrix.worker.main import run
 
-    def watch() -> None:
-        os.read(0, 1)
-        signal.raise_signal(signal.SIGTERM)
-
-    threading.Thread(target=watch, daemon=True).start()
-    run(Settings())
-
-
-if __name__ == "__main__":
-    _serve()
+    with Service.open(settings := Settings()) as service:
+        config = uvicorn.Config(create_app(service), settings.host, settings.port, log_config=None, ws="none")
+        threading.Thread(target=uvicorn.Server(config).run, daemon=True).start()
+        run(settings, attached=True)

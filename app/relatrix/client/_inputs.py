@@ -62,6 +62,7 @@ class TrainOptions(TypedDict, total=False):
     max_seconds: float | None
     device: Literal["auto", "cpu", "cuda"]
     activate: bool
+    targets: Sequence[Name]
     model: Literal["mre", "lre"]
     form: Literal["dense", "block_diagonal"] | None
     score: Literal["distance", "inner_product"] | None

@@ -4,6 +4,7 @@ import multiprocessing
 import multiprocessing.forkserver
 import os
 from multiprocessing.context import ForkServerContext
+from typing import Any
 
 _PRELOADED = [
     "relatrix.cli",
@@ -23,3 +24,10 @@ def start() -> ForkServerContext:
     processes.set_forkserver_preload(_PRELOADED)
     multiprocessing.forkserver.ensure_running()
     return processes
+
+
+def attempt(*arguments: Any) -> None:
+    """What a job's process runs. The worker names this and not ``child.main``, and so never loads PyTorch itself."""
+    from relatrix.worker import child
+
+    child.main(*arguments)

@@ -16,7 +16,7 @@ from relatrix.schemas.common import Problem
 from relatrix.services import ownership
 from relatrix.services.context import Service
 from relatrix.store.database import Record
-from relatrix.worker import child, forks
+from relatrix.worker import forks
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class Supervisor:
         with failures:
             with sender:
                 arguments = (self._service.settings, job.id, job.claim, sender)
-                process = self._processes.Process(target=child.main, args=arguments)
+                process = self._processes.Process(target=forks.attempt, args=arguments)
                 process.start()
             try:
                 return self._watch(job, process, failures)

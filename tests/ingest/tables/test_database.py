@@ -24,7 +24,7 @@ def test_every_kind_of_key(read, database):
 
 def test_chinook(read, reference_data):
     result = read((reference_data / "tables/chinook.sqlite").read_bytes(), "chinook.sqlite")
-    assert (len(result.values), len(result.facts), result.warnings) == (6_892, 24_529, {})
+    assert (len(result.values), len(result.facts), list(result.warnings)) == (6_892, 24_529, ["similar_values"])
     assert {
         ("Employee/2", "Employee.ReportsTo", "Employee/1"),
         ("Playlist/1", "PlaylistTrack", "Track/1"),

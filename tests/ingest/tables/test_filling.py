@@ -114,3 +114,8 @@ def test_a_csv_file_can_become_a_marked_workbook():
     sheet = openpyxl.load_workbook(filled(b"id;zip;price\na;007;2,5\nb;=1;\n", "a.csv", "xlsx", {"price": 3.5})).active
     assert list(sheet.values) == [("id", "zip", "price"), ("a", "007", 2.5), ("b", "=1", 3.5)]
     assert (sheet["B3"].data_type, bool(sheet["C3"].comment), bool(sheet["C2"].comment)) == ("s", True, False)
+
+
+def test_an_exported_csv_file_keeps_text_as_text():
+    text = b"name,label,type,sum\na,,T,'=1\nb,,T,"
+    assert filled(text, "a.csv", "csv", {"sum": "=1"}).read() == text + b"'=1"

@@ -4,10 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from relatrix.ingest.tables import headings
 from relatrix.ingest.tables.filling.blanks import Filling
 
 
 def fill_text(text: str, delimiter: str, quoted: bool, fillings: Iterable[Filling]) -> str:
+    exported = text.startswith(",".join(headings.EXPORTED))
     by_line: dict[int, list[Filling]] = defaultdict(list)
     for filling in fillings:
         by_line[filling.line].append(filling)
@@ -27,6 +29,8 @@ def fill_text(text: str, delimiter: str, quoted: bool, fillings: Iterable[Fillin
         for filling in by_line[line]:
             cells += [""] * (filling.place + 1 - len(cells))
             new = filling.text
+            if exported and isinstance(filling.value, str) and re.match(headings.FORMULA, new):
+                new = f"'{new}"
             if quoted and (cells[filling.place].lstrip().startswith('"') or re.search(rf'[{mark}"\r\n]', new)):
                 new = '"' + new.replace('"', '""') + '"'
             cells[filling.place] = new
