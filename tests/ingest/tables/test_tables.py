@@ -203,3 +203,13 @@ def test_reading_reports_its_progress():
     with read_facts(file, ImportOptions(), 2**30, None, shares.append):
         assert shares == sorted(shares)
         assert 0 < shares[0] < shares[-1] == 1
+
+
+def test_kgx_nodes_as_json_lines(read):
+    result = read('{"id": "HGNC:1", "category": ["biolink:Gene", "biolink:Entity"], "xref": ["a", "b"]}', "nodes.jsonl")
+    assert (result.types, result.values) == ({"HGNC:1": "biolink:Gene"}, {"HGNC:1": {"xref": "a|b"}})
+
+
+@pytest.mark.parametrize("prefix", [" a", "a\0"])
+def test_a_prefix_must_give_names(refused, prefix):
+    assert refused(PEOPLE, prefix=prefix).code == "invalid_option"

@@ -20,6 +20,7 @@ from relatrix.ingest.tables.spool import Spool
 from relatrix.ingest.tables.survey import Cells
 
 _TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|totale?|totaal|somme|合计|合計|итого):?", re.IGNORECASE)
+_SPACES = "".join(filter(str.isspace, map(chr, range(128))))  # those that are trimmed off any name
 _RULE = r"^\s*(?::?-{3,}:?|`{3}\w*)\s*$"  # under a Markdown or SQL header, or around pasted code
 
 
@@ -28,7 +29,7 @@ def cleaned(texts: pa.Array, missing: Collection[str] = ()) -> pa.Array:
     if not _bytes(texts).all():
         texts = pc.replace_substring(texts, "\0", "")  # as exports of fixed width leave them
     if _bytes(texts).max(initial=0) < 128:
-        texts = pc.ascii_trim_whitespace(texts)
+        texts = pc.ascii_trim(texts, _SPACES)
     else:
         texts = pc.utf8_normalize(pc.utf8_trim_whitespace(texts), "NFC")
     empty = pc.is_in(texts, pa.array(["", *missing])) if missing else pc.equal(pc.binary_length(texts), 0)

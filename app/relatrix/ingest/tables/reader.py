@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import PureWindowsPath
 
-from relatrix.ingest.collector import Collector, Described
+from relatrix.ingest.collector import Collector, Described, name_fault
 from relatrix.ingest.problems import bad_option, listed, shown, unreadable
 from relatrix.ingest.sources.batches import Table
 from relatrix.ingest.sources.upload import Upload
@@ -27,6 +27,8 @@ _TYPE_CHARACTERS, _FIRST_ROWS = 200, 100
 def read_entities(upload: Upload, sources: Sequence[Table], collector: Collector) -> Reading:
     if wrong := given(collector.options, EDGE_OPTIONS):
         raise bad_option(f"`{wrong[0]}` is for files of facts, and here a row is an entity. Leave it out.")
+    if (prefix := collector.options.prefix) and (name_fault(prefix + "1") or clean_name(prefix + "1") != prefix + "1"):
+        raise bad_option(f"prefix={shown(prefix)} cannot start a name. Give it trimmed at the start, in Unicode NFC.")
     if upload.format == "sqlite":
         tables = read_database(upload.file, upload.scratch(), collector)
     else:

@@ -39,6 +39,10 @@ def read_table(
     codes = {place for place, head in enumerate(heads) if head.role or headings.names_a_code(head.name)}
     codes |= {place for place in (key, label, *links) if place is not None}
     spool = Body(source, header, codes, where, collector).spool(file)
+    if "id" in cells and "category" in cells:  # KGX
+        categories = spool.surveys[cells.index("category")].levels
+        if categories and all("biolink:" in category for category in categories):
+            heads[cells.index("category")] = Heading("category", "type")
     columns = [Column(head.name, place) for place, head in enumerate(heads)]
     table = EntityTable(options.type or name, columns, spool, options.prefix or "", where=where)
     for column, head in zip(columns, heads, strict=True):
@@ -67,10 +71,6 @@ def _headings(header: Header, cells: list[str]) -> list[Heading]:
     heads = [headings.parse(cell, header.exported) for cell in cells]
     if header.exported:
         heads[:3] = Heading("name", "key"), Heading("label", textual=True), Heading("type", "type")
-    elif "id" in cells and "category" in cells:  # KGX
-        categories = header.column(place := cells.index("category"))
-        if categories and all("biolink:" in category for category in categories):
-            heads[place] = Heading("category", "type")
     own = [head.name for head in heads[3 * header.exported :] if head.role is None]
     if len(set(own)) < len(own):
         raise ambiguous(f"two of {listed(cells)} differ only in their kinds. Rename one.", header.line)
