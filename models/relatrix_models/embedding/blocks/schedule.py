@@ -21,7 +21,8 @@ _STEP, _LOGIT, _UPDATED_WEIGHT, _ROW_WEIGHT = 1e-3, 1.8e-9, 5e-9, 14e-9
 _FLOPS, _BFLOAT16_FLOPS = 60e9, 300e9
 
 _WIDTHS = (384, 256, 128, 64, 32)  # of one member: the number of weights in its matrices
-_CHEAP_WEIGHTS, _MOST_WEIGHTS = 1 << 17, 1 << 25  # of all the entities: for the widest member, and in a usual model
+_MOST_WEIGHTS = 1 << 25  # of all the entities, in a usual model
+_MANY_FACTS = 25_000
 _USUAL_MEMBERS, _MOST_MEMBERS, _FACTS_A_MEMBER = 2, 8, 40_000
 _PLANNED_SHARE = 0.7  # of the time, so that a slower machine still finishes
 _FULL_SOFTMAX_ENTITIES, _NEGATIVES = 4096, 512
@@ -76,8 +77,8 @@ def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float
     for tried, recipe in [(tried, recipe) for tried in sorted({folds, 1})[::-1] for recipe in _recipes(graph, options)]:
         steps, step_seconds = math.ceil(rows / recipe.batch_size), _step_seconds(graph, recipe, rows, bfloat16)
         affordable = _PLANNED_SHARE * seconds / ((tried * (1 - LAST_SHARE) + LAST_SHARE) * steps * step_seconds)
-        # Held-out MRR levels off after about 6,000 steps, 15 to 40 epochs; a tiny graph needs 1,000 steps all the same.
-        plenty = min(max(np.clip(6000 / steps, 15, 40), 1000 / steps), 300)
+        # Held-out MRR levels off after about 6,000 steps, 15 to 40 epochs; a crowded graph needs more.
+        plenty = min(max(np.clip(6000 / steps, 15, 40), (1000 if recipe.regularizer == "n3" else 200) / steps), 300)
         if affordable >= (options.epochs or plenty / 3):
             break
     if options.epochs or options.blocks:
@@ -104,9 +105,10 @@ def estimate_bytes(graph: Graph, options: TrainOptions) -> int:
 def _recipes(graph: Graph, options: TrainOptions) -> list[Recipe]:
     """From the best and slowest to the quickest."""
     entities, facts, size = max(graph.entities, 1), len(graph.facts), options.matrix_size or 2
-    widest = max(min(max(_CHEAP_WEIGHTS // entities, _WIDTHS[1]), _MOST_WEIGHTS // (2 * entities)), _WIDTHS[-1])
-    blocks = [options.blocks] if options.blocks else [max(width // size**2, 1) for width in _WIDTHS if width <= widest]
     crowded, sampled = facts > _CROWDED * entities**2, entities > _FULL_SOFTMAX_ENTITIES
+    widest = _WIDTHS[0 if crowded else 1 if facts > _MANY_FACTS else 2]
+    widest = max(min(widest, _MOST_WEIGHTS // (_USUAL_MEMBERS * entities)), _WIDTHS[-1])
+    blocks = [options.blocks] if options.blocks else [max(width // size**2, 1) for width in _WIDTHS if width <= widest]
     # The fewer facts that an entity has, the less each can be trusted.
     # Without rules the matrices must also remember single facts, as for a symmetric relation, so they get less.
     dura = round((0.17 if options.rules else 0.08) * math.sqrt(entities / max(facts, entities)), 3)
@@ -116,7 +118,7 @@ def _recipes(graph: Graph, options: TrainOptions) -> list[Recipe]:
             matrix_size=size,
             blocks=count,
             score=options.score or "inner_product",
-            batch_size=128 if crowded else 512 if facts > 20_000 else 256,
+            batch_size=128 if crowded else 512 if facts > _MANY_FACTS else 256,
             negatives=_NEGATIVES * sampled,
             learning_rate=options.learning_rate or (0.2 if crowded else 0.3),
             regularizer="n3" if crowded else "dura",
