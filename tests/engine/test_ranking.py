@@ -1,12 +1,9 @@
-from types import SimpleNamespace
-
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relatrix.engine.numbering import Space
-from relatrix.engine.ranking import Scored, Wanted, choose, reply
-from relatrix.engine.shortlists import choose_each
+from relatrix.engine.ranking import Scored, Wanted, choose
 from relatrix.schemas.questions import Query
 
 NAMES = list("hgfedcbaji")
@@ -33,7 +30,7 @@ def case(only):
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(narrowed=case(some), others=st.lists(case(st.none()), min_size=1, max_size=3), emptied=some)
-def test_choosing_the_top_agrees_with_a_full_sort_alone_and_in_a_batch(narrowed, others, emptied):
+def test_choosing_the_top_agrees_with_a_full_sort(narrowed, others, emptied):
     cases = [
         (scores, stored - emptied, denied - stored, *rest) for scores, stored, denied, *rest in (narrowed, *others)
     ]
@@ -49,9 +46,4 @@ def test_choosing_the_top_agrees_with_a_full_sort_alone_and_in_a_batch(narrowed,
     alone = [choose(NAMES, one, Scored(space, row, barred)) for one, row in zip(wanted, scores, strict=True)]
     assert [[(name, known) for _, name, _, _, known in picks] for picks in alone] == [
         by_full_sort(*one, emptied) for one in cases
-    ]
-    view = SimpleNamespace(stamp=lambda _: {})
-    lists = choose_each(NAMES, wanted, space, scores, barred)
-    assert lists.answers(NAMES, lists.columns() / 10) == [
-        reply(view, picks, [pick[3] / 10 for pick in picks], [])["answers"] for picks in alone
     ]

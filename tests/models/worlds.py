@@ -25,7 +25,7 @@ class World:
     @classmethod
     def trained(cls, facts, names=None, **options):
         names = names or Numbering.of(facts)
-        model, report = train(names.graph(facts), TrainOptions(**options), Control())
+        model, report = train(names.graph(facts), TrainOptions(**options), Control(), names.relations)
         return cls(facts, names, model, json.loads(json.dumps(report, allow_nan=False)))
 
     def extended(self, add=(), delete=(), mode="frozen", false=(), new_relations=()):
@@ -93,3 +93,15 @@ def society_facts():
 @cache
 def society():
     return World.trained(society_facts()[0], form="block_diagonal", blocks=8, epochs=30, max_seconds=600)
+
+
+BORN_IN, PART_OF, CITIZEN_OF = range(3)
+
+
+def citizens(people=400, towns=40, countries=10):
+    """Everyone is a citizen of the country of their birthplace."""
+    born = np.random.default_rng(0).integers(towns, size=people)
+    facts = [[people + town, PART_OF, people + towns + town % countries] for town in range(towns)]
+    facts += [[person, BORN_IN, people + town] for person, town in enumerate(born)]
+    facts += [[person, CITIZEN_OF, people + towns + town % countries] for person, town in enumerate(born)]
+    return np.array(facts)

@@ -27,7 +27,7 @@ _NEWTON_STEPS, _SETTLED = 8, 0.05
 _SHARED_PULL, _LINK_PULL = 2.0, 15.0  # towards the prior for all links together, and each link's towards those
 _FEWEST_QUESTIONS, _MANY_QUESTIONS, _FEWEST_FOR_TREES = 40, 300, 6000
 _NEARLY_SOLVED = 0.8  # MRR
-_TREES = {"num_leaves": 15, "learning_rate": 0.08, "min_sum_hessian_in_leaf": 5, "lambda_l2": 20, "max_bin": 63}
+_TREES = {"num_leaves": 15, "learning_rate": 0.1, "min_sum_hessian_in_leaf": 5, "lambda_l2": 20, "max_bin": 63}
 _MOST_TREES, _PATIENCE = 300, 25
 
 
@@ -70,8 +70,9 @@ def fit_reranker(
     lists = _shortlists(graph, folds, trials, [start], lambda done: go_on(0.4 * done))
     if lists is None or len(lists.links) < _FEWEST_QUESTIONS:
         return plain(graph), judged([plain(graph)] * _PARTS)
+    first = lists
     *rerankers, whole = in_parallel(
-        lambda part: _fit_linear(lists[lists.parts != part], start, graph), range(_PARTS + 1)
+        lambda part: _fit_linear(first[first.parts != part], start, graph), range(_PARTS + 1)
     )
     weights = np.stack([one.weights for one in rerankers])[lists.parts, lists.links]
     if not _helps(lists.ranks(lists.columns[..., 0]), lists.ranks(np.matvec(lists.columns, weights))):
@@ -210,7 +211,7 @@ def _fit_trees(lists: Shortlists, go_on: Callable[[float], bool]) -> str:
     rows, checked = (some.columns.reshape(-1, lists.columns.shape[2]) for some in (learning, checking))
     booster = lightgbm.Booster(settings, lightgbm.Dataset(rows, params=settings))
     corrections = np.zeros(len(checked))
-    least = losses(corrections)
+    before = least = losses(corrections)
     best = 0
     for tree in range(_MOST_TREES):
         if tree > best + _PATIENCE or not go_on(0.8 + 0.2 * tree / _MOST_TREES) or booster.update(fobj=slopes):
@@ -218,16 +219,4 @@ def _fit_trees(lists: Shortlists, go_on: Callable[[float], bool]) -> str:
         corrections += booster.predict(checked, start_iteration=tree, num_iteration=1, num_threads=1)
         if (now := losses(corrections)).mean() < least.mean():
             best, least = tree + 1, now
-    if not best:
-        return ""
-    # A better likelihood often leaves the order as it was, and trees make every question several times dearer.
-    after = checking.offsets + booster.predict(checked, num_iteration=best, num_threads=1).reshape(
-        checking.offsets.shape
-    )
-    gains = 1 / _places(after, checking.answers) - 1 / _places(checking.offsets, checking.answers)
-    return booster.model_to_string(best) if gains.mean() > 1.5 * gains.std() / np.sqrt(len(gains)) else ""
-
-
-def _places(scores: Floats, answers: Ids) -> Ids:
-    places: Ids = 1 + (scores > scores[np.arange(len(scores)), answers, None]).sum(axis=1)
-    return places
+    return booster.model_to_string(best) if best and clearly_better(np.exp(least), np.exp(before), errors=3) else ""

@@ -116,7 +116,9 @@ def fit_blocks(graph: Graph, folds: Sequence[Fold], options: TrainOptions, secon
 
     members: list[Member] = []
     for stage, fold in list(enumerate(folds))[run.at.stage :]:
-        members, run.at.epochs, run.at.curve = fresh(), 0, []
+        members = fresh()
+        if not run.at.step:  # the curve is that of the members which become the model
+            run.at.epochs, run.at.curve = 0, []
         run.learn(members, fold.graph, fold.watched, schedule.epochs * shares[stage], ends[stage : stage + 2])
         run.trials.append(_completed(joined(members), fold.graph))
     members, last, epochs = members or fresh(), graph, schedule.epochs * shares[-1]

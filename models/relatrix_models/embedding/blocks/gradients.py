@@ -7,7 +7,7 @@ For each fact (A, R, B), asked in each direction with its own R, the cost is the
   of DURA, ‖RA‖² + (‖A‖² + ‖B‖²) / 2 (Zhang et al., 2020);
 - ``relation_prediction`` times the cross-entropy of a softmax over the links R, of ⟨RA, B⟩ (Chen et al., 2021).
 
-A statement stored as false costs −log(1 − its share of that softmax). Matrices are (count, size, size, blocks).
+A statement stored as false costs −5·log(1 − its share of that softmax). Matrices are (count, size, size, blocks).
 ``benchmarks.step_rate`` shows what this gains over autograd, and a test holds the two equal.
 """
 
@@ -22,7 +22,8 @@ from relatrix_models.embedding.blocks.schedule import Recipe
 from relatrix_models.embedding.mre import closeness
 
 _LEAST_CHANCE = 1e-30
-_MOST_ODDS = 20.0  # of a false statement, as the weight of its gradient
+# A false statement's share of the softmax is small from the start, so unweighted it would teach far less than a fact.
+_FALSE_WEIGHT, _MOST_ODDS = 5.0, 4.0
 
 
 def multiply(left: Tensor, right: Tensor) -> Tensor:
@@ -107,7 +108,7 @@ class Gradients:
 
         # Each row counts once for each answer. Weighing the narrow factors spares a pass over the wide one.
         weights, false = counts.clone(), self._put(batch.rows.searchsorted(batch.false))
-        weights[rows[false]] = -(chances[false] / (1 - chances[false])).clamp_(max=_MOST_ODDS)
+        weights[rows[false]] = -_FALSE_WEIGHT * (chances[false] / (1 - chances[false])).clamp_(max=_MOST_ODDS)
         chances[false] = 1 - chances[false]
         weights = (2 * weights if distance else weights)[:, None]
         of_products = (errors @ candidates).float().mul_(weights)

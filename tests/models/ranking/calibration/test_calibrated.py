@@ -52,9 +52,10 @@ def test_probabilities_follow_the_scores_and_depend_on_nothing_else_in_the_reque
     assert (np.diff(np.take_along_axis(chances, np.argsort(scores), axis=1)) >= -1e-6).all()
     assert 0 <= chances.min() <= chances.max() < 1
     columns = rng.integers(model.graph.entities, size=(60, 3))
-    assert np.array_equal(model.probabilities(anchors, links, scores, columns), np.take_along_axis(chances, columns, 1))
+    places = np.arange(60)[:, None], columns
+    assert np.array_equal(model.probabilities(anchors, links, scores, places), chances[places])
     for row in range(60):
-        alone = model.probabilities(anchors[row, None], links[row, None], scores[row, None], columns[row, None])
+        alone = model.probabilities(anchors[row, None], links[row, None], scores[row, None])[:, columns[row]]
         assert alone[0] == pytest.approx(chances[row, columns[row]], abs=1e-5)
 
 

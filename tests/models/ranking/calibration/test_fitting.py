@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from relatrix_models.data.graph import Graph, among
-from relatrix_models.ranking.calibration.evidence import HELD_OUT, SAMPLED, STORED_FALSE, Evidence, corrupt
+from relatrix_models.ranking.calibration.observations import HELD_OUT, SAMPLED, STORED_FALSE, Observations, corrupt
 from relatrix_models.ranking.calibration.features import DEFINED, LEARNED
 from relatrix_models.ranking.calibration.logistic import Examples, Prior, fit_linear
 from relatrix_models.ranking.calibration.reliability import reliability
@@ -40,7 +40,7 @@ def test_false_statements_weigh_as_much_as_true_ones_in_every_relation(stored):
     counts = {(0, HELD_OUT): 100, (0, SAMPLED): 90, (0, STORED_FALSE): stored, (1, HELD_OUT): 40, (1, SAMPLED): 50}
     counts[2, STORED_FALSE] = 30
     relations, sources = np.repeat(list(counts), list(counts.values()), axis=0).T
-    weights = Evidence(np.empty((len(sources), 0)), relations, np.full(len(sources), LEARNED), sources).balance()
+    weights = Observations(np.empty((len(sources), 0)), relations, np.full(len(sources), LEARNED), sources).balance()
     assert np.bincount(relations, weights * (sources != HELD_OUT)) == pytest.approx([100, 40, 0])
     assert weights[sources == STORED_FALSE].max() < 2
     assert weights[sources == SAMPLED].min() > 0

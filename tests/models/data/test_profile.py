@@ -3,7 +3,7 @@ import pytest
 
 from relatrix_models.data.graph import Graph
 from relatrix_models.papers.tasks import Numbering, family_facts
-from relatrix_models.ranking.calibration.profile import Profile
+from relatrix_models.data.profile import Profile
 
 
 def test_the_chance_of_another_answer_is_counted_from_the_links_other_questions():
@@ -23,9 +23,8 @@ def test_an_anchors_kind_is_read_from_its_other_links():
     names = Numbering.of(facts)
     profile, wife = Profile(names.graph(facts)), 2 * names.relations.index("has_wife")
     anchors = np.array([names.entities.index(name) for name in ("James", "Colin", "Victoria")])
-    james, colin, victoria = kinds = profile.kind(anchors, np.full(3, wife))
+    james, colin, victoria = profile.kind(anchors, np.full(3, wife))
     assert james > 0.5 > 0.2 > max(colin, victoria)
-    assert [profile.kind_of_one(anchor, wife) for anchor in anchors] == pytest.approx(kinds, abs=1e-6)
 
 
 def test_a_self_loop_is_doubted_only_in_a_relation_that_has_none():

@@ -1,0 +1,130 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from safetensors.numpy import load, save
+
+from relatrix_models.data.features import Features
+from relatrix_models.data.gaps import Gap
+from relatrix_models.data.graph import Answers, Graph, as_questions
+from relatrix_models.data.splits import Fold
+from relatrix_models.embedding.mre import Embedding
+from relatrix_models.ranking import reranking
+from relatrix_models.ranking.evaluation import metrics, ranks
+from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.ranker import Ranker, Reranker
+from relatrix_models.ranking.reranking import fit_reranker
+from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS, Questions
+from relatrix_models.rules.classifiers import fit_classifiers
+from relatrix_models.rules.constants import mine_constants
+from relatrix_models.rules.mining import mine
+from tests.models.worlds import CITIZEN_OF, citizens
+
+RNG = np.random.default_rng(0)
+FACTS = RNG.permutation(np.unique(RNG.integers([25, 3, 8], size=(200, 3)), axis=0))
+DESCRIPTORS = np.column_stack([np.arange(50) % 25, np.append(-1 - np.arange(25) % 2, -(2**40) - np.arange(25) % 5)])
+GRAPH, HELD_OUT = replace(Graph.plain(FACTS[30:]), false_facts=FACTS[20:30], descriptors=DESCRIPTORS), FACTS[:20]
+SIGNALS = (*OF_PAIRS, *OF_CANDIDATES)
+RERANKER = Reranker(SIGNALS, RNG.normal(size=(6, len(SIGNALS))).astype(np.float32))
+
+
+def random_embedding(graph, distance=False):
+    rng = np.random.default_rng(1)
+    sizes = (graph.entities, graph.relations, graph.relations)
+    matrices = [rng.normal(size=(size, 2, 2, 3)).astype(np.float32) / 2 for size in sizes]
+    return Embedding(*matrices, distance, rng.normal(size=graph.entities).astype(np.float32) / 4, scale=0.5)
+
+
+def knowledge(graph, distance=False):
+    constants = mine_constants(graph, Features.of(graph), 10, lambda: True)
+    gaps = [Gap(0, 1, (), np.arange(graph.entities))]
+    classifiers = fit_classifiers(graph, Features.of(graph, inherited=True), gaps, 10)
+    return Knowledge(graph, random_embedding(graph, distance), mine(graph, 100_000, 0), constants, classifiers)
+
+
+@pytest.mark.parametrize("distance", [False, True])
+def test_served_scores_are_the_weighted_signals_that_the_weights_are_fitted_on(distance):
+    ranker, (anchors, links, _) = Ranker(knowledge(GRAPH, distance), RERANKER), as_questions(HELD_OUT)
+    asked = Questions(ranker.known, anchors, links)
+    served, values = ranker.retrieve(asked)
+    signals = ranker.signals_at(asked, values, np.tile(np.arange(GRAPH.entities), (len(links), 1)))
+    fitted, stored = np.matvec(signals, RERANKER.weights[links]), GRAPH.answers.to_each(anchors, links)
+    served[stored] = fitted[stored] = 0
+    np.testing.assert_allclose(served, fitted, atol=1e-3)
+    silent = [name for name, column in zip(SIGNALS, np.moveaxis(signals, -1, 0), strict=True) if not column.any()]
+    assert silent == ["matrices_backwards", "like_answers"] * distance
+
+
+def test_scores_are_identical_alone_in_a_batch_and_after_being_stored():
+    ranker, (anchors, links, _) = Ranker(knowledge(GRAPH), RERANKER), as_questions(FACTS[::4])
+    together = ranker.scores(anchors, links)
+    stored = Ranker.from_tensors(load(save({name: one.copy() for name, one in ranker.to_tensors().items()})))
+    np.testing.assert_array_equal(
+        [stored.scores(anchors[[row]], links[[row]])[0] for row in range(len(links))], together
+    )
+
+
+def test_a_stored_answer_is_not_taken_by_its_own_fact():
+    graph = Graph.plain(np.array([[0, 0, 1], [2, 0, 3], [4, 0, 3]]))
+    ranker = Ranker(
+        Knowledge(graph, random_embedding(graph)), Reranker(("taken", "times_taken"), np.float32([[-10, -1]] * 2))
+    )
+    assert ranker.scores(np.array([0]), np.array([0]))[0] == pytest.approx([0, 0, 0, -10 - math.log(3), 0], abs=1e-5)
+
+
+def test_a_new_link_gets_the_usual_weights_if_it_has_facts_and_else_its_matrices_alone():
+    reranker = Reranker(("matrices", "degree"), np.float32([[2, 1], [3, 5], [4, 2]]))
+    assert reranker.grown(np.array([1, 1, 1, 1, 0], dtype=bool)).weights[3:].tolist() == [[3, 2], [1, 0]]
+
+
+def reranked(graph, *parts, go_on=lambda done: True):
+    """With matrices that know nothing."""
+    folds = [
+        Fold(graph.without(graph.facts[part]), graph.facts[:0], graph.facts[part], np.arange(len(part)))
+        for part in parts
+    ]
+    reranker, trials = fit_reranker(graph, folds, [knowledge(fold.graph) for fold in folds], go_on)
+    return Ranker(knowledge(graph), reranker), trials
+
+
+@pytest.mark.parametrize("parts", [[np.arange(-60, 0)], [np.arange(-30, 0), np.arange(-60, -30)]])
+def test_rules_answer_what_the_matrices_cannot(parts):
+    facts = citizens()
+    ranker, trials = reranked(Graph.plain(facts[:-40]), *parts)
+    assert metrics(ranks(ranker.scores, facts[-40:], Answers(facts))[:40])["mrr"] > 0.95
+    assert sum(len(trial.held_out) for trial in trials) == 60
+    assert not any(np.array_equal(trial.ranker.reranker.weights, ranker.reranker.weights) for trial in trials)
+
+
+@pytest.mark.parametrize("parts", [[], [np.arange(-3, 0)]])
+def test_with_too_few_held_out_facts_the_matrices_rank_alone(parts):
+    ranker, question = reranked(Graph.plain(citizens()), *parts)[0], (np.array([0]), np.array([2 * CITIZEN_OF]))
+    np.testing.assert_array_equal(ranker.scores(*question), ranker.embedding.scores(*question))
+
+
+def test_with_no_time_left_there_is_still_a_usable_reranker():
+    ranker, _ = reranked(Graph.plain(citizens()), np.arange(-200, 0), go_on=lambda done: False)
+    assert np.isfinite(ranker.scores(np.array([0]), np.array([0]))).all()
+
+
+def test_trees_learn_what_no_weighted_sum_can_and_are_stored(monkeypatch):
+    """The answer is the shop that is neither the busiest nor the quietest."""
+    monkeypatch.setattr(reranking, "_FEWEST_FOR_TREES", 100)
+    monkeypatch.setattr(reranking, "OF_PAIRS", {"matrices": None, "linked_along": None})
+    monkeypatch.setattr(reranking, "OF_CANDIDATES", {"degree": None})
+    people, rng = 900, np.random.default_rng(0)
+    shops = people + rng.integers(30, size=(people, 3)) * 3 + np.arange(3)
+    facts = [[person, 0, shop] for person, row in enumerate(shops) for shop in row]
+    facts += [[people + 90 + n, 1, people + shop] for shop in range(90) for n in range(shop % 3 * 80)]
+    graph = Graph.plain(np.array([*facts, *([person, 2, row[1]] for person, row in enumerate(shops))]))
+    seen = graph.without(graph.facts[-800:])
+    known = Knowledge(seen, replace(random_embedding(seen), scale=0.01))
+    reranker, (trial,) = fit_reranker(
+        graph, [Fold(seen, graph.facts[:0], graph.facts[-800:], np.arange(800))], [known], lambda _: True
+    )
+    stored = Ranker.from_tensors(load(save({name: one.copy() for name, one in trial.ranker.to_tensors().items()})))
+    linear = Ranker(known, replace(trial.ranker.reranker, trees=""))
+    with_trees, without = (ranks(one.scores, trial.held_out, graph.answers)[:200].mean() for one in (stored, linear))
+    assert reranker.trees
+    assert with_trees < 1.2 < 1.7 < without
