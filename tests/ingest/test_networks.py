@@ -119,3 +119,64 @@ def test_values_that_cannot_be_stored_do_not_stop_the_facts(read):
 def test_nodes_that_the_links_do_not_name_make_no_entities(read):
     result = read(json.dumps({"nodes": [{"uid": 1, "name": "Mill"}], "links": LINKS}), "a.json")
     assert (result.entities, list(result.warnings)) == ({}, ["nodes_skipped"])
+
+
+def d3(read, nodes, source=0, target=1, **link):
+    document = {"nodes": nodes, "links": [{"source": source, "target": target} | link]}
+    return read(json.dumps(document), "a.json", relation="r")
+
+
+def test_a_size_that_came_from_a_csv_file_is_no_name_either(read, refused):
+    nodes = [{"name": "Mill", "value": "4"}, {"name": "Barn", "value": "4"}]
+    assert d3(read, nodes, *nodes).facts == [("Mill", "r", "Barn")]
+    nodes = [{"title": "Mill", "value": "4"}, {"title": "Barn", "value": "4"}]
+    assert d3(read, nodes).facts == [("0", "r", "1")]
+    assert d3(refused, nodes, *nodes).code == "bad_row"
+
+
+@pytest.mark.parametrize("node", [lambda n: {"ID": n}, lambda n: {"data": {"id": n}}])
+def test_numbers_that_the_nodes_carry_are_not_positions(read, node):
+    result = d3(read, [node(n) | {"name": name} for n, name in enumerate("ABC", 1)], 1, 2)
+    assert (result.facts, result.entities["1"][0]) == ([("1", "r", "2")], "A")
+
+
+def test_nodes_that_repeat_their_positions_keep_their_names(read):
+    assert d3(read, [{"ID": 0, "name": "A"}, {"ID": 1, "name": "B"}]).facts == [("A", "r", "B")]
+
+
+def test_an_edge_attribute_never_takes_the_place_of_an_end(read):
+    gml = GML.replace("weight 0.5", 'subject "Lunch" object "menu"')
+    assert read(gml, "a.gml").facts == [("2", "feeds", "1"), ("2", "hides", "1")]
+    assert "`columns`" in d3(read, [], "a", "b", head="arrow", tail="none").warnings["other_ends"]
+    record = {"subject": "a", "relation": "r", "object": "b", "data": {"source": "x", "target": "y", "label": "z"}}
+    assert read(json.dumps([record]), "a.json").facts == [("a", "r", "b")]
+
+
+def test_yed_labels_in_any_shape_and_keys_that_neo4j_does_not_declare(read):
+    content = """<graphml xmlns="http://graphml.graphdrawing.org/xmlns" xmlns:y="http://www.yworks.com/xml/graphml">
+    <key for="node" id="n" yfiles.type="nodegraphics"/><key for="edge" id="e" yfiles.type="edgegraphics"/><graph>
+    <node id="a"><data key="n"><y:GroupNode><y:NodeLabel>Farm</y:NodeLabel></y:GroupNode></data>
+      <graph><node id="b"><data key="name">Barn</data></node></graph></node>
+    <edge source="b" target="a"><data key="e"><y:GenericEdge><y:EdgeLabel>in</y:EdgeLabel></y:GenericEdge></data></edge>
+    </graph></graphml>"""
+    result = read(content, "a.graphml", relation="r")
+    assert (result.facts, result.entities) == ([("b", "in", "a")], {"a": ("Farm", None, {}), "b": ("Barn", None, {})})
+
+
+def test_numbers_as_igraph_writes_them(read):
+    result = read(GML.replace("built 1850", 'p 1e-05\n q NaN\n r -Inf\n s "is 1e-05"'), "a.gml")
+    assert result.entities["1"][2] == {"p": 1e-05, "s": "is 1e-05"}
+
+
+@pytest.mark.parametrize("braces", ['cardinality="0"', 'all_only="true"', 'gci_filler="T:9", gci_relation="in"'])
+def test_an_obo_link_that_its_braces_deny_or_limit_is_no_fact(read, braces):
+    result = read(OBO.replace("X:2 !", f"X:2 {{{braces}}} !"), "a.obo")
+    assert (result.facts, result.reading.skipped) == ([("X:1", "is_a", "X:3")], 1)
+    assert len(read(OBO.replace("X:2 !", 'X:2 {minCardinality="2"} !'), "a.obo").facts) == 2
+
+
+def test_the_relations_of_obo_graphs_are_no_entities(read):
+    nodes = [{"id": "X:1", "lbl": "spoke", "type": "CLASS"}, {"id": "in", "lbl": "is in", "type": "PROPERTY"}]
+    graph = {"nodes": nodes, "edges": [{"sub": "X:1", "pred": "in", "obj": "X:2"}]}
+    result = read(json.dumps({"graphs": [graph]}), "a.json")
+    assert (list(result.entities), list(result.warnings)) == (["X:1"], ["relations_undescribed"])

@@ -122,6 +122,8 @@ SHOWN = {
     "250.1": (250.1, "0.0#"),
     "7": (7, "General"),
     "ID-007": (7, '"ID-"000'),
+    "PO-7": (7, '"PO-"General'),
+    "7 Stk.": (7, '0.#" Stk."'),
     "012-34-5678": (12345678, "000-00-0000"),
     "1,234.50": (1234.5, "#,##0.00"),
     "(555) 123-4567": (5551234567, r"[<=9999999]###\-####;\(###\)\ ###\-####"),
@@ -188,3 +190,10 @@ def test_ods(read, refused):
     result = read(ods_book(*rows, ods_row(repeated=1_048_000)), None)
     assert (result.false, result.facts) == ([("a  b", "zip", "01067"), ("a", "on", "2024-03-01")], [tuple(FACT)])
     assert refused(ods_book(*rows, ods_row(*FACT, ("#N/A", 'table:formula="of:=NA()"'))), "a.ods").line == 8
+
+
+def test_ods_links_and_hidden_digits(read):
+    link = 'see <text:a xlink:href="mailto:a@e.org">a@<text:span>e</text:span>.org</text:a><text:s/>now'
+    numbers = [(seen, 'office:value-type="float" office:value="123456789012"') for seen in ("1.23E+11", "###")]
+    result = read(ods_book(ods_row(*HEADER), *(ods_row("a", "r", cell) for cell in [link, *numbers])), "a.ods")
+    assert [fact[2] for fact in result.facts] == ["see a@e.org now", "123456789012", "123456789012"]

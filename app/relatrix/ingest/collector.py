@@ -24,6 +24,7 @@ Rows = NDArray[np.int32]  # (n, 4): subject, relation and object as positions in
 BAD_ROWS = 100
 CHUNK_ROWS = 250_000
 SLOTS = ("subject", "relation", "object")
+_KEY = "S12"  # a statement's three positions, as one value that sorts
 
 
 Column: TypeAlias = Given | dict[int, Value]  # a dictionary gives only some rows
@@ -72,7 +73,7 @@ class Collector(AbstractContextManager["Collector"]):
         self._ids = _Ids()
         self.names = self._ids.names  # including those of rows that were then left out
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        self._contradicted: set[tuple[int, ...]] = set()
+        self._contradicted = np.empty(0, _KEY)
         self._details: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
         self._bad_row_count = 0
@@ -104,9 +105,7 @@ class Collector(AbstractContextManager["Collector"]):
         for offset in range(0, self._spool.seek(0, 2), 16 * CHUNK_ROWS):
             self._spool.seek(offset)
             rows = np.frombuffer(self._spool.read(16 * CHUNK_ROWS), np.int32).reshape(-1, 4)
-            if self._contradicted:
-                rows = rows[[tuple(row) not in self._contradicted for row in rows[:, :3].tolist()]]
-            if len(rows):
+            if len(rows := rows[~_among(rows, self._contradicted)] if len(self._contradicted) else rows):
                 yield rows
 
     def bad_row(self, line: int, cause: str) -> None:
@@ -134,21 +133,21 @@ class Collector(AbstractContextManager["Collector"]):
     def finish(self) -> None:
         """Refuses a file with bad rows or contradictions, unless they may be skipped."""
         self._refuse_bad_rows()
-        denied = [_hashes(rows[rows[:, 3] == 0]) for rows in self.chunks()]
-        if not any(map(len, denied)):
+        false = np.unique(
+            np.concatenate([self._contradicted, *(_keys(rows[rows[:, 3] == 0]) for rows in self.chunks())])
+        )
+        clashes = [rows[(rows[:, 3] == 1) & _among(rows, false)] for rows in self.chunks() if len(false)]
+        if not any(map(len, clashes)):
             return
-        false = np.sort(np.concatenate(denied))
-        both = np.unique(np.concatenate([_hashes(_among(rows[rows[:, 3] == 1], false)) for rows in self.chunks()]))
-        suspects = Counter(tuple(row) for rows in self.chunks() for row in _among(rows, both).tolist())
-        clashes = [row for row in suspects if (*row[:3], 1 - row[3]) in suspects]
-        if not clashes:
-            return
-        cause = f"The file says that ({listed([self.names[name] for name in clashes[0][:3]])}) is both true and false."
+        both = np.concatenate(clashes)
+        cause = f"The file says that ({listed([self.names[name] for name in both[0, :3]])}) is both true and false."
         if self.options.on_error == "fail":
             remedy = "Remove one of the rows, or pass on_error=skip to leave such statements out."
             raise unreadable(f"{cause} {remedy}", code="contradiction")
-        self._contradicted = {row[:3] for row in clashes}
-        self.skip("contradiction", f"{cause} Such rows were skipped.", sum(suspects[row] for row in clashes))
+        keys = np.unique(_keys(both))
+        times = sum(int(_among(rows, keys).sum()) for rows in self.chunks())
+        self.skip("contradiction", f"{cause} Such rows were skipped.", times)
+        self._contradicted = keys
 
     def warnings(self) -> list[Notice]:
         details = [
@@ -170,13 +169,13 @@ class Collector(AbstractContextManager["Collector"]):
             raise refusal
 
 
-def _hashes(rows: Rows) -> NDArray[np.int64]:
-    return np.asarray(rows[:, :3] @ np.array([0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 1]))
+def _keys(rows: Rows) -> NDArray[np.bytes_]:
+    return np.ascontiguousarray(rows[:, :3]).view(_KEY).ravel()
 
 
-def _among(rows: Rows, ordered: NDArray[np.int64]) -> Rows:
-    hashes = _hashes(rows)
-    return rows[np.searchsorted(ordered, hashes) < np.searchsorted(ordered, hashes, "right")]
+def _among(rows: Rows, ordered: NDArray[np.bytes_]) -> Mask:
+    keys = _keys(rows)
+    return np.asarray(ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys)
 
 
 def name_fault(cell: str) -> str | None:

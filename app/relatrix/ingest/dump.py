@@ -8,12 +8,11 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, BinaryIO
 
-import numpy as np
-import pyarrow as pa
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from relatrix.ingest.collector import SLOTS, Collector, Described
+from relatrix.ingest.collector import Collector, Described
+from relatrix.ingest.edges.mapping import read_statements
 from relatrix.ingest.problems import bad_option, shown, unreadable
 from relatrix.ingest.sources import text
 from relatrix.ingest.sources.upload import Upload
@@ -45,7 +44,7 @@ def read_dump(upload: Upload, collector: Collector) -> Reading:
     kinds: dict[str, AttributeKind | None] = {}
     chunks, seen = 0, set[str]()
     while some := list(islice(records, _LINES_AT_ONCE)):
-        entities = []
+        entities, facts = [], []
         for line, record in some:
             if isinstance(record, AttributeDeclaration):
                 kinds[record.name] = record.kind
@@ -56,7 +55,10 @@ def read_dump(upload: Upload, collector: Collector) -> Reading:
             elif isinstance(record, NewEntity):
                 seen.add(record.name)
                 entities.append(record)
-        _add_facts([(line, record) for line, record in some if isinstance(record, NewFact)], collector)
+            elif isinstance(record, NewFact):
+                row = [record.subject, record.relation, record.object]
+                facts.append((line, [*row, "false"] if record.holds is False else row))
+        read_statements(facts, collector)
         if entities:
             pickle.dump(_columns(entities, kinds), spool)
             chunks += 1
@@ -83,13 +85,6 @@ def _record(given: Any) -> Request:
     if isinstance(given, dict) and len(given) == 1 and (kind := next(iter(given))) in _RECORDS:
         return _RECORDS[kind].model_validate(given[kind])
     return NewFact.model_validate(given)
-
-
-def _add_facts(facts: list[tuple[int, NewFact]], collector: Collector) -> None:
-    if facts:
-        columns = [pa.array([getattr(fact, slot) for _, fact in facts], pa.string()) for slot in SLOTS]
-        holds = np.array([fact.holds is not False for _, fact in facts])
-        collector.add_columns(np.array([line for line, _ in facts]), columns, holds)
 
 
 def _columns(entities: list[NewEntity], order: Iterable[str]) -> Described:

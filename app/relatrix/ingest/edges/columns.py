@@ -1,5 +1,6 @@
 """Choosing the subject, relation, object and truth columns."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from relatrix.ingest import headers
@@ -59,8 +60,9 @@ def _position(name: str, header: Row, option: str) -> int:
 class Headed:
     """A header, with the first rows below it."""
 
-    def __init__(self, header: Line, rows: list[Row]) -> None:
+    def __init__(self, header: Line, rows: list[Row], ends: Sequence[str]) -> None:
         self._line, self._header = header
+        self._ends = headers.end_columns([cell if not ends or cell in ends else "" for cell in header.cells])
         self._keys = [headers.key(cell) for cell in header.cells]
         self._values = [{cell_at(row, column).casefold() for row in rows} - {""} for column in range(len(self._keys))]
         self._truths = [bool(values) and values <= {*headers.TRUTH_VALUES, "not"} for values in self._values]
@@ -75,6 +77,9 @@ class Headed:
         if names and not options.holds and columns.holds is None:
             detail = f"All rows were read as true. If one of {listed(names)} says which are, pass holds=COLUMN."
             collector.warn("truth_ignored", detail)
+        if not options.columns and len(set(self._named({"source", "target"})).difference(columns)) == 2:
+            names = [label(self._header, column) for column in (columns.subject, columns.object)]
+            collector.warn("other_ends", f"Facts link {listed(names)}. To link source and target, pass `columns`.")
         # Gephi's Type column may give directions in a language that we do not know.
         gephi = {"source", "target"} <= set(self._keys) and columns.relation in self._named({"type"})
         doubtful = gephi and 0 < len(self._types) <= 2 and not options.columns
@@ -90,7 +95,7 @@ class Headed:
         return [column for column, key in enumerate(self._keys) if key in keys]
 
     def _name_columns(self, options: ImportOptions) -> Columns:
-        ends, relations = headers.end_columns(self._header), self._relation_columns()
+        ends, relations = self._ends, self._relation_columns()
         if not ends:
             return self._in_order(relations, options)
         if len(ends) > 1 or len(relations) > 1:

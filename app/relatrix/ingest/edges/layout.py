@@ -1,6 +1,7 @@
 """Finding, from a table's first rows, where its facts start and which columns hold them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from relatrix.ingest import headers
@@ -23,7 +24,7 @@ def find_layout(table: Table, collector: Collector) -> Layout:
     sample, options = table.sample, collector.options
     if table.keys is not None:
         keys = Line(sample[0].number if sample else 0, table.keys)
-        return _under_header([keys, *sample], 0, collector)._replace(start=0)
+        return _under_header([keys, *sample], 0, collector, table.ends)._replace(start=0)
     if not sample:
         raise unreadable("the table has no rows.")
     index = None if options.header is False else headers.find_header(sample, options)
@@ -56,10 +57,10 @@ def _names(row: Row, columns: list[int]) -> Row:
     return [cell_at(row, column) for column in columns]
 
 
-def _under_header(sample: list[Line], index: int, collector: Collector) -> Layout:
+def _under_header(sample: list[Line], index: int, collector: Collector, ends: Sequence[str] = ()) -> Layout:
     header = sample[index]
     rows = [row for _, row in sample[index + 1 :] if row != header.cells and not headers.is_remark(row)]
-    columns = Headed(header, rows).columns(collector)
+    columns = Headed(header, rows, ends).columns(collector)
     return Layout(columns, header.cells, max([*filled(header.cells), *columns.used]) + 1, index + 1)
 
 

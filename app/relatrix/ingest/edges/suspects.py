@@ -21,7 +21,7 @@ _ID_SPACE = re.compile(r"(?i):\s*(?:start|end)[ _]?id\s*(?:[(（](.+?)[)）])?")
 # What such names are, how they are known, and the remedy.
 _SUSPECTS = {
     "spreadsheet_errors": ("are a spreadsheet's error values", r"^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)$", ""),
-    "rounded_numbers": ("look like whole numbers that a program reformatted", r"^(\d[.,]\d+E\+\d\d|-?\d+\.0)$", ""),
+    "rounded_numbers": ("look like whole numbers that a program reformatted", r"^(\d[.,]\d+[Ee]\+\d\d|-?\d+\.0)$", ""),
     "formula_guards": ("start with an apostrophe that may only have been added to stop a formula", "^'[=+@-]", ""),
     "wrapped_names": ("are in quotes or angle brackets", f"^(?:{WRAPPED})", " For the bare names, pass unwrap=true."),
     "missing_values": (

@@ -23,6 +23,10 @@ from relatrix.ingest.sources.upload import Upload
 from relatrix.schemas.files import Reading
 
 _GML_START = re.compile(r'(?m)^((?:[^"#\n]|"[^"\n]*")*?\bgraph\s*\[)')  # outside quotes and comments
+# igraph writes 1e-05, which networkx would read as 1 and then a key `e`, and NaN and Inf, which it would refuse.
+_GML_REAL = re.compile(r'"[^"]*"|#.*|(?<=[ \t])(?:([-+]?\d+)(?=[eE][-+]?\d)|(NaN|-?Inf)$)', re.MULTILINE)
+# "Has none of these", "if any, then only these", and a link that holds in some species only.
+_OBO_CONDITION = re.compile(r'[^!]*\{.*\b((max)?[cC]ardinality="?0\b|all_only="?true|gci_relation=)')
 _OBO_LINKS = ("is_a", "instance_of", "relationship", "disjoint_from", "equivalent_to", "replaced_by")
 _OBO_VALUES = ("name", "namespace", "def", "is_obsolete")
 
@@ -40,12 +44,15 @@ def read_graphml(upload: Upload, collector: Collector) -> Reading:
             key.set("attr.name", key.get("attr.name") or key.get("id"))
             key.set("attr.type", key.get("attr.type") if key.get("attr.type") in reader.python_type else "string")
         keys, defaults = reader.find_graphml_keys(root)
+        # By default, Neo4j's APOC declares no keys.
+        keys = {key: {"name": key, "type": str} for key in map(str, root.xpath("//@key"))} | keys
 
         def data(element: Any, kind: str) -> dict[str, Any]:
             usual = {
                 keys[key]["name"]: value for key, value in defaults.items() if keys[key]["for"] in (kind, "all", None)
             }
-            return usual | dict(reader.decode_data_elements(keys, element))
+            drawn = element.findtext(f"{{*}}data//{{*}}{kind.title()}Label")  # networkx knows only some of yEd's shapes
+            return usual | ({"label": drawn} if drawn else {}) | dict(reader.decode_data_elements(keys, element))
 
         for node in root.iter("{*}node"):
             nodes.describe(node.get("id", ""), data(node, "node"))
@@ -66,6 +73,9 @@ def read_gml(upload: Upload, collector: Collector) -> Reading:
     if not re.search(r"\bdirected\s+1", content):
         note_undirected(collector)
     content = _GML_START.sub(r"\1 directed 1 multigraph 1 ", content, count=1)
+    content = _GML_REAL.sub(
+        lambda real: f"{real[1]}.0" if real[1] else real[0].upper() if real[2] else real[0], content
+    )
     with damage_refused("GML file"):
         graph = parse_gml(content, label=None)
     nodes = Nodes(collector)
@@ -80,7 +90,8 @@ def read_gml(upload: Upload, collector: Collector) -> Reading:
 
 def _read_edges(edges: list[tuple[int, Any]], nodes: Nodes, format_: str, collector: Collector) -> Reading:
     nodes.finish()
-    return read_table(records_table(lambda: iter(edges)), format_, collector) if edges else Reading(format=format_)
+    table = records_table(lambda: iter(edges), ends=("source", "target"))
+    return read_table(table, format_, collector) if edges else Reading(format=format_)
 
 
 def read_obo(upload: Upload, collector: Collector) -> Reading:
@@ -102,6 +113,8 @@ def read_obo(upload: Upload, collector: Collector) -> Reading:
                 names = [tag] * (tag != "relationship") + value.partition("!")[0].partition("{")[0].split()
                 if tag == "id":
                     term = value
+                elif tag in _OBO_LINKS and _OBO_CONDITION.match(line):
+                    collector.skip("conditions_skipped", f"Line {number} gave no fact: its braces deny or limit it.")
                 elif tag in _OBO_LINKS:
                     yield number, [term, *names, "", ""][:3]
                 elif tag in _OBO_VALUES:

@@ -72,6 +72,7 @@ class Table:
     keys: Row | None = None  # column names that the file gives apart from its rows
     delimiter: str | None = None
     hidden: bool = False
+    ends: Sequence[str] = ()  # the keys of an edge's two ends, where the format fixes them
 
     def batches(self, skip: int = 0) -> Iterator[Batch]:
         """From the top, without blank rows, and without the first `skip` of the others."""

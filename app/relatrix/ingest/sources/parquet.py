@@ -39,6 +39,7 @@ def _column(column: pa.Array) -> tuple[Texts, Texts]:
     except pa.ArrowException:
         texts = pc.if_else(column.is_valid(), f"{UNUSABLE}is of type {column.type}, not text or a number", None)
     if pa.types.is_floating(column.type):  # pandas turns a column of ids with a gap into floats
+        column = column.cast(pa.float64())
         whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), 2.0**53))
         texts = pc.if_else(whole, column.cast(pa.int64(), safe=False).cast(pa.string()), texts)
         texts = pc.if_else(pc.is_nan(column), None, texts)

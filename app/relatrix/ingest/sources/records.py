@@ -1,8 +1,10 @@
 """Lists and objects as the rows of a table. An object's keys are its header."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from relatrix.ingest import headers
 from relatrix.ingest.problems import unreadable
 from relatrix.ingest.sources.batches import JSON_FALSE, JSON_TRUE, UNUSABLE, Row, Table, batched, typed
 
@@ -13,7 +15,8 @@ GIVEN_TWICE = object()
 _KEYS = 1_000
 _NESTED = ("properties", "attributes", "metadata")
 _WRAPPINGS = {"data", "type", *_NESTED}
-_IDENTIFIERS = ("id", "@id", "value", "name", "label")
+_IDENTIFIERS = ("id", "@id", "name", "value", "label")
+_RDF_TERM = {"value", "type", "datatype", "xml:lang", "lang", "language", "termType"}
 
 
 class Broken(NamedTuple):
@@ -22,7 +25,7 @@ class Broken(NamedTuple):
     cause: str
 
 
-def records_table(records: Records, name: str = "") -> Table:
+def records_table(records: Records, name: str = "", ends: Sequence[str] = ()) -> Table:
     # A key such as `negated` may first appear at the very end, so all keys are gathered before any row is read.
     keys: dict[str, Any] | None = None
     for line, value in records():
@@ -33,14 +36,14 @@ def records_table(records: Records, name: str = "") -> Table:
             if len(keys) > _KEYS:
                 raise unreadable(f"the objects have over {_KEYS:,} keys. Give a list with one object a row.", line)
     header = None if keys is None else [key.encode(errors="backslashreplace").decode() for key in keys]
-    return Table(lambda: batched(((line, _row(value, keys)) for line, value in records()), typed=True), name, header)
+    return Table(lambda: batched(((line, _row(one, keys)) for line, one in records()), True), name, header, ends=ends)
 
 
 def fields(record: dict[str, Any]) -> dict[str, Any]:
     """The record with the wrappings of Cytoscape, APOC and others taken off."""
     if _WRAPPINGS.isdisjoint(record):
         return record
-    if isinstance(record.get("data"), dict) and "source" in record["data"]:
+    if isinstance(record.get("data"), dict) and "source" in record["data"] and not headers.end_columns(list(record)):
         return dict(record["data"])
     for name in _NESTED:
         if isinstance(record.get(name), dict):
@@ -63,6 +66,12 @@ def _row(value: Any, keys: dict[str, Any] | None) -> Row:
     return [UNUSABLE + (value.cause if isinstance(value, Broken) else f"the value is not {wanted}")]
 
 
+def naming_key(node: dict[str, Any]) -> str | None:
+    """A `value` that is a number names a term of a SPARQL result. In D3 it is the node's size."""
+    is_size = not node.keys() <= _RDF_TERM and re.fullmatch(r"[-\d.]+", str(node.get("value")))
+    return next((key for key in _IDENTIFIERS if key in node and not (key == "value" and is_size)), None)
+
+
 def cell(value: Any) -> str:
     if isinstance(value, str):
         return value
@@ -74,9 +83,8 @@ def cell(value: Any) -> str:
         return typed(str(value), str(value))
     if value is GIVEN_TWICE:
         return UNUSABLE + "is given twice, with different values"
-    if isinstance(value, dict) and (keys := [key for key in _IDENTIFIERS if key in value]):
-        is_size = keys[0] == "value" and keys[1:] and not isinstance(value["value"], str)  # as in D3
-        return cell(value[keys[1] if is_size else keys[0]])
+    if isinstance(value, dict) and (key := naming_key(value)):
+        return cell(value[key])
     if isinstance(value, dict | list | tuple):
         fault = UNUSABLE + "is a list or an object, not text or an integer"
         flat = isinstance(value, list) and all(isinstance(item, str | int) for item in value)

@@ -15,6 +15,7 @@ COLUMNS = 1_024  # cells further right are not read, or one stray cell in each r
 _EXCEL_DIGITS = 15
 # A number format's pieces: quoted, escaped or currency text; padding, colours and conditions; any other character.
 _PIECE = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*]|[_*].|\[[^]]*]|(.)')
+_FIELDS = {"0": "{}", "#": "{}", "?": "{}", ".": "{point}", ",": ""}
 _CONDITION = re.compile(r"\[([<=>]+)(-?\d+\.?\d*)]")
 
 
@@ -62,8 +63,8 @@ def _formatted(number: Decimal, number_format: str) -> str | None:
     # Each placeholder takes a digit, counting from the point, and the first takes all that are left over.
     slots = len(re.findall("[0#?]", whole))
     fills = [left[: max(0, len(left) - slots + 1)], *left.rjust(slots)[max(len(left), slots) - slots + 1 :], *right]
-    text = pieces.format(*(fill.strip() for fill in fills), *[""] * places)
-    return "-" * (number < 0 and not own_sign) + text.strip().removesuffix(".")
+    text = pieces.format(*(fill.strip() for fill in fills), *[""] * places, point="." * bool(right))
+    return "-" * (number < 0 and not own_sign) + text.strip()
 
 
 def _applies(number: Decimal, section: str) -> bool:
@@ -74,8 +75,10 @@ def _applies(number: Decimal, section: str) -> bool:
 @lru_cache(maxsize=1024)
 def _pattern(section: str) -> tuple[str, str] | None:
     """A template with a field for each digit, and the format's codes. None for General, fractions and exponents."""
+    if "\\" in section or '"' in section:  # as in "ID-"General
+        section = re.sub(r'General(?=(?:[^"]*"[^"]*")*[^"]*$)', "0." + "#" * _EXCEL_DIGITS, section)
     pieces = [("".join(match[:3]).replace("{", "{{").replace("}", "}}"), match[3]) for match in _PIECE.findall(section)]
     codes = "".join(code for _, code in pieces if code in "0#?.,%")
     if not re.fullmatch(r"[0#?][0#?,]*(?<!,)(\.[0#?]*)?%?", codes) or any(code in {*"Ee/{}"} for _, code in pieces):
         return None
-    return "".join(text + ("{}" if code in {*"0#?"} else code.strip(",")) for text, code in pieces), codes
+    return "".join(text + _FIELDS.get(code, code) for text, code in pieces), codes

@@ -1,6 +1,7 @@
 """Workbooks. calamine would read all three kinds, but gives neither number formats nor errors nor a bound on memory."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from functools import partial
@@ -132,11 +133,20 @@ def _ods_sheets(upload: Upload) -> Iterator[Sheet]:
 
 def _ods_cell(cell: Any) -> str:
     """The file holds each cell's text as it was shown."""
-    seen = "\n".join(paragraph.inner_text for paragraph in cell.get_elements("text:p"))
+    seen = "\n".join(map(_ods_text, cell.get_elements("text:p")))
     if cell.formula and (seen.startswith(("#", "Err:")) or not (seen or cell.type or cell.children)):
         return error(seen) if seen else UNSAVED
-    found = cell_text(cell.value) or seen
-    return typed(seen, found.value) if seen and isinstance(found, Typed) and cell.type != "date" else found
+    if cell.type == "string" or not isinstance(found := cell_text(cell.value), Typed):
+        return seen or cell_text(cell.value)
+    # An exponent hides digits, and a column that is too narrow hides them all.
+    return found if cell.type == "date" or re.search(r"^#*$|\dE[-+]\d", seen) else typed(seen, found.value)
+
+
+def _ods_text(element: Any) -> str:
+    """odfdo's own text has each link in Markdown, and a spreadsheet makes a link of any address that is typed."""
+    if element.tag in ("text:s", "text:tab", "text:line-break"):
+        return str(element)
+    return str(element.text or "") + "".join(_ods_text(child) + (child.tail or "") for child in element.children)
 
 
 _READERS = {"xls": _xls_sheets, "ods": _ods_sheets}
