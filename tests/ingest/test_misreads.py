@@ -148,3 +148,13 @@ def test_a_guessed_encoding_gets_a_warning(read):
     assert "utf-16-le" in read((HEADER + "a,r,b\n").encode("utf-16-le")).warnings["encoding_guessed"]
     assert not read((HEADER + "a,r,b\n").encode("utf-16")).warnings
     assert read((FILLER + "DB\tZoë\tr\tb\t\n").encode("cp1252"), **NUMBERED).facts[-1] == ("Zoë", "r", "b")
+
+
+def test_facts_with_a_note_and_no_header_are_no_table_of_entities(read, refused):
+    content = "oak,near,elm,seen\n" + "".join(f"{tree},near,oak,told\n" for tree in ("ash", "fir", "yew", "box"))
+    assert "columns=S,R,O" in refused(content).detail
+    assert len(read(content, columns="1,2,3").facts) == 5
+
+
+def test_a_space_from_a_web_page_gets_a_warning(read):
+    assert "odd_characters" in read(HEADER + "Ann Lee,knows,Ann\xa0Lee\n").warnings

@@ -11,6 +11,7 @@ import numpy as np
 from relatrix.ingest import headers
 from relatrix.ingest.collector import Collector, Rows
 from relatrix.ingest.dump import is_dump, read_dump
+from relatrix.ingest.edges.doubts import starts_with_fact
 from relatrix.ingest.edges.mapping import read_table
 from relatrix.ingest.edges.suspects import check_names
 from relatrix.ingest.graphs import networks, node_link, rdf
@@ -106,7 +107,9 @@ def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
     except Refusal as refusal:
         if stated or upload.format not in TABULAR or refusal.problem.code not in ("ambiguous_file", "bad_row"):
             raise
-        if layout.are_plainly_wide(sources := tables(upload, as_table), options):
+        sources = tables(upload, as_table)
+        headless = options.header is None and any(one.keys is None and starts_with_fact(one.sample) for one in sources)
+        if layout.is_export(sources, options) if headless else layout.are_plainly_wide(sources, options):
             return Parsed(as_table, read_entities(upload, sources, as_table))
         if refusal.problem.code == "ambiguous_file":
             refusal.problem.detail += (

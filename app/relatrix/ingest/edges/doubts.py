@@ -9,7 +9,7 @@ from collections import Counter
 from relatrix.ingest import headers
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import ambiguous, listed, unreadable
-from relatrix.ingest.sources.batches import Line, Row
+from relatrix.ingest.sources.batches import Line, Row, cell_at, filled
 
 # Words that head columns far more often than they name things.
 _RELATION_HEADING = re.compile(
@@ -116,6 +116,12 @@ def check_order(rows: list[Row], columns: list[int], collector: Collector) -> No
         raise ambiguous(f"{cause} Pass {remedy}, or columns={s},{r},{o} if it does hold relations.")
     if signs:
         collector.warn("column_order", f"The middle column was read as the relation. Pass {remedy}.")
+
+
+def starts_with_fact(sample: list[Line]) -> bool:
+    """A column's name does not come again below it, but a relation does."""
+    top = next((row for _, row in sample if len(filled(row)) > 2 and not headers.is_remark(row)), [])
+    return bool(name := cell_at(top, 1)) and any(cell_at(row, 1) == name and row[0] != top[0] for _, row in sample)
 
 
 def check_matrix(lines: list[Line]) -> None:

@@ -29,10 +29,10 @@ _SUSPECTS = {
         r"^(?i:null|\\N|nan|nat|n/?a|<NA>|none|\(null\)|nil|undefined|[-?.])$",
         " To leave their rows out, list them in `missing`.",
     ),
-    # Control characters, zero-width spaces, the mark of a failed decoding, and UTF-8 once read as Windows-1252.
+    # Control characters, unusual spaces, the mark of a failed decoding, and UTF-8 once read as Windows-1252.
     "odd_characters": (
         "hold line breaks, invisible characters or traces of a wrong encoding",
-        "[\\x00-\x1f\x7f-\x9f\u200b\ufeff\ufffd]|[ÂÃ][\xa0-\xbf]|â€",
+        "[\\x00-\x1f\x7f-\xa0\u200b\ufeff\ufffd]|[ÂÃ][\xa0-\xbf]|â€",
         "",
     ),
 }
