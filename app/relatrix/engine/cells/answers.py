@@ -43,8 +43,8 @@ def predict(view: View, request: Predict, cells: Sequence[Cell]) -> list[Predict
         ranked = [(cells[place].known or request.known) == "ranked" for place in entities]
         for place, fields in zip(entities, _column(view, attribute, ids, ranked, request.evidence), strict=True):
             label = view.snapshot.entities.label(entities[place])
-            names: dict[str, Any] = {"entity": cells[place].entity, "entity_label": label, "attribute": attribute}
-            results[place] = Prediction(**names | view.stamp() | {"value": None, "known": False} | fields)
+            names = {"entity": cells[place].entity, "entity_label": label, "attribute": attribute}
+            results[place] = Prediction.model_validate(names | view.stamp() | {"value": None, "known": False} | fields)
     return [results[place] for place in range(len(cells))]
 
 
