@@ -11,7 +11,7 @@ import numpy as np
 
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Graph
-from relatrix_models.embedding.blocks.plan import CHECKS, estimate_bytes
+from relatrix_models.embedding.blocks.schedule import estimate_bytes
 from relatrix_models.options import TrainOptions
 from relatrix_models.pipeline import train
 
@@ -40,12 +40,10 @@ def measure(facts: int) -> tuple[float, float]:
             moments.append(time.perf_counter())
 
     began = time.perf_counter()
-    # The same time for each fact, so that both get as many negatives. Given more, the smaller would take more.
     _, result = train(graph, replace(OPTIONS, max_seconds=facts * SECONDS_A_FACT), Control(report))
-    # The longest pauses between steps are the checks on held-out facts, which do not recur with each epoch.
-    epoch = np.sort(np.diff(moments))[:-CHECKS].sum() / result["chosen"]["epochs"]
+    epoch = (moments[-1] - moments[0]) / result["chosen"]["epochs"]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024  # Linux counts in KiB
-    estimate = estimate_bytes(graph.entities, graph.relations, len(graph.facts), OPTIONS)
+    estimate = estimate_bytes(graph, OPTIONS)
     print(
         f"{len(graph.facts):,} facts, {graph.entities:,} entities, {result['chosen']['negatives']} negatives: "
         f"{epoch:.1f} s an epoch, "

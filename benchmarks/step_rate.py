@@ -1,54 +1,54 @@
-"""The CoDEx-S training step's arithmetic rate, as a share of this machine's float32 matrix-product rate."""
+"""The training step on CoDEx-S with its hand-written gradient, beside the same cost under autograd."""
 
 import argparse
-import statistics
 import time
 from collections.abc import Callable
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from benchmarks.graphs import Numbered
-from relatrix_models.embedding.blocks.batches import Batches, count_rows
-from relatrix_models.embedding.blocks.costs import Shape
-from relatrix_models.embedding.blocks.plan import plan_for
-from relatrix_models.embedding.blocks.trainer import Trainer
+from relatrix_models.embedding.blocks.batches import Batches, Minibatch
+from relatrix_models.embedding.blocks.gradients import Gradients, multiply, transposed
+from relatrix_models.embedding.blocks.schedule import schedule_for
+from relatrix_models.embedding.blocks.trainer import Member, pick_precision
 from relatrix_models.options import TrainOptions
 
-SIDE = 2048  # of the square matrices whose product sets the machine's rate
+CPU = torch.device("cpu")
 
 
-def timed(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+def by_autograd(by_hand: Gradients, table: Tensor, links: Tensor, batch: Minibatch) -> object:
+    recipe, counts = by_hand.recipe, torch.from_numpy(batch.counts).float()
+    table, links = table.detach().requires_grad_(), links.detach().requires_grad_()
+    anchors, answers = table[batch.anchors], table[batch.answers]
+    products = multiply(links[batch.links], anchors)
+    pairs = multiply(table[batch.drawn_answers], transposed(anchors))
+    with torch.autocast("cpu", enabled=pick_precision(CPU, recipe.score) == torch.bfloat16):
+        logits = (products * by_hand.mask(batch).view_as(products)).flatten(1) @ table.flatten(1).T
+        by_link = pairs.flatten(1) @ links.flatten(1).T
+    penalty = counts @ (products.square() + anchors.square() / 2).sum((1, 2, 3)) + answers.square().sum() / 2
+    cost = recipe.regularization * penalty - logits.log_softmax(1)[batch.rows, batch.answers].sum()
+    cost -= recipe.relation_prediction * counts @ by_link.log_softmax(1)[range(len(counts)), batch.links].float()
+    return torch.autograd.grad(cost, [table, links])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7, help="each is one epoch and one large product")
-    rounds = parser.parse_args().rounds
-
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    torch.set_num_threads(1)
     graph = Numbered.load("codex-s").graph
-    shape = Shape(graph.entities, graph.relations, len(graph.facts), count_rows(graph.facts))
-    settings = plan_for(shape, TrainOptions()).settings
-    assert not settings.negatives, "the count of operations below is for a full softmax"
-    trainer = Trainer.fresh(graph.entities, graph.relations, settings, 0, torch.device("cpu"))
-    batches = Batches(graph.facts, graph.entities, settings, 0)
-    # Only the three large products count as work. The time is that of everything: batching, softmax and updates.
-    operations = 3 * 2 * shape.rows * graph.entities * settings.width
-    left, right, product = torch.randn(3, SIDE, SIDE)
+    recipe = schedule_for(graph, TrainOptions(), 1, 600, bfloat16=False).recipe
+    weights, batches = Member.fresh(graph, recipe, 0, CPU).values, Batches(graph, recipe, 0)
+    by_hand = Gradients(recipe, CPU, pick_precision(CPU, recipe.score), 0)
 
-    def epoch() -> None:
-        for _ in trainer.run(batches, trainer.steps + batches.per_epoch, 50 * batches.per_epoch, np.inf):
-            pass
+    def epoch(gradient: Callable[..., object]) -> float:
+        start = time.process_time()
+        for step in range(batches.per_epoch):
+            gradient(*weights, batches[step])
+        return time.process_time() - start
 
-    epoch()
-    pairs = [(timed(epoch), timed(lambda: torch.mm(left, right, out=product))) for _ in range(rounds)]
-    step_seconds, product_seconds = map(statistics.median, zip(*pairs, strict=True))
-    step, peak = operations / step_seconds / 1e9, 2 * SIDE**3 / product_seconds / 1e9
-    print(f"{torch.get_num_threads()} threads, width {settings.width}, {step_seconds:.2f} s an epoch")
-    print(f"step {step:.0f} GFLOP/s, matrix product {peak:.0f} GFLOP/s: {step / peak:.2f} (at least 0.60)")
+    turns = [(epoch(by_hand), epoch(lambda *given: by_autograd(by_hand, *given))) for _ in range(5)]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    print(f"an epoch's gradients take {ours:.2f} s by hand and {theirs:.2f} s by autograd: {theirs / ours:.1f} times")
 
 
 if __name__ == "__main__":

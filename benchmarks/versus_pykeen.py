@@ -23,32 +23,25 @@ Curve = list[tuple[float, float]]
 # Chosen on the validation splits, from six settings for UMLS and ten for CoDEx-S. docs/benchmarks.md has the ranges.
 TUNED = {"umls": Tuned(0.3, 0.01, epochs=60, dimensions=256), "codex-s": Tuned(0.3, 0.01, epochs=30)}
 DEFAULT_EPOCHS = {"umls": 40, "codex-s": 10}
-TARGET_SPEED_UP = 8
-SPEED_UPS = (32, 16, TARGET_SPEED_UP, 2)  # Relatrix's max_seconds is PyKEEN's time divided by each
-WARM_UP_SECONDS = 5  # for the service to load the model and index its rules
+SPEED_UPS = (32, 16, 8, 4, 2)  # Relatrix's max_seconds is PyKEEN's time divided by each
+WARM_UP_SECONDS = 5  # for the service to load the model and prepare its answers
 ROUNDS, QUESTIONS, PEER_QUESTIONS = 9, 1_000, 70  # the two take turns, since a machine's speed drifts
 
 
 def job_seconds(http: httpx.Client, name: str, max_seconds: float) -> float:
     job = run_job(http, f"/v1/graphs/{name}/train", {"max_seconds": max_seconds})
-    return seconds_between(job, "started_at", "finished_at")
+    return seconds_between(job, "created_at", "finished_at")  # with the queue, its start-up and publishing
 
 
 def compare_training(http: httpx.Client, name: str, tuned: Curve) -> Curve:
     seconds, best = max(tuned, key=lambda point: point[1])
     print(f"{name}: tuned PyKEEN's best MRR is {best:.3f}, after {seconds:.1f} s")
-    start_up = statistics.median(job_seconds(http, name, 1e-6) for _ in range(3))
-    print(f"  a job with no time to train takes {start_up:.2f} s to start, read the facts, calibrate and publish")
     curve = []
     for speed_up in SPEED_UPS:
-        allowed = seconds / speed_up
-        whole = job_seconds(http, name, allowed)
-
-        # Noise in the start-up time must not flatter us, so no run counts as less than half of its allowance.
-        curve.append((max(whole - start_up, allowed / 2), evaluate(http, name)["mrr"]))
-        print(f"  max_seconds {allowed:.2f}: MRR {curve[-1][1]:.3f} in {curve[-1][0]:.2f} s (whole job {whole:.2f} s)")
+        curve.append((job_seconds(http, name, seconds / speed_up), evaluate(http, name)["mrr"]))
+        print(f"  max_seconds {seconds / speed_up:.2f}: MRR {curve[-1][1]:.3f}, and the job took {curve[-1][0]:.2f} s")
     matched = [taken for taken, mrr in curve if mrr >= best]
-    print(f"  {seconds / min(matched):.1f} times sooner (at least {TARGET_SPEED_UP})" if matched else "  not reached")
+    print(f"  {seconds / min(matched):.1f} times sooner" if matched else "  not reached")
     return curve
 
 
@@ -78,7 +71,7 @@ def plot(curves: dict[str, dict[str, Curve]], path: Path) -> None:
     for axes, (name, lines) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
         for label, curve in lines.items():
             axes.plot(*zip(*curve, strict=True), marker="o", markersize=3, label=label)
-        axes.set(title=name, xscale="log", xlabel="seconds of training", ylabel="filtered test MRR")
+        axes.set(title=name, xscale="log", xlabel="seconds", ylabel="filtered test MRR")
         axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), major_formatter="{x:g}", minor_formatter=NullFormatter())
         axes.grid(alpha=0.3)
     figure.axes[0].legend()

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from relatrix_models import cells, report, requirements
 from relatrix_models.control import Clock, Control, Progress
@@ -25,19 +24,23 @@ from relatrix_models.matching.traits import Traits
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranking.calibration.calibrated import Calibrated, calibrate
+from relatrix_models.ranking.evaluation import metrics, ranks
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker, Reranker, Trial, question_seconds
-from relatrix_models.ranking.reranking import fit_reranker, plain
+from relatrix_models.ranking.reranking import fit_reranker
 from relatrix_models.rules.learning import learn_rules
+from relatrix_models.threads import single_threaded_maths
 
 _FACTS_A_SECOND, _SHORTEST, _LONGEST = 56, 64.0, 870.0  # the default limit, which leaves time to load and publish
 _MATRICES, _RULES, _RERANKING, _FINISHING = 0.64, 0.1, 0.15, 0.11  # shares of the time for links
 _HELD_OUT_SHARE, _FEWEST_FACTS, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.08, 24, 60, 12_000
 _SMALL_GRAPH, _MODEST_GRAPH = 3_000, 50_000  # facts: with so few, several folds are needed, or can be afforded
+_SOLVED = 0.95  # MRR
 _QUESTIONS_A_FACT, _MOST_CALIBRATED = 8, 3000  # each is ranked, corrupted and checked
 _FULL_EFFORT_SECONDS, _FACTS_FOR_TERMS, _DEFINITIONS_TRIED = 2.0, 150, 6
 
 
+@single_threaded_maths()
 def train(
     graph: Graph, options: TrainOptions, control: Control, relations: Sequence[str] = ()
 ) -> tuple[Model, dict[str, Any]]:
@@ -49,41 +52,36 @@ def train(
     share = for_links / max(for_links + for_cells, 1)
     seconds = options.max_seconds or min(for_links + for_cells, _LONGEST) or _SHORTEST
     clock, rng = Clock.start(seconds, control), np.random.default_rng(options.seed)
-    with threadpool_limits(1):  # see ``threads``
-        graph, bins = described(graph, {})
-        gaps = find_gaps(graph, targets) if options.preset == "auto" else []
-        folds = _folds(graph, options, gaps, targets, share * seconds, rng)
-        links = clock.part(0, share)
-        fitted = _fit_matrices(graph, folds, options, links.part(0, _MATRICES))
-        ranker, trials = _fit_ranker(graph, folds, gaps, fitted, options, links.part(_MATRICES, 1 - _FINISHING))
+    graph, bins = described(graph, {})
+    gaps = find_gaps(graph, targets) if options.preset == "auto" else []
+    folds = _folds(graph, options, gaps, targets, share * seconds, rng)
+    links = clock.part(0, share)
+    fitted = _fit_matrices(graph, folds, options, links.part(0, _MATRICES))
+    ranker, trials = _fit_ranker(graph, folds, gaps, fitted, options, links.part(_MATRICES, 1 - _FINISHING))
 
-        last = links.part(1 - _FINISHING, 1)
-        last.control.report(Progress(0, "calibrating"))
-        most = int(
-            np.clip(last.seconds / question_seconds(ranker) / _QUESTIONS_A_FACT, _FEWEST_HELD_OUT, _MOST_CALIBRATED)
-        )
-        trials = _thinned(trials, most, rng)
-        tried = _thinned(_definition_trials(ranker.known, rng), most // 4, rng)
-        calibration, tables = calibrate(graph, trials + tried, (trials[0].ranker if trials else ranker), most, rng)
-        metrics, warnings, lineage = report.measure(graph, trials, gaps, targets, relations)
+    last = links.part(1 - _FINISHING, 1)
+    last.control.report(Progress(0, "calibrating"))
+    most = int(np.clip(last.seconds / question_seconds(ranker) / _QUESTIONS_A_FACT, _FEWEST_HELD_OUT, _MOST_CALIBRATED))
+    trials = _thinned(trials, most, rng)
+    tried = _thinned(_definition_trials(ranker.known, rng), most // 4, rng)
+    calibration, tables = calibrate(graph, trials + tried, (trials[0].ranker if trials else ranker), most, rng)
+    figures, warnings, lineage = report.measure(graph, trials, gaps, targets, relations)
 
-        last.control.report(Progress(0.7, "learning equality"))
-        effort = float(np.clip(last.seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
-        few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
-        examples = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in few]
-        terms, duplicates = fit_term_equality(graph, examples, options.seed), fit_duplicates(Traits(graph), rng, effort)
+    last.control.report(Progress(0.7, "learning equality"))
+    effort = float(np.clip(last.seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
+    few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
+    examples = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in few]
+    terms, duplicates = fit_term_equality(graph, examples, options.seed), fit_duplicates(Traits(graph), rng, effort)
 
-        rest, embedding = clock.part(share, 1), fitted.embedding if len(graph.facts) else None
-        predictors, of_cells = cells.fit_cells(
-            graph, embedding, options.targets, rest.seconds, options.seed, rest.control
-        )
+    rest, embedding = clock.part(share, 1), fitted.embedding if len(graph.facts) else None
+    predictors, of_cells = cells.fit_cells(graph, embedding, options.targets, rest.seconds, options.seed, rest.control)
     control.report(Progress(1, "publishing"))
     cut_short = bool(fitted.chosen.get("cut_short") or clock.missed)
     chosen = fitted.chosen | report.ranking_chosen(ranker, folds) | {"max_seconds": seconds, "cut_short": cut_short}
     model = Model(ranker, calibration, terms, duplicates, lineage, predictors, chosen, tables, bins)
     return model, {
         "chosen": chosen,
-        "metrics": metrics | ({"attributes": of_cells["attributes"]} if of_cells["attributes"] else {}),
+        "metrics": figures | ({"attributes": of_cells["attributes"]} if of_cells["attributes"] else {}),
         "warnings": report.cut_short(seconds) * cut_short + warnings + of_cells["warnings"],
         "curve": fitted.curve,
         "calibration": tables,
@@ -121,16 +119,17 @@ def _fit_ranker(
     whole = Knowledge(graph, fitted.embedding, gaps=links)
     trials = [Knowledge(fold.graph, trial, gaps=links) for fold, trial in zip(folds, fitted.trials, strict=False)]
     mining, reranker = clock.part(0, _RULES / (_RULES + _RERANKING), "mining rules"), Reranker()
-    if options.rules and options.preset == "auto":
+    blends = options.rules and options.preset == "auto"
+    if blends and not _is_solved(graph, folds, trials):
         each = 0.7 * mining.seconds / max(len(trials), 1)
         trials = [replace(one, **learn_rules(one.graph, gaps, each, options.seed, mining)) for one in trials]
         rest = clock.part(_RULES / (_RULES + _RERANKING), 1, "weighing signals")
         reranker, judged = fit_reranker(graph, folds, trials, rest.go_on)
-    else:  # the paper ranks by its matrices alone
+    else:  # the paper ranks by its matrices alone, and an exact solution could only be spoiled
         judged = [Trial(Ranker(known), fold.held_out) for fold, known in zip(folds, trials, strict=False)]
     if options.rules:
         # In a small graph each held-out fact may be a good part of a path's support.
-        paths = trials[0].rules if len(trials) == 1 and options.preset == "auto" else None
+        paths = trials[0].rules if len(trials) == 1 and len(trials[0].rules) else None
         whole = replace(
             whole,
             **learn_rules(
@@ -142,9 +141,18 @@ def _fit_ranker(
                 paths,
             ),
         )
-    if reranker.signals == plain(graph).signals:  # then rules only explain
+    if not reranker.signals:  # then rules only explain
         whole = Knowledge(graph, fitted.embedding, whole.rules, gaps=links)
-    return Ranker(whole, reranker), judged
+    return Ranker(whole, reranker.with_denials(graph) if blends else reranker), judged
+
+
+def _is_solved(graph: Graph, folds: list[Fold], trials: list[Knowledge]) -> bool:
+    if len(graph.facts) > _SMALL_GRAPH or len(graph.descriptors) or not trials:
+        return False
+    found = [
+        ranks(known.embedding.scores, fold.held_out, graph.answers) for fold, known in zip(folds, trials, strict=False)
+    ]
+    return metrics(np.concatenate(found))["mrr"] >= _SOLVED
 
 
 def _thinned(trials: Sequence[Trial], most: int, rng: np.random.Generator) -> list[Trial]:

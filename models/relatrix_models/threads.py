@@ -6,17 +6,25 @@ all. Here each thread has a task of its own, and the libraries get only the core
 
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import psutil
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_THREADS = 8  # beyond this they queue for the interpreter, and each holds its own scores in memory
+
+
+@contextmanager
+def single_threaded_maths() -> Iterator[None]:
+    with threadpool_limits(1):
+        yield
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

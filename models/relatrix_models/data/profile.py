@@ -62,7 +62,7 @@ class Profile:
 
     def population(self, link: int) -> Mask:
         """The entities of the broadest kind that holds nearly all those with this link. ``coverage`` of them have it."""
-        return self._clues[:, self._basis[link]]
+        return np.asarray(self._clues[:, self._basis[link]])
 
     def kind(self, anchors: Ids, links: Ids) -> Floats:
         """The chance that the anchor has this link at all, judged by its other links. 1 where nothing tells."""

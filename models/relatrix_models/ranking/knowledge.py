@@ -66,7 +66,8 @@ class Knowledge:
         """Of a bilinear embedding, with its scale."""
         relations, reverses = self.embedding.relations, self.embedding.reverses
         assert reverses is not None
-        return np.stack([relations, reverses], axis=1).reshape(-1, *relations.shape[1:]) * self.embedding.scale
+        both: Floats = np.stack([relations, reverses], axis=1).reshape(-1, *relations.shape[1:])
+        return both * np.float32(self.embedding.scale)
 
     @cached_property
     def has_offsets(self) -> bool:
@@ -80,7 +81,7 @@ class Knowledge:
 
     def to_tensors(self) -> Tensors:
         graph = self.graph
-        tensors = {
+        tensors: Tensors = {
             "graph.size": np.array([graph.entities, graph.relations], dtype=np.int64),
             "graph.facts": graph.facts.astype(np.int32),
             "graph.false_facts": graph.false_facts.astype(np.int32),

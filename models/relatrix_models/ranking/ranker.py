@@ -35,6 +35,14 @@ class Reranker:
         new, alone = has_facts[len(self.weights) :, None], np.array(self.signals) == "matrices"
         return replace(self, weights=np.vstack([self.weights, np.where(new, np.median(self.weights, axis=0), alone)]))
 
+    def with_denials(self, graph: Graph) -> "Reranker":
+        """Held-out facts are all true, so they cannot show what a false statement is worth. It counts in full."""
+        if "not_denied" in self.signals or not len(graph.false_facts):
+            return self
+        ones = np.ones((graph.links, 1), dtype=np.float32)
+        signals, weights = (self.signals, self.weights) if self.signals else (("matrices",), ones)
+        return replace(self, signals=(*signals, "not_denied"), weights=np.hstack([weights, ones]))
+
     @cached_property
     def booster(self) -> Any:
         import lightgbm  # slow to load, and most models have no trees
@@ -172,8 +180,13 @@ class Ranker:
     def describe(self, asked: Questions, values: Mapping[str, Values], listed: Ids, scores: Floats) -> Floats:
         """(questions, places, columns): each signal, how far it is below the list's best, and the question's shape."""
         signals, profile, links = self.signals_at(asked, values, listed), self.known.profile, asked.links
-        standing = np.dstack([signals, scores.clip(-1e4)])
-        about = [self.graph.neighbours.count(asked.anchors, links), self.graph.degrees[asked.anchors]]
+        standing = np.dstack(
+            [signals[..., : len(self.reranker.signals) - ("not_denied" in self.reranker.signals)], scores.clip(-1e4)]
+        )
+        about: list[Ids | Floats] = [
+            self.graph.neighbours.count(asked.anchors, links),
+            self.graph.degrees[asked.anchors],
+        ]
         about += [
             profile.typical[links],
             profile.typical[links ^ 1],

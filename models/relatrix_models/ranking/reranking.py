@@ -15,10 +15,9 @@ from relatrix_models.ranking.ranker import SHORTLIST, Ranker, Reranker, Trial
 from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS, Questions
 from relatrix_models.threads import in_parallel
 
-PRIOR = {"matrices": 1.0, "faint_paths": 0.5, "classifier": 0.5, "openness": 0.3, "right_type": 1.0, "not_denied": 1.0}
-# A stored answer is part of the mean in like_answers, so a negative weight would sink it. Held-out facts are all true,
-# so they cannot show what a false statement is worth.
-_LEAST = {"matrices": 0.05, "like_answers": 0.0, "right_type": 0.5, "not_denied": 0.5}
+PRIOR = {"matrices": 1.0, "faint_paths": 0.5, "classifier": 0.5, "openness": 0.3, "right_type": 1.0}
+# A stored answer is part of the mean in like_answers, so a negative weight would sink it.
+_LEAST = {"matrices": 0.05, "like_answers": 0.0, "right_type": 0.5}
 
 _PARTS = 4  # each part of the held-out facts is judged by weights from the others
 _LISTED, _SAMPLED = 56, 16  # leaders, and others drawn to stand for all the rest
@@ -52,7 +51,7 @@ def fit_reranker(
     graph: Graph, folds: Sequence[Fold], trials: Sequence[Knowledge], go_on: Callable[[float], bool]
 ) -> tuple[Reranker, list[Trial]]:
     """The reranker, and trials whose own rerankers never saw their facts. Past ``go_on``'s no, it makes do."""
-    unused = {"not_denied"} if not len(graph.false_facts) else set()
+    unused = {"not_denied"}  # see ``Reranker.with_denials``
     unused |= {"shared_values", "right_type"} if not len(graph.descriptors) else set()
     unused |= {"classifier"} if not any(known.classifiers for known in trials) else set()
     names = tuple(name for name in (*OF_PAIRS, *OF_CANDIDATES) if name not in unused)
@@ -69,24 +68,19 @@ def fit_reranker(
     start = _linear(names, graph, np.array([PRIOR.get(name, 0) for name in names]))
     lists = _shortlists(graph, folds, trials, [start], lambda done: go_on(0.4 * done))
     if lists is None or len(lists.links) < _FEWEST_QUESTIONS:
-        return plain(graph), judged([plain(graph)] * _PARTS)
+        return Reranker(), judged([Reranker()] * _PARTS)
     first = lists
     *rerankers, whole = in_parallel(
         lambda part: _fit_linear(first[first.parts != part], start, graph), range(_PARTS + 1)
     )
     weights = np.stack([one.weights for one in rerankers])[lists.parts, lists.links]
     if not _helps(lists.ranks(lists.columns[..., 0]), lists.ranks(np.matvec(lists.columns, weights))):
-        return plain(graph), judged([plain(graph)] * _PARTS)
+        return Reranker(), judged([Reranker()] * _PARTS)
     if len(lists.links) >= _FEWEST_FOR_TREES and go_on(0.5):
         lists = _shortlists(graph, folds, trials, rerankers, lambda done: go_on(0.5 + 0.3 * done))
         if lists is not None and (trees := _fit_trees(lists[(lists.answers >= 0) & (lists.parts > 0)], go_on)):
             return replace(whole, trees=trees), judged([replace(rerankers[0], trees=trees)])
     return whole, judged(rerankers)
-
-
-def plain(graph: Graph) -> Reranker:
-    """The matrices alone, but for what was stored as false."""
-    return _linear(("matrices", "not_denied"), graph, np.ones(2)) if len(graph.false_facts) else Reranker()
 
 
 def _linear(names: tuple[str, ...], graph: Graph, weights: Doubles) -> Reranker:

@@ -207,7 +207,7 @@ def right_type(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats
     if not types.any():
         return np.zeros(candidates.shape, dtype=np.float32)
     counts = np.bincount(types[anchors[links == link ^ 1]], minlength=types.max() + 1) + 0.01
-    return np.log(counts / counts.max(), dtype=np.float32)[types[candidates]]
+    return np.asarray(np.log(counts / counts.max())[types[candidates]], dtype=np.float32)
 
 
 def not_denied(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:

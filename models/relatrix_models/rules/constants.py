@@ -54,7 +54,7 @@ def mine_constants(
         had, columns, support = counts.row[often], counts.col[often], counts.data[often]
         keys, confidences = features.keys[used[had]], (support / (holders[had] + _DOUBT)).astype(np.float32)
         kept = confidences > np.maximum(_LEAST_CONFIDENCE, _LEAST_LIFT * takers[columns] / len(fans))
-        kept = np.flatnonzero(kept & (keys != pack(np.int64(link), ends[columns])))
+        kept = np.flatnonzero(kept & (keys != pack(np.array(link), ends[columns])))
         kept = kept[_best(had[kept], confidences[kept], _MOST_A_FEATURE)]
         parts.append(
             Constants(

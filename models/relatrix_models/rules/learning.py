@@ -1,6 +1,6 @@
 """Mining every kind of rule from a graph, within a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -36,5 +36,6 @@ def learn_rules(
         return constants, classifiers
 
     steps = mining_steps(len(graph.ordinary), seconds) if paths is None else 0
-    found: list[Any] = in_parallel(lambda task: task(), [partial(mine, graph, steps, seed, clock.go_on), from_features])
+    tasks: list[Callable[[], Any]] = [partial(mine, graph, steps, seed, clock.go_on), from_features]
+    found = in_parallel(lambda task: task(), tasks)
     return {"rules": found[0] if paths is None else paths, "constants": found[1][0], "classifiers": found[1][1]}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from relatrix_models.data.graph import Graph
-from relatrix_models.papers.tasks import Numbering, family_facts
 from relatrix_models.data.profile import Profile
+from relatrix_models.papers.tasks import Numbering, family_facts
 
 
 def test_the_chance_of_another_answer_is_counted_from_the_links_other_questions():

@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.descriptors import described
@@ -23,11 +22,11 @@ from relatrix_models.model import Model
 from relatrix_models.ranking.calibration.calibrated import with_false_statements
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker, Trial, question_seconds
-from relatrix_models.ranking.reranking import plain
 from relatrix_models.rules.constants import Constants, mine_constants
 from relatrix_models.rules.learning import mining_steps
 from relatrix_models.rules.mining import mine
 from relatrix_models.rules.table import Rules
+from relatrix_models.threads import single_threaded_maths
 
 Mode = Literal["frozen", "finetune"]
 
@@ -37,7 +36,7 @@ _FACTS_WORTH = 4  # a new relation's anchors have other facts too, which its wal
 _LARGE_CHANGE = 0.25  # of an entity's facts
 
 
-@threadpool_limits.wrap(1)  # see ``threads``
+@single_threaded_maths()
 def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control) -> tuple[Model, dict[str, Any]]:
     """A model of ``graph``, in which the parent's ids keep their meaning and new ones follow, and its report.
 
@@ -66,6 +65,9 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
     if mode == "finetune" and (len(changes) or len(unabsorbed)):
         ranker, unabsorbed = _finetune(ranker, unabsorbed, parent.chosen, seed, control.part(0.2, 0.9)), no_triples()
 
+    if parent.chosen.get("rules") and parent.chosen["preset"] == "auto":
+        ranker = replace(ranker, reranker=ranker.reranker.with_denials(graph))
+
     control.report(Progress(0.9, "measuring"))
     calibration, tables = parent.calibration.grown(graph.relations), parent.reliability
     if len(graph.false_facts) != len(old.false_facts) or not among(graph.false_facts, old.false_facts).all():
@@ -80,7 +82,7 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
         "chosen": parent.chosen | {"mode": mode},
         # No fact that it has not seen is left to measure it on, so these are its parent's, adjusted.
         "metrics": {name: old_questions[name] for name in new_questions} | {"estimated": True} | of_cells,
-        "warnings": [] if reason is None else [{"code": "retrain_due", "detail": reason}],
+        "warnings": [] if reason is None else [{"code": "retrain_due", "detail": f"A full retrain is due: {reason}"}],
         "curve": [],
         "calibration": tables,
         "new_entities": graph.entities - old.entities,
@@ -152,14 +154,12 @@ def _grow(parent: Ranker, graph: Graph, seed: int, control: Control) -> Ranker:
         known = _with_new_rules(known, old.links, "best_constant" in reranker.signals, seed)
     if reranker.signals:
         reranker = reranker.grown(has_facts.repeat(2))
-    elif len(graph.false_facts) > len(old.false_facts) == 0:
-        reranker = plain(graph)
     return without_crowding(Ranker(known, reranker), old.entities, rng)
 
 
 def _with_new_rules(known: Knowledge, first_link: int, constants: bool, seed: int) -> Knowledge:
     graph = known.graph
-    steps = mining_steps(_FACTS_WORTH * np.count_nonzero(2 * graph.ordinary[:, 1] >= first_link), _SECONDS_FOR_RULES)
+    steps = mining_steps(_FACTS_WORTH * int((2 * graph.ordinary[:, 1] >= first_link).sum()), _SECONDS_FOR_RULES)
     known = replace(known, rules=Rules.join([known.rules, mine(graph, steps, seed, first=first_link)]))
     if not constants:
         return known

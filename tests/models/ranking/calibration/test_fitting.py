@@ -3,9 +3,9 @@ import pytest
 from scipy.special import expit
 
 from relatrix_models.data.graph import Graph, among
-from relatrix_models.ranking.calibration.observations import HELD_OUT, SAMPLED, STORED_FALSE, Observations, corrupt
 from relatrix_models.ranking.calibration.features import DEFINED, LEARNED
 from relatrix_models.ranking.calibration.logistic import Examples, Prior, fit_linear
+from relatrix_models.ranking.calibration.observations import HELD_OUT, SAMPLED, STORED_FALSE, Observations, corrupt
 from relatrix_models.ranking.calibration.reliability import reliability
 
 PRIOR = Prior(np.array([0, 1, 0], dtype=np.float32), np.array([False, True, True]), constant=0, strength=0.5)

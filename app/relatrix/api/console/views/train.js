@@ -64,7 +64,8 @@ export async function render(page) {
   async function modelCard(version) {
     const model = await get(`${path}/models/${version}`, {}, page.signal);
     const curves = model.learning_curve.length > 0 && learningCurves([model.learning_curve]);
-    return ui.card(`Model ${version}`, ui.quality(model.metrics), curves);
+    const warnings = model.warnings.map(({ detail }) => ui.notice("warn", detail));
+    return ui.card(`Model ${version}`, warnings, ui.quality(model.metrics), curves);
   }
 
   async function watch(started) {
@@ -78,13 +79,13 @@ export async function render(page) {
     drawState();
     if (job.status === "failed") return fill(report, ui.problem(new Problem(job.error)));
     if (job.status === "cancelled") return fill(report, ui.notice("warn", "Cancelled. The active model is unchanged."));
-    const { model_version: version, retrain_due: due, retrain_reason: reason } = job.result;
+    const { model_version: version, warnings = [] } = job.result;
     const ready = ui.notice(
-      "good",
-      `Model ${version} is ready.`,
+      warnings.length ? "warn" : "good",
+      `Model ${version} is ready${warnings.length ? ", with warnings" : ""}.`,
       ui.link(page.href("ask"), "Ask a question", "primary"),
     );
-    fill(report, ready, due && ui.notice("warn", `A full retrain is due: ${reason}`), await modelCard(version));
+    fill(report, ready, await modelCard(version));
     announce(`Model ${version} is ready.`);
   }
 
