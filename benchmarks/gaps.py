@@ -1,4 +1,4 @@
-"""Real gaps, over HTTP with no options: Chinook's genre gone from a fifth of the albums, and penguins stored as facts."""
+"""Real gaps, over HTTP with no options: Chinook's genre gone from a fifth of the albums, and penguins as facts."""
 
 import argparse
 import csv

@@ -36,7 +36,7 @@ class View:
             names = [repr(self.snapshot.names[number]) for number in dict.fromkeys(missing)]
             detail = (
                 f"Model version {self.loaded.version} has not learned {', '.join(names[:5])} in this role, so only "
-                "stored facts were used there. Once a name has true facts or attributes, extend the model or train again."
+                "stored facts were used there. Once a name has true facts or attributes, extend or train again."
             )
             warnings.append(Notice(code="not_in_model", detail=detail))
         stale = self.snapshot.revision > self.loaded.revision

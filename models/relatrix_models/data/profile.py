@@ -61,7 +61,7 @@ class Profile:
         self._floors = self.coverage.clip(max=1) * np.isin(np.arange(len(own)), list(gaps))
 
     def population(self, link: int) -> Mask:
-        """The entities of the broadest kind that holds nearly all those with this link. ``coverage`` of them have it."""
+        """The broadest kind of entity that holds nearly all those with this link. ``coverage`` of them have it."""
         return np.asarray(self._clues[:, self._basis[link]])
 
     def kind(self, anchors: Ids, links: Ids) -> Floats:

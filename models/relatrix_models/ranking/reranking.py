@@ -154,7 +154,7 @@ def _fit_linear(lists: Shortlists, start: Reranker, graph: Graph) -> Reranker:
 
 
 def _likeliest(lists: Shortlists, centre: Doubles, pull: float) -> Doubles:
-    """Softmax regression with a ridge towards ``centre``, by Newton's method. Each answer is first, with signals of 0."""
+    """Softmax regression with a ridge towards ``centre``, by Newton's method. The answer is first on each list."""
     signals, counts = lists.columns, lists.weights[:, None]
     flat = signals.reshape(-1, len(centre))
 

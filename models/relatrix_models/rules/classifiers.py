@@ -1,4 +1,4 @@
-"""For a link with few possible answers, such as a genre: softmax regression from the anchor's features to its answer."""
+"""For a link with few possible answers, such as a genre: softmax regression on the anchor's features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Rules that end in a constant, as in AnyBURL (Meilicke et al., 2019): who has this feature tends to have that answer."""
+"""Rules that end in a constant, as in AnyBURL: who has this feature tends to have that answer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -72,7 +72,7 @@ def _best(owners: Ids, merits: Floats, most: int) -> Ids:
 
 
 class ConstantIndex:
-    """Both ways give each rule that fires: its place in a flattened (questions, entities) matrix, and its confidence."""
+    """Both ways give, for each rule that fires, a place in the flattened scores and its confidence."""
 
     def __init__(self, rules: Constants, features: Features) -> None:
         self._features, self._entities = features, features.vectors.shape[0]

@@ -75,7 +75,7 @@ def cost_fact_by_fact(table, links, batch, recipe, mask):
 @pytest.mark.parametrize(("negatives", "size"), [(0, 2), (4, 3)])
 def test_gradients_agree_with_autograd(score, regularizer, negatives, size):
     recipe = Recipe(size, 3, score, 16, negatives, 0.1, regularizer, 0.05, dropout=0.3, relation_prediction=0.4)
-    batch = Batches(replace(GRAPH, false_facts=FACTS[:20] + (0, 0, 3)), recipe, 0)[1]
+    batch = Batches(replace(GRAPH, false_facts=FACTS[:20] + np.array([0, 0, 3])), recipe, 0)[1]
     assert batch.counts.max() > 1
     assert len(batch.false)
     torch.manual_seed(0)

@@ -108,9 +108,9 @@ export const figures = (items, kind = "") =>
 
 export function quality(metrics) {
   if (typeof metrics?.mrr !== "number")
-    return hint("No facts were held out, so this model's quality was not measured.");
+    return hint("No facts were held out, so this model's ranking was not measured.");
   return figures([
-    ["MRR", decimal(metrics.mrr), "on held-out facts; 1 is best"],
+    ["MRR", decimal(metrics.mrr), metrics.estimated ? "estimated from its parent" : "on held-out facts; 1 is best"],
     ["Hits at 1", percent(metrics.hits_at_1), "right answer first"],
     ["Hits at 10", percent(metrics.hits_at_10), "right answer in the top ten"],
   ]);
