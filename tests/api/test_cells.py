@@ -93,6 +93,9 @@ def test_blank_and_suspect_cells_are_found(http):
     first, *rest = found(kind="suspect_cells", limit=5)
     assert (first["entity"], first["attribute"], first["stored"]) == (f"p{SLIP}", "fee", 10 * parcel(SLIP)["fee"])
     assert not [item for item in rest if item["entity"] == f"p{SLIP}" and item["suspicion"] > 0.5]
+    assert found(kind="suspect_cells", limit=5, min_probability=0.5) == [
+        item for item in (first, *rest) if item["suspicion"] >= 0.5
+    ]
 
 
 def test_a_search_that_cannot_work_is_refused_at_once(http):

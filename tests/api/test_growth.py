@@ -35,6 +35,8 @@ def test_a_relation_is_learned_from_its_definition_alone_in_training_and_after(s
     assert names(ask(http, graph, relation="plus", object="+3", known="ranked"))[0] == "3"
     (explained,) = batch(http, graph, "explain", "facts", as_facts([(5, "+1", 6)]))
     assert "plus(1, +1)" in [evidence["rule"] for evidence in explained["evidence"]]
+    for other in batch(http, graph, "explain", "facts", as_facts([(5, "+1", 7), (5, "+3", 8), (5, "+3", 9)])):
+        assert not {fact["relation"] for one in other["evidence"] for fact in one["facts"]} & {"plus", "inverse"}
 
     post_facts(http, graph, later)
     assert run_job(http, f"/v1/graphs/{graph}/extend")["result"]["new_relations"] == 1
@@ -110,6 +112,7 @@ def test_the_likeliest_missing_facts_are_the_withheld_ones(http, family):
         (one["subject"], one["relation"], one["object"]) for one in discover(http, family, kind="missing", limit=2)
     }
     assert found == {("Colin", "has_father", "James"), ("Victoria", "has_brother", "Arthur")}
+    assert len(discover(http, family, kind="missing", min_probability=0.5)) == 2
     assert {one["relation"] for one in discover(http, family, kind="missing", relation="has_aunt")} == {"has_aunt"}
     typo = {"kind": "missing", "relation": "has_ant"}
     problem(http.post(f"/v1/graphs/{family}/discover", json=typo), 404, "unknown_name")
@@ -119,8 +122,30 @@ def test_a_planted_wrong_fact_is_the_first_suspect(sqlite_server, graph):
     http = sqlite_server.http
     post_facts(http, graph, [*addition_facts(), ("0", "+1", "7")])
     run_job(http, f"/v1/graphs/{graph}/train")
-    (first,) = discover(http, graph, kind="suspect", limit=1)
+    ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": [{"name": "1", "label": "one"}, {"name": "new"}]}))
+    result = run_job(http, f"/v1/graphs/{graph}/discover", {"kind": "suspect", "min_probability": 0.01})["result"]
+    first, expected = result["items"][0], result["items"][0]["expected"]
     assert (first["subject"], first["relation"], first["object"]) == ("0", "+1", "7")
+    assert (expected["subject"], expected["object"], expected["object_label"]) in (("0", "1", "one"), ("6", "7", None))
+    assert first["evidence"][0]["confidence"] > 0.9
+    assert len(result["items"]) < 100
+    assert all(item["probability"] <= 0.99 for item in result["items"])
+    assert "'new'" in result["warnings"][0]["detail"]
+
+
+def test_an_end_of_the_wrong_kind_speaks_against_a_fact(sqlite_server, graph):
+    http, wrong = sqlite_server.http, ("p0", "lives_in", "club1")
+    facts = [(f"p{n}", "lives_in", f"town{n % 6}") for n in range(1, 36)]
+    facts += [(f"p{n}", "joined", f"club{n % 18}") for n in range(36)] + [
+        (f"t{n}", "is", f"club{n}") for n in range(18)
+    ]
+    facts += [(f"q{n}", "lives_in", f"hamlet{n}") for n in range(60)]
+    trained(http, graph, [wrong, *facts], form="block_diagonal", blocks=16, restarts=None)
+    found = discover(http, graph, kind="suspect", relation="lives_in")
+    (item,) = (one for one in found if (one["subject"], one["object"]) == wrong[::2])
+    *for_expected, against = item["evidence"]
+    assert (against["rule"].startswith("¬lives_in(X, Y) ⇐ "), against["confidence"]) == (True, 17 / 18)
+    assert (item["expected"]["object"], bool(for_expected)) == ("town0", True)
 
 
 def test_equal_on_bare_names_agrees_with_duplicates(http, family):

@@ -144,6 +144,19 @@ def test_evaluation_counts_leaks_and_keeps_unknown_names_as_misses(http, family)
     assert report["baseline"]["mrr"] < 0.5
 
 
+def test_evaluation_takes_one_side_and_narrows_the_candidates(http, family):
+    def report(**request):
+        return run_job(http, f"/v1/graphs/{family}/evaluate", wrong | request)["result"]
+
+    wrong = {"facts": as_facts([("Colin", "has_father", "Emma")])}
+    both = report(candidates=["Emma", "James"])
+    assert {side: part["mrr"] for side, part in both["per_side"].items()} == {"object": 0.5, "subject": 0}
+    assert (both["mrr"], both["outside_candidates"]) == (0.25, 1)
+    one = report(side="subject", where={"relation": "has_sister", "object": "Charlotte"})
+    assert (one["mrr"], list(one["per_side"]), one["outside_candidates"]) == (1, ["subject"], 0)
+    problem(http.post(f"/v1/graphs/{family}/evaluate", json=wrong | {"candidates": ["Ema"]}), 404, "unknown_name")
+
+
 def test_the_filter_keeps_other_true_answers_from_competing(http, family):
     wrong = {"facts": as_facts([("Colin", "has_father", "Emma")])}
     people = [one["name"] for one in ok(http.get(f"/v1/graphs/{family}/entities"))["items"]]

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.calls import as_facts, batch, ok, post_facts, ring, stored, trained
+from tests.support.rules import assert_sound
 
 
 def term(subject, *path):
@@ -43,6 +44,17 @@ def test_explain_cites_stored_facts_and_says_when_there_are_none(http, family):
     assert cited(known)
     assert (*facts[1], True) not in cited(known)
     assert (baseless["evidence"], baseless["warnings"][0]["code"]) == ([], "no_evidence")
+
+
+def test_a_mined_rule_has_the_figures_of_the_statement_as_shown(http, family):
+    facts = [fact[:3] for fact in stored(http, family)]
+    statements = [("Colin", "has_father", "Victoria"), ("Victoria", "has_wife", "James"), *facts[::9]]
+    results = batch(http, family, "explain", "facts", as_facts(statements))
+    for statement, result in zip(statements, results, strict=True):
+        for evidence in result["evidence"]:
+            assert_sound(evidence, statement, facts)
+    assert all(result["evidence"] for result in results[2:])
+    assert max((one["confidence"] for result in results[:2] for one in result["evidence"]), default=0) <= 0.5
 
 
 @pytest.mark.parametrize("store", [post_facts, trained])

@@ -65,8 +65,16 @@ def test_evaluate_reads_what_import_reads(relatrix, training, tmp_path):
     shown = relatrix("evaluate", GRAPH, file).stdout
     assert "2 test facts: 0 already stored, 0 with the inverse stored, 1 with an unknown name." in shown
     assert all(row in shown for row in ("Most frequent answer", "located_in"))
+    narrowed = relatrix("evaluate", GRAPH, file, "--side", "object", "--candidate", "Peru").stdout
+    assert "1 question counted as missed" in narrowed
     file.write_text("head;relation;tail\nPeru;borders;\n")
     assert relatrix("evaluate", GRAPH, file, "--json", code=1)["error"]["line"] == 2
+
+
+def test_similar(relatrix, training):
+    answers = relatrix("similar", GRAPH, "Spain", "-n", 2, "--json")["answers"]
+    assert [one["rank"] for one in answers] == [1, 2]
+    assert answers[0]["name"] in relatrix("similar", GRAPH, "Spain").stdout
 
 
 def test_discover(relatrix, training):

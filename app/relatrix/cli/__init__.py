@@ -48,6 +48,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Questions": {
         "ask": questions.ask,
+        "similar": questions.similar,
         "check": questions.check,
         "explain": questions.explain,
         "predict": cells.predict,

@@ -8,8 +8,11 @@ import typer
 from relatrix.cli import cells, options, output
 from relatrix.cli.running import await_job, connected
 from relatrix.client import DEFAULT_URL, Client
+from relatrix.schemas.common import Notice
+from relatrix.schemas.facts import Cited
 from relatrix.schemas.jobs import CELL_DISCOVERIES, UNFINISHED, Job, JobStatus
 
+_DOUBTS_SHOWN = 5
 _MEASURES = {"mrr": "MRR", "hits_at_1": "Hits@1", "hits_at_3": "Hits@3", "hits_at_10": "Hits@10"}
 
 
@@ -56,6 +59,7 @@ def show(client: Client, job: Job, wait: bool, as_json: bool) -> None:
     elif job.kind == "discover" and job.result["kind"] in CELL_DISCOVERIES:
         cells.show_found(job.result)
     elif job.kind == "discover":
+        output.warn(Notice(**one) for one in job.result.get("warnings", []))
         _show_findings(job.result["items"])
     else:
         output.record(job.result)
@@ -87,12 +91,17 @@ def _show_evaluation(result: dict[str, Any]) -> None:
     compared = [("Without rules", result.get("without_rules")), ("Most frequent answer", result["baseline"])]
     _show_measures("Ranked by", [("The model", result), *compared])
     output.say("")
+    if len(sides := result.get("per_side", {})) > 1:
+        _show_measures("Side", list(sides.items()))
+        output.say("")
     _show_measures("Relation", list(result["per_relation"].items()))
     output.say("")
     output.say(
         f"{output.count(result['facts'], 'test fact')}: {result['already_stored']:,} already stored, "
         f"{result['inverse_stored']:,} with the inverse stored, {result['unknown']:,} with an unknown name."
     )
+    if outside := result.get("outside_candidates"):
+        output.say(f"{output.count(outside, 'question')} counted as missed: the answer is not among the candidates.")
 
 
 def _show_findings(items: list[dict[str, Any]]) -> None:
@@ -105,3 +114,9 @@ def _show_findings(items: list[dict[str, Any]]) -> None:
         for item in items
     )
     output.listing(items, (*map(str.title, slots), "Probability"), rows, as_json=False)
+    for item in items[:_DOUBTS_SHOWN]:
+        if item.get("expected"):
+            output.say("")
+            output.say(f"{output.sentence(Cited(**item))}: expected {output.sentence(Cited(**item['expected']))}")
+            for evidence in item["evidence"]:
+                output.say(f"  {evidence['rule']}, confidence {evidence['confidence']:.2f}", "dim")

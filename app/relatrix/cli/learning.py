@@ -9,7 +9,7 @@ from relatrix.cli import jobs, options
 from relatrix.cli.reading import read_local_facts, reads_files
 from relatrix.cli.running import connected
 from relatrix.client import DEFAULT_URL
-from relatrix.schemas.jobs import Discovery, Preset
+from relatrix.schemas.jobs import Discovery, Preset, Side
 
 
 def _model_option(help: str, *flags: str) -> Any:
@@ -88,6 +88,12 @@ def evaluate(
         list[Path] | None,
         typer.Option("--filter", exists=True, dir_okay=False, help="A file of more true facts. May be repeated."),
     ] = None,
+    side: Annotated[Side | None, typer.Option(help="The part of each fact to rank.", show_default="both")] = None,
+    candidates: Annotated[list[str] | None, typer.Option("--candidate", help="Rank only this name. Repeat it.")] = None,
+    where: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="RELATION OBJECT", help="Only answers with this stored fact.")
+    ] = None,
+    answer_type: Annotated[str | None, typer.Option(help="Only answers of this type.")] = None,
     model_version: options.Pin = None,
     wait: options.Wait = True,
     *,
@@ -100,7 +106,16 @@ def evaluate(
     with connected(url, key, as_json) as client:
         facts = read_local_facts(file, how)
         more = [fact for path in filters or [] for fact in read_local_facts(path, how)]
-        job = client.graph(graph).evaluate(facts, filter=more, model_version=model_version, wait=False)
+        job = client.graph(graph).evaluate(
+            facts,
+            filter=more,
+            side=side,
+            candidates=candidates or None,
+            where={"relation": where[0], "object": where[1]} if where else None,
+            type=answer_type,
+            model_version=model_version,
+            wait=False,
+        )
         jobs.show(client, job, wait, as_json)
 
 
@@ -111,6 +126,9 @@ def discover(
     attribute: Annotated[str | None, typer.Option(help="For cells: only this attribute.")] = None,
     type: Annotated[str | None, typer.Option(help="For cells: only entities of this type.")] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", help="How many to find.")] = 20,
+    min_probability: Annotated[
+        float | None, typer.Option(help="Only findings at least this likely to be right: a suspect, to be wrong.")
+    ] = None,
     model_version: options.Pin = None,
     wait: options.Wait = True,
     url: options.Url = DEFAULT_URL,
@@ -125,6 +143,7 @@ def discover(
             attribute=attribute,
             type=type,
             limit=limit,
+            min_probability=min_probability,
             model_version=model_version,
             wait=False,
         )

@@ -1,4 +1,4 @@
-"""Commands that ask a graph something: ask, check, explain and equal."""
+"""Commands that ask a graph something: ask, similar, check, explain and equal."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -80,6 +80,29 @@ def _show_answers(reply: Answers) -> None:
         shown = output.named(answer.name, answer.label)
         rows.append((answer.rank, shown, output.probability(answer.probability), source, via)[: len(headings)])
     output.listing(reply.answers, headings, rows, as_json=False)
+
+
+def similar(
+    graph: options.GraphName,
+    name: Annotated[str, typer.Argument(metavar="NAME", help="An entity's name or label.")],
+    limit: Annotated[int, typer.Option("--limit", "-n", help="How many answers.")] = 10,
+    type: Annotated[str | None, typer.Option(help="Only entities of this type.")] = None,
+    model_version: options.Pin = None,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List the entities most like one."""
+    with connected(url, key, as_json) as client:
+        chosen = client.graph(graph)
+        find = partial(chosen.similar, limit=limit, type=type, model_version=model_version)
+        reply = trying_labels(chosen, [name], lambda named: find(named(name)))
+    _remark([reply])
+    if as_json:
+        output.print_json(reply)
+    else:
+        rows = ((one.rank, output.named(one.name, one.label), one.score) for one in reply.answers)
+        output.listing(reply.answers, ("Rank", "Entity", "Score"), rows, as_json=False)
 
 
 @reads_files

@@ -37,8 +37,8 @@ from relatrix.schemas.entities import (
 )
 from relatrix.schemas.facts import Declared, Deleted, Fact, GraphSummary, Kind, Relation, Written
 from relatrix.schemas.files import ExportFormat, Imported, Layout
-from relatrix.schemas.jobs import Discovery, Job, ModelVersion
-from relatrix.schemas.questions import Answers, Equality, Explanation, Verdict
+from relatrix.schemas.jobs import Discovery, Job, ModelVersion, Side
+from relatrix.schemas.questions import Answers, Equality, Explanation, Similar, Verdict
 
 
 class Graph:
@@ -199,12 +199,20 @@ class Graph:
         facts: Iterable[FactLike],
         *,
         filter: Iterable[FactLike] = (),
+        side: Side | None = None,
+        candidates: list[Name] | None = None,
+        where: Mapping[str, Name] | None = None,
+        type: Name | None = None,
         model_version: int | None = None,
         **job: Unpack[_jobs.JobOptions],
     ) -> Job:
-        """Rank test facts. `filter` holds more true facts, which do not count as wrong answers."""
+        """Rank test facts. `filter` holds more true facts, which do not count as wrong answers.
+
+        `side` is the part to rank, by default both. `candidates`, `where` and `type` narrow the answers as in `query`.
+        """
         body = {"facts": list(checked_facts(facts)), "filter": list(checked_facts(filter))}
-        return self._start("evaluate", {**body, "model_version": model_version}, **job)
+        narrowed = _given(side=side, candidates=candidates, where=where, type=type)
+        return self._start("evaluate", {**body, **narrowed, "model_version": model_version}, **job)
 
     def discover(
         self,
@@ -214,11 +222,12 @@ class Graph:
         attribute: Name | None = None,
         type: Name | None = None,
         limit: int = 100,
+        min_probability: float | None = None,
         model_version: int | None = None,
         **job: Unpack[_jobs.JobOptions],
     ) -> Job:
         body = {"kind": kind, "relation": relation, "limit": limit, "model_version": model_version}
-        narrowed = {name: one for name, one in (("attribute", attribute), ("type", type)) if one is not None}
+        narrowed = _given(attribute=attribute, type=type, min_probability=min_probability)
         return self._start("discover", body | narrowed, **job)
 
     def models(self) -> Iterator[ModelVersion]:
@@ -250,6 +259,13 @@ class Graph:
     def query_many(self, queries: Iterable[Query], *, model_version: int | None = None) -> list[Answers | Failure]:
         path = f"{self._path}/query"
         return self._transport.batch(Batch[Answers], path, "queries", queries, model_version=model_version)
+
+    def similar(
+        self, name: Name, *, limit: int = 10, type: Name | None = None, model_version: int | None = None
+    ) -> Similar:
+        """The entities most like this one."""
+        params = _given(name=name, limit=limit, type=type, model_version=model_version)
+        return self._transport.call(Similar, "GET", f"{self._path}/similar", params=params)
 
     def check(
         self, facts: Iterable[FactLike], *, prior: float = 0.5, model_version: int | None = None
@@ -298,6 +314,11 @@ def _summed(replies: list[R]) -> R:
     """The replies to the parts of one write, as one."""
     counts = type(replies[0]).model_fields.keys() - {"revision"}
     return replies[-1].model_copy(update={name: sum(getattr(reply, name) for reply in replies) for name in counts})
+
+
+def _given(**options: object) -> dict[str, Any]:
+    """Without those left out, which an older service would refuse."""
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _term(term: object) -> object:

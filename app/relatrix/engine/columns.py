@@ -45,6 +45,16 @@ class StoredColumn:
         codes, names = levels(self.values)
         return dict(zip(names, arrays.decode(self.values.take(np.unique(codes, return_index=True)[1])), strict=True))
 
+    @cached_property
+    def by_id(self) -> Column:
+        """In the store's ids."""
+        return self.numbered(np.arange(self.ids.max(initial=0) + 1))
+
+    def value_of(self, number: int) -> float | None:
+        """An entity's value as ``by_id`` has it."""
+        place = int(self.ids.searchsorted(number))
+        return self.by_id.values.item(place) if number in self.ids[place : place + 1] else None
+
     def numbered(self, positions: Ids) -> Column:
         """``positions`` has a model's number for each id, which is negative where the model lacks it."""
         entities = positions[self.ids]

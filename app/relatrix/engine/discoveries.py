@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from relatrix.engine.cells import find_cells
+from relatrix.engine.evidence import doubt
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
@@ -10,30 +13,57 @@ from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.jobs import CELL_DISCOVERIES, Discover
 from relatrix_models import discovery
-from relatrix_models.control import Control
+from relatrix_models.control import Control, Progress
+
+_MOST_EXPLAINED = 200
 
 
 def discover(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Control) -> dict[str, Any]:
+    least = request.min_probability or 0
     if request.kind in CELL_DISCOVERIES:
-        return find_cells(snapshot, loaded, request, control)
+        result = find_cells(snapshot, loaded, request, control)
+        field = "suspicion" if request.kind == "suspect_cells" else "probability"
+        return result | {"items": [item for item in result["items"] if item.get(field, 1) >= least]}
     view, numbering = View(snapshot, loaded), loaded.numbering
-    relation = None
+    relation, is_suspect = None, request.kind == "suspect"
     if request.relation is not None:
         if (link := view.model_link(2 * view.lookup.relation(request.relation))) == ABSENT:
             detail = f"Model version {loaded.version} has not learned {request.relation!r}. Extend it, or train again."
             raise Refusal(409, "not_in_model", detail)
         relation = link >> 1
     search = {"duplicates": discovery.duplicates, "missing": discovery.missing, "suspect": discovery.suspect}
-    found, chances = search[request.kind](loaded.model, numbering.graph(snapshot), request.limit, relation, control)
+    searching = control.part(0, 0.9) if is_suspect else control
+    found, chances = search[request.kind](loaded.model, numbering.graph(snapshot), request.limit, relation, searching)
     if request.kind == "duplicates":
         fields, ids = ["left", "right"], numbering.entities.ids[found]
     else:
         fields, ids = ["subject", "relation", "object"], numbering.to_store(found)
-    items: list[dict[str, Any]] = [
-        {field: snapshot.names[number] for field, number in zip(fields, row, strict=True)} | {"probability": chance}
-        for row, chance in zip(ids.tolist(), chances.tolist(), strict=True)
-    ]
-    for item in items:
+    items: list[dict[str, Any]] = []
+    for row, chance in zip(ids.tolist(), chances.tolist(), strict=True):
+        if (1 - chance if is_suspect else chance) < least:
+            break
+        item: dict[str, Any] = {field: snapshot.names[number] for field, number in zip(fields, row, strict=True)}
+        item["probability"] = chance
         item |= {f"{field}_label": snapshot.label_of(item[field]) for field in fields if field != "relation"}
-    stale = snapshot.revision > loaded.revision
-    return {"kind": request.kind, "items": items, "model_version": loaded.version, "stale": stale}
+        if is_suspect:
+            control.report(Progress(0.9 + 0.1 * len(items) / len(ids), "gathering evidence"))
+            item |= doubt(view, tuple(row), explained=len(items) < _MOST_EXPLAINED)
+        items.append(item)
+    return {"kind": request.kind, "items": items} | view.stamp() | {"warnings": _newer_names(snapshot, loaded)}
+
+
+def _newer_names(snapshot: Snapshot, loaded: Loaded) -> list[dict[str, str]]:
+    kinds, numbering = snapshot.kinds, loaded.numbering
+    newer = np.union1d(
+        np.setdiff1d(np.flatnonzero(kinds.is_entity), numbering.entities.ids),
+        np.setdiff1d(np.flatnonzero(kinds.is_relation), numbering.relations.ids[~numbering.outdated(snapshot)]),
+    )
+    if not len(newer):
+        return []
+    shown = ", ".join(repr(snapshot.names[number]) for number in newer[:5].tolist())
+    more = f" and {len(newer) - 5:,} more" if len(newer) > 5 else ""
+    detail = (
+        f"Model version {loaded.version} has not learned {shown}{more}, so the search left out those names and their "
+        "facts. Extend the model, or train again."
+    )
+    return [{"code": "not_in_model", "detail": detail}]

@@ -9,6 +9,7 @@ import numpy as np
 from relatrix.engine.numbering import ABSENT, Space
 from relatrix.engine.view import View
 from relatrix.schemas.common import Failure
+from relatrix.schemas.jobs import Evaluate
 from relatrix.schemas.questions import Query
 from relatrix_models.data.graph import Floats, Ids, Mask
 
@@ -58,7 +59,7 @@ def reply(view: View, picks: list[Pick], chances: list[float], missing: list[int
     return {"answers": answers, **view.stamp(missing)}
 
 
-def narrowing(view: View, query: Query) -> Ids | None:
+def narrowing(view: View, query: Query | Evaluate) -> Ids | None:
     """The only names that the query's ``candidates``, ``where`` and ``type`` allow, or None for any."""
     only = None
     if query.candidates is not None:

@@ -1,59 +1,76 @@
-"""Finding chains of stored facts between two names, with bounded work at hubs."""
+"""Chains of stored facts that visit no name twice, found with bounded work at hubs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from relatrix.engine import work
-from relatrix_models.data.graph import Answers, Ids
+from relatrix_models.data.graph import Answers, Ids, spans
 
-Step = tuple[int, int, int]  # start, link, end
+Path = tuple[int, ...]  # links
 
-_MOST_PARTIAL_ROUTES = 20_000
+_MOST_ROUTES = 100_000
+_MOST_A_FAN = 5000  # of a hub's neighbours by one link, so many stand for all
 _MOST_JUNCTIONS = 50
-_SAMPLED_ANCHORS = 200
 
 
-def along(stored: Answers, start: int, path: Sequence[int], end: int) -> Iterator[list[Step]]:
-    """Routes that follow the path from start to end. Half is walked from each side, and they meet in the middle."""
+def backwards(path: Sequence[int]) -> Path:
+    return tuple(link ^ 1 for link in reversed(path))
+
+
+def spread(stored: Answers, starts: Ids, path: Sequence[int]) -> Ids:
+    """(routes, stops): the ways to follow the path. Where there are too many, the later starts are left out."""
+    work.current.get().check()
+    routes = starts[:, None]
+    for link in path:
+        fans = stored.fan(routes[:, -1], np.full(len(routes), link))
+        sizes = stored.fan_sizes[fans].clip(max=_MOST_A_FAN)
+        if sizes.sum() > _MOST_ROUTES:
+            kept = _affordable(routes[:, 0], sizes)
+            routes, fans, sizes = routes[kept], fans[kept], sizes[kept]
+        rows, steps = spans(np.zeros_like(sizes), sizes)
+        ends = stored.edge_ends[stored.fan_starts[fans][rows] + steps * stored.fan_sizes[fans][rows] // sizes[rows]]
+        routes = np.column_stack([routes[rows], ends])
+        routes = routes[(routes[:, :-1] != routes[:, -1:]).all(axis=1)]
+        if not len(routes):
+            return np.empty((0, len(path) + 1), dtype=np.int64)
+    return routes
+
+
+def _affordable(starts: Ids, sizes: Ids) -> Ids:
+    """Whole starts, so that counts of their routes are fair. If even one is too much, its routes that avoid hubs."""
+    first = np.flatnonzero(starts == starts[0])
+    cut = starts[sizes.cumsum().searchsorted(_MOST_ROUTES, "right")]
+    if cut != starts[0]:
+        return np.arange((starts == cut).argmax())
+    order: Ids = first[np.argsort(sizes[first], kind="stable")]
+    return order[sizes[order].cumsum() <= _MOST_ROUTES]
+
+
+def between(stored: Answers, start: int, path: Sequence[int], end: int) -> Ids:
+    """(routes, stops) from start to end. Half of the path is walked from each side, and they meet in the middle."""
     half = (len(path) + 1) // 2
-    forwards = _spread(stored, np.array([start]), path[:half])
-    backwards = _spread(stored, np.array([end]), [link ^ 1 for link in reversed(path[half:])])
-    _, firsts, seconds = np.intersect1d(forwards[:, -1], backwards[:, -1], return_indices=True)
-    for first, second in zip(firsts, seconds, strict=True):
-        stops = forwards[first].tolist() + backwards[second, -2::-1].tolist()[: len(path) - half]
-        yield list(zip(stops, path, stops[1:], strict=False))
+    firsts = spread(stored, np.array([start]), path[:half])
+    seconds = spread(stored, np.array([end] * bool(len(firsts)), dtype=np.int64), backwards(path[half:]))
+    seconds = seconds[np.argsort(seconds[:, -1], kind="stable")]
+    low, high = (seconds[:, -1].searchsorted(firsts[:, -1], side) for side in ("left", "right"))
+    rows, places = spans(low, (high - low).clip(max=_MOST_ROUTES // max(len(firsts), 1)))
+    joined = np.hstack([firsts[rows], seconds[places, :-1][:, ::-1]])
+    simple: Ids = joined[np.diff(np.sort(joined, axis=1), axis=1).all(axis=1)]
+    return simple
 
 
-def short_paths(stored: Answers, start: int, end: int) -> list[tuple[int, ...]]:
+def short_paths(stored: Answers, start: int, end: int) -> list[Path]:
     """The paths of one or two links that lead from start to end."""
     (out_links, out_ends), (in_links, in_ends) = stored.around(start), stored.around(end)
-    paths: set[tuple[int, ...]] = {(link,) for link in out_links[out_ends == end].tolist()}
+    paths: set[Path] = {(link,) for link in out_links[out_ends == end].tolist()}
     for middle in np.setdiff1d(np.intersect1d(out_ends, in_ends), [start, end])[:_MOST_JUNCTIONS]:
         firsts, seconds = out_links[out_ends == middle].tolist(), in_links[in_ends == middle].tolist()
         paths.update((first, second ^ 1) for first in firsts for second in seconds)
     return sorted(paths, key=lambda path: (len(path), path))
 
 
-def track_record(stored: Answers, anchors: Ids, path: Sequence[int], link: int) -> tuple[int, int]:
-    """From a sample of the anchors: how many pairs the path joins, and how many of those the link joins too."""
-    anchors = anchors[:: max(1, len(anchors) // _SAMPLED_ANCHORS)]
-    routes = _spread(stored, anchors, path)
-    joined = np.unique(routes[:, 0] << 32 | routes[:, -1])
-    rows, answers = stored.to_each(anchors, np.full_like(anchors, link))
-    return len(joined), int(np.isin(joined, anchors[rows] << 32 | answers).sum())
-
-
-def _spread(stored: Answers, starts: Ids, links: Sequence[int]) -> Ids:
-    """(routes, stops): the ways to follow the links. Where there are too many, those through hubs are dropped."""
-    work.current.get().check()
-    routes = starts[:, None]
-    for link in links:
-        counts = stored.count(routes[:, -1], np.full(len(routes), link))
-        order = np.argsort(counts, kind="stable")
-        routes = routes[order[counts[order].cumsum() - counts[order] < _MOST_PARTIAL_ROUTES]]
-        rows, ends = stored.to_each(routes[:, -1], np.full(len(routes), link))
-        routes = np.column_stack([routes[rows], ends])
-        if routes.shape[1] > 2:  # a route that turns straight back says nothing
-            routes = routes[routes[:, -1] != routes[:, -3]]
-    return routes
+def links_from(stored: Answers, start: int) -> dict[int, int]:
+    """Each link that has answers from the start, and how many."""
+    first, last = (fans.item() for fans in stored.fans_from(np.array([start])))
+    return dict(zip(stored.questions[1][first:last].tolist(), stored.fan_sizes[first:last].tolist(), strict=True))

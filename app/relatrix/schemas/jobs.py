@@ -9,11 +9,13 @@ from relatrix.schemas import limits
 from relatrix.schemas.common import Notice, Paging, Parameters, Problem, Reply, Request, Version
 from relatrix.schemas.facts import NewFact
 from relatrix.schemas.names import Identifier, Name
+from relatrix.schemas.questions import Where
 
 JobKind = Literal["train", "extend", "evaluate", "discover", "train_comparator", "import"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Discovery = Literal["duplicates", "missing", "suspect", "blank_cells", "suspect_cells"]
 CELL_DISCOVERIES: tuple[Discovery, ...] = ("blank_cells", "suspect_cells")
+Side = Literal["subject", "object", "both"]
 Preset = Literal["auto", "paper"]
 Seed = Annotated[int, Field(ge=0, le=2**32 - 1)]
 UNFINISHED: tuple[JobStatus, ...] = ("queued", "running")
@@ -59,6 +61,15 @@ class Evaluate(Request):
     filter: list[NewFact] = Field(
         default=[], max_length=limits.WRITE_FACTS, description="More true facts, to rank past."
     )
+    side: Side = Field(default="both", description="The part of each fact that is left out and ranked.")
+    candidates: list[Name] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=limits.CANDIDATES,
+        description="Only these names compete. A test answer that this, `where` or `type` rules out is a miss.",
+    )
+    where: Where | None = Field(default=None, description="Only the subjects of this stored fact compete.")
+    type: Name | None = Field(default=None, description="Only entities of this type compete.")
     model_version: Version | None = None
 
     @model_validator(mode="after")
@@ -74,6 +85,12 @@ class Discover(Request):
     attribute: Name | None = Field(default=None, description="For cells: only this attribute.")
     type: Name | None = Field(default=None, description="For cells: only entities of this type.")
     limit: int = Field(default=100, ge=1, le=limits.DISCOVERIES)
+    min_probability: float | None = Field(
+        default=None,
+        ge=0,
+        le=1,
+        description="Only findings that are at least this likely to be right: for a suspect, that it is wrong.",
+    )
     model_version: Version | None = None
 
     @model_validator(mode="after")

@@ -110,6 +110,24 @@ class Answers(FromModel):
     answers: list[Answer]
 
 
+class SimilarParameters(Parameters):
+    name: Name
+    limit: Limit = 10
+    type: Name | None = Field(default=None, description="Only entities of this type.")
+    model_version: Version | None = None
+
+
+class SimilarEntity(Reply):
+    name: str
+    label: str | None
+    rank: int
+    score: float = Field(description="From -1 to 1. Higher is more alike.")
+
+
+class Similar(FromModel):
+    answers: list[SimilarEntity]
+
+
 class Statements(Pinned):
     facts: Items[NewFact] = Field(description="A `holds` is allowed, so listed facts can be sent back. It is not read.")
     prior: float = Field(
@@ -127,10 +145,10 @@ class Evidence(Reply):
     kind: Literal["rule", "path", "higher_order"]
     rule: str
     confidence: float = Field(
-        description="How often the stored facts bear the rule out, among questions that have a stored answer. "
+        description="The share of the rule's conclusions that are stored as true. "
         "For a higher-order fact, the statement's probability."
     )
-    support: int = Field(description="How many stored facts bear it out.")
+    support: int = Field(description="How many they are; on a large graph, within a sample.")
     facts: list[Cited]
 
 

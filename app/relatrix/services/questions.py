@@ -4,14 +4,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from relatrix.engine import cells, checks, equality, hops, queries
-from relatrix.engine.evidence import Explainer
+from relatrix.engine import cells, checks, equality, evidence, hops, queries, similar
 from relatrix.engine.ranking import Ranking
 from relatrix.engine.view import View
 from relatrix.schemas.cells import Predict
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.facts import Statement
-from relatrix.schemas.questions import Explanation, Queries, Query, Statements, TermPairs, Verdict
+from relatrix.schemas.questions import (
+    Explanation,
+    Queries,
+    Query,
+    Similar,
+    SimilarParameters,
+    Statements,
+    TermPairs,
+    Verdict,
+)
 from relatrix.services import loading
 from relatrix.services.context import Service
 from relatrix.services.replies import Results
@@ -70,6 +78,12 @@ def _answer(view: View, asked: dict[int, Query], results: Results) -> None:
         results.together(others, partial(queries.answer, view), at_once)
 
 
+def most_alike(service: Service, graph: str, request: SimilarParameters) -> Similar:
+    view = loading.view(service, graph, request.model_version)
+    view.work.check()
+    return similar.similar(view, request)
+
+
 def check(service: Service, graph: str, request: Statements) -> Results:
     view, results = loading.view(service, graph, request.model_version), Results()
     results.together(results.valid(request.facts), partial(checks.check, view, prior=request.prior), _CHECKS_AT_ONCE)
@@ -78,7 +92,7 @@ def check(service: Service, graph: str, request: Statements) -> Results:
 
 def explain(service: Service, graph: str, request: Statements) -> Results:
     view, results = loading.view(service, graph, request.model_version), Results()
-    explainer, statements = Explainer(view), results.valid(request.facts)
+    statements = results.valid(request.facts)
     listed: Sequence[Statement] = list(statements.values())
     verdicts: list[Verdict | Failure] = []
     for first in view.work.paced(range(0, len(listed), _CHECKS_AT_ONCE)):
@@ -86,7 +100,7 @@ def explain(service: Service, graph: str, request: Statements) -> Results:
 
     def explained(judged: tuple[Statement, Verdict | Failure]) -> Explanation | Failure:
         statement, verdict = judged
-        return verdict if isinstance(verdict, Failure) else explainer.explain(statement, verdict)
+        return verdict if isinstance(verdict, Failure) else evidence.explain(view, statement, verdict)
 
     results.each(dict(zip(statements, zip(listed, verdicts, strict=True), strict=True)), explained)
     return results

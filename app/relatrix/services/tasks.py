@@ -87,7 +87,7 @@ def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dic
 def _evaluate(attempt: Attempt, text: str) -> None:
     request = Evaluate.model_validate_json(text)
     snapshot, loaded = _facts_and_model(attempt, request.model_version)
-    attempt.succeed(evaluate(snapshot, loaded, request.facts, request.filter, attempt.control()))
+    attempt.succeed(evaluate(snapshot, loaded, request, attempt.control()))
 
 
 def _discover(attempt: Attempt, text: str) -> None:

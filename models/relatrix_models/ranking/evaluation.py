@@ -38,7 +38,7 @@ def ranks(
     done = 0
     for questions, hidden in ((~by_relation, hidden_entities), (by_relation, hidden_relations)):
         for part, scores in scored_in_parts(score, anchors, links, np.flatnonzero(questions)):
-            found[part] = _rank(scores, answers[part], known.to_each(anchors[part], links[part]), hidden)
+            found[part] = rank_rows(scores, answers[part], known.to_each(anchors[part], links[part]), hidden)
             done += len(part)
             report(done / len(links))
     return found
@@ -54,7 +54,7 @@ def scored_in_parts(score: Scorer, anchors: Ids, links: Ids, questions: Ids) -> 
         step = min(max(_SCORES_AT_ONCE // scores.shape[1], 1), _MOST_QUESTIONS_AT_ONCE)
 
 
-def _rank(scores: Floats, answers: Ids, known: tuple[Ids, Ids], hidden: Mask | None) -> Ranks:
+def rank_rows(scores: Floats, answers: Ids, known: tuple[Ids, Ids], hidden: Mask | None) -> Ranks:
     rows = np.arange(len(answers))
     own = scores[rows, answers][:, None]
     ahead, level = ~(scores <= own), scores == own

@@ -1,8 +1,9 @@
 """Questions to a graph."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
+from fastapi import Query as InUrl
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter, ValidationError
@@ -21,6 +22,8 @@ from relatrix.schemas.questions import (
     Queries,
     Query,
     QueryParameters,
+    Similar,
+    SimilarParameters,
     Statements,
     TermPairs,
     Verdict,
@@ -78,6 +81,12 @@ def _sent(results: Results) -> Response:
 @router.post("/query", response_model=Batch[Answers], openapi_extra=needs("read"))
 def query_batch(graph: Identifier, body: Queries, service: Running) -> Response:
     return _sent(questions.ask_all(service, graph, body))
+
+
+@router.get("/similar", openapi_extra=needs("read"))
+def similar(graph: Identifier, wanted: Annotated[SimilarParameters, InUrl()], service: Running) -> Similar:
+    """The entities most like one, by their matrices and their attributes."""
+    return questions.most_alike(service, graph, wanted)
 
 
 @router.post("/check", response_model=Batch[Verdict], openapi_extra=needs("read"))

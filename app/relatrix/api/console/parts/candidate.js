@@ -14,7 +14,8 @@ function piece(evidence, fact) {
     "article",
     { class: "evidence" },
     h("header", {}, h("code", {}, evidence.rule), h("small", {}, strength)),
-    drawing(evidence.facts, fact),
+    // The drawing shows facts that imply a statement, which those of a negated rule do not.
+    !evidence.rule.startsWith("¬") && drawing(evidence.facts, fact),
     h(
       "ul",
       { "aria-label": "Stored facts" },
@@ -33,10 +34,18 @@ function explanation({ evidence, known }, fact) {
   return [pieces, rest.length > 0 && h("details", {}, h("summary", {}, `${rest.length} more`), rest)];
 }
 
+/** What speaks against a suspect fact. */
+function doubts({ expected, evidence }) {
+  if (!expected) return hint("No other answer was expected.");
+  const instead = h("p", {}, expected.known ? "Also stored, and likelier: " : "Expected instead: ", statement(expected));
+  return [instead, evidence.map((found) => piece(found, expected))];
+}
+
 /**
  * `label` names the fact in the list. A `stored` one is marked so, and only a `doubted` stored one may be rejected.
+ * `doubted` is the suspect item.
  */
-export function candidate(page, { fact, label, probability, stored = false, doubted = false }) {
+export function candidate(page, { fact, label, probability, stored = false, doubted = null }) {
   const path = graphPath(page.graph.name);
   const about = (verb) => ({ "aria-label": `${verb}: ${sentence(fact)}`, class: "small" });
   const [status, decisions, outlet] = [h("span"), h("span", { class: "decisions" }), h("div", { class: "outlet" })];
@@ -69,6 +78,7 @@ export function candidate(page, { fact, label, probability, stored = false, doub
     panel.hidden = !panel.hidden;
     why.ariaExpanded = String(!panel.hidden);
     if (panel.hidden) return;
+    if (doubted) return fill(panel, doubts(doubted));
     fill(panel, busy("Looking for evidence…"));
     attempt(panel, async () =>
       fill(panel, explanation(await one(`${path}/explain`, { facts: [fact] }, page.signal), fact)),

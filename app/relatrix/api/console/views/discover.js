@@ -25,8 +25,8 @@ function finding(page, kind, item) {
     return h("li", {}, h("div", { class: "line" }, pair, ui.probabilityBar(probability)));
   }
   const fact = { subject, relation, object };
-  const doubted = kind === "suspect";
-  return candidate(page, { fact, label: ui.statement(item), probability, stored: doubted, doubted });
+  const doubted = kind === "suspect" ? item : null;
+  return candidate(page, { fact, label: ui.statement(item), probability, stored: Boolean(doubted), doubted });
 }
 
 export function render(page) {
@@ -56,7 +56,9 @@ export function render(page) {
     if (job.status === "cancelled") return fill(results, ui.notice("warn", "Cancelled."));
     const items = job.result.items.map((item) => finding(page, kind, item));
     announce(count(items.length, "finding"));
-    if (!items.length) return fill(results, ui.empty("Nothing found", "The model has nothing of this kind to show."));
+    const warnings = job.result.warnings.map(({ detail }) => ui.notice("warn", detail));
+    const nothing = ui.empty("Nothing found", "The model has nothing of this kind to show.");
+    if (!items.length) return fill(results, warnings, nothing);
     const meaning = kind === "duplicates" ? "that both are the same" : "that the fact is true";
     const heading = h(
       "header",
@@ -64,7 +66,7 @@ export function render(page) {
       h("h2", {}, KINDS[kind][0]),
       h("small", {}, `Bars show the probability ${meaning}`),
     );
-    fill(results, ui.card(null, heading, h("ol", { class: "candidates", "aria-label": "Findings" }, items)));
+    fill(results, warnings, ui.card(null, heading, h("ol", { class: "candidates", "aria-label": "Findings" }, items)));
   }
 
   const form = h(
