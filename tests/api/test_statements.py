@@ -9,7 +9,8 @@ def term(subject, *path):
 
 
 def cited(explanation):
-    return {(*fact.values(), True) for evidence in explanation["evidence"] for fact in evidence["facts"]}
+    facts = (fact for evidence in explanation["evidence"] for fact in evidence["facts"])
+    return {(fact["subject"], fact["relation"], fact["object"], True) for fact in facts}
 
 
 def test_check_tells_stored_from_likely_from_unlikely(http, family):
@@ -38,7 +39,9 @@ def test_explain_cites_stored_facts_and_says_when_there_are_none(http, family):
     predicted, known, baseless = batch(http, family, "explain", "facts", as_facts(facts))
     rules = {evidence["rule"]: evidence for evidence in predicted["evidence"]}
     assert rules["has_father(X, Y) ⇐ has_mother(X, A) ∧ has_husband(A, Y)"]["facts"] == as_facts(
-        [("Colin", "has_mother", "Victoria"), ("Victoria", "has_husband", "James")]
+        [("Colin", "has_mother", "Victoria"), ("Victoria", "has_husband", "James")],
+        subject_label=None,
+        object_label=None,
     )
     assert cited(predicted) | cited(known) <= set(stored(http, family))
     assert cited(known)

@@ -1,6 +1,6 @@
 """One graph: its facts, models and questions."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
@@ -200,7 +200,7 @@ class Graph:
         *,
         filter: Iterable[FactLike] = (),
         side: Side | None = None,
-        candidates: list[Name] | None = None,
+        candidates: Sequence[Name] | None = None,
         where: Mapping[str, Name] | None = None,
         type: Name | None = None,
         model_version: int | None = None,
