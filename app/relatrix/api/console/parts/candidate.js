@@ -37,7 +37,7 @@ function explanation({ evidence, known }, fact) {
 /** What speaks against a suspect fact. */
 function doubts({ expected, evidence }) {
   if (!expected) return hint("No other answer was expected.");
-  const instead = h("p", {}, expected.known ? "Also stored, and likelier: " : "Expected instead: ", statement(expected));
+  const instead = h("p", {}, expected.known ? "Also stored: " : "Expected instead: ", statement(expected));
   return [instead, evidence.map((found) => piece(found, expected))];
 }
 
