@@ -35,13 +35,18 @@ class Reranker:
         new, alone = has_facts[len(self.weights) :, None], np.array(self.signals) == "matrices"
         return replace(self, weights=np.vstack([self.weights, np.where(new, np.median(self.weights, axis=0), alone)]))
 
+    def with_weight(self, signal: str, weight: float, links: Mask) -> "Reranker":
+        """A signal that it lacks comes last, and counts for no other link."""
+        signals, weights = self.signals or ("matrices",), self.weights if self.signals else np.ones((len(links), 1))
+        if signal not in signals:
+            signals, weights = (*signals, signal), np.pad(weights, [(0, 0), (0, 1)])
+        weights = weights.astype(np.float32)
+        weights[links, signals.index(signal)] = weight
+        return replace(self, signals=signals, weights=weights)
+
     def with_denials(self, graph: Graph) -> "Reranker":
         """Held-out facts are all true, so they cannot show what a false statement is worth. It counts in full."""
-        if "not_denied" in self.signals or not len(graph.false_facts):
-            return self
-        ones = np.ones((graph.links, 1), dtype=np.float32)
-        signals, weights = (self.signals, self.weights) if self.signals else (("matrices",), ones)
-        return replace(self, signals=(*signals, "not_denied"), weights=np.hstack([weights, ones]))
+        return self.with_weight("not_denied", 1, np.ones(graph.links, dtype=bool)) if len(graph.false_facts) else self
 
     @cached_property
     def booster(self) -> Any:

@@ -32,6 +32,7 @@ Mode = Literal["frozen", "finetune"]
 
 _HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 2, 500
 _SECONDS_FOR_FALSE_STATEMENTS, _SECONDS_FOR_RULES = 5.0, 0.5
+_NEW_RULES = {"faint_paths": 0.5, "strong_paths": 1.0}
 _FACTS_WORTH = 4  # a new relation's anchors have other facts too, which its walks must pass
 _LARGE_CHANGE = 0.25  # of an entity's facts
 
@@ -53,9 +54,9 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
     new_ranks = np.empty(0, dtype=np.float32)
     if len(held_out):
         seen = graph.without(held_out)
-        trial = Trial(_grow(parent.ranker, seen, seed, control.part(0, 0.4 if mode == "frozen" else 0.1)), held_out)
+        trial = Trial(_grow(parent, seen, seed, control.part(0, 0.4 if mode == "frozen" else 0.1)), held_out)
         new_ranks, _ = probe(graph, trial)
-    ranker = _grow(parent.ranker, graph, seed, control.part(0.4, 0.9) if mode == "frozen" else control.part(0.1, 0.2))
+    ranker = _grow(parent, graph, seed, control.part(0.4, 0.9) if mode == "frozen" else control.part(0.1, 0.2))
 
     # A fact that was added and then deleted again, or the other way round, leaves nothing to absorb.
     unabsorbed, counts = np.unique(
@@ -64,9 +65,6 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
     unabsorbed = unabsorbed[counts == 1]
     if mode == "finetune" and (len(changes) or len(unabsorbed)):
         ranker, unabsorbed = _finetune(ranker, unabsorbed, parent.chosen, seed, control.part(0.2, 0.9)), no_triples()
-
-    if parent.chosen.get("rules") and parent.chosen["preset"] == "auto":
-        ranker = replace(ranker, reranker=ranker.reranker.with_denials(graph))
 
     control.report(Progress(0.9, "measuring"))
     calibration, tables = parent.calibration.grown(graph.relations), parent.reliability
@@ -123,9 +121,10 @@ def _hold_out(facts: Triples, graph: Graph, rng: np.random.Generator) -> Triples
     return rng.permutation(facts)[: count if count >= _FEWEST_HELD_OUT else 0]
 
 
-def _grow(parent: Ranker, graph: Graph, seed: int, control: Control) -> Ranker:
+def _grow(model: Model, graph: Graph, seed: int, control: Control) -> Ranker:
     """Fit the new names. Every old matrix stays bit for bit as it is."""
-    old, rng = parent.graph, np.random.default_rng(seed)
+    parent, old, rng = model.ranker, model.graph, np.random.default_rng(seed)
+    blends = model.chosen.get("blends", bool(parent.reranker.signals))  # format 1 does not say
     embedding = _padded(parent.embedding, graph)
     relations = np.arange(graph.relations)
     new, has_facts = relations >= old.relations, np.isin(relations, graph.ordinary[:, 1])
@@ -150,10 +149,16 @@ def _grow(parent: Ranker, graph: Graph, seed: int, control: Control) -> Ranker:
     if not (np.isfinite(embedding.entities[old.entities :]).all() and np.isfinite(embedding.relations).all()):
         raise Diverged("A new matrix is no longer made of finite numbers. Train afresh instead of extending.")
     known, reranker = replace(parent.known, graph=graph, embedding=embedding), parent.reranker
-    if len(known.rules) and (new & has_facts).any():
-        known = _with_new_rules(known, old.links, "best_constant" in reranker.signals, seed)
     if reranker.signals:
         reranker = reranker.grown(has_facts.repeat(2))
+    if blends and (new & has_facts).any():
+        known = _with_new_rules(known, old.links, "best_constant" in reranker.signals, seed)
+        # A new relation's matrix is fitted among entities that cannot move, so its rules count for more than usual.
+        ruled = np.isin(np.arange(graph.links), known.rules.heads[known.rules.heads >= old.links])
+        for signal, weight in _NEW_RULES.items() if ruled.any() else ():
+            reranker = reranker.with_weight(signal, weight, ruled)
+    if blends:
+        reranker = reranker.with_denials(graph)
     return without_crowding(Ranker(known, reranker), old.entities, rng)
 
 
