@@ -9,7 +9,7 @@ from relatrix_models.data.graph import Answers, Ids, spans
 
 Path = tuple[int, ...]  # links
 
-_MOST_ROUTES = 100_000
+_MOST_ROUTES = 50_000
 _MOST_A_FAN = 5000  # of a hub's neighbours by one link, so many stand for all
 _MOST_JUNCTIONS = 50
 
@@ -28,10 +28,11 @@ def spread(stored: Answers, starts: Ids, path: Sequence[int]) -> Ids:
         if sizes.sum() > _MOST_ROUTES:
             kept = _affordable(routes[:, 0], sizes)
             routes, fans, sizes = routes[kept], fans[kept], sizes[kept]
-        rows, steps = spans(np.zeros_like(sizes), sizes)
-        ends = stored.edge_ends[stored.fan_starts[fans][rows] + steps * stored.fan_sizes[fans][rows] // sizes[rows]]
-        routes = np.column_stack([routes[rows], ends])
-        routes = routes[(routes[:, :-1] != routes[:, -1:]).all(axis=1)]
+        rows, edges = spans(stored.fan_starts[fans], sizes)
+        ends, is_new = stored.edge_ends[edges], np.ones(len(rows), dtype=bool)
+        for stop in routes.T:
+            is_new &= stop[rows] != ends
+        routes = np.column_stack([routes.take(rows[is_new], axis=0), ends[is_new]])
         if not len(routes):
             return np.empty((0, len(path) + 1), dtype=np.int64)
     return routes

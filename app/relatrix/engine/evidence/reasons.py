@@ -140,12 +140,13 @@ class Search:
         neighbours, places, totals = np.unique(back[:, 0], return_inverse=True, return_counts=True)
         shared = int(neighbours[(np.bincount(places, agrees) / (totals + _FEW)).argmax()])
         back = back[back[:, 0] == shared]
-        path = (*way, *routes.backwards(way), link)
-        found = routes.between(self._stored, anchor, path, answer)
         body = wording.chain(self._names, way, wording.variable(link), wording.constant(self._names[shared]))
         cases = len(np.unique(back[peers[back[:, -1]], 1]))
-        steps = self._first(found[found[:, len(way)] == shared], path)
-        yield self._by_holders(link, body, np.unique(back[:, -1]), peers, cases, steps) if steps else None
+        if reason := self._by_holders(link, body, np.unique(back[:, -1]), peers, cases, []):
+            path = (*way, *routes.backwards(way), link)
+            found = routes.between(self._stored, anchor, path, answer)
+            reason = reason._replace(steps=self._first(found[found[:, len(way)] == shared], path))
+        yield reason if reason and reason.steps else None
 
     def _by_value(self, link: int, peers: Mask) -> Iterator[Reason | None]:
         """Others with the same value of an attribute, or a nearby number or date, have the answer."""

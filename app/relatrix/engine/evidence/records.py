@@ -8,7 +8,7 @@ import numpy as np
 
 from relatrix.engine import routes
 from relatrix.engine.snapshot import Snapshot
-from relatrix_models.data.graph import Answers, Ids, pack, unpack
+from relatrix_models.data.graph import Answers, Ids, matches, pack, unpack
 
 _SAMPLED_STARTS = 4000
 _RECORDS_KEPT = 20_000
@@ -81,17 +81,26 @@ class Counts:
         """Of all pairs that the path joins, whether or not anything is stored of their link."""
         stored = self._stored
         walked = routes.spread(stored, self.usage(path[0]).anchors, path)
-        pairs, of_route = np.unique(pack(walked[:, 0], walked[:, -1]), return_inverse=True)
+        keys = pack(walked[:, 0], walked[:, -1])
+        pairs = np.sort(keys)  # several times faster than np.unique
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
         starts, ends = unpack(pairs)
-        distinct = np.unique(starts)
+        distinct = np.flatnonzero(np.bincount(starts))
         rows, answers = stored.to_each(distinct, np.full_like(distinct, link))
-        holds = np.isin(pairs, pack(distinct[rows], answers))
+        true = np.sort(pack(distinct[rows], answers))
+        true = true[matches(pairs, true)[0]]
         # Routes that all pass through a few names are a few cases, however many pairs they join.
-        variety = [len(np.unique(stop)) for stop in walked[holds[of_route]].T]
+        variety = [int(np.count_nonzero(np.bincount(stop))) for stop in walked[matches(true, keys)[0]].T]
         cases = min([max(variety[0], variety[-1]), *variety[1:-1]])
-        chances = stored.count(starts, np.full_like(starts, link)) * stored.count(ends, np.full_like(ends, link ^ 1))
-        base_rate = (chances / max(self.usage(link).facts, 1)).clip(max=1).sum() / max(len(pairs), 1)
-        return Record(int(holds.sum()), len(pairs), cases, float(base_rate))
+        chances = self._sizes(starts, link) * self._sizes(ends, link ^ 1) / max(self.usage(link).facts, 1)
+        return Record(len(true), len(pairs), cases, float(chances.clip(max=1).sum() / max(len(pairs), 1)))
+
+    def _sizes(self, anchors: Ids, link: int) -> Ids:
+        """Each anchor's number of answers, looked up once however often it comes."""
+        sizes = np.bincount(anchors)
+        distinct = np.flatnonzero(sizes)
+        sizes[distinct] = self._stored.count(distinct, np.full_like(distinct, link))
+        return sizes[anchors]
 
 
 _counts: WeakKeyDictionary[Snapshot, Counts] = WeakKeyDictionary()
