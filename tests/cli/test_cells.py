@@ -1,3 +1,5 @@
+import re
+
 from tests.support.calls import ok
 
 
@@ -5,7 +7,11 @@ def test_cells_are_predicted_by_label_and_searched(relatrix, sqlite_server, grap
     rows = [{"name": f"r{n}", "label": f"Row {n}", "attributes": {"side": n, "rim": 4 * n}} for n in range(40)]
     rows[20]["attributes"]["rim"], rows[30]["attributes"]["rim"] = None, 1200
     ok(sqlite_server.http.post(f"/v1/graphs/{graph}/entities", json={"entities": rows}))
-    relatrix("train", graph)
+    trained = relatrix("train", graph, "--target", "rim", "--target", "side", "--if-better").stdout
+    assert re.search(r"rim +off by [\d.]+ on average +[\d.]+ \(median\)", trained)
+    asked = relatrix("models", graph, 1, "--json")["options"]
+    assert (asked["targets"], asked["activate"]) == (["rim", "side"], "if_better")
+    assert "only one" in relatrix("train", graph, "--if-better", "--no-activate", code=2).stderr
 
     value = relatrix("predict", graph, "Row 20", "rim", "--json")["value"]
     assert 76 <= value <= 84

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from relatrix.cli import options, output
+from relatrix.cli import options, output, quality
 from relatrix.cli.private import private_service
 from relatrix.cli.reading import UNPACKED_BYTES, local_options, reads_tables, refusals_about
 from relatrix.cli.running import await_job, reported, transfer_bar, working
@@ -117,8 +117,11 @@ def _predict(
 
 def _show(columns: list[dict[str, Any]], destination: Path) -> None:
     if columns:
-        rows = ((one["name"], f"{one['filled']:,} of {one['blank']:,}", *_trust(one)) for one in columns)
-        output.table(("Column", "Filled", "On held-out cells", "Baseline", ""), rows)
+        rows = (
+            (one["name"], f"{one['filled']:,} of {one['blank']:,}", *quality.trust(one["kind"], one["quality"]))
+            for one in columns
+        )
+        output.table(("Column", "Filled", *quality.TRUST_HEADINGS), rows)
         output.say("")
     total = sum(one["filled"] for one in columns)
     output.say(
@@ -126,21 +129,3 @@ def _show(columns: list[dict[str, Any]], destination: Path) -> None:
     )
     if total and destination.suffix.lower() in (".xlsx", ".xlsm"):
         output.say("They are yellow, and each has a note with its probability or interval.")
-
-
-def _trust(column: dict[str, Any]) -> tuple[str, str, str]:
-    quality = column["quality"] or {}
-    if column["kind"] == "text":
-        return "", "", "free text is not predicted"
-    if quality.get("baseline") is None:
-        return "", "", "too few values to measure"
-    verdict = "" if quality["beats_baseline"] else "no better than the baseline"
-    if column["kind"] == "category":
-        return f"{quality['accuracy']:.0%} right", f"{quality['baseline']:.0%} (commonest)", verdict
-    unit = " days" if column["kind"] == "date" else ""
-    error, baseline = (_amount(quality[name]) + unit for name in ("mean_absolute_error", "baseline"))
-    return f"off by {error} on average", f"{baseline} (median)", verdict
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from relatrix.cli import cells, options, output
+from relatrix.cli import cells, options, output, quality
 from relatrix.cli.running import await_job, connected
 from relatrix.client import DEFAULT_URL, Client
 from relatrix.schemas.common import Notice
@@ -13,7 +13,6 @@ from relatrix.schemas.facts import Cited
 from relatrix.schemas.jobs import CELL_DISCOVERIES, UNFINISHED, Job, JobStatus
 
 _DOUBTS_SHOWN = 5
-_MEASURES = {"mrr": "MRR", "hits_at_1": "Hits@1", "hits_at_3": "Hits@3", "hits_at_10": "Hits@10"}
 
 
 def jobs(
@@ -53,7 +52,7 @@ def show(client: Client, job: Job, wait: bool, as_json: bool) -> None:
         if job.status in UNFINISHED:
             output.tell(f"To follow it: relatrix jobs {job.id} --wait")
     elif job.kind in ("train", "extend"):
-        _show_model(job.result)
+        quality.show_model(job.result)
     elif job.kind == "evaluate":
         _show_evaluation(job.result)
     elif job.kind == "discover" and job.result["kind"] in CELL_DISCOVERIES:
@@ -69,32 +68,14 @@ def _state(job: Job) -> str:
     return f"running, {job.progress.fraction:.0%}" if job.status == "running" else job.status
 
 
-def _show_measures(heading: str, reports: list[tuple[str, Any]]) -> None:
-    measured = [(label, report) for label, report in reports if report and report.get("mrr") is not None]
-    if measured:
-        rows = ((label, *map(report.get, _MEASURES)) for label, report in measured)
-        output.table((heading, *_MEASURES.values()), rows)
-
-
-def _show_model(result: dict[str, Any]) -> None:
-    output.say(f"Made model {result['model_version']} in {result['seconds']:.1f} s.")
-    if "new_entities" in result:
-        output.say(f"New entities: {result['new_entities']:,}. New relations: {result['new_relations']:,}.")
-        _show_measures("Held out", [("Old names", result["old_questions"]), ("New names", result["new_questions"])])
-    else:
-        _show_measures("", [("Held-out facts", result["metrics"])])
-    if result.get("retrain_due"):
-        output.tell(f"A full retrain is due: {result['retrain_reason']}", "yellow")
-
-
 def _show_evaluation(result: dict[str, Any]) -> None:
     compared = [("Without rules", result.get("without_rules")), ("Most frequent answer", result["baseline"])]
-    _show_measures("Ranked by", [("The model", result), *compared])
+    quality.show_measures("Ranked by", [("The model", result), *compared])
     output.say("")
     if len(sides := result.get("per_side", {})) > 1:
-        _show_measures("Side", list(sides.items()))
+        quality.show_measures("Side", list(sides.items()))
         output.say("")
-    _show_measures("Relation", list(result["per_relation"].items()))
+    quality.show_measures("Relation", list(result["per_relation"].items()))
     output.say("")
     output.say(
         f"{output.count(result['facts'], 'test fact')}: {result['already_stored']:,} already stored, "

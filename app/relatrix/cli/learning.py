@@ -22,7 +22,14 @@ def train(
     seed: options.Seed = 0,
     max_seconds: Annotated[float | None, typer.Option(help="A time limit. By default it fits the graph.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")] = "auto",
+    targets: Annotated[
+        list[str] | None,
+        typer.Option("--target", metavar="NAME", help="A relation or attribute that matters most. May be repeated."),
+    ] = None,
     activate: options.Activate = True,
+    if_better: Annotated[
+        bool, typer.Option("--if-better", help="Activate it only if it beats the active model on held-out data.")
+    ] = False,
     wait: options.Wait = True,
     model: Annotated[Literal["mre", "lre"], _model_option("In `lre` entities are vectors.")] = "mre",
     form: Annotated[Literal["dense", "block_diagonal"] | None, _model_option("The matrices' form.")] = None,
@@ -39,6 +46,8 @@ def train(
     as_json: options.AsJson = False,
 ) -> None:
     """Learn a new model version from the stored facts."""
+    if if_better and not activate:
+        raise typer.BadParameter("Give only one of --if-better and --no-activate.")
     with connected(url, key, as_json) as client:
         job = client.graph(graph).train(
             wait=False,
@@ -46,7 +55,8 @@ def train(
             seed=seed,
             max_seconds=max_seconds,
             device=device,
-            activate=activate,
+            targets=targets or [],
+            activate="if_better" if if_better else activate,
             model=model,
             form=form,
             score=score,
