@@ -21,7 +21,7 @@ from relatrix.ingest.sources.tables import tables
 from relatrix.ingest.sources.upload import TABULAR, Upload, open_upload
 from relatrix.ingest.tables import layout
 from relatrix.ingest.tables.reader import read_entities
-from relatrix.schemas.common import Refusal
+from relatrix.schemas.common import Notice, Refusal
 from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Fact
 from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions, Reading
@@ -120,6 +120,10 @@ def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
         sources = tables(upload, as_table)
         if layout.is_export(sources, options):
             return Parsed(as_table, read_entities(upload, sources, as_table))
+    ends = [name for fact in parsed.reading.preview for name in (fact.subject, fact.object)]
+    if not stated and parsed.reading.ignored_columns and layout.are_dates(ends):
+        detail = "Each row was read as a fact between two dates. If it is an entity, pass layout=table."
+        parsed.reading.warnings.append(Notice(code="may_be_table", detail=detail))
     for warning in parsed.reading.warnings:
         warning.detail += " If each row is an entity, pass layout=table." * (warning.code == "no_header" and not stated)
     return parsed

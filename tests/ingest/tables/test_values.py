@@ -176,3 +176,45 @@ def test_a_workbook_gives_its_values_and_its_codes_as_shown(read, workbook):
     result = read(workbook(formats, a=rows), "a.xlsx")
     assert result.values == {"7": {"area": "01067", "price": 1.234, "day": "2024-02-01", "sold": True}}
     assert not result.warnings
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([" $ 1,234.00 ", " $  (5.00)", " $ -   "], [1234, -5, 0]),
+        (["(1,50) €", "(2,00 €)", "-   €"], [-1.5, -2, 0]),
+        (["(1.5)%", "(2%)", "3%"], [-1.5, -2, 3]),
+        (["12,-", "13,50", "kr 7,-"], [12, 13.5, 7]),
+        (["Rs. 1,200.50", "Rs. 500"], [1200.5, 500]),
+        (["5kg", "7.5 kg"], [5, 7.5]),
+        (["15Jan2024", "2024-Feb-03", "Mar 4,2024"], ["2024-01-15", "2024-02-03", "2024-03-04"]),
+        (["NA", "EMEA", "APAC"], ["NA", "EMEA", "APAC"]),
+        (["+34 612 345 678", "+34 698 765 432"], ["+34 612 345 678", "+34 698 765 432"]),
+        (["1012 AB", "3511 LX"], ["1012 AB", "3511 LX"]),
+        (["01.2020", "11.2024"], ["01.2020", "11.2024"]),
+    ],
+)
+def test_cells_as_accountants_and_other_countries_write_them(read, cells, expected):
+    assert values(read(column(*cells))) == expected
+
+
+def test_headings_of_codes_and_of_measures(read):
+    codes = ["userid", "cust_no", "EMPNO", "phonenumber", "Kundennummer", "postnr", "GEOID", "account"]
+    measures = ["zip_population", "phone_usage", "account_balance", "lipid", "casino"]
+    rows = [["id", *codes, *measures], *([cell] * (1 + len(codes + measures)) for cell in ("12", "345"))]
+    kinds = read("\n".join(map(",".join, rows))).kinds
+    assert kinds == dict.fromkeys(codes, "category") | dict.fromkeys(measures, "number")
+
+
+def test_doubtful_kinds_are_pointed_out(read):
+    assert "kinds=v:category" in read(column("4155552671", "2125551234")).warnings["may_be_code"]
+    assert "5 digits" in read(column(*["90210", "10001"] * 11)).warnings["may_be_code"]
+    assert not read(column(*["90210", "950"] * 11)).warnings
+    assert not read(column("4155552671", "2125551234"), kinds="v:number").warnings
+    assert "'3 mars 2024'" in read(column("3 mars 2024", "4 avril 2024")).warnings["dates_as_texts"]
+    assert "'24/01/15' on line 2 is 2015-01-24" in read(column("24/01/15")).warnings["short_years"]
+
+
+def test_nobody_is_born_in_the_future(read):
+    assert values(read(column("3/14/68", "7/4/05", name="DOB")), "DOB") == ["1968-03-14", "2005-07-04"]
+    assert values(read(column("3/14/68", name="due")), "due") == ["2068-03-14"]

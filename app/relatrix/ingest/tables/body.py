@@ -1,6 +1,5 @@
 """The rows under a header, cleaned and spooled: without blank rows, repeated headers, remarks or a row of totals."""
 
-import math
 import re
 from collections.abc import Collection
 from functools import reduce
@@ -13,13 +12,12 @@ import pyarrow.compute as pc
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import listed, shown
 from relatrix.ingest.sources.batches import Batch, Table, filled, row_fault, why_unusable
-from relatrix.ingest.tables import headings, numbers
+from relatrix.ingest.tables import footer, headings, numbers
 from relatrix.ingest.tables.header import Header, is_remark
 from relatrix.ingest.tables.options import items
 from relatrix.ingest.tables.spool import Spool
 from relatrix.ingest.tables.survey import Cells
 
-_TOTAL = re.compile(r"(?:(?:grand )?totals?|sum|summe|gesamt|totale?|totaal|somme|合计|合計|итого):?", re.IGNORECASE)
 _SPACES = "".join(filter(str.isspace, map(chr, range(128))))  # those that are trimmed off any name
 _RULE = r"^\s*(?::?-{3,}:?|`{3}\w*)\s*$"  # under a Markdown or SQL header, or around pasted code
 
@@ -56,18 +54,32 @@ class Body:
             wanted = self._data_rows(batch, columns)
             if wanted.true_count:
                 if last:
-                    spool.add(last)
-                columns, last = [cells.where(wanted) for cells in columns], []
-                word = next(filter(None, (cells.texts[-1].as_py() for cells in columns)))
-                if _TOTAL.fullmatch(word) and not self._header.exported:
-                    last = [cells.part(slice(-1, None)) for cells in columns]
-                    columns = [cells.part(slice(-1)) for cells in columns]
-                spool.add(columns)
-        if last and _is_total(last, spool):
-            self._collector.skip("total_row", f"Line {last[0].lines[0]}{self._where} holds totals, and was left out.")
-        elif last:
-            spool.add(last)
+                    self._add(last, spool)
+                columns = [cells.where(wanted) for cells in columns]
+                end = wanted.true_count if self._header.exported else footer.start(columns)
+                last = [cells.part(slice(end, None)) for cells in columns] if end < wanted.true_count else []
+                self._add([cells.part(slice(end)) for cells in columns], spool)
+        self._end(last, spool)
         return spool
+
+    def _add(self, columns: list[Cells], spool: Spool) -> None:
+        if not self._header.exported and (cell := footer.first_total(columns[0])):
+            detail = f"Line {cell.line}{self._where}, {shown(cell.text)}, was read as a row. If it sums up others,"
+            self._collector.warn(f"total_kept {self._where}", f"{detail} delete it from the file.")
+        spool.add(columns)
+
+    def _end(self, last: list[Cells], spool: Spool) -> None:
+        summed = False
+        for place, line in enumerate(last[0].lines if last else ()):
+            row = [cells.part(slice(place, place + 1)) for cells in last]
+            if footer.sums_up(row, spool, after_totals=summed):
+                summed = True
+                self._collector.skip("total_row", f"Line {line}{self._where} holds totals, and was left out.")
+            elif footer.is_note(row, after_totals=summed):
+                self._collector.count("footnotes", f"Line {line}{self._where} was left out as a note under the table.")
+            else:
+                summed = False
+                self._add(row, spool)
 
     def _cells(self, batch: Batch, place: int) -> Cells:
         texts, typed, mask = batch.column(place), batch.typed(place), None
@@ -135,19 +147,6 @@ class Body:
             return False
         if size > width:
             collector.count("unnamed_cells", f"Line {line}{where} has a cell under no column name, which was left out.")
-        elif len(row) < width and self._table.delimiter:
+        elif len(row) < width and self._table.delimiter and not footer.NOTE.match(row[0]):
             collector.count("short_rows", f"Line {line} has fewer cells than the header; its last count as empty.")
         return True
-
-
-def _is_total(row: list[Cells], spool: Spool) -> bool:
-    """A firm may be called Total, but its figures are not the sums of the others'."""
-    filled_cells = [
-        (cells, survey) for cells, survey in zip(row, spool.surveys, strict=True) if not cells.texts.null_count
-    ]
-    for cells, survey in filled_cells[1:]:
-        for mark, total in zip(".,", survey.totals, strict=True):
-            value = numbers.read(numbers.parts(cells.texts), mark)[0].as_py()
-            if value and math.isclose(value, total, rel_tol=0.005):
-                return True
-    return len(filled_cells) == 1 and len(row) > 2

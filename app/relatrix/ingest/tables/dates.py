@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 # Not calendar's names, which follow the locale of the process.
 MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:size].lower(): n for n, name in enumerate(MONTHS, 1) for size in (3, 4, len(name))}
-_FIRST_YEAR_OF_TWO_DIGITS = 1969  # as in POSIX
+LAST_SHORT_YEAR = 2068  # that two digits stand for, as in POSIX
 
 _ISO = r"^[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?$"
 _ALIKE = r"^(?:[A-Za-z]{3,9},? )?(?:\d{1,4}|[A-Za-z]{3,9})(?:st|nd|rd|th)?[-/., 年]+\w{1,9}[-/., 月]+\d{1,4}"
+_ALIKE += r"|^\d\d?[A-Za-z]{3}\d{4}"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _DAY, _YEAR, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)", r"(?P<month>[a-z]{3,9})\.?"
 _TIME = (
@@ -27,13 +28,15 @@ SPELLINGS = [
         r"(?P<day>\d\d?)\. ?(?P<month>\d\d?)\. ?(?P<year>\d{4})",
         r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",  # with fewer digits, as in 1.2.10, it is a version
         rf"{_DAY}\.?[-/ ]{_NAME},?[-/ ]{_YEAR}",
-        rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}",
+        rf"{_NAME}[-/ ]{_DAY}(?:,|,?[-/ ]){_YEAR}",
+        rf"(?P<year>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
+        r"(?P<day>\d\d?)(?P<month>[a-z]{3})(?P<year>\d{4})",  # as SAS and Stata write it
         rf"(?P<either>\d\d?)(?P<mark>[-/])(?P<other>\d\d?)(?P=mark){_YEAR}",
     )
 ]
 
 
-def read(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
+def read(cells: pa.Array, last_year: int = LAST_SHORT_YEAR) -> tuple[pa.Array, pa.Array]:
     """The dates with the day first, and with the month first. Null where that gives no date."""
     if pc.all(pc.match_substring_regex(cells, _ISO)).as_py():
         with suppress(pa.ArrowInvalid):  # such as the 30th of February
@@ -41,7 +44,7 @@ def read(cells: pa.Array) -> tuple[pa.Array, pa.Array]:
             cells = pc.replace_substring(cells, " ", "T")
             return cells, cells
     distinct = pc.unique(cells.filter(pc.match_substring_regex(cells, _ALIKE)))
-    readings = [_both_ways(text) for text in distinct.to_pylist()]
+    readings = [_both_ways(text, last_year) for text in distinct.to_pylist()]
     places = pc.index_in(cells, distinct)
     day_first, month_first = (pa.array([pair[way] for pair in readings], pa.string()).take(places) for way in (0, 1))
     return day_first, month_first
@@ -51,10 +54,12 @@ def spelled(text: str) -> re.Match[str] | None:
     return next(filter(None, (spelling.fullmatch(text) for spelling in SPELLINGS)), None)
 
 
-def _both_ways(text: str) -> tuple[str | None, str | None]:
+def _both_ways(text: str, last_year: int) -> tuple[str | None, str | None]:
     if (found := spelled(text)) is None:
         return None, None
     part = found.groupdict()
+    if len(part["year"]) == 2:
+        part["year"] = str(last_year - (last_year - int(part["year"])) % 100)
     if "either" in part:
         return _iso(part, part["either"], part["other"]), _iso(part, part["other"], part["either"])
     date = _iso(part, part["day"], part["month"])
@@ -65,8 +70,6 @@ def _both_ways(text: str) -> tuple[str | None, str | None]:
 
 def _iso(part: dict[str, str], day: str, month: str) -> str | None:
     year = int(part["year"])
-    if len(part["year"]) == 2:
-        year = _FIRST_YEAR_OF_TWO_DIGITS + (year - _FIRST_YEAR_OF_TWO_DIGITS) % 100
     try:
         date = datetime.date(year, int(month) if month.isdigit() else _MONTH_NUMBERS.get(month.lower(), 0), int(day))
         if not part["hour"]:

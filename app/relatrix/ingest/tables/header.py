@@ -19,7 +19,7 @@ _YEARS = r"^(?:1[89]|2[01])\d\d$"
 
 
 class Header(NamedTuple):
-    cells: list[str]  # trimmed, up to the last that is filled
+    cells: list[str]  # trimmed, up to the last column that is in use
     line: int  # 0 where the names are in no row
     skip: int  # how many rows come before the data
     above: list[Line]
@@ -63,9 +63,10 @@ def find_header(table: Table, options: ImportOptions) -> Header | None:
     index = next(
         (at for at, (_, row) in enumerate(sample) if filled(row)[-1] + 1 >= span and 2 * len(filled(row)) > usual), 0
     )
-    # A header that is short by one, as R writes it, must not be taken for a title.
-    if index and len(filled(sample[index - 1].cells)) >= max(span - 1, 3) and not _is_wordy(sample[index].cells):
-        index -= 1
+    # A header that leaves its last columns unnamed, or is short by one as R writes it, must not be taken for a title.
+    if index and not _is_wordy(sample[index].cells):
+        size = len(filled(upper := sample[index - 1].cells))
+        index -= size >= max(span - 1, 3) or (size >= 3 and 2 * size > usual and _is_wordy(upper))
     if sample[0].cells[:3] == headings.EXPORTED:
         index = 0
     if options.header is False:
@@ -75,9 +76,19 @@ def find_header(table: Table, options: ImportOptions) -> Header | None:
         index += 1
     line, cells = sample[index]
     names = [cell.strip() for cell in cells[: filled(cells)[-1] + 1]]
+    if table.delimiter and len(cells) == len(names) and _is_r_table(names, [row for _, row in sample[index + 1 :]]):
+        names.insert(0, "")
+    elif len(cells) >= span or not table.delimiter:
+        names += [""] * (span - len(names))
     if names[:3] == headings.EXPORTED and table.delimiter == ",":
         names = [re.sub(headings.GUARDED, r"\1", name) for name in names]
     return Header(names, line, table.sample.index(sample[index]) + 1, sample[:index], sample[index + 1 :])
+
+
+def _is_r_table(names: list[str], rows: list[list[str]]) -> bool:
+    """R's write.table numbers the rows, and gives that column no heading, not even an empty one."""
+    numbered = all(len(row) == len(names) + 1 and row[0] == str(number) for number, row in enumerate(rows, 1))
+    return numbered and len(rows) > 2 and not headings.is_some_id(names[0])
 
 
 def is_remark(row: list[str], options: ImportOptions, width: int) -> bool:

@@ -15,15 +15,24 @@ GUARDED = f"^'({FORMULA})"
 _IDS = {"id", "uuid", "guid", "uid", "pk", "identifier", "curie"}
 _CODES = _IDS | set(
     "ids zip zipcode postcode postal postalcode plz postleitzahl cep pincode fips phone telephone tel telefon "  # noqa: SIM905
-    "telefono fax isbn issn ean upc gtin sku ssn iban barcode code".split()
+    "telefono telefone téléphone cellphone whatsapp fax isbn issn ean upc gtin sku ssn iban barcode code zcta geoid "
+    "pmid mrn npi cik imei ip 郵便番号 邮编".split()
 )
+_CODES_ALONE = {"mobile", "cp", "account", "acct", "key", "ref"}  # in `account_balance` the word says nothing
 _NUMBERED = {"no", "nr", "num", "number", "key"}
 # `order_number` is a code, but `page_number` and `atomic_number` are numbers.
 _NUMBERED_THINGS = set(
     "account customer order invoice serial part item ticket card member employee passport policy tracking reference "  # noqa: SIM905
-    "product student patient mobile cell contact house flight registration license licence".split()
+    "product student patient mobile cell contact house flight registration license licence "
+    "cust emp acct dept ref".split()
 )
-_MEASURES = {"count", "total", "rate", "price", "cost", "amount", "minutes", "calls", "bill", "size", "lines", "of"}
+# Two words written as one. Not any that ends in `id`, as `paid` and `lipid` do.
+_OWNERS = _NUMBERED_THINGS | _CODES | {"user", "person", "client", "store", "movie", "session", "record", "row"}
+_RUN_TOGETHER = re.compile(rf"(?:{'|'.join(sorted(_OWNERS))})(?:id|no|num|number|code)|\w{{3,}}(?:nummer|nr)")
+_MEASURES = set(
+    "count total rate price cost amount minutes calls bill size lines of population usage income score age length "  # noqa: SIM905
+    "quality coverage density mean median average avg percent pct duration hours".split()
+)
 _PEERS = {"parent", "manager", "boss", "supervisor", "reports", "mother", "father", "spouse", "friend", "friends"}
 _LABELS = ["label", "name", "full name", "display name", "title", "nom", "nombre", "nome", "titel", "titre"]
 
@@ -81,7 +90,12 @@ def names_a_code(name: str) -> bool:
     if not found or not _MEASURES.isdisjoint(found):
         return False
     numbered = (found[-1] in _NUMBERED or name.endswith("#")) and not _NUMBERED_THINGS.isdisjoint(found)
-    return numbered or found in (["mobile"], ["cp"]) or not _CODES.isdisjoint(found)
+    alone = len(found) == 1 and found[0] in _CODES_ALONE
+    return numbered or alone or bool(_RUN_TOGETHER.fullmatch(found[-1])) or not _CODES.isdisjoint(found)
+
+
+def names_a_birth(name: str) -> bool:
+    return any(re.match(r"dob$|born$|birth|dateofbirth|geburt|naissance|nacimiento", word) for word in words(name))
 
 
 def names_a_date(name: str) -> bool:
@@ -100,6 +114,8 @@ def is_some_id(name: str) -> bool:
     """As `customer_id` is: of the table's own rows only if no two share a value."""
     found = words(name)
     ends = {*found[:1], *found[-1:]}
+    if len(found) == 1 and found[0].endswith("id") and found[0][:-2] in _OWNERS:
+        return True
     return not ends.isdisjoint(_IDS) or found in (["key"], ["sku"], ["isbn"]) or is_numbered(found)
 
 

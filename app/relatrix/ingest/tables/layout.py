@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from relatrix.ingest import headers
 from relatrix.ingest.sources.batches import Table
-from relatrix.ingest.tables import headings
+from relatrix.ingest.tables import dates, headings
 from relatrix.ingest.tables.header import Header, find_header, has_id_column, is_plain_header
 from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions, Layout, Reading
 
 _FACT = 3  # cells
+_FIRST_CELLS = 20
 _EDGE_LIST = 5  # columns: a fact, with a weight or a date
 EDGE_OPTIONS = ("columns", "relation", "holds", "prefixes", "unwrap")
 
@@ -26,7 +27,7 @@ def stated_layout(options: ImportOptions) -> Layout | None:
 def are_plainly_wide(tables: Sequence[Table], options: ImportOptions) -> bool:
     """None has the header of an edge list, and one has a header that fits nothing but entities."""
     found = [(table, header) for table in tables if (header := find_header(table, options))]
-    if any(_has_edge_header(table, options) and not header.exported for table, header in found):
+    if any(_has_edge_header(table, options) and not (header.exported or _is_period(header)) for table, header in found):
         return False
     return any(_is_wide(header) for _, header in found)
 
@@ -44,6 +45,16 @@ def _has_edge_header(table: Table, options: ImportOptions) -> bool:
     if table.keys is not None:
         return bool(headers.end_columns(table.keys))
     return headers.find_header(table.sample, options) is not None
+
+
+def _is_period(header: Header) -> bool:
+    """`start` and `end`, or `from` and `to`, are no ends of an edge where they hold dates."""
+    ends = headers.end_columns(header.cells)
+    return bool(ends) and are_dates([text for place in ends[0] for text in header.column(place)[:_FIRST_CELLS]])
+
+
+def are_dates(texts: list[str]) -> bool:
+    return 2 * sum(dates.spelled(text) is not None for text in texts) > len(texts)
 
 
 def _is_wide(header: Header) -> bool:

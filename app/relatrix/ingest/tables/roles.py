@@ -1,5 +1,6 @@
 """Reading one wide table: which column is the key, which the label, and what the others hold."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import BinaryIO
@@ -19,6 +20,8 @@ from relatrix.ingest.tables.options import NONE, Choices
 from relatrix.ingest.tables.survey import Survey
 from relatrix.ingest.tables.values import Speller, Spelling, infer_kind, text_kind
 from relatrix.schemas.entities import AttributeKind
+
+_INDEX = re.compile(r"(?:Unnamed: 0(?:\.\d+)?)?")
 
 
 def read_table(
@@ -80,16 +83,22 @@ def _headings(header: Header, cells: list[str]) -> list[Heading]:
 def _default_key(table: EntityTable, heads: list[Heading], header: Header, collector: Collector) -> int | None:
     free = [column for column in table.having("attribute") if table.spool.surveys[column.place].filled]
     marked = [place for place, head in enumerate(heads) if head.role == "key"]
-    if free and free[0].place == 0 and header.line and header.cells[0] in ("", "Unnamed: 0") and any(header.cells):
-        # As pandas and R write their rows' names, or only their numbers.
-        if table.spool.surveys[0].numbers.unreadable and _are_keys(table, 0):
-            marked.append(0)
-        elif _counts_rows(table):
-            free.pop(0).role = "ignored"
+    # As pandas and R write their rows' names, or only their numbers.
+    unnamed = [one for one in free if _INDEX.fullmatch(header.cells[one.place]) and header.line and any(header.cells)]
+    indexes = [one for at, one in enumerate(unnamed) if one.place == at or header.cells[one.place]]
+    for column in indexes:
+        if _counts_rows(table, column.place):
+            free.remove(column)
+            column.role = "ignored"
+    named = [one.place for one in indexes[:1] if one in free and _are_keys(table, one.place)]
+    if named and table.spool.surveys[named[0]].numbers.unreadable:
+        marked += named
     plain = sorted((column for column in free if headings.is_own_id(column.name)), key=lambda one: len(one.name))
     about = [one for one in free if headings.is_some_id(one.name) and headings.is_about(one.name, table.type)]
     if found := marked or [column.place for column in plain + about]:
         return found[0]
+    if named and table.spool.surveys[named[0]].whole[0]:  # such as years
+        return named[0]
     # Any other id may be another table's, which rows then share.
     if free and headings.is_some_id(free[0].name) and _are_keys(table, free[0].place):
         return free[0].place
@@ -106,12 +115,16 @@ def _are_keys(table: EntityTable, place: int) -> bool:
     return table.spool.surveys[place].filled == len(table.spool) and bool((ordered[1:] != ordered[:-1]).all())
 
 
-def _counts_rows(table: EntityTable) -> bool:
-    survey = table.spool.surveys[0]
-    if not survey.plain or survey.filled < len(table.spool) or survey.numbers.only[0]:
+def _counts_rows(table: EntityTable, place: int) -> bool:
+    """Also those of a data frame that was filtered, shuffled or joined to another."""
+    survey = table.spool.surveys[place]
+    if not survey.plain or survey.filled < len(table.spool) or not survey.whole[0]:
         return False
-    rows = next(iter(table.spool))
-    return bool((np.diff(pc.cast(rows.cells(0).texts, "double").to_numpy()) > 0).all()) and _are_keys(table, 0)
+    parts = (pc.cast(rows.cells(place).texts, "double").to_numpy() for rows in table.spool)
+    first = next(parts)
+    least = min([first.min(), *(part.min() for part in parts)])
+    in_runs = least <= 1 and 2 * np.count_nonzero(np.diff(first) == 1) >= len(first) - 1
+    return bool(0 <= least <= len(table.spool) and (in_runs or _are_keys(table, place)))
 
 
 def _note_id_space(table: EntityTable, head: Heading, collector: Collector) -> None:

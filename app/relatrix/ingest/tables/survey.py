@@ -91,6 +91,7 @@ class Survey:
         self.whole = [True, True]  # these two are by decimal mark
         self.totals = [0.0, 0.0]
         self.typed = 0
+        self.widths: set[int] = set()  # of the shortest and longest plain numbers, until they differ
 
     def add(self, cells: Cells) -> None:
         cells = cells.where(cells.texts.is_valid())
@@ -126,6 +127,8 @@ class Survey:
             point = comma = pc.cast(texts, pa.float64())
             if not self.numbers.only[0] and (dotted := cells.written(pc.match_substring(texts, "."))).true_count:
                 comma = pc.if_else(dotted, numbers.read(numbers.parts(texts), ","), point)
+            if len(self.widths) < 2:
+                self.widths.update(pc.min_max(pc.binary_length(texts)).as_py().values())
             self.units.setdefault("", Cell(int(cells.lines[0]), texts[0].as_py()))
         else:
             self.plain = False

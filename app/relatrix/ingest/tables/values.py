@@ -1,5 +1,6 @@
 """A column's kind and spelling, decided from its survey, and its cells as values."""
 
+import datetime
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import ambiguous, shown
 from relatrix.ingest.tables import dates, numbers
-from relatrix.ingest.tables.headings import Heading, names_a_code, names_a_date
+from relatrix.ingest.tables.headings import Heading, names_a_birth, names_a_code, names_a_date
 from relatrix.ingest.tables.survey import NO_NUMBER, NO_TEXT, Cell, Cells, Survey, Tally
 from relatrix.schemas.entities import AttributeKind
 from relatrix.values import kinds
@@ -22,6 +23,9 @@ _ISO_DAY = r"^\d{4}-\d\d-\d\d(?:$|[T ]\d\d:\d\d[-+:.\dZ]*$)"
 _FLAGS = {"0", "1", "0.0", "1.0"}
 _DAYS = [(10_000, 60_000), (19_000_000, 21_000_000)]  # as a spreadsheet counts them, and as in 20240131
 _FEW = 20  # in so few rows, a count may happen to stay under 2
+_POSTCODE_DIGITS, _PHONE_DIGITS = 5, 9
+_REGIONS = {"EU", "EMEA", "APAC", "LATAM"}  # beside which NA is North America
+_LIKE_A_DATE = re.compile(r"\d\d?\.?[-/ ](?:de )?[^\W\d]{3,10}\.?[-/ ](?:de )?\d{4}")
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Spelling:
     blanks: tuple[str, ...] = ()
     plain: bool = False
     form: pa.DataType | None = None  # where the values are whole numbers, or a category's are not texts
+    last_year: int = dates.LAST_SHORT_YEAR
 
     @property
     def type(self) -> pa.DataType:
@@ -48,7 +53,7 @@ class Spelling:
         """Numbers, ISO dates or texts. Null where a cell is blank, or is not of the kind."""
         texts = self.filled(cells)
         if self.kind == "date":
-            values = dates.read(texts)[self.way]
+            values = dates.read(texts, self.last_year)[self.way]
             if self.plain:  # ISO dates stay as they are written
                 return pc.if_else(pc.and_(values.is_valid(), pc.match_substring_regex(texts, _ISO_DAY)), texts, values)
             return values
@@ -86,9 +91,9 @@ def _nearly_all(tally: Tally) -> bool:
 
 
 def _has_word_units(survey: Survey) -> bool:
-    """As in `12 Main` and `7 High`, or `3 days` and `2 weeks`."""
-    words = [unit for unit in survey.units if re.fullmatch(r"[^\W\d][\w/]*\.?", unit) and not unit.isupper()]
-    return len(words) > 1
+    """As in `12 Main` and `7 High`, `1012 AB` and `3511 LX`, or `3 days` and `2 weeks`."""
+    words = [unit for unit in survey.units if re.fullmatch(r"[^\W\d][\w/]*\.?", unit)]
+    return sum(not numbers.is_currency(word) for word in words) > 1
 
 
 def are_flags(survey: Survey) -> bool:
@@ -110,13 +115,17 @@ class Speller:
         """`stated` is what the options, the header or the database say of the column."""
         name = stated.name
         if kind == "date":
-            self._note_short_years(name, survey)
-            return Spelling(kind, self._date_order(name, survey.dates), NO_NUMBER)
+            last_year = datetime.date.today().year if names_a_birth(name) else dates.LAST_SHORT_YEAR
+            spelling = Spelling(kind, self._date_order(name, survey.dates), NO_NUMBER, last_year=last_year)
+            self._note_short_years(name, survey, spelling)
+            return spelling
         if kind == "number":
             self._check_units(name, survey)
             if names_a_date(name) and any(low < survey.totals[0] / max(survey.filled, 1) < high for low, high in _DAYS):
                 detail = f"The column {shown(name)} was read as numbers. If they stand for dates, save them as dates."
                 self._collector.warn(f"dates_as_numbers {name}", detail)
+            elif not stated.kind:
+                self._note_even_widths(name, survey)
             way = self._decimal(name, survey)
             return Spelling(kind, way, NO_NUMBER, survey.plain and way == 0, pa.int64() if survey.whole[way] else None)
         typed = survey.typed == survey.filled > 0
@@ -126,6 +135,8 @@ class Speller:
         numeric = typed and stated.kind and survey.plain and not names_a_code(name)
         if kind == "category" and (numeric or (are_flags(survey) and not stated.kind)):
             return Spelling(kind, 0, NO_NUMBER, True, pa.int64() if survey.whole[0] else pa.float64())
+        if not stated.kind and not stated.textual:
+            self._note_unread_dates(name, survey)
         if kind == "category":
             self._note_twins(name, survey)
         return Spelling(kind, blanks=() if stated.textual else self.blanks(name, survey))
@@ -136,7 +147,8 @@ class Speller:
             return ()
         where = f"In the column {shown(name)}, {shown(survey.marker.text)} (line {survey.marker.line})"
         others = (survey.levels or set()) - {"NA"}
-        if survey.marker.text == "NA" and others and all(re.fullmatch("[A-Z]{2}", level) for level in others):
+        coded = all(re.fullmatch("[A-Z]{2}", level) for level in others) or others & _REGIONS
+        if survey.marker.text == "NA" and others and coded:
             detail = f"{where} was kept, as a code like the others. If it means no value, pass missing=NA."
             self._collector.warn(f"missing_kept {name}", detail)
             return ()
@@ -191,11 +203,33 @@ class Speller:
                 detail = f"The column {shown(name)} has both {shown(twin)} and {shown(level)}, which stay two values."
                 self._collector.warn(f"similar_values {name}", detail)
 
-    def _note_short_years(self, name: str, survey: Survey) -> None:
-        cell = survey.dates.first
+    def _note_short_years(self, name: str, survey: Survey, spelling: Spelling) -> None:
+        cell, last = survey.dates.first, spelling.last_year
         if cell and (found := dates.spelled(cell.text)) and len(found["year"]) == 2:
-            detail = f"In the column {shown(name)}, years of two digits, as in {_at(cell)}, were read as 1969 to 2068."
+            date = dates.read(pa.array([cell.text]), last)[spelling.way][0].as_py()
+            detail = (
+                f"In the column {shown(name)}, years of two digits were read as {last - 99} to {last}, and as coming "
+                f"last: {_at(cell)} is {date}. If that is wrong, save the years with four digits."
+            )
             self._collector.warn(f"short_years {name}", detail)
+
+    def _note_even_widths(self, name: str, survey: Survey) -> None:
+        """Salaries may all have five digits too, so this decides nothing."""
+        if len(survey.widths) != 1 or not survey.plain or not survey.whole[0] or names_a_date(name):
+            return
+        (width,) = survey.widths
+        if (width >= _PHONE_DIGITS and survey.filled > 1) or (width >= _POSTCODE_DIGITS and survey.filled > _FEW):
+            detail = (
+                f"The column {shown(name)} was read as numbers, though all have {width} digits. If they are ids, "
+                f"postcodes or phone numbers, pass kinds={name}:category."
+            )
+            self._collector.warn(f"may_be_code {name}", detail)
+
+    def _note_unread_dates(self, name: str, survey: Survey) -> None:
+        alike = sorted(filter(_LIKE_A_DATE.fullmatch, survey.levels or ()))
+        if 2 * len(alike) > len(survey.levels or ()):
+            detail = f"The column {shown(name)} was read as texts, such as {shown(alike[0])}. If they are dates,"
+            self._collector.warn(f"dates_as_texts {name}", f"{detail} save them as in 2024-01-31.")
 
 
 def _refuse_mixed(name: str, tally: Tally, what: str) -> None:

@@ -16,7 +16,10 @@ from relatrix.schemas.entities import Value
 Predictions = Mapping[str, Mapping[str, Prediction]]  # by entity, then by attribute
 
 _EXAMPLES = 1_000
-_NUMBER = re.compile(r"(?P<before>[^\d.,]*)(?P<digits>[\d.,'’\s]*\d)(?P<power>[eE][-+]?\d+)?(?P<after>.*)", re.S)
+_NUMBER = re.compile(
+    r"(?P<before>(?:[^\d.,]|(?<=[a-z])\.)*)(?P<digits>[\d.,'’\s]*\d)(?:[.,]--?)?(?P<power>[eE][-+]?\d+)?(?P<after>.*)",
+    re.S,
+)
 _MOST_DECIMALS = 12
 
 
