@@ -19,11 +19,12 @@ from relatrix_models.embedding.dense.fit import fit_dense
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.matching.fit import fit_duplicates
-from relatrix_models.matching.terms import fit_term_equality
+from relatrix_models.matching.network import Duplicates
+from relatrix_models.matching.terms import TermEquality, fit_term_equality
 from relatrix_models.matching.traits import Traits
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
-from relatrix_models.ranking.calibration.calibrated import Calibrated, calibrate
+from relatrix_models.ranking.calibration.calibrated import Calibrated, Calibration, calibrate
 from relatrix_models.ranking.evaluation import metrics, ranks
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker, Reranker, Trial, question_seconds
@@ -33,6 +34,8 @@ from relatrix_models.threads import single_threaded_maths
 
 _FACTS_A_SECOND, _SHORTEST, _LONGEST = 56, 64.0, 870.0  # the default limit, which leaves time to load and publish
 _MATRICES, _RULES, _RERANKING, _FINISHING = 0.64, 0.1, 0.15, 0.11  # shares of the time for links
+_PLANNED_SHARE = 0.7  # of the time for mining, so that a slower machine still finishes
+_OVERTIME = 0.2  # of the time for rules and reranking: how much later the whole graph's rules may be ready
 _HELD_OUT_SHARE, _FEWEST_FACTS, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.08, 24, 60, 12_000
 _SMALL_GRAPH, _MODEST_GRAPH = 3_000, 50_000  # facts: with so few, several folds are needed, or can be afforded
 _SOLVED = 0.95  # MRR
@@ -47,15 +50,12 @@ def train(
     """A model that has learned from every fact, and a report of JSON values. ``relations`` are their names."""
     requirements.check(graph, options)
     targets = [number for number, name in enumerate(relations) if name in options.targets]
-    for_links = min(max(len(graph.facts) / _FACTS_A_SECOND, _SHORTEST), _LONGEST) if len(graph.facts) else 0
-    for_cells = cells.default_seconds(graph)
-    share = for_links / max(for_links + for_cells, 1)
-    seconds = options.max_seconds or min(for_links + for_cells, _LONGEST) or _SHORTEST
+    seconds, for_links = _time_allowed(graph, options)
     clock, rng = Clock.start(seconds, control), np.random.default_rng(options.seed)
     graph, bins = described(graph, {})
     gaps = find_gaps(graph, targets) if options.preset == "auto" else []
-    folds = _folds(graph, options, gaps, targets, share * seconds, rng)
-    links = clock.part(0, share)
+    folds = _folds(graph, options, gaps, targets, for_links * seconds, rng)
+    links = clock.part(0, for_links)
     fitted = _fit_matrices(graph, folds, options, links.part(0, _MATRICES))
     ranker, trials = _fit_ranker(graph, folds, gaps, fitted, options, links.part(_MATRICES, 1 - _FINISHING))
 
@@ -63,17 +63,14 @@ def train(
     last.control.report(Progress(0, "calibrating"))
     most = int(np.clip(last.seconds / question_seconds(ranker) / _QUESTIONS_A_FACT, _FEWEST_HELD_OUT, _MOST_CALIBRATED))
     trials = _thinned(trials, most, rng)
-    tried = _thinned(_definition_trials(ranker.known, rng), most // 4, rng)
-    calibration, tables = calibrate(graph, trials + tried, (trials[0].ranker if trials else ranker), most, rng)
+    defined = _thinned(_definition_trials(ranker.known, rng), most // 4, rng)
+    calibration, tables = calibrate(graph, trials + defined, (trials[0].ranker if trials else ranker), most, rng)
     figures, warnings, lineage = report.measure(graph, trials, gaps, targets, relations)
 
     last.control.report(Progress(0.7, "learning equality"))
-    effort = float(np.clip(last.seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
-    few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
-    examples = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in few]
-    terms, duplicates = fit_term_equality(graph, examples, options.seed), fit_duplicates(Traits(graph), rng, effort)
+    terms, duplicates = _fit_equality(graph, trials, calibration, last.seconds, options.seed, rng)
 
-    rest, embedding = clock.part(share, 1), fitted.embedding if len(graph.facts) else None
+    rest, embedding = clock.part(for_links, 1), fitted.embedding if len(graph.facts) else None
     predictors, of_cells = cells.fit_cells(graph, embedding, options.targets, rest.seconds, options.seed, rest.control)
     control.report(Progress(1, "publishing"))
     cut_short = bool(fitted.chosen.get("cut_short") or clock.missed)
@@ -90,6 +87,13 @@ def train(
         "curve": fitted.curve,
         "calibration": tables,
     }
+
+
+def _time_allowed(graph: Graph, options: TrainOptions) -> tuple[float, float]:
+    """The limit in seconds, and the share of it that goes to links and not to cells."""
+    for_links = min(max(len(graph.facts) / _FACTS_A_SECOND, _SHORTEST), _LONGEST) if len(graph.facts) else 0
+    for_both = for_links + cells.default_seconds(graph)
+    return options.max_seconds or min(for_both, _LONGEST) or _SHORTEST, for_links / max(for_both, 1)
 
 
 def _folds(
@@ -119,35 +123,37 @@ def _fit_ranker(
     graph: Graph, folds: list[Fold], gaps: list[Gap], fitted: Fitted, options: TrainOptions, clock: Clock
 ) -> tuple[Ranker, list[Trial]]:
     """The ranker for every fact, and trials that learned nothing from their own held-out facts."""
-    links = tuple(gap.link for gap in gaps)
-    whole = Knowledge(graph, fitted.embedding, gaps=links)
-    trials = [Knowledge(fold.graph, trial, gaps=links) for fold, trial in zip(folds, fitted.trials, strict=False)]
-    mining, reranker = clock.part(0, _RULES / (_RULES + _RERANKING), "mining rules"), Reranker()
+    gap_links, handover = tuple(gap.link for gap in gaps), _RULES / (_RULES + _RERANKING)
+    trials = [Knowledge(fold.graph, one, gaps=gap_links) for fold, one in zip(folds, fitted.trials, strict=False)]
+    mining, weighing = clock.part(0, handover, "mining rules"), clock.part(handover, 1, "weighing signals")
+    planned = _PLANNED_SHARE * mining.seconds
     blends = options.rules and options.preset == "auto"
     if blends and not _is_solved(graph, folds, trials):
-        each = 0.7 * mining.seconds / max(len(trials), 1)
+        each = planned / max(len(trials), 1)
         trials = [replace(one, **learn_rules(one.graph, gaps, each, options.seed, mining)) for one in trials]
-        rest = clock.part(_RULES / (_RULES + _RERANKING), 1, "weighing signals")
-        reranker, judged = fit_reranker(graph, folds, trials, rest.go_on)
+        reranker, judged = fit_reranker(graph, folds, trials, weighing.go_on)
     else:  # the paper ranks by its matrices alone, and an exact solution could only be spoiled
+        reranker = Reranker()
         judged = [Trial(Ranker(known), fold.held_out) for fold, known in zip(folds, trials, strict=False)]
+
+    whole = Knowledge(graph, fitted.embedding, gaps=gap_links)
     if options.rules:
-        # In a small graph each held-out fact may be a good part of a path's support.
+        # A lone trial's paths will do. In a small graph each held-out fact may be a good part of a path's support.
         paths = trials[0].rules if len(trials) == 1 and len(trials[0].rules) else None
-        whole = replace(
-            whole,
-            **learn_rules(
-                graph,
-                gaps,
-                0.7 * mining.seconds,
-                options.seed,
-                replace(clock.part(1, 1.2, "mining rules"), control=Control()),
-                paths,
-            ),
-        )
-    if not reranker.signals:  # then rules only explain
-        whole = Knowledge(graph, fitted.embedding, whole.rules, gaps=links)
+        overtime = replace(clock.part(1, 1 + _OVERTIME, "mining rules"), control=Control())
+        learned = learn_rules(graph, gaps, planned, options.seed, overtime, paths)
+        # With no signals, paths still explain, and nothing reads the rest.
+        whole = replace(whole, **learned) if reranker.signals else replace(whole, rules=learned["rules"])
     return Ranker(whole, reranker.with_denials(graph) if blends else reranker), judged
+
+
+def _fit_equality(
+    graph: Graph, trials: list[Trial], calibration: Calibration, seconds: float, seed: int, rng: np.random.Generator
+) -> tuple[TermEquality, Duplicates]:
+    effort = float(np.clip(seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
+    few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
+    examples = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in few]
+    return fit_term_equality(graph, examples, seed), fit_duplicates(Traits(graph), rng, effort)
 
 
 def _is_solved(graph: Graph, folds: list[Fold], trials: list[Knowledge]) -> bool:

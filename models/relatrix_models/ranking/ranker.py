@@ -15,7 +15,7 @@ from relatrix_models.embedding.mre import Embedding, flat
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.signals import FORMAT_1, OF_CANDIDATES, OF_PAIRS, Questions, Values
 
-SHORTLIST = 32
+_SHORTLIST = 32
 _CACHED_VALUES = 1 << 22
 _CELLS_AT_ONCE, _FEWEST_AT_ONCE, _MOST_AT_ONCE = 1 << 21, 16, 256
 # Up to so many weights each question is multiplied alone, so that a batch cannot show even in a score's last bit.
@@ -95,9 +95,8 @@ class Ranker:
         if self.reranker.trees:
             listed, before = self.shortlist(scores.copy(), self.graph.neighbours.to_each(anchors, links))
             columns = self.describe(asked, values, listed, before)
-            after = before + self.reranker.booster.predict(columns.reshape(listed.size, -1), num_threads=1).reshape(
-                listed.shape
-            )
+            corrections = self.reranker.booster.predict(columns.reshape(listed.size, -1), num_threads=1)
+            after = before + corrections.reshape(listed.shape)
             # The shortlist keeps its share of the softmax, so its scores stay comparable with those outside it.
             rows, places = np.nonzero(before > -np.inf)
             shift = logsumexp(before[rows[places == 0]], axis=1) - logsumexp(after[rows[places == 0]], axis=1)
@@ -154,7 +153,7 @@ class Ranker:
         return terms
 
     @staticmethod
-    def shortlist(scores: Floats, barred: tuple[Ids, Ids], length: int = SHORTLIST) -> tuple[Ids, Floats]:
+    def shortlist(scores: Floats, barred: tuple[Ids, Ids], length: int = _SHORTLIST) -> tuple[Ids, Floats]:
         """Each row's best candidates, the best first, and their scores. ``barred`` is overwritten with −∞."""
         scores[barred] = -np.inf
         listed = np.argpartition(scores, -min(length, scores.shape[1]), axis=1)[:, -length:]

@@ -1,0 +1,101 @@
+"""Held-out questions as short lists of candidates: what the weights and the trees learn from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from relatrix_models.data.graph import Floats, Graph, Ids, as_questions
+from relatrix_models.data.rows import Rows
+from relatrix_models.data.splits import Fold
+from relatrix_models.ranking.evaluation import Ranks
+from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.ranker import Ranker, Reranker
+from relatrix_models.ranking.signals import Questions
+from relatrix_models.threads import in_parallel
+
+PARTS = 4  # each part of the held-out facts is judged by weights from the others
+_LISTED, _SAMPLED = 56, 16  # leaders, and others drawn to stand for all the rest
+_HOPELESS = 0.2  # the weight of a question whose answer is far down, since it can hardly move the MRR
+
+
+@dataclass(frozen=True, eq=False)
+class Shortlists(Rows):
+    """Candidates for held-out questions. The question's other true answers have an offset of −∞."""
+
+    links: Ids
+    parts: Ids
+    weights: Floats
+    answers: Ids  # the answer's place on the list, or -1
+    offsets: Floats  # (questions, places), added to the score
+    columns: Floats  # (questions, places, columns)
+
+    def ranks(self, scores: Floats) -> Ranks:
+        """One for each question. A sampled rival counts for all those that it stands for."""
+        ahead = scores > scores[np.arange(len(scores)), self.answers, None]
+        return np.asarray(1 + (ahead * np.exp(self.offsets)).sum(axis=1), dtype=np.float64)
+
+
+class Batch(NamedTuple):
+    """Held-out questions that can be scored together, and the ranker that retrieves their candidates."""
+
+    ranker: Ranker
+    anchors: Ids
+    links: Ids
+    answers: Ids
+    parts: Ids
+    weights: Floats
+
+
+def batches(folds: Sequence[Fold], trials: Sequence[Knowledge], rerankers: Sequence[Reranker]) -> Iterator[Batch]:
+    """Give one reranker for all the questions, or one for each part."""
+    for fold, known in zip(folds, trials, strict=False):
+        (anchors, links, answers), groups = as_questions(fold.held_out), np.tile(fold.groups, 2)
+        weights = (np.bincount(fold.groups)[groups] ** -0.5).astype(np.float32)  # a group's facts say much the same
+        for number, reranker in enumerate(rerankers):
+            ranker, own = Ranker(known, reranker), np.flatnonzero(groups % len(rerankers) == number)
+            for some in (own[positions] for positions in ranker.parts(links[own])):
+                yield Batch(ranker, anchors[some], links[some], answers[some], groups[some] % PARTS, weights[some])
+
+
+def gather(
+    make: Callable[[Batch, int], Shortlists], waiting: Sequence[Batch], go_on: Callable[[float], bool]
+) -> Shortlists:
+    """``make`` is given a batch and its turn. There must be a batch, and the first is made whatever ``go_on`` says."""
+    order = np.random.default_rng(0).permutation(len(waiting))  # so that a run that is cut short has some of each link
+
+    def in_time(turn: int) -> Shortlists | None:
+        return make(waiting[order[turn]], turn) if not turn or go_on(turn / len(waiting)) else None
+
+    return Shortlists.join([lists for lists in in_parallel(in_time, range(len(waiting))) if lists is not None])
+
+
+def for_weights(graph: Graph, batch: Batch, seed: int) -> Shortlists:
+    """The answer, the wrong leaders and a sample of the rest, with their signals. ``graph`` has every true fact."""
+    ranker, anchors, links, answers, parts, weights = batch
+    asked, rows = Questions(ranker.known, anchors, links), np.arange(len(links))
+    scores, values = ranker.retrieve(asked)
+    own = scores[rows, answers]
+    leaders, leading = ranker.shortlist(scores, graph.neighbours.to_each(anchors, links), _LISTED)
+    drawn = np.random.default_rng(seed).integers(graph.entities, size=(len(links), _SAMPLED))
+    rest = scores[rows[:, None], drawn]
+    sampled = np.where((-np.inf < rest) & (rest < leading[:, -1:]), np.log(graph.entities / _SAMPLED), -np.inf)
+    offsets = np.column_stack([0 * own, np.where(leading > -np.inf, 0, -np.inf), sampled]).astype(np.float32)
+    signals = ranker.signals_at(asked, values, np.column_stack([answers, leaders, drawn]))
+    weights = weights * np.where(own < leading[:, -1], np.float32(_HOPELESS), np.float32(1))
+    # Only differences within a list matter, and small numbers keep float32 accurate.
+    return Shortlists(links, parts, weights, 0 * answers, offsets, signals - signals[:, :1])
+
+
+def for_trees(graph: Graph, batch: Batch) -> Shortlists:
+    """The lists that answering would give the trees, which may lack the answer. The offsets are the linear scores."""
+    ranker, anchors, links, answers, parts, weights = batch
+    asked = Questions(ranker.known, anchors, links)
+    scores, values = ranker.retrieve(asked)
+    listed, offsets = ranker.shortlist(scores, ranker.graph.neighbours.to_each(anchors, links))
+    columns = ranker.describe(asked, values, listed, offsets)
+    true, right = np.zeros(scores.shape, dtype=bool), listed == answers[:, None]
+    true[graph.neighbours.to_each(anchors, links)] = True
+    offsets[np.take_along_axis(true, listed, axis=1) & ~right] = -np.inf
+    return Shortlists(links, parts, weights, np.where(right.any(axis=1), right.argmax(axis=1), -1), offsets, columns)
