@@ -74,11 +74,8 @@ def train(
     predictors, of_cells = cells.fit_cells(graph, embedding, options.targets, rest.seconds, options.seed, rest.control)
     control.report(Progress(1, "publishing"))
     cut_short = bool(fitted.chosen.get("cut_short") or clock.missed)
-    chosen = (
-        fitted.chosen
-        | report.ranking_chosen(ranker, folds)
-        | {"max_seconds": seconds, "cut_short": cut_short, "blends": options.rules and options.preset == "auto"}
-    )
+    chosen = fitted.chosen | report.ranking_chosen(ranker, folds) | report.measured_on(targets, gaps, relations)
+    chosen |= {"max_seconds": seconds, "cut_short": cut_short, "blends": options.rules and options.preset == "auto"}
     model = Model(ranker, calibration, terms, duplicates, lineage, predictors, chosen, tables, bins)
     return model, {
         "chosen": chosen,

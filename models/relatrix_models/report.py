@@ -17,6 +17,7 @@ Warnings = list[dict[str, str]]
 
 _FEWEST_MEASURED = 10  # facts
 _SPREAD = 0.4  # the usual standard deviation of one fact's reciprocal rank
+_NOISE_OF_CELLS = 0.014
 _MUCH_WORSE = 0.9
 
 
@@ -31,13 +32,14 @@ def measure(
         return np.array([*as_questions(trial.held_out)[:2], *probe(graph, trial), *rivals])
 
     anchors, links, found, margins, plain, baseline = np.hstack([np.empty((6, 0)), *in_parallel(ranked, trials)])
+    counted = np.isin(links // 2, targets) if len(targets) else links >= 0
     size, questions = np.array([graph.entities, len(graph.facts)]), np.column_stack([anchors, links]).astype(np.int64)
-    lineage = Lineage(size, np.zeros(1, np.int64), no_triples(), questions, *np.array([found, margins], np.float32))
+    outcomes = np.array([found[counted], margins[counted]], np.float32)
+    lineage = Lineage(size, np.zeros(1, np.int64), no_triples(), questions[counted], *outcomes)
 
     def name(link: int) -> str:
         return names[link >> 1] if names else str(link >> 1)
 
-    counted = np.isin(links // 2, targets) if len(targets) else links >= 0
     metrics = summary(found[counted]) | {"mrr_without_rules": summary(plain[counted])["mrr"], "estimated": False}
     metrics["baseline"] = summary(baseline[counted])
     metrics["gaps"] = [
@@ -52,7 +54,7 @@ def measure(
 
 def _doubts(metrics: dict[str, Any], gains: Doubles) -> Warnings:
     if metrics["held_out"] < _FEWEST_MEASURED:
-        detail = f"Only {metrics['held_out']} facts could be held out, too few to measure the model. Add more facts."
+        detail = f"Only {metrics['held_out']} facts were held out, too few to measure the model."
         return [{"code": "too_few_facts", "detail": detail}]
     if gains.mean() <= 2 * gains.std() / np.sqrt(metrics["held_out"]):
         detail = (
@@ -80,30 +82,56 @@ def ranking_chosen(ranker: Ranker, folds: Sequence[Fold]) -> dict[str, Any]:
     }
 
 
-def compare(new: dict[str, Any], active: dict[str, Any], active_is_stale: bool) -> tuple[bool, Warnings]:
-    """From two models' metrics: whether the new one is better, and a warning if it is much worse.
+def measured_on(targets: Sequence[int], gaps: Sequence[Gap], names: Sequence[str]) -> dict[str, list[str]]:
+    """What makes one graph's held-out questions easier or harder, whatever the model."""
+    relations = {"targets": set(targets), "held_out_in_groups": {gap.link >> 1 for gap in gaps if gap.path}}
+    return {key: sorted(names[one] if names else str(one) for one in some) for key, some in relations.items()}
 
-    Within the noise, a model that has read newer facts counts as better.
+
+def compare(new: dict[str, Any], active: dict[str, Any], active_is_stale: bool) -> tuple[bool, Warnings]:
+    """From two models' reports: whether the new one is better, and a warning if it is much worse.
+
+    Within the noise, it is better than a model that has read older facts, or whose figure is an estimate. Figures of
+    different questions say nothing of each other, so then it is better unless it has a warning of its own.
     """
-    (ours, what, error), (theirs, other, other_error) = _quality(new), _quality(active)
-    if ours is None or theirs is None or what != other:
-        return ours is not None or theirs is None, []
-    noise = float(np.hypot(error, other_error))
+    if new["metrics"]["mrr"] is None and active["metrics"]["mrr"] is not None:
+        return False, []
+    if (figures := _figures(new, active)) is None:
+        return not new["warnings"] or not _is_measured(active), []
+    what, ours, theirs, noise = figures
     if ours < min(_MUCH_WORSE * theirs, theirs - 2 * noise):
         detail = f"Its held-out {what} is {ours:.3f}, and that of the model that was active is {theirs:.3f}."
-        return False, [{"code": "worse_than_active", "detail": f"{detail} Activate that one to roll back."}]
-    return ours > theirs - noise * active_is_stale, []
+        return False, [{"code": "worse_than_active", "detail": f"{detail} Prefer that one."}]
+    return ours > theirs - noise * (active_is_stale or "mode" in active["chosen"]), []
 
 
-def _quality(metrics: dict[str, Any]) -> tuple[float | None, str, float]:
-    """One figure, what it is, and its standard error. For cells it is the share of the baseline's error removed."""
-    if metrics.get("mrr") is not None:
-        return metrics["mrr"], "MRR", _SPREAD / np.sqrt(max(metrics["held_out"], 1))
-    gains = [
-        1 - (1 - one["accuracy"]) / max(1 - one["baseline"], 1e-9)
+def _is_measured(report: dict[str, Any]) -> bool:
+    return report["metrics"]["mrr"] is not None or bool(_gains(report))
+
+
+def _figures(new: dict[str, Any], active: dict[str, Any]) -> tuple[str, float, float, float] | None:
+    """What both were measured by, each one's figure, and the standard error of the difference."""
+    ours, theirs = new["metrics"], active["metrics"]
+    if ours["mrr"] is not None:
+        same = all(new["chosen"][key] == active["chosen"].get(key, []) for key in measured_on([], [], []))
+        if theirs["mrr"] is None or not same:
+            return None
+        noise = _SPREAD * (1 / max(ours["held_out"], 1) + 1 / max(theirs["held_out"], 1)) ** 0.5
+        return "MRR", ours["mrr"], theirs["mrr"], noise
+    ours, theirs = _gains(new), _gains(active)
+    if not (shared := sorted(ours.keys() & theirs.keys())):
+        return None
+    means = [float(np.mean([gains[name] for name in shared])) for gains in (ours, theirs)]
+    return "gain on the cells' baselines", means[0], means[1], _NOISE_OF_CELLS
+
+
+def _gains(report: dict[str, Any]) -> dict[str, float]:
+    """For each attribute, the share of its baseline's error that is removed."""
+    errors = {
+        name: (1 - one["accuracy"], 1 - one["baseline"])
         if "accuracy" in one
-        else 1 - one["mean_absolute_error"] / max(one["baseline"], 1e-9)
-        for one in metrics.get("attributes", {}).values()
+        else (one["mean_absolute_error"], one["baseline"])
+        for name, one in report["metrics"].get("attributes", {}).items()
         if one["baseline"] is not None
-    ]
-    return float(np.mean(np.clip(gains, 0, 1))) if gains else None, "gain on the cells' baselines", 0.01
+    }
+    return {name: max(1 - error / max(baseline, 1e-9), 0) for name, (error, baseline) in errors.items()}

@@ -46,3 +46,11 @@ def test_prepared_answers_are_identical_and_spare_most_of_the_scoring(changed, m
     monkeypatch.setattr(queries, "_rank", lambda *given: scored.append(given) or rank(*given))
     assert [queries.answer(view, [query])[0] for query in asked] == alone
     assert 0 < len(scored) < (0.7 if changed else 0.4) * len(asked)
+
+
+def test_a_model_that_is_dropped_is_prepared_no_further():
+    loaded = Loaded(1, 1, society().model, None, 0)
+    preparation = loaded.preparation
+    del loaded
+    preparation.prepare()
+    assert not preparation.ready

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,13 +9,15 @@ import safetensors.numpy
 
 from relatrix_models import discovery, requirements
 from relatrix_models.control import Control
+from relatrix_models.data.attributes import Attributes, Column
 from relatrix_models.data.graph import Graph, no_triples
+from relatrix_models.data.splits import split
 from relatrix_models.embedding.extension import extend
 from relatrix_models.errors import Unsupported
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.pipeline import train
-from tests.models.worlds import WITHHELD_KIN, addition, family, society
+from tests.models.worlds import WITHHELD_KIN, addition, citizens, family, society
 
 ODD_GRAPHS = {
     "one fact": Graph.plain(np.array([[0, 0, 1]])),
@@ -48,6 +51,28 @@ def test_an_odd_graph_can_be_trained_checked_searched_and_extended(graph, form):
 def test_a_graph_with_no_true_fact_is_refused():
     with pytest.raises(Unsupported, match="no true facts"):
         requirements.check(Graph(2, 1, no_triples(), np.zeros((1, 2), dtype=bool)), TrainOptions())
+
+
+def test_a_model_of_attributes_and_false_statements_cannot_be_extended_to_true_facts():
+    sizes = Attributes((Column("size", "number", np.arange(4), np.arange(4.0)),))
+    graph = Graph(4, 1, no_triples(), np.zeros((1, 2), dtype=bool), np.array([[0, 0, 1]]), sizes)
+    model, _ = train(graph, TrainOptions(), Control())
+    assert extend(model, replace(graph, false_facts=np.array([[0, 0, 2]])), "frozen", 0, Control())[1]["warnings"] == []
+    with pytest.raises(Unsupported, match="before the graph had any facts"):
+        extend(model, graph.with_facts(np.array([[2, 0, 3]])), "finetune", 0, Control())
+
+
+def test_trials_never_learn_the_false_statements_that_checking_is_measured_on():
+    graph = replace(Graph.plain(citizens()), false_facts=np.array([[0, 0, 1]]))
+    assert [len(fold.graph.false_facts) for fold in split(graph, [], [], 2, 50, np.random.default_rng(0))] == [0, 0]
+
+
+def test_an_extension_estimates_the_figure_of_its_parents_targets():
+    graph, options = Graph.plain(citizens()), TrainOptions(blocks=4, epochs=2, rules=False, targets=["born_in"])
+    model, report = train(graph, options, Control(), ["born_in", "part_of", "citizen_of"])
+    extended = extend(model, graph, "frozen", 0, Control())[1]
+    assert extended["chosen"]["targets"] == ["born_in"]
+    assert extended["metrics"]["mrr"] == pytest.approx(report["metrics"]["mrr"])
 
 
 @pytest.mark.parametrize("world", [family, society])

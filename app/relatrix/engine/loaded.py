@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, finalize
 
 import numpy as np
 
@@ -29,7 +29,9 @@ class Loaded:
 
     @cached_property
     def preparation(self) -> Preparation:
-        return Preparation(self.model)
+        preparation = Preparation(self.model)
+        finalize(self, preparation.stop)  # or its thread would keep a model that the cache has dropped
+        return preparation
 
     def emptied(self, snapshot: Snapshot) -> tuple[Mask, Mask]:
         """Which of the model's entities, and which of its relations, have no facts left. They are never offered."""

@@ -33,7 +33,7 @@ class Preparation:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._started = threading.Lock()
-        self._resume_at = 0.0
+        self._resume_at, self._wanted = 0.0, True
         self.ready: dict[tuple[int, int], Leaders] = {}  # by anchor and link
 
     def make_way(self, questions: int) -> None:
@@ -43,23 +43,23 @@ class Preparation:
         if self._started.acquire(blocking=False) and is_prepared(self._model):
             threading.Thread(target=self.prepare, daemon=True).start()
 
+    def stop(self) -> None:
+        self._wanted = False
+
     def prepare(self) -> None:
         model, graph = self._model, self._model.graph
         anchors, links = np.divmod(np.arange(graph.entities * graph.links), graph.links)
-        kinds = np.hstack(
-            [
-                model.ranker.known.profile.kind(np.arange(graph.entities), np.array(link))[:, None]
-                for link in range(graph.links)
-            ]
-        )
-        likely = np.where(graph.neighbours.count(anchors, links), 2, kinds.ravel()) * ~graph.slots[links >> 1].any(
-            axis=1
-        )
+        profile, everyone = model.ranker.known.profile, np.arange(graph.entities)
+        kinds = np.column_stack([profile.kind(everyone, np.array(link)) for link in range(graph.links)])
+        ordinary = ~graph.slots[links >> 1].any(axis=1)
+        likely = np.where(graph.neighbours.count(anchors, links), 2, kinds.ravel()) * ordinary
         chosen = np.argsort(-likely, kind="stable")[: min(np.count_nonzero(likely >= _LEAST_KIND), _MOST_QUESTIONS)]
         for some in (chosen[likely[chosen] > 1], chosen[likely[chosen] <= 1]):
             for part in model.ranker.parts(links[some]):
                 while (seconds := self._resume_at - time.monotonic()) > 0:
                     time.sleep(seconds)
+                if not self._wanted:
+                    return
                 self._keep(anchors[some[part]], links[some[part]])
 
     def _keep(self, anchors: Ids, links: Ids) -> None:

@@ -66,9 +66,7 @@ def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dic
         active = models.find(connection, graph.id, graph.active_version) if graph.active_version else None
         better, warnings = True, list(report["warnings"])
         if active is not None and isinstance(request, Train):
-            better, worse = compare(
-                report["metrics"], active.report.get("metrics", {}), active.revision < row["revision"]
-            )
+            better, worse = compare(report, active.report, active.revision < row["revision"])
             warnings += worse
         # An extension must not undo a rollback that was made while it ran.
         activate = row["parent"] in (None, graph.active_version) and (

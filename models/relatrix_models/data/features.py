@@ -49,7 +49,7 @@ class Features:
     def columns(self, keys: Ids) -> Ids:
         """The column of each key, or -1 where no entity has it now."""
         places = self.keys.searchsorted(keys)
-        return np.where(np.append(self.keys, 0)[places] == keys, places, -1) if len(self.keys) else places - 1
+        return np.where(self.keys.take(places, mode="clip") == keys, places, -1) if len(self.keys) else places - 1
 
 
 def entries(matrix: sparse.csr_array, rows: Ids) -> tuple[Ids, Ids]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data.graph import Graph, Ids, Mask
+from relatrix_models.data.graph import Graph, Ids, Mask, spans
 from relatrix_models.data.profile import Profile
 
 _FEWEST_QUESTIONS, _FEWEST_GROUPS = 20, 8
@@ -60,8 +60,9 @@ def _grouping(graph: Graph, link: int, has: Mask, lacks: Mask) -> tuple[tuple[in
 def _only_neighbours(graph: Graph, starts: Ids, barred: int, depth: int = 2) -> Iterator[tuple[tuple[int, ...], Ids]]:
     """The short paths that lead most of ``starts`` to exactly one entity, with that entity or -1."""
     index = graph.neighbours
-    only = np.isin(index.questions[0], starts) & (index.fan_sizes[:-1] == 1) & (index.questions[1] != barred)
-    counts = np.bincount(index.questions[1][only])
+    first, last = index.fans_from(np.unique(starts[starts >= 0]))
+    own = spans(first, last - first)[1]
+    counts = np.bincount(index.questions[1][own[(index.fan_sizes[own] == 1) & (index.questions[1][own] != barred)]])
     for link in np.argsort(-counts, kind="stable")[: min(_GROUPINGS_TRIED, np.count_nonzero(counts))].tolist():
         fans = index.fan(starts.clip(0), np.full(len(starts), link))
         found = (index.fan_sizes[fans] == 1) & (starts >= 0)

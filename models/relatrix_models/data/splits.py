@@ -1,12 +1,12 @@
 """Holding out facts that look like those that are missing: single ones at random, and each gap in its own shape."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from relatrix_models.data.gaps import Gap
-from relatrix_models.data.graph import Graph, Ids, Mask, Triples
+from relatrix_models.data.graph import Graph, Ids, Mask, Triples, no_triples
 
 _GAP_SHARE = 0.2  # of the facts of a relation with gaps, or of a target, in each fold
 _WATCHED_SHARE, _MOST_WATCHED = 0.2, 600
@@ -16,7 +16,7 @@ _WATCHED_SHARE, _MOST_WATCHED = 0.2, 600
 class Fold:
     """One way of holding facts out. A training's folds hold out different facts."""
 
-    graph: Graph  # without ``watched`` and ``held_out``
+    graph: Graph  # without ``watched`` and ``held_out``, or the false statements that checking is fitted and judged on
     watched: Triples  # for the trainer: its curve, and which form to keep
     held_out: Triples  # for the ranking, its calibration and the report; no trainer looks at these
     groups: Ids  # for each held-out fact, a random number that it shares with those that were held out with it
@@ -44,7 +44,7 @@ def split(
         order = np.flatnonzero(out)[np.argsort(turns[out], kind="stable")]
         last = turns[order[min(int(_WATCHED_SHARE * len(order) + 0.5), _MOST_WATCHED)]] if len(order) else 0
         watched, held_out = order[turns[order] < last], order[turns[order] >= last]
-        seen = graph.with_facts(np.concatenate([facts[~out], graph.higher_order]))
+        seen = replace(graph, facts=np.concatenate([facts[~out], graph.higher_order]), false_facts=no_triples())
         made.append(Fold(seen, facts[watched], facts[held_out], groups[held_out]))
     return made
 

@@ -12,7 +12,7 @@ from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Answers, Floats, Graph
 from relatrix_models.data.profile import Profile
 from relatrix_models.embedding.mre import Embedding
-from relatrix_models.rules.classifiers import Classifier, log_chances
+from relatrix_models.rules.classifiers import Classifier, LogChances
 from relatrix_models.rules.constants import ConstantIndex, Constants
 from relatrix_models.rules.table import Rules
 from relatrix_models.rules.walks import RuleTree
@@ -50,10 +50,10 @@ class Knowledge:
         return ConstantIndex(self.constants, self.features)
 
     @cached_property
-    def classified(self) -> Callable[[int], Floats]:
-        """For a link with a classifier, (entities, answers)."""
+    def classified(self) -> Callable[[int], LogChances]:
+        """For a link with a classifier."""
         features, classifiers = Features.of(self.graph, inherited=True), self.classifiers
-        return cache(lambda link: log_chances(classifiers[link], features))
+        return cache(lambda link: LogChances(classifiers[link], features))
 
     @cached_property
     def is_bilinear(self) -> bool:

@@ -5,8 +5,7 @@ meaning for good.
 """
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,25 +28,39 @@ class Values(NamedTuple):
     sparse: tuple[Ids, Floats] | None = None  # places in that matrix, flattened, and amounts; a place may repeat
 
 
+class _Shared:
+    """``cached_property`` without its lock, which in Python 3.11 is one for all instances.
+
+    Under it, threads would take turns to walk, and one model that builds its indexes would stall every other.
+    """
+
+    def __init__(self, work: Callable[["Questions"], tuple[Ids, Any]]) -> None:
+        self._work = work
+
+    def __get__(self, asked: "Questions", owner: object = None) -> tuple[Ids, Any]:
+        found = vars(asked)[self._work.__name__] = self._work(asked)
+        return found
+
+
 class Questions:
     """Some ordinary questions, with the work that several signals share."""
 
     def __init__(self, known: Knowledge, anchors: Ids, links: Ids) -> None:
         self.known, self.anchors, self.links, self.entities = known, anchors, links, known.graph.entities
 
-    @cached_property
+    @_Shared
     def paths(self) -> tuple[Ids, Floats]:
         return self.gathered(np.add, *self.known.rule_tree.walk(self.anchors, self.links))
 
-    @cached_property
+    @_Shared
     def constants(self) -> tuple[Ids, Floats]:
         return self.known.constant_index.forwards(self.anchors, self.links)
 
-    @cached_property
+    @_Shared
     def constants_backwards(self) -> tuple[Ids, Floats]:
         return self.known.constant_index.backwards(self.anchors, self.links)
 
-    @cached_property
+    @_Shared
     def other_edges(self) -> tuple[Ids, Ids]:
         """The places that the anchor's other links lead to, and 1 for those that run against the one asked."""
         index = self.known.graph.neighbours
@@ -133,9 +146,10 @@ def classifier(asked: Questions) -> Values:
         if link in known.classifiers or link ^ 1 in known.classifiers:
             values = np.zeros((len(asked.links), asked.entities), dtype=np.float32) if values is None else values
             if link in known.classifiers:
-                values[row, known.classifiers[link].answers] = known.classified(link)[anchor] - _LEAST_LOG_CHANCE
+                logs = known.classified(link).of_anchor(anchor)
+                values[row, known.classifiers[link].answers] = logs - _LEAST_LOG_CHANCE
             elif len(column := np.flatnonzero(known.classifiers[link ^ 1].answers == anchor)):
-                values[row] = known.classified(link ^ 1)[:, column.item()] - _LEAST_LOG_CHANCE
+                values[row] = known.classified(link ^ 1).of_answer(column.item()) - _LEAST_LOG_CHANCE
     return Values(dense=None if values is None else values.clip(0, out=values))
 
 

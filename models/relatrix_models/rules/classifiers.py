@@ -12,6 +12,7 @@ from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Doubles, Floats, Graph, Ids, pack, unpack
 
 _MOST_ANSWERS, _MOST_ANCHORS, _MOST_WEIGHTS = 400, 20_000, 1 << 19
+_LOGITS_AT_ONCE = 1 << 21
 _RIDGE, _ITERATIONS = 0.3, 40
 _SECONDS_A_PRODUCT = 3e-9 * _ITERATIONS
 
@@ -30,10 +31,12 @@ def fit_classifiers(graph: Graph, features: Features, gaps: Sequence[Gap], secon
     groups = {gap.link: gap.groups for gap in gaps}
     others = np.argsort(-counts, kind="stable").tolist() if len(graph.descriptors) else []
     for link in dict.fromkeys([*groups, *others]):
+        if not 2 <= counts[link ^ 1] <= min(_MOST_ANSWERS, counts[link] / 2):
+            continue
         anchors = index.questions[0][index.questions[1] == link]
         anchors = anchors[:: len(anchors) // _MOST_ANCHORS + 1]
         cost = _SECONDS_A_PRODUCT * counts[link ^ 1] * (np.diff(features.vectors.indptr)[anchors] + 10).sum()
-        if 2 <= counts[link ^ 1] <= min(_MOST_ANSWERS, counts[link] / 2) and cost <= seconds:
+        if cost <= seconds:
             found[link] = _fit(graph, features, link, anchors, groups.get(link, np.arange(graph.entities))[anchors])
             seconds -= cost
     return found
@@ -66,9 +69,27 @@ def _fit(graph: Graph, features: Features, link: int, anchors: Ids, groups: Ids)
     return Classifier(features.keys[used], answers, found.x.reshape(-1, len(answers)).astype(np.float32) * scales)
 
 
-def log_chances(classifier: Classifier, features: Features) -> Floats:
-    """(entities, answers), with each entity as the anchor."""
-    columns = features.columns(classifier.features)
-    logits = features.vectors[:, columns[columns >= 0]] @ classifier.weights[:-1][columns >= 0] + classifier.weights[-1]
-    logs: Floats = log_softmax(logits, axis=1)
-    return logs
+class LogChances:
+    """Of each answer, with each entity as the anchor. The whole table could take gigabytes, so it is never built."""
+
+    def __init__(self, classifier: Classifier, features: Features) -> None:
+        columns = features.columns(classifier.features)
+        self._inputs = features.vectors[:, columns[columns >= 0]]
+        self._weights, self._biases = classifier.weights[:-1][columns >= 0], classifier.weights[-1]
+        self._tops, self._totals = np.empty((2, self._inputs.shape[0]), dtype=np.float32)
+        step = _LOGITS_AT_ONCE // len(self._biases)
+        for rows in (slice(first, first + step) for first in range(0, len(self._tops), step)):
+            logits = self._inputs[rows] @ self._weights + self._biases
+            self._tops[rows] = logits.max(axis=1)
+            self._totals[rows] = np.log(np.exp(logits - self._tops[rows, None]).sum(axis=1))
+
+    def of_anchor(self, anchor: int) -> Floats:
+        """For each of the classifier's answers."""
+        own = self._inputs.indices[self._inputs.indptr[anchor] : self._inputs.indptr[anchor + 1]]
+        logs: Floats = self._weights[own].sum(axis=0) + self._biases - self._tops[anchor] - self._totals[anchor]
+        return logs
+
+    def of_answer(self, column: int) -> Floats:
+        """For each entity."""
+        logs: Floats = self._inputs @ self._weights[:, column] + self._biases[column] - self._tops - self._totals
+        return logs

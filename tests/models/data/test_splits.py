@@ -33,7 +33,8 @@ def test_what_is_held_out_has_the_shape_of_what_is_missing(groups, path, relatio
     for fold in folds:
         out, kept = (facts[facts[:, 1] == relation, 0] for facts in (fold.held_out, fold.graph.facts))
         assert len(out) > 40
-        assert np.isin(groups[out], groups[kept]).mean() < 0.2  # a book that would have no fact left keeps its own
+        # Only a book that would have no fact left keeps its own.
+        assert np.isin(groups[kept], groups[out]).sum() < 0.05 * len(out)
         assert len(fold.graph.facts) + len(fold.watched) + len(fold.held_out) == len(graph.facts)
     assert not among(folds[0].held_out, folds[1].held_out).any()
 

@@ -1,9 +1,11 @@
 import math
+import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from safetensors.numpy import load, save
+from scipy.special import log_softmax
 
 from relatrix_models.data.features import Features
 from relatrix_models.data.gaps import Gap
@@ -15,8 +17,10 @@ from relatrix_models.ranking.evaluation import metrics, ranks
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker, Reranker
 from relatrix_models.ranking.reranking import fit_reranker
+from relatrix_models.ranking.shortlists import Shortlists
 from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS, Questions
-from relatrix_models.rules.classifiers import fit_classifiers
+from relatrix_models.ranking.trees import fit_trees
+from relatrix_models.rules.classifiers import LogChances, fit_classifiers
 from relatrix_models.rules.constants import mine_constants
 from relatrix_models.rules.mining import mine
 from tests.models.worlds import CITIZEN_OF, citizens
@@ -128,3 +132,32 @@ def test_trees_learn_what_no_weighted_sum_can_and_are_stored(monkeypatch):
     with_trees, without = (ranks(one.scores, trial.held_out, graph.answers)[:200].mean() for one in (stored, linear))
     assert reranker.trees
     assert with_trees < 1.2 < 1.7 < without
+
+
+def test_there_are_no_trees_where_hardly_a_list_holds_its_answer():
+    none, answers = np.zeros(100, dtype=np.int64), np.append(0, np.full(99, -1))
+    lists = Shortlists(none, none, np.ones(100), answers, np.zeros((100, 32)), RNG.normal(size=(100, 32, 4)))
+    assert fit_trees(lists, lambda _: True) == ""
+
+
+def test_a_classifier_gives_the_same_chances_by_anchor_and_by_answer(monkeypatch):
+    monkeypatch.setattr("relatrix_models.rules.classifiers._LOGITS_AT_ONCE", 50)
+    classifier, features = knowledge(GRAPH).classifiers[0], Features.of(GRAPH, inherited=True)
+    inputs, chances = features.vectors[:, features.columns(classifier.features)], LogChances(classifier, features)
+    table = log_softmax(inputs @ classifier.weights[:-1] + classifier.weights[-1], axis=1)
+    np.testing.assert_allclose([chances.of_anchor(row) for row in range(GRAPH.entities)], table, atol=1e-6)
+    np.testing.assert_allclose([chances.of_answer(column) for column in range(table.shape[1])], table.T, atol=1e-6)
+
+
+def test_a_slow_walk_in_one_model_does_not_hold_up_another(monkeypatch):
+    slow, other, question = knowledge(GRAPH), knowledge(GRAPH), (np.array([0]), np.array([0]))
+    beside = threading.Thread(target=lambda: Questions(other, *question).paths)
+
+    def walk(*_):
+        beside.start()
+        beside.join(10)
+        assert not beside.is_alive()
+        return np.array([3]), np.float32([1])
+
+    monkeypatch.setattr(slow.rule_tree, "walk", walk)
+    assert Questions(slow, *question).paths[0].tolist() == [3]

@@ -82,14 +82,15 @@ def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float
         plenty = min(max(np.clip(6000 / tried**1.5 / steps, 15, 40), (1000 if recipe.regularizer == "n3" else 200) / steps), 300)
         if affordable >= (options.epochs or plenty / 3):
             break
+    hurried = bool(affordable < plenty / 3) and not options.epochs
     if options.epochs or options.blocks:
-        return Schedule(recipe, members, options.epochs or min(affordable, plenty), tried, step_seconds, hurried=False)
+        return Schedule(recipe, members, options.epochs or min(affordable, plenty), tried, step_seconds, hurried)
     # A wider model makes every question dearer, so only a large graph or a named time limit gets more members.
     room, spare = _MOST_WEIGHTS // max(graph.entities * recipe.width, 1), members * affordable / plenty
     usual = min(spare, len(graph.facts) / _FACTS_A_MEMBER, room, _MOST_MEMBERS / 2)
     wanted = max(usual, min(spare / 2, 2 * room, _MOST_MEMBERS) if options.max_seconds else 0)
     members *= max(int(wanted / members), 1)
-    return Schedule(recipe, members, min(affordable, plenty), tried, step_seconds, hurried=affordable < plenty / 3)
+    return Schedule(recipe, members, min(affordable, plenty), tried, step_seconds, hurried)
 
 
 def estimate_bytes(graph: Graph, options: TrainOptions) -> int:

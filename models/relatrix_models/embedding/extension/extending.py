@@ -102,7 +102,7 @@ def _check(parent: Model, graph: Graph) -> None:
     old = parent.graph
     if graph.entities < old.entities or not np.array_equal(graph.slots[: old.relations], old.slots):
         raise Unsupported("A name has changed between entity and relation since the model was trained. Train afresh.")
-    if len(graph.facts) and not old.relations:
+    if len(graph.facts) and not len(old.facts):
         raise Unsupported("The model was trained before the graph had any facts. Train afresh to learn them.")
     if len(old.facts) and not len(graph.facts):
         raise Unsupported("The graph has no true facts left to learn from. Add some, then train.")

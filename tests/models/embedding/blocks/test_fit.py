@@ -12,6 +12,7 @@ from relatrix_models.control import Control
 from relatrix_models.data.graph import Answers, Graph
 from relatrix_models.data.splits import split
 from relatrix_models.embedding.blocks.fit import continue_blocks, fit_blocks
+from relatrix_models.embedding.blocks.schedule import schedule_for
 from relatrix_models.errors import Diverged, Unsupported
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranking.evaluation import frequency_baseline, metrics, ranks
@@ -107,6 +108,11 @@ def test_the_clock_cuts_a_long_run_short_and_the_held_out_facts_still_get_their_
     fit = fitted(replace(QUICK, epochs=100_000), seconds=5)
     assert fit.chosen["cut_short"]
     assert mrr(fit.embedding.scores, FOLDS[0].held_out) > 1.3 * mrr(fit.trials[0].scores, FOLDS[0].held_out)
+
+
+def test_a_set_width_does_not_hide_that_time_is_short():
+    hurried = [schedule_for(GRAPH, TrainOptions(blocks=8), 1, seconds, False).hurried for seconds in (0.01, 600)]
+    assert hurried == [True, False]
 
 
 def test_no_time_at_all_still_gives_a_model_that_says_so():
