@@ -79,7 +79,8 @@ def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float
         affordable = _PLANNED_SHARE * seconds / ((tried * (1 - LAST_SHARE) + LAST_SHARE) * steps * step_seconds)
         # Held-out MRR levels off after about 6,000 steps, 15 to 40 epochs; a crowded graph needs more.
         # Several folds share that time, since what they are for is the other signals' weights.
-        plenty = min(max(np.clip(6000 / tried**1.5 / steps, 15, 40), (1000 if recipe.regularizer == "n3" else 200) / steps), 300)
+        usual_epochs = np.clip(6000 / tried**1.5 / steps, 15, 40)
+        plenty = min(max(usual_epochs, (1000 if recipe.regularizer == "n3" else 200) / steps), 300)
         if affordable >= (options.epochs or plenty / 3):
             break
     hurried = bool(affordable < plenty / 3) and not options.epochs
