@@ -1,6 +1,6 @@
 """Finding what a graph is missing: links that most entities of a kind have, and some lack altogether."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,6 @@ class Gap:
     link: int
     missing: int  # how many entities lack it
     path: tuple[int, ...]  # the links to the neighbour whose whole group lacks it together; empty if each does alone
-    groups: Ids  # (entities,): a number for each entity's group
 
 
 def find_gaps(graph: Graph, targets: Collection[int]) -> list[Gap]:
@@ -37,24 +36,39 @@ def find_gaps(graph: Graph, targets: Collection[int]) -> list[Gap]:
         lacks = profile.population(link) & ~has
         # Where a link has many answers, some entities have none by chance. They are gaps only if far too many do.
         if lacks.any() and (singles[link] >= _NEARLY_ALL * has.sum() or lacks.sum() > 3 * singles[link]):
-            gaps.append(Gap(link, int(lacks.sum()), *_grouping(graph, link, has, lacks)))
+            gaps.append(Gap(link, int(lacks.sum()), _grouping(graph, link, has, lacks)))
     return sorted(gaps, key=lambda gap: -gap.missing)
 
 
-def _grouping(graph: Graph, link: int, has: Mask, lacks: Mask) -> tuple[tuple[int, ...], Ids]:
-    """The coarsest groups in which the fellows of an entity that lacks the link nearly all lack it too."""
-    everyone, alone = np.flatnonzero(has | lacks), graph.entities + np.arange(graph.entities)
-    best: tuple[tuple[int, ...], Ids] = (), alone
+def groups_by(graph: Graph, path: Iterable[int]) -> Ids:
+    """A number for each entity, the same for those that the path leads to one and the same entity."""
+    ends = np.arange(graph.entities)
+    for link in path:
+        ends = _only_neighbour(graph, ends, link)
+    return np.where(ends >= 0, ends, graph.entities + np.arange(graph.entities))
+
+
+def _grouping(graph: Graph, link: int, has: Mask, lacks: Mask) -> tuple[int, ...]:
+    """The path to the coarsest groups in which the fellows of an entity that lacks the link nearly all lack it too."""
+    everyone = np.flatnonzero(has | lacks)
+    best: tuple[int, ...] = ()
     fewest, enough = len(everyone), np.interp(0.7, [0, 1], [lacks.sum() / len(everyone), 1])
     for path, ends in _only_neighbours(graph, everyone, link):
-        groups = np.where(ends >= 0, ends, alone[everyone])
+        groups = np.where(ends >= 0, ends, graph.entities + everyone)
         sizes, missing = (np.bincount(groups, weights)[groups[lacks[everyone]]] for weights in (None, lacks[everyone]))
         shared, count = sizes > 1, len(np.unique(groups[has[everyone]]))
         together = shared.mean() > 0.5 and np.mean((missing - 1)[shared] / (sizes - 1)[shared]) >= enough
         if together and _FEWEST_GROUPS <= count < fewest:
-            best, fewest = (path, alone.copy()), count
-            best[1][everyone] = groups
+            best, fewest = path, count
     return best
+
+
+def _only_neighbour(graph: Graph, starts: Ids, link: int) -> Ids:
+    """For each start, or -1, the one entity that the link leads to, or -1."""
+    index = graph.neighbours
+    fans = index.fan(starts.clip(0), np.full(len(starts), link))
+    found = (index.fan_sizes[fans] == 1) & (starts >= 0)
+    return np.where(found, index.edge_ends.take(index.fan_starts[fans], mode="clip"), -1)
 
 
 def _only_neighbours(graph: Graph, starts: Ids, barred: int, depth: int = 2) -> Iterator[tuple[tuple[int, ...], Ids]]:
@@ -64,10 +78,7 @@ def _only_neighbours(graph: Graph, starts: Ids, barred: int, depth: int = 2) -> 
     own = spans(first, last - first)[1]
     counts = np.bincount(index.questions[1][own[(index.fan_sizes[own] == 1) & (index.questions[1][own] != barred)]])
     for link in np.argsort(-counts, kind="stable")[: min(_GROUPINGS_TRIED, np.count_nonzero(counts))].tolist():
-        fans = index.fan(starts.clip(0), np.full(len(starts), link))
-        found = (index.fan_sizes[fans] == 1) & (starts >= 0)
-        if found.mean() > 0.5:
-            ends = np.where(found, index.edge_ends[index.fan_starts[fans] * found], -1)
+        if np.mean((ends := _only_neighbour(graph, starts, link)) >= 0) > 0.5:
             yield (link,), ends
             if depth > 1:
                 yield from (((link, *rest), far) for rest, far in _only_neighbours(graph, ends, link ^ 1, depth - 1))

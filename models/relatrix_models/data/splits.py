@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relatrix_models.data.gaps import Gap
+from relatrix_models.data.gaps import Gap, groups_by
 from relatrix_models.data.graph import Graph, Ids, Mask, Triples, no_triples
 
 _GAP_SHARE = 0.2  # of the facts of a relation with gaps, or of a target, in each fold
@@ -30,7 +30,7 @@ def split(
     owners = 2 * graph.entities * graph.links + np.arange(len(facts))
     for gap in gaps[::-1]:
         own = facts[:, 1] == gap.link >> 1
-        owners[own] = gap.groups[facts[own, 2 * (gap.link & 1)]] * graph.links + gap.link
+        owners[own] = groups_by(graph, gap.path)[facts[own, 2 * (gap.link & 1)]] * graph.links + gap.link
     _, groups = np.unique(owners, return_inverse=True)
     groups = rng.permutation(groups.max(initial=0) + 1)[groups]
 

@@ -52,8 +52,8 @@ class Knowledge:
     @cached_property
     def classified(self) -> Callable[[int], LogChances]:
         """For a link with a classifier."""
-        features, classifiers = Features.of(self.graph, inherited=True), self.classifiers
-        return cache(lambda link: LogChances(classifiers[link], features))
+        graph, features, classifiers = self.graph, Features.of(self.graph, inherited=True), self.classifiers
+        return cache(lambda link: LogChances(classifiers[link], graph, features))
 
     @cached_property
     def is_bilinear(self) -> bool:

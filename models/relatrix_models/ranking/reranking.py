@@ -18,6 +18,9 @@ from relatrix_models.ranking.trees import fit_trees
 from relatrix_models.threads import in_parallel
 
 _PRIOR = {"matrices": 1.0, "faint_paths": 0.5, "classifier": 0.5, "openness": 0.3, "right_type": 1.0}
+# Where a link goes missing in groups, its held-out facts are a few dozen cases. They can bear out its classifier, which
+# learned from all the groups, but weights fitted freely on them ranked worse than it does alone.
+_FOR_GROUPS, _GROUPS_PULL = {"classifier": 0.8, "strong_paths": 0.2, "openness": 0.3, "right_type": 1.0}, 400.0
 # A stored answer is part of the mean in like_answers, so a negative weight would sink it.
 _LEAST = {"matrices": 0.05, "like_answers": 0.0, "right_type": 0.5}
 
@@ -37,11 +40,15 @@ def fit_reranker(
     lists = gather(partial(for_weights, graph), waiting, lambda done: go_on(0.4 * done))
     if len(lists.links) < _FEWEST_QUESTIONS:
         return matrices_alone
+    grouped = {link for link, one in trials[0].classifiers.items() if len(one.path)}
     # The last number is no part's, so that fit leaves nothing out.
-    *by_part, whole = in_parallel(lambda part: _fit_linear(lists[lists.parts != part], names, graph), range(PARTS + 1))
+    *by_part, whole = in_parallel(
+        lambda part: _fit_linear(lists[lists.parts != part], names, graph, grouped), range(PARTS + 1)
+    )
     if not _helps(lists, by_part):
         return matrices_alone
-    if len(lists.links) >= _FEWEST_FOR_TREES and go_on(0.5):
+    # Trees would learn groups by heart, and a graph small enough for several trials has too little for them.
+    if len(lists.links) >= _FEWEST_FOR_TREES and len(trials) == 1 and not grouped and go_on(0.5):
         waiting = list(batches(folds, trials, by_part))
         lists = gather(lambda batch, _: for_trees(graph, batch), waiting, lambda done: go_on(0.5 + 0.3 * done))
         # Trees are too slow to fit once a part, so the first part alone is kept back to judge them.
@@ -73,8 +80,8 @@ def _helps(lists: Shortlists, by_part: Sequence[Reranker]) -> bool:
     return clearly_better(by_signals, by_matrices, errors=2 if solved else -1 if many else 1)
 
 
-def _prior(names: tuple[str, ...]) -> Doubles:
-    return np.array([_PRIOR.get(name, 0) for name in names])
+def _prior(names: tuple[str, ...], weights: dict[str, float] = _PRIOR) -> Doubles:
+    return np.array([weights.get(name, 0) for name in names])
 
 
 def _linear(names: tuple[str, ...], graph: Graph, weights: Doubles) -> Reranker:
@@ -84,12 +91,13 @@ def _linear(names: tuple[str, ...], graph: Graph, weights: Doubles) -> Reranker:
     return Reranker(names, np.where(has_facts[:, None], weights, np.array(names) == "matrices").astype(np.float32))
 
 
-def _fit_linear(lists: Shortlists, names: tuple[str, ...], graph: Graph) -> Reranker:
+def _fit_linear(lists: Shortlists, names: tuple[str, ...], graph: Graph, grouped: set[int]) -> Reranker:
     """A link with few held-out questions stays near the weights that suit all links together."""
     shared = _likeliest(lists, _prior(names), _SHARED_PULL)
     weights = np.tile(shared, (graph.links, 1))
     for link in np.flatnonzero(np.bincount(lists.links) >= _FEWEST_QUESTIONS // 8):
-        weights[link] = _likeliest(lists[lists.links == link], shared, _LINK_PULL)
+        centre, pull = (_prior(names, _FOR_GROUPS), _GROUPS_PULL) if link in grouped else (shared, _LINK_PULL)
+        weights[link] = _likeliest(lists[lists.links == link], centre, pull)
     return _linear(names, graph, weights)
 
 

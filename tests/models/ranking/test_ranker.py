@@ -42,7 +42,7 @@ def random_embedding(graph, distance=False):
 
 def knowledge(graph, distance=False):
     constants = mine_constants(graph, Features.of(graph), 10, lambda: True)
-    gaps = [Gap(0, 1, (), np.arange(graph.entities))]
+    gaps = [Gap(0, 1, ())]
     classifiers = fit_classifiers(graph, Features.of(graph, inherited=True), gaps, 10)
     return Knowledge(graph, random_embedding(graph, distance), mine(graph, 100_000, 0), constants, classifiers)
 
