@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import io
+import json
 
 import odfdo
 import openpyxl
@@ -122,3 +123,17 @@ def test_a_csv_file_can_become_a_marked_workbook():
 def test_an_exported_csv_file_keeps_text_as_text():
     text = b"name,label,type,sum\na,,T,'=1\nb,,T,"
     assert filled(text, "a.csv", "csv", {"sum": "=1"}).read() == text + b"'=1"
+
+
+def test_json_lines_keep_their_lists_objects_and_types():
+    first = '{"id":"a", "n":1.50, "code":7, "c":"x", "tags":["p"], "properties":{"m":2}}\r\n\r\n'
+    second = {"id": "b", "n": None, "c": {"deep": 1}, "tags": ["p", "q"], "properties": {"z": "é"}}
+    values = {"n": 2.5, "code": "7", "c": "x", "properties.m": 3.0}
+    result = filled((first + json.dumps(second) + "\r\n").encode(), "a.jsonl", "jsonl", values).read().decode()
+    assert (result[: len(first)], result[-2:]) == (first, "\r\n")
+    assert json.loads(result[len(first) :]) == second | {"n": 2.5, "code": 7, "properties": {"z": "é", "m": 3}}
+
+
+def test_another_format_keeps_an_na_that_is_not_filled():
+    result = filled(b"id,name,n\na,Ann,1\nb,NA,\n", "a.csv", "tsv", {"n": 2.0})
+    assert result.read() == b"id\tname\tn\r\na\tAnn\t1\r\nb\tNA\t2\r\n"

@@ -59,3 +59,8 @@ def test_a_start_and_an_end_that_are_dates(read):
     projects = "id,name,start,end,owner\n1,a,2024-01-01,2024-02-01,Ann\n2,b,2024-03-01,2024-04-01,Bo\n"
     assert read(projects).values["2"] == {"start": "2024-03-01", "end": "2024-04-01", "owner": "Bo"}
     assert "layout=table" in read(projects.replace("owner", "type")).warnings["may_be_table"]
+
+
+def test_a_link_is_spelled_as_the_keys_are(read):
+    assert read("id,boss\n1.0,\n2.0,1.0\n", links="boss").facts == {("2.0", "boss", "1.0")}
+    assert read("id,boss\n1,\n2,1.0\n", links="boss").facts == {("2", "boss", "1")}

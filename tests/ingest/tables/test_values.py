@@ -218,3 +218,11 @@ def test_doubtful_kinds_are_pointed_out(read):
 def test_nobody_is_born_in_the_future(read):
     assert values(read(column("3/14/68", "7/4/05", name="DOB")), "DOB") == ["1968-03-14", "2005-07-04"]
     assert values(read(column("3/14/68", name="due")), "due") == ["2068-03-14"]
+
+
+def test_a_long_whole_number_is_not_rounded(read):
+    assert values(read(column("12345678901234567", "-2", "NA"), kinds="v:number")) == [12345678901234567, -2, None]
+
+
+def test_na_stays_among_numbers_in_a_declared_category(read):
+    assert values(read('{"id": "a", "v:category": 3}\n{"id": "b", "v:category": "NA"}', "a.jsonl")) == ["3", "NA"]

@@ -60,7 +60,9 @@ def _linked(table: EntityTable, column: Column, rows: Rows, split: str | None) -
     """Each name in the column, with its row's place."""
     names, places = column.spelling.filled(rows.cells(column.place)), np.arange(len(rows.lines))
     survey = table.spool.surveys[column.place]
-    if survey.plain and survey.whole[0]:  # pandas writes 7 as 7.0 in a column that has a blank
+    keys = None if table.key is None else table.spool.surveys[table.key]
+    pointed_keys = keys and keys.plain and keys.whole[0] and not keys.integers
+    if survey.plain and survey.whole[0] and not pointed_keys:  # pandas writes 7 as 7.0 in a column that has a blank
         names = pc.replace_substring_regex(names, r"\.0$", "")
     if split:
         lists = pc.split_pattern(names, split)

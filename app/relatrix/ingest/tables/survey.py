@@ -1,5 +1,6 @@
 """What a column's cells look like, gathered a batch at a time, so that its kind is decided on all of them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -79,6 +80,12 @@ class Tally:
             self.only[way] = self.only[way] or cells.first(cells.written(pc.and_not(valid[way], valid[1 - way])))
 
 
+def _are_integers(texts: pa.Array) -> bool:
+    with suppress(pa.ArrowInvalid):
+        return bool(pc.cast(pc.cast(texts, pa.int64()), pa.string()).equals(texts))
+    return False
+
+
 class Survey:
     def __init__(self) -> None:
         self.filled = 0  # not counting NO_NUMBER
@@ -88,6 +95,7 @@ class Survey:
         self.code: Cell | None = None
         self.units: dict[str, Cell] = {}  # the first number with each, and under "" the first with none
         self.plain = True  # every cell is a number as programs write it
+        self.integers = True  # every cell is a whole number as programs write it, and fits in 64 bits
         self.whole = [True, True]  # these two are by decimal mark
         self.totals = [0.0, 0.0]
         self.typed = 0
@@ -125,6 +133,7 @@ class Survey:
         texts = cells.texts
         if pc.all(pc.match_substring_regex(texts, numbers.PLAIN)).as_py():  # the usual case, at a tenth of the cost
             point = comma = pc.cast(texts, pa.float64())
+            self.integers = self.integers and not pc.any(pc.match_substring_regex(texts, "[.eE]")).as_py()
             if not self.numbers.only[0] and (dotted := cells.written(pc.match_substring(texts, "."))).true_count:
                 comma = pc.if_else(dotted, numbers.read(numbers.parts(texts), ","), point)
             if len(self.widths) < 2:
@@ -132,6 +141,7 @@ class Survey:
             self.units.setdefault("", Cell(int(cells.lines[0]), texts[0].as_py()))
         else:
             self.plain = False
+            self.integers = self.integers and _are_integers(texts)
             found = numbers.parts(texts)
             point, comma = numbers.read(found, "."), numbers.read(found, ",")
             if cells.typed is not None:

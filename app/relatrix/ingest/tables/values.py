@@ -37,6 +37,7 @@ class Spelling:
     blanks: tuple[str, ...] = ()
     plain: bool = False
     form: pa.DataType | None = None  # where the values are whole numbers, or a category's are not texts
+    integers: bool = False  # read as such, since a double would round the longest
     last_year: int = dates.LAST_SHORT_YEAR
 
     @property
@@ -65,7 +66,7 @@ class Spelling:
 
     def _numbers(self, texts: pa.Array, typed: pa.Array | None) -> pa.Array:
         if self.plain:
-            return pc.cast(texts, pa.float64())
+            return pc.cast(texts, pa.int64() if self.integers else pa.float64())
         found = numbers.parts(texts)
         values = numbers.read(found, ".,"[self.way])
         return values if typed is None else pc.if_else(typed, numbers.read(found, "."), values)
@@ -126,9 +127,12 @@ class Speller:
                 self._collector.warn(f"dates_as_numbers {name}", detail)
             elif not stated.kind:
                 self._note_even_widths(name, survey)
+            if survey.integers and not survey.numbers.unreadable:
+                return Spelling(kind, 0, NO_NUMBER, True, pa.int64(), integers=True)
             way = self._decimal(name, survey)
             return Spelling(kind, way, NO_NUMBER, survey.plain and way == 0, pa.int64() if survey.whole[way] else None)
-        typed = survey.typed == survey.filled > 0
+        declared_words = stated.textual and not (survey.levels or set()).isdisjoint(NO_NUMBER)
+        typed = survey.typed == survey.filled > 0 and not declared_words
         truths = {"true", "false", "0", "1"} if stated.boolean else {"true", "false"}
         if (typed or stated.boolean) and survey.levels and survey.levels <= truths:
             return Spelling(kind, form=pa.bool_())

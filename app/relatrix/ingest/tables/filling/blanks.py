@@ -112,6 +112,13 @@ class Filling(NamedTuple):
     def text(self) -> str:
         return self.style.text(self.value)
 
+    @property
+    def held(self) -> Value:
+        """As a format with types holds it: a code is a number where the rest of its column are."""
+        if not self.style.typed:
+            return self.text
+        return int(self.value) if re.fullmatch(r"[1-9]\d*", str(self.value)) else self.value
+
 
 def blank_count(table: EntityTable, column: Column) -> int:
     return sum(column.spelling.filled(rows.cells(column.place)).null_count for rows in table.spool)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO
 
+import pyarrow as pa
+
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import bad_option, shown, unreadable
 from relatrix.ingest.sources import text
@@ -14,9 +16,12 @@ from relatrix.ingest.tables import export
 from relatrix.ingest.tables.entities import EntityTable
 from relatrix.ingest.tables.filling.blanks import Filling, Predictions, fillings
 from relatrix.ingest.tables.filling.delimited import fill_text
+from relatrix.ingest.tables.filling.json_lines import fill_lines, is_an_object_a_line
 from relatrix.ingest.tables.filling.parquet import fill_parquet
 from relatrix.ingest.tables.filling.workbook import fill_workbook, has_drawings
 from relatrix.ingest.tables.reader import read_sheets
+from relatrix.ingest.tables.survey import Cells
+from relatrix.ingest.tables.values import Spelling
 from relatrix.schemas.files import ImportOptions
 
 _MARKS = (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE, codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -35,7 +40,9 @@ class Sheet:
         collector.finish()
         self._format = {"xlsm": "xlsx", "txt": upload.format, "ndjson": "jsonl"}.get(ending, ending)
         kept = "xlsx" if upload.format in WORKBOOKS else upload.format
-        self._in_place = self._format == kept != "jsonl" and not upload.gzip
+        self._in_place = self._format == kept and not upload.gzip
+        if self._in_place and kept == "jsonl":
+            self._in_place = is_an_object_a_line(self._text())
         if self._format not in export.FORMATS:
             raise bad_option(
                 f"Cannot write {shown('.' + ending)}. End the new file's name in one of {', '.join(export.FORMATS)}."
@@ -61,22 +68,33 @@ class Sheet:
             _convert(table, filled, self._format, target)
         elif self._format == "parquet":
             fill_parquet(self._upload.file, filled, target)
+        elif self._format == "jsonl":
+            content, filled = fill_lines(self._text(), source.keys or [], filled)
+            target.write(self._encoded(content))
         else:
             quoted = self._collector.options.quotes != "keep" and all(
                 one.code != "quotes_kept" for one in self.warnings
             )
-            content = fill_text(
-                b"".join(text.blocks(self._upload.file)).decode(), source.delimiter or ",", quoted, filled
-            )
-            mark = next((mark for mark in _MARKS if text.first_block(self._file).startswith(mark)), b"")
-            target.write(mark + content.encode(_CODECS.get(mark) or self._upload.encoding or "utf-8"))
+            target.write(self._encoded(fill_text(self._text(), source.delimiter or ",", quoted, filled)))
         return filled
+
+    def _text(self) -> str:
+        return b"".join(text.blocks(self._upload.file)).decode()
+
+    def _encoded(self, content: str) -> bytes:
+        mark = next((mark for mark in _MARKS if text.first_block(self._file).startswith(mark)), b"")
+        return mark + content.encode(_CODECS.get(mark) or self._upload.encoding or "utf-8")
 
 
 @contextmanager
 def open_sheet(file: BinaryIO, options: ImportOptions, ending: str, max_bytes: int) -> Iterator[Sheet]:
     with Collector(options) as collector, open_upload(file, collector, max_bytes) as upload:
         yield Sheet(file, upload, collector, ending)
+
+
+def _kept(spelling: Spelling, cells: Cells) -> pa.Array:
+    """An `NA` among words that is not filled stays."""
+    return cells.texts if spelling.type == pa.string() and spelling.kind != "date" else spelling.read(cells)
 
 
 def _convert(table: EntityTable, filled: list[Filling], format_: str, target: BinaryIO) -> None:
@@ -90,7 +108,7 @@ def _convert(table: EntityTable, filled: list[Filling], format_: str, target: Bi
             yield [
                 [by_cell.get((number, column.place), value) for number, value in zip(numbers, values, strict=True)]
                 for column in table.columns
-                for values in [column.spelling.read(rows.cells(column.place)).to_pylist()]
+                for values in [_kept(column.spelling, rows.cells(column.place)).to_pylist()]
             ]
 
     if format_ == "xlsx":

@@ -61,10 +61,7 @@ def _fill(sheet: Any, filling: Filling) -> bool:
         return False
     if cell.number_format == "General":
         cell.number_format = sheet.cell(style.line, filling.place + 1).number_format
-    value = filling.value if style.typed else filling.text
-    if style.typed and re.fullmatch(r"[1-9]\d*", str(value)):  # a code, in a column that the sheet keeps as numbers
-        value = int(value)
-    marks.put(cell, value, style.is_date and style.typed)
+    marks.put(cell, filling.held, style.is_date and style.typed)
     marks.mark(cell, filling.prediction)
     return True
 
