@@ -58,8 +58,11 @@ class Knowledge:
     @cached_property
     def is_bilinear(self) -> bool:
         """Whether every score is a query times a candidate's matrix, so that several signals can share one product."""
-        reverses = self.embedding.reverses
-        return reverses is not None and not self.embedding.distance and bool(reverses.any(axis=(1, 2, 3)).all())
+        return self.embedding.reverses is not None and not self.embedding.distance
+
+    @cached_property
+    def has_every_reverse(self) -> bool:
+        return self.embedding.reverses is not None and bool(self.embedding.reverses.any(axis=(1, 2, 3)).all())
 
     @cached_property
     def link_matrices(self) -> Floats:

@@ -95,7 +95,7 @@ class Questions:
 def matrices(asked: Questions) -> Values:
     """MRE's own score."""
     known, embedding = asked.known, asked.known.embedding
-    if not known.is_bilinear:
+    if not (known.is_bilinear and known.has_every_reverse):
         return Values(dense=embedding.scores(asked.anchors, asked.links))
     queries = flat(multiply(known.link_matrices[asked.links], embedding.entities[asked.anchors]))
     return Values(

@@ -143,7 +143,10 @@ def test_there_are_no_trees_where_hardly_a_list_holds_its_answer():
 def test_a_classifier_gives_the_same_chances_by_anchor_and_by_answer(monkeypatch):
     monkeypatch.setattr("relatrix_models.rules.classifiers._LOGITS_AT_ONCE", 50)
     classifier, features = knowledge(GRAPH).classifiers[0], Features.of(GRAPH, inherited=True)
-    inputs, chances = features.vectors[:, features.columns(classifier.features)], LogChances(classifier, GRAPH, features)
+    inputs, chances = (
+        features.vectors[:, features.columns(classifier.features)],
+        LogChances(classifier, GRAPH, features),
+    )
     table = log_softmax(inputs @ classifier.weights[:-1] + classifier.weights[-1], axis=1)
     np.testing.assert_allclose([chances.of_anchor(row) for row in range(GRAPH.entities)], table, atol=1e-6)
     np.testing.assert_allclose([chances.of_answer(column) for column in range(table.shape[1])], table.T, atol=1e-6)

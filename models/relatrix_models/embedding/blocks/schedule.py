@@ -100,7 +100,8 @@ def estimate_bytes(graph: Graph, options: TrainOptions) -> int:
         raise Unsupported("restarts applies only to the dense form. Leave it out, or set form to 'dense'.")
     recipe = _recipes(graph, options)[0]
     weights = (graph.entities + graph.links + 2 * recipe.batch_size) * recipe.width
-    weights *= 1 if options.blocks else _USUAL_MEMBERS if recipe.width < _WIDTHS[1] else _MOST_MEMBERS // 2
+    room = (2 if options.max_seconds else 1) * _MOST_WEIGHTS // weights
+    weights *= 1 if options.blocks else min(max(room, _USUAL_MEMBERS), _MOST_MEMBERS)
     mining = min(_BYTES_FOR_MINING, 20 * _BYTES_A_FACT * len(graph.facts)) * options.rules
     return _PROCESS_BYTES + 4 * _COPIES_OF_WEIGHTS * weights + max(_BYTES_A_FACT * len(graph.facts), mining)
 
