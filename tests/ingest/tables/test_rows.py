@@ -20,8 +20,8 @@ def indexed(*numbers, heading="", table=CITIES):
     ],
 )
 def test_what_is_under_a_table_is_no_row(read, footer, warnings):
-    result = read(CITIES + footer)
-    assert (result.values, set(result.warnings)) == (read(CITIES).values, warnings)
+    for result in (read(CITIES + footer), read(CITIES + footer.rstrip())):
+        assert (result.values, set(result.warnings)) == (read(CITIES).values, warnings)
 
 
 @pytest.mark.parametrize("row", ["Total Recall,S,105,3", "Max,N,40,3.5", ",N,105,10.5", ",,105,", "Bern,,,"])

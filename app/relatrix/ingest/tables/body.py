@@ -53,11 +53,12 @@ class Body:
             columns = [self._cells(batch, place) for place in range(self._width)]
             wanted = self._data_rows(batch, columns)
             if wanted.true_count:
-                if last:
-                    self._add(last, spool)
                 columns = [cells.where(wanted) for cells in columns]
-                end = wanted.true_count if self._header.exported else footer.start(columns)
-                last = [cells.part(slice(end, None)) for cells in columns] if end < wanted.true_count else []
+                if last:  # a footer may lie across two batches
+                    columns = [held.followed_by(cells) for held, cells in zip(last, columns, strict=True)]
+                size = len(columns[0].lines)
+                end = size if self._header.exported else footer.start(columns)
+                last = [cells.part(slice(end, None)) for cells in columns] if end < size else []
                 self._add([cells.part(slice(end)) for cells in columns], spool)
         self._end(last, spool)
         return spool

@@ -25,7 +25,7 @@ def start(columns: list[Cells]) -> int:
     rows = list(zip(*(cells.texts[-_MOST_ROWS:].to_pylist() for cells in columns), strict=True))
     for place, row in enumerate(rows, size - len(rows)):
         word = next(filter(None, row))
-        unnamed = place == size - 1 and not row[0] and any(other[0] for other in rows)
+        unnamed = not row[0] and (size == 1 or any(other[0] for other in rows))
         if unnamed or _WITH_TOTAL.search(word) or _SUMMARY.fullmatch(word) or NOTE.match(word):
             return place
     return size

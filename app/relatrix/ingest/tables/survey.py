@@ -40,6 +40,11 @@ class Cells(NamedTuple):
     def part(self, rows: slice) -> "Cells":
         return Cells(self.lines[rows], self.texts[rows], None if self.typed is None else self.typed[rows])
 
+    def followed_by(self, more: "Cells") -> "Cells":
+        typed = [pa.repeat(False, len(one.lines)) if one.typed is None else one.typed for one in (self, more)]
+        texts = pa.concat_arrays([self.texts, more.texts])
+        return Cells(np.concatenate([self.lines, more.lines]), texts, pa.concat_arrays(typed))
+
     def first(self, wanted: pa.Array) -> Cell | None:
         place = pc.index(wanted, True).as_py()
         return None if place < 0 else Cell(int(self.lines[place]), self.texts[place].as_py())
