@@ -29,9 +29,12 @@ def measure(
     def ranked(trial: Trial) -> Doubles:
         others = Ranker(trial.ranker.known).scores, frequency_baseline(trial.ranker.graph)
         rivals = [ranks(score, trial.held_out, graph.answers, graph=graph) for score in others]
-        return np.array([*as_questions(trial.held_out)[:2], *probe(graph, trial), *rivals])
+        asked = as_questions(trial.held_out)[:2]
+        return np.array([*asked, trial.ranker.graph.answers.count(*asked), *probe(graph, trial), *rivals])
 
-    anchors, links, found, margins, plain, baseline = np.hstack([np.empty((6, 0)), *in_parallel(ranked, trials)])
+    anchors, links, stored, found, margins, plain, baseline = np.hstack(
+        [np.empty((7, 0)), *in_parallel(ranked, trials)]
+    )
     counted = np.isin(links // 2, targets) if len(targets) else links >= 0
     size, questions = np.array([graph.entities, len(graph.facts)]), np.column_stack([anchors, links]).astype(np.int64)
     outcomes = np.array([found[counted], margins[counted]], np.float32)
@@ -45,8 +48,8 @@ def measure(
     metrics["gaps"] = [
         {"relation": name(gap.link), "side": "subject" if gap.link & 1 else "object", "missing": gap.missing}
         | {"grouped_by": ["^" * (link & 1) + name(link) for link in gap.path]}
-        | summary(found[links == gap.link], ways=1)
-        | {"baseline": summary(baseline[links == gap.link], ways=1)}
+        | summary(found[(links == gap.link) & (stored == 0)], ways=1)
+        | {"baseline": summary(baseline[(links == gap.link) & (stored == 0)], ways=1)}
         for gap in gaps
     ]
     return metrics, _doubts(metrics, 1 / found[counted] - 1 / baseline[counted]) if len(graph.facts) else [], lineage

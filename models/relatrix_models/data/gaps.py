@@ -19,6 +19,8 @@ class Gap:
     link: int
     missing: int  # how many entities lack it
     path: tuple[int, ...]  # the links to the neighbour whose whole group lacks it together; empty if each does alone
+    # Of a link with many answers, single ones may be missing as well, and those who have none may need none.
+    sole: bool = True  # whether these are taken for all that the link is missing
 
 
 def find_gaps(graph: Graph, targets: Collection[int]) -> list[Gap]:
@@ -35,8 +37,9 @@ def find_gaps(graph: Graph, targets: Collection[int]) -> list[Gap]:
         has[anchors[links == link]] = True
         lacks = profile.population(link) & ~has
         # Where a link has many answers, some entities have none by chance. They are gaps only if far too many do.
-        if lacks.any() and (singles[link] >= _NEARLY_ALL * has.sum() or lacks.sum() > 3 * singles[link]):
-            gaps.append(Gap(link, int(lacks.sum()), _grouping(graph, link, has, lacks)))
+        to_one = singles[link] >= _NEARLY_ALL * has.sum()
+        if lacks.any() and (to_one or lacks.sum() > 3 * singles[link]):
+            gaps.append(Gap(link, int(lacks.sum()), _grouping(graph, link, has, lacks), bool(to_one or not least)))
     return sorted(gaps, key=lambda gap: -gap.missing)
 
 

@@ -9,6 +9,7 @@ from relatrix_models.data.gaps import Gap, groups_by
 from relatrix_models.data.graph import Graph, Ids, Mask, Triples, no_triples
 
 _GAP_SHARE = 0.2  # of the facts of a relation with gaps, or of a target, in each fold
+_WHOLE_SHARE = 0.3  # of the groups of a gap that is not the sole one; the others lose single facts
 _WATCHED_SHARE, _MOST_WATCHED = 0.2, 600
 
 
@@ -29,12 +30,14 @@ def split(
     facts = graph.ordinary
     owners = 2 * graph.entities * graph.links + np.arange(len(facts))
     for gap in gaps[::-1]:
-        own = facts[:, 1] == gap.link >> 1
-        owners[own] = groups_by(graph, gap.path)[facts[own, 2 * (gap.link & 1)]] * graph.links + gap.link
+        own = np.flatnonzero(facts[:, 1] == gap.link >> 1)
+        groups = groups_by(graph, gap.path)[facts[own, 2 * (gap.link & 1)]]
+        whole = gap.sole | (rng.random(2 * graph.entities) < _WHOLE_SHARE)[groups]
+        owners[own[whole]] = groups[whole] * graph.links + gap.link
     _, groups = np.unique(owners, return_inverse=True)
     groups = rng.permutation(groups.max(initial=0) + 1)[groups]
 
-    wanted = np.isin(facts[:, 1], [*(gap.link >> 1 for gap in gaps), *targets])
+    wanted = np.isin(facts[:, 1], [*(gap.link >> 1 for gap in gaps if gap.sole), *targets])
     shares = np.full(len(facts), each / max(len(facts), 1))
     shares[wanted] = np.minimum(shares[wanted] + each / max(wanted.sum(), 1), min(_GAP_SHARE, 1 / max(folds, 1)))
     turns = groups / (groups.max(initial=0) + 1) / np.maximum(shares, 1e-12)  # a group's fold, and its place there

@@ -20,7 +20,7 @@ from relatrix_models.threads import in_parallel
 _PRIOR = {"matrices": 1.0, "faint_paths": 0.5, "classifier": 0.5, "openness": 0.3, "right_type": 1.0}
 # Where a link goes missing in groups, its held-out facts are a few dozen cases. They can bear out its classifier, which
 # learned from all the groups, but weights fitted freely on them ranked worse than it does alone.
-_FOR_GROUPS, _GROUPS_PULL = {"classifier": 0.8, "strong_paths": 0.2, "openness": 0.3, "right_type": 1.0}, 400.0
+_FOR_GROUPS, _GROUPS_PULL = {"classifier": 1.0, "openness": 0.3, "right_type": 1.0}, 3000.0
 # A stored answer is part of the mean in like_answers, so a negative weight would sink it.
 _LEAST = {"matrices": 0.05, "like_answers": 0.0, "right_type": 0.5}
 

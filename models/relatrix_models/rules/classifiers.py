@@ -16,7 +16,7 @@ from relatrix_models.data.graph import Doubles, Floats, Graph, Ids
 
 _MOST_ANSWERS, _MOST_ANCHORS, _MOST_WEIGHTS = 400, 20_000, 1 << 19
 _LOGITS_AT_ONCE = 1 << 21
-_RIDGE, _ITERATIONS = 0.3, 40
+_RIDGE, _ITERATIONS = 0.2, 40
 _SECONDS_A_PRODUCT = 3e-9 * _ITERATIONS
 
 
@@ -32,7 +32,7 @@ def fit_classifiers(graph: Graph, features: Features, gaps: Sequence[Gap], secon
     """For the links with gaps and then, in a graph with attributes, for others, as far as the time goes."""
     index, found = graph.neighbours, {}
     counts = np.bincount(index.questions[1], minlength=graph.links)
-    paths = {gap.link: np.array(gap.path, dtype=np.int64) for gap in gaps}
+    paths = {gap.link: np.array(gap.path * gap.sole, dtype=np.int64) for gap in gaps}
     others = np.argsort(-counts, kind="stable").tolist() if len(graph.descriptors) else []
     for link in dict.fromkeys([*paths, *others]):
         if not 2 <= counts[link ^ 1] <= min(_MOST_ANSWERS, counts[link] / 2):
@@ -68,7 +68,7 @@ def _fit(graph: Graph, features: Features, link: int, anchors: Ids, path: Ids) -
     used = np.sort(np.argsort(-merits, kind="stable")[: min(np.count_nonzero(merits), _MOST_WEIGHTS // len(answers))])
     inputs = sparse.hstack([vectors[cases][:, used], np.ones((len(cases), 1), dtype=np.float32)], format="csr")
     wanted = np.zeros((len(cases), len(answers)), dtype=np.float32)
-    np.add.at(wanted, (members[rows], columns), sizes[members[rows]] ** -0.5)  # a group's members say much the same
+    np.add.at(wanted, (members[rows], columns), 1 / sizes[members[rows]])
     totals, transposed = wanted.sum(axis=1, keepdims=True), inputs.T.tocsr()
     scales = (1 / np.sqrt(0.05 * (transposed @ totals) + _RIDGE)).astype(np.float32)  # only to speed the search
 
