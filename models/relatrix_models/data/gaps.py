@@ -39,7 +39,9 @@ def find_gaps(graph: Graph, targets: Collection[int]) -> list[Gap]:
         # Where a link has many answers, some entities have none by chance. They are gaps only if far too many do.
         to_one = singles[link] >= _NEARLY_ALL * has.sum()
         if lacks.any() and (to_one or lacks.sum() > 3 * singles[link]):
-            gaps.append(Gap(link, int(lacks.sum()), _grouping(graph, link, has, lacks), bool(to_one or not least)))
+            gaps.append(
+                Gap(link, int(lacks.sum()), _grouping(graph, link, has, lacks), bool(to_one) or link >> 1 in targets)
+            )
     return sorted(gaps, key=lambda gap: -gap.missing)
 
 

@@ -37,10 +37,8 @@ class Reranker:
 
     def with_weight(self, signal: str, weight: float, links: Mask) -> "Reranker":
         """A signal that it lacks comes last, and counts for no other link."""
-        signals, weights = (
-            self.signals or ("matrices",),
-            self.weights if self.signals else np.ones((len(links), 1), np.float32),
-        )
+        signals: tuple[str, ...] = self.signals or ("matrices",)
+        weights = self.weights if self.signals else np.ones((len(links), 1), np.float32)
         if signal not in signals:
             signals, weights = (*signals, signal), np.pad(weights, [(0, 0), (0, 1)])
         weights = weights.astype(np.float32)

@@ -27,7 +27,7 @@ def a_fifth_of(groups):
 @pytest.mark.parametrize(("groups", "path"), [(BOOKS, ()), (SHELVES, (2 * SHELF,)), (ROOMS, (2 * SHELF, 2 * ROOM))])
 def test_what_is_held_out_has_the_shape_of_what_is_missing(groups, path, relation):
     graph = library(a_fifth_of(groups), relation)
-    (gap,) = find_gaps(graph, [])
+    (gap,) = find_gaps(graph, [TAG])
     assert (gap.link, gap.missing, gap.path) == (2 * relation, 240, path)
     folds = split(graph, [gap], [], 3, 400, RNG)
     for fold in folds:
@@ -37,6 +37,13 @@ def test_what_is_held_out_has_the_shape_of_what_is_missing(groups, path, relatio
         assert np.isin(groups[kept], groups[out]).sum() < 0.05 * len(out)
         assert len(fold.graph.facts) + len(fold.watched) + len(fold.held_out) == len(graph.facts)
     assert not among(folds[0].held_out, folds[1].held_out).any()
+
+
+def test_a_link_with_many_answers_loses_single_ones_too_unless_it_is_a_target():
+    graph = library(a_fifth_of(BOOKS), TAG)
+    (fold,) = split(graph, find_gaps(graph, []), [], 1, 800, RNG)
+    out, kept = (facts[facts[:, 1] == TAG, 0] for facts in (fold.held_out, fold.graph.facts))
+    assert 0.5 < np.isin(out, kept).mean() < 0.9
 
 
 def test_a_complete_graph_has_no_gaps_and_a_mostly_absent_link_has_them_only_as_a_target():
