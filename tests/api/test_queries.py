@@ -11,7 +11,7 @@ def test_stored_answers_work_before_any_training(http, graph):
     post_facts(http, graph, [("a", "r", "c"), ("a", "r", "b"), ("b", "s", "d")])
     reply = ask(http, graph, subject="a", relation="r")
     assert reply["answers"] == [
-        {"name": name, "rank": rank, "score": None, "probability": 1, "known": True}
+        {"name": name, "rank": rank, "score": None, "probability": 1, "known": True, "label": None}
         for rank, name in enumerate("bc", 1)
     ]
     assert (reply["model_version"], reply["warnings"][0]["code"]) == (None, "not_in_model")

@@ -61,9 +61,12 @@ class Fact(Triple):
 
 class Written(Reply):
     added: int = Field(description="New statements, and stored ones whose `holds` changed.")
-    changed: int = Field(default=0, description="Those of `added` that were turned from false to true or back.")
     existing: int = Field(description="Statements that were stored already, or repeated in the request.")
     revision: int
+
+
+class Stored(Written):
+    changed: int = Field(default=0, description="Those of `added` that were turned from false to true or back.")
 
 
 class Deleted(Reply):

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from relatrix.schemas import limits
 from relatrix.schemas.common import Notice, Parameters, Problem, Reply
 from relatrix.schemas.entities import AttributeKind
-from relatrix.schemas.facts import Fact, Written
+from relatrix.schemas.facts import Fact, Stored
 from relatrix.schemas.names import Name
 
 ExportFormat = Literal["csv", "tsv", "jsonl", "nt", "xlsx", "parquet"]
@@ -142,5 +142,5 @@ class Reading(Reply):
     preview: list[Fact] = Field(default=[], description="The first facts in the file.")
 
 
-class Imported(Reading, Written):
+class Imported(Reading, Stored):
     dry_run: bool

@@ -8,7 +8,17 @@ from sqlalchemy import Connection
 from relatrix.engine.lookup import Lookup
 from relatrix.ingest.collector import Column, Described
 from relatrix.schemas.common import Page, Refusal
-from relatrix.schemas.facts import Declaration, Declared, Deleted, Fact, FactFilter, NewFact, WriteFacts, Written
+from relatrix.schemas.facts import (
+    Declaration,
+    Declared,
+    Deleted,
+    Fact,
+    FactFilter,
+    NewFact,
+    Stored,
+    WriteFacts,
+    Written,
+)
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.store import declarations, facts, graphs, names, revisions
@@ -31,7 +41,7 @@ def write(service: Service, graph: str, request: WriteFacts) -> Written:
     flat = [distinct.setdefault(name, len(distinct)) for statement in truths for name in statement]
     rows = np.column_stack([np.reshape(flat, (-1, 3)), list(truths.values())]).astype(np.int32)
     written = store(service, graph, list(distinct), [rows])
-    return written.model_copy(update={"existing": len(request.facts) - written.added})
+    return Written(added=written.added, existing=len(request.facts) - written.added, revision=written.revision)
 
 
 def declare(service: Service, graph: str, relations: Sequence[Declaration]) -> Declared:
@@ -49,8 +59,8 @@ def store(
     *,
     entities: Iterable[Described] = (),
     dry_run: bool = False,
-    before_commit: Callable[[Connection, Written], None] | None = None,
-) -> Written:
+    before_commit: Callable[[Connection, Stored], None] | None = None,
+) -> Stored:
     """Store entities, and rows whose numbers are positions in ``distinct``, creating the graph if need be."""
     unused = list({one.name for one in declared}.difference(distinct)) if declared else []
     with service.database.writing() as connection:
@@ -70,7 +80,7 @@ def store(
             connection.rollback()
         elif added or redeclared or described:
             revision = revisions.advance(connection, row, np.concatenate(logged) if logged else None)
-        outcome = Written(added=added, changed=changed, existing=total - added, revision=revision)
+        outcome = Stored(added=added, changed=changed, existing=total - added, revision=revision)
         if before_commit:
             before_commit(connection, outcome)
     return outcome

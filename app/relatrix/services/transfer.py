@@ -14,7 +14,7 @@ from relatrix.ingest.export import write_facts, write_records
 from relatrix.ingest.reader import read_facts
 from relatrix.schemas.common import Notice
 from relatrix.schemas.entities import AttributeKind
-from relatrix.schemas.facts import Written
+from relatrix.schemas.facts import Stored
 from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
 from relatrix.services import dump, facts, loading
 from relatrix.services.context import Service
@@ -46,7 +46,7 @@ def import_file(
         reading.warnings += case_twins(_stored_twins(service, graph, parsed.names), "differ from stored ones")
         reading.warnings += _retyped(service, graph, parsed.first_types)
 
-        def reply(written: Written) -> Imported:
+        def reply(written: Stored) -> Imported:
             detail = f"The file turns stored statements from false to true or back. ({written.changed:,} in all.)"
             warnings = [Notice(code="changed", detail=detail)] * bool(written.changed) + reading.warnings
             imported = Imported(**dict(written), **dict(reading), dry_run=options.dry_run)
@@ -59,14 +59,14 @@ def import_file(
                 done += len(chunk.names)
                 report(0.5 + 0.5 * done / max(done, reading.entities), "storing")
 
-        def before_commit(connection: Connection, written: Written) -> None:
+        def before_commit(connection: Connection, written: Stored) -> None:
             if finish and not options.dry_run:
                 finish(connection, reply(written))
 
         report(0.5, "storing")
         if parsed.is_empty:  # storing would create the graph
             at = graphs.head(service.database, graph)
-            written = Written(added=0, existing=0, revision=at.revision if at else 0)
+            written = Stored(added=0, existing=0, revision=at.revision if at else 0)
         else:
             written = facts.store(
                 service,
