@@ -22,7 +22,9 @@ QUICK = {"epochs": 150, "restarts": 2}
 
 def folds_of(graph):
     parts = np.array_split(np.random.default_rng(0).permutation(graph.ordinary), 8 if len(graph.ordinary) > 23 else 1)
-    return [Fold(graph.without(part), part[::2], part[1::2]) for part in parts if len(parts) > 1]
+    return [
+        Fold(graph.without(part), part[::2], part[1::2], np.arange(len(part) // 2)) for part in parts if len(parts) > 1
+    ]
 
 
 def fit(graph, control=None, **options):
