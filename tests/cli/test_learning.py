@@ -18,8 +18,8 @@ def training(relatrix):
 
 def test_progress_goes_to_standard_error(relatrix, training):
     assert "Made model 1" in training.stdout
-    assert "%" in training.stderr
-    assert "%" not in training.stdout
+    assert "━" in training.stderr
+    assert "━" not in training.stdout
     model = relatrix("models", GRAPH, 1, "--json")
     assert (model["seed"], model["options"]["epochs"]) == (3, 150)
     assert re.search(r"options\.epochs +150", relatrix("models", GRAPH, 1).stdout)

@@ -111,8 +111,8 @@ def test_a_bad_row_carries_its_line(graph):
 
 
 def test_an_ending_that_export_cannot_write_is_refused(graph, tmp_path):
-    with pytest.raises(RelatrixError, match=r"Cannot export as \.xlsx"):
-        graph.export(tmp_path / "facts.xlsx")
+    with pytest.raises(RelatrixError, match=r"Cannot export as \.docx"):
+        graph.export(tmp_path / "facts.docx")
 
 
 def test_settings_declarations_and_deletion(api, graph):

@@ -42,7 +42,9 @@ def find_gaps(graph: Graph, targets: Collection[int]) -> list[Gap]:
             gaps.append(
                 Gap(link, int(lacks.sum()), _grouping(graph, link, has, lacks), bool(to_one) or link >> 1 in targets)
             )
-    return sorted(gaps, key=lambda gap: -gap.missing)
+    # Where subjects lack their answers, a rare answer may lose all its subjects. That is no second gap.
+    largest = {gap.link >> 1: gap for gap in sorted(gaps, key=lambda gap: gap.missing)}
+    return sorted(largest.values(), key=lambda gap: -gap.missing)
 
 
 def groups_by(graph: Graph, path: Iterable[int]) -> Ids:
