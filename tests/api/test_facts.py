@@ -60,7 +60,9 @@ def test_deleting_counts_only_what_was_there(http, graph):
     unwanted = {"facts": as_facts([("a", "r", "b"), ("a", "r", "b"), ("b", "r", "a"), ("no", "such", "thing")])}
     assert ok(http.post(f"/v1/graphs/{graph}/facts/delete", json=unwanted)) == {"deleted": 1, "revision": 2}
     assert ok(http.post(f"/v1/graphs/{graph}/facts/delete", json=unwanted)) == {"deleted": 0, "revision": 2}
-    assert ok(http.get(f"/v1/graphs/{graph}/entities"))["items"] == [{"name": n, "facts": 1} for n in "ac"]
+    assert ok(http.get(f"/v1/graphs/{graph}/entities"))["items"] == [
+        {"name": n, "facts": 1, "label": None, "type": None} for n in "ac"
+    ]
 
 
 def test_pages_repeat_and_skip_nothing(http, graph):

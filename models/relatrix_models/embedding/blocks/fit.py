@@ -79,9 +79,9 @@ class _Run:
             done = max(float(np.interp(at.step, [0, total], span)), min(at.seconds / self._seconds, span[1]))
             mrr = at.curve[-1].get("validation_mrr") if at.curve else None
             self._control.report(Progress(done, "training", math.ceil(epoch), loss, mrr))
+            self._control.checkpoint(partial(self._state, members))
             if late:
                 break
-            self._control.checkpoint(partial(self._state, members))
         at.stage, at.step, at.epochs = at.stage + 1, 0, before + at.step / batches[0].per_epoch
 
     def _state(self, members: list[Member]) -> Tensors:
