@@ -1,4 +1,4 @@
-"""Distinct single queries on CoDEx-S beside /livez, and their latency while a job trains beside its idle value."""
+"""Distinct single queries beside /livez, and their latency while a job trains beside its idle value."""
 
 import argparse
 import random
@@ -7,16 +7,19 @@ import socket
 import statistics
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from urllib.parse import urlencode
 
 import httpx
 
 from benchmarks.harness import post_facts, run_job, server, split
 from tests.support.calls import ok, under_way
+from tests.support.processes import postgresql_database
 
 CONNECTIONS, ROUNDS, REQUESTS = 4, 3, 2_000
 PAUSE_SECONDS = 0.003  # between the requests whose latency is measured, so that the job has the cores meanwhile
-WARM_UP_SECONDS = 4  # a model's first question starts the indexing of its rules
+WARM_UP_SECONDS = 10  # a small model's first question starts the preparing of its answers
+LEAST_SHARE = 0.3  # of the rate of /livez, on CoDEx-S and SQLite
 _LENGTH = re.compile(rb"content-length: (\d+)")
 
 
@@ -47,8 +50,8 @@ def exchange(port: int, paths: Sequence[str], connections: int, pause: float = 0
     return seconds
 
 
-def measure(http: httpx.Client, graph: str) -> None:
-    facts, port = split("codex-s", "train"), http.base_url.port
+def measure(http: httpx.Client, graph: str) -> float:
+    facts, port = split(graph, "train"), http.base_url.port
     questions = {urlencode({"subject": subject, "relation": relation}) for subject, relation, _ in facts}
     questions |= {urlencode({"relation": relation, "object": target}) for _, relation, target in facts}
     paths = [f"/v1/graphs/{graph}/query?{question}" for question in random.Random(0).sample(sorted(questions), 11_000)]
@@ -61,7 +64,7 @@ def measure(http: httpx.Client, graph: str) -> None:
         for part in parts[:ROUNDS]
     ]
     livez, queries = map(statistics.median, zip(*rates, strict=True))
-    print(f"/livez {livez:,.0f}/s, distinct queries {queries:,.0f}/s: {queries / livez:.2f} (at least 0.25)")
+    print(f"/livez {livez:,.0f}/s, distinct queries {queries:,.0f}/s: {queries / livez:.2f}")
 
     def p99(part: Sequence[str]) -> float:
         return 1000 * statistics.quantiles(exchange(port, part, 1, PAUSE_SECONDS), n=100)[-1]
@@ -71,14 +74,23 @@ def measure(http: httpx.Client, graph: str) -> None:
     busy = p99(parts[ROUNDS + 1])
     assert ok(http.post(f"/v1/jobs/{job['id']}/cancel"))["status"] == "cancelled", "the job ended too soon"
     print(f"p99 idle {idle:.2f} ms, while training {busy:.2f} ms: {busy / idle:.1f} (at most 5)")
+    return queries / livez
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    with server() as running:
-        post_facts(running.http, "codex-s", split("codex-s", "train"))
-        run_job(running.http, "/v1/graphs/codex-s/train")
-        measure(running.http, "codex-s")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("graph", nargs="?", default="codex-s")
+    parser.add_argument("--postgresql", action="store_true")
+    parser.add_argument(
+        "--max-seconds", type=float, help="for the training; too few give a model that is cheaper to ask"
+    )
+    arguments = parser.parse_args()
+    with postgresql_database() if arguments.postgresql else nullcontext() as url, server(database_url=url) as running:
+        post_facts(running.http, arguments.graph, split(arguments.graph, "train"))
+        run_job(running.http, f"/v1/graphs/{arguments.graph}/train", {"max_seconds": arguments.max_seconds})
+        share = measure(running.http, arguments.graph)
+    if (arguments.graph, arguments.postgresql) == ("codex-s", False) and share < LEAST_SHARE:
+        raise SystemExit(f"Under {LEAST_SHARE} of the rate of /livez.")
 
 
 if __name__ == "__main__":
