@@ -14,6 +14,7 @@ Bins = Mapping[str, list[float]]  # for each number or date: the edges that part
 
 # Keys are negative, which sets them apart from those of links. A type's is above FIRST_TYPE.
 FIRST_TYPE = -(1 << 32)
+_FEW_LEVELS = 100
 _WORD, _MOST_WORDS = re.compile(r"\w\w+"), 24
 
 
@@ -43,7 +44,7 @@ def _describe(column: Column, bins: Bins) -> Iterator[tuple[Ids, Ids]]:
     # Without its table's name, so that a customer's city can be the same value as a shop's.
     name, levels = column.name.rpartition(".")[2].casefold(), column.values.astype(np.int64)
     yield column.entities, _keys(name, column.levels)[levels]
-    if column.kind == "text":
+    if column.kind == "text" or len(column.levels) > _FEW_LEVELS:  # such as composers, who write in changing teams
         words = [list(dict.fromkeys(_WORD.findall(text[:1000].casefold())))[:_MOST_WORDS] for text in column.levels]
         sizes = np.array([len(some) for some in words], dtype=np.int64)
         rows, places = spans((sizes.cumsum() - sizes)[levels], sizes[levels])
