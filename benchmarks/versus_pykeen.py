@@ -81,7 +81,7 @@ def plot(curves: dict[str, dict[str, Curve]], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graph", action="append", choices=TUNED, help="the default is both")
-    parser.add_argument("--plot", type=Path, default=Path("docs/images/versus-pykeen.png"))
+    parser.add_argument("--plot", type=Path, default=Path("versus-pykeen.png"))
     arguments = parser.parse_args()
     curves = {}
     with service() as http:
