@@ -22,22 +22,22 @@ def codes(result):
     return [warning["code"] for warning in result["warnings"]]
 
 
-def shop(rng):
+def shop(rng, albums=240, tracks=6):
     """Tracks on albums by artists. An album has one genre, which is its artist's three times in four."""
     facts, genres = [], {}
-    for album in range(240):
+    for album in range(albums):
         artist = album // 4
         facts.append((f"album {album}", "by", f"artist {artist}"))
         genre = f"genre {artist % 6 if rng.random() < 0.75 else rng.randrange(6)}"
-        for track in (f"track {album}.{number}" for number in range(6)):
+        for track in (f"track {album}.{number}" for number in range(tracks)):
             facts.append((track, "on", f"album {album}"))
             genres[track] = genre
     return facts, genres
 
 
 def test_gaps_that_come_in_groups_are_measured_and_filled_honestly(http, graph):
-    facts, genres = shop(rng := random.Random(0))
-    gone = {f"track {album}" for album in rng.sample(range(240), 48)}
+    facts, genres = shop(rng := random.Random(0), albums=720, tracks=2)  # an album is one case, so many are needed
+    gone = {f"track {album}" for album in rng.sample(range(720), 144)}
     hidden = {track: genre for track, genre in genres.items() if track.partition(".")[0] in gone}
     post_facts(http, graph, facts + [(track, "genre", genre) for track, genre in genres.items() if track not in hidden])
     result = train(http, graph, targets=["genre"])

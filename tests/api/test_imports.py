@@ -42,13 +42,13 @@ def test_a_second_import_changes_nothing(http, graph):
     assert (reply["added"], reply["existing"], reply["revision"]) == (0, 3, 1)
 
 
-def test_an_import_and_a_write_count_what_they_overturn(http, graph):
+def test_an_import_counts_what_it_overturns(http, graph):
     post_facts(http, graph, [("José", "knows", "007"), ("José", "knows", "7"), ("a", "r", "b")], holds=False)
     for dry_run in (True, False):
         reply = ok(send(http, graph, CSV + "c;d;knows;\r\n", dry_run=dry_run))
         assert (reply["added"], reply["changed"], reply["warnings"][0]["code"]) == (2, 1, "changed")
     reply = ok(http.post(f"/v1/graphs/{graph}/facts", json={"facts": as_facts([("a", "r", "b"), ("a", "r", "c")])}))
-    assert (reply["added"], reply["changed"]) == (2, 1)
+    assert (reply["added"], "changed" in reply) == (2, False)
 
 
 def test_a_file_with_no_facts_makes_no_graph(http, graph):
