@@ -4,26 +4,14 @@ import tracemalloc
 import zipfile
 
 import odfdo
-import openpyxl
 import pytest
 import xlsxwriter
 import xlwt
 
+from tests.support.workbooks import workbook
+
 HEADER = ["subject", "relation", "object"]
 FACT = ["a", "knows", "b"]
-
-
-def workbook(edit=None, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    if edit:
-        edit(book)
-    book.save(file := io.BytesIO())
-    return file.getvalue()
 
 
 def rewritten(content, old, new):

@@ -1,7 +1,6 @@
 import io
 from types import SimpleNamespace
 
-import openpyxl
 import pytest
 
 from relatrix.ingest.reader import read_facts
@@ -40,20 +39,3 @@ def refused(read):
         return caught.value.problem
 
     return refused
-
-
-@pytest.fixture
-def workbook():
-    def workbook(change=None, **sheets):
-        book = openpyxl.Workbook()
-        book.remove(book.active)
-        for name, rows in sheets.items():
-            sheet = book.create_sheet(name)
-            for row in rows:
-                sheet.append(row)
-        if change:
-            change(book)
-        book.save(file := io.BytesIO())
-        return file.getvalue()
-
-    return workbook

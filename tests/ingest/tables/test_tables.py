@@ -7,6 +7,7 @@ import pytest
 
 from relatrix.ingest.reader import read_facts
 from relatrix.schemas.files import ImportOptions
+from tests.support.workbooks import workbook
 
 PEOPLE = "id,name,age,city,boss\n1,Ann,31,Oslo,\n2,Bo,45,Rome,1\n3,Cy,,Oslo,1\n"
 RECORDS = [
@@ -16,7 +17,7 @@ RECORDS = [
 ]
 
 
-def test_every_format_gives_the_same_entities(read, workbook):
+def test_every_format_gives_the_same_entities(read):
     pq.write_table(pa.Table.from_pylist(RECORDS), parquet := io.BytesIO())
     files = {
         "csv": PEOPLE,
@@ -113,7 +114,7 @@ def test_links_take_the_prefix_of_the_rows_that_they_name(read):
     assert "links=customer:o/" in orders.warnings["link_prefix"]
 
 
-def test_every_sheet_is_a_type(read, workbook):
+def test_every_sheet_is_a_type(read):
     book = workbook(
         Notes=[["Read me"]],
         Customers=[["id", "name", "size"], [1, "Ann", "large"], [2, "Bo", "small"]],

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.workbooks import workbook
+
 
 def column(*cells, name="v", delimiter="\t"):
     return "\n".join([f"id{delimiter}{name}", *(f"r{at}{delimiter}{cell}" for at, cell in enumerate(cells))])
@@ -167,7 +169,7 @@ def test_the_graphs_kinds_hold_for_more_rows(read, refused):
     assert refused(column("small", "large"), stored_kinds={"v": "number"}).line == 2
 
 
-def test_a_workbook_gives_its_values_and_its_codes_as_shown(read, workbook):
+def test_a_workbook_gives_its_values_and_its_codes_as_shown(read):
     def formats(book):
         book["a"]["B2"].number_format = "00000"
         book["a"]["C2"].number_format = '#,##0.0 "€"'
