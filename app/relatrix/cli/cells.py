@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from relatrix.cli import options, output
-from relatrix.cli.labels import trying_labels
+from relatrix.cli.labels import find_entity
 from relatrix.cli.running import connected
 from relatrix.client import DEFAULT_URL, Failure, RelatrixError
 from relatrix.schemas.cells import KnownCell, Prediction
@@ -26,7 +26,7 @@ def predict(
     """Predict one entity's value of an attribute, and show why."""
     with connected(url, key, as_json) as client:
         chosen = client.graph(graph)
-        name = trying_labels(chosen, [entity], lambda named: chosen.entity(named(entity))).name
+        name = find_entity(chosen, entity).name
         [reply] = chosen.predict([(name, attribute)], known=known, model_version=model_version)
         if isinstance(reply, Failure):
             raise RelatrixError(reply.error.code, reply.error.detail, reply.error.status, reply.error.suggestions)

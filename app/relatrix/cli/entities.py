@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from relatrix.cli import options, output
-from relatrix.cli.labels import trying_labels
+from relatrix.cli.labels import find_entity
 from relatrix.cli.running import connected
 from relatrix.client import DEFAULT_URL, RelatrixError
 from relatrix.schemas.entities import AttributeKind, EntityDetails
@@ -58,12 +58,12 @@ def entity(
         chosen = client.graph(graph)
         if written:
             try:
-                name = trying_labels(chosen, [name], lambda named: chosen.entity(named(name))).name
+                name = find_entity(chosen, name).name
             except RelatrixError as error:
                 if error.code not in ("unknown_name", "unknown_graph"):
                     raise
             chosen.add_entities([{"name": name, **written}])
-        found = trying_labels(chosen, [name], lambda named: chosen.entity(named(name)))
+        found = find_entity(chosen, name)
         if not delete:
             _show(found, as_json)
             return

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from relatrix.cli import output
 from relatrix.client import Graph, RelatrixError
+from relatrix.schemas.entities import EntityDetails
 
 R = TypeVar("R")
 
@@ -50,3 +51,8 @@ def _is_name(graph: Graph, text: str) -> bool:
             raise
         return any(relation.name == text for relation in graph.relations(search=text))
     return True
+
+
+def find_entity(graph: Graph, name: str) -> EntityDetails:
+    """By its name or its label."""
+    return trying_labels(graph, [name], lambda named: graph.entity(named(name)))
