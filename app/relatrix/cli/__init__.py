@@ -8,7 +8,20 @@ from typing import Annotated
 import typer
 
 from relatrix import __version__
-from relatrix.cli import cells, entities, facts, fill, importing, jobs, learning, models, questions, reproduce, server
+from relatrix.cli import (
+    cells,
+    decisions,
+    entities,
+    facts,
+    fill,
+    importing,
+    jobs,
+    learning,
+    models,
+    questions,
+    reproduce,
+    server,
+)
 
 app = typer.Typer(
     name="relatrix",
@@ -39,6 +52,7 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
     "With no service": {"fill": fill.fill},
     "Facts": {"import": importing.import_file, "export": facts.export, "graphs": facts.graphs},
     "Entities": {"entities": entities.entities, "entity": entities.entity, "attributes": entities.attributes},
+    "One thing under several names": {"decide": decisions.decide, "decisions": decisions.decisions},
     "Learning": {
         "train": learning.train,
         "extend": learning.extend,

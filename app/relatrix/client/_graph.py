@@ -9,6 +9,7 @@ from relatrix.client._errors import invalid, refused
 from relatrix.client._files import File, OnBytes
 from relatrix.client._inputs import (
     SLOTS,
+    DecisionLike,
     EntityLike,
     FactLike,
     ImportOptions,
@@ -16,6 +17,7 @@ from relatrix.client._inputs import (
     Query,
     Term,
     TrainOptions,
+    checked_decisions,
     checked_entities,
     checked_facts,
     fields,
@@ -38,6 +40,7 @@ from relatrix.schemas.entities import (
 from relatrix.schemas.facts import Declared, Deleted, Fact, GraphSummary, Kind, Relation, Written
 from relatrix.schemas.files import ExportFormat, Imported, Layout
 from relatrix.schemas.jobs import Discovery, Job, ModelVersion, Side
+from relatrix.schemas.matches import Decided, Decision
 from relatrix.schemas.questions import Answers, Equality, Explanation, Similar, Verdict
 
 
@@ -169,6 +172,17 @@ class Graph:
         """A kind that is None is inferred again."""
         body = {"attributes": [{"name": name, "kind": kind} for name, kind in kinds.items()]}
         return self._transport.call(AttributesDeclared, "POST", f"{self._path}/attributes", body)
+
+    # One thing under several names
+
+    def add_matches(self, pairs: Iterable[DecisionLike]) -> Decided:
+        """Store decisions `(left, right, same)`, where None withdraws one. The next search for duplicates obeys."""
+        parts = split(checked_decisions(pairs), limits.WRITE_PAIRS)
+        return _summed(self._transport.write(Decided, f"{self._path}/matches", "pairs", parts))
+
+    def matches(self, *, name: Name | None = None, same: bool | None = None) -> Iterator[Decision]:
+        """The stored decisions, oldest first."""
+        return self._transport.pages(Page[Decision], f"{self._path}/matches", name=name, same=same)
 
     # Jobs and models
 

@@ -14,6 +14,7 @@ from relatrix.schemas.common import invalid_request
 from relatrix.schemas.entities import Entity, NewEntity
 from relatrix.schemas.facts import NewFact, Statement, Triple
 from relatrix.schemas.jobs import Preset
+from relatrix.schemas.matches import Decision, NewDecision
 from relatrix.schemas.names import IDENTIFIER_PATTERN
 from relatrix.schemas.questions import Known
 
@@ -26,6 +27,8 @@ Name = str | int
 FactLike = Sequence[Name] | Mapping[str, Any] | Triple | Statement
 # (name, label, type, attributes), of which only the name is needed; or the same by field name.
 EntityLike = Sequence[Any] | Mapping[str, Any] | Entity
+# (left, right, same), or the same by field name.
+DecisionLike = Sequence[Any] | Mapping[str, Any] | Decision
 _DESCRIPTION = ("name", "label", "type", "attributes")
 
 
@@ -150,6 +153,13 @@ def checked_entities(entities: Iterable[EntityLike]) -> Iterator[dict[str, Any]]
         if isinstance(attributes := given.get("attributes"), Mapping):
             given["attributes"] = {name: _cell(value) for name, value in attributes.items()}
         yield _checked(NewEntity, given, "entities", position)
+
+
+def checked_decisions(pairs: Iterable[DecisionLike]) -> Iterator[dict[str, Any]]:
+    """As `checked_facts`."""
+    for position, pair in enumerate(pairs):
+        given = {name: _plain(value) for name, value in fields(pair, ("left", "right", "same")).items()}
+        yield _checked(NewDecision, given, "pairs", position)
 
 
 def _checked(schema: type[BaseModel], given: dict[str, Any], *place: str | int) -> dict[str, Any]:

@@ -43,6 +43,8 @@ graphs = Table(
     Column("settle_seconds", Double, nullable=False, default=5.0),
     Column("auto_extended_revision", BigInteger, nullable=False, default=0),
     Column("written_at", Double),
+    # Goes up with each merge, undo and override. While it is 0, nothing looks at the tables of merges.
+    Column("merge_clock", BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 
@@ -98,6 +100,40 @@ entity_blocks = Table(
     Column("revision", BigInteger, nullable=False),
     Column("cells", LargeBinary, nullable=False),
     Index("entity_blocks_by_revision", "graph_id", "revision"),
+)
+
+# People's decisions on whether two names are one thing, under the names that they gave. Later ones have higher numbers.
+matches = Table(
+    "matches",
+    metadata,
+    _owner(),
+    Column("left", Integer, primary_key=True),
+    Column("right", Integer, primary_key=True),
+    Column("same", Boolean, nullable=False),
+    Column("number", BigInteger, nullable=False),
+)
+
+# A merge moves nothing: facts and cells stay under the names that they were written with. Its id is the merge clock's.
+merges = Table(
+    "merges",
+    metadata,
+    _owner(),
+    Column("id", BigInteger, primary_key=True),
+    Column("keep", Integer, nullable=False),
+    Column("drop", Integer, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+# When, on the merge clock, a statement or a cell was written over what another name of the same thing says.
+# A cell is (entity, -1 - field, -1).
+overrides = Table(
+    "overrides",
+    metadata,
+    _owner(),
+    Column("subject", Integer, primary_key=True),
+    Column("relation", Integer, primary_key=True),
+    Column("object", Integer, primary_key=True),
+    Column("clock", BigInteger, nullable=False),
 )
 
 # The last few writes, so that a process can catch up without reading the whole graph again.
