@@ -1,0 +1,63 @@
+"""What a search for duplicates finds, and the pairs that it would like a person to decide."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from relatrix.schemas import limits
+from relatrix.schemas.common import Parameters, Reply
+from relatrix.schemas.entities import Value
+from relatrix.schemas.names import Name
+from relatrix.schemas.questions import FromModel
+
+
+class FieldEvidence(Reply):
+    field: str = Field(description="`label`, `name`, an attribute, a relation (`^r` backwards), or `a ~ b` for two.")
+    left: Value | None = Field(description="The left entity's value, or its links joined by commas. Cut if long.")
+    right: Value | None
+    agreement: Literal["same", "similar", "different", "missing"]
+    weight: float = Field(description="What it added to the pair's log-odds. Below 0 it speaks against the pair.")
+
+
+class DuplicatePair(Reply):
+    left: str = Field(description="With `between`, of the first type.")
+    right: str
+    left_label: str | None
+    right_label: str | None
+    probability: float
+    decided: bool | None = Field(description="What people's decisions say of the pair, directly or through others.")
+    evidence: list[FieldEvidence] = Field(description="The weightiest first.")
+
+
+class Duplicates(FromModel):
+    """The `result` of the job."""
+
+    kind: Literal["duplicates"] = "duplicates"
+    items: list[DuplicatePair]
+    clusters: list[list[str]] = Field(description="Every group of names taken for one thing, whatever the `limit`.")
+    cluster_probabilities: list[float] = Field(description="For each cluster, the mean of its pairs.")
+
+
+def check_scope(type_name: str | None, between: list[str] | None) -> None:
+    if between is not None and type_name is not None:
+        raise ValueError("give type for one source or between for two, not both")
+    if between is not None and (len(between) != 2 or between[0] == between[1]):
+        raise ValueError("between takes two different types; for duplicates within one, give type")
+
+
+class NextParameters(Parameters):
+    limit: int = Field(default=10, ge=1, le=limits.PAGE_ITEMS)
+    type: Name | None = None
+    between: list[Name] | None = Field(default=None, description="Two types: repeat it, or put a comma between them.")
+
+    @model_validator(mode="after")
+    def _one_scope(self) -> Self:
+        if self.between is not None and len(self.between) == 1:
+            self.between = [name.strip() for name in self.between[0].split(",")]
+        check_scope(self.type, self.between)
+        return self
+
+
+class NextPairs(FromModel):
+    items: list[DuplicatePair] = Field(description="The most instructive first.")
+    next_cursor: None = None
