@@ -17,6 +17,7 @@ from relatrix.cli import (
     importing,
     jobs,
     learning,
+    merges,
     models,
     questions,
     reproduce,
@@ -52,7 +53,12 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
     "With no service": {"fill": fill.fill},
     "Facts": {"import": importing.import_file, "export": facts.export, "graphs": facts.graphs},
     "Entities": {"entities": entities.entities, "entity": entities.entity, "attributes": entities.attributes},
-    "One thing under several names": {"decide": decisions.decide, "decisions": decisions.decisions},
+    "One thing under several names": {
+        "decide": decisions.decide,
+        "decisions": decisions.decisions,
+        "merge": merges.merge,
+        "merges": merges.merges,
+    },
     "Learning": {
         "train": learning.train,
         "extend": learning.extend,

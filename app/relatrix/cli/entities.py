@@ -78,7 +78,7 @@ def _show(found: EntityDetails, as_json: bool) -> None:
     if as_json:
         output.print_json(found)
         return
-    output.record(found.model_dump(include={"name", "label", "type", "facts"}))
+    output.record(found.model_dump(include={"name", "label", "type", "facts", *["aliases"] * bool(found.aliases)}))
     if found.attributes:
         output.say("")
         rows = ((name, v if isinstance(v, str) else json.dumps(v)) for name, v in found.attributes.items())

@@ -41,6 +41,7 @@ from relatrix.schemas.facts import Declared, Deleted, Fact, GraphSummary, Kind, 
 from relatrix.schemas.files import ExportFormat, Imported, Layout
 from relatrix.schemas.jobs import Discovery, Job, ModelVersion, Side
 from relatrix.schemas.matches import Decided, Decision
+from relatrix.schemas.merges import Merge, Merged, Unmerged
 from relatrix.schemas.questions import Answers, Equality, Explanation, Similar, Verdict
 
 
@@ -183,6 +184,20 @@ class Graph:
     def matches(self, *, name: Name | None = None, same: bool | None = None) -> Iterator[Decision]:
         """The stored decisions, oldest first."""
         return self._transport.pages(Page[Decision], f"{self._path}/matches", name=name, same=same)
+
+    def merge(self, merges: Iterable[tuple[Name, Name] | Mapping[str, Any]]) -> Merged:
+        """Make each `(keep, drop)`, in order, or none of them. A `keep` that is new to the graph renames `drop`."""
+        body = {"merges": [fields(merge, ("keep", "drop")) for merge in merges]}
+        return self._transport.call(Merged, "POST", f"{self._path}/merges", body)
+
+    def merges(self, *, name: Name | None = None) -> Iterator[Merge]:
+        """Oldest first. With `name`, only those behind that entity."""
+        return self._transport.pages(Page[Merge], f"{self._path}/merges", name=name)
+
+    def undo_merge(self, merge: Merge | int) -> Unmerged:
+        """Give each name its own facts and attributes back, including those written under it since."""
+        number = identifier(str(merge.id if isinstance(merge, Merge) else merge), "merge")
+        return self._transport.call(Unmerged, "DELETE", f"{self._path}/merges/{number}")
 
     # Jobs and models
 

@@ -59,7 +59,7 @@ def evaluate(snapshot: Snapshot, loaded: Loaded, request: Evaluate, control: Con
     without_rules = rank(Ranker(model.ranker.known).scores, control.part(0.5, 0.85))
     baseline = rank(frequency_baseline(model.graph), control.part(0.85, 1))
     per_relation = {}
-    for relation in sorted({test.relation for test in request.facts}):
+    for relation in sorted({snapshot.kept_name(test.relation) for test in request.facts}):
         own = facts[:, 1] == ids[relation]
         per_relation[relation] = {"facts": int(own.sum()), **_summary(ours[:, own], baseline[:, own])}
     return {

@@ -1,12 +1,13 @@
 """A model version in memory, tied to its graph's names."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary, finalize
 
 import numpy as np
 
 from relatrix.engine import model_file
+from relatrix.engine.aliases import Aliases
 from relatrix.engine.numbering import Numbering, Space
 from relatrix.engine.preparation import MOST_BYTES, Preparation, is_prepared
 from relatrix.engine.snapshot import Snapshot
@@ -25,13 +26,27 @@ class Loaded:
     model: Model
     numbering: Numbering
     bytes: int
-    _emptied: WeakKeyDictionary[Snapshot, tuple[Mask, Mask]] = field(default_factory=WeakKeyDictionary)
+    _emptied: WeakKeyDictionary[Snapshot, tuple[Mask, Mask]] = field(default_factory=WeakKeyDictionary, init=False)
+    _renamed: WeakKeyDictionary[Aliases, "Loaded | None"] = field(default_factory=WeakKeyDictionary, init=False)
 
     @cached_property
     def preparation(self) -> Preparation:
         preparation = Preparation(self.model)
         finalize(self, preparation.stop)  # or its thread would keep a model that the cache has dropped
         return preparation
+
+    def renamed(self, aliases: Aliases) -> "Loaded":
+        """Where the model lacks a kept name, what it learned of an alias answers for it."""
+        if not aliases:
+            return self
+        if aliases not in self._renamed:
+            old, later = self.numbering, None
+            entities, relations = old.entities.renamed(aliases), old.relations.renamed(aliases)
+            if entities is not old.entities or relations is not old.relations:
+                later = replace(self, numbering=Numbering(entities, relations, old.slots))
+                vars(later)["preparation"] = self.preparation
+            self._renamed[aliases] = later
+        return self._renamed[aliases] or self
 
     def emptied(self, snapshot: Snapshot) -> tuple[Mask, Mask]:
         """Which of the model's entities, and which of its relations, have no facts left. They are never offered."""

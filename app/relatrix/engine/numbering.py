@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from relatrix.engine.aliases import Aliases
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
 from relatrix_models.data.graph import Graph, Ids, Mask, Triples
@@ -29,6 +30,15 @@ class Space:
 
     def position(self, number: int) -> int:
         return self._positions.item(number) if number < len(self._positions) else ABSENT
+
+    def renamed(self, aliases: Aliases) -> "Space":
+        """Each kept name that is not here takes the place of its first alias that is."""
+        places = np.flatnonzero(aliases.are_merged(self.ids))
+        places = places[np.argsort(aliases.ranks(self.ids[places]))]
+        kept, first = np.unique(aliases.kept(self.ids[places]), return_index=True)
+        ids = self.ids.copy()
+        ids[places[first]] = kept
+        return self if np.array_equal(ids, self.ids) else Space(ids)
 
     def grown(self, snapshot: Snapshot, wanted: Mask) -> "Space":
         """New names follow in alphabetical order, so nothing depends on the order in which facts were uploaded."""

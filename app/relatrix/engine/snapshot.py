@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from relatrix.engine.aliases import NO_ALIASES, Aliases
 from relatrix.engine.entities import NO_ENTITIES, Entities
 from relatrix.engine.kinds import Declared, Kinds, infer
+from relatrix.engine.merging import merged_declarations, merged_entities, merged_rows
 from relatrix_models.data.graph import Answers, Mask, Triples, among
 
 Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 0 for false, or less for deleted
@@ -15,7 +17,7 @@ Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 
 # Measured with every index built: the rows, their 64-bit copy and both directions' lookups; a name in a list and dict.
 _BYTES_PER_FACT = 72
 _BYTES_PER_NAME = 200
-_OF_FACTS_ALONE = ("facts", "false_facts", "stored", "denied")
+_OF_FACTS_ALONE = ("facts", "false_facts", "stored", "denied", "in_order")
 
 
 class Snapshot:
@@ -29,6 +31,34 @@ class Snapshot:
         self.rows = rows
         self.declared = declared
         self.entities = entities
+        self.aliases = NO_ALIASES
+        self._unmerged: Snapshot | None = None
+
+    @property
+    def unmerged(self) -> "Snapshot":
+        """As it is stored: everything under the name that it was written with."""
+        return self._unmerged or self
+
+    def merged(self, aliases: Aliases, older: "Snapshot | None" = None) -> "Snapshot":
+        """With everything under kept names, to which ``ids`` leads the aliases too. Its readers need know no more."""
+        if not aliases:
+            return self
+        older = older if older and older.aliases is aliases else None
+        rows = older.rows if older and older.unmerged.rows is self.rows else merged_rows(self.rows, aliases)
+        same_cells = older and older.unmerged.entities is self.entities
+        entities = older.entities if older and same_cells else merged_entities(self.entities, aliases)
+        seen = Snapshot(self.revision, self.names, rows, merged_declarations(self.declared, aliases), entities)
+        seen.aliases, seen._unmerged = aliases, self
+        seen.ids = self.ids | {self.names[name]: kept for name, kept in aliases.kept_of.items()}
+        if older and older.rows is rows:
+            seen._share_indexes(older)
+        return seen
+
+    def written_as(self, statements: Rows) -> Rows:
+        """The stored rows behind these statements, under whichever names."""
+        wanted, rows = self.aliases.kept(statements[:, :3]), self.unmerged.rows
+        rows = rows[np.isin(self.aliases.kept(rows[:, 0]), wanted[:, 0])]
+        return rows[among(_triples(self.aliases.kept(rows[:, :3])), _triples(wanted))]
 
     def after(
         self, revision: int, new_names: list[str], changes: Sequence[Rows], declared: Declared, entities: Entities
@@ -47,8 +77,11 @@ class Snapshot:
         self, revision: int, new_names: list[str], declared: Declared, entities: Entities
     ) -> "Snapshot":
         later = self._next(revision, new_names, self.rows, declared, entities)
-        vars(later).update({index: vars(self)[index] for index in _OF_FACTS_ALONE if index in vars(self)})
+        later._share_indexes(self)
         return later
+
+    def _share_indexes(self, older: "Snapshot") -> None:
+        vars(self).update({index: vars(older)[index] for index in _OF_FACTS_ALONE if index in vars(older)})
 
     def _next(
         self, revision: int, new_names: list[str], rows: Rows, declared: Declared, entities: Entities
@@ -60,7 +93,8 @@ class Snapshot:
     @cached_property
     def bytes(self) -> int:
         names = len(self.names) * _BYTES_PER_NAME + sum(map(len, self.names))
-        return len(self.rows) * _BYTES_PER_FACT + names + self.entities.bytes
+        behind = self._unmerged.rows.nbytes + self._unmerged.entities.bytes + names // 2 if self._unmerged else 0
+        return len(self.rows) * _BYTES_PER_FACT + names + self.entities.bytes + behind
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -98,6 +132,14 @@ class Snapshot:
     @cached_property
     def by_name(self) -> list[int]:
         return sorted(range(len(self.names)), key=self.names.__getitem__)
+
+    @cached_property
+    def in_order(self) -> Rows:
+        ordered: Rows = self.rows[np.lexsort(self.rows.T[::-1])]
+        return ordered
+
+    def kept_name(self, name: str) -> str:
+        return self.names[self.ids[name]] if name in self.ids else name
 
     def label_of(self, name: str) -> str | None:
         number = self.ids.get(name)

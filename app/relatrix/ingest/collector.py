@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from relatrix.ingest.problems import listed, unreadable
 from relatrix.ingest.sources.batches import Mask, Texts, why_unusable
 from relatrix.schemas.common import Notice
+from relatrix.schemas.dumps import History
 from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.schemas.facts import Declaration
 from relatrix.schemas.files import BadRow, BadRows, ImportOptions
@@ -64,6 +65,7 @@ class Collector(AbstractContextManager["Collector"]):
         """`stored_kinds` are those that the graph has declared."""
         self.options, self.stored_kinds = options, stored_kinds or {}
         self.declarations: list[Declaration] = []
+        self.history: History | None = None
         self.entities: list[Iterable[Described]] = []
         self.first_types: dict[str, str] = {}  # of each table's first rows, to compare with the graph's
         self.bad_rows: list[BadRow] = []

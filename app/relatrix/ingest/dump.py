@@ -1,4 +1,7 @@
-"""A whole graph as JSON Lines: its declarations and entities, then its facts. Reading it guesses nothing."""
+"""A whole graph as JSON Lines: its declarations, entities, merges and decisions, then its facts.
+
+Reading it guesses nothing.
+"""
 
 import pickle
 import re
@@ -17,14 +20,24 @@ from relatrix.ingest.problems import bad_option, shown, unreadable
 from relatrix.ingest.sources import text
 from relatrix.ingest.sources.upload import Upload
 from relatrix.schemas.common import Request, invalid_request
+from relatrix.schemas.dumps import History, Override
 from relatrix.schemas.entities import AttributeDeclaration, AttributeKind, NewEntity, Value
 from relatrix.schemas.facts import Declaration, NewFact
 from relatrix.schemas.files import Reading
+from relatrix.schemas.matches import NewDecision
+from relatrix.schemas.merges import NewMerge
 
 HEADING = {"relatrix": 1}  # the first line, which no file of facts starts with
 
 _FIRST_LINE = re.compile(rb'\{ ?"relatrix": ?[1-9]\d{0,8} ?\}\r?(\n|$)')
-_RECORDS: dict[str, type[Request]] = {"attribute": AttributeDeclaration, "slots": Declaration, "entity": NewEntity}
+_RECORDS: dict[str, type[Request]] = {
+    "attribute": AttributeDeclaration,
+    "slots": Declaration,
+    "entity": NewEntity,
+    "merge": NewMerge,
+    "override": Override,
+    "match": NewDecision,
+}
 _OPTIONS = {"filename", "format", "encoding", "on_error", "dry_run", "background"}
 _LINES_AT_ONCE = 20_000
 _LINE_BYTES = 2**28  # an entity's values may be far longer than a line of facts
@@ -42,7 +55,7 @@ def read_dump(upload: Upload, collector: Collector) -> Reading:
         raise unreadable("the file is from a later release. Upgrade Relatrix to import it.", code="unsupported_format")
     records, spool = _records(upload.file, collector), upload.scratch()
     kinds: dict[str, AttributeKind | None] = {}
-    chunks, seen = 0, set[str]()
+    chunks, seen, history = 0, set[str](), History([], [])
     while some := list(islice(records, _LINES_AT_ONCE)):
         entities, facts = [], []
         for line, record in some:
@@ -55,6 +68,10 @@ def read_dump(upload: Upload, collector: Collector) -> Reading:
             elif isinstance(record, NewEntity):
                 seen.add(record.name)
                 entities.append(record)
+            elif isinstance(record, NewMerge | Override):
+                history.merges.append(record)
+            elif isinstance(record, NewDecision):
+                history.decisions.append(record)
             elif isinstance(record, NewFact):
                 row = [record.subject, record.relation, record.object]
                 facts.append((line, [*row, "false"] if record.holds is False else row))
@@ -62,6 +79,7 @@ def read_dump(upload: Upload, collector: Collector) -> Reading:
         if entities:
             pickle.dump(_columns(entities, kinds), spool)
             chunks += 1
+    collector.history = history if any(history) else None
     spool.seek(0)
     # Declaring last leaves the attributes in the order of their columns.
     declared = Described([], {}, kinds={name: kind for name, kind in kinds.items() if kind})

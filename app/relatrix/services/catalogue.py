@@ -1,7 +1,7 @@
 """Listing and searching a graph's entities, relations and attributes."""
 
 from bisect import bisect_right
-from collections.abc import Container
+from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
@@ -23,7 +23,9 @@ _KINDS: tuple[Kind, Kind] = ("entity", "relation")
 def entity(service: Service, graph: str, name: str) -> EntityDetails:
     snapshot = _latest(service, graph)
     number = Lookup(snapshot).name(name, relation=False)
-    return EntityDetails(**dict(_entity(snapshot, number)), attributes=snapshot.entities.attributes(number), aliases=[])
+    attributes = snapshot.entities.attributes(number)
+    aliases = sorted(snapshot.names[alias] for alias in snapshot.aliases.names(number)[1:])
+    return EntityDetails(**dict(_entity(snapshot, number)), attributes=attributes, aliases=aliases)
 
 
 def entities(service: Service, graph: str, wanted: EntitySearch) -> Page[Entity]:
@@ -32,10 +34,15 @@ def entities(service: Service, graph: str, wanted: EntitySearch) -> Page[Entity]
     if wanted.type is not None:
         listed = listed & snapshot.entities.have_type(every, wanted.type)
     if wanted.label is not None:
-        listed = listed & np.isin(every, snapshot.entities.labelled(wanted.label))
-    by_label = set(snapshot.entities.labelled(wanted.search, in_part=True)) if wanted.search else ()
+        listed = listed & np.isin(every, _labelled(snapshot, wanted.label))
+    by_label = _labelled(snapshot, wanted.search, in_part=True) if wanted.search else ()
     found = _search(snapshot, listed, wanted, by_label)
     return paging.page(found, wanted, snapshot.names.__getitem__, lambda number: _entity(snapshot, number))
+
+
+def _labelled(snapshot: Snapshot, text: str, *, in_part: bool = False) -> list[int]:
+    """By the label of any of their names."""
+    return [snapshot.aliases.kept_of.get(n, n) for n in snapshot.unmerged.entities.labelled(text, in_part=in_part)]
 
 
 def _entity(snapshot: Snapshot, number: int) -> Entity:
@@ -75,9 +82,11 @@ def _latest(service: Service, graph: str) -> Snapshot:
     return loading.snapshot(service, loading.head(service, graph))
 
 
-def _search(snapshot: Snapshot, listed: Mask, wanted: NameSearch, also: Container[int] = ()) -> list[int]:
+def _search(snapshot: Snapshot, listed: Mask, wanted: NameSearch, also: Iterable[int] = ()) -> list[int]:
     names, ordered = snapshot.names, snapshot.by_name
     start = bisect_right(ordered, paging.position(wanted, paging.TEXT) or "", key=names.__getitem__)
     part = fold((wanted.search or "").strip())
-    found = (n for n in islice(ordered, start, None) if listed[n] and (n in also or part in fold(names[n])))
+    aliased = snapshot.aliases.kept_of.items() if part else ()
+    besides = {*also, *(kept for alias, kept in aliased if part in fold(names[alias]))}
+    found = (n for n in islice(ordered, start, None) if listed[n] and (n in besides or part in fold(names[n])))
     return list(islice(found, wanted.limit + 1))

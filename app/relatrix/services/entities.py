@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from sqlalchemy import Connection
 
-from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.entities import (
     AttributeDeclaration,
@@ -18,32 +17,36 @@ from relatrix.schemas.entities import (
 )
 from relatrix.services import catalogue, loading
 from relatrix.services.context import Service
+from relatrix.services.merged_write import MergedWrite
 from relatrix.store import facts, graphs, names, revisions
 from relatrix.store.database import Record
 from relatrix.store.entities import Ids, Sparse, Writer
 from relatrix.store.graphs import Head
-
-_NO_FACTS = np.empty((0, 4), dtype=np.int32)
 
 
 def write(service: Service, graph: str, given: Sequence[NewEntity]) -> EntitiesWritten:
     entities = _one_of_each(given)
     with service.database.writing() as connection:
         row = graphs.lock_or_create(connection, graph)
-        writer = Writer(connection, row)
-        put(writer, names.intern(connection, row, [entity.name for entity in entities]), entities)
-        revision = _revision(connection, row, writer)
+        merged = MergedWrite(service, connection, row)
+        writer = Writer(connection, row, merged.note_cells)
+        merged.note_wiped(put(writer, names.intern(connection, row, [entity.name for entity in entities]), entities))
+        new, altered = merged.settle_cells(writer)
+        revision = _revision(connection, row, writer.changed or merged.changed)
     # The writer counts an entity that had only facts as new. Its name is not, so a write of new names loads nothing.
-    named_before = writer.added[writer.added < row.name_count]
+    named_before = new[new < row.name_count]
     had_facts = 0
     if len(named_before):
-        had_facts = int(np.count_nonzero(_snapshot(service, row).kinds.mentions[named_before]))
-    added, updated = len(writer.added) - had_facts, len(writer.updated) + had_facts
+        had_facts = int(np.count_nonzero(loading.snapshot_of(service, row).kinds.mentions[named_before]))
+    added, updated = len(new) - had_facts, len(altered) + had_facts
     return EntitiesWritten(added=added, updated=updated, unchanged=len(given) - added - updated, revision=revision)
 
 
-def put(writer: Writer, ids: Ids, entities: Sequence[NewEntity]) -> None:
-    """Write distinct entities as they were sent: what one leaves out stays, and null clears."""
+def put(writer: Writer, ids: Ids, entities: Sequence[NewEntity]) -> Ids:
+    """Write distinct entities as they were sent: what one leaves out stays, and null clears.
+
+    Returns those that lost all their attributes.
+    """
     cells: dict[str, list[tuple[int, Value | None]]] = defaultdict(list)
     for place, entity in enumerate(entities):
         for attribute, value in (entity.attributes or {}).items():
@@ -53,7 +56,9 @@ def put(writer: Writer, ids: Ids, entities: Sequence[NewEntity]) -> None:
         for field in ("label", "type", "attributes")
     )
     writer.put(ids, {name: _sparse(some) for name, some in cells.items()}, labels=labels, types=types, clear=True)
-    writer.clear_attributes(ids[wiped.rows[[attributes is None for attributes in wiped.values]]])
+    emptied = ids[wiped.rows[[attributes is None for attributes in wiped.values]]]
+    writer.clear_attributes(emptied)
+    return emptied
 
 
 def _sparse(cells: Iterable[tuple[int, Value | None]]) -> Sparse:
@@ -87,18 +92,19 @@ def delete(service: Service, graph: str, unwanted: Sequence[str]) -> EntitiesDel
     loading.snapshot(service, loading.head(service, graph))  # so that little is left to load under the lock
     with service.database.writing() as connection:
         row = loading.locked(connection, graph)
-        snapshot, writer = _snapshot(service, row), Writer(connection, row)
-        ids = np.array([snapshot.ids[name] for name in set(unwanted) if name in snapshot.ids], dtype=np.int64)
+        snapshot, writer = loading.snapshot_of(service, row), Writer(connection, row)
+        ids = np.fromiter({snapshot.ids[name] for name in unwanted if name in snapshot.ids}, np.int64)
         ids = ids[snapshot.askable[0, ids]]
         stands_as_entity = np.isin(snapshot.rows[:, :3:2], ids) & ~snapshot.kinds.slots[snapshot.rows[:, 1]]
-        rows = snapshot.rows[stands_as_entity.any(axis=1)]
+        statements = snapshot.rows[stands_as_entity.any(axis=1)]
+        rows = snapshot.written_as(statements) if snapshot.aliases else statements
         rows[:, 3] = revisions.DELETED
-        writer.remove(ids)
+        writer.remove(np.array([name for kept in ids.tolist() for name in snapshot.aliases.names(kept)], np.int64))
         if len(rows):
             facts.remove(connection, row.id, rows)
         logged = rows if len(rows) <= revisions.LARGEST_LOGGED else None
         revision = revisions.advance(connection, row, logged) if len(ids) else row.revision
-    return EntitiesDeleted(deleted=len(ids), facts=len(rows), revision=revision)
+    return EntitiesDeleted(deleted=len(ids), facts=len(statements), revision=revision)
 
 
 def declare(service: Service, graph: str, declarations: Sequence[AttributeDeclaration]) -> AttributesDeclared:
@@ -109,15 +115,11 @@ def declare(service: Service, graph: str, declarations: Sequence[AttributeDeclar
         row = graphs.lock_or_create(connection, graph)
         writer = Writer(connection, row)
         writer.declare(kinds)
-        revision = _revision(connection, row, writer)
+        revision = _revision(connection, row, writer.changed)
     columns = loading.snapshot(service, Head(row.id, revision, None)).entities.columns
     items = [catalogue.attribute(columns[name]) for name in kinds if name in columns]
     return AttributesDeclared(items=items, next_cursor=None, declared=len(declarations), revision=revision)
 
 
-def _snapshot(service: Service, row: Record) -> Snapshot:
-    return loading.snapshot(service, Head(row.id, row.revision, row.active_version))
-
-
-def _revision(connection: Connection, row: Record, writer: Writer) -> int:
-    return revisions.advance(connection, row, _NO_FACTS) if writer.changed else int(row.revision)
+def _revision(connection: Connection, row: Record, changed: bool) -> int:
+    return revisions.advance(connection, row, revisions.NO_FACTS) if changed else int(row.revision)

@@ -1,33 +1,31 @@
-"""Writing, deleting and listing facts. A write is one transaction, so it is stored whole or not at all."""
+"""Writing and deleting facts. A write is one transaction, so it is stored whole or not at all."""
 
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from sqlalchemy import Connection
 
-from relatrix.engine.lookup import Lookup
+from relatrix.engine.aliases import Aliases
 from relatrix.ingest.collector import Column, Described
-from relatrix.schemas.common import Page, Refusal
+from relatrix.schemas.common import Refusal
+from relatrix.schemas.dumps import History
 from relatrix.schemas.facts import (
     Declaration,
     Declared,
     Deleted,
-    Fact,
-    FactFilter,
     NewFact,
     Stored,
     WriteFacts,
     Written,
 )
-from relatrix.services import loading, paging
+from relatrix.services import dump, loading
 from relatrix.services.context import Service
+from relatrix.services.merged_write import MergedWrite
 from relatrix.store import declarations, facts, graphs, names, revisions
 from relatrix.store.database import Record
 from relatrix.store.entities import Sparse, Writer
 from relatrix.store.facts import Rows
 from relatrix.values.arrays import Given
-
-_SLOTS = ("subject", "relation", "object")
 
 
 def write(service: Service, graph: str, request: WriteFacts) -> Written:
@@ -58,6 +56,8 @@ def store(
     declared: Sequence[Declaration] = (),
     *,
     entities: Iterable[Described] = (),
+    history: History | None = None,
+    imported: bool = False,
     dry_run: bool = False,
     before_commit: Callable[[Connection, Stored], None] | None = None,
 ) -> Stored:
@@ -66,31 +66,36 @@ def store(
     with service.database.writing() as connection:
         row = graphs.lock_or_create(connection, graph)
         numbers = names.intern(connection, row, distinct + unused)
+        merged = MergedWrite(service, connection, row, imported=imported)
         added = changed = total = 0
-        logged = [np.empty((0, 4), dtype=np.int32)]
+        logged = [revisions.NO_FACTS]
         for chunk in chunks:
             rows = np.column_stack([numbers[chunk[:, :3]], chunk[:, 3]])
             written, overturned = facts.add(connection, row.id, rows)
             added, changed, total = added + written, changed + overturned, total + len(rows)
             logged = [*logged, rows] if total <= revisions.LARGEST_LOGGED else []
-        redeclared = _declare(connection, row.id, declared)
-        described = _describe(connection, row, entities)
+            merged.note_rows(rows)
+        redeclared = _declare(connection, row.id, declared, merged.aliases)
+        described = _describe(connection, row, entities, merged)
+        more_added, more_changed = merged.settle_rows()
+        remerged = history is not None and dump.restore(connection, row, history, merged.aliases)
         revision = row.revision
         if dry_run:
             connection.rollback()
-        elif added or redeclared or described:
+        elif added or redeclared or described or merged.changed or remerged:
             revision = revisions.advance(connection, row, np.concatenate(logged) if logged else None)
+        added, changed = added + more_added, changed + more_changed
         outcome = Stored(added=added, changed=changed, existing=total - added, revision=revision)
         if before_commit:
             before_commit(connection, outcome)
     return outcome
 
 
-def _describe(connection: Connection, graph: Record, chunks: Iterable[Described]) -> bool:
+def _describe(connection: Connection, graph: Record, chunks: Iterable[Described], merged: MergedWrite) -> bool:
     """Whether anything changed."""
     writer = None
     for chunk in chunks:
-        writer = writer or Writer(connection, graph)
+        writer = writer or Writer(connection, graph, merged.note_cells)
         writer.declare(chunk.kinds)
         writer.put(
             names.intern(connection, graph, chunk.names),
@@ -98,16 +103,22 @@ def _describe(connection: Connection, graph: Record, chunks: Iterable[Described]
             labels=None if chunk.labels is None else _sparse(chunk.labels),
             types=None if chunk.types is None else _sparse(chunk.types),
         )
-    return writer is not None and writer.changed
+    if writer is None:
+        return False
+    merged.settle_cells(writer)
+    return writer.changed
 
 
 def _sparse(column: Column) -> Given | Sparse:
     return Sparse(np.fromiter(column, np.int64), list(column.values())) if isinstance(column, dict) else column
 
 
-def _declare(connection: Connection, graph_id: int, declared: Sequence[Declaration]) -> int:
+def _declare(connection: Connection, graph_id: int, declared: Sequence[Declaration], aliases: Aliases) -> int:
     ids = names.ids(connection, graph_id, [one.name for one in declared])
     kinds = {ids[one.name]: (one.subject_kind, one.object_kind) for one in declared}
+    if aliases and kinds:  # or what another name of the relation declares could go first
+        stored = declarations.of(connection, graph_id)
+        kinds = {other: kinds[one] for one in kinds for other in aliases.names(one) if other in stored} | kinds
     return declarations.put(connection, graph_id, kinds)
 
 
@@ -119,29 +130,9 @@ def delete(service: Service, graph: str, unwanted: Sequence[NewFact]) -> Deleted
         numbered = [[*(ids.get(name, -1) for name in statement), revisions.DELETED] for statement in statements]
         rows = np.array(numbered, dtype=np.int32).reshape(-1, 4)
         rows = rows[(rows[:, :3] >= 0).all(axis=1)]
-        deleted = facts.remove(connection, row.id, rows) if len(rows) else 0
+        repeats, aliases = 0, loading.aliases(service, connection, row)
+        if aliases.are_merged(rows[:, :3]).any():
+            rows = loading.snapshot_of(service, row).written_as(rows)
+            rows[:, 3], repeats = revisions.DELETED, len(rows) - len(np.unique(aliases.kept(rows[:, :3]), axis=0))
+        deleted = facts.remove(connection, row.id, rows) - repeats if len(rows) else 0
         return Deleted(deleted=deleted, revision=revisions.advance(connection, row, rows) if deleted else row.revision)
-
-
-def page(service: Service, graph: str, wanted: FactFilter) -> Page[Fact]:
-    at = loading.head(service, graph)
-    after = paging.position(wanted, paging.THREE_NUMBERS)
-    given = {slot: name for slot in _SLOTS if (name := getattr(wanted, slot)) is not None}
-    with service.database.reading() as connection:
-        ids = names.ids(connection, at.id, list(given.values()))
-        if not (lacking := [name for name in given.values() if name not in ids]):
-            equal = {slot: ids[name] for slot, name in given.items()} | wanted.model_dump(
-                include={"holds"}, exclude_none=True
-            )
-            rows = facts.page(connection, at.id, equal, after, wanted.limit + 1)
-            texts = names.texts(connection, at.id, {number for row in rows for number in row[:3]})
-    if lacking:
-        raise Lookup(loading.snapshot(service, at)).unknown(lacking[0])
-    return paging.page(
-        rows,
-        wanted,
-        key=lambda row: row[:3],
-        item=lambda row: Fact(
-            subject=texts[row.subject], relation=texts[row.relation], object=texts[row.object], holds=row.holds
-        ),
-    )

@@ -3,13 +3,14 @@
 from sqlalchemy import Connection
 
 from relatrix.engine import loaded as model_files
+from relatrix.engine.aliases import NO_ALIASES, Aliases, Link
 from relatrix.engine.entities import NO_ENTITIES
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.services.context import Service
-from relatrix.store import attributes, blocks, declarations, facts, graphs, models, names, revisions
+from relatrix.store import attributes, blocks, declarations, facts, graphs, merges, models, names, revisions
 from relatrix.store.database import Record
 from relatrix.store.graphs import Head
 
@@ -43,15 +44,34 @@ def snapshot(service: Service, at: Head) -> Snapshot:
         held = service.cache.get(key)
         if held is None or held.revision < at.revision:
             with service.database.reading() as connection:
-                held = _read(connection, at.id, held)
+                if (graph := graphs.by_id(connection, at.id)) is None:
+                    raise Refusal(404, "unknown_graph", "The graph has just been deleted.")
+                written = _read(connection, graph, held and held.unmerged)
+                held = written.merged(aliases(service, connection, graph), held)
             service.cache.put(key, held, held.bytes)
     return held
 
 
-def _read(connection: Connection, graph_id: int, older: Snapshot | None) -> Snapshot:
-    graph = graphs.by_id(connection, graph_id)
-    if graph is None:
-        raise Refusal(404, "unknown_graph", "The graph has just been deleted.")
+def snapshot_of(service: Service, graph: Record) -> Snapshot:
+    """Where the row is locked, the graph as it was before this transaction."""
+    return snapshot(service, Head(graph.id, graph.revision, graph.active_version))
+
+
+def aliases(service: Service, connection: Connection, graph: Record) -> Aliases:
+    """In a write, call this before changing any merge, since what it reads is shared."""
+    if not graph.merge_clock:
+        return NO_ALIASES
+    key = ("aliases", graph.id)
+    held: Aliases | None = service.cache.get(key)
+    if held is None or held.clock != graph.merge_clock:
+        links = [Link(*row[:3]) for row in merges.of(connection, graph.id)]
+        held = Aliases(graph.merge_clock, links, merges.overrides_of(connection, graph.id))
+        service.cache.put(key, held, held.bytes)
+    return held
+
+
+def _read(connection: Connection, graph: Record, older: Snapshot | None) -> Snapshot:
+    graph_id = graph.id
     declared = declarations.of(connection, graph_id)
     entities, seen = (older.entities, older.revision) if older else (NO_ENTITIES, 0)
     entities = entities.after(blocks.since(connection, graph_id, seen), attributes.since(connection, graph_id, seen))
@@ -82,7 +102,7 @@ def model(service: Service, at: Head, version: int) -> Loaded:
         row = model_row(connection, at.id, version)  # a version that is not active may have been deleted
     with service.cache.loading(key):
         if (held := service.cache.get(key)) is None:
-            names_from = snapshot(service, at._replace(revision=row.revision))
+            names_from = snapshot(service, at._replace(revision=row.revision)).unmerged
             held = model_files.from_file(model_bytes(service, row), version, row.revision, names_from)
             if version == at.active_version:  # else a graph that keeps growing would fill the cache with its past
                 service.cache.supersede(key)
@@ -99,7 +119,8 @@ def view(service: Service, graph: str, pinned: int | None = None) -> View:
         if pinned is None and head(service, graph).active_version != version:  # replaced and deleted meanwhile
             return view(service, graph)
         raise
-    return View(snapshot(service, at._replace(revision=max(at.revision, loaded.revision if loaded else 0))), loaded)
+    held = snapshot(service, at._replace(revision=max(at.revision, loaded.revision if loaded else 0)))
+    return View(held, loaded and loaded.renamed(held.aliases))
 
 
 def view_at_hand(service: Service, graph: str) -> View | None:
@@ -108,4 +129,4 @@ def view_at_hand(service: Service, graph: str) -> View | None:
         return None
     at = head(service, graph)
     held, loaded = service.cache.get(("facts", at.id)), service.cache.get(("model", at.id, at.active_version))
-    return View(held, loaded) if loaded and held and held.revision >= at.revision else None
+    return View(held, loaded.renamed(held.aliases)) if loaded and held and held.revision >= at.revision else None

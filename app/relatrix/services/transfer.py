@@ -19,7 +19,7 @@ from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
 from relatrix.services import dump, facts, loading
 from relatrix.services.context import Service
 from relatrix.settings import MEGABYTE
-from relatrix.store import attributes, blocks, graphs, names
+from relatrix.store import attributes, blocks, graphs, matches, names
 from relatrix.values.blocks import BITS
 
 _ROWS_AT_ONCE = 10_000
@@ -75,6 +75,8 @@ def import_file(
                 parsed.chunks(),
                 parsed.declarations,
                 entities=described(),
+                history=parsed.history,
+                imported=True,
                 dry_run=options.dry_run,
                 before_commit=before_commit,
             )
@@ -117,14 +119,20 @@ def _stored_twins(service: Service, graph: str, arriving: list[str]) -> list[tup
         return []
     snapshot = loading.snapshot(service, at)  # a name outlives its facts, and then it no longer counts
     in_use = snapshot.askable[0] | snapshot.askable[1]
-    return [(folded[name.casefold()], name) for name in twins if name in snapshot.ids and in_use[snapshot.ids[name]]]
+    pairs = [(folded[name.casefold()], name) for name in twins if name in snapshot.ids and in_use[snapshot.ids[name]]]
+    return [(new, old) for new, old in pairs if snapshot.ids.get(new) != snapshot.ids[old]]
 
 
 def export(service: Service, graph: str, options: ExportOptions) -> Iterator[bytes]:
     """From a snapshot, so a slow download sees one revision and holds no transaction open."""
-    snapshot = loading.snapshot(service, loading.head(service, graph))
-    statements = write_facts(options.format, _named(snapshot), any_false=not snapshot.rows[:, 3].all())
-    return chain(write_records(dump.records(snapshot)), statements) if options.entities else statements
+    snapshot = loading.snapshot(service, at := loading.head(service, graph))
+    shown = snapshot.unmerged if options.entities else snapshot  # a whole graph's merges can be undone in its copy
+    statements = write_facts(options.format, _named(shown), any_false=not shown.rows[:, 3].all())
+    if not options.entities:
+        return statements
+    with service.database.reading() as connection:
+        decided = matches.of(connection, at.id)
+    return chain(write_records(dump.records(snapshot, decided)), statements)
 
 
 def _named(snapshot: Snapshot) -> Iterator[tuple[str, str, str, bool]]:

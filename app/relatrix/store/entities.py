@@ -1,6 +1,6 @@
 """Writing entities' labels, types and attributes in bulk, a column at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from relatrix.values import arrays, blocks, kinds
 from relatrix.values.arrays import Given
 
 Ids = NDArray[np.integer]
+OnCells = Callable[[int, Ids, pa.RecordBatch], None]  # gets each field that is put, with its entities and values
 
 _UNSEEN, _UNCHANGED, _UPDATED, _ADDED = range(4)
 _LARGEST_BLOCK = 2**28  # well below what either database holds in one value
@@ -43,9 +44,9 @@ class BadValue(Refusal):
 class Writer:
     """For one transaction, which holds the graph's lock and raises its revision if anything has ``changed``."""
 
-    def __init__(self, connection: Connection, graph: Record) -> None:
+    def __init__(self, connection: Connection, graph: Record, on_cells: OnCells = lambda *_: None) -> None:
         self.changed = False
-        self._connection, self._graph = connection, graph
+        self._connection, self._graph, self._on_cells = connection, graph, on_cells
         self._attributes = stored_attributes.since(connection, graph.id, 0)
         self._outcomes = np.zeros(0, dtype=np.int8)  # by id, so that an entity in several chunks counts once
 
@@ -110,7 +111,12 @@ class Writer:
                 values = arrays.encode(pc.if_else(pc.not_equal(values["form"], 0), arrays.as_text(values), None))
             self._check(name, ids, rows, values, is_attribute=not field)
             parts.append((field or self._field(name), ids[rows], values))
+            self._on_cells(*parts[-1])
         self._merge(dict(_by_block(parts)))
+
+    def erase(self, ids: Ids, fields: Ids) -> None:
+        """Clear one cell for each id."""
+        self._merge(dict(_by_block([(fields, ids, arrays.encode([None] * len(ids)))])))
 
     def remove(self, ids: Ids) -> None:
         self._clear(ids, blocks.EXISTS)
@@ -190,7 +196,7 @@ class Writer:
         self.changed = True
 
 
-def _by_block(parts: list[tuple[int, Ids, pa.RecordBatch]]) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _by_block(parts: Sequence[tuple[int | Ids, Ids, pa.RecordBatch]]) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Each block's cells in order, from the values of each field."""
     keys = np.concatenate([(ids.astype(np.int64) >> blocks.BITS << 32) | blocks.slots(f, ids) for f, ids, _ in parts])
     order = np.argsort(keys, kind="stable")

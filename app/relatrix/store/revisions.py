@@ -10,6 +10,7 @@ from relatrix.store.tables import changes
 
 DELETED = -1  # in a logged row's last column
 LARGEST_LOGGED = 100_000
+NO_FACTS: Rows = np.empty((0, 4), dtype=np.int32)
 _KEPT = 64
 _STORED_AS = "<i4"
 

@@ -34,7 +34,7 @@ def from_bytes(data: bytes) -> pa.RecordBatch:
     return pa.ipc.open_stream(data, options=_READING).read_next_batch()
 
 
-def slots(field: int, ids: NDArray[np.integer]) -> NDArray[np.int32]:
+def slots(field: int | NDArray[np.integer], ids: NDArray[np.integer]) -> NDArray[np.int32]:
     return (field << BITS | ids & SIZE - 1).astype(np.int32)
 
 

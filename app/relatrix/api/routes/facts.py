@@ -14,7 +14,7 @@ from relatrix.schemas.facts import Deleted, DeleteFacts, Fact, FactFilter, Write
 from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
 from relatrix.schemas.jobs import Job
 from relatrix.schemas.names import Identifier
-from relatrix.services import background_import, catalogue, facts, table_export, transfer
+from relatrix.services import background_import, catalogue, fact_pages, facts, table_export, transfer
 
 router = guard.router("/v1/graphs/{graph}", "Facts")
 
@@ -41,7 +41,7 @@ def delete_facts(graph: Identifier, body: DeleteFacts, service: Running) -> Dele
 
 @router.get("/facts", openapi_extra=needs("read"))
 def list_facts(graph: Identifier, wanted: Annotated[FactFilter, Query()], service: Running) -> Page[Fact]:
-    page = facts.page(service, graph, wanted)
+    page = fact_pages.page(service, graph, wanted)
     return catalogue.with_labels(service, graph, page) if wanted.labels else page
 
 

@@ -43,7 +43,7 @@ def predict(view: View, request: Predict, cells: Sequence[Cell]) -> list[Predict
         ranked = [(cells[place].known or request.known) == "ranked" for place in entities]
         for place, fields in zip(entities, _column(view, attribute, ids, ranked, request.evidence), strict=True):
             label = view.snapshot.entities.label(entities[place])
-            names = {"entity": cells[place].entity, "entity_label": label, "attribute": attribute}
+            names = {"entity": view.snapshot.names[entities[place]], "entity_label": label, "attribute": attribute}
             results[place] = Prediction.model_validate(names | view.stamp() | {"value": None, "known": False} | fields)
     return [results[place] for place in range(len(cells))]
 

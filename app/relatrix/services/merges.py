@@ -1,0 +1,129 @@
+"""Making, listing and undoing merges. Each is one row, and ``Snapshot.merged`` does the rest."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from relatrix.engine import conflicts
+from relatrix.engine.aliases import Aliases, Chains, Link
+from relatrix.engine.lookup import Lookup
+from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.common import Page, Refusal
+from relatrix.schemas.merges import Merge, Merged, MergeFilter, MergeMade, NewMerge, Unmerged
+from relatrix.services import loading, matches, paging
+from relatrix.services.context import Service
+from relatrix.store import merges, names, revisions
+from relatrix.store.database import Record
+
+_ENTITY, _RELATION = 1, 2
+
+
+class Plan:
+    """Merges that follow the stored ones, checked one by one."""
+
+    def __init__(self, aliases: Aliases, clock: int) -> None:
+        self.chains, self.clock = Chains(aliases.links), clock
+        self.new: list[Link] = []
+        self._made = {(link.keep, link.drop): link for link in aliases.links}
+
+    def earlier(self, merge: NewMerge, keep: int, drop: int) -> Link | None:
+        """Where the two are one already, the merge that dropped ``drop``."""
+        if self.chains.kept(keep) != self.chains.kept(drop):
+            return None
+        if (keep, drop) not in self._made and (link := self.chains.leads_to(keep, drop)):
+            detail = f"{merge.keep!r} is already merged into {merge.drop!r}, so the reverse would make a cycle."
+            remedy = "Send only one of the two." if link in self.new else f"Undo merge {link.id} first."
+            raise Refusal(409, "merge_cycle", f"{detail} {remedy}")
+        return self._made.get((keep, drop)) or self.chains.dropped_by[drop]
+
+    def add(self, keep: int, drop: int) -> Link:
+        self.clock += 1
+        link = self._made[keep, drop] = Link(self.clock, keep, drop)
+        self.chains.add(link)
+        self.new.append(link)
+        return link
+
+
+def write(service: Service, graph: str, wanted: Sequence[NewMerge]) -> Merged:
+    loading.snapshot(service, loading.head(service, graph))  # so that little is left to load under the lock
+    with service.database.writing() as connection:
+        row = loading.locked(connection, graph)
+        before = loading.snapshot_of(service, row)
+        given = list(dict.fromkeys(name for merge in wanted for name in (merge.keep, merge.drop)))
+        ids = names.intern(connection, row, given).astype(np.int64)
+        plan, revision = Plan(before.aliases, row.merge_clock), row.revision
+        outcomes = _planned(plan, before, wanted, dict(zip(given, ids.tolist(), strict=True)))
+        if plan.new:
+            merges.add(connection, row.id, plan.clock, plan.new, {})
+            revision = revisions.advance(connection, row, revisions.NO_FACTS)
+        stored, new_names = merges.of(connection, row.id), names.since(connection, row.id, len(before.names))
+    written = before.unmerged
+    after = written.after(revision, new_names, [], written.declared, written.entities).merged(
+        Aliases(plan.clock, [*before.aliases.links, *plan.new], before.aliases.overrides)
+    )
+    hidden, of_values = conflicts.conflicts(before, after, ids)
+    turned, of_statements = conflicts.contradictions(before, after)
+    different = [(left, right) for left, right, same in matches.decisions(service, row.id, before).tolist() if not same]
+    by_id = {merge.id: merge for merge in stored}
+    return Merged(
+        merges=[MergeMade(**_fields(after, by_id[link.id]), **how) for link, how in outcomes],
+        conflicts=hidden,
+        contradictions=turned,
+        warnings=[*of_values, *of_statements, *conflicts.against_decisions(after, different)],
+        revision=revision,
+    )
+
+
+def _planned(
+    plan: Plan, before: Snapshot, wanted: Sequence[NewMerge], ids: dict[str, int]
+) -> list[tuple[Link, dict[str, Any]]]:
+    roles = (_ENTITY * before.askable[0] | _RELATION * before.askable[1]).tolist() + [0] * len(ids)  # by kept name
+    outcomes = []
+    for merge in wanted:
+        keep, drop = ids[merge.keep], ids[merge.drop]
+        if link := plan.earlier(merge, keep, drop):
+            outcomes.append((link, {"renamed": False, "existing": True}))
+            continue
+        kept, dropped = plan.chains.kept(keep), plan.chains.kept(drop)
+        if not roles[dropped]:
+            raise Lookup(before).unknown(merge.drop)
+        if roles[kept] and not roles[kept] & roles[dropped]:
+            entity, relation = (merge.keep, merge.drop) if roles[kept] == _ENTITY else (merge.drop, merge.keep)
+            detail = f"{entity!r} is an entity and {relation!r} a relation. Merge two entities, or two relations."
+            raise Refusal(422, "kind_mismatch", detail)
+        outcomes.append((plan.add(keep, drop), {"renamed": not roles[kept], "existing": False}))
+        roles[kept] |= roles[dropped]
+    return outcomes
+
+
+def undo(service: Service, graph: str, merge_id: int) -> Unmerged:
+    snapshot = loading.snapshot(service, loading.head(service, graph))
+    with service.database.writing() as connection:
+        row = loading.locked(connection, graph)
+        if (merge := merges.remove(connection, row, merge_id)) is None:
+            detail = f"This graph has no merge {merge_id}. It may be undone already; GET its /merges for a list."
+            raise Refusal(404, "unknown_merge", detail)
+        snapshot = loading.snapshot_of(service, row)
+        return Unmerged(**_fields(snapshot, merge), revision=revisions.advance(connection, row, revisions.NO_FACTS))
+
+
+def page(service: Service, graph: str, wanted: MergeFilter) -> Page[Merge]:
+    at, after = loading.head(service, graph), paging.position(wanted, paging.NUMBER) or 0
+    with service.database.reading() as connection:
+        rows = merges.of(connection, at.id)
+    snapshot = loading.snapshot(service, loading.head(service, graph))  # last, so that it has all their names
+    if wanted.name is not None:
+        if wanted.name not in snapshot.ids:
+            raise Lookup(snapshot).unknown(wanted.name)
+        behind = set(snapshot.aliases.names(snapshot.ids[wanted.name]))
+        rows = [row for row in rows if row.drop in behind]
+    later = [row for row in rows if row.id > after]
+    return paging.page(later, wanted, lambda row: row.id, lambda row: Merge(**_fields(snapshot, row)))
+
+
+def _fields(snapshot: Snapshot, merge: Record) -> dict[str, Any]:
+    label = snapshot.unmerged.entities.label
+    named = {"keep": snapshot.names[merge.keep], "drop": snapshot.names[merge.drop]}
+    labelled = {"keep_label": label(merge.keep), "drop_label": label(merge.drop)}
+    return {"id": merge.id, "created_at": merge.created_at, **named, **labelled}

@@ -1,0 +1,48 @@
+"""A graph's merges and overrides, and the clock that orders them. Writes hold the graph's lock."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from sqlalchemy import Connection, delete, exists, insert, select
+
+from relatrix.store import graphs
+from relatrix.store.database import Now, Record, upsert
+from relatrix.store.tables import graphs as graph_rows
+from relatrix.store.tables import merges, overrides
+
+Three = tuple[int, int, int]
+
+
+def of(connection: Connection, graph_id: int) -> Sequence[Record]:
+    """Oldest first."""
+    rows = select(*merges.c["id", "keep", "drop", "created_at"]).filter_by(graph_id=graph_id)
+    return connection.execute(rows.order_by(merges.c.id)).all()
+
+
+def overrides_of(connection: Connection, graph_id: int) -> dict[Three, int]:
+    rows = connection.execute(select(overrides).filter_by(graph_id=graph_id))
+    return {(row.subject, row.relation, row.object): row.clock for row in rows}
+
+
+def clock(connection: Connection, graph_id: int) -> int:
+    now: int = connection.execute(select(graph_rows.c.merge_clock).filter_by(id=graph_id)).scalar_one()
+    return now
+
+
+def add(connection: Connection, graph_id: int, now: int, links: Iterable[Three], written: Mapping[Three, int]) -> None:
+    """Store merges (id, keep, drop) and overrides, and set the clock to ``now``."""
+    if rows := [{"id": number, "keep": keep, "drop": drop} for number, keep, drop in links]:
+        connection.execute(insert(merges).values(graph_id=graph_id, created_at=connection.scalar(select(Now()))), rows)
+    if rows := [{"subject": s, "relation": r, "object": o, "clock": time} for (s, r, o), time in written.items()]:
+        new = upsert(connection, overrides).values(graph_id=graph_id)
+        latest = {"clock": new.excluded.clock}
+        connection.execute(new.on_conflict_do_update(index_elements=overrides.primary_key, set_=latest), rows)
+    graphs.change(connection, graph_id, merge_clock=now)
+
+
+def remove(connection: Connection, graph: Record, merge_id: int) -> Record | None:
+    row = connection.execute(delete(merges).filter_by(graph_id=graph.id, id=merge_id).returning(*merges.c)).first()
+    if row is not None:
+        graphs.change(connection, graph.id, merge_clock=graph.merge_clock + 1)
+        none_left = ~exists().where(merges.c.graph_id == graph.id)
+        connection.execute(delete(overrides).filter_by(graph_id=graph.id).where(none_left))
+    return row
