@@ -7,6 +7,7 @@ from tests.support.calls import ok, post_facts, problem
 from tests.support.processes import COMMAND, Server, environment
 
 BELOW = {"write": "read", "admin": "write"}
+READ_BY_POST = ("query", "check", "explain", "equal", "compare", "predict", "table")
 LISTS = {"/v1/graphs": "name", "/v1/jobs": "graph"}
 
 
@@ -31,13 +32,15 @@ def test_every_route_refuses_a_missing_key_a_wrong_scope_and_another_graphs_key(
             path = template.format(graph="ours", version=1, id=jobs["ours"], name="c")
             problem(anyone.request(method, path), 401, "missing_key")
             problem(anyone.request(method, path, headers=bearer("guess")), 401, "invalid_key")
-            if method != "get" and not template.endswith(("query", "check", "explain", "equal", "compare", "predict")):
+            if method != "get" and not template.endswith(READ_BY_POST):
                 assert scope != "read", path
             if scope in BELOW:
                 problem(anyone.request(method, path, headers=bearer(keys[BELOW[scope]])), 403, "insufficient_scope")
             reply = anyone.request(method, path, headers=bearer(outsider))
             if path in LISTS:
                 assert [item[LISTS[path]] for item in ok(reply)["items"]] == ["theirs"]
+            elif path == "/v1/keys/current":
+                assert ok(reply) == {"scope": "admin", "graphs": ["theirs"], "keys_required": True}
             else:
                 problem(reply, 403, "graph_forbidden")
 

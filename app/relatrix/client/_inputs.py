@@ -107,6 +107,7 @@ class ImportOptions(TypedDict, total=False):
     type: Name | None
     links: str | None
     kinds: str | None
+    ignore: str | None
     prefix: str | None
     decimal: Literal["point", "comma"] | None
     dates: Literal["day_first", "month_first"] | None

@@ -80,7 +80,7 @@ class Lookup:
         if near and "+" in near[0] and "+" not in name:
             detail += " In a URL, write + as %2B."
         refusal = Refusal(404, "unknown_name", detail, suggestions=near)
-        refusal.problem.labels = labels or None
+        refusal.problem.name, refusal.problem.labels = name, labels or None
         return refusal
 
     def _is(self, number: int, relation: bool | None) -> bool:

@@ -16,6 +16,7 @@ from relatrix.ingest.edges.mapping import read_table
 from relatrix.ingest.edges.suspects import check_names
 from relatrix.ingest.graphs import networks, node_link, rdf
 from relatrix.ingest.problems import ambiguous, bad_option, listed, shown, unreadable
+from relatrix.ingest.samples import samples
 from relatrix.ingest.sources.batches import Table, filled
 from relatrix.ingest.sources.tables import tables
 from relatrix.ingest.sources.upload import TABULAR, Upload, open_upload
@@ -82,7 +83,14 @@ def read_facts(
         as_facts.on_batch = as_table.on_batch = lambda: on_progress(upload.file.tell() / size)
         for notice in as_facts.warnings():
             as_table.warn(notice.code, notice.detail)
-        parsed = _read(upload, as_facts, as_table)
+        try:
+            parsed = _read(upload, as_facts, as_table)
+        except Refusal as refusal:
+            if options.dry_run:
+                refusal.problem.samples = samples(upload, options, layout.stated_layout(options)) or None
+            raise
+        if options.dry_run and not is_dump(upload):
+            parsed.reading.samples = samples(upload, options, parsed.reading.layout)
         parsed.reading.gzip, parsed.reading.encoding = upload.gzip, upload.encoding
         yield parsed
 

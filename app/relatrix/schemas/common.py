@@ -56,6 +56,15 @@ class Reply(BaseModel):
     """What the service sends. Later releases may add fields, which an older client ignores."""
 
 
+class Sample(Reply):
+    """The first rows of a file's table, as they stand in it. Long cells are cut."""
+
+    sheet: str | None
+    header: bool = Field(description="Whether the file names the columns. If not, they are numbered.")
+    columns: list[str]
+    rows: list[list[str]]
+
+
 class Problem(Reply):
     """An RFC 9457 problem. Programs branch on `code`; `detail` names the cause and the remedy."""
 
@@ -64,9 +73,11 @@ class Problem(Reply):
     status: int
     code: str
     detail: str
+    name: str | None = Field(default=None, description="With `unknown_name`: the entity or relation that is unknown.")
     suggestions: list[str] | None = Field(default=None, description="Near names, with `unknown_name`.")
     labels: dict[str, str] | None = Field(default=None, description="Of the suggestions that have one, by name.")
     line: int | None = Field(default=None, description="Where an import stopped.")
+    samples: list[Sample] | None = Field(default=None, description="Of a dry run's file, if it has rows.")
 
 
 class Refusal(Exception):
@@ -121,6 +132,12 @@ class Paging(Parameters):
 class Page(Reply, Generic[T]):
     items: list[T]
     next_cursor: str | None
+
+
+class CountedPage(Page[T], Generic[T]):
+    total: int | None = Field(
+        default=None, exclude_if=lambda total: total is None, description="With `count`: the items of all pages."
+    )
 
 
 class Failure(Reply):

@@ -67,8 +67,15 @@ class NewEntity(Request):
         return attributes
 
 
+Expected = Literal["absent"] | Annotated[list[NewEntity], Field(max_length=limits.BATCH_ITEMS)]
+
+
 class WriteEntities(Request):
     entities: list[NewEntity] = Field(max_length=limits.WRITE_ENTITIES)
+    expect: Expected | None = Field(
+        default=None,
+        description="Refuse unless the graph exists, and has none of the entities, or has these with the fields given.",
+    )
 
 
 class EntitiesWritten(Reply):

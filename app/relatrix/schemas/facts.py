@@ -9,6 +9,10 @@ from relatrix.schemas.common import Paging, Reply, Request
 from relatrix.schemas.names import Name
 
 Kind = Literal["entity", "relation"]
+State = Literal["true", "false", "absent"]
+_EXPECTED: Any = Field(
+    default=None, description="Refuse unless the graph exists and every one of the statements is stored so."
+)
 _UNREAD: Any = Field(
     default=None, exclude=True, description="Allowed, so cited facts can be sent back. It is not read."
 )
@@ -34,10 +38,12 @@ class NewFact(Statement):
 class WriteFacts(Request):
     facts: list[NewFact] = Field(max_length=limits.WRITE_FACTS)
     holds: bool = Field(default=True, description="For the facts that do not say.")
+    expect: State | None = _EXPECTED
 
 
 class DeleteFacts(Request):
     facts: list[NewFact] = Field(max_length=limits.WRITE_FACTS, description="Each goes, whether stored true or false.")
+    expect: State | None = _EXPECTED
 
 
 class Triple(Reply):
@@ -80,6 +86,7 @@ class FactFilter(Paging):
     object: Name | None = None
     holds: bool | None = None
     labels: bool = Field(default=False, description="Also give the labels of subjects and objects.")
+    count: bool = Field(default=False, description="Also give the `total`.")
 
 
 class GraphSettings(Request):
@@ -104,6 +111,10 @@ class GraphSummary(Reply):
 
 class NameSearch(Paging):
     search: str | None = Field(default=None, description="Part of a name, whatever its case and accents.")
+    order: Literal["name", "best"] = Field(
+        default="name",
+        description="`best`: whole matches, then starts of names and of words; in each, most facts first.",
+    )
 
 
 class Relation(Reply):

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
-from relatrix.schemas.common import Notice, Parameters, Problem, Reply
+from relatrix.schemas.common import Notice, Parameters, Problem, Reply, Sample
 from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Fact, Stored
 from relatrix.schemas.names import Name
@@ -14,7 +14,7 @@ ExportFormat = Literal["csv", "tsv", "jsonl", "nt", "xlsx", "parquet"]
 Layout = Literal["edges", "table"]
 ColumnRole = Literal["key", "label", "type", "link", "attribute", "ignored"]
 # The options that only a table has, so that giving one says the layout.
-TABLE_OPTIONS = ("key", "label", "type", "links", "kinds", "prefix", "decimal", "dates")
+TABLE_OPTIONS = ("key", "label", "type", "links", "kinds", "ignore", "prefix", "decimal", "dates")
 
 
 class ExportOptions(Parameters):
@@ -83,6 +83,7 @@ class ImportOptions(Parameters):
         default=None, description="A,B: columns whose cells name other entities. A:TEXT puts TEXT before each."
     )
     kinds: str | None = Field(default=None, description="A:category,B:text. The other kinds are number and date.")
+    ignore: str | None = Field(default=None, description="A,B: columns of a table to leave out.")
     prefix: str | None = Field(default=None, max_length=200, description="Text to go before each key.")
     decimal: Literal["point", "comma"] | None = Field(default=None, description="The decimal mark, as in 1.234.")
     dates: Literal["day_first", "month_first"] | None = Field(default=None, description="How to read 01/02/2024.")
@@ -140,6 +141,7 @@ class Reading(Reply):
     bad_rows: list[BadRow] = Field(default=[], description="With on_error=skip, the first 100 rows that were bad.")
     warnings: list[Notice] = Field(default=[])
     preview: list[Fact] = Field(default=[], description="The first facts in the file.")
+    samples: list[Sample] = Field(default=[], description="In a dry run: the first rows of each table in the file.")
 
 
 class Imported(Reading, Stored):

@@ -139,6 +139,8 @@ class JobWait(Parameters):
 class JobFilter(Paging):
     graph: Identifier | None = None
     status: JobStatus | None = None
+    kind: JobKind | None = None
+    results: bool = Field(default=True, description="False leaves out each `result`, which can be large.")
 
 
 class ModelVersion(Reply):
@@ -153,6 +155,7 @@ class ModelVersion(Reply):
     chosen: dict[str, Any] = Field(description="What was used.")
     metrics: dict[str, Any] = Field(description="Measured on held-out facts.")
     warnings: list[Notice] = Field(default=[], description="What its job warned of.")
+    unabsorbed_facts: int = Field(default=0, description="Changes among old names that only `finetune` would learn.")
     learning_curve: list[dict[str, Any]]
     calibration: dict[str, Any] = Field(description="Reliability tables for ranked answers and for statements.")
     bytes: int

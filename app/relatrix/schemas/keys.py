@@ -29,3 +29,11 @@ class Key(Reply):
 
 class CreatedKey(Key):
     key: str = Field(description="The secret. It is shown only now.")
+
+
+class Caller(Reply):
+    """What the request's own key may do."""
+
+    scope: Scope
+    graphs: list[str] | None = Field(description="Null for every graph.")
+    keys_required: bool = Field(description="False while the service has no keys, and lets its own machine do all.")

@@ -1,7 +1,9 @@
 """Listing and searching a graph's entities, relations and attributes."""
 
+import heapq
+import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable
 from itertools import islice
 
 import numpy as np
@@ -11,11 +13,11 @@ from relatrix.engine.lookup import Lookup
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Page, Paging
 from relatrix.schemas.entities import Attribute, Entity, EntityDetails, EntitySearch
-from relatrix.schemas.facts import Fact, Kind, NameSearch, Relation
+from relatrix.schemas.facts import Fact, FactFilter, Kind, NameSearch, Relation
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.values.folding import fold
-from relatrix_models.data.graph import Mask
+from relatrix_models.data.graph import Ids, Mask
 
 _KINDS: tuple[Kind, Kind] = ("entity", "relation")
 
@@ -25,7 +27,7 @@ def entity(service: Service, graph: str, name: str) -> EntityDetails:
     number = Lookup(snapshot).name(name, relation=False)
     attributes = snapshot.entities.attributes(number)
     aliases = sorted(snapshot.names[alias] for alias in snapshot.aliases.names(number)[1:])
-    return EntityDetails(**dict(_entity(snapshot, number)), attributes=attributes, aliases=aliases)
+    return EntityDetails(**dict(listed_entity(snapshot, number)), attributes=attributes, aliases=aliases)
 
 
 def entities(service: Service, graph: str, wanted: EntitySearch) -> Page[Entity]:
@@ -35,9 +37,8 @@ def entities(service: Service, graph: str, wanted: EntitySearch) -> Page[Entity]
         listed = listed & snapshot.entities.have_type(every, wanted.type)
     if wanted.label is not None:
         listed = listed & np.isin(every, _labelled(snapshot, wanted.label))
-    by_label = _labelled(snapshot, wanted.search, in_part=True) if wanted.search else ()
-    found = _search(snapshot, listed, wanted, by_label)
-    return paging.page(found, wanted, snapshot.names.__getitem__, lambda number: _entity(snapshot, number))
+    found, key = _search(snapshot, listed, wanted, snapshot.kinds.mentions, labels=True)
+    return paging.page(found, wanted, key, lambda number: listed_entity(snapshot, number))
 
 
 def _labelled(snapshot: Snapshot, text: str, *, in_part: bool = False) -> list[int]:
@@ -45,7 +46,7 @@ def _labelled(snapshot: Snapshot, text: str, *, in_part: bool = False) -> list[i
     return [snapshot.aliases.kept_of.get(n, n) for n in snapshot.unmerged.entities.labelled(text, in_part=in_part)]
 
 
-def _entity(snapshot: Snapshot, number: int) -> Entity:
+def listed_entity(snapshot: Snapshot, number: int) -> Entity:
     known, count = snapshot.entities, int(snapshot.kinds.mentions[number])
     return Entity(name=snapshot.names[number], facts=count, label=known.label(number), type=known.type(number))
 
@@ -58,7 +59,8 @@ def relations(service: Service, graph: str, wanted: NameSearch) -> Page[Relation
         count = int(snapshot.kinds.uses[number])
         return Relation(name=snapshot.names[number], facts=count, subject_kind=subject_kind, object_kind=object_kind)
 
-    return paging.page(_search(snapshot, snapshot.askable[1], wanted), wanted, snapshot.names.__getitem__, relation)
+    found, key = _search(snapshot, snapshot.askable[1], wanted, snapshot.kinds.uses, labels=False)
+    return paging.page(found, wanted, key, relation)
 
 
 def attributes(service: Service, graph: str, wanted: Paging) -> Page[Attribute]:
@@ -78,15 +80,47 @@ def with_labels(service: Service, graph: str, facts: Page[Fact]) -> Page[Fact]:
     return facts
 
 
+def count_facts(service: Service, graph: str, wanted: FactFilter) -> int:
+    snapshot = _latest(service, graph)
+    matching = np.ones(len(snapshot.rows), dtype=bool) if wanted.holds is None else snapshot.rows[:, 3] == wanted.holds
+    for slot, name in enumerate((wanted.subject, wanted.relation, wanted.object)):
+        if name is not None:
+            matching &= snapshot.rows[:, slot] == snapshot.ids.get(name, -1)
+    return int(matching.sum())
+
+
 def _latest(service: Service, graph: str) -> Snapshot:
     return loading.snapshot(service, loading.head(service, graph))
 
 
-def _search(snapshot: Snapshot, listed: Mask, wanted: NameSearch, also: Iterable[int] = ()) -> list[int]:
-    names, ordered = snapshot.names, snapshot.by_name
-    start = bisect_right(ordered, paging.position(wanted, paging.TEXT) or "", key=names.__getitem__)
-    part = fold((wanted.search or "").strip())
-    aliased = snapshot.aliases.kept_of.items() if part else ()
-    besides = {*also, *(kept for alias, kept in aliased if part in fold(names[alias]))}
-    found = (n for n in islice(ordered, start, None) if listed[n] and (n in besides or part in fold(names[n])))
-    return list(islice(found, wanted.limit + 1))
+def matcher(snapshot: Snapshot, search: str, *, labels: bool = True) -> Callable[[int], bool]:
+    """Whether a name, an alias or a label holds the text, whatever the case and accents."""
+    names, part = snapshot.names, fold(search.strip())
+    besides = {kept for alias, kept in snapshot.aliases.kept_of.items() if part and part in fold(names[alias])}
+    besides.update(_labelled(snapshot, search, in_part=True) if labels and part else ())
+    return lambda number: number in besides or part in fold(names[number])
+
+
+def _search(
+    snapshot: Snapshot, listed: Mask, wanted: NameSearch, counts: Ids, *, labels: bool
+) -> tuple[list[int], Callable[[int], object]]:
+    """A page of ids and one more, with the key that they are sorted by."""
+    names, search = snapshot.names, (wanted.search or "").strip()
+    matches, part = matcher(snapshot, search, labels=labels), fold(search)
+    if wanted.order == "name":
+        start = bisect_right(snapshot.by_name, paging.position(wanted, paging.TEXT) or "", key=names.__getitem__)
+        found = (number for number in islice(snapshot.by_name, start, None) if listed[number] and matches(number))
+        return list(islice(found, wanted.limit + 1)), names.__getitem__
+    word = re.compile(rf"(?<![^\W_]){re.escape(part)}")
+
+    def rank(number: int) -> tuple[int, int, str]:
+        own = [names[one] for one in snapshot.aliases.names(number)]
+        texts = [fold(text) for text in (*own, labels and snapshot.entities.label(number)) if text]
+        fits = [search in own, part in texts, any(text.startswith(part) for text in texts)]
+        fits += [any(map(word.search, texts)), True]
+        return fits.index(True), -int(counts[number]), names[number]
+
+    after = paging.position(wanted, paging.RANK)
+    ranked = ((rank(number), number) for number in np.flatnonzero(listed).tolist() if matches(number))
+    best = heapq.nsmallest(wanted.limit + 1, (pair for pair in ranked if after is None or pair[0] > after))
+    return [number for _, number in best], rank

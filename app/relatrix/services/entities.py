@@ -12,10 +12,11 @@ from relatrix.schemas.entities import (
     AttributesDeclared,
     EntitiesDeleted,
     EntitiesWritten,
+    Expected,
     NewEntity,
     Value,
 )
-from relatrix.services import catalogue, loading
+from relatrix.services import catalogue, expectations, loading
 from relatrix.services.context import Service
 from relatrix.services.merged_write import MergedWrite
 from relatrix.store import facts, graphs, names, revisions
@@ -24,9 +25,11 @@ from relatrix.store.entities import Ids, Sparse, Writer
 from relatrix.store.graphs import Head
 
 
-def write(service: Service, graph: str, given: Sequence[NewEntity]) -> EntitiesWritten:
+def write(service: Service, graph: str, given: Sequence[NewEntity], expect: Expected | None = None) -> EntitiesWritten:
     entities = _one_of_each(given)
     with service.database.writing() as connection:
+        if expect is not None:
+            expectations.require_entities(service, graph, entities, expect, connection)
         row = graphs.lock_or_create(connection, graph)
         merged = MergedWrite(service, connection, row)
         writer = Writer(connection, row, merged.note_cells)

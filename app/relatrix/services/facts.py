@@ -1,6 +1,7 @@
 """Writing and deleting facts. A write is one transaction, so it is stored whole or not at all."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
@@ -14,11 +15,12 @@ from relatrix.schemas.facts import (
     Declared,
     Deleted,
     NewFact,
+    State,
     Stored,
     WriteFacts,
     Written,
 )
-from relatrix.services import dump, loading
+from relatrix.services import dump, expectations, loading
 from relatrix.services.context import Service
 from relatrix.services.merged_write import MergedWrite
 from relatrix.store import declarations, facts, graphs, names, revisions
@@ -38,7 +40,8 @@ def write(service: Service, graph: str, request: WriteFacts) -> Written:
     distinct: dict[str, int] = {}
     flat = [distinct.setdefault(name, len(distinct)) for statement in truths for name in statement]
     rows = np.column_stack([np.reshape(flat, (-1, 3)), list(truths.values())]).astype(np.int32)
-    written = store(service, graph, list(distinct), [rows])
+    check = request.expect and partial(expectations.require_facts, service, graph, request.facts, request.expect)
+    written = store(service, graph, list(distinct), [rows], check=check)
     return Written(added=written.added, existing=len(request.facts) - written.added, revision=written.revision)
 
 
@@ -59,11 +62,14 @@ def store(
     history: History | None = None,
     imported: bool = False,
     dry_run: bool = False,
+    check: Callable[[Connection], None] | None = None,
     before_commit: Callable[[Connection, Stored], None] | None = None,
 ) -> Stored:
     """Store entities, and rows whose numbers are positions in ``distinct``, creating the graph if need be."""
     unused = list({one.name for one in declared}.difference(distinct)) if declared else []
     with service.database.writing() as connection:
+        if check:
+            check(connection)
         row = graphs.lock_or_create(connection, graph)
         numbers = names.intern(connection, row, distinct + unused)
         merged = MergedWrite(service, connection, row, imported=imported)
@@ -122,9 +128,11 @@ def _declare(connection: Connection, graph_id: int, declared: Sequence[Declarati
     return declarations.put(connection, graph_id, kinds)
 
 
-def delete(service: Service, graph: str, unwanted: Sequence[NewFact]) -> Deleted:
+def delete(service: Service, graph: str, unwanted: Sequence[NewFact], expect: State | None = None) -> Deleted:
     statements = [(fact.subject, fact.relation, fact.object) for fact in unwanted]
     with service.database.writing() as connection:
+        if expect:
+            expectations.require_facts(service, graph, unwanted, expect, connection)
         row = loading.locked(connection, graph)
         ids = names.ids(connection, row.id, list({name for statement in statements for name in statement}))
         numbered = [[*(ids.get(name, -1) for name in statement), revisions.DELETED] for statement in statements]

@@ -114,13 +114,13 @@ def cancel(service: Service, job_id: str, grant: Grant) -> Job:
 def page(service: Service, wanted: JobFilter, grant: Grant) -> Page[Job]:
     if wanted.graph is not None:
         grant.require_graph(wanted.graph)
-    equal = wanted.model_dump(include={"graph", "status"}, exclude_none=True)
+    equal = wanted.model_dump(include={"graph", "status", "kind"}, exclude_none=True)
     with service.database.reading() as connection:
         rows = jobs.page(connection, equal, grant.graphs, paging.position(wanted, paging.NUMBER), wanted.limit + 1)
-        # A result can be megabytes long, so a page may end early.
-        fitting = max(1, bisect_right(list(accumulate(row.size for row in rows)), _PAGE_RESULT_BYTES))
-        wanted = wanted.model_copy(update={"limit": min(wanted.limit, fitting)})
-        whole = jobs.by_number(connection, [row.number for row in rows[: wanted.limit]])
+        if wanted.results:  # one can be megabytes long, so a page may end early
+            fitting = max(1, bisect_right(list(accumulate(row.size for row in rows)), _PAGE_RESULT_BYTES))
+            wanted = wanted.model_copy(update={"limit": min(wanted.limit, fitting)})
+        whole = jobs.by_number(connection, [row.number for row in rows[: wanted.limit]], results=wanted.results)
     return paging.page(rows, wanted, key=lambda row: row.number, item=lambda row: _described(whole[row.number]))
 
 

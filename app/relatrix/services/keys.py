@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from relatrix.schemas.common import Page, Paging, Refusal
-from relatrix.schemas.keys import CreatedKey, Key, NewKey, Scope
+from relatrix.schemas.keys import Caller, CreatedKey, Key, NewKey, Scope
 from relatrix.services import paging
 from relatrix.services.context import Service
 from relatrix.store import keys
@@ -54,6 +54,11 @@ def authenticate(service: Service, secret: str | None) -> Grant:
     if secret is None:
         raise Refusal(401, "missing_key", "This service needs a key. Send it as `Authorization: Bearer KEY`.")
     raise Refusal(401, "invalid_key", "This key is unknown or revoked. Ask the service's operator for a new one.")
+
+
+def caller(service: Service, grant: Grant) -> Caller:
+    graphs = None if grant.graphs is None else list(grant.graphs)
+    return Caller(scope=grant.scope, graphs=graphs, keys_required=required(service))
 
 
 def create(service: Service, request: NewKey) -> CreatedKey:

@@ -7,7 +7,7 @@ from relatrix.schemas.jobs import ModelVersion
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.store import graphs, models
-from relatrix.store.database import Record
+from relatrix.store.database import Now, Record
 from relatrix.store.graphs import Head
 
 
@@ -33,6 +33,8 @@ def activate(service: Service, graph: str, version: int) -> ModelVersion:
     with service.database.writing() as connection:
         locked = _lock(connection, graph, version)
         graphs.change(connection, locked.id, active_version=version, auto_extended_revision=locked.revision)
+        if version != locked.active_version:
+            graphs.change(connection, locked.id, switched_at=Now())
     return _described(row, at._replace(active_version=version))
 
 
@@ -70,6 +72,7 @@ def _described(row: Record, at: Head) -> ModelVersion:
         chosen=row.report.get("chosen", {}),
         metrics=row.report.get("metrics", {}),
         warnings=row.report.get("warnings", []),
+        unabsorbed_facts=row.report.get("unabsorbed_facts", 0),
         learning_curve=row.report.get("curve", []),
         calibration=row.report.get("calibration", {}),
         bytes=row.bytes,

@@ -16,6 +16,7 @@ T = TypeVar("T")
 _Number = Annotated[int, Field(ge=0, le=LARGEST_INTEGER)]
 NUMBER: TypeAdapter[int] = TypeAdapter(_Number)
 THREE_NUMBERS: TypeAdapter[tuple[int, int, int]] = TypeAdapter(tuple[_Number, _Number, _Number])
+RANK: TypeAdapter[tuple[int, int, str]] = TypeAdapter(tuple[int, int, str])
 TEXT: TypeAdapter[str] = TypeAdapter(Annotated[str, Field(pattern=r"^[^\x00]*$")])
 
 

@@ -68,11 +68,11 @@ def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dic
         if active is not None and isinstance(request, Train):
             better, worse = compare(report, active.report, active.revision < row["revision"])
             warnings += worse
-        # An extension must not undo a rollback that was made while it ran.
-        activate = row["parent"] in (None, graph.active_version) and (
-            better if request.activate == "if_better" else request.activate is True
-        )
+        activate = better if request.activate == "if_better" else request.activate is True
         row["report"]["warnings"] = warnings
+        if activate and _is_overruled(attempt.job, row["parent"], graph):
+            detail = f"Version {graph.active_version} was chosen while this job was under way, so it stays active."
+            activate, warnings = False, [*warnings, {"code": "not_activated", "detail": detail}]
         version = models.add(connection, graph, activate=activate, **row)
         models.prune(connection, graph, attempt.service.settings.keep_models)
         return {"model_version": version, "activated": activate, "warnings": warnings}
@@ -80,6 +80,11 @@ def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dic
     attempt.succeed(
         {name: part for name, part in report.items() if name not in ("curve", "calibration", "warnings")}, add
     )
+
+
+def _is_overruled(job: Record, parent: int | None, graph: Record) -> bool:
+    """A job must not undo a rollback that was made meanwhile. An extension of the version rolled back to does not."""
+    return bool(parent != graph.active_version if parent else (graph.switched_at or 0) > job.created_at)
 
 
 def _evaluate(attempt: Attempt, text: str) -> None:

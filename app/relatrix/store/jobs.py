@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Text, cast, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Text, cast, delete, func, insert, null, select, update
 
 from relatrix.schemas.jobs import UNFINISHED, JobProgress, JobStatus
 from relatrix.store.database import Now, Record, is_sqlite
@@ -32,8 +32,9 @@ def page(
     return connection.execute(statement if before is None else statement.where(jobs.c.number < before)).all()
 
 
-def by_number(connection: Connection, numbers: Sequence[int]) -> dict[int, Record]:
-    return {row.number: row for row in connection.execute(select(jobs).where(jobs.c.number.in_(numbers)))}
+def by_number(connection: Connection, numbers: Sequence[int], *, results: bool) -> dict[int, Record]:
+    columns = [one if results or one is not jobs.c.result else null().label("result") for one in jobs.c]
+    return {row.number: row for row in connection.execute(select(*columns).where(jobs.c.number.in_(numbers)))}
 
 
 def unfinished(connection: Connection, **equal: str) -> Sequence[Record]:

@@ -45,6 +45,7 @@ graphs = Table(
     Column("written_at", Double),
     # Goes up with each merge, undo and override. While it is 0, nothing looks at the tables of merges.
     Column("merge_clock", BigInteger, nullable=False, server_default="0"),
+    Column("switched_at", Double),  # when a caller last chose another version
     sqlite_autoincrement=True,
 )
 

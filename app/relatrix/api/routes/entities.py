@@ -21,7 +21,8 @@ from relatrix.schemas.entities import (
     WriteEntities,
 )
 from relatrix.schemas.names import Identifier
-from relatrix.services import catalogue, entities
+from relatrix.schemas.tables import EntityType, TableRows, TableWindow
+from relatrix.services import catalogue, entities, table_view
 
 router = guard.router("/v1/graphs/{graph}", "Entities")
 
@@ -29,7 +30,7 @@ router = guard.router("/v1/graphs/{graph}", "Entities")
 @router.post("/entities", openapi_extra=needs("write"))
 def write_entities(graph: Identifier, body: WriteEntities, service: Running) -> EntitiesWritten:
     """Store all of the entities or none. What is left out stays, and null clears."""
-    return entities.write(service, graph, body.entities)
+    return entities.write(service, graph, body.entities, body.expect)
 
 
 @router.post("/entities/delete", openapi_extra=needs("write"))
@@ -46,6 +47,17 @@ def list_entities(graph: Identifier, search: Annotated[EntitySearch, Query()], s
 @router.get("/entity", openapi_extra=needs("read"))
 def get_entity(graph: Identifier, wanted: Annotated[EntityName, Query()], service: Running) -> EntityDetails:
     return catalogue.entity(service, graph, wanted.name)
+
+
+@router.get("/types", openapi_extra=needs("read"))
+def list_types(graph: Identifier, paging: Annotated[Paging, Query()], service: Running) -> Page[EntityType]:
+    return table_view.types(service, graph, paging)
+
+
+@router.post("/table", openapi_extra=needs("read"))
+def read_table(graph: Identifier, body: TableWindow, service: Running) -> TableRows:
+    """Some rows of a type's table, with their stored cells and links."""
+    return table_view.window(service, graph, body)
 
 
 @router.get("/attributes", openapi_extra=needs("read"))

@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from relatrix.api import bodies, guard
 from relatrix.api.guard import IdempotencyKey, Running, needs
 from relatrix.ingest.export import MEDIA_TYPES
-from relatrix.schemas.common import Page
+from relatrix.schemas.common import CountedPage
 from relatrix.schemas.facts import Deleted, DeleteFacts, Fact, FactFilter, WriteFacts, Written
 from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
 from relatrix.schemas.jobs import Job
@@ -36,13 +36,14 @@ def write_facts(graph: Identifier, body: WriteFacts, service: Running) -> Writte
 
 @router.post("/facts/delete", openapi_extra=needs("write"))
 def delete_facts(graph: Identifier, body: DeleteFacts, service: Running) -> Deleted:
-    return facts.delete(service, graph, body.facts)
+    return facts.delete(service, graph, body.facts, body.expect)
 
 
 @router.get("/facts", openapi_extra=needs("read"))
-def list_facts(graph: Identifier, wanted: Annotated[FactFilter, Query()], service: Running) -> Page[Fact]:
+def list_facts(graph: Identifier, wanted: Annotated[FactFilter, Query()], service: Running) -> CountedPage[Fact]:
     page = fact_pages.page(service, graph, wanted)
-    return catalogue.with_labels(service, graph, page) if wanted.labels else page
+    page = catalogue.with_labels(service, graph, page) if wanted.labels else page
+    return CountedPage(**dict(page), total=catalogue.count_facts(service, graph, wanted) if wanted.count else None)
 
 
 @router.post(

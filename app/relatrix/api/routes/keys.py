@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import Query
 
 from relatrix.api import guard
-from relatrix.api.guard import Running, needs
+from relatrix.api.guard import Granted, Running, needs
 from relatrix.schemas.common import Page, Paging
-from relatrix.schemas.keys import CreatedKey, Key, NewKey
+from relatrix.schemas.keys import Caller, CreatedKey, Key, NewKey
 from relatrix.services import keys
 
 router = guard.router("/v1/keys", "Keys")
@@ -22,6 +22,11 @@ def create_key(body: NewKey, service: Running) -> CreatedKey:
 @router.get("", openapi_extra=needs("admin"))
 def list_keys(paging: Annotated[Paging, Query()], service: Running) -> Page[Key]:
     return keys.page(service, paging)
+
+
+@router.get("/current", openapi_extra=needs("read", filters=True))
+def current_key(grant: Granted, service: Running) -> Caller:
+    return keys.caller(service, grant)
 
 
 @router.delete("/{id}", status_code=204, openapi_extra=needs("admin"))

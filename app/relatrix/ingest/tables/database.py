@@ -30,7 +30,8 @@ _TEXTUAL = re.compile("CHAR|CLOB|TEXT|UUID|JSON|ENUM")
 
 def read_database(file: BinaryIO, scratch: BinaryIO, collector: Collector) -> list[EntityTable]:
     """Its facts go to the collector at once."""
-    if given := [name for name in ("key", "label", "type", "links", "sheet") if getattr(collector.options, name)]:
+    refused = ("key", "label", "type", "links", "ignore", "sheet")
+    if given := [name for name in refused if getattr(collector.options, name)]:
         raise bad_option(f"A database is imported whole, by its own keys and names. Leave out `{given[0]}`.")
     choices = Choices(collector.options)
     with sqlite_file.opened(file) as connection:

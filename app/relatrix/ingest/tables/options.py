@@ -35,7 +35,8 @@ class Choices:
                 known = ", ".join(get_args(AttributeKind))
                 raise bad_option(f"In `kinds`, {shown(item)} should be COLUMN:KIND, where the kind is one of {known}.")
             self._kinds[name.strip()] = kind
-        self._wanted = [("links", item) for item in items(options.links)] + [("kinds", name) for name in self._kinds]
+        self._wanted = [(name, item) for name in ("links", "ignore") for item in items(getattr(options, name))]
+        self._wanted += [("kinds", name) for name in self._kinds]
         self._wanted += [
             (name, value) for name in ("key", "label") if (value := getattr(options, name)) not in (None, "", NONE)
         ]
@@ -47,6 +48,10 @@ class Choices:
     def kinds(self, names: Sequence[str]) -> dict[int, AttributeKind]:
         places = ((self._place("kinds", name, name, names), kind) for name, kind in self._kinds.items())
         return {place: kind for place, kind in places if place is not None}
+
+    def ignored(self, names: Sequence[str]) -> set[int]:
+        places = (self._place("ignore", item, item, names) for item in items(self._options.ignore))
+        return {place for place in places if place is not None}
 
     def links(self, names: Sequence[str]) -> dict[int, str | None]:
         """Each link's column, with any prefix that follows it, as in `customer:Customer/`."""

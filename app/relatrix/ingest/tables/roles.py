@@ -30,7 +30,10 @@ def read_table(
     options, cells = collector.options, header.names()
     heads = _headings(header, cells)
     key, label, links = choices.one("key", cells), choices.one("label", cells), choices.links(cells)
-    kinds = choices.kinds(cells)
+    kinds, ignored = choices.kinds(cells), choices.ignored(cells)
+    if both := sorted(ignored & {key, label, *links}):
+        raise bad_option(f"{shown(cells[both[0]])} is in `ignore`, and also has a role. Leave it out of one.")
+    heads = [Heading(head.name, "ignored") if place in ignored else head for place, head in enumerate(heads)]
     if key in links:
         raise bad_option(f"{shown(cells[key])} is both the key and in `links`. Leave it out of one.")
     for line, row in header.above:
@@ -63,7 +66,7 @@ def read_table(
     if label is not None:
         table.label = [label]
     elif options.label != NONE:
-        table.label = [1] if header.exported else default_label(table, name)
+        table.label = [1] * (1 not in ignored) if header.exported else default_label(table, name)
     if len(table.label) == 1 and columns[table.label[0]].role == "attribute" and table.label[0] not in kinds:
         columns[table.label[0]].role = "label"
     _spell(table, heads, kinds, source, header, collector)

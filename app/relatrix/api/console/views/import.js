@@ -85,6 +85,7 @@ function readingOptions() {
     ui.field("Type", text("type")),
     ui.field("Links", text("links", ""), "Where cells name other entities: A,B"),
     ui.field("Kinds", text("kinds"), "Such as zip:category,note:text"),
+    ui.field("Ignore", text("ignore", ""), "Columns to leave out: A,B"),
     ui.field("Prefix", text("prefix", ""), "Before each key"),
     ui.field("Decimal", choice("decimal", each(["point", "comma"]))),
     ui.field("Dates", choice("dates", each(["day_first", "month_first"]))),
