@@ -25,6 +25,14 @@ def test_progress_goes_to_standard_error(relatrix, training):
     assert re.search(r"options\.epochs +150", relatrix("models", GRAPH, 1).stdout)
 
 
+def test_ask_what_fits_several_facts(relatrix, training):
+    parts = ("--all-of", "?, borders, Spain", "--all-of", '"Italy",borders,?', "--all-of", "Portugal,borders,borders,?")
+    (best,) = relatrix("ask", GRAPH, *parts, "-n", 1, "--json")["answers"]
+    assert (best["name"], best["probability"], len(best["via"])) == ("France", 1, 4)
+    relatrix("ask", GRAPH, "--all-of", "?,borders,?", code=2)
+    relatrix("ask", GRAPH, *parts, "-s", "Spain", code=2)
+
+
 def test_ask(relatrix, training):
     assert re.search(r"[12] +France +1\.000 +stored", relatrix("ask", GRAPH, "-s", "Spain", "-r", "borders").stdout)
     hops = relatrix("ask", GRAPH, "-s", "Portugal", "-p", "borders", "-p", "pays_with", "-n", 1).stdout

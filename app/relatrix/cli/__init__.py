@@ -10,6 +10,7 @@ import typer
 from relatrix import __version__
 from relatrix.cli import (
     cells,
+    comparators,
     decisions,
     entities,
     facts,
@@ -74,6 +75,11 @@ _PANELS: dict[str, dict[str, Callable[..., None]]] = {
         "predict": cells.predict,
         "equal": questions.equal,
         "discover": learning.discover,
+    },
+    "Comparators": {
+        "train-comparator": comparators.train_comparator,
+        "compare": comparators.compare,
+        "comparators": comparators.comparators,
     },
 }
 for panel, commands in _PANELS.items():

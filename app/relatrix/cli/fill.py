@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from relatrix.cli import options, output, quality
-from relatrix.cli.private import private_service
 from relatrix.cli.reading import UNPACKED_BYTES, local_options, reads_tables, refusals_about
 from relatrix.cli.running import await_job, reported, transfer_bar, working
 from relatrix.client._files import writing
+from relatrix.embedded import local
 
 if TYPE_CHECKING:
     from relatrix.ingest.tables.filling.blanks import Predictions
@@ -101,7 +101,7 @@ def _predict(
 
     with ExitStack() as stack:
         with working("Starting"):
-            client = stack.enter_context(private_service())
+            client = stack.enter_context(local())
         graph = client.graph("sheet")
         with transfer_bar("Reading", file.stat().st_size) as bar:
             graph.import_file(file, on_progress=bar, background=False, **how)

@@ -1,5 +1,6 @@
 """Commands that ask a graph something: ask, similar, check, explain and equal."""
 
+import csv
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -29,6 +30,13 @@ def ask(
         list[str] | None,
         typer.Option("--path", "-p", help="One hop, in place of --relation. Repeat it; `^r` goes backwards."),
     ] = None,
+    all_of: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SUBJECT,RELATION,OBJECT",
+            help="A fact that answers must fit, with `?` in their place. Repeat it. Several relations make a path.",
+        ),
+    ] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", help="How many answers.")] = 10,
     known: Annotated[Known, typer.Option(help="Where stored answers go.")] = "first",
     candidates: Annotated[list[str] | None, typer.Option("--candidate", help="Rank only this name. Repeat it.")] = None,
@@ -42,18 +50,24 @@ def ask(
     as_json: options.AsJson = False,
 ) -> None:
     """Give two parts of a fact, and get ranked answers for the third."""
-    if (subject, path or relation, object).count(None) != 1:
-        raise typer.BadParameter("Give exactly two of --subject, --relation (or --path) and --object.")
+    if (subject, path or relation, object).count(None) != (3 if all_of else 1):
+        raise typer.BadParameter(
+            "Give exactly two of --subject, --relation (or --path) and --object, or only --all-of."
+        )
+    parts = [_pattern(text) for text in all_of or []]
+    ends = [part[end] for part in parts for end in ("subject", "object")]
     with connected(url, key, as_json) as client:
         chosen = client.graph(graph)
         reply = trying_labels(
             chosen,
-            [subject, object, where and where[1], *(candidates or [])],
+            [subject, object, where and where[1], *(candidates or []), *ends],
             lambda named: chosen.query(
                 subject=named(subject),
                 relation=relation,
                 object=named(object),
                 path=path or None,
+                all_of=[part | {"subject": named(part["subject"]), "object": named(part["object"])} for part in parts]
+                or None,
                 limit=limit,
                 known=known,
                 candidates=list(map(named, candidates)) if candidates else None,
@@ -67,6 +81,19 @@ def ask(
         output.print_json(reply)
     else:
         _show_answers(reply)
+
+
+def _pattern(text: str) -> Any:
+    """From `?,borders,Spain`. A name with a comma goes in double quotes, as in CSV."""
+    try:
+        names = [name.strip() for name in next(csv.reader([text], skipinitialspace=True, strict=True))]
+    except csv.Error:
+        names = []
+    if len(names) < 3 or names.count("?") != 1 or not all(names):
+        raise typer.BadParameter(f"--all-of takes a fact with one ?, such as '?,borders,Spain', but got {text!r}.")
+    subject, *steps, end = (None if name == "?" else name for name in names)
+    is_path = len(steps) > 1 or (steps[0] or "").startswith("^")
+    return {"subject": subject, "object": end} | ({"path": steps} if is_path else {"relation": steps[0]})
 
 
 def _show_answers(reply: Answers) -> None:

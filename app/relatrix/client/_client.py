@@ -1,7 +1,7 @@
 """The service as a whole: its graphs, comparators, jobs and keys."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 from relatrix.client import _jobs
@@ -9,6 +9,7 @@ from relatrix.client._comparator import Comparator
 from relatrix.client._errors import RelatrixError
 from relatrix.client._graph import Graph
 from relatrix.client._inputs import identifier
+from relatrix.client._results import Listing
 from relatrix.client._transport import Transport
 from relatrix.schemas.common import Page
 from relatrix.schemas.comparators import ComparatorSummary
@@ -50,17 +51,17 @@ class Client:
         """The graph of this name. Nothing is sent yet; the first write creates it."""
         return Graph(self._transport, name)
 
-    def graphs(self) -> Iterator[GraphSummary]:
+    def graphs(self) -> Listing[GraphSummary]:
         return self._transport.pages(Page[GraphSummary], "/v1/graphs")
 
     def comparator(self, name: str) -> Comparator:
         """The comparator of this name. Nothing is sent yet; training creates it."""
         return Comparator(self._transport, name)
 
-    def comparators(self) -> Iterator[ComparatorSummary]:
+    def comparators(self) -> Listing[ComparatorSummary]:
         return self._transport.pages(Page[ComparatorSummary], "/v1/comparators")
 
-    def jobs(self, *, graph: str | None = None, status: JobStatus | None = None) -> Iterator[Job]:
+    def jobs(self, *, graph: str | None = None, status: JobStatus | None = None) -> Listing[Job]:
         """Newest first."""
         return self._transport.pages(Page[Job], "/v1/jobs", graph=graph, status=status)
 
@@ -75,7 +76,7 @@ class Client:
     def cancel(self, job: Job | str) -> Job:
         return self._transport.call(Job, "POST", f"{_jobs.path_of(job)}/cancel")
 
-    def api_keys(self) -> Iterator[Key]:
+    def api_keys(self) -> Listing[Key]:
         return self._transport.pages(Page[Key], "/v1/keys")
 
     def create_key(self, name: str, *, scope: Scope = "read", graphs: Sequence[str] | None = None) -> CreatedKey:

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 from relatrix.client import _jobs
-from relatrix.client._inputs import fields, identifier
+from relatrix.client._inputs import Frame, each, identifier
+from relatrix.client._results import Results
 from relatrix.client._transport import Transport
-from relatrix.schemas.common import Batch, Failure
+from relatrix.schemas.common import Batch
 from relatrix.schemas.comparators import ComparatorSummary, Comparison, Fusion
 from relatrix.schemas.jobs import Job, Preset
 
@@ -29,7 +30,7 @@ class Comparator:
 
     def train(
         self,
-        pairs: Iterable[tuple[Vector, Vector, bool] | Mapping[str, Any]],
+        pairs: Iterable[tuple[Vector, Vector, bool] | Mapping[str, Any]] | Frame,
         *,
         fusion: Fusion = "mid",
         preset: Preset = "auto",
@@ -37,13 +38,13 @@ class Comparator:
         **job: Unpack[_jobs.JobOptions],
     ) -> Job:
         """Learn from (left, right, label) pairs."""
-        labelled = [fields(pair, ("left", "right", "label")) for pair in pairs]
+        labelled = list(each(pairs, ("left", "right", "label")))
         body = {"pairs": labelled, "fusion": fusion, "preset": preset, "seed": seed}
         return _jobs.start(self._transport, f"{self._path}/train", body, **job)
 
     def compare(
-        self, pairs: Iterable[tuple[Vector, Vector] | Mapping[str, Any]], *, model_version: int | None = None
-    ) -> list[Comparison | Failure]:
-        items = (fields(pair, ("left", "right")) for pair in pairs)
+        self, pairs: Iterable[tuple[Vector, Vector] | Mapping[str, Any]] | Frame, *, model_version: int | None = None
+    ) -> Results[Comparison]:
+        items = each(pairs, ("left", "right"))
         path = f"{self._path}/compare"
-        return self._transport.batch(Batch[Comparison], path, "pairs", items, model_version=model_version)
+        return self._transport.batch(Batch[Comparison], path, "pairs", items, pairs, model_version=model_version)

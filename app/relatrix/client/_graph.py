@@ -1,6 +1,8 @@
 """One graph: its facts, models and questions."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
@@ -12,6 +14,7 @@ from relatrix.client._inputs import (
     DecisionLike,
     EntityLike,
     FactLike,
+    Frame,
     ImportOptions,
     Name,
     Query,
@@ -20,10 +23,13 @@ from relatrix.client._inputs import (
     checked_decisions,
     checked_entities,
     checked_facts,
-    fields,
+    each,
     identifier,
+    listed_names,
+    listed_queries,
     split,
 )
+from relatrix.client._results import Embeddings, Listing, Results
 from relatrix.client._transport import R, Transport
 from relatrix.schemas import limits
 from relatrix.schemas.cells import KnownCell, Prediction
@@ -43,6 +49,9 @@ from relatrix.schemas.jobs import Discovery, Job, ModelVersion, Side
 from relatrix.schemas.matches import Decided, Decision
 from relatrix.schemas.merges import Merge, Merged, Unmerged
 from relatrix.schemas.questions import Answers, Equality, Explanation, Similar, Verdict
+from relatrix.schemas.rows import pandas_module
+
+_KIND = re.compile(r":(?:number|date|category|text|boolean)$")
 
 
 class Graph:
@@ -66,12 +75,12 @@ class Graph:
 
     # Facts
 
-    def add_facts(self, facts: Iterable[FactLike], *, holds: bool = True) -> Written:
+    def add_facts(self, facts: Iterable[FactLike] | Frame, *, holds: bool = True) -> Written:
         """Store any number of facts. All are checked before the first is sent."""
         parts = split(checked_facts(facts), limits.WRITE_FACTS)
         return _summed(self._transport.write(Written, f"{self._path}/facts", "facts", parts, holds=holds))
 
-    def delete_facts(self, facts: Iterable[FactLike]) -> Deleted:
+    def delete_facts(self, facts: Iterable[FactLike] | Frame) -> Deleted:
         parts = split(checked_facts(facts), limits.WRITE_FACTS)
         return _summed(self._transport.write(Deleted, f"{self._path}/facts/delete", "facts", parts))
 
@@ -83,11 +92,11 @@ class Graph:
         object: Name | None = None,
         holds: bool | None = None,
         labels: bool = False,
-    ) -> Iterator[Fact]:
+    ) -> Listing[Fact]:
         wanted = {"subject": subject, "relation": relation, "object": object, "holds": holds, "labels": labels or None}
         return self._transport.pages(Page[Fact], f"{self._path}/facts", **wanted)
 
-    def relations(self, *, search: str | None = None) -> Iterator[Relation]:
+    def relations(self, *, search: str | None = None) -> Listing[Relation]:
         return self._transport.pages(Page[Relation], f"{self._path}/relations", search=search)
 
     def declare_relation(
@@ -99,13 +108,13 @@ class Graph:
 
     def import_file(
         self,
-        source: File,
+        source: File | Frame,
         *,
         on_progress: OnBytes | None = None,
         on_job: _jobs.OnJob | None = None,
         **options: Unpack[ImportOptions],
     ) -> Imported:
-        """Stream a path or a binary file to the service. `on_progress` gets the bytes sent so far.
+        """Stream a path, a binary file or a frame to the service. `on_progress` gets the bytes sent so far.
 
         A large file is imported by a job, which is waited for, and which `on_job` gets. `background` overrules that.
         """
@@ -143,18 +152,25 @@ class Graph:
         }
         return self._transport.download(f"{self._path}/export", destination, on_progress, format=chosen, **wanted)
 
+    def to_pandas(self, *, type: Name | None = None, fill: bool = False, confidence: bool = False) -> Any:
+        """A pandas DataFrame with a row for each entity, as `export` writes a table. `fill` predicts the blanks."""
+        pandas, file = pandas_module(), io.BytesIO()
+        self.export(file, format="parquet", type=type, fill=fill, confidence=confidence)
+        frame = pandas.read_parquet(file)
+        # A heading carries its kind for an import's sake, and a frame has types of its own.
+        plain = {heading: _KIND.sub("", heading) for heading in frame.columns}
+        return frame.rename(columns={old: new for old, new in plain.items() if new not in plain})
+
     # Entities
 
-    def add_entities(self, entities: Iterable[EntityLike]) -> EntitiesWritten:
+    def add_entities(self, entities: Iterable[EntityLike] | Frame) -> EntitiesWritten:
         """Store any number of entities. What one leaves out stays, and None clears. All are checked first."""
         parts = split(checked_entities(entities), limits.WRITE_ENTITIES)
         return _summed(self._transport.write(EntitiesWritten, f"{self._path}/entities", "entities", parts))
 
-    def delete_entities(self, names: Iterable[Name]) -> EntitiesDeleted:
+    def delete_entities(self, names: Iterable[Name] | Frame) -> EntitiesDeleted:
         """Remove them with their facts and attributes."""
-        if isinstance(names, str):
-            raise invalid(f"Expected a list of names, but got the one name {names!r}.")
-        parts = split(names, limits.WRITE_ENTITIES)
+        parts = split(listed_names(names), limits.WRITE_ENTITIES)
         return _summed(self._transport.write(EntitiesDeleted, f"{self._path}/entities/delete", "names", parts))
 
     def entity(self, name: Name) -> EntityDetails:
@@ -162,11 +178,11 @@ class Graph:
 
     def entities(
         self, *, search: str | None = None, label: str | None = None, type: Name | None = None
-    ) -> Iterator[Entity]:
+    ) -> Listing[Entity]:
         """`search` is part of a name or label, and `label` a whole label. Neither minds case or accents."""
         return self._transport.pages(Page[Entity], f"{self._path}/entities", search=search, label=label, type=type)
 
-    def attributes(self) -> Iterator[Attribute]:
+    def attributes(self) -> Listing[Attribute]:
         return self._transport.pages(Page[Attribute], f"{self._path}/attributes")
 
     def declare_attributes(self, kinds: Mapping[str, AttributeKind | None]) -> AttributesDeclared:
@@ -176,21 +192,21 @@ class Graph:
 
     # One thing under several names
 
-    def add_matches(self, pairs: Iterable[DecisionLike]) -> Decided:
+    def add_matches(self, pairs: Iterable[DecisionLike] | Frame) -> Decided:
         """Store decisions `(left, right, same)`, where None withdraws one. The next search for duplicates obeys."""
         parts = split(checked_decisions(pairs), limits.WRITE_PAIRS)
         return _summed(self._transport.write(Decided, f"{self._path}/matches", "pairs", parts))
 
-    def matches(self, *, name: Name | None = None, same: bool | None = None) -> Iterator[Decision]:
+    def matches(self, *, name: Name | None = None, same: bool | None = None) -> Listing[Decision]:
         """The stored decisions, oldest first."""
         return self._transport.pages(Page[Decision], f"{self._path}/matches", name=name, same=same)
 
-    def merge(self, merges: Iterable[tuple[Name, Name] | Mapping[str, Any]]) -> Merged:
+    def merge(self, merges: Iterable[tuple[Name, Name] | Mapping[str, Any]] | Frame) -> Merged:
         """Make each `(keep, drop)`, in order, or none of them. A `keep` that is new to the graph renames `drop`."""
-        body = {"merges": [fields(merge, ("keep", "drop")) for merge in merges]}
+        body = {"merges": list(each(merges, ("keep", "drop")))}
         return self._transport.call(Merged, "POST", f"{self._path}/merges", body)
 
-    def merges(self, *, name: Name | None = None) -> Iterator[Merge]:
+    def merges(self, *, name: Name | None = None) -> Listing[Merge]:
         """Oldest first. With `name`, only those behind that entity."""
         return self._transport.pages(Page[Merge], f"{self._path}/merges", name=name)
 
@@ -225,9 +241,9 @@ class Graph:
 
     def evaluate(
         self,
-        facts: Iterable[FactLike],
+        facts: Iterable[FactLike] | Frame,
         *,
-        filter: Iterable[FactLike] = (),
+        filter: Iterable[FactLike] | Frame = (),
         side: Side | None = None,
         candidates: Sequence[Name] | None = None,
         where: Mapping[str, Name] | None = None,
@@ -259,7 +275,7 @@ class Graph:
         narrowed = _given(attribute=attribute, type=type, min_probability=min_probability)
         return self._start("discover", body | narrowed, **job)
 
-    def models(self) -> Iterator[ModelVersion]:
+    def models(self) -> Listing[ModelVersion]:
         return self._transport.pages(Page[ModelVersion], f"{self._path}/models")
 
     def model(self, version: int) -> ModelVersion:
@@ -276,6 +292,19 @@ class Graph:
         """Stream the version's safetensors file to a path or a binary file, and count the bytes."""
         return self._transport.download(f"{self._model_path(version)}/export", destination, on_progress)
 
+    def embeddings(
+        self, *, kind: Kind = "entity", type: Name | None = None, model_version: int | None = None
+    ) -> Embeddings:
+        """The names that the model has learned from facts, and an array with each one's matrix as a row."""
+        import pyarrow.parquet as pq  # slow to load
+
+        wanted, file = _given(kind=kind, type=type, model_version=model_version), io.BytesIO()
+        self._transport.download(f"{self._path}/embeddings", file, None, **wanted)
+        table = pq.read_table(file)
+        vectors = table["vector"].combine_chunks()
+        numbers = vectors.flatten().to_numpy(zero_copy_only=False, writable=True)
+        return Embeddings(table["name"].to_pylist(), numbers.reshape(-1, vectors.type.list_size))
+
     # Questions. A batch may be of any length, and an item that fails is a Failure in its place.
 
     def query(self, **query: Unpack[Query]) -> Answers:
@@ -285,9 +314,9 @@ class Graph:
             raise refused(result.error)
         return result
 
-    def query_many(self, queries: Iterable[Query], *, model_version: int | None = None) -> list[Answers | Failure]:
-        path = f"{self._path}/query"
-        return self._transport.batch(Batch[Answers], path, "queries", queries, model_version=model_version)
+    def query_many(self, queries: Iterable[Query] | Frame, *, model_version: int | None = None) -> Results[Answers]:
+        items, path = listed_queries(queries), f"{self._path}/query"
+        return self._transport.batch(Batch[Answers], path, "queries", items, queries, model_version=model_version)
 
     def similar(
         self, name: Name, *, limit: int = 10, type: Name | None = None, model_version: int | None = None
@@ -297,40 +326,47 @@ class Graph:
         return self._transport.call(Similar, "GET", f"{self._path}/similar", params=params)
 
     def check(
-        self, facts: Iterable[FactLike], *, prior: float = 0.5, model_version: int | None = None
-    ) -> list[Verdict | Failure]:
+        self, facts: Iterable[FactLike] | Frame, *, prior: float = 0.5, model_version: int | None = None
+    ) -> Results[Verdict]:
         """How likely each statement is. `prior` is the share of true ones among those that you submit."""
-        items, path = (fields(fact, SLOTS) for fact in facts), f"{self._path}/check"
-        return self._transport.batch(Batch[Verdict], path, "facts", items, prior=prior, model_version=model_version)
+        items, path = each(facts, SLOTS), f"{self._path}/check"
+        return self._transport.batch(
+            Batch[Verdict], path, "facts", items, facts, prior=prior, model_version=model_version
+        )
 
     def explain(
-        self, facts: Iterable[FactLike], *, prior: float = 0.5, model_version: int | None = None
-    ) -> list[Explanation | Failure]:
+        self, facts: Iterable[FactLike] | Frame, *, prior: float = 0.5, model_version: int | None = None
+    ) -> Results[Explanation]:
         """As `check`, with the stored facts that support each statement."""
-        items, path = (fields(fact, SLOTS) for fact in facts), f"{self._path}/explain"
-        return self._transport.batch(Batch[Explanation], path, "facts", items, prior=prior, model_version=model_version)
+        items, path = each(facts, SLOTS), f"{self._path}/explain"
+        return self._transport.batch(
+            Batch[Explanation], path, "facts", items, facts, prior=prior, model_version=model_version
+        )
 
     def predict(
         self,
-        cells: Iterable[tuple[Name, Name] | Mapping[str, Any]],
+        cells: Iterable[tuple[Name, Name] | Mapping[str, Any]] | Frame,
         *,
         known: KnownCell = "first",
         evidence: bool = True,
         model_version: int | None = None,
-    ) -> list[Prediction | Failure]:
+    ) -> Results[Prediction]:
         """The value of each `(entity, attribute)`. `known="ranked"` predicts even those that are stored."""
-        items, path = (fields(cell, ("entity", "attribute")) for cell in cells), f"{self._path}/predict"
+        items, path = each(cells, ("entity", "attribute")), f"{self._path}/predict"
         return self._transport.batch(
-            Batch[Prediction], path, "cells", items, known=known, evidence=evidence, model_version=model_version
+            Batch[Prediction], path, "cells", items, cells, known=known, evidence=evidence, model_version=model_version
         )
 
     def equal(
-        self, pairs: Iterable[tuple[Term | Name, Term | Name] | Mapping[str, Any]], *, model_version: int | None = None
-    ) -> list[Equality | Failure]:
+        self,
+        pairs: Iterable[tuple[Term | Name, Term | Name] | Mapping[str, Any]] | Frame,
+        *,
+        model_version: int | None = None,
+    ) -> Results[Equality]:
         """Whether two terms denote the same thing. A term is a name, or `{"subject": ..., "path": [...]}`."""
-        items = ({side: _term(term) for side, term in fields(pair, ("left", "right")).items()} for pair in pairs)
+        items = ({side: _term(term) for side, term in pair.items()} for pair in each(pairs, ("left", "right")))
         path = f"{self._path}/equal"
-        return self._transport.batch(Batch[Equality], path, "pairs", items, model_version=model_version)
+        return self._transport.batch(Batch[Equality], path, "pairs", items, pairs, model_version=model_version)
 
     def _start(self, route: str, body: object, **job: Unpack[_jobs.JobOptions]) -> Job:
         return _jobs.start(self._transport, f"{self._path}/{route}", body, **job)

@@ -1,15 +1,16 @@
 """Sending a file to be imported, at once or by a job."""
 
+import io
 import os
 from contextlib import suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import httpx
 
 from relatrix.client import _files, _jobs
 from relatrix.client._errors import JobFailed, RelatrixError, refused
-from relatrix.client._files import File, OnBytes
-from relatrix.client._inputs import ImportOptions
+from relatrix.client._files import OnBytes
+from relatrix.client._inputs import ImportOptions, is_frame
 from relatrix.client._transport import CONNECT_SECONDS, Transport
 from relatrix.schemas.common import Reply
 from relatrix.schemas.files import Imported
@@ -25,16 +26,20 @@ class _Readiness(Reply):
 def send(
     transport: Transport,
     graph: str,
-    source: File,
+    source: Any,
     on_progress: OnBytes | None,
     on_job: _jobs.OnJob | None,
     options: ImportOptions,
 ) -> Imported:
+    params: dict[str, Any] = dict(options)
+    if is_frame(source):
+        from relatrix.client import _frames  # Arrow is slow to load
+
+        source, params = _frames.as_file(source, {"filename": f"{graph}.parquet"} | params)
     with _files.reading(source) as file:
         background = options["background"] if "background" in options else _needs_a_job(transport, file)
-        params = {
-            **options,
-            "filename": options.get("filename") or _files.name_of(source),
+        params |= {
+            "filename": params.get("filename") or _files.name_of(source),
             "background": background or None,
         }
         reply = transport.call(
@@ -58,6 +63,7 @@ def send(
 def _needs_a_job(transport: Transport, file: BinaryIO) -> bool:
     """A long request can be cut off by a proxy. But with no worker, a job would wait for ever."""
     with suppress(OSError, AttributeError, RelatrixError):
-        if os.fstat(file.fileno()).st_size >= LARGE_BYTES:
+        size = file.getbuffer().nbytes if isinstance(file, io.BytesIO) else os.fstat(file.fileno()).st_size
+        if size >= LARGE_BYTES:
             return transport.call(_Readiness, "GET", "/readyz").workers > 0
     return False

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, Protocol, TypedDict
 
 from pydantic import BaseModel, ValidationError
 
@@ -30,6 +30,12 @@ EntityLike = Sequence[Any] | Mapping[str, Any] | Entity
 # (left, right, same), or the same by field name.
 DecisionLike = Sequence[Any] | Mapping[str, Any] | Decision
 _DESCRIPTION = ("name", "label", "type", "attributes")
+
+
+class Frame(Protocol):
+    """A pandas or Polars DataFrame, or an Arrow table."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
 class Where(TypedDict):
@@ -126,6 +132,42 @@ def identifier(text: str, what: str) -> str:
     return text
 
 
+def is_frame(items: object) -> bool:
+    """A pandas or Polars DataFrame, or an Arrow table."""
+    return hasattr(type(items), "__arrow_c_stream__") and hasattr(type(items), "columns")
+
+
+def row_labels(items: object) -> Any:
+    """A pandas frame's index, by which a batch's table lines up with it."""
+    return getattr(items, "index", None) if is_frame(items) else None
+
+
+def each(items: Any, names: Sequence[str], *, optional: int = 0) -> Iterator[dict[str, Any]]:
+    """Each item of a list, or row of a frame, as `fields`."""
+    if is_frame(items):
+        from relatrix.client import _frames  # Arrow is slow to load
+
+        return _frames.records(items, names[: len(names) - optional], names[len(names) - optional :])
+    return (fields(item, names, optional=optional) for item in items)
+
+
+def listed_queries(queries: Any) -> list[Any]:
+    if not is_frame(queries):
+        return list(queries)
+    from relatrix.client import _frames
+
+    return list(_frames.queries(queries))
+
+
+def listed_names(names: Any) -> Iterable[Name]:
+    """Also from a series, or a frame's column `name`."""
+    if isinstance(names, str):
+        raise invalid(f"Expected a list of names, but got the one name {names!r}.")
+    if hasattr(names, "to_frame"):
+        names = names.to_frame(name="name")
+    return [row["name"] for row in each(names, ("name",))] if is_frame(names) else names
+
+
 def fields(item: object, names: Sequence[str], *, optional: int = 0) -> dict[str, Any]:
     """A tuple, mapping or schema as a dictionary. A tuple may leave out the last `optional` names."""
     if isinstance(item, Mapping):
@@ -140,15 +182,19 @@ def fields(item: object, names: Sequence[str], *, optional: int = 0) -> dict[str
     raise invalid(f"Expected a list of ({shape}) items, but one item is {item!r:.200}.")
 
 
-def checked_facts(facts: Iterable[FactLike]) -> Iterator[dict[str, Any]]:
+def checked_facts(facts: Iterable[FactLike] | Frame) -> Iterator[dict[str, Any]]:
     """Each fact, checked as the service checks it, so that a bad one is found before any part of a write is sent."""
-    for position, fact in enumerate(facts):
-        given = {name: _plain(value) for name, value in fields(fact, (*SLOTS, "holds"), optional=1).items()}
+    for position, fact in enumerate(each(facts, (*SLOTS, "holds"), optional=1)):
+        given = {name: _plain(value) for name, value in fact.items()}
         yield _checked(NewFact, given, "facts", position)
 
 
-def checked_entities(entities: Iterable[EntityLike]) -> Iterator[dict[str, Any]]:
+def checked_entities(entities: Any) -> Iterator[dict[str, Any]]:
     """As `checked_facts`."""
+    if is_frame(entities):
+        from relatrix.client import _frames
+
+        entities = _frames.entities(entities)
     for position, entity in enumerate(entities):
         given = {name: _cell(value) for name, value in fields(entity, _DESCRIPTION, optional=3).items()}
         if isinstance(attributes := given.get("attributes"), Mapping):
@@ -156,10 +202,10 @@ def checked_entities(entities: Iterable[EntityLike]) -> Iterator[dict[str, Any]]
         yield _checked(NewEntity, given, "entities", position)
 
 
-def checked_decisions(pairs: Iterable[DecisionLike]) -> Iterator[dict[str, Any]]:
+def checked_decisions(pairs: Iterable[DecisionLike] | Frame) -> Iterator[dict[str, Any]]:
     """As `checked_facts`."""
-    for position, pair in enumerate(pairs):
-        given = {name: _plain(value) for name, value in fields(pair, ("left", "right", "same")).items()}
+    for position, pair in enumerate(each(pairs, ("left", "right", "same"))):
+        given = {name: _plain(value) for name, value in pair.items()}
         yield _checked(NewDecision, given, "pairs", position)
 
 

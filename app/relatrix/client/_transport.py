@@ -10,9 +10,10 @@ from pydantic import BaseModel, ValidationError
 from relatrix import __version__
 from relatrix.client._errors import RelatrixError, Unreachable, invalid, refused
 from relatrix.client._files import File, OnBytes, writing
-from relatrix.client._inputs import encode, join, split
+from relatrix.client._inputs import encode, join, row_labels, split
+from relatrix.client._results import Listing, Results
 from relatrix.schemas import limits
-from relatrix.schemas.common import Batch, Failure, Page, Problem
+from relatrix.schemas.common import Batch, Page, Problem
 
 R = TypeVar("R", bound=BaseModel)
 
@@ -63,21 +64,28 @@ class Transport:
         except ValidationError as error:
             raise self._unexpected(response) from error
 
-    def pages(self, page: type[Page[R]], path: str, **params: object) -> Iterator[R]:
-        cursor = None
-        while True:
-            found = self.call(page, "GET", path, params={**params, "limit": limits.PAGE_ITEMS, "cursor": cursor})
-            yield from found.items
-            if (cursor := found.next_cursor) is None:
-                return
+    def pages(self, page: type[Page[R]], path: str, **params: object) -> Listing[R]:
+        def fetch(limit: int) -> Iterator[R]:
+            cursor = None
+            while True:
+                found = self.call(page, "GET", path, params={**params, "limit": limit, "cursor": cursor})
+                yield from found.items
+                if (cursor := found.next_cursor) is None:
+                    return
+
+        return Listing(_kind(page), fetch)
 
     def batch(
-        self, batch: type[Batch[R]], path: str, field: str, items: Iterable[object], **others: object
-    ) -> list[R | Failure]:
-        results: list[R | Failure] = []
-        for part in split(items, limits.BATCH_ITEMS):
-            results += self.call(batch, "POST", path, join(field, part, others)).results
-        return results
+        self, batch: type[Batch[R]], path: str, field: str, items: Iterable[object], given: object, **others: object
+    ) -> Results[R]:
+        """``given`` is what the caller passed, and the items were made from."""
+        asked = list(items)
+        replies = [
+            self.call(batch, "POST", path, join(field, part, others)) for part in split(asked, limits.BATCH_ITEMS)
+        ]
+        return Results(
+            (result for reply in replies for result in reply.results), _kind(batch), asked, row_labels(given)
+        )
 
     def write(self, reply: type[R], path: str, field: str, parts: list[list[bytes]], **others: object) -> list[R]:
         replies: list[R] = []
@@ -134,6 +142,11 @@ class Transport:
         moved = f" It points to {response.headers['location']}." if response.has_redirect_location else ""
         detail = f"{self.url} answered {status}, but not as Relatrix does.{moved} Check the URL."
         return RelatrixError("unexpected_reply", detail, status)
+
+
+def _kind(generic: type[Page[R]] | type[Batch[R]]) -> type[R]:
+    kind: type[R] = generic.__pydantic_generic_metadata__["args"][0]
+    return kind
 
 
 def _address(url: str) -> httpx.URL:

@@ -8,6 +8,7 @@ from relatrix.schemas.common import Items, Reply, Request
 from relatrix.schemas.entities import Value
 from relatrix.schemas.names import Name
 from relatrix.schemas.questions import FromModel, Pinned
+from relatrix.schemas.rows import HasRows, Table
 
 KnownCell = Literal["first", "ranked"]
 
@@ -49,7 +50,7 @@ class CellEvidence(Reply):
     weight: float = Field(description="Its share of the evidence.")
 
 
-class Prediction(FromModel):
+class Prediction(FromModel, HasRows):
     entity: str
     entity_label: str | None
     attribute: str
@@ -59,3 +60,6 @@ class Prediction(FromModel):
     alternatives: list[Alternative] = Field(default=[], description="For a category: the next likeliest values.")
     interval: list[Value] | None = Field(default=None, description="For a number or date: the ends of an 80% interval.")
     evidence: list[CellEvidence] = Field(default=[], description="The strongest first.")
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.of(self, "evidence", f"{self.attribute} of {self.entity}: {self.value}")

@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic_core import CoreSchema
 
 from relatrix.schemas import limits
+from relatrix.schemas.rows import HasRows, Table
 
 T = TypeVar("T")
 
@@ -129,9 +130,12 @@ class Paging(Parameters):
     cursor: str | None = Field(default=None, description="The `next_cursor` of the page before.")
 
 
-class Page(Reply, Generic[T]):
+class Page(Reply, HasRows, Generic[T]):
     items: list[T]
     next_cursor: str | None
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.of(self, "items")
 
 
 class CountedPage(Page[T], Generic[T]):

@@ -9,6 +9,7 @@ from relatrix.schemas.common import Parameters, Reply
 from relatrix.schemas.entities import Value
 from relatrix.schemas.names import Name
 from relatrix.schemas.questions import FromModel
+from relatrix.schemas.rows import HasRows, Table
 
 
 class FieldEvidence(Reply):
@@ -29,13 +30,16 @@ class DuplicatePair(Reply):
     evidence: list[FieldEvidence] = Field(description="The weightiest first.")
 
 
-class Duplicates(FromModel):
+class Duplicates(FromModel, HasRows):
     """The `result` of the job."""
 
     kind: Literal["duplicates"] = "duplicates"
     items: list[DuplicatePair]
     clusters: list[list[str]] = Field(description="Every group of names taken for one thing, whatever the `limit`.")
     cluster_probabilities: list[float] = Field(description="For each cluster, the mean of its pairs.")
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.of(self, "items")
 
 
 def check_scope(type_name: str | None, between: list[str] | None) -> None:
@@ -58,6 +62,9 @@ class NextParameters(Parameters):
         return self
 
 
-class NextPairs(FromModel):
+class NextPairs(FromModel, HasRows):
     items: list[DuplicatePair] = Field(description="The most instructive first.")
     next_cursor: None = None
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.of(self, "items")

@@ -8,6 +8,7 @@ from relatrix.schemas import limits
 from relatrix.schemas.common import Page, Parameters, Reply, Request
 from relatrix.schemas.facts import NameSearch
 from relatrix.schemas.names import Name, clean_name
+from relatrix.schemas.rows import HasRows, Table
 
 AttributeKind = Literal["number", "date", "category", "text"]
 Value = str | int | float | bool
@@ -112,9 +113,14 @@ class Entity(Reply):
     type: str | None = None
 
 
-class EntityDetails(Entity):
+class EntityDetails(Entity, HasRows):
     attributes: dict[str, Value]
     aliases: list[str]
+
+    def _table(self, most: int | None = None) -> Table:
+        rows = [{"attribute": name, "value": value} for name, value in self.attributes.items()]
+        about = self.model_dump(exclude={"attributes"})
+        return Table(rows, ["attribute", "value"], [", ".join(f"{name}: {one}" for name, one in about.items() if one)])
 
 
 class Attribute(Reply):

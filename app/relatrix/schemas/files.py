@@ -9,6 +9,7 @@ from relatrix.schemas.common import Notice, Parameters, Problem, Reply, Sample
 from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Fact, Stored
 from relatrix.schemas.names import Name
+from relatrix.schemas.rows import HasRows, Table
 
 ExportFormat = Literal["csv", "tsv", "jsonl", "nt", "xlsx", "parquet"]
 Layout = Literal["edges", "table"]
@@ -144,5 +145,12 @@ class Reading(Reply):
     samples: list[Sample] = Field(default=[], description="In a dry run: the first rows of each table in the file.")
 
 
-class Imported(Reading, Stored):
+class Imported(Reading, Stored, HasRows):
     dry_run: bool
+
+    def _table(self, most: int | None = None) -> Table:
+        """How each column of a table was read, or the first facts."""
+        counts = f"Entities: {self.entities:,}. New facts: {self.added:,}."
+        read = Table.of(self, "preview", counts + " Nothing was stored." * self.dry_run)
+        rows = [{"type": table.type, **dict(column)} for table in self.tables for column in table.columns]
+        return Table(rows, notes=read.notes) if rows else read

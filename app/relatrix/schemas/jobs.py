@@ -10,6 +10,7 @@ from relatrix.schemas.common import Notice, Paging, Parameters, Problem, Reply, 
 from relatrix.schemas.facts import NewFact
 from relatrix.schemas.names import Identifier, Name
 from relatrix.schemas.questions import Where
+from relatrix.schemas.rows import HasRows, Table, figures, flat, remarks
 
 JobKind = Literal["train", "extend", "evaluate", "discover", "train_comparator", "import"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -18,6 +19,14 @@ CELL_DISCOVERIES: tuple[Discovery, ...] = ("blank_cells", "suspect_cells")
 Side = Literal["subject", "object", "both"]
 Preset = Literal["auto", "paper"]
 Seed = Annotated[int, Field(ge=0, le=2**32 - 1)]
+# The columns that a search's table has even when it found nothing.
+_FOUND: dict[str, tuple[str, ...]] = {
+    "duplicates": ("left", "right", "probability"),
+    "missing": ("subject", "relation", "object", "probability"),
+    "suspect": ("subject", "relation", "object", "probability"),
+    "blank_cells": ("entity", "attribute", "value"),
+    "suspect_cells": ("entity", "attribute", "value", "stored"),
+}
 UNFINISHED: tuple[JobStatus, ...] = ("queued", "running")
 
 
@@ -117,7 +126,7 @@ class JobProgress(Reply):
     curve: list[CurvePoint] = Field(default=[], description="The learning curve so far.")
 
 
-class Job(Reply):
+class Job(Reply, HasRows):
     id: str
     kind: JobKind
     graph: str | None
@@ -130,6 +139,18 @@ class Job(Reply):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
+
+    def _table(self, most: int | None = None) -> Table:
+        """A search's findings, an evaluation's relations, or else the result's figures."""
+        result = self.result or {}
+        notes = [f"This {self.kind} job is {self.status}."] * (self.status != "succeeded") + remarks(result)
+        if "items" in result:
+            return Table(list(map(flat, result["items"])), _FOUND.get(result["kind"], ()), notes)
+        if "per_relation" in result:
+            named = (({"relation": name}, figures(some)) for name, some in result["per_relation"].items())
+            return Table([row | {one["name"]: one["value"] for one in some} for row, some in named], notes=notes)
+        shown = {name: one for name, one in result.items() if name in ("model_version", "metrics")} or result
+        return Table(list(figures(shown)), ["name", "value"], notes + ([self.error.detail] if self.error else []))
 
 
 class JobWait(Parameters):

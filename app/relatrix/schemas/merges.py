@@ -10,6 +10,7 @@ from relatrix.schemas.common import Notice, Paging, Reply, Request
 from relatrix.schemas.entities import Value
 from relatrix.schemas.facts import Cited
 from relatrix.schemas.names import Name
+from relatrix.schemas.rows import HasRows, Table
 
 
 class NewMerge(Request):
@@ -58,12 +59,15 @@ class Contradiction(Cited):
     holds: bool = Field(description="What stands now.")
 
 
-class Merged(Reply):
+class Merged(Reply, HasRows):
     merges: list[MergeMade] = Field(description="One for each that was asked for, in order.")
     conflicts: list[Conflict] = Field(description="At most 1,000. A warning counts them all.")
     contradictions: list[Contradiction] = Field(description="Likewise.")
     warnings: list[Notice]
     revision: int
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.of(self, "merges")
 
 
 class MergeFilter(Paging):

@@ -6,8 +6,9 @@ from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Items, Notice, Parameters, Reply, Request, Version
-from relatrix.schemas.facts import Cited, NewFact
+from relatrix.schemas.facts import Cited, Kind, NewFact
 from relatrix.schemas.names import Name
+from relatrix.schemas.rows import HasRows, Table
 
 Known = Literal["first", "exclude", "ranked"]
 Limit = Annotated[int, Field(ge=1, le=limits.ANSWERS)]
@@ -106,8 +107,11 @@ class FromModel(Reply):
     warnings: list[Notice]
 
 
-class Answers(FromModel):
+class Answers(FromModel, HasRows):
     answers: list[Answer]
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.of(self, "answers")
 
 
 class SimilarParameters(Parameters):
@@ -124,8 +128,17 @@ class SimilarEntity(Reply):
     score: float = Field(description="From -1 to 1. Higher is more alike.")
 
 
-class Similar(FromModel):
+class Similar(FromModel, HasRows):
     answers: list[SimilarEntity]
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.of(self, "answers")
+
+
+class EmbeddingParameters(Parameters):
+    kind: Kind = "entity"
+    type: Name | None = Field(default=None, description="Only entities of this type.")
+    model_version: Version | None = None
 
 
 class Statements(Pinned):
@@ -152,8 +165,11 @@ class Evidence(Reply):
     facts: list[Cited]
 
 
-class Explanation(Verdict):
+class Explanation(Verdict, HasRows):
     evidence: list[Evidence]
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.of(self, "evidence", f"Probability: {self.probability}")
 
 
 class Term(Request):

@@ -12,11 +12,13 @@ from starlette.concurrency import run_in_threadpool
 
 from relatrix.api import bodies, guard, problems
 from relatrix.api.guard import Running, needs
+from relatrix.ingest.export import MEDIA_TYPES
 from relatrix.schemas.cells import Predict, Prediction
 from relatrix.schemas.common import Batch, Failure, Notice, invalid_request
 from relatrix.schemas.names import Identifier
 from relatrix.schemas.questions import (
     Answers,
+    EmbeddingParameters,
     Equality,
     Explanation,
     Queries,
@@ -28,7 +30,7 @@ from relatrix.schemas.questions import (
     TermPairs,
     Verdict,
 )
-from relatrix.services import questions
+from relatrix.services import embeddings, questions
 from relatrix.services.replies import IN_MEMORY_BYTES, Results
 
 router = guard.router("/v1/graphs/{graph}", "Questions")
@@ -87,6 +89,17 @@ def query_batch(graph: Identifier, body: Queries, service: Running) -> Response:
 def similar(graph: Identifier, wanted: Annotated[SimilarParameters, InUrl()], service: Running) -> Similar:
     """The entities most like one, by their matrices and their attributes."""
     return questions.most_alike(service, graph, wanted)
+
+
+@router.get(
+    "/embeddings",
+    response_class=Response,
+    responses={200: {"content": {MEDIA_TYPES["parquet"]: {}}}},
+    openapi_extra=needs("read"),
+)
+def export_embeddings(graph: Identifier, wanted: Annotated[EmbeddingParameters, InUrl()], service: Running) -> Response:
+    """A Parquet file with each learned `name`, and its matrix as a flat `vector`."""
+    return Response(embeddings.export(service, graph, wanted), media_type=MEDIA_TYPES["parquet"])
 
 
 @router.post("/check", response_model=Batch[Verdict], openapi_extra=needs("read"))

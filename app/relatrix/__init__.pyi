@@ -1,0 +1,3 @@
+from relatrix.embedded import local as local
+
+__version__: str

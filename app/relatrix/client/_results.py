@@ -1,0 +1,88 @@
+"""Lists, batches and vectors, as the client gives them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from relatrix.schemas import limits
+from relatrix.schemas.common import Failure
+from relatrix.schemas.questions import Answer, Answers
+from relatrix.schemas.rows import HasRows, Row, Table, flat, pandas_module
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+R = TypeVar("R", bound=BaseModel)
+
+
+class Listing(HasRows, Iterator[R]):
+    """An iterator that fetches a page at a time. As a table it is fetched anew from its start, and is not used up."""
+
+    def __init__(self, kind: type[R], fetch: Callable[[int], Iterator[R]]) -> None:
+        self._kind, self._fetch, self._items = kind, fetch, fetch(limits.PAGE_ITEMS)
+
+    def __next__(self) -> R:
+        return next(self._items)
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table.listing(islice(self._fetch(most or limits.PAGE_ITEMS), most), self._kind)
+
+
+class Results(HasRows, list[R | Failure]):
+    """A batch's results, in order. As a table, each row also has what was asked, and the `error` of a failure."""
+
+    def __init__(self, results: Iterable[R | Failure], kind: type[R], asked: Sequence[Any], labels: Any = None) -> None:
+        super().__init__(results)
+        self._kind, self._labels = kind, labels
+        self._asked = list(zip(asked, self, strict=True))  # apart from the list, which its user may sort
+
+    def _table(self, most: int | None = None) -> Table:
+        if self._kind is Answers:  # a row for each answer
+            rows = [row for place, pair in enumerate(self._asked[:most]) for row in self._answers(place, *pair)]
+            return Table(rows, ["query", *Table.listing([], Answer).columns])
+        rows = [_question(asked) | _outcome(result) for asked, result in self._asked[:most]]
+        return Table(rows, Table.listing([], self._kind).columns, labels=self._labels)
+
+    def _answers(self, place: int, asked: Any, result: Any) -> list[Row]:
+        question = {"query": place if self._labels is None else self._labels[place]} | _question(asked)
+        outcome = _outcome(result)
+        return [question | answer | outcome for answer in outcome.pop("answers", None) or [{}]]
+
+
+def _question(asked: Any) -> Row:
+    """A term that is only a name is shown as one. A query's options are left out, since answers have a `known` too."""
+    wanted = ("subject", "relation", "object", "path", "all_of", "entity", "attribute", "left", "right")
+    given = dict(asked) if isinstance(asked, Mapping | BaseModel) else {}
+    row = {name: value for name, value in given.items() if name in wanted and value is not None}
+    row = {
+        name: one["subject"] if isinstance(one, dict) and [*one] == ["subject"] else one for name, one in row.items()
+    }
+    return {name: str(one) if isinstance(one, int) else one for name, one in row.items()}
+
+
+def _outcome(result: BaseModel) -> Row:
+    return {"error": result.error.detail} if isinstance(result, Failure) else flat(result.model_dump())
+
+
+class Embeddings(NamedTuple):
+    names: list[str]
+    vectors: "NDArray[np.float32]"  # a row for each name
+
+    def to_pandas(self) -> Any:
+        """A pandas DataFrame with the names as its index."""
+        return pandas_module().DataFrame(self.vectors, index=self.names).rename_axis("name")
+
+    def _repr_html_(self) -> str:
+        pairs = zip(self.names, self.vectors, strict=True)
+        return _Shown({"name": name, "vector": vector.round(3)} for name, vector in pairs)._repr_html_()
+
+
+class _Shown(HasRows):
+    def __init__(self, rows: Iterable[Row]) -> None:
+        self._rows = rows
+
+    def _table(self, most: int | None = None) -> Table:
+        return Table(list(islice(self._rows, most)))
