@@ -17,7 +17,7 @@ __all__ = ["as_facts", "batch", "post_facts", "run_job", "server", "service", "s
 @contextmanager
 def server(*arguments: str, **settings: Any) -> Iterator[Server]:
     """``relatrix serve`` on loopback with an empty data folder, once its worker is ready too."""
-    settings.setdefault("job_nice", None)  # the service's default, not the tests'
+    settings = {"job_nice": None, "text_model": None} | settings  # the service's defaults, not the tests'
     with TemporaryDirectory() as folder, Server(Path(folder) / "data", *arguments, **settings) as started:
         if "--no-worker" not in arguments:
             wait_for(lambda: "worker ready" in started.log.read_text())

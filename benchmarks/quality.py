@@ -1,4 +1,4 @@
-"""Filtered test MRR over HTTP, after training on each graph's train split with no options. It fails under a floor."""
+"""Filtered test MRR over HTTP, after training on each graph's train split with links alone. It fails under a floor."""
 
 import argparse
 import sys
@@ -42,7 +42,10 @@ def main() -> None:
     with service() as http:
         for name in arguments.graphs:
             post_facts(http, name, facts := split(name, "train"))
-            runs = [figures(http, name, options | {"seed": n}) for n in range(SEEDS if len(facts) <= SMALL else 1)]
+            runs = [
+                figures(http, name, options | {"seed": n, "text": False})
+                for n in range(SEEDS if len(facts) <= SMALL else 1)
+            ]
             *means, seconds = map(mean, zip(*runs, strict=True))
             cells = name, *(f"{one:.3f}" for one in means), f"{seconds:.0f}", FLOORS.get(name, "")
             print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -50,11 +50,15 @@ def exchange(port: int, paths: Sequence[str], connections: int, pause: float = 0
     return seconds
 
 
-def measure(http: httpx.Client, graph: str) -> float:
-    facts, port = split(graph, "train"), http.base_url.port
+def question_paths(graph: str, count: int) -> list[str]:
+    facts = split(graph, "train")
     questions = {urlencode({"subject": subject, "relation": relation}) for subject, relation, _ in facts}
     questions |= {urlencode({"relation": relation, "object": target}) for _, relation, target in facts}
-    paths = [f"/v1/graphs/{graph}/query?{question}" for question in random.Random(0).sample(sorted(questions), 11_000)]
+    return [f"/v1/graphs/{graph}/query?{question}" for question in random.Random(0).sample(sorted(questions), count)]
+
+
+def measure(http: httpx.Client, graph: str) -> float:
+    paths, port = question_paths(graph, 11_000), http.base_url.port
     exchange(port, paths[:200], CONNECTIONS)
     time.sleep(WARM_UP_SECONDS)
     parts = [paths[first : first + REQUESTS] for first in range(200, len(paths), REQUESTS)]

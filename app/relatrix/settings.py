@@ -29,6 +29,7 @@ class Settings(BaseSettings):
     demo: bool = False
     no_worker: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    text_model: str = "sentence-transformers/all-MiniLM-L6-v2"
 
     max_body_mb: float = Field(default=64, gt=0)
     max_upload_mb: float = Field(default=2_048, gt=0)

@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,12 @@ class Clock:
     def part(self, start: float, end: float, stage: str = "") -> "Clock":
         began, seconds = self.began + start * self.seconds, (end - start) * self.seconds
         return Clock(began, seconds, self.control.part(start, end), stage, self.missed)
+
+    def divided(self, stages: Sequence[tuple[str, float]]) -> list["Clock"]:
+        """One after another, each with its name and in proportion to its number."""
+        ends = np.cumsum([0, *(share for _, share in stages)])
+        spans = pairwise((ends / ends[-1]).tolist())
+        return [self.part(start, end, name) for (start, end), (name, _) in zip(spans, stages, strict=True)]
 
     def go_on(self, done: float) -> bool:
         """Report this share done, and say whether there is time left."""

@@ -1,6 +1,6 @@
 """A finished model: everything needed to answer, with probabilities. It is immutable, and needs no PyTorch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from relatrix_models.cells.model import Cells
 from relatrix_models.control import Tensors, as_tensor, from_tensor, prefixed, under
-from relatrix_models.data.descriptors import Bins
-from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.data.descriptors import Bins, described
+from relatrix_models.data.graph import Floats, Graph, Ids
 from relatrix_models.lineage import Lineage
 from relatrix_models.matching.network import Duplicates
 from relatrix_models.matching.terms import TermEquality
@@ -46,6 +46,11 @@ class Model(Calibrated):
     def same_entity(self, left: Ids, right: Ids) -> Floats:
         """The chance that each pair of entities is one thing under two names."""
         return self.duplicates.probabilities(self.traits, left, right)
+
+    def described(self, graph: Graph) -> tuple[Graph, Bins]:
+        """A later graph as this model reads it, and the bins for that."""
+        attributes = graph.attributes if self.chosen.get("text", True) else graph.attributes.without_texts()
+        return described(replace(graph, attributes=attributes), self.bins)
 
     def to_tensors(self) -> Tensors:
         tensors = {"notes": as_tensor({"chosen": self.chosen, "reliability": self.reliability, "bins": self.bins})}

@@ -21,4 +21,14 @@ class TrainOptions:
     regularization: float | None = None
     restarts: int | None = None
     rules: bool = True
+    text: bool = True
     targets: Sequence[str] = ()  # the relations and attributes that matter most
+
+    @property
+    def blends(self) -> bool:
+        """Whether other signals may join the matrices'. The paper ranks by its matrices alone."""
+        return self.rules and self.preset == "auto"
+
+    @property
+    def reads_text(self) -> bool:
+        return self.text and self.preset == "auto"

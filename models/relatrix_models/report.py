@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from relatrix_models.data.gaps import Gap
-from relatrix_models.data.graph import Doubles, Graph, as_questions, no_triples
+from relatrix_models.data.graph import Doubles, Graph, among, as_questions, no_triples
 from relatrix_models.data.splits import Fold
 from relatrix_models.lineage import Lineage, probe, summary
 from relatrix_models.ranking.evaluation import frequency_baseline, ranks
@@ -22,7 +22,12 @@ _MUCH_WORSE = 0.9
 
 
 def measure(
-    graph: Graph, trials: Sequence[Trial], gaps: Sequence[Gap], targets: Sequence[int], names: Sequence[str]
+    graph: Graph,
+    folds: Sequence[Fold],
+    trials: Sequence[Trial],
+    gaps: Sequence[Gap],
+    targets: Sequence[int],
+    names: Sequence[str],
 ) -> tuple[dict[str, Any], Warnings, Lineage]:
     """The metrics, of the targets if there are any, and the start of a lineage that remembers the same questions."""
 
@@ -30,12 +35,16 @@ def measure(
         others = Ranker(trial.ranker.known).scores, frequency_baseline(trial.ranker.graph)
         rivals = [ranks(score, trial.held_out, graph.answers, graph=graph) for score in others]
         asked = as_questions(trial.held_out)[:2]
-        return np.array([*asked, trial.ranker.graph.answers.count(*asked), *probe(graph, trial), *rivals])
+        cold = trial.ranker.known.is_cold(trial.held_out[:, ::2]).any(axis=1), among(trial.held_out, made_cold)
+        stored = trial.ranker.graph.answers.count(*asked)
+        return np.array([*asked, stored, *probe(graph, trial), *rivals, *np.tile(cold, 2)])
 
-    anchors, links, stored, found, margins, plain, baseline = np.hstack(
-        [np.empty((7, 0)), *in_parallel(ranked, trials)]
+    made_cold = np.concatenate([no_triples(), *(fold.cold for fold in folds)])
+    anchors, links, stored, found, margins, plain, baseline, cold, extra = np.hstack(
+        [np.empty((9, 0)), *in_parallel(ranked, trials)]
     )
-    counted = np.isin(links // 2, targets) if len(targets) else links >= 0
+    wanted = np.isin(links // 2, targets) if len(targets) else links >= 0
+    counted, cold_start = wanted & (extra == 0), wanted & (cold > 0)
     size, questions = np.array([graph.entities, len(graph.facts)]), np.column_stack([anchors, links]).astype(np.int64)
     outcomes = np.array([found[counted], margins[counted]], np.float32)
     lineage = Lineage(size, np.zeros(1, np.int64), no_triples(), questions[counted], *outcomes)
@@ -45,6 +54,8 @@ def measure(
 
     metrics = summary(found[counted]) | {"mrr_without_rules": summary(plain[counted])["mrr"], "estimated": False}
     metrics["baseline"] = summary(baseline[counted])
+    if cold_start.any():
+        metrics["cold_start"] = summary(found[cold_start]) | {"baseline": summary(baseline[cold_start])}
     metrics["gaps"] = [
         {"relation": name(gap.link), "side": "subject" if gap.link & 1 else "object", "missing": gap.missing}
         | {"grouped_by": ["^" * (link & 1) + name(link) for link in gap.path]}
@@ -82,6 +93,9 @@ def ranking_chosen(ranker: Ranker, folds: Sequence[Fold]) -> dict[str, Any]:
         "rules_blended": "faint_paths" in reranker.signals,
         "signals": list(reranker.signals),
         "trees": reranker.trees.count("\nTree="),
+        "texts": int(known.corpus.has_text.sum()) if known.corpus else 0,
+        "text_model": (known.corpus and known.corpus.encoder) or None,
+        "text_ranks": bool(known.towers),
     }
 
 

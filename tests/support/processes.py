@@ -35,7 +35,8 @@ def wait_for(condition, seconds=120, pause=0.05):
 
 
 def environment(**settings):
-    """This process's, with no Relatrix settings but the given ones."""
+    """This process's, with no Relatrix settings but the given ones. Only the tests of text load an encoder."""
+    settings = {"text_model": "none"} | settings
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("RELATRIX_")}
     return inherited | {f"RELATRIX_{name.upper()}": str(value) for name, value in settings.items() if value is not None}
 

@@ -41,6 +41,7 @@ def train(
     regularization: Annotated[float | None, _model_option("The penalty's weight.")] = None,
     restarts: Annotated[int | None, _model_option("Random starts, on small graphs.")] = None,
     rules: Annotated[bool, _model_option("Blend path rules into the ranking.", "--rules/--no-rules")] = True,
+    text: Annotated[bool, _model_option("Read names, labels and text attributes.", "--text/--no-text")] = True,
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
     as_json: options.AsJson = False,
@@ -67,6 +68,7 @@ def train(
             regularization=regularization,
             restarts=restarts,
             rules=rules,
+            text=text,
         )
         jobs.show(client, job, wait, as_json)
 

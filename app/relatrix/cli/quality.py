@@ -29,7 +29,8 @@ def show_model(result: Mapping[str, Any]) -> None:
         names = [("Old names", result["old_questions"]), ("New names", result["new_questions"])]
         show_measures("Held out", [*names, baseline])
     else:
-        show_measures("Held-out facts", [("The model", metrics), baseline])
+        cold = ("Entities with only a text", metrics.get("cold_start"))
+        show_measures("Held-out facts", [("The model", metrics), baseline, cold])
     if gaps := [gap for gap in metrics.get("gaps", []) if gap["hits_at_1"] is not None]:
         output.say("")
         output.table(("Gap", "Missing", "First answer right", "Baseline"), map(_gap, gaps))

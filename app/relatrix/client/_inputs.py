@@ -82,6 +82,7 @@ class TrainOptions(TypedDict, total=False):
     regularization: float | None
     restarts: int | None
     rules: bool
+    text: bool
 
 
 class ImportOptions(TypedDict, total=False):

@@ -17,6 +17,7 @@ from relatrix_models.model import Model
 # What a model builds in memory and its file does not hold: indexes of its facts, and bounded tables for each question.
 _BYTES_PER_FACT, _BYTES_PER_CONSTANT = 220, 20
 _BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS = 12, 48 * 2**20
+_TIMES_VECTORS, _TIMES_TERMS = 5, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,4 +80,6 @@ def from_file(data: bytes, version: int, revision: int, snapshot: Snapshot) -> L
         + len(model.ranker.known.constants.links) * _BYTES_PER_CONSTANT
         + model.cells.parsed_bytes
     )
+    if corpus := model.ranker.known.corpus:
+        tables += _TIMES_VECTORS * corpus.vectors.nbytes + _TIMES_TERMS * corpus.terms.nbytes
     return Loaded(version, revision, model, numbering, len(data) + len(graph.facts) * _BYTES_PER_FACT + tables)

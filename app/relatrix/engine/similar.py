@@ -1,4 +1,4 @@
-"""The entities most like one: by their matrices, and by their attributes where they have any."""
+"""The entities most like one: by their matrices, and by their texts and attributes where they have any."""
 
 from weakref import WeakKeyDictionary
 
@@ -25,7 +25,8 @@ def similar(view: View, request: SimilarParameters) -> Similar:
     # The matrix of an entity that had no facts was never learned.
     learned = view.loaded and position != ABSENT and view.loaded.model.graph.degrees[position]
     parts = [_by_matrix(view, view.loaded, position) if view.loaded and learned else _by_links(view, entity)]
-    parts = [part for part in (*parts, _by_attributes(view, entity)) if part.any()]
+    by_text = _by_text(view, position)
+    parts = [part for part in (*parts, by_text, _by_attributes(view, entity, not by_text.any())) if part.any()]
     scores = (sum(parts, np.zeros(len(snapshot.names))) / max(len(parts), 1)).round(_DECIMALS)
     pool = np.flatnonzero(snapshot.kinds.is_entity) if request.type is None else view.lookup.of_type(request.type)
     pool = pool[(scores[pool] != 0) & (pool != entity)]
@@ -52,6 +53,13 @@ def _by_matrix(view: View, loaded: Loaded, position: int) -> Doubles:
     return scores
 
 
+def _by_text(view: View, position: int) -> Doubles:
+    scores, loaded = np.zeros(len(view.snapshot.names)), view.loaded
+    if loaded and position != ABSENT and (corpus := loaded.model.ranker.known.corpus):
+        scores[loaded.numbering.entities.ids] = (corpus.units @ corpus.units[position]).clip(-1, 1)
+    return scores
+
+
 def _by_links(view: View, entity: int) -> Doubles:
     """For an entity with no matrix: the cosine between the sets of links that are stored today."""
     stored, kinds = view.snapshot.stored, view.snapshot.kinds
@@ -67,12 +75,12 @@ def _by_links(view: View, entity: int) -> Doubles:
     return cosines
 
 
-def _by_attributes(view: View, entity: int) -> Doubles:
+def _by_attributes(view: View, entity: int, with_texts: bool) -> Doubles:
     """The mean likeness over the entity's attributes, in which a value that most others share counts for little."""
     scores, total = np.zeros(len(view.snapshot.names)), 0.0
     for stored in view.snapshot.entities.columns.values():
         view.work.check()
-        if (own := stored.value_of(entity)) is not None:
+        if (with_texts or stored.kind != "text") and (own := stored.value_of(entity)) is not None:
             likeness = _likeness(view, stored.by_id, own)
             weight = 1 - likeness.sum() / (len(likeness) + 1)
             scores[stored.by_id.entities] += weight * likeness

@@ -57,6 +57,7 @@ class Train(Request):
     rules: bool = Field(
         default=True, description="Rank by rules and the other signals too, and not by the matrices alone."
     )
+    text: bool = Field(default=True, description="Read labels, text attributes, and names that are made of words.")
 
 
 class Extend(Request):

@@ -155,11 +155,11 @@ class Verdict(FromModel):
 
 
 class Evidence(Reply):
-    kind: Literal["rule", "path", "higher_order"]
+    kind: Literal["rule", "path", "higher_order", "text"]
     rule: str
     confidence: float = Field(
         description="The share of the rule's conclusions that are stored as true. "
-        "For a higher-order fact, the statement's probability."
+        "For a higher-order fact, or pairs that only read alike, the statement's probability."
     )
     support: int = Field(description="How many they are; on a large graph, within a sample.")
     facts: list[Cited]

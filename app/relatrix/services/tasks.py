@@ -1,7 +1,8 @@
 """What each kind of job does. This runs in the job's own process, never in the API's."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from relatrix.engine.evaluation import evaluate
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import Numbering
 from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.common import Refusal
 from relatrix.schemas.comparators import TrainComparator
 from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
 from relatrix.services import admission, background_import, loading
@@ -21,9 +23,12 @@ from relatrix.services.attempts import Attempt, Interrupted, as_json
 from relatrix.store import comparators, jobs, models
 from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
+from relatrix_models.data.graph import Graph
 from relatrix_models.embedding.extension import extend
 from relatrix_models.pipeline import train
 from relatrix_models.report import compare
+from relatrix_models.text.reading import Reading
+from relatrix_models.text.words import texts_of
 
 
 def perform(attempt: Attempt) -> None:
@@ -41,7 +46,13 @@ def _train(attempt: Attempt, text: str) -> None:
     numbering = Numbering.of(snapshot)
     graph, options = numbering.graph(snapshot), admission.train_options(request)
     admission.check_training(graph, options, admission.training_memory(service.settings))
-    model, report = train(graph, options, control, [snapshot.names[number] for number in numbering.relations.ids])
+    relations = [snapshot.names[number] for number in numbering.relations.ids]
+    reading = _reading(attempt, snapshot, numbering, graph) if options.reads_text else Reading()
+    if reading.texts:
+        with suppress(Refusal):  # a damaged model is a good reason to train
+            active = loading.view(service, attempt.job.graph, None).loaded
+            reading = replace(reading, earlier=active.model.ranker.known.corpus if active else None)
+    model, report = train(graph, options, control, relations, reading)
     data = model_files.to_file(model, numbering, snapshot, request.model_dump())
     _publish(attempt, request, data, report, revision=snapshot.revision, parent=None)
 
@@ -52,10 +63,17 @@ def _extend(attempt: Attempt, text: str) -> None:
     numbering = parent.numbering.grown(snapshot)
     graph = numbering.graph(snapshot)
     admission.require_facts(graph)
-    model, report = extend(parent.model, graph, request.mode, request.seed, attempt.control())
+    reading = _reading(attempt, snapshot, numbering, graph) if parent.model.ranker.known.corpus else None
+    model, report = extend(parent.model, graph, request.mode, request.seed, attempt.control(), reading)
     data = model_files.to_file(model, numbering, snapshot, request.model_dump())
     report |= {"mode": request.mode, "parent": parent.version}
     _publish(attempt, request, data, report, revision=snapshot.revision, parent=parent.version)
+
+
+def _reading(attempt: Attempt, snapshot: Snapshot, numbering: Numbering, graph: Graph) -> Reading:
+    ids, encoder = numbering.entities.ids.tolist(), attempt.service.settings.text_model
+    names, labels = [snapshot.names[number] for number in ids], [snapshot.entities.label(number) for number in ids]
+    return Reading(texts_of(names, labels, graph.attributes), "" if encoder.lower() == "none" else encoder)
 
 
 def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dict[str, Any], **lineage: Any) -> None:

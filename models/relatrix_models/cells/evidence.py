@@ -30,7 +30,9 @@ def clues(predictor: Predictor, rows: Rows, predicted: Classes | Numbers) -> lis
     groups: dict[object, list[int]] = {}
     for place in np.argsort(-ensemble.feature_importance, kind="stable").tolist():
         feature = ensemble.layout.features[place]
-        groups.setdefault((feature.path, feature.attribute, bool(feature.path) and feature.is_vote), []).append(place)
+        groups.setdefault(
+            (feature.source, feature.path, feature.attribute, bool(feature.path) and feature.is_vote), []
+        ).append(place)
     tried = list(groups.values())[:_TRIED]
     # One fold's models show the same causes as all of them would, for a fraction of the work.
     rows = replace(rows, parts=np.where(rows.parts == UNSEEN, 0, rows.parts))
@@ -75,7 +77,7 @@ def voters(sheet: Sheet, name: str, feature: Feature, row: int) -> Voters:
     """The rows behind a vote. Of a row's many words or neighbours, the few rarest that others share are taken."""
     asks, votes = keys_of(sheet, feature)
     keys = asks.indices[asks.indptr[row] : asks.indptr[row + 1]].astype(np.int64)
-    if feature.kind == "linked":
+    if feature.keys_are_voters:
         members = keys[:_MOST_READ]
     else:
         sizes = votes.indptr[keys + 1] - votes.indptr[keys]

@@ -10,7 +10,7 @@ from relatrix_models.cells.scale import bounded
 from relatrix_models.cells.sheet import Path, Sheet, Values
 from relatrix_models.data.graph import Ids
 
-MATRIX_WIDTH = 8
+MATRIX_WIDTH, MEANING_WIDTH = 8, 24
 FeatureKind = Literal[
     # Of the attribute in the row itself, or in the entities at the end of the path:
     "number",  # the mean
@@ -20,9 +20,11 @@ FeatureKind = Literal[
     # Of the graph:
     "count",  # how many entities the path reaches
     "matrix",  # the row's matrix, reduced to a few numbers
+    "meaning",  # the vector of the row's text, reduced likewise
     # Votes, which are the predicted attribute itself in other rows:
     "same_value",  # those with the same value of the attribute
     "same_words",  # those with a word of its text
+    "same_meaning",  # those whose text reads most like the row's
     "same_link",  # those whose path ends at the same entity
     "linked",  # those at the end of the path
 ]
@@ -37,17 +39,23 @@ class Feature:
 
     @property
     def is_vote(self) -> bool:
-        return self.kind in ("same_value", "same_words", "same_link", "linked")
+        return self.kind in ("same_value", "same_words", "same_meaning", "same_link", "linked")
+
+    @property
+    def keys_are_voters(self) -> bool:
+        return self.kind in ("linked", "same_meaning")
 
     @property
     def source(self) -> int | str | None:
         """The row's own link or cell that this rests on. Features with one source are blank together."""
+        if self.kind in ("meaning", "same_meaning"):
+            return -1  # no link's number
         return self.path[0] if self.path else self.attribute
 
     def width(self, outputs: int) -> int:
         if self.is_vote:
             return 1 + (1 if outputs <= 2 else outputs)
-        return {"calendar": 3, "matrix": MATRIX_WIDTH}.get(self.kind, 1)
+        return {"calendar": 3, "matrix": MATRIX_WIDTH, "meaning": MEANING_WIDTH}.get(self.kind, 1)
 
 
 class Reader:
@@ -64,6 +72,10 @@ class Reader:
             positions = sheet.positions[self._rows]
             known = (positions >= 0) & (positions < len(sheet.matrices))
             return np.where(known[:, None], sheet.matrices.take(positions, axis=0, mode="clip"), np.nan)
+        if feature.kind == "meaning":
+            assert sheet.corpus
+            leading = sheet.corpus.units[sheet.positions[self._rows], :MEANING_WIDTH]
+            return np.where(sheet.has_meaning()[self._rows, None], leading, np.nan)
         if feature.path not in self._walks:
             self._walks[feature.path] = sheet.walk(feature.path, self._rows)
         steps, ends = self._walks[feature.path]

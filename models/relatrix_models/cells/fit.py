@@ -21,6 +21,7 @@ from relatrix_models.cells.target import Target
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Graph, Ids
 from relatrix_models.embedding.mre import Embedding
+from relatrix_models.text.corpus import Corpus
 
 _CORES = 1.2  # planned for. Two are assumed, and what is left over allows for a slower machine.
 _BOOSTING_SHARE = 0.75  # of an attribute's time, so that some is left for the other models
@@ -47,7 +48,13 @@ def default_seconds(graph: Graph) -> float:
 
 
 def fit_cells(
-    graph: Graph, embedding: Embedding | None, targets: Sequence[str], seconds: float, seed: int, control: Control
+    graph: Graph,
+    embedding: Embedding | None,
+    targets: Sequence[str],
+    seconds: float,
+    seed: int,
+    control: Control,
+    corpus: Corpus | None = None,
 ) -> tuple[Cells, dict[str, Any]]:
     """A predictor for each attribute that is not a text, and a report of JSON values."""
     end = time.monotonic() + seconds
@@ -55,7 +62,7 @@ def fit_cells(
         return Cells(), Cells().report
     predictors, qualities, hurried = {}, {}, []
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(os.cpu_count() or 1, 6)) as pool:
-        sheet = Sheet.of(graph, _reduced(graph, embedding))
+        sheet = Sheet.of(graph, _reduced(graph, embedding), corpus)
         names = [name for name, column in sheet.columns.items() if column.kind != "text" and name != TYPE]
         # Those that need least for their claim go first, and what they leave is shared among the rest.
         tasks = sorted((_task(sheet, name, name in targets) for name in names), key=lambda task: task.need / task.claim)

@@ -43,6 +43,8 @@ def features_for(sheet: Sheet, name: str) -> tuple[Feature, ...]:
             votes.append(feature)
         elif feature.kind == "category" and len(feature.levels) > _FEW_LEVELS:
             votes.append(Feature("same_value", attribute=feature.attribute))
+    if sheet.has_meaning()[column.entities].mean() >= 0.5:
+        own, votes = [*own, Feature("meaning")], [*votes, Feature("same_meaning")]
     votes.sort(key=lambda vote: (len(vote.path) > 1, not vote.path))
     rest = [feature for feature in own + far if feature.attribute != name and not feature.is_vote]
     return (*rest, *votes[:_MOST_VOTES])

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from relatrix_models.data.attributes import NO_TYPE, Attributes, Column
 from relatrix_models.data.graph import Graph, Ids, Mask, Triples
+from relatrix_models.text.corpus import Corpus
 
 T = TypeVar("T")
 Values = NDArray[np.floating[Any]]  # NaN is a blank
@@ -19,6 +20,7 @@ TYPE = ""  # an entity's type is read as one more category, under a name that no
 _WORD = re.compile(r"\w{2,}")
 _WORDS_A_TEXT = 48
 _USUAL_SHARE = 0.2
+_ALIKE = 12
 
 
 class Sheet:
@@ -29,8 +31,15 @@ class Sheet:
     """
 
     def __init__(
-        self, facts: Triples, attributes: Attributes, positions: Ids, relations: Ids, matrices: Values
+        self,
+        facts: Triples,
+        attributes: Attributes,
+        positions: Ids,
+        relations: Ids,
+        matrices: Values,
+        corpus: Corpus | None,
     ) -> None:
+        self.corpus = corpus
         self.facts, self.positions, self.relations, self.matrices = facts, positions, relations, matrices
         self.size = len(positions)
         self.types = np.full(self.size, NO_TYPE)
@@ -42,8 +51,9 @@ class Sheet:
         self._indexes: dict[Hashable, Any] = {}
 
     @classmethod
-    def of(cls, graph: Graph, matrices: Values) -> "Sheet":
-        return cls(graph.ordinary, graph.attributes, np.arange(graph.entities), np.arange(graph.relations), matrices)
+    def of(cls, graph: Graph, matrices: Values, corpus: Corpus | None) -> "Sheet":
+        entities, relations = np.arange(graph.entities), np.arange(graph.relations)
+        return cls(graph.ordinary, graph.attributes, entities, relations, matrices, corpus)
 
     def kept(self, key: Hashable, build: Callable[[], T]) -> T:
         if key not in self._indexes:
@@ -95,6 +105,18 @@ class Sheet:
             step, rows = narrowed(self.step(link)[rows])
             steps.append(step)
         return steps, rows
+
+    def has_meaning(self) -> Mask:
+        """Whose text the model has read."""
+        read: Mask = np.append(self.corpus.has_text, False) if self.corpus else np.zeros(1, dtype=bool)
+        return self.kept("has meaning", lambda: read[self.positions.clip(max=len(read) - 1)])
+
+    def alike(self) -> csr_array:
+        """(entities, entities): who reads most like each."""
+        assert self.corpus
+        read = np.flatnonzero(self.has_meaning())
+        numbers = ones(read, self.positions[read], (self.size, len(self.corpus.digests)))
+        return (numbers @ self.corpus.closest(_ALIKE) @ numbers.T).tocsr()
 
     def levels(self, name: str) -> csr_array:
         """(entities, levels): who has which value."""

@@ -20,12 +20,14 @@ def keys_of(sheet: Sheet, feature: Feature) -> tuple[csr_array, csr_array]:
     def build() -> tuple[csr_array, csr_array]:
         if feature.attribute is not None:
             keys = (sheet.words if feature.kind == "same_words" else sheet.levels)(feature.attribute)
+        elif feature.kind == "same_meaning":
+            keys = sheet.alike()
         else:
             keys = sheet.step(feature.path[0])
             for link in feature.path[1:]:
                 keys = keys @ sheet.step(link)
         everyone = np.arange(sheet.size)
-        return keys, ones(everyone, everyone, keys.shape) if feature.kind == "linked" else keys.T.tocsr()
+        return keys, ones(everyone, everyone, keys.shape) if feature.keys_are_voters else keys.T.tocsr()
 
     return sheet.kept(feature, build)
 

@@ -1,6 +1,6 @@
 """What is known of entities besides their links: types, and attributes as sparse columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -29,3 +29,6 @@ class Attributes:
     type_names: tuple[str, ...] = ()  # sorted
     # Each entity's position in ``type_names``, or NO_TYPE. Empty where no entity has a type.
     types: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, dtype=np.int64))
+
+    def without_texts(self) -> "Attributes":
+        return replace(self, columns=tuple(column for column in self.columns if column.kind != "text"))

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import logit
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.data.descriptors import described
 from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Floats, Graph, Triples, no_triples
 from relatrix_models.data.splits import Fold
@@ -40,7 +39,7 @@ def suspect(model: Model, graph: Graph, limit: int, relation: int | None, contro
     facts = _examined(model, graph, relation)
     if not len(facts) or len(graph.ordinary) < 2:
         return no_triples(), np.empty(0, dtype=np.float32)
-    graph, dense = described(graph, model.bins)[0], model.chosen["form"] == "dense"
+    graph, dense = model.described(graph)[0], model.chosen["form"] == "dense"
     parts = np.array_split(rng.permutation(facts), min(_DENSE_FOLDS if dense else _FOLDS, len(facts)))
     folds = [Fold(graph.without(part), no_triples(), part, np.arange(len(part))) for part in parts]
     quiet = Control(control.part(0, 0.9).report)

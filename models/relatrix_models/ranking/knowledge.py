@@ -9,13 +9,15 @@ import numpy as np
 
 from relatrix_models.control import Tensors, prefixed, under
 from relatrix_models.data.features import Features
-from relatrix_models.data.graph import Answers, Floats, Graph
+from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Mask
 from relatrix_models.data.profile import Profile
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.rules.classifiers import Classifier, LogChances
 from relatrix_models.rules.constants import ConstantIndex, Constants
 from relatrix_models.rules.table import Rules
 from relatrix_models.rules.walks import RuleTree
+from relatrix_models.text.corpus import Corpus
+from relatrix_models.text.towers import Towers
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,8 @@ class Knowledge:
     constants: Constants = field(default_factory=Constants)
     classifiers: Mapping[int, Classifier] = field(default_factory=dict)  # by link
     gaps: tuple[int, ...] = ()  # links
+    corpus: Corpus | None = None
+    towers: Mapping[str, Floats] = field(default_factory=dict)  # their weights; none unless text helps the ranking
 
     @cached_property
     def profile(self) -> Profile:
@@ -54,6 +58,18 @@ class Knowledge:
         """For a link with a classifier."""
         graph, features, classifiers = self.graph, Features.of(self.graph, inherited=True), self.classifiers
         return cache(lambda link: LogChances(classifiers[link], graph, features))
+
+    @cached_property
+    def text(self) -> tuple[Corpus, Towers]:
+        assert self.corpus
+        return self.corpus, Towers(self.towers, self.corpus.units, self.graph)
+
+    def is_cold(self, entities: Ids) -> Mask:
+        """Whether each is known by its text and by no fact. Ids beyond the entities' are allowed."""
+        if self.corpus is None:
+            return np.zeros(entities.shape, dtype=bool)
+        degrees, has_text = (some.take(entities, mode="clip") for some in (self.graph.degrees, self.corpus.has_text))
+        return np.logical_and(degrees == 0, has_text)
 
     @cached_property
     def is_bilinear(self) -> bool:
@@ -94,6 +110,8 @@ class Knowledge:
             **prefixed("embedding.", self.embedding.to_tensors()),
             **prefixed("rules.", vars(self.rules)),
             **prefixed("constants.", vars(self.constants)),
+            **prefixed("corpus.", self.corpus.to_tensors() if self.corpus else {}),
+            **prefixed("towers.", dict(self.towers)),
         }
         for link, classifier in self.classifiers.items():
             tensors |= prefixed(f"classifiers.{link}.", vars(classifier))
@@ -113,4 +131,6 @@ class Knowledge:
             Constants(**under("constants.", tensors)),
             {link: Classifier(**under(f"classifiers.{link}.", tensors)) for link in links},
             tuple(map(int, tensors.get("gaps", ()))),
+            Corpus.from_tensors(corpus) if (corpus := under("corpus.", tensors)) else None,
+            under("towers.", tensors),
         )

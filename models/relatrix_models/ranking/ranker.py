@@ -13,9 +13,9 @@ from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples
 from relatrix_models.embedding import definitions
 from relatrix_models.embedding.mre import Embedding, flat
 from relatrix_models.ranking.knowledge import Knowledge
-from relatrix_models.ranking.signals import FORMAT_1, OF_CANDIDATES, OF_PAIRS, Questions, Values
+from relatrix_models.ranking.questions import Questions, Values
+from relatrix_models.ranking.signals import FORMAT_1, OF_CANDIDATES, OF_PAIRS
 
-_SHORTLIST = 32
 _CACHED_VALUES = 1 << 22
 _CELLS_AT_ONCE, _FEWEST_AT_ONCE, _MOST_AT_ONCE = 1 << 21, 16, 256
 # Up to so many weights each question is multiplied alone, so that a batch cannot show even in a score's last bit.
@@ -29,6 +29,7 @@ class Reranker:
     signals: tuple[str, ...] = ()
     weights: Floats = field(default_factory=lambda: np.empty((0, 0), dtype=np.float32))  # (links, signals)
     trees: str = ""  # LightGBM's text of a correction to the shortlist, from the columns of ``Ranker.describe``
+    listed: int = 32  # the length of that list
 
     def grown(self, has_facts: Mask) -> "Reranker":
         """A new link with facts gets the others' usual weights. One known by its definition is left to its matrices."""
@@ -94,7 +95,8 @@ class Ranker:
         asked = Questions(self.known, anchors, links)
         scores, values = self.retrieve(asked)
         if self.reranker.trees:
-            listed, before = self.shortlist(scores.copy(), self.graph.neighbours.to_each(anchors, links))
+            stored = self.graph.neighbours.to_each(anchors, links)
+            listed, before = self.shortlist(scores.copy(), stored, self.reranker.listed)
             columns = self.describe(asked, values, listed, before)
             corrections = self.reranker.booster.predict(columns.reshape(listed.size, -1), num_threads=1)
             after = before + corrections.reshape(listed.shape)
@@ -108,12 +110,12 @@ class Ranker:
         """Every entity's weighted sum of signals, and the values of those that read the anchor."""
         values = {name: OF_PAIRS[name](asked) for name in self.reranker.signals if name in OF_PAIRS}
         weights = dict(zip(self.reranker.signals, self.reranker.weights[asked.links].T, strict=True))
-        queries = [weights[name][:, None] * one.queries for name, one in values.items() if one.queries is not None]
-        matrices = flat(self.embedding.entities)
         scores = np.zeros((len(asked.links), asked.entities), dtype=np.float32)
-        if queries:
-            total = np.add.reduce(queries)
-            scores = np.matvec(matrices, total) if matrices.size <= SMALL_EMBEDDING else total @ matrices.T
+        for part, table in self._tables.items():
+            each = ((weights[name], getattr(one, part)) for name, one in values.items())
+            if queries := [weight[:, None] * query for weight, query in each if query is not None]:
+                total = np.add.reduce(queries)
+                scores += np.matvec(table, total) if table.size <= SMALL_EMBEDDING else total @ table.T
         for name, one in values.items():
             if one.dense is not None:
                 scores += weights[name][:, None] * one.dense
@@ -126,6 +128,12 @@ class Ranker:
             stored = self.graph.neighbours.to(anchor, link)
             row[stored] += for_stored[stored]
         return scores, values
+
+    @cached_property
+    def _tables(self) -> dict[str, Floats]:
+        """A row for each candidate, by the part of ``Values`` that it is multiplied by."""
+        tables = {"queries": flat(self.embedding.entities)}
+        return tables | {"meanings": self.known.text[1].answers} if "towers" in self.reranker.signals else tables
 
     @cached_property
     def _link_terms(self) -> Callable[[int], tuple[Floats, Floats]]:
@@ -154,7 +162,7 @@ class Ranker:
         return terms
 
     @staticmethod
-    def shortlist(scores: Floats, barred: tuple[Ids, Ids], length: int = _SHORTLIST) -> tuple[Ids, Floats]:
+    def shortlist(scores: Floats, barred: tuple[Ids, Ids], length: int) -> tuple[Ids, Floats]:
         """Each row's best candidates, the best first, and their scores. ``barred`` is overwritten with −∞."""
         scores[barred] = -np.inf
         listed = np.argpartition(scores, -min(length, scores.shape[1]), axis=1)[:, -length:]
@@ -166,14 +174,15 @@ class Ranker:
         """(questions, places, signals), for candidates that are not stored."""
         rows = np.arange(len(listed))[:, None]
         found = np.zeros((*listed.shape, len(self.reranker.signals)), dtype=np.float32)
-        matrices = flat(self.embedding.entities)[listed] if self.known.is_bilinear else None
+        tables = {part: table[listed] for part, table in self._tables.items()}
         scratch = np.zeros((len(listed), asked.entities), dtype=np.float32)
         for name, column in zip(self.reranker.signals, np.moveaxis(found, -1, 0), strict=True):
-            queries, dense, sparse = values.get(name, Values())
+            _, dense, sparse, _ = one = values.get(name, Values())
             for link in set(asked.links.tolist()) if name in OF_CANDIDATES else ():
                 column[asked.links == link] = OF_CANDIDATES[name](self.known, listed[asked.links == link], link, 0)
-            if queries is not None and matrices is not None:
-                column += np.matvec(matrices, queries)
+            for part, table in tables.items():
+                if (queries := getattr(one, part)) is not None:
+                    column += np.matvec(table, queries)
             if dense is not None:
                 column += dense[rows, listed]
             if sparse is not None:
@@ -204,7 +213,7 @@ class Ranker:
         )
 
     def to_tensors(self) -> Tensors:
-        notes = as_tensor({"signals": self.reranker.signals, "trees": self.reranker.trees})
+        notes = as_tensor({name: getattr(self.reranker, name) for name in ("signals", "trees", "listed")})
         return self.known.to_tensors() | {"reranker.weights": self.reranker.weights, "reranker.notes": notes}
 
     @classmethod
@@ -212,7 +221,7 @@ class Ranker:
         known, reranker = Knowledge.from_tensors(tensors), Reranker()
         if "reranker.notes" in tensors:
             notes = from_tensor(tensors["reranker.notes"])
-            reranker = Reranker(tuple(notes["signals"]), tensors["reranker.weights"], notes["trees"])
+            reranker = Reranker(tuple(notes.pop("signals")), tensors["reranker.weights"], **notes)
         elif len(tensors["rules.blend"]):
             reranker = Reranker(FORMAT_1, tensors["rules.blend"]).grown(np.zeros(known.graph.links, dtype=bool))
         return cls(known, reranker)
@@ -223,7 +232,9 @@ def question_seconds(of: Ranker | Graph) -> float:
     entities, weights = (
         (of.entities, 512 * of.entities) if isinstance(of, Graph) else (of.graph.entities, of.embedding.entities.size)
     )
-    return 2e-4 + 1.5e-8 * entities + 2e-11 * weights
+    return (2e-4 + 1.5e-8 * entities + 2e-11 * weights) * (
+        2 if isinstance(of, Ranker) and "towers" in of.reranker.signals else 1
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,15 +9,16 @@ from scipy.special import log_softmax
 
 from relatrix_models.data.graph import Doubles, Floats, Graph
 from relatrix_models.data.splits import Fold
-from relatrix_models.ranking.evaluation import clearly_better
+from relatrix_models.ranking.evaluation import Ranks, clearly_better
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker, Reranker, Trial
 from relatrix_models.ranking.shortlists import PARTS, Shortlists, batches, for_trees, for_weights, gather
 from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS
+from relatrix_models.ranking.text_signals import OF_TEXTS
 from relatrix_models.ranking.trees import fit_trees
 from relatrix_models.threads import in_parallel
 
-_PRIOR = {"matrices": 1.0, "faint_paths": 0.5, "classifier": 0.5, "openness": 0.3, "right_type": 1.0}
+_PRIOR = {"matrices": 1.0, "faint_paths": 0.5, "classifier": 0.5, "openness": 0.3, "right_type": 1.0, "towers": 0.5}
 # Where a link goes missing in groups, its held-out facts are a few dozen cases. They can bear out its classifier, which
 # learned from all the groups, but weights fitted freely on them ranked worse than it does alone.
 _FOR_GROUPS, _GROUPS_PULL = {"classifier": 1.0, "openness": 0.3, "right_type": 1.0}, 3000.0
@@ -27,6 +28,7 @@ _LEAST = {"matrices": 0.05, "like_answers": 0.0, "right_type": 0.5}
 _NEWTON_STEPS, _SETTLED = 8, 0.05
 _SHARED_PULL, _LINK_PULL = 2.0, 15.0  # towards the prior for all links together, and each link's towards those
 _FEWEST_QUESTIONS, _MANY_QUESTIONS, _FEWEST_FOR_TREES = 40, 300, 6000
+_LISTED_WITH_TEXT = 64  # text finds more answers, and places them less surely
 _NEARLY_SOLVED = 0.8  # MRR
 
 
@@ -41,10 +43,15 @@ def fit_reranker(
     if len(lists.links) < _FEWEST_QUESTIONS:
         return matrices_alone
     grouped = {link for link, one in trials[0].classifiers.items() if len(one.path)}
-    # The last number is no part's, so that fit leaves nothing out.
-    *by_part, whole = in_parallel(
-        lambda part: _fit_linear(lists[lists.parts != part], names, graph, grouped), range(PARTS + 1)
-    )
+    *by_part, whole = _fit_each_part(lists, names, graph, grouped)
+    if trials[0].towers:
+        kept = ~np.isin(names, list(OF_TEXTS))
+        plain = lists.with_columns(kept)
+        *without, whole_without = _fit_each_part(plain, tuple(np.array(names)[kept].tolist()), graph, grouped)
+        if clearly_better(_ranks(lists, by_part), _ranks(plain, without)):
+            *by_part, whole = (replace(one, listed=_LISTED_WITH_TEXT) for one in (*by_part, whole))
+        else:
+            lists, by_part, whole = plain, without, whole_without
     if not _helps(lists, by_part):
         return matrices_alone
     # Trees would learn groups by heart, and a graph small enough for several trials has too little for them.
@@ -60,6 +67,7 @@ def fit_reranker(
 def _usable_signals(graph: Graph, trials: Sequence[Knowledge]) -> tuple[str, ...]:
     unused = {"not_denied"}  # see ``Reranker.with_denials``
     unused |= {"shared_values", "right_type"} if not len(graph.descriptors) else set()
+    unused |= {"unlinked", *OF_TEXTS} if not any(known.towers for known in trials) else set()
     unused |= {"classifier"} if not any(known.classifiers for known in trials) else set()
     return tuple(name for name in (*OF_PAIRS, *OF_CANDIDATES) if name not in unused)
 
@@ -72,10 +80,19 @@ def _judged(folds: Sequence[Fold], trials: Sequence[Knowledge], by_part: Sequenc
     ]
 
 
+def _fit_each_part(lists: Shortlists, names: tuple[str, ...], graph: Graph, grouped: set[int]) -> list[Reranker]:
+    """Without each part in turn, and last with them all."""
+    return in_parallel(lambda part: _fit_linear(lists[lists.parts != part], names, graph, grouped), range(PARTS + 1))
+
+
+def _ranks(lists: Shortlists, by_part: Sequence[Reranker]) -> Ranks:
+    weights = np.stack([reranker.weights for reranker in by_part])[lists.parts, lists.links]
+    return lists.ranks(np.matvec(lists.columns, weights))
+
+
 def _helps(lists: Shortlists, by_part: Sequence[Reranker]) -> bool:
     """The signals nearly always help, so with many questions the doubt goes their way, if there is room to gain."""
-    weights = np.stack([reranker.weights for reranker in by_part])[lists.parts, lists.links]
-    by_matrices, by_signals = lists.ranks(lists.columns[..., 0]), lists.ranks(np.matvec(lists.columns, weights))
+    by_matrices, by_signals = lists.ranks(lists.columns[..., 0]), _ranks(lists, by_part)
     solved, many = np.mean(1 / by_matrices) >= _NEARLY_SOLVED, len(lists.links) >= _MANY_QUESTIONS
     return clearly_better(by_signals, by_matrices, errors=2 if solved else -1 if many else 1)
 

@@ -1,23 +1,24 @@
 """Held-out questions as short lists of candidates: what the weights and the trees learn from."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from relatrix_models.data.graph import Floats, Graph, Ids, as_questions
+from relatrix_models.data.graph import Floats, Graph, Ids, Mask, as_questions
 from relatrix_models.data.rows import Rows
 from relatrix_models.data.splits import Fold
 from relatrix_models.ranking.evaluation import Ranks
 from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.questions import Questions
 from relatrix_models.ranking.ranker import Ranker, Reranker
-from relatrix_models.ranking.signals import Questions
 from relatrix_models.threads import in_parallel
 
 PARTS = 4  # each part of the held-out facts is judged by weights from the others
 _LISTED, _SAMPLED = 56, 16  # leaders, and others drawn to stand for all the rest
 _HOPELESS = 0.2  # the weight of a question whose answer is far down, since it can hardly move the MRR
+_COLD = 0.5  # the weight of one whose answer has only a text, lest a wave of such entities crowd out the old answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,9 @@ class Shortlists(Rows):
     answers: Ids  # the answer's place on the list, or -1
     offsets: Floats  # (questions, places), added to the score
     columns: Floats  # (questions, places, columns)
+
+    def with_columns(self, kept: Mask) -> "Shortlists":
+        return replace(self, columns=self.columns[..., kept])
 
     def ranks(self, scores: Floats) -> Ranks:
         """One for each question. A sampled rival counts for all those that it stands for."""
@@ -53,6 +57,7 @@ def batches(folds: Sequence[Fold], trials: Sequence[Knowledge], rerankers: Seque
     for fold, known in zip(folds, trials, strict=False):
         (anchors, links, answers), groups = as_questions(fold.held_out), np.tile(fold.groups, 2)
         weights = (np.bincount(fold.groups)[groups] ** -0.5).astype(np.float32)  # a group's facts say much the same
+        weights[known.is_cold(answers)] *= _COLD
         for number, reranker in enumerate(rerankers):
             ranker, own = Ranker(known, reranker), np.flatnonzero(groups % len(rerankers) == number)
             for some in (own[positions] for positions in ranker.parts(links[own])):
@@ -93,7 +98,7 @@ def for_trees(graph: Graph, batch: Batch) -> Shortlists:
     ranker, anchors, links, answers, parts, weights = batch
     asked = Questions(ranker.known, anchors, links)
     scores, values = ranker.retrieve(asked)
-    listed, offsets = ranker.shortlist(scores, ranker.graph.neighbours.to_each(anchors, links))
+    listed, offsets = ranker.shortlist(scores, ranker.graph.neighbours.to_each(anchors, links), ranker.reranker.listed)
     columns = ranker.describe(asked, values, listed, offsets)
     true, right = np.zeros(scores.shape, dtype=bool), listed == answers[:, None]
     true[graph.neighbours.to_each(anchors, links)] = True

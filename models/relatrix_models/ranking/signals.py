@@ -5,91 +5,19 @@ meaning for good.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from relatrix_models.data.features import entries
-from relatrix_models.data.graph import Answers, Floats, Ids, spans
+from relatrix_models.data.graph import Answers, Floats, Ids
 from relatrix_models.embedding.mre import flat, multiply
 from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.questions import Questions, Values
+from relatrix_models.ranking.text_signals import OF_TEXTS
 
 _FAINT, _STRONG = 0.001, 0.05  # amounts of path evidence
-_MOST_AVERAGED = 32
 _LEAST_LOG_CHANCE = -8.0
 _MOST_SHARING = 500  # entities with one descriptor
-
-
-class Values(NamedTuple):
-    """A signal's value for every candidate: the sum of whichever parts it has."""
-
-    queries: Floats | None = None  # (questions, width), to be multiplied by each candidate's matrix
-    dense: Floats | None = None  # (questions, entities)
-    sparse: tuple[Ids, Floats] | None = None  # places in that matrix, flattened, and amounts; a place may repeat
-
-
-class _Shared:
-    """``cached_property`` without its lock, which in Python 3.11 is one for all instances.
-
-    Under it, threads would take turns to walk, and one model that builds its indexes would stall every other.
-    """
-
-    def __init__(self, work: Callable[["Questions"], tuple[Ids, Any]]) -> None:
-        self._work = work
-
-    def __get__(self, asked: "Questions", owner: object = None) -> tuple[Ids, Any]:
-        found = vars(asked)[self._work.__name__] = self._work(asked)
-        return found
-
-
-class Questions:
-    """Some ordinary questions, with the work that several signals share."""
-
-    def __init__(self, known: Knowledge, anchors: Ids, links: Ids) -> None:
-        self.known, self.anchors, self.links, self.entities = known, anchors, links, known.graph.entities
-
-    @_Shared
-    def paths(self) -> tuple[Ids, Floats]:
-        return self.gathered(np.add, *self.known.rule_tree.walk(self.anchors, self.links))
-
-    @_Shared
-    def constants(self) -> tuple[Ids, Floats]:
-        return self.known.constant_index.forwards(self.anchors, self.links)
-
-    @_Shared
-    def constants_backwards(self) -> tuple[Ids, Floats]:
-        return self.known.constant_index.backwards(self.anchors, self.links)
-
-    @_Shared
-    def other_edges(self) -> tuple[Ids, Ids]:
-        """The places that the anchor's other links lead to, and 1 for those that run against the one asked."""
-        index = self.known.graph.neighbours
-        first, last = index.fans_from(self.anchors)
-        rows, fans = spans(first, last - first)
-        differences = index.questions[1][fans] ^ self.links[rows]
-        fans, edges = spans(index.fan_starts[fans], index.fan_sizes[fans] * (differences != 0))
-        return rows[fans] * self.entities + index.edge_ends[edges], differences[fans] & 1
-
-    def gathered(self, how: np.ufunc, places: Ids, amounts: Floats) -> tuple[Ids, Floats]:
-        """With each place once."""
-        totals = np.zeros(len(self.links) * self.entities, dtype=np.float32)
-        how.at(totals, places, amounts)
-        reached = (totals > 0).nonzero()[0]
-        return reached, totals[reached]
-
-    def mean_answers(self, index: Answers) -> Values:
-        embedding = self.known.embedding
-        if not self.known.is_bilinear:
-            return Values()
-        matrices, fans = flat(embedding.entities), index.fan(self.anchors, self.links)
-        means = np.zeros((len(fans), matrices.shape[1]), dtype=np.float32)
-        for row, (start, size) in enumerate(
-            zip(index.fan_starts[fans].tolist(), index.fan_sizes[fans].tolist(), strict=True)
-        ):
-            if size:
-                answers = index.edge_ends[start : start + size : -(-size // _MOST_AVERAGED)]
-                means[row] = np.add.reduce(matrices[answers]) * (embedding.scale / len(answers))
-        return Values(queries=means)
 
 
 def matrices(asked: Questions) -> Values:
@@ -186,7 +114,10 @@ def linked_against(asked: Questions) -> Values:
 
 def like_answers(asked: Questions) -> Values:
     """The inner product of its matrix with the mean of the stored answers'."""
-    return asked.mean_answers(asked.known.graph.neighbours)
+    embedding = asked.known.embedding
+    if not asked.known.is_bilinear:
+        return Values()
+    return Values(asked.means(flat(embedding.entities), *asked.stored, embedding.scale))
 
 
 # The signals below do not read the anchor. ``own`` is 1 for a stored answer, which must not count its own fact.
@@ -207,6 +138,10 @@ def times_taken(known: Knowledge, candidates: Ids, link: int, own: int) -> Float
 
 def degree(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
     return np.log1p(np.maximum(known.graph.degrees[candidates] - own, 0), dtype=np.float32)
+
+
+def unlinked(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
+    return np.asarray(known.graph.degrees[candidates] == 0, dtype=np.float32)
 
 
 def openness(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
@@ -237,9 +172,9 @@ OF_PAIRS: dict[str, Callable[[Questions], Values]] = {
         *(best_constant, all_constants, best_constant_backwards, all_constants_backwards),
         *(itself, linked_along, linked_against),
     )
-}
+} | OF_TEXTS
 OF_CANDIDATES: dict[str, Callable[[Knowledge, Ids, int, int], Floats]] = {
-    signal.__name__: signal for signal in (taken, times_taken, degree, openness, right_type, not_denied)
+    signal.__name__: signal for signal in (taken, times_taken, degree, unlinked, openness, right_type, not_denied)
 }
 # A format 1 file has one column of weights for each of these, in this order.
 FORMAT_1 = (

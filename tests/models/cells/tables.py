@@ -47,12 +47,12 @@ class Trained:
         with mock.patch.object(fit, "time", SimpleNamespace(monotonic=clock)):
             cells, self.report = fit_cells(graph, embedding, targets, seconds, seed, Control())
         self.cells = Cells.from_tensors(cells.to_tensors())
-        self.sheet = Sheet.of(graph, self.cells.matrices)
+        self.sheet = Sheet.of(graph, self.cells.matrices, None)
         self.quality = self.report["attributes"]
 
     def predict(self, name, rows, graph=None):
         predictor = self.cells.predictors[name]
-        sheet = Sheet.of(graph, self.cells.matrices) if graph else self.sheet
+        sheet = Sheet.of(graph, self.cells.matrices, None) if graph else self.sheet
         return predictor.predict(predictor.ensemble.read(sheet, np.asarray(rows)))
 
     def values(self, name, rows, graph=None):

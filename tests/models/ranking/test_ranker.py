@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load, save
 from scipy.special import log_softmax
 
+from relatrix_models.control import Clock, Control
 from relatrix_models.data.features import Features
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Answers, Graph, as_questions
@@ -15,20 +17,26 @@ from relatrix_models.embedding.mre import Embedding
 from relatrix_models.ranking import reranking
 from relatrix_models.ranking.evaluation import metrics, ranks
 from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.questions import Questions
 from relatrix_models.ranking.ranker import Ranker, Reranker
 from relatrix_models.ranking.reranking import fit_reranker
 from relatrix_models.ranking.shortlists import Shortlists
-from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS, Questions
+from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS
 from relatrix_models.ranking.trees import fit_trees
 from relatrix_models.rules.classifiers import LogChances, fit_classifiers
 from relatrix_models.rules.constants import mine_constants
 from relatrix_models.rules.mining import mine
+from relatrix_models.text.fit import fit_towers
+from relatrix_models.text.reading import Reading, read
+from relatrix_models.text.words import Text
 from tests.models.worlds import CITIZEN_OF, citizens
+from tests.support.pantry import pantry
 
 RNG = np.random.default_rng(0)
 FACTS = RNG.permutation(np.unique(RNG.integers([25, 3, 8], size=(200, 3)), axis=0))
 DESCRIPTORS = np.column_stack([np.arange(50) % 25, np.append(-1 - np.arange(25) % 2, -(2**40) - np.arange(25) % 5)])
 GRAPH, HELD_OUT = replace(Graph.plain(FACTS[30:]), false_facts=FACTS[20:30], descriptors=DESCRIPTORS), FACTS[:20]
+COLD = HELD_OUT[:, 0].max()
 SIGNALS = (*OF_PAIRS, *OF_CANDIDATES)
 RERANKER = Reranker(SIGNALS, RNG.normal(size=(6, len(SIGNALS))).astype(np.float32))
 
@@ -47,13 +55,23 @@ def knowledge(graph, distance=False):
     return Knowledge(graph, random_embedding(graph, distance), mine(graph, 100_000, 0), constants, classifiers)
 
 
+def with_text(known):
+    """And with one entity that has lost its facts."""
+    bodies = list(pantry(7)[0].values())[: known.graph.entities]
+    texts = [Text(other.split()[-1], body) for body, other in zip(bodies, bodies[::-1], strict=True)]
+    corpus = read(Reading(texts), "cpu", 1, Control())[0]
+    graph = known.graph.with_facts(known.graph.facts[known.graph.facts[:, 0] != COLD])
+    towers = fit_towers(graph, [graph], corpus.units, 0, torch.device("cpu"), Clock.start(600, Control()))[0]
+    return replace(known, graph=graph, corpus=corpus, towers=towers)
+
+
 @pytest.mark.parametrize("distance", [False, True])
 def test_served_scores_are_the_weighted_signals_that_the_weights_are_fitted_on(distance):
-    ranker, (anchors, links, _) = Ranker(knowledge(GRAPH, distance), RERANKER), as_questions(HELD_OUT)
+    ranker, (anchors, links, _) = Ranker(with_text(knowledge(GRAPH, distance)), RERANKER), as_questions(HELD_OUT)
     asked = Questions(ranker.known, anchors, links)
     served, values = ranker.retrieve(asked)
     signals = ranker.signals_at(asked, values, np.tile(np.arange(GRAPH.entities), (len(links), 1)))
-    fitted, stored = np.matvec(signals, RERANKER.weights[links]), GRAPH.answers.to_each(anchors, links)
+    fitted, stored = np.matvec(signals, RERANKER.weights[links]), ranker.graph.answers.to_each(anchors, links)
     served[stored] = fitted[stored] = 0
     np.testing.assert_allclose(served, fitted, atol=1e-3)
     silent = [name for name, column in zip(SIGNALS, np.moveaxis(signals, -1, 0), strict=True) if not column.any()]
@@ -61,7 +79,7 @@ def test_served_scores_are_the_weighted_signals_that_the_weights_are_fitted_on(d
 
 
 def test_scores_are_identical_alone_in_a_batch_and_after_being_stored():
-    ranker, (anchors, links, _) = Ranker(knowledge(GRAPH), RERANKER), as_questions(FACTS[::4])
+    ranker, (anchors, links, _) = Ranker(with_text(knowledge(GRAPH)), RERANKER), as_questions(FACTS[::4])
     together = ranker.scores(anchors, links)
     stored = Ranker.from_tensors(load(save({name: one.copy() for name, one in ranker.to_tensors().items()})))
     np.testing.assert_array_equal(

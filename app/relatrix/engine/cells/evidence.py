@@ -45,6 +45,8 @@ class Describer:
         name, ends = feature.attribute, np.array([entity])
         if feature.kind == "matrix":
             return {"kind": "links", "text": "Its links as a whole, as its matrix holds them."}
+        if feature.kind == "meaning":
+            return {"kind": "cell", "text": "What its text is about."}
         for link in feature.path:
             ends = np.unique(self._sheet.step(link)[ends[:_MOST_ENDS]].indices).astype(np.int64)
         if name is None:
@@ -80,6 +82,8 @@ class Describer:
             which = f"reached by {path}"
         elif feature.kind == "same_link":
             which = f"that also lead by {path} to {self._listed(found.keys)}"
+        elif feature.kind == "same_meaning":
+            which = "whose text reads most like its own"
         elif feature.kind == "same_words":
             which = f"with {' or '.join(map(repr, found.words)) or 'its words'} in their {feature.attribute}"
         else:

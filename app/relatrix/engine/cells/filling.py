@@ -36,7 +36,8 @@ def sheet_of(snapshot: Snapshot, loaded: Loaded) -> Sheet:
     if (sheet := sheets.get(loaded)) is None:
         ids, numbering = np.arange(len(snapshot.names)), loaded.numbering
         attributes, positions = snapshot.entities.dataset(ids), numbering.entities.positions(ids)
-        sheet = Sheet(snapshot.facts, attributes, positions, numbering.relations.ids, loaded.model.cells.matrices)
+        learned = loaded.model.cells.matrices, loaded.model.ranker.known.corpus
+        sheet = Sheet(snapshot.facts, attributes, positions, numbering.relations.ids, *learned)
         sheets[loaded] = sheet
     return sheet
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from relatrix.engine.evidence.reasons import Reason, Search
+from relatrix.engine.evidence.texts import TextSearch
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.relations import joining
 from relatrix.engine.view import View
@@ -17,12 +18,18 @@ _MOST_ALIKE = 3
 
 def explain(view: View, statement: Statement, verdict: Verdict) -> Explanation:
     fact = view.lookup.statement(statement)
-    evidence = shown(view, Search(view, fact).reasons())
+    reasons, by_text = Search(view, fact).reasons(), TextSearch.of(view, fact)
+    evidence = shown(view, sorted(reasons + by_text.reasons(), key=lambda one: -one.merit) if by_text else reasons)
     if verdict.holds and not verdict.known and verdict.probability is not None:
         evidence[:0] = _by_definition(view, fact, verdict.probability)
+        if not evidence and by_text and (found := by_text.analogies())[1]:
+            support, facts = int(view.snapshot.kinds.uses[fact[1]]), [view.triple(*step) for step in found[1]]
+            evidence = [
+                Evidence(kind="text", rule=found[0], confidence=verdict.probability, support=support, facts=facts)
+            ]
     explanation = Explanation(evidence=evidence[:_MOST_EVIDENCE], **dict(verdict))
     if not evidence:
-        detail = "No other stored fact, path or rule supports this statement."
+        detail = "No other stored fact, path, rule or text supports this statement."
         explanation.warnings.append(Notice(code="no_evidence", detail=detail))
     return explanation
 

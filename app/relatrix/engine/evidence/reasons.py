@@ -23,7 +23,7 @@ _NEARBY_SHARE = 1 / 16  # of a number's or a date's holders, on either side
 
 
 class Reason(NamedTuple):
-    kind: Literal["rule", "path"]
+    kind: Literal["rule", "path", "text"]
     rule: str
     record: Record
     steps: list[Step]

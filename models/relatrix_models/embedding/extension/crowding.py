@@ -26,6 +26,8 @@ def without_crowding(ranker: Ranker, old_entities: int, rng: np.random.Generator
     if not is_new.any() or not len(old_facts):
         return ranker
     count = min(_FACTS_SAMPLED, int(_SECONDS / question_seconds(ranker)) // 2 + 1)
+    # The reranker has learned where an entity with only a text should stand.
+    lowered = (np.arange(graph.entities) >= old_entities) & ~ranker.known.is_cold(np.arange(graph.entities))
     anchors, links, _ = as_questions(old_facts[rng.integers(len(old_facts), size=count)])
     log_odds = np.empty(len(links), dtype=np.float32)
     for part, scores in scored(ranker, anchors, links):
@@ -33,9 +35,9 @@ def without_crowding(ranker: Ranker, old_entities: int, rng: np.random.Generator
         shares = np.exp(hidden - rivals.unknown[:, None]) + np.float32(1e-30)
         # Where every unknown candidate is far below the stored answers, it does not matter which of them leads.
         stored_level = np.minimum(rivals.everyone - np.log1p(rivals.stored) - rivals.unknown, _WIDEST_GAP)
-        old = shares[:, :old_entities].sum(axis=1) + _NEGLIGIBLE * np.exp(stored_level)
-        log_odds[part] = np.log(shares[:, old_entities:].sum(axis=1)) - np.log(old)
+        old = shares[:, ~lowered].sum(axis=1) + _NEGLIGIBLE * np.exp(stored_level)
+        log_odds[part] = np.log(shares[:, lowered].sum(axis=1)) - np.log(old)
     fair = expit(log_odds + _OFFSETS[:, None]).mean(axis=1) <= is_new.mean()
     offsets = embedding.offsets.copy()
-    offsets[old_entities:] = _OFFSETS[fair.argmax() if fair.any() else -1]
+    offsets[lowered] = _OFFSETS[fair.argmax() if fair.any() else -1]
     return replace(ranker, known=ranker.known.with_offsets(offsets))

@@ -1,12 +1,12 @@
 """From a model and a graph that has since changed, to a model of that graph."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.data.descriptors import described
 from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Floats, Graph, Mask, Triples, among, no_triples
 from relatrix_models.embedding.blocks.fit import continue_blocks
@@ -26,6 +26,9 @@ from relatrix_models.rules.constants import Constants, mine_constants
 from relatrix_models.rules.learning import mining_steps
 from relatrix_models.rules.mining import mine
 from relatrix_models.rules.table import Rules
+from relatrix_models.text.corpus import Corpus
+from relatrix_models.text.reading import Reading, read_more
+from relatrix_models.text.towers import with_links
 from relatrix_models.threads import single_threaded_maths
 
 Mode = Literal["frozen", "finetune"]
@@ -38,14 +41,21 @@ _LARGE_CHANGE = 0.25  # of an entity's facts
 
 
 @single_threaded_maths()
-def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control) -> tuple[Model, dict[str, Any]]:
+def extend(
+    parent: Model, graph: Graph, mode: Mode, seed: int, control: Control, reading: Reading | None = None
+) -> tuple[Model, dict[str, Any]]:
     """A model of ``graph``, in which the parent's ids keep their meaning and new ones follow, and its report.
 
     Both modes first fit the new names among the old. ``finetune`` then trains every matrix a little further.
     """
     old, rng = parent.graph, np.random.default_rng(seed)
     _check(parent, graph)
-    graph, bins = described(graph, parent.bins)
+    graph, bins = parent.described(graph)
+    corpus, rewritten = parent.ranker.known.corpus, np.zeros(graph.entities, dtype=bool)
+    warnings: list[dict[str, str]] = []
+    if corpus:
+        corpus, rewritten, warnings = read_more(corpus, reading or Reading(), graph.entities, control.part(0, 0.1))
+    grow = partial(_grow, parent, corpus, rewritten, seed)
     added = graph.facts[~among(graph.facts, old.facts)]
     changes = np.concatenate([added, old.facts[~among(old.facts, graph.facts)]])
     about_new = _names_something_new(changes, graph, old)
@@ -54,9 +64,9 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
     new_ranks = np.empty(0, dtype=np.float32)
     if len(held_out):
         seen = graph.without(held_out)
-        trial = Trial(_grow(parent, seen, seed, control.part(0, 0.4 if mode == "frozen" else 0.1)), held_out)
+        trial = Trial(grow(seen, control.part(0.1, 0.4 if mode == "frozen" else 0.15)), held_out)
         new_ranks, _ = probe(graph, trial)
-    ranker = _grow(parent, graph, seed, control.part(0.4, 0.9) if mode == "frozen" else control.part(0.1, 0.2))
+    ranker = grow(graph, control.part(0.4, 0.9) if mode == "frozen" else control.part(0.15, 0.2))
 
     # A fact that was added and then deleted again, or the other way round, leaves nothing to absorb.
     unabsorbed, counts = np.unique(
@@ -74,17 +84,19 @@ def extend(parent: Model, graph: Graph, mode: Mode, seed: int, control: Control)
         tables = tables | {"statements": table}
     lineage = replace(parent.lineage, changed=parent.lineage.changed + len(changes), unabsorbed=unabsorbed)
     old_questions, new_questions = quality.old_questions(ranker, lineage), summary(new_ranks)
-    reason = quality.retrain_reason(graph, lineage, old_questions)
+    if reason := quality.retrain_reason(graph, lineage, old_questions):
+        warnings.append({"code": "retrain_due", "detail": f"A full retrain is due: {reason}"})
     of_cells = {"attributes": parent.cells.report["attributes"]} if parent.cells.predictors else {}
     report = {
         "chosen": parent.chosen | {"mode": mode},
         # No fact that it has not seen is left to measure it on, so these are its parent's, adjusted.
         "metrics": {name: old_questions[name] for name in new_questions} | {"estimated": True} | of_cells,
-        "warnings": [] if reason is None else [{"code": "retrain_due", "detail": f"A full retrain is due: {reason}"}],
+        "warnings": warnings,
         "curve": [],
         "calibration": tables,
         "new_entities": graph.entities - old.entities,
         "new_relations": graph.relations - old.relations,
+        "new_texts": int((rewritten & corpus.has_text).sum()) if corpus else 0,
         "added_facts": len(added),
         "deleted_facts": len(changes) - len(added),
         "unabsorbed_facts": len(unabsorbed),
@@ -121,12 +133,13 @@ def _hold_out(facts: Triples, graph: Graph, rng: np.random.Generator) -> Triples
     return rng.permutation(facts)[: count if count >= _FEWEST_HELD_OUT else 0]
 
 
-def _grow(model: Model, graph: Graph, seed: int, control: Control) -> Ranker:
-    """Fit the new names. Every old matrix stays bit for bit as it is."""
+def _grow(model: Model, corpus: Corpus | None, rewritten: Mask, seed: int, graph: Graph, control: Control) -> Ranker:
+    """Fit the new names. Every matrix that was learned from facts stays bit for bit as it is."""
     parent, old, rng = model.ranker, model.graph, np.random.default_rng(seed)
     blends = model.chosen.get("blends", bool(parent.reranker.signals))  # format 1 does not say
     embedding = _padded(parent.embedding, graph)
-    relations = np.arange(graph.relations)
+    relations, free = np.arange(graph.relations), np.ones(graph.entities, dtype=bool)
+    free[: old.entities] = parent.known.is_cold(np.arange(old.entities)) & (graph.degrees[: old.entities] > 0)
     new, has_facts = relations >= old.relations, np.isin(relations, graph.ordinary[:, 1])
 
     # A relation with both facts and a definition starts from its definition, if that is in old names alone.
@@ -134,11 +147,11 @@ def _grow(model: Model, graph: Graph, seed: int, control: Control) -> Ranker:
         higher = graph.higher_order
         grounded = (higher[:, ::2] >= np.where(graph.slots[higher[:, 1]], old.relations, old.entities)).sum(axis=1) < 2
         embedding = fit_definitions(embedding, graph.with_facts(higher[grounded]), new & (both | ~has_facts))
-    if len(graph.facts) and (graph.entities > old.entities or (new & has_facts).any()):
+    if len(graph.facts) and (free.any() or (new & has_facts).any()):
         embedding = fit_newcomers(
             embedding,
             graph.ordinary,
-            np.arange(graph.entities) >= old.entities,
+            free,
             relations[new & has_facts],
             rng,
             lambda done: control.report(Progress(done, "fitting new names")),
@@ -146,9 +159,12 @@ def _grow(model: Model, graph: Graph, seed: int, control: Control) -> Ranker:
         )
     if (new & ~has_facts).any():
         embedding = fit_definitions(embedding, graph, new & ~has_facts)
-    if not (np.isfinite(embedding.entities[old.entities :]).all() and np.isfinite(embedding.relations).all()):
+    if corpus:
+        embedding = corpus.placed(embedding, graph, free | rewritten)
+    if not (np.isfinite(embedding.entities[free]).all() and np.isfinite(embedding.relations).all()):
         raise Diverged("A new matrix is no longer made of finite numbers. Train afresh instead of extending.")
-    known, reranker = replace(parent.known, graph=graph, embedding=embedding), parent.reranker
+    towers, reranker = with_links(parent.known.towers, graph.links), parent.reranker
+    known = replace(parent.known, graph=graph, embedding=embedding, corpus=corpus, towers=towers)
     if reranker.signals:
         reranker = reranker.grown(has_facts.repeat(2))
     if blends and (new & has_facts).any():
@@ -189,21 +205,22 @@ def _padded(embedding: Embedding, graph: Graph) -> Embedding:
 
 
 def _finetune(ranker: Ranker, unabsorbed: Triples, chosen: dict[str, Any], seed: int, control: Control) -> Ranker:
-    graph = ranker.graph
+    graph, corpus = ranker.graph, ranker.known.corpus
     if chosen["form"] == "dense":
         embedding = continue_dense(ranker.embedding, graph, chosen, seed, control)
-        return replace(ranker, known=replace(ranker.known, embedding=embedding))
+    else:
+        embedding = continue_blocks(_refitted(ranker.embedding, graph, unabsorbed, seed), graph, chosen, seed, control)
+    embedding = corpus.placed(embedding, graph) if corpus else embedding
+    return replace(ranker, known=replace(ranker.known, embedding=embedding))
 
-    # A short run cannot carry an entity far, so one whose facts have largely changed is first fitted afresh.
+
+def _refitted(embedding: Embedding, graph: Graph, unabsorbed: Triples, seed: int) -> Embedding:
+    """A short run cannot carry an entity far, so one whose facts have largely changed is first fitted afresh."""
     changes, degrees = (
         np.bincount(facts[:, ::2].ravel(), minlength=graph.entities)
         for facts in (unabsorbed[~graph.is_higher_order(unabsorbed)], graph.ordinary)
     )
-    embedding, moved = ranker.embedding, (changes > _LARGE_CHANGE * degrees) & (degrees > 0)
-    if 0 < moved.sum() < graph.entities / 2:
-        no_relations = np.empty(0, dtype=np.int64)
-        embedding = fit_newcomers(
-            embedding, graph.ordinary, moved, no_relations, np.random.default_rng(seed), lambda done: None
-        )
-    embedding = continue_blocks(embedding, graph, chosen, seed, control)
-    return replace(ranker, known=replace(ranker.known, embedding=embedding))
+    moved, no_relations = (changes > _LARGE_CHANGE * degrees) & (degrees > 0), np.empty(0, dtype=np.int64)
+    if not 0 < moved.sum() < graph.entities / 2:
+        return embedding
+    return fit_newcomers(embedding, graph.ordinary, moved, no_relations, np.random.default_rng(seed), lambda done: None)

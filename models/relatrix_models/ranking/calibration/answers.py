@@ -100,7 +100,8 @@ def _top_answers(graph: Graph, trial: Trial, least: int, rng: np.random.Generato
         )
         labels = np.take_along_axis(true, top, axis=1)[unknown]
         features = np.column_stack([*standing, about[asked]])
-        examples = Examples(features, links[asked], groups(trial.ranker.known, links[asked]), labels, weights[asked])
+        kinds = groups(trial.ranker.known, anchors[asked], links[asked])
+        examples = Examples(features, links[asked], kinds, labels, weights[asked])
         yield examples, np.where(held_out[asked], anchors[asked] % _FOLDS, _NO_FOLD)
 
 

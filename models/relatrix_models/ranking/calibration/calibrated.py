@@ -73,7 +73,7 @@ class Calibrated:
         """
         known, linear = self.ranker.known, self.calibration.answers
         rivals = features.hide_stored(self.graph, anchors, links, scores)[1]
-        weights, own = linear.weights[features.groups(known, links)], len(features.CANDIDATE_FEATURES)
+        weights, own = linear.weights[features.groups(known, anchors, links)], len(features.CANDIDATE_FEATURES)
         about = features.question_features(known.profile, anchors, links, rivals.stored)
         starts = (about * weights[:, own:]).sum(axis=1) + linear.biases[links]
         rows, scores = (np.arange(len(links))[:, None], scores) if places is None else (places[0], scores[places])
@@ -88,8 +88,11 @@ class Calibrated:
     def answer_log_odds(self, facts: Triples) -> Floats:
         """Of each fact as a ranked answer that is not stored: the mean of its two directions."""
         known, links = self.ranker.known, 2 * facts[:, 1:2] + (0, 1)
-        described = features.statement_features(self.ranker, facts)
-        log_odds: Floats = self.calibration.answers.log_odds(described, links, features.groups(known, links)).mean(1)
+        described, groups = (
+            features.statement_features(self.ranker, facts),
+            features.groups(known, facts[:, ::2], links),
+        )
+        log_odds: Floats = self.calibration.answers.log_odds(described, links, groups).mean(1)
         return log_odds - known.profile.against_loops(facts)
 
     def check(self, facts: Triples, prior: float = 0.5) -> Floats:
@@ -98,7 +101,7 @@ class Calibrated:
 
     def statement_log_odds(self, facts: Triples) -> Floats:
         known, relations = self.ranker.known, facts[:, 1]
-        groups = features.groups(known, 2 * relations)
+        groups = features.statement_groups(known, facts)
         log_odds = self.calibration.checker.log_odds(describe(self.ranker, facts), relations, groups)
         return log_odds - known.profile.against_loops(facts)
 

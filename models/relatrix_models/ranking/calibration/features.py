@@ -15,8 +15,8 @@ from relatrix_models.ranking.ranker import Ranker
 CANDIDATE_FEATURES = ("share", "share_of_expected", "share_beside_stored", "dominance", "score")
 QUESTION_FEATURES = ("constant", "unanswered", "kind_if_unanswered", "kind_if_answered", "more", "closed", "stored")
 
-# Scores come about differently in each group of links, so each group has its own weights.
-LEARNED, DEFINED, HIGHER_ORDER = GROUPS = range(3)
+# Scores come about differently in each group of questions, so each group has its own weights.
+LEARNED, DEFINED, HIGHER_ORDER, COLD = GROUPS = range(4)
 
 _VALUES_AT_ONCE = 1 << 22
 _MASKED = -1e30
@@ -56,9 +56,14 @@ def scored(ranker: Ranker, anchors: Ids, links: Ids) -> Iterator[tuple[Ids, Floa
     return ((part, ranker.scores(anchors[part], links[part])) for part in ranker.parts(links))
 
 
-def groups(known: Knowledge, links: Ids) -> Ids:
-    defined = known.profile.is_defined[links]
-    return np.where(known.graph.slots[links >> 1].any(axis=-1), HIGHER_ORDER, np.where(defined, DEFINED, LEARNED))
+def groups(known: Knowledge, anchors: Ids, links: Ids) -> Ids:
+    ordinary = np.where(known.profile.is_defined[links], DEFINED, np.where(known.is_cold(anchors), COLD, LEARNED))
+    return np.where(known.graph.slots[links >> 1].any(axis=-1), HIGHER_ORDER, ordinary)
+
+
+def statement_groups(known: Knowledge, facts: Triples) -> Ids:
+    """A statement is cold if either of its ends is."""
+    return np.asarray(groups(known, facts[:, ::2], 2 * facts[:, 1:2]).max(axis=1))
 
 
 def candidate_features(profile: Profile, links: Ids, rivals: Rivals, scores: Floats) -> list[Floats]:

@@ -1,6 +1,6 @@
 """Logistic regression that starts from a prior and leaves it only as far as the examples demand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, sparse
@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
 from relatrix_models.data.rows import Rows
-from relatrix_models.ranking.calibration.features import GROUPS, LEARNED
+from relatrix_models.ranking.calibration.features import COLD, GROUPS, LEARNED
 
 _BIAS_RIDGE = 2.0
 _ITERATIONS = 80
@@ -45,21 +45,26 @@ class Prior:
 
 
 def fit_linear(examples: Examples, prior: Prior, cells: int) -> Linear:
-    """Each group is fitted apart. Only learned links get biases: the others' fits are meant for links not yet seen."""
+    """Each group is fitted apart. Only learned links get biases: the others' fits are meant for links not yet seen.
+
+    Cold entities have few examples, so their fit starts from the learned links' and shares its biases.
+    """
     linear = Linear(np.tile(prior.weights, (len(GROUPS), 1)), np.zeros(cells, dtype=np.float32))
     for group in GROUPS:
         biased = cells if group == LEARNED else 0
         chosen = (examples.groups == group) & (examples.weights > 0)
-        linear.weights[group], linear.biases[:biased] = _fit(examples[chosen], prior, biased)
+        start = replace(prior, weights=linear.weights[LEARNED]) if group == COLD else prior
+        offsets = linear.biases[examples.cells[chosen]] * (group == COLD)
+        linear.weights[group], linear.biases[:biased] = _fit(examples[chosen], start, biased, offsets)
     return linear
 
 
-def _fit(examples: Examples, prior: Prior, cells: int) -> tuple[Floats, Floats]:
+def _fit(examples: Examples, prior: Prior, cells: int, offsets: Floats) -> tuple[Floats, Floats]:
     """The weights of the features, and a bias for each cell, of which there may be none."""
     if not examples.labels.any() or examples.labels.all():
         return prior.weights, np.zeros(cells, dtype=np.float32)
     features, weights = examples.features.astype(np.float64), examples.weights.astype(np.float64)
-    start = features @ prior.weights
+    start = features @ prior.weights + offsets
     rows = np.arange(len(start) if cells else 0)
     in_cell = sparse.csr_array((np.ones(len(rows)), (rows, examples.cells[rows])), shape=(len(start), cells))
     by_cell = in_cell.T.tocsr()

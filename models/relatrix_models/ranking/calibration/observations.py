@@ -7,7 +7,7 @@ import numpy as np
 from relatrix_models.data.graph import Floats, Graph, Ids, Triples, among, as_questions, pack, unpack
 from relatrix_models.data.rows import Rows
 from relatrix_models.ranking.calibration import answers
-from relatrix_models.ranking.calibration.features import groups, matrix_scores, statement_features
+from relatrix_models.ranking.calibration.features import matrix_scores, statement_features, statement_groups
 from relatrix_models.ranking.ranker import Ranker
 
 HELD_OUT, SAMPLED, STORED_FALSE = range(3)
@@ -60,7 +60,7 @@ def observe(ranker: Ranker, statements: dict[int, Triples]) -> Observations:
     """``statements`` are by source."""
     facts = np.concatenate(list(statements.values()))
     sources = np.repeat(list(statements), [len(some) for some in statements.values()])
-    return Observations(describe(ranker, facts), facts[:, 1], groups(ranker.known, 2 * facts[:, 1]), sources)
+    return Observations(describe(ranker, facts), facts[:, 1], statement_groups(ranker.known, facts), sources)
 
 
 def corrupt(graph: Graph, facts: Triples, rng: np.random.Generator) -> Triples:

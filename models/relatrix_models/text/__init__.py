@@ -1,0 +1,1 @@
+"""Reading names, labels and descriptions. See docs/text.md."""
