@@ -120,6 +120,13 @@ def test_deleting_an_entity_takes_its_facts_but_leaves_a_relation_of_that_name(h
     assert entity(http, graph, "a")["label"] is None
 
 
+def test_search_finds_the_words_of_a_text_after_names_and_labels(http, graph):
+    about = {"a": "A long history of the café society", "b": "Society and its many discontents", "society": None}
+    put(http, graph, *({"name": name, "attributes": {"about": text, "tag": "x"}} for name, text in about.items()))
+    found = {"SOCIETY cafe": ["a"], "society": ["society", "a", "b"], "x": [], "%": []}
+    assert {text: listed(http, graph, search=text, order="best") for text in found} == found
+
+
 def test_search_and_suggestions_find_labels_whatever_their_case_and_accents(http, graph):
     rows = [("D1", "Asthma", "Disease"), ("D2", "Ménière's", "Disease"), ("C1", "ŁÓDŹ asthma drug", "Compound")]
     put(http, graph, {"name": "Zoë"}, *({"name": name, "label": label, "type": kind} for name, label, kind in rows))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.values import arrays, kinds
+from relatrix.values.folding import fold
 from relatrix_models.data.attributes import Column
 from relatrix_models.data.graph import Ids
 
@@ -49,6 +50,14 @@ class StoredColumn:
     def by_id(self) -> Column:
         """In the store's ids."""
         return self.numbered(np.arange(self.ids.max(initial=0) + 1))
+
+    def mentioning(self, word: str) -> Ids:
+        """The entities whose value holds a folded word."""
+        return self.ids[pc.match_substring(self._folded, word).to_numpy(zero_copy_only=False)]
+
+    @cached_property
+    def _folded(self) -> pa.Array:
+        return pa.array(map(fold, arrays.as_text(self.values).to_pylist()), pa.large_string())
 
     def value_of(self, number: int) -> float | None:
         """An entity's value as ``by_id`` has it."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from relatrix_models.data.graph import Ids, Mask
 Defined = Mapping[str, tuple[int, AttributeKind | None]]  # each attribute's field in the blocks, and declared kind
 
 _NO_IDS = np.empty(0, dtype=np.int64)
+_MOST_WORDS = 8  # of a search
 _BYTES_PER_LABEL = 250  # as a string in a dict, and folded for searching
 
 
@@ -89,6 +90,12 @@ class Entities:
         """Those whose label is this text, or holds it, whatever the case and accents."""
         wanted = fold(text.strip())
         return [number for number, label in self.folded_labels() if (wanted in label if in_part else wanted == label)]
+
+    def mentioning(self, text: str) -> list[int]:
+        """Those with a text attribute that holds each of these words, whatever the case and accents."""
+        wanted = fold(text).split()[:_MOST_WORDS]
+        texts = (column for column in self.columns.values() if column.kind == "text" and wanted)
+        return [n for column in texts for n in reduce(np.intersect1d, map(column.mentioning, wanted)).tolist()]
 
     def type(self, number: int) -> str | None:
         block = self.blocks.get(number >> blocks.BITS)

@@ -101,7 +101,7 @@ class EntityName(Parameters):
 
 
 class EntitySearch(NameSearch):
-    search: str | None = Field(default=None, description="Part of a name or label, whatever its case and accents.")
+    search: str | None = Field(default=None, description="Part of a name or label, or words of a text attribute.")
     label: str | None = Field(default=None, description="A whole label, whatever its case and accents.")
     type: Name | None = None
 

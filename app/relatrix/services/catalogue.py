@@ -94,10 +94,11 @@ def _latest(service: Service, graph: str) -> Snapshot:
 
 
 def matcher(snapshot: Snapshot, search: str, *, labels: bool = True) -> Callable[[int], bool]:
-    """Whether a name, an alias or a label holds the text, whatever the case and accents."""
+    """Whether a name, an alias, a label or a text attribute holds the text, whatever the case and accents."""
     names, part = snapshot.names, fold(search.strip())
     besides = {kept for alias, kept in snapshot.aliases.kept_of.items() if part and part in fold(names[alias])}
-    besides.update(_labelled(snapshot, search, in_part=True) if labels and part else ())
+    if labels and part:
+        besides.update(_labelled(snapshot, search, in_part=True), snapshot.entities.mentioning(search))
     return lambda number: number in besides or part in fold(names[number])
 
 
@@ -117,7 +118,7 @@ def _search(
         own = [names[one] for one in snapshot.aliases.names(number)]
         texts = [fold(text) for text in (*own, labels and snapshot.entities.label(number)) if text]
         fits = [search in own, part in texts, any(text.startswith(part) for text in texts)]
-        fits += [any(map(word.search, texts)), True]
+        fits += [any(map(word.search, texts)), any(part in text for text in texts), True]
         return fits.index(True), -int(counts[number]), names[number]
 
     after = paging.position(wanted, paging.RANK)
