@@ -135,7 +135,12 @@ def test_a_model_goes_on_answering_and_training_sees_the_merged_graph(sqlite_ser
     assert sorted(names(ask(http, graph, relation="next", object="n2"))) == ["n00", *(f"n{n}" for n in range(1, 8))]
     pair = {"left": {"subject": "twin"}, "right": {"subject": "n1"}}
     assert batch(http, graph, "equal", "pairs", [pair])[0]["probability"] == 1
-    run_job(http, f"/v1/graphs/{graph}/train", {"epochs": 5, "restarts": 1})
-    assert b"twin" not in http.get(f"/v1/graphs/{graph}/models/2/export").content
+    found = run_job(http, f"/v1/graphs/{graph}/discover", {"kind": "missing", "relation": "next"})["result"]["items"]
+    assert {"n0", "twin"} & {fact[end] for fact in found for end in ("subject", "object")} == set()
+    assert {fact["relation"] for fact in found} == {"next_"}
+    extended = run_job(http, f"/v1/graphs/{graph}/extend")["result"]
+    assert (extended["new_entities"], extended["new_relations"]) == (0, 0)
+    run_job(http, f"/v1/graphs/{graph}/train", {"epochs": 5, "restarts": 1, "targets": ["next"]})
+    assert b"twin" not in http.get(f"/v1/graphs/{graph}/models/3/export").content
     reply = ask(http, graph, subject="twin", relation="next")
     assert (names(reply)[0], reply["stale"], reply["warnings"]) == ("n2", False, [])

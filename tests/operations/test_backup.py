@@ -16,6 +16,7 @@ def test_a_backup_made_during_writes_restores_whole(tmp_path):
         trained(live.http, "g")
         entity = {"name": "n1", "label": "Été", "type": "Node", "attributes": {"code": "007", "size": 31}}
         ok(live.http.post("/v1/graphs/g/entities", json={"entities": [entity]}))
+        ok(live.http.post("/v1/graphs/g/merges", json={"merges": [{"keep": "n1", "drop": "n2"}]}))
         before = ask(live.http, "g", **question)
         backup = pool.submit(relatrix, "backup", archive, "--data-dir", live.data_dir)
         for turn in itertools.takewhile(lambda _: not backup.done(), range(10_000)):
@@ -26,7 +27,9 @@ def test_a_backup_made_during_writes_restores_whole(tmp_path):
     assert relatrix("restore", archive, "--data-dir", tmp_path / "copy").returncode == 0
     with Server(tmp_path / "copy", "--no-worker") as copy:
         assert ask(copy.http, "g", **question) == before
-        assert ok(copy.http.get("/v1/graphs/g/entity?name=n1")).items() >= entity.items()
+        assert ok(copy.http.get("/v1/graphs/g/entity?name=n2")).items() >= entity.items()
+        ok(copy.http.delete("/v1/graphs/g/merges/1"))
+        assert ok(copy.http.get("/v1/graphs/g/entity?name=n2"))["label"] is None
         busy = ok(copy.http.get("/v1/graphs/busy"))
         assert busy["facts"] == 50 * busy["revision"]
 

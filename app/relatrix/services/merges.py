@@ -98,7 +98,7 @@ def _planned(
 
 
 def undo(service: Service, graph: str, merge_id: int) -> Unmerged:
-    snapshot = loading.snapshot(service, loading.head(service, graph))
+    loading.snapshot(service, loading.head(service, graph))  # so that little is left to load under the lock
     with service.database.writing() as connection:
         row = loading.locked(connection, graph)
         if (merge := merges.remove(connection, row, merge_id)) is None:

@@ -44,7 +44,7 @@ def _train(attempt: Attempt, text: str) -> None:
     request, service = Train.model_validate_json(text), attempt.service
     snapshot, control = attempt.resumable(loading.head(service, attempt.job.graph))
     numbering = Numbering.of(snapshot)
-    graph, options = numbering.graph(snapshot), admission.train_options(request)
+    graph, options = numbering.graph(snapshot), admission.train_options(_with_kept_targets(attempt, request))
     admission.check_training(graph, options, admission.training_memory(service.settings))
     relations = [snapshot.names[number] for number in numbering.relations.ids]
     reading = _reading(attempt, snapshot, numbering, graph) if options.reads_text else Reading()
@@ -55,6 +55,15 @@ def _train(attempt: Attempt, text: str) -> None:
     model, report = train(graph, options, control, relations, reading)
     data = model_files.to_file(model, numbering, snapshot, request.model_dump())
     _publish(attempt, request, data, report, revision=snapshot.revision, parent=None)
+
+
+def _with_kept_targets(attempt: Attempt, request: Train) -> Train:
+    """A relation may be named by an alias. A checkpoint's snapshot has none, so this asks today's."""
+    if not request.targets:
+        return request
+    today = loading.snapshot(attempt.service, loading.head(attempt.service, attempt.job.graph))
+    kept = [name if name in today.entities.columns else today.kept_name(name) for name in request.targets]
+    return request.model_copy(update={"targets": kept})
 
 
 def _extend(attempt: Attempt, text: str) -> None:
