@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import httpx
@@ -90,7 +91,7 @@ def test_a_request_id_is_echoed_and_logged_beside_the_metrics(server):
 
 def test_an_operators_limits_are_enforced_before_the_work(tmp_path):
     limits = {"max_body_mb": 0.01, "max_upload_mb": 0.02, "max_queued_jobs": 2, "training_memory_mb": 2000}
-    with Server(tmp_path / "data", "--no-worker", **limits) as server:
+    with Server(tmp_path / "data", "--no-worker", max_decompressed_mb=1, **limits) as server:
         http = server.http
         problem(http.post("/v1/graphs/g/facts", content=b" " * 11_000), 413, "body_too_large")
         problem(http.post("/v1/graphs/g/facts", content=iter([b" " * 6_000] * 2)), 413, "body_too_large")
@@ -98,7 +99,9 @@ def test_an_operators_limits_are_enforced_before_the_work(tmp_path):
         streamed = httpx.Request("POST", server.url, files={"file": ("f.csv", b"a,b,c\n" * 4_000)})
         kind = {"Content-Type": streamed.headers["content-type"]}
         problem(http.post("/v1/graphs/g/imports", content=iter([streamed.read()]), headers=kind), 413, "body_too_large")
+        problem(http.post("/v1/graphs/g/imports", content=gzip.compress(b"a,r,b\n" * 200_000)), 413, "too_large")
         problem(http.get("/v1/graphs/g"), 404, "unknown_graph")
+        assert ok(http.post("/v1/graphs/g/imports", content=gzip.compress(b"a,r,b\n" * 100_000)))["added"] == 1
 
         post_facts(http, "g", ring(50))
         huge = http.post("/v1/graphs/g/train", json=ENDLESS | {"blocks": 2048, "matrix_size": 32})

@@ -5,7 +5,6 @@ import gzip
 import pytest
 
 from tests.support.calls import as_facts, ask, names, ok, post_facts, problem
-from tests.support.processes import Server
 
 CSV = "Source;Target;Label;negated\r\nJosé;007;knows;\r\nJosé;7;knows;true\r\nJosé;007;knows;false\r\n"
 STORED = {("José", "knows", "007", True), ("José", "knows", "7", False)}
@@ -123,9 +122,3 @@ def test_a_public_file(http, graph, reference_data):
     content = (reference_data / "files" / "kgx-monarch-tiny_edges.tsv").read_bytes()
     reply = ok(send(http, graph, content, filename="edges.tsv"))
     assert (reply["added"], reply["existing"]) == (341, 159)
-
-
-def test_the_limit_on_unpacked_size(tmp_path):
-    with Server(tmp_path / "data", "--no-worker", max_decompressed_mb=1) as server:
-        problem(send(server.http, "g", gzip.compress(b"a,r,b\n" * 200_000)), 413, "too_large")
-        assert ok(send(server.http, "g", gzip.compress(b"a,r,b\n" * 100_000)))["added"] == 1

@@ -119,17 +119,17 @@ def test_a_full_disk_under_postgresql_or_the_model_store_gives_507_and_recovers(
             admin.execute(f"DROP TABLESPACE {space}")
 
 
-@pytest.mark.parametrize("harm", ["flip a bit", "delete"])
-def test_a_damaged_model_gives_a_clear_error_and_rollback_works(server, graph, harm):
+def test_a_damaged_model_gives_a_clear_error_and_rollback_works(server, graph):
     http = server.http
     trained(http, graph)
     (file,) = server.data_dir.glob(f"store/models/{trained(http, graph)['id']}*")
     data = file.read_bytes()
-    file.write_bytes(data[:-1] + bytes([data[-1] ^ 1])) if harm == "flip a bit" else file.unlink()
-    assert "version 2" in problem(http.get(QUESTION.replace("/g/", f"/{graph}/")), 503, "model_damaged")["detail"]
+    for harm in (lambda: file.write_bytes(data[:-1] + bytes([data[-1] ^ 1])), file.unlink):
+        harm()
+        assert "version 2" in problem(http.get(QUESTION.replace("/g/", f"/{graph}/")), 503, "model_damaged")["detail"]
+        problem(http.post(f"/v1/graphs/{graph}/models/2/activate"), 503, "model_damaged")
     ok(http.post(f"/v1/graphs/{graph}/models/1/activate"))
     assert ask(http, graph, subject="n0", relation="next")["model_version"] == 1
-    problem(http.post(f"/v1/graphs/{graph}/models/2/activate"), 503, "model_damaged")
 
 
 def test_reads_go_on_while_many_writers_wait_for_a_long_write(tmp_path, database_url):
