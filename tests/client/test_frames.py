@@ -126,11 +126,14 @@ def test_a_table_keeps_its_order_and_its_categories_and_comes_back(graph):
         "zip": ["01", "02", "03"],
     }
     assert graph.import_file(frame.set_axis(["p", "q", "r"])).table.key == "index"
-    assert graph.import_file(pl.DataFrame({"subject": ["p"], "relation": ["knows"], "object": ["q"]})).added == 1
+    assert graph.import_file(pl.DataFrame({"head": ["p"], "relation": ["knows"], "tail": ["q"]})).added == 1
     assert graph.add_entities(graph.entities().to_pandas()).unchanged == 6
     assert graph.delete_entities(pd.Series(["p", "q"], pd.Index(["x", "y"], name="name"))).deleted == 2
     with pytest.raises(RelatrixError, match="last digits"):
         graph.import_file(pd.DataFrame({"id": [2.0**60], "age": [1]}))
+    with pytest.raises(RelatrixError, match="got a LazyFrame"):
+        graph.import_file(pl.LazyFrame({"age": [1]}))
+    assert "2 of the 3 rows" in graph.import_file(pd.DataFrame({"age": [1, None, 3]})).warnings[-1].detail
 
 
 def test_a_batchs_table_lines_up_with_its_frame(trained):

@@ -183,7 +183,7 @@ def as_file(frame: Any, options: dict[str, Any]) -> tuple[io.BytesIO, dict[str, 
     file.seek(0)
     given = {name: value for name, value in options.items() if value is not None}
     options = {"missing": ""} | given | {"format": "parquet"}  # a frame has its own nulls, so "NA" is a text
-    are_facts = given.keys() & {"columns", "relation"} or set(_FACT) <= set(table.column_names)
+    are_facts = given.keys() & {"columns", "relation"} or _name_a_fact(table.column_names)
     if (
         options.setdefault("layout", "edges" if are_facts and not given.keys() & {"key", "type"} else "table")
         == "edges"
@@ -202,6 +202,12 @@ def as_file(frame: Any, options: dict[str, Any]) -> tuple[io.BytesIO, dict[str, 
         csv.writer(kinds := io.StringIO()).writerow(f"{name}:category" for name in categories)
         options["kinds"] = f"{kinds.getvalue().strip()},{given.get('kinds', '')}"
     return file, options
+
+
+def _name_a_fact(names: list[str]) -> bool:
+    """Beside further columns, a `type` may as well be that of a record with a start and an end."""
+    relations = {headers.key(name) for name in names if headers.names_relation(name)}
+    return bool(headers.end_columns(names) and (relations if len(names) == 3 else relations - headers.VAGUE_RELATIONS))
 
 
 def _one_type(cells: pa.Array | list[Any]) -> pa.Array:

@@ -8,11 +8,11 @@ from typing import Any, BinaryIO
 import httpx
 
 from relatrix.client import _files, _jobs
-from relatrix.client._errors import JobFailed, RelatrixError, refused
-from relatrix.client._files import OnBytes
+from relatrix.client._errors import JobFailed, RelatrixError, invalid, refused
+from relatrix.client._files import File, OnBytes
 from relatrix.client._inputs import ImportOptions, is_frame
 from relatrix.client._transport import CONNECT_SECONDS, Transport
-from relatrix.schemas.common import Reply
+from relatrix.schemas.common import Notice, Reply
 from relatrix.schemas.files import Imported
 from relatrix.schemas.jobs import Job
 
@@ -31,13 +31,31 @@ def send(
     on_job: _jobs.OnJob | None,
     options: ImportOptions,
 ) -> Imported:
-    params: dict[str, Any] = dict(options)
-    if is_frame(source):
-        from relatrix.client import _frames  # Arrow is slow to load
+    if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
+        return _send(transport, graph, source, on_progress, on_job, dict(options))
+    if not is_frame(source):
+        raise invalid(f"Expected a path, an open file or a DataFrame, but got a {type(source).__name__}.")
+    from relatrix.client import _frames  # Arrow is slow to load
 
-        source, params = _frames.as_file(source, {"filename": f"{graph}.parquet"} | params)
+    file, params = _frames.as_file(source, {"filename": f"{graph}.parquet", **options})
+    reply = _send(transport, graph, file, on_progress, on_job, params)
+    if reply.table and reply.table.key is None and reply.entities < len(source):
+        detail = f"Only {reply.entities:,} of the {len(source):,} rows were read, so their numbers are not their places"
+        remedy = "Name the frame's index to make it the key."
+        reply.warnings.append(Notice(code="rows_numbered", detail=f"{detail} in the frame. {remedy}"))
+    return reply
+
+
+def _send(
+    transport: Transport,
+    graph: str,
+    source: File,
+    on_progress: OnBytes | None,
+    on_job: _jobs.OnJob | None,
+    params: dict[str, Any],
+) -> Imported:
     with _files.reading(source) as file:
-        background = options["background"] if "background" in options else _needs_a_job(transport, file)
+        background = params["background"] if "background" in params else _needs_a_job(transport, file)
         params |= {
             "filename": params.get("filename") or _files.name_of(source),
             "background": background or None,
