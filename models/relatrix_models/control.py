@@ -60,6 +60,15 @@ class Control:
 
         return replace(self, report=report)
 
+    def tied_to(self, plan: object) -> "Control":
+        """The control for work that can resume only under the same ``plan``, which is a JSON value."""
+        note = as_tensor(plan)
+        return Control(
+            self.report,
+            lambda state: self.checkpoint(lambda: state() | {"plan": note}),
+            self.restored if self.restored and np.array_equal(self.restored.get("plan", ()), note) else None,
+        )
+
 
 @dataclass(frozen=True)
 class Clock:

@@ -102,7 +102,7 @@ def _read(
     allowed = options.max_seconds / 2 if options.max_seconds else _LONGEST_READING
     device, share = pick_device(options.device).type, _READING_SHARE * bool(reading.texts)
     corpus, warnings = read(reading, device, allowed, control.part(0, share))
-    spent = min(reading.seconds, allowed) if corpus and corpus.encoder else 0
+    spent = min(reading.seconds_spent(corpus), allowed) if corpus else 0
 
     links = min(max(len(graph.facts) / _FACTS_A_SECOND, _SHORTEST), _LONGEST) if len(graph.facts) else 0
     for_cells = cells.default_seconds(graph)
@@ -112,6 +112,8 @@ def _read(
     }
     needs["learning from text"] = wanted_seconds(graph) if corpus and options.blends else 0
     seconds = options.max_seconds - spent if options.max_seconds else max(sum(needs.values()), 1)
+    # A second attempt may read otherwise than the first, and would then hold out facts that its checkpoint has learned.
+    control = control.tied_to([seconds, bool(corpus)])
     return corpus, warnings, Clock.start(seconds, control.part(share, 1)), list(needs.items())
 
 

@@ -89,7 +89,8 @@ def require_facts(graph: Graph) -> None:
         raise Refusal(422, "no_facts", detail)
 
 
-def check_training(graph: Graph, options: TrainOptions, memory_bytes: int) -> None:
+def check_training(graph: Graph, options: TrainOptions, memory_bytes: int) -> int:
+    """Gives the memory that is to spare."""
     require_facts(graph)
     try:
         needed = requirements.check(graph, options)
@@ -103,6 +104,7 @@ def check_training(graph: Graph, options: TrainOptions, memory_bytes: int) -> No
             f"{memory_bytes / MEGABYTE:,.0f} MB. Ask for fewer `blocks` or a smaller `matrix_size`, or add memory "
             "(RELATRIX_TRAINING_MEMORY_MB).",
         )
+    return memory_bytes - needed
 
 
 def training_memory(settings: Settings) -> int:

@@ -1,6 +1,6 @@
 """What each kind of job does. This runs in the job's own process, never in the API's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
@@ -28,7 +28,7 @@ from relatrix_models.embedding.extension import extend
 from relatrix_models.pipeline import train
 from relatrix_models.report import compare
 from relatrix_models.text.reading import Reading
-from relatrix_models.text.words import texts_of
+from relatrix_models.text.words import sources_of, texts_of
 
 
 def perform(attempt: Attempt) -> None:
@@ -45,10 +45,11 @@ def _train(attempt: Attempt, text: str) -> None:
     snapshot, control = attempt.resumable(loading.head(service, attempt.job.graph))
     numbering = Numbering.of(snapshot)
     graph, options = numbering.graph(snapshot), admission.train_options(_with_kept_targets(attempt, request))
-    admission.check_training(graph, options, admission.training_memory(service.settings))
+    spare = admission.check_training(graph, options, admission.training_memory(service.settings))
     relations = [snapshot.names[number] for number in numbering.relations.ids]
     reading = _reading(attempt, snapshot, numbering, graph) if options.reads_text else Reading()
     if reading.texts:
+        reading = replace(reading, spare_bytes=spare)
         with suppress(Refusal):  # a damaged model is a good reason to train
             active = loading.view(service, attempt.job.graph, None).loaded
             reading = replace(reading, earlier=active.model.ranker.known.corpus if active else None)
@@ -72,17 +73,23 @@ def _extend(attempt: Attempt, text: str) -> None:
     numbering = parent.numbering.grown(snapshot)
     graph = numbering.graph(snapshot)
     admission.require_facts(graph)
-    reading = _reading(attempt, snapshot, numbering, graph) if parent.model.ranker.known.corpus else None
+    corpus = parent.model.ranker.known.corpus
+    reading = _reading(attempt, snapshot, numbering, graph, corpus.sources) if corpus else None
     model, report = extend(parent.model, graph, request.mode, request.seed, attempt.control(), reading)
     data = model_files.to_file(model, numbering, snapshot, request.model_dump())
     report |= {"mode": request.mode, "parent": parent.version}
     _publish(attempt, request, data, report, revision=snapshot.revision, parent=parent.version)
 
 
-def _reading(attempt: Attempt, snapshot: Snapshot, numbering: Numbering, graph: Graph) -> Reading:
+def _reading(
+    attempt: Attempt, snapshot: Snapshot, numbering: Numbering, graph: Graph, kept: Sequence[str] = ()
+) -> Reading:
     ids, encoder = numbering.entities.ids.tolist(), attempt.service.settings.text_model
-    names, labels = [snapshot.names[number] for number in ids], [snapshot.entities.label(number) for number in ids]
-    return Reading(texts_of(names, labels, graph.attributes), "" if encoder.lower() == "none" else encoder)
+    # One that was deleted or merged keeps its number. By its name it would pass for a newcomer, and rival true answers.
+    names = [snapshot.names[number] if snapshot.kinds.is_entity[number] else "" for number in ids]
+    given = names, [snapshot.entities.label(number) for number in ids], graph.attributes
+    sources = sources_of(*given, kept)
+    return Reading(texts_of(*given, sources), "" if encoder.lower() == "none" else encoder, sources=sources)
 
 
 def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dict[str, Any], **lineage: Any) -> None:

@@ -50,8 +50,10 @@ def suspect(model: Model, graph: Graph, limit: int, relation: int | None, contro
     )
     observed = []
     for fold, embedding in zip(folds, trials, strict=True):
+        corpus = model.ranker.known.corpus
+        placed = corpus.placed(embedding, fold.graph) if corpus else embedding
         # Rules that name an answer would remember the fact being judged.
-        known = replace(model.ranker.known, graph=fold.graph, embedding=embedding, classifiers={})
+        known = replace(model.ranker.known, graph=fold.graph, embedding=placed, classifiers={})
         if len(known.constants.links):
             known = replace(known, constants=mine_constants(fold.graph, Features.of(fold.graph), 5, lambda: True))
         ranker, sampled = (

@@ -20,6 +20,7 @@ _PIECE, _TITLE = -1, 0  # places of terms; the words of a body count from 1
 _MOST_WORDS = 64
 _MOST_HOLDERS = 400  # a term that more entities have says little, and costs much
 _EARLY = 4  # words into a body, at which a mention counts half
+_AS_JSON = ("encoder", "sources")
 _SHARPNESS = 10  # a text nearer by a tenth in cosine counts e times as much
 
 
@@ -42,6 +43,7 @@ class Corpus:
     terms: NDArray[np.int32]  # entity, key, place
     nearest: NDArray[np.int32]  # (entities, NEAREST)
     likeness: Halves  # their cosines; 0 for an empty place
+    sources: Sequence[str] = ()  # as ``sources_of`` gives them
 
     @cached_property
     def has_text(self) -> Mask:
@@ -120,11 +122,12 @@ class Corpus:
         return replace(embedding, entities=entities)
 
     def to_tensors(self) -> Tensors:
-        return {one.name: getattr(self, one.name) for one in fields(self)} | {"encoder": as_tensor(self.encoder)}
+        values = {one.name: getattr(self, one.name) for one in fields(self)}
+        return {name: as_tensor(value) if name in _AS_JSON else value for name, value in values.items()}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Corpus":
-        stored: dict[str, Any] = tensors | {"encoder": from_tensor(tensors["encoder"])}
+        stored: dict[str, Any] = {name: from_tensor(one) if name in _AS_JSON else one for name, one in tensors.items()}
         return cls(**stored)
 
 

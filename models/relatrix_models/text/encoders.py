@@ -14,6 +14,7 @@ from relatrix_models.threads import in_parallel
 
 MOST_TOKENS = 128
 _TOKENS_AT_ONCE = {"cpu": 768, "cuda": 65_536}
+_TEXTS_AT_ONCE = 4096  # for the tokenizer, which keeps far more of each token than its number
 _POOLING = "1_Pooling/config.json"
 _SPELLING_WIDTH = 256
 _SPELLING_PLACES = 2  # that each term adds to, so that two terms seldom collide in full
@@ -50,7 +51,9 @@ class Pretrained:
         """Only texts of one length share a batch, so nothing is padded."""
         import torch
 
-        tokens = self._tokenizer(list(texts), truncation=True, max_length=MOST_TOKENS)["input_ids"]
+        parts = (list(texts[first : first + _TEXTS_AT_ONCE]) for first in range(0, len(texts), _TEXTS_AT_ONCE))
+        tokenized = (self._tokenizer(part, truncation=True, max_length=MOST_TOKENS) for part in parts)
+        tokens = [some for part in tokenized for some in part["input_ids"]]
         lengths, done = np.array([len(some) for some in tokens]), count()
         batches = [
             batch

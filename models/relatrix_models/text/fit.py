@@ -63,7 +63,8 @@ def _fit(
     sums, counts = neighbours @ units, np.diff(neighbours.indptr)
     # Added to a candidate's score, the log of how seldom it is in a batch makes it stand for those left out.
     rarities = -np.log(np.bincount(answers, minlength=graph.entities) / len(links) + 0.5 / graph.entities)
-    noise = torch.tensor(rng.random(1 << 22, dtype=np.float32) >= _DROPOUT, device=device) / (1 - _DROPOUT)
+    draws = rng.random(max(1 << 22, 4 * size * units.shape[1]), dtype=np.float32)  # more than a batch's inputs
+    noise = torch.tensor(draws >= _DROPOUT, device=device) / (1 - _DROPOUT)
 
     def thin(values: Tensor) -> Tensor:  # a window of one mask, since drawing each afresh would cost a fifth of a step
         first = rng.integers(len(noise) - values.numel())

@@ -11,6 +11,7 @@ from relatrix_models.threads import in_parallel
 NEAREST = 32
 _PAIRS_AT_ONCE = 1 << 23
 _CELL = 25_000  # texts. Each is compared with those of two cells, so up to twice this many the search is exact.
+MOST_COMPARED = 2 * _CELL
 
 
 def find_nearest(units: Floats, fresh: Mask, earlier: tuple[Ids, Floats] | None = None) -> tuple[Ids, Floats]:

@@ -12,7 +12,7 @@ from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Floats, Ids, Mask, matches
 from relatrix_models.text.corpus import Corpus, principal_axes, terms_of
 from relatrix_models.text.encoders import MOST_TOKENS, Pretrained, by_spelling
-from relatrix_models.text.nearest import NEAREST, find_nearest
+from relatrix_models.text.nearest import MOST_COMPARED, NEAREST, find_nearest
 from relatrix_models.text.words import Text
 
 Warnings = list[dict[str, str]]
@@ -21,6 +21,8 @@ Encode = Callable[[Sequence[str]], Floats]
 _log = logging.getLogger(__name__)
 
 MOST_ENTITIES = 250_000
+_BYTES_AN_ENTITY, _ENCODER_BYTES = 20_000, 300 * 2**20  # short definitions peak at 15,500 each
+_SECONDS_FOR_WORDS, _SECONDS_TO_SPELL, _SECONDS_A_PAIR = 3.5e-5, 1.7e-4, 7e-9  # on two cores, for such texts
 _SECONDS_A_TOKEN, _CHARACTERS_A_TOKEN = 2e-4, 4  # for the default encoder on two cores
 _PROBE = "A sentence that tells one encoder from another: 1, 2, 3."
 
@@ -32,6 +34,8 @@ class Reading:
     texts: Sequence[Text] = ()  # one for each entity
     encoder: str = ""  # a hub name or a folder; empty for none
     earlier: Corpus | None = None  # of any model, whose vectors may be used again
+    sources: Sequence[str] = ()  # of the texts
+    spare_bytes: float = np.inf  # the memory that the rest of a training leaves
 
     @cached_property
     def digests(self) -> Ids:
@@ -40,19 +44,27 @@ class Reading:
 
     @cached_property
     def seconds(self) -> float:
-        """About what the encoder will take on two cores."""
+        """About what reading will take on two cores, if the ``earlier`` vectors can be used."""
+        texts = int(np.count_nonzero(self.digests))
+        comparing = texts * (_SECONDS_FOR_WORDS + min(texts, MOST_COMPARED) * _SECONDS_A_PAIR)
         distinct, holders = np.unique(self.digests, return_index=True)
         waiting = holders[~np.isin(distinct, [0, *(self.earlier.digests if self.earlier else ())])]
         tokens = (min(len(str(self.texts[one])) / _CHARACTERS_A_TOKEN + 2, MOST_TOKENS) for one in waiting.tolist())
-        return sum(tokens) * _SECONDS_A_TOKEN if self.encoder else 0
+        return comparing + (sum(tokens) * _SECONDS_A_TOKEN if self.encoder else len(waiting) * _SECONDS_TO_SPELL)
+
+    def seconds_spent(self, corpus: Corpus) -> float:
+        """As ``seconds``, for the way in which ``corpus`` came to be made."""
+        reused = self.earlier and _is_same(corpus.probe, self.earlier.probe)
+        return Reading(self.texts, corpus.encoder, self.earlier if reused else None).seconds
 
 
 def read(reading: Reading, device: str, seconds: float, control: Control) -> tuple[Corpus | None, Warnings]:
-    """``seconds`` is the most that the encoder may be expected to take."""
-    if len(texts := reading.texts) > MOST_ENTITIES:
-        return None, _warning("text_not_read", f"Text is read in graphs of up to {MOST_ENTITIES:,} entities only.")
+    """``seconds`` is the most that it may be expected to take."""
     if not (digests := reading.digests).any():
         return None, []
+    if obstacle := _obstacle(reading, seconds):
+        return None, _warning("text_not_read", obstacle)
+    texts = reading.texts
     name, warnings = reading.encoder, []
     try:
         probe, vectors = _encoded(reading, device, seconds, control)
@@ -63,7 +75,7 @@ def read(reading: Reading, device: str, seconds: float, control: Control) -> tup
     centre, axes = principal_axes(vectors[digests != 0])
     terms, nobody = terms_of(texts, np.flatnonzero(digests)), np.zeros((len(texts), NEAREST))
     lists = nobody.astype(np.int32), nobody.astype(np.float16)
-    corpus = Corpus(name, probe, digests, vectors.astype(np.float16), centre, axes, terms, *lists)
+    corpus = Corpus(name, probe, digests, vectors.astype(np.float16), centre, axes, terms, *lists, reading.sources)
     return _with_nearest(corpus, digests != 0, None), warnings
 
 
@@ -85,9 +97,19 @@ def read_more(corpus: Corpus, reading: Reading, entities: int, control: Control)
         digests[waiting] = 0  # so that the next extension tries again
         warnings = _warning(cause.code, f"{cause} Of {len(waiting):,} new texts only the words were read.")
     terms = np.concatenate([corpus.terms[~fresh[corpus.terms[:, 0]]], terms_of(texts, waiting)])
-    grown = replace(corpus, digests=digests, vectors=vectors, terms=terms)
+    grown = replace(corpus, digests=digests, vectors=vectors, terms=terms, sources=reading.sources)
     earlier = corpus.nearest.astype(np.int64), corpus.likeness.astype(np.float32)
     return _with_nearest(grown, fresh, earlier), fresh, warnings
+
+
+def _obstacle(reading: Reading, seconds: float) -> str | None:
+    if (entities := len(reading.texts)) > MOST_ENTITIES:
+        return f"Text is read in graphs of up to {MOST_ENTITIES:,} entities only."
+    if (needed := _BYTES_AN_ENTITY * entities + _ENCODER_BYTES * bool(reading.encoder)) > reading.spare_bytes:
+        return f"Text would need about {needed / 2**20:,.0f} MB more memory, which the worker cannot spare."
+    if (least := min(reading.seconds, Reading(reading.texts).seconds)) > seconds:
+        return f"Even with no encoder, reading text would take about {least:.0f} s, so max_seconds must be twice that."
+    return None
 
 
 class _Unavailable(Exception):
@@ -100,7 +122,7 @@ class _TooSlow(_Unavailable):
 
 def _encoded(reading: Reading, device: str, seconds: float, control: Control) -> tuple[Floats, Floats]:
     """The probe's vector, and each entity's."""
-    if device == "cpu" and reading.seconds > seconds:
+    if reading.encoder and device == "cpu" and reading.seconds > seconds:
         raise _TooSlow(f"Encoding would take about {reading.seconds:.0f} s, so max_seconds must be twice that.")
     distinct, holders, places = np.unique(reading.digests, return_index=True, return_inverse=True)
     earlier = reading.earlier

@@ -56,5 +56,6 @@ def test_an_entity_with_only_a_text_gets_answers_and_later_learns_from_its_facts
     assert chances.max() > 0.5
     np.testing.assert_array_equal(model.ranker.embedding.entities[:-1], parent.ranker.embedding.entities)
 
-    linked = extend(model, names.graph([*FACTS, ("new", "supplier", "s3")]), "frozen", 0, Control(), texts)[0]
+    linked, report = extend(model, names.graph([*FACTS, ("new", "supplier", "s3")]), "frozen", 0, Control(), texts)
+    assert (report["added_facts"], report["unabsorbed_facts"]) == (1, 0)
     assert not np.array_equal(linked.ranker.embedding.entities[-1], model.ranker.embedding.entities[-1])

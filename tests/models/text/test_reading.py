@@ -3,7 +3,7 @@ import pytest
 
 from relatrix_models.control import Control
 from relatrix_models.text import nearest, reading
-from relatrix_models.text.corpus import unit
+from relatrix_models.text.corpus import Corpus, unit
 from relatrix_models.text.encoders import by_spelling
 from relatrix_models.text.reading import Reading, read, read_more
 from relatrix_models.text.words import Text
@@ -64,14 +64,38 @@ def test_an_extension_finds_the_nearest_texts_as_a_fresh_search_would(encoded):
 
 
 def test_without_the_time_to_encode_it_goes_by_spelling_and_says_so(encoded):
-    corpus, [warning] = corpus_of(TEXTS, seconds=0.001)
+    corpus, [warning] = corpus_of(TEXTS, seconds=0.03)
     assert (corpus.encoder, warning["code"], encoded) == ("", "text_cut_short", [])
 
 
-def test_too_many_entities_are_not_read(monkeypatch):
-    monkeypatch.setattr(reading, "MOST_ENTITIES", 10)
-    corpus, [warning] = corpus_of(TEXTS, "")
-    assert (corpus, warning["code"]) == (None, "text_not_read")
+@pytest.mark.parametrize(
+    ("most", "spare", "seconds", "cause"), [(10, 1e9, 60, "entities"), (999, 1e4, 60, "memory"), (999, 1e9, 0, "max_s")]
+)
+def test_text_that_would_cost_too_much_is_not_read(monkeypatch, most, spare, seconds, cause):
+    monkeypatch.setattr(reading, "MOST_ENTITIES", most)
+    corpus, [warning] = read(Reading(TEXTS, spare_bytes=spare), "cpu", seconds, Control())
+    assert (corpus, warning["code"], cause in warning["detail"]) == (None, "text_not_read", True)
+
+
+def test_time_is_planned_for_encoding_unless_the_earlier_vectors_were_of_use(encoded):
+    corpus = corpus_of(TEXTS)[0]
+    afresh, again, other = (
+        Reading(TEXTS, "one", earlier).seconds_spent(corpus) for earlier in (None, corpus, corpus_of(TEXTS, "2")[0])
+    )
+    assert 0 < again < afresh == other
+
+
+def test_a_corpus_keeps_its_sources_through_an_extension_and_a_file():
+    first = read(Reading(TEXTS, sources=["labels"]), "cpu", 60, Control())[0]
+    later = Reading([*TEXTS, NEW], sources=[*first.sources, "names"])
+    grown = read_more(first, later, len(later.texts), Control())[0]
+    assert Corpus.from_tensors(grown.to_tensors()).sources == ["labels", "names"]
+
+
+def test_a_checkpoint_of_another_plan_is_not_resumed():
+    saved = {}
+    Control(checkpoint=lambda state: saved.update(state())).tied_to([30.0, True]).checkpoint(dict)
+    assert [Control(restored=saved).tied_to([30.0, text]).restored is saved for text in (True, False)] == [True, False]
 
 
 def test_a_search_by_cells_finds_most_of_the_nearest(monkeypatch):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relatrix.engine.evidence import wording
 from relatrix.engine.evidence.reasons import Reason
@@ -11,7 +12,8 @@ from relatrix.engine.evidence.records import Record, counts_of
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.view import View
-from relatrix_models.data.graph import Floats, Mask, among
+from relatrix_models.data.graph import among
+from relatrix_models.text.corpus import Halves
 from relatrix_models.text.words import LONGEST, key, spelled, stem, words
 
 _ALIKE, _CITED, _MOST_WORDS = 12, 2, 6
@@ -22,7 +24,8 @@ _BODIES = {
     "names_anchor": "the text of Y names X by {}",
     "shared_words": "the texts of X and Y share {}",
 }
-_overlaps: WeakKeyDictionary[Loaded, dict[tuple[int, str], tuple[Floats, Mask]]] = WeakKeyDictionary()
+_Tallies = tuple[Halves, NDArray[np.int32]]
+_overlaps: WeakKeyDictionary[Loaded, dict[tuple[int, str], _Tallies]] = WeakKeyDictionary()
 
 
 class TextSearch:
@@ -91,19 +94,22 @@ class TextSearch:
             amounts = own.data * overlap.candidates[own.indices][:, [target]].toarray()[:, 0]
             if not amounts.any():
                 continue
-            sampled, true = self._sampled(name)
-            as_much = sampled >= 0.999 * amounts.sum()
-            support, usage = int(true[as_much].sum()), counts_of(self._view.snapshot).usage(self._link)
+            levels, tallies = self._sampled(name)
+            pairs, support = tallies[:, levels >= np.float16(0.999 * amounts.sum())].sum(axis=1).tolist()
+            usage = counts_of(self._view.snapshot).usage(self._link)
             usual = usage.facts / max(usage.questions, 1) / self._known.graph.entities
-            record = Record(support, int(as_much.sum()), support, usual)
+            record = Record(support, pairs, support, usual)
             order = np.argsort(-amounts, kind="stable")[: min(np.count_nonzero(amounts), _MOST_WORDS)]
             shared = list(map(self._spellings().get, self._corpus.vocabulary[own.indices[order]].tolist()))
             if support > self._own and (merit := record.merit(self._own)) and all(shared):
                 rule = f"{self._head()} ⇐ {body.format(', '.join(map(wording.constant, shared)))}"
                 yield Reason("text", rule, record, [], merit, False)
 
-    def _sampled(self, name: str) -> tuple[Floats, Mask]:
-        """For some subjects of the relation: each overlap that they have with anyone, and whether that is a fact."""
+    def _sampled(self, name: str) -> _Tallies:
+        """The overlaps that some subjects of the relation have with anyone, and for each its pairs and its facts.
+
+        They are rounded, since each relation would otherwise keep millions in memory.
+        """
         link, kept = self._view.model_link(self._link), _overlaps.setdefault(self._loaded, {})
         if (link, name) not in kept:
             graph, overlap = self._known.graph, self._corpus.overlaps[name]
@@ -112,7 +118,11 @@ class TextSearch:
             found = (overlap.anchors[subjects] @ overlap.candidates).tocoo()
             pairs = np.column_stack([subjects[found.row], np.full(found.nnz, link >> 1), found.col])
             others = pairs[:, 0] != pairs[:, 2]
-            kept[link, name] = found.data[others], among(pairs[others], facts)
+            levels, places, counts = np.unique(
+                found.data[others].astype(np.float16), return_inverse=True, return_counts=True
+            )
+            true = np.bincount(places[among(pairs[others], facts)], minlength=len(levels))
+            kept[link, name] = levels, np.array([counts, true], dtype=np.int32)
         return kept[link, name]
 
     def _spellings(self) -> dict[int, str]:

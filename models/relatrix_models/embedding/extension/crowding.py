@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from relatrix_models.data.graph import as_questions
+from relatrix_models.data.graph import Mask, as_questions
 from relatrix_models.ranking.calibration.features import hide_stored, scored
 from relatrix_models.ranking.ranker import Ranker, question_seconds
 
@@ -18,16 +18,16 @@ _OFFSETS = np.linspace(0, -3, 61, dtype=np.float32)
 _NEGLIGIBLE, _WIDEST_GAP = 0.05, 30.0
 
 
-def without_crowding(ranker: Ranker, old_entities: int, rng: np.random.Generator) -> Ranker:
+def without_crowding(ranker: Ranker, new: Mask, rng: np.random.Generator) -> Ranker:
     """In old questions, new entities get no more of the softmax over unknown answers than of the facts."""
     graph, embedding = ranker.graph, ranker.embedding
-    is_new = graph.ordinary[:, ::2] >= old_entities
+    is_new = new[graph.ordinary[:, ::2]]
     old_facts = graph.ordinary[~is_new.any(axis=1)]
     if not is_new.any() or not len(old_facts):
         return ranker
     count = min(_FACTS_SAMPLED, int(_SECONDS / question_seconds(ranker)) // 2 + 1)
     # The reranker has learned where an entity with only a text should stand.
-    lowered = (np.arange(graph.entities) >= old_entities) & ~ranker.known.is_cold(np.arange(graph.entities))
+    lowered = new & ~ranker.known.is_cold(np.arange(graph.entities))
     anchors, links, _ = as_questions(old_facts[rng.integers(len(old_facts), size=count)])
     log_odds = np.empty(len(links), dtype=np.float32)
     for part, scores in scored(ranker, anchors, links):

@@ -58,7 +58,7 @@ def extend(
     grow = partial(_grow, parent, corpus, rewritten, seed)
     added = graph.facts[~among(graph.facts, old.facts)]
     changes = np.concatenate([added, old.facts[~among(old.facts, graph.facts)]])
-    about_new = _names_something_new(changes, graph, old)
+    about_new = _names_something_new(changes, graph, parent.ranker.known)
 
     held_out = _hold_out(changes[about_new], graph, rng)
     new_ranks = np.empty(0, dtype=np.float32)
@@ -122,9 +122,11 @@ def _check(parent: Model, graph: Graph) -> None:
         raise Unsupported('The model is LRE, which cannot learn higher-order facts. Train afresh with model "mre".')
 
 
-def _names_something_new(facts: Triples, graph: Graph, old: Graph) -> Mask:
-    first_new = np.where(graph.slots[facts[:, 1]], old.relations, old.entities)
-    return np.asarray((facts[:, ::2] >= first_new).any(axis=1) | (facts[:, 1] >= old.relations))
+def _names_something_new(facts: Triples, graph: Graph, known: Knowledge) -> Mask:
+    """An entity that had only a text counts as new."""
+    old, ends = known.graph, facts[:, ::2]
+    new = np.where(graph.slots[facts[:, 1]], ends >= old.relations, (ends >= old.entities) | known.is_cold(ends))
+    return np.asarray(new.any(axis=1) | (facts[:, 1] >= old.relations))
 
 
 def _hold_out(facts: Triples, graph: Graph, rng: np.random.Generator) -> Triples:
@@ -175,7 +177,7 @@ def _grow(model: Model, corpus: Corpus | None, rewritten: Mask, seed: int, graph
             reranker = reranker.with_weight(signal, weight, ruled)
     if blends:
         reranker = reranker.with_denials(graph)
-    return without_crowding(Ranker(known, reranker), old.entities, rng)
+    return without_crowding(Ranker(known, reranker), free, rng)
 
 
 def _with_new_rules(known: Knowledge, first_link: int, constants: bool, seed: int) -> Knowledge:
