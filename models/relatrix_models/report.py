@@ -99,10 +99,11 @@ def ranking_chosen(ranker: Ranker, folds: Sequence[Fold]) -> dict[str, Any]:
     }
 
 
-def measured_on(targets: Sequence[int], gaps: Sequence[Gap], names: Sequence[str]) -> dict[str, list[str]]:
+def measured_on(targets: Sequence[int], gaps: Sequence[Gap], names: Sequence[str], text: bool) -> dict[str, list[str]]:
     """What makes one graph's held-out questions easier or harder, whatever the model."""
     relations = {"targets": set(targets), "held_out_in_groups": {gap.link >> 1 for gap in gaps if gap.path}}
-    return {key: sorted(names[one] if names else str(one) for one in some) for key, some in relations.items()}
+    named = {key: sorted(names[one] if names else str(one) for one in some) for key, some in relations.items()}
+    return named | {"left_without_facts": ["entities with text"] * text}
 
 
 def compare(new: dict[str, Any], active: dict[str, Any], active_is_stale: bool) -> tuple[bool, Warnings]:
@@ -130,7 +131,9 @@ def _figures(new: dict[str, Any], active: dict[str, Any]) -> tuple[str, float, f
     """What both were measured by, each one's figure, and the standard error of the difference."""
     ours, theirs = new["metrics"], active["metrics"]
     if ours["mrr"] is not None:
-        same = all(new["chosen"][key] == active["chosen"].get(key, []) for key in measured_on([], [], []))
+        same = all(
+            new["chosen"].get(key, []) == active["chosen"].get(key, []) for key in measured_on([], [], [], False)
+        )
         if theirs["mrr"] is None or not same:
             return None
         noise = _SPREAD * (1 / max(ours["held_out"], 1) + 1 / max(theirs["held_out"], 1)) ** 0.5

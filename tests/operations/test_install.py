@@ -49,6 +49,6 @@ def test_the_docs_curl_lines_work_as_written(installed):
 
 def test_the_wheel_learns_umls(reference_data, installed):
     post_facts(installed.http, "umls", split("umls", "train"))
-    run_job(installed.http, "/v1/graphs/umls/train")
+    run_job(installed.http, "/v1/graphs/umls/train", {"text": False})
     request = {"facts": as_facts(split("umls", "test")), "filter": as_facts(split("umls", "valid"))}
     assert run_job(installed.http, "/v1/graphs/umls/evaluate", request)["result"]["mrr"] >= 0.92

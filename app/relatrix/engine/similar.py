@@ -25,7 +25,7 @@ def similar(view: View, request: SimilarParameters) -> Similar:
     # The matrix of an entity that had no facts was never learned.
     learned = view.loaded and position != ABSENT and view.loaded.model.graph.degrees[position]
     parts = [_by_matrix(view, view.loaded, position) if view.loaded and learned else _by_links(view, entity)]
-    by_text = _by_text(view, position)
+    by_text = _by_text(view, position, bool(learned))
     parts = [part for part in (*parts, by_text, _by_attributes(view, entity, not by_text.any())) if part.any()]
     scores = (sum(parts, np.zeros(len(snapshot.names))) / max(len(parts), 1)).round(_DECIMALS)
     pool = np.flatnonzero(snapshot.kinds.is_entity) if request.type is None else view.lookup.of_type(request.type)
@@ -53,10 +53,12 @@ def _by_matrix(view: View, loaded: Loaded, position: int) -> Doubles:
     return scores
 
 
-def _by_text(view: View, position: int) -> Doubles:
+def _by_text(view: View, position: int, has_facts: bool) -> Doubles:
+    """Text that held-out facts have shown to be of no use counts only for an entity with no facts."""
     scores, loaded = np.zeros(len(view.snapshot.names)), view.loaded
-    if loaded and position != ABSENT and (corpus := loaded.model.ranker.known.corpus):
-        scores[loaded.numbering.entities.ids] = (corpus.units @ corpus.units[position]).clip(-1, 1)
+    if loaded and position != ABSENT and (corpus := (ranker := loaded.model.ranker).known.corpus):
+        useless = has_facts and ranker.reranker.signals and not ranker.known.towers
+        scores[loaded.numbering.entities.ids] = 0 if useless else (corpus.units @ corpus.units[position]).clip(-1, 1)
     return scores
 
 

@@ -19,6 +19,7 @@ Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 _LARGEST_FAN_TABLE = 1 << 22
+_CROWDED = 0.04  # facts per pair of entities
 
 
 def pack(high: Ids, low: Ids) -> Ids:
@@ -166,6 +167,11 @@ class Graph:
     @property
     def links(self) -> int:
         return 2 * self.relations
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether a good part of all pairs of entities is joined by some fact."""
+        return len(self.facts) > _CROWDED * self.entities**2
 
     @cached_property
     def ordinary(self) -> Triples:

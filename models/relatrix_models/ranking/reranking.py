@@ -24,10 +24,12 @@ _PRIOR = {"matrices": 1.0, "faint_paths": 0.5, "classifier": 0.5, "openness": 0.
 _FOR_GROUPS, _GROUPS_PULL = {"classifier": 1.0, "openness": 0.3, "right_type": 1.0}, 3000.0
 # A stored answer is part of the mean in like_answers, so a negative weight would sink it.
 _LEAST = {"matrices": 0.05, "like_answers": 0.0, "right_type": 0.5}
+# They repeat what the matrices know of such a graph, and their weights only add noise: 0.002 of MRR on UMLS.
+_NOT_IF_CROWDED = {name for name in OF_PAIRS if "constant" in name} | {"matrices_backwards", "openness"}
 
 _NEWTON_STEPS, _SETTLED = 8, 0.05
 _SHARED_PULL, _LINK_PULL = 2.0, 15.0  # towards the prior for all links together, and each link's towards those
-_FEWEST_QUESTIONS, _MANY_QUESTIONS, _FEWEST_FOR_TREES = 40, 300, 6000
+_FEWEST_QUESTIONS, _MANY, _VERY_MANY, _FEWEST_FOR_TREES = 40, 300, 1000, 6000
 _LISTED_WITH_TEXT = 64  # text finds more answers, and places them less surely
 _NEARLY_SOLVED = 0.8  # MRR
 
@@ -68,6 +70,7 @@ def _usable_signals(graph: Graph, trials: Sequence[Knowledge]) -> tuple[str, ...
     unused = {"not_denied"}  # see ``Reranker.with_denials``
     unused |= {"shared_values", "right_type"} if not len(graph.descriptors) else set()
     unused |= {"unlinked", *OF_TEXTS} if not any(known.towers for known in trials) else set()
+    unused |= _NOT_IF_CROWDED if graph.is_crowded and not len(graph.descriptors) else set()
     unused |= {"classifier"} if not any(known.classifiers for known in trials) else set()
     return tuple(name for name in (*OF_PAIRS, *OF_CANDIDATES) if name not in unused)
 
@@ -93,8 +96,8 @@ def _ranks(lists: Shortlists, by_part: Sequence[Reranker]) -> Ranks:
 def _helps(lists: Shortlists, by_part: Sequence[Reranker]) -> bool:
     """The signals nearly always help, so with many questions the doubt goes their way, if there is room to gain."""
     by_matrices, by_signals = lists.ranks(lists.columns[..., 0]), _ranks(lists, by_part)
-    solved, many = np.mean(1 / by_matrices) >= _NEARLY_SOLVED, len(lists.links) >= _MANY_QUESTIONS
-    return clearly_better(by_signals, by_matrices, errors=2 if solved else -1 if many else 1)
+    enough, errors = (_VERY_MANY, (2, 0)) if np.mean(1 / by_matrices) >= _NEARLY_SOLVED else (_MANY, (1, -1))
+    return clearly_better(by_signals, by_matrices, errors[len(lists.links) >= enough])
 
 
 def _prior(names: tuple[str, ...], weights: dict[str, float] = _PRIOR) -> Doubles:

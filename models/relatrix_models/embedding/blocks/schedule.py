@@ -26,7 +26,6 @@ _MANY_FACTS = 25_000
 _USUAL_MEMBERS, _MOST_MEMBERS, _FACTS_A_MEMBER = 2, 8, 40_000
 _PLANNED_SHARE = 0.7  # of the time, so that a slower machine still finishes
 _FULL_SOFTMAX_ENTITIES, _NEGATIVES = 4096, 512
-_CROWDED = 0.04  # facts per pair of entities
 
 _PROCESS_BYTES = 400_000_000
 _COPIES_OF_WEIGHTS = 10  # weights, Adagrad's sums and the average; checkpoints of them; the trial; the result
@@ -109,7 +108,7 @@ def estimate_bytes(graph: Graph, options: TrainOptions) -> int:
 def _recipes(graph: Graph, options: TrainOptions) -> list[Recipe]:
     """From the best and slowest to the quickest."""
     entities, facts, size = max(graph.entities, 1), len(graph.facts), options.matrix_size or 2
-    crowded, sampled = facts > _CROWDED * entities**2, entities > _FULL_SOFTMAX_ENTITIES
+    crowded, sampled = graph.is_crowded, entities > _FULL_SOFTMAX_ENTITIES
     widest = _WIDTHS[0 if crowded else 1 if facts > _MANY_FACTS else 2]
     widest = max(min(widest, _MOST_WEIGHTS // (_USUAL_MEMBERS * entities)), _WIDTHS[-1])
     blocks = [options.blocks] if options.blocks else [max(width // size**2, 1) for width in _WIDTHS if width <= widest]
