@@ -25,6 +25,8 @@ def test_two_replicas_and_two_workers_share_their_work(postgresql, s3, tmp_path)
             reply = ask(reader.http, "small", **question)
             assert (reply["model_version"], reply) == (version, ask(writer.http, "small", **question))
             assert f"new{version}" in names(reply)
+        ok(one.http.post("/v1/graphs/small/merges", json={"merges": [{"keep": "renamed", "drop": "new1"}]}))
+        assert {"renamed", "new1"} & {*names(ask(two.http, "small", **question))} == {"renamed"}
 
         # A frozen worker is the hardest kind of dead one, because it wakes up and tries to finish.
         post_facts(one.http, "large", ring(400))

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 REFERENCE_DATA = Path(os.environ.get("RELATRIX_TEST_DATA", ROOT.parent / "shared" / "data"))
 QUICK = {"epochs": 60, "restarts": 2}
 ENDLESS = {"form": "block_diagonal", "epochs": 100_000, "max_seconds": 3600, "blocks": 512}
-LENGTHY = ENDLESS | {"max_seconds": 12, "blocks": 64, "rules": False}  # time to interrupt it, on any machine
+LENGTHY = ENDLESS | {"max_seconds": 8, "blocks": 64, "rules": False}  # time to interrupt it, on any machine
 _FACTS_PER_WRITE = 100_000
 _RING_STEPS = {"next": 1, "previous": -1, "skip": 2}
 
