@@ -39,12 +39,17 @@ def suspect(bench: Bench) -> None:
     )
 
 
-def duplicates(bench: Bench) -> None:
-    rng, facts, twins = random.Random(bench.seed), bench.train, set()
-    for name in rng.sample(entities_of(bench.train), PLANTED):
+def planted(facts: list[Triple], rng: random.Random) -> tuple[list[Triple], set[frozenset[str]]]:
+    twins = set()
+    for name in rng.sample(entities_of(facts), PLANTED):
         alias = f"X{rng.getrandbits(48):012x}"
         twins.add(frozenset((name, alias)))
         facts = [dealt for fact in facts for dealt in deal(fact, name, alias, rng)]
+    return facts, twins
+
+
+def duplicates(bench: Bench) -> None:
+    facts, twins = planted(bench.train, random.Random(bench.seed))
     post_facts(bench.http, GRAPH, facts)
     version = bench.fit(GRAPH)[0]["model_version"]
     result, seconds = bench.job(GRAPH, "discover", {"kind": "duplicates", "limit": PLANTED})

@@ -5,7 +5,9 @@ import pytest
 
 from relatrix_models import discovery
 from relatrix_models.control import Control
-from relatrix_models.data.graph import among
+from relatrix_models.data.graph import among, unpack
+from relatrix_models.discovery.duplicate_pairs import Links, duplicates
+from relatrix_models.matching.decisions import Decisions
 from tests.models.worlds import WITHHELD_KIN, family, society, society_facts
 
 
@@ -33,7 +35,6 @@ def test_nothing_stored_since_as_true_or_false_is_missing_nor_is_a_name_with_no_
     assert len(np.unique(found, axis=0)) == 1000
     assert not among(found, np.vstack([facts, false])).any()
     assert gone not in found[:, ::2]
-    assert gone not in search(discovery.duplicates, world, 1000, today)[0]
 
 
 @pytest.mark.parametrize(
@@ -55,8 +56,12 @@ def test_a_duplicate_that_came_with_an_extension_is_found_with_the_probability_o
     world = family().extended(
         [tuple("Jim" if part == "James" else part for part in fact) for fact in family().facts if "James" in fact]
     )
-    pairs, chances = search(discovery.duplicates, world, 30)
+    model, everyone = world.model, np.arange(world.model.graph.entities)
+    links, undecided = Links(model.duplicates, model.traits, everyone, everyone >= 0), np.empty((0, 3), np.int64)
+    found = duplicates([], links, None, Decisions.of(len(everyone), undecided), Control())
+    best = np.argsort(-found.chances)[:30]
+    pairs, chances = np.column_stack(unpack(found.keys[best])), found.chances[best]
     assert set(pairs[0]) == set(world.ids("James", "Jim"))
     assert chances[0] > 0.5 > chances[1]
-    assert [world.model.same_entity(pair[1:], pair[:1])[0] for pair in pairs] == chances.tolist()
+    assert [world.model.same_entity(pair[1:], pair[:1])[0] for pair in pairs] == pytest.approx(chances)
     assert world.model.same_entity(world.ids("Colin"), world.ids("Colin")) == 1

@@ -25,6 +25,14 @@ def test_a_copy_is_a_duplicate_and_siblings_or_numbers_are_not(facts, name):
     assert chance > 0.5 > 0.2 > next_chance
 
 
+def test_three_names_for_one_entity_do_not_compete():
+    facts = family_facts()
+    own = [fact for fact in facts if "Colin" in fact]
+    copies = [tuple(copy if part == "Colin" else part for part in fact) for copy in ("Col", "Cole") for fact in own]
+    first = likeliest_pairs(facts + copies)[:3]
+    assert all(pair < {"Colin", "Col", "Cole"} and chance > 0.5 for pair, chance in first)
+
+
 def test_names_that_look_alike_for_want_of_facts_or_by_the_dozen_are_not_duplicates():
     two_leaves = [("a", "likes", "tea"), ("b", "likes", "tea"), *family_facts()]
     rooms = [(f"room {n}", link, f"{link} {n // 2}") for n in range(40) for link in ("floor", "wing", "key", "bell")]

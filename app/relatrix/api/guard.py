@@ -75,7 +75,7 @@ class GuardedRoute(APIRoute):
             if is_bare:
                 bare: Response = await handle(request)
                 return bare
-            given = bodies.parameters(request.scope["query_string"])
+            given = bodies.parameters(request.scope["query_string"], lists=["between"])
             if given and not self.dependant.query_params:
                 raise invalid_request([{"loc": (name,), "type": "extra_forbidden", "msg": ""} for name in given])
             turn: AbstractAsyncContextManager[None] = nullcontext()

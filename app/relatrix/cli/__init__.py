@@ -12,12 +12,14 @@ from relatrix.cli import (
     cells,
     comparators,
     decisions,
+    duplicates,
     entities,
     facts,
     fill,
     importing,
     jobs,
     learning,
+    matching,
     merges,
     models,
     questions,
@@ -51,10 +53,11 @@ def _relatrix(
 
 
 _PANELS: dict[str, dict[str, Callable[..., None]]] = {
-    "With no service": {"fill": fill.fill},
+    "With no service": {"fill": fill.fill, "match": matching.match, "dedupe": matching.dedupe},
     "Facts": {"import": importing.import_file, "export": facts.export, "graphs": facts.graphs},
     "Entities": {"entities": entities.entities, "entity": entities.entity, "attributes": entities.attributes},
     "One thing under several names": {
+        "review": duplicates.review,
         "decide": decisions.decide,
         "decisions": decisions.decisions,
         "merge": merges.merge,

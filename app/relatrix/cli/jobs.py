@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from relatrix.cli import cells, options, output, quality
+from relatrix.cli import cells, duplicates, options, output, quality
 from relatrix.cli.running import await_job, connected
 from relatrix.client import DEFAULT_URL, Client
 from relatrix.schemas.common import Notice
+from relatrix.schemas.duplicates import Duplicates
 from relatrix.schemas.facts import Cited
 from relatrix.schemas.jobs import CELL_DISCOVERIES, UNFINISHED, Job, JobStatus
 
@@ -57,6 +58,8 @@ def show(client: Client, job: Job, wait: bool, as_json: bool) -> None:
         _show_evaluation(job.result)
     elif job.kind == "discover" and job.result["kind"] in CELL_DISCOVERIES:
         cells.show_found(job.result)
+    elif job.kind == "discover" and "clusters" in job.result:
+        duplicates.show_found(Duplicates.model_validate(job.result))
     elif job.kind == "discover":
         output.warn(Notice(**one) for one in job.result.get("warnings", []))
         _show_findings(job.result["items"])

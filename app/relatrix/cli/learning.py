@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from relatrix.cli import jobs, options
+from relatrix.cli.duplicates import Between
 from relatrix.cli.reading import read_local_facts, reads_files
 from relatrix.cli.running import connected
 from relatrix.client import DEFAULT_URL
@@ -136,7 +137,8 @@ def discover(
     kind: Annotated[Discovery, typer.Argument(metavar="KIND", help="What to look for.")],
     relation: Annotated[str | None, typer.Option("--relation", "-r", help="Only this relation.")] = None,
     attribute: Annotated[str | None, typer.Option(help="For cells: only this attribute.")] = None,
-    type: Annotated[str | None, typer.Option(help="For cells: only entities of this type.")] = None,
+    type: Annotated[str | None, typer.Option(help="For cells and duplicates: only entities of this type.")] = None,
+    between: Between = None,
     limit: Annotated[int, typer.Option("--limit", "-n", help="How many to find.")] = 20,
     min_probability: Annotated[
         float | None, typer.Option(help="Only findings at least this likely to be right: a suspect, to be wrong.")
@@ -154,6 +156,7 @@ def discover(
             relation=relation,
             attribute=attribute,
             type=type,
+            between=between,
             limit=limit,
             min_probability=min_probability,
             model_version=model_version,

@@ -19,6 +19,18 @@ from relatrix.schemas.facts import Fact
 from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions
 
 UNPACKED_BYTES = 2**32
+_OF_SHEETS = (
+    "header",
+    "skip_lines",
+    "delimiter",
+    "quotes",
+    "comments",
+    "comment",
+    "missing",
+    "sheet",
+    "encoding",
+    "on_error",
+)
 
 
 def _option(name: str) -> inspect.Parameter:
@@ -46,8 +58,12 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    shared = ("header", "skip_lines", "delimiter", "quotes", "comments", "comment", "missing", "split", "sheet")
-    return _with_flags(command, [*shared, "encoding", "on_error", *TABLE_OPTIONS])
+    return _with_flags(command, [*_OF_SHEETS, "split", *TABLE_OPTIONS])
+
+
+def reads_records(command: Callable[..., None]) -> Callable[..., None]:
+    """For tables whose rows are only compared."""
+    return _with_flags(command, [*_OF_SHEETS, "key", "label", "kinds"])
 
 
 def _with_flags(command: Callable[..., None], names: list[str]) -> Callable[..., None]:

@@ -34,6 +34,7 @@ from relatrix.client._transport import R, Transport
 from relatrix.schemas import limits
 from relatrix.schemas.cells import KnownCell, Prediction
 from relatrix.schemas.common import Batch, Failure, Page
+from relatrix.schemas.duplicates import NextPairs
 from relatrix.schemas.entities import (
     Attribute,
     AttributeKind,
@@ -201,6 +202,13 @@ class Graph:
         """The stored decisions, oldest first."""
         return self._transport.pages(Page[Decision], f"{self._path}/matches", name=name, same=same)
 
+    def next_matches(
+        self, *, limit: int = 10, type: Name | None = None, between: Sequence[Name] | None = None
+    ) -> NextPairs:
+        """The undecided pairs that would teach the most, from the last such search for duplicates."""
+        wanted = {"limit": limit, "type": type, "between": between}
+        return self._transport.call(NextPairs, "GET", f"{self._path}/matches/next", params=wanted)
+
     def merge(self, merges: Iterable[tuple[Name, Name] | Mapping[str, Any]] | Frame) -> Merged:
         """Make each `(keep, drop)`, in order, or none of them. A `keep` that is new to the graph renames `drop`."""
         body = {"merges": list(each(merges, ("keep", "drop")))}
@@ -266,13 +274,14 @@ class Graph:
         relation: Name | None = None,
         attribute: Name | None = None,
         type: Name | None = None,
+        between: Sequence[Name] | None = None,
         limit: int = 100,
         min_probability: float | None = None,
         model_version: int | None = None,
         **job: Unpack[_jobs.JobOptions],
     ) -> Job:
         body = {"kind": kind, "relation": relation, "limit": limit, "model_version": model_version}
-        narrowed = _given(attribute=attribute, type=type, min_probability=min_probability)
+        narrowed = _given(attribute=attribute, type=type, between=between, min_probability=min_probability)
         return self._start("discover", body | narrowed, **job)
 
     def models(self) -> Listing[ModelVersion]:

@@ -1,4 +1,4 @@
-"""The searches of a whole graph, with their findings in names."""
+"""The searches of a whole graph for facts and cells, with their findings in names."""
 
 from typing import Any
 
@@ -31,13 +31,10 @@ def discover(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Con
             detail = f"Model version {loaded.version} has not learned {request.relation!r}. Extend it, or train again."
             raise Refusal(409, "not_in_model", detail)
         relation = link >> 1
-    search = {"duplicates": discovery.duplicates, "missing": discovery.missing, "suspect": discovery.suspect}
+    search = {"missing": discovery.missing, "suspect": discovery.suspect}
     searching = control.part(0, 0.9) if is_suspect else control
     found, chances = search[request.kind](loaded.model, numbering.graph(snapshot), request.limit, relation, searching)
-    if request.kind == "duplicates":
-        fields, ids = ["left", "right"], numbering.entities.ids[found]
-    else:
-        fields, ids = ["subject", "relation", "object"], numbering.to_store(found)
+    fields, ids = ["subject", "relation", "object"], numbering.to_store(found)
     items: list[dict[str, Any]] = []
     for row, chance in zip(ids.tolist(), chances.tolist(), strict=True):
         if (1 - chance if is_suspect else chance) < least:
@@ -49,21 +46,13 @@ def discover(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Con
             control.report(Progress(0.9 + 0.1 * len(items) / len(ids), "gathering evidence"))
             item |= doubt(view, tuple(row), explained=len(items) < _MOST_EXPLAINED)
         items.append(item)
-    return {"kind": request.kind, "items": items} | view.stamp() | {"warnings": _newer_names(snapshot, loaded)}
+    return {"kind": request.kind, "items": items} | view.stamp() | {"warnings": _newer_names(view, loaded)}
 
 
-def _newer_names(snapshot: Snapshot, loaded: Loaded) -> list[dict[str, str]]:
-    kinds, numbering = snapshot.kinds, loaded.numbering
+def _newer_names(view: View, loaded: Loaded) -> list[dict[str, str]]:
+    snapshot, kinds, numbering = view.snapshot, view.snapshot.kinds, loaded.numbering
     newer = np.union1d(
         np.setdiff1d(np.flatnonzero(kinds.is_entity), numbering.entities.ids),
         np.setdiff1d(np.flatnonzero(kinds.is_relation), numbering.relations.ids[~numbering.outdated(snapshot)]),
     )
-    if not len(newer):
-        return []
-    shown = ", ".join(repr(snapshot.names[number]) for number in newer[:5].tolist())
-    more = f" and {len(newer) - 5:,} more" if len(newer) > 5 else ""
-    detail = (
-        f"Model version {loaded.version} has not learned {shown}{more}, so the search left out those names and their "
-        "facts. Extend the model, or train again."
-    )
-    return [{"code": "not_in_model", "detail": detail}]
+    return [view.left_out(newer).model_dump()] if len(newer) else []

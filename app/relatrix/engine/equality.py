@@ -1,32 +1,38 @@
 """Whether two terms denote the same thing."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from relatrix.engine import hops
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.view import View
 from relatrix.schemas.questions import Equality, Pattern, Term, TermPair
-from relatrix_models.data.graph import Floats
+from relatrix_models.data.graph import Floats, Ids
 
 
-def equal(view: View, pair: TermPair) -> Equality:
-    chance, missing = _paths(view, pair) if pair.left.path or pair.right.path else _bare_names(view, pair)
-    return Equality(equal=None if chance is None else chance >= 0.5, probability=chance, **view.stamp(missing))
-
-
-def _bare_names(view: View, pair: TermPair) -> tuple[float | None, list[int]]:
-    """Two names are one thing if they are duplicates, which is judged of entities only."""
+def equal(view: View, duplicates: Callable[[Ids], Equality], pair: TermPair) -> Equality:
+    """Two bare names are one thing if they are ``duplicates``, which is judged of entities only."""
+    if pair.left.path or pair.right.path:
+        return _equality(view, *_paths(view, pair))
     names = np.array([view.lookup.name(pair.left.subject), view.lookup.name(pair.right.subject)])
-    if names[0] == names[1]:
-        return 1.0, []
-    if not view.snapshot.askable[0, names].all():
-        return 0.0, []
+    if names[0] == names[1] or not view.snapshot.askable[0, names].all():
+        return _equality(view, float(names[0] == names[1]), [])
+    return duplicates(names)
+
+
+def by_links(view: View, pair: Ids) -> Equality:
+    """What the model makes of two entities' facts."""
     if view.loaded is None:
-        return None, []
-    positions = view.loaded.numbering.entities.positions(names)
+        return _equality(view, None, [])
+    positions = view.loaded.numbering.entities.positions(pair)
     if ABSENT in positions:
-        return None, names[positions == ABSENT].tolist()
-    return float(view.loaded.model.same_entity(positions[:1], positions[1:])[0]), []
+        return _equality(view, None, pair[positions == ABSENT].tolist())
+    return _equality(view, float(view.loaded.model.same_entity(positions[:1], positions[1:])[0]), [])
+
+
+def _equality(view: View, chance: float | None, missing: list[int]) -> Equality:
+    return Equality(equal=None if chance is None else chance >= 0.5, probability=chance, **view.stamp(missing))
 
 
 def _paths(view: View, pair: TermPair) -> tuple[float | None, list[int]]:

@@ -42,6 +42,16 @@ class View:
         stale = self.snapshot.revision > self.loaded.revision
         return {"model_version": self.loaded.version, "stale": stale, "warnings": warnings}
 
+    def left_out(self, newer: Ids) -> Notice:
+        """The warning of a search that could not use these names."""
+        shown = ", ".join(repr(self.snapshot.names[number]) for number in newer[:5].tolist())
+        more = f" and {len(newer) - 5:,} more" if len(newer) > 5 else ""
+        detail = (
+            f"Model version {self.loaded and self.loaded.version} has not learned {shown}{more}, so the search left "
+            "out their facts. Extend the model, or train again."
+        )
+        return Notice(code="not_in_model", detail=detail)
+
     def model_link(self, link: int) -> int:
         """The model's number for a link; ABSENT if it lacks the relation, or knows it with slots of other kinds."""
         if link not in self._model_links:

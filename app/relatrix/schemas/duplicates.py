@@ -29,6 +29,16 @@ class DuplicatePair(Reply):
     decided: bool | None = Field(description="What people's decisions say of the pair, directly or through others.")
     evidence: list[FieldEvidence] = Field(description="The weightiest first.")
 
+    def swapped(self) -> Self:
+        evidence = [
+            one.model_copy(
+                update={"field": " ~ ".join(one.field.split(" ~ ")[::-1]), "left": one.right, "right": one.left}
+            )
+            for one in self.evidence
+        ]
+        names = {"left": self.right, "right": self.left, "left_label": self.right_label, "right_label": self.left_label}
+        return self.model_copy(update=names | {"evidence": evidence})
+
 
 class Duplicates(FromModel, HasRows):
     """The `result` of the job."""
@@ -42,11 +52,13 @@ class Duplicates(FromModel, HasRows):
         return Table.of(self, "items")
 
 
-def check_scope(type_name: str | None, between: list[str] | None) -> None:
+def types_of(type_name: str | None, between: list[str] | None) -> list[str]:
+    """Those that a search is held to, in order: none, one or two."""
     if between is not None and type_name is not None:
         raise ValueError("give type for one source or between for two, not both")
     if between is not None and (len(between) != 2 or between[0] == between[1]):
         raise ValueError("between takes two different types; for duplicates within one, give type")
+    return sorted(between or ([] if type_name is None else [type_name]))
 
 
 class NextParameters(Parameters):
@@ -58,7 +70,7 @@ class NextParameters(Parameters):
     def _one_scope(self) -> Self:
         if self.between is not None and len(self.between) == 1:
             self.between = [name.strip() for name in self.between[0].split(",")]
-        check_scope(self.type, self.between)
+        types_of(self.type, self.between)
         return self
 
 

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Notice, Paging, Parameters, Problem, Reply, Request, Version
+from relatrix.schemas.duplicates import types_of
 from relatrix.schemas.facts import NewFact
 from relatrix.schemas.names import Identifier, Name
 from relatrix.schemas.questions import Where
@@ -93,13 +94,17 @@ class Discover(Request):
     kind: Discovery
     relation: Name | None = None
     attribute: Name | None = Field(default=None, description="For cells: only this attribute.")
-    type: Name | None = Field(default=None, description="For cells: only entities of this type.")
+    type: Name | None = Field(default=None, description="For cells and duplicates: only entities of this type.")
+    between: list[Name] | None = Field(
+        default=None, description="For duplicates: the types of two sources that each list a thing once."
+    )
     limit: int = Field(default=100, ge=1, le=limits.DISCOVERIES)
     min_probability: float | None = Field(
         default=None,
         ge=0,
         le=1,
-        description="Only findings that are at least this likely to be right: for a suspect, that it is wrong.",
+        description="Only findings that are at least this likely to be right: for a suspect, that it is wrong. "
+        "Clusters of duplicates go by 0.5 without it.",
     )
     model_version: Version | None = None
 
@@ -107,9 +112,17 @@ class Discover(Request):
     def _fits_kind(self) -> Self:
         if self.kind in CELL_DISCOVERIES and self.relation is not None:
             raise ValueError(f"{self.kind} looks at attributes, so give attribute in place of relation")
-        if self.kind not in CELL_DISCOVERIES and (self.attribute, self.type) != (None, None):
-            raise ValueError("attribute and type go with the kinds blank_cells and suspect_cells")
+        if self.kind not in CELL_DISCOVERIES and self.attribute is not None:
+            raise ValueError("attribute goes with the kinds blank_cells and suspect_cells")
+        if self.kind != "duplicates" and self.between is not None:
+            raise ValueError("between goes with the kind duplicates")
+        if self.types and self.kind in ("missing", "suspect"):
+            raise ValueError("type goes with the kinds duplicates, blank_cells and suspect_cells")
         return self
+
+    @property
+    def types(self) -> list[str]:
+        return types_of(self.type, self.between)
 
 
 class CurvePoint(Reply):

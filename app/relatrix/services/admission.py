@@ -37,7 +37,7 @@ def start(service: Service, graph: str, order: Order) -> Job:
             return earlier
         if isinstance(request, Evaluate | Discover) and request.model_version is not None:
             loading.model_row(connection, at.id, request.model_version)
-        elif order.kind != "train" and not _will_have_model(connection, graph):
+        elif _needs_model(order) and not _will_have_model(connection, graph):
             raise no_model()
         memory = max(workers.memory_of_each(connection).values(), default=training_memory(service.settings))
     if isinstance(request, Train):
@@ -50,8 +50,8 @@ def start(service: Service, graph: str, order: Order) -> Job:
     elif isinstance(request, Discover):
         if request.relation is not None:
             Lookup(loading.snapshot(service, at)).relation(request.relation)
-        if request.type is not None:
-            Lookup(loading.snapshot(service, at)).of_type(request.type)
+        for name in request.types:
+            Lookup(loading.snapshot(service, at)).of_type(name)
         if request.attribute is not None:
             require_attribute(loading.snapshot(service, at), request.attribute)
     return submission.submit(service, order)
@@ -67,6 +67,10 @@ def _require_target(snapshot: Snapshot, name: str) -> None:
             raise Refusal(
                 404, "unknown_name", detail + (f" Did you mean {near[0]!r}?" if near else ""), suggestions=near
             ) from None
+
+
+def _needs_model(order: Order) -> bool:
+    return order.kind != "train" and not (isinstance(order.request, Discover) and order.request.kind == "duplicates")
 
 
 def _will_have_model(connection: Connection, graph: str) -> bool:

@@ -22,6 +22,7 @@ from relatrix.schemas.questions import (
 )
 from relatrix.services import loading
 from relatrix.services.context import Service
+from relatrix.services.duplicates import Sameness
 from relatrix.services.replies import Results
 
 # Up to this size a question takes about a millisecond, which is not worth handing to a thread.
@@ -114,5 +115,5 @@ def predict(service: Service, graph: str, request: Predict) -> Results:
 
 def equal(service: Service, graph: str, request: TermPairs) -> Results:
     view, results = loading.view(service, graph, request.model_version), Results()
-    results.each(results.valid(request.pairs), partial(equality.equal, view))
+    results.each(results.valid(request.pairs), partial(equality.equal, view, Sameness(service, graph, view)))
     return results

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from relatrix.engine import loaded as model_files
 from relatrix.engine import model_file
 from relatrix.engine.discoveries import discover
+from relatrix.engine.duplicates.search import Search
 from relatrix.engine.evaluation import evaluate
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import Numbering
@@ -18,13 +19,14 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.comparators import TrainComparator
 from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
-from relatrix.services import admission, background_import, loading
+from relatrix.services import admission, background_import, duplicates, loading, matches
 from relatrix.services.attempts import Attempt, Interrupted, as_json
-from relatrix.store import comparators, jobs, models
+from relatrix.store import comparators, jobs, models, searches
 from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
 from relatrix_models.data.graph import Graph
 from relatrix_models.embedding.extension import extend
+from relatrix_models.matching.fit import fit_duplicates
 from relatrix_models.pipeline import train
 from relatrix_models.report import compare
 from relatrix_models.text.reading import Reading
@@ -129,8 +131,25 @@ def _evaluate(attempt: Attempt, text: str) -> None:
 
 def _discover(attempt: Attempt, text: str) -> None:
     request = Discover.model_validate_json(text)
+    if request.kind == "duplicates":
+        _find_duplicates(attempt, request)
+        return
     snapshot, loaded = _facts_and_model(attempt, request.model_version)
     attempt.succeed(discover(snapshot, loaded, request, attempt.control()))
+
+
+def _find_duplicates(attempt: Attempt, request: Discover) -> None:
+    service, name = attempt.service, attempt.job.graph
+    view = loading.view(service, name, request.model_version)
+    decided = matches.decisions(service, loading.head(service, name).id, view.snapshot)
+    search = Search(view, request, decided, fit_duplicates).run(attempt.control())
+    result, row = search.result(), duplicates.row_of(search, view)
+
+    def keep(connection: Connection, graph: Record) -> dict[str, Any]:
+        searches.put(connection, graph.id, request.types, **row)
+        return {}
+
+    attempt.succeed(result.model_dump(), keep)
 
 
 def _facts_and_model(attempt: Attempt, version: int | None) -> tuple[Snapshot, Loaded]:

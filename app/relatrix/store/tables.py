@@ -162,6 +162,20 @@ models = Table(
     Column("created_at", Double, nullable=False),
 )
 
+# The last search for duplicates among some types. ``model_version`` is null unless it used that model.
+searches = Table(
+    "searches",
+    metadata,
+    _owner(),
+    Column("number", BigInteger, primary_key=True),
+    Column("scope", Text, nullable=False),  # the types, as JSON
+    Column("revision", BigInteger, nullable=False),
+    Column("model_version", Integer),
+    Column("stale", Boolean, nullable=False),
+    Column("questions", JSON, nullable=False),
+    Column("pairs", LargeBinary, nullable=False),  # see ``relatrix.engine.duplicates.kept``
+)
+
 comparators = Table(
     "comparators",
     metadata,

@@ -4,7 +4,6 @@ import numpy as np
 
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Triples, no_triples, pack, unpack
-from relatrix_models.discovery.duplicate_pairs import entities_in
 from relatrix_models.model import Model
 from relatrix_models.ranking.calibration.calibrated import as_chances
 from relatrix_models.ranking.calibration.features import scored
@@ -21,7 +20,7 @@ def missing(model: Model, graph: Graph, limit: int, relation: int | None, contro
     """Ask the questions likeliest to lack an answer, then judge the best answers from both of their ends."""
     anchors, links = _open_questions(model, graph, relation)
     stored = Answers(np.concatenate([graph.facts, graph.false_facts]))
-    gone_entities = np.setdiff1d(np.arange(graph.entities), entities_in(graph, None))
+    gone_entities = np.setdiff1d(np.arange(graph.entities), _with_facts(graph))
     gone_relations = np.setdiff1d(np.arange(graph.relations), _relations_in(graph))
     size = max(_SHORTLIST_FACTOR * limit, _SHORTEST_SHORTLIST)
     # With few questions, each must give more answers for the list to be as long as was asked.
@@ -51,7 +50,7 @@ def _open_questions(model: Model, graph: Graph, relation: int | None) -> tuple[I
     """As many questions as there is time for, by their chance of having an answer that is not stored."""
     relations = _relations_in(graph)
     wanted = relations if relation is None else relations[relations == relation]
-    entities, rng = entities_in(graph, None), np.random.default_rng(0)
+    entities, rng = _with_facts(graph), np.random.default_rng(0)
     most = int(_SECONDS / question_seconds(model.ranker))
     keys, openness = [np.empty(0, dtype=np.int64)], [np.empty(0, dtype=np.float32)]
     for link in (2 * wanted[:, None] + (0, 1)).reshape(-1):
@@ -72,3 +71,7 @@ def _open_questions(model: Model, graph: Graph, relation: int | None) -> tuple[I
 
 def _relations_in(graph: Graph) -> Ids:
     return np.union1d(graph.facts[:, 1], graph.named_relations)
+
+
+def _with_facts(graph: Graph) -> Ids:
+    return np.unique(graph.facts[:, ::2][~graph.slots[graph.facts[:, 1]]])

@@ -4,7 +4,7 @@ All is in double precision, so that the order of a sum cannot show in a single-p
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -73,6 +73,13 @@ class Traits:
         keys = pack(left, right)
         joined: Mask = (self._linked.searchsorted(keys + 1) > self._linked.searchsorted(keys)) & (left != right)
         return joined
+
+    def without(self, described: Described, links: Ids) -> Described:
+        """Each vector without the traits of one link. Its peers stay."""
+        vectors = described.vectors.copy()
+        vectors.data *= self.by_link.indices[vectors.indices] != links.repeat(np.diff(vectors.indptr))
+        vectors.eliminate_zeros()
+        return replace(described, vectors=vectors)
 
     def describe(
         self,

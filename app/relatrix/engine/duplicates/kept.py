@@ -1,0 +1,47 @@
+"""What is kept of a search, so that `/equal` gives its probabilities. Ids here are the store's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relatrix.engine import model_file
+from relatrix_models.data.graph import Doubles, Ids, Mask
+from relatrix_models.matching.rivals import pair_keys
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    ids: Ids  # those searched, ascending
+    sources: Ids  # of each: 1 or 2 between two sources, else 0
+    by_links: Mask  # of each: whether a model may judge its other pairs
+    clusters: Ids  # of each, at even odds
+    cluster_chances: Doubles
+    keys: Ids  # ascending
+    chances: Doubles
+
+    def places(self, pair: Ids) -> Ids | None:
+        """Where the two are in ``ids``, or None if the search had nothing to say of them."""
+        places = self.ids.searchsorted(pair).clip(max=len(self.ids) - 1)
+        if not len(self.ids) or (self.ids[places] != pair).any():
+            return None
+        one, other = self.sources[places]
+        return None if one and one == other else places
+
+    def chance(self, pair: Ids, places: Ids) -> float | None:
+        """None if the two were neither compared nor clustered together."""
+        key = pair_keys(pair[:1], pair[1:])[0]
+        if key in self.keys[(at := self.keys.searchsorted(key)) : at + 1]:
+            return float(self.chances[at])
+        one, other = self.clusters[places]
+        return float(self.cluster_chances[one]) if one == other else None
+
+    @property
+    def size(self) -> int:
+        return sum(np.asarray(part).nbytes for part in vars(self).values())
+
+    def to_bytes(self) -> bytes:
+        return model_file.encode(vars(self), {})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Kept":
+        return cls(**model_file.decode(data)[0])

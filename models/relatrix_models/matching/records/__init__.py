@@ -1,0 +1,1 @@
+"""Finding duplicates by all that is known of entities, with no labelled pairs: index, compare, weigh, cluster."""
