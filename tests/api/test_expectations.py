@@ -52,6 +52,18 @@ def test_entities_are_written_only_over_what_was_seen(http, graph):
     assert ok(change("absent", name="b"))["added"] == 1
 
 
+def test_a_decision_on_a_pair_replaces_only_what_was_seen(http, graph):
+    def decide(same, expect):
+        body = {"pairs": [{"left": "a", "right": "b", "same": same}], "expect": expect}
+        return http.post(f"/v1/graphs/{graph}/matches", json=body)
+
+    post_facts(http, graph, [FACT])
+    ok(decide(True, "absent"))
+    problem(decide(False, "absent"), 409, "not_as_expected")
+    problem(decide(None, "false"), 409, "not_as_expected")
+    assert ok(decide(None, "true"))["withdrawn"] == 1
+
+
 def test_a_training_does_not_undo_a_rollback_made_after_it_was_asked_for(sqlite_server, graph):
     http, base = sqlite_server.http, f"/v1/graphs/{graph}"
     for _ in range(2):

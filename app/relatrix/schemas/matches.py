@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Paging, Reply, Request
+from relatrix.schemas.facts import State
 from relatrix.schemas.names import Name
 
 
@@ -23,6 +24,7 @@ class NewDecision(Request):
 
 class WriteDecisions(Request):
     pairs: list[NewDecision] = Field(max_length=limits.WRITE_PAIRS)
+    expect: State | None = Field(default=None, description="Refuse unless this is how every pair stands: its `same`.")
 
 
 class Decided(Reply):

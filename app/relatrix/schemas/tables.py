@@ -37,4 +37,4 @@ class TableRows(Reply):
     links: list[str] = Field(description="With `type`: the 20 commonest relations that its entities are subjects of.")
     entities: int = Field(description="Of the type.")
     total: int = Field(description="The rows that match, of which these are a window.")
-    rows: list[TableRow] = Field(description="In the order in which their names arrived.")
+    rows: list[TableRow] = Field(description="By name, with row/2 before row/10.")

@@ -48,6 +48,13 @@ def require_entities(
                 raise _unexpected(f"The {what} of {entity.name!r} is {'blank' if found is None else repr(found)[:200]}")
 
 
+def require_decision(same: bool | None, expected: State) -> None:
+    if _STATES[same] != expected:
+        raise _unexpected(
+            "A pair is " + ("undecided" if same is None else f"decided {'same' if same else 'different'}")
+        )
+
+
 def _locked(service: Service, connection: Connection, graph: str) -> Snapshot:
     """A graph that is gone is refused here, before the write could create it again."""
     return loading.snapshot_of(service, loading.locked(connection, graph))

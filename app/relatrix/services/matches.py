@@ -9,8 +9,9 @@ from relatrix.engine.aliases import Aliases
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Page, Refusal
+from relatrix.schemas.facts import State
 from relatrix.schemas.matches import Decided, Decision, DecisionFilter, NewDecision
-from relatrix.services import loading, paging
+from relatrix.services import expectations, loading, paging
 from relatrix.services.context import Service
 from relatrix.store import matches
 from relatrix.store.matches import Match
@@ -42,7 +43,7 @@ def _is_merged(aliases: Aliases, match: Match) -> bool:
     return aliases.names(match.left)[0] == aliases.names(match.right)[0]
 
 
-def write(service: Service, graph: str, pairs: Sequence[NewDecision]) -> Decided:
+def write(service: Service, graph: str, pairs: Sequence[NewDecision], expect: State | None = None) -> Decided:
     loading.snapshot(service, loading.head(service, graph))  # so that little is left to load under the lock
     with service.database.writing() as connection:
         row = loading.locked(connection, graph)
@@ -53,7 +54,10 @@ def write(service: Service, graph: str, pairs: Sequence[NewDecision]) -> Decided
         old, new, added, withdrawn = [], [], 0, 0
         for both, (same, given) in _by_pair(snapshot, pairs, stored[-1].number if stored else 0).items():
             earlier = variants[both]
-            differs = same != (earlier[-1].same if earlier else None)
+            standing = earlier[-1].same if earlier else None
+            if expect:
+                expectations.require_decision(standing, expect)
+            differs = same != standing
             if same is None:
                 old += earlier
                 withdrawn += differs

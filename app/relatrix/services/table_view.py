@@ -1,6 +1,10 @@
 """Reading entities as the rows of a table."""
 
+from string import digits
+
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from relatrix.engine import work
 from relatrix.engine.lookup import Lookup
@@ -36,7 +40,7 @@ def window(service: Service, graph: str, wanted: TableWindow) -> TableRows:
         for column in columns:
             blank |= column.kind != "text" and ~np.isin(ids, column.ids)
         ids = ids[blank]
-    shown = ids[wanted.offset : wanted.offset + wanted.limit]
+    shown = _in_natural_order(snapshot, ids)[wanted.offset : wanted.offset + wanted.limit]
     cells = {column.name: column.given(shown) for column in work.current.get().paced(list(columns))}
     links = [] if wanted.type is None else _commonest_relations(snapshot, every)
 
@@ -52,6 +56,14 @@ def window(service: Service, graph: str, wanted: TableWindow) -> TableRows:
         total=len(ids),
         rows=[row(place, number) for place, number in enumerate(shown.tolist())],
     )
+
+
+def _in_natural_order(snapshot: Snapshot, ids: Ids) -> Ids:
+    """By name, with row/2 before row/10."""
+    names = pa.array([snapshot.names[number] for number in ids.tolist()], pa.large_string())
+    keys = pa.table({"stem": pc.utf8_rtrim(names, digits), "length": pc.binary_length(names), "name": names})
+    ordered: Ids = ids[pc.sort_indices(keys, [(key, "ascending") for key in keys.column_names]).to_numpy()]
+    return ordered
 
 
 def _commonest_relations(snapshot: Snapshot, subjects: Ids) -> list[int]:

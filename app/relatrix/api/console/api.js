@@ -3,11 +3,21 @@
 const ROOT = new URL("../v1/", import.meta.url);
 const KEY = "relatrix.key";
 const PAGE_ITEMS = 1000;
+const BATCH_ITEMS = 1000;
+const DOWNLOAD_MS = 60_000;
 
 export class Problem extends Error {
-  constructor({ code, detail, status, suggestions, labels }) {
+  constructor({ code, detail, status, name, suggestions, labels, samples }) {
     super(detail);
-    Object.assign(this, { code, status, suggestions: suggestions ?? [], labels: new Map(Object.entries(labels ?? {})) });
+    Object.assign(this, {
+      code,
+      detail,
+      status,
+      unknown: name,
+      suggestions: suggestions ?? [],
+      samples: samples ?? [],
+    });
+    this.labels = new Map(Object.entries(labels ?? {}));
   }
 }
 
@@ -17,9 +27,11 @@ export const saveKey = (key) => sessionStorage.setItem(KEY, key);
 
 export const graphPath = (graph) => `graphs/${encodeURIComponent(graph)}`;
 
-/** The values that were given, as a query string. */
-export const queryString = (values) =>
-  new URLSearchParams(Object.entries(values).filter(([, value]) => (value ?? "") !== "")).toString();
+/** The values that were given, as a query string. A list repeats its name. */
+export function queryString(values) {
+  const pairs = Object.entries(values).flatMap(([name, value]) => [value].flat().map((one) => [name, one]));
+  return new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== "")).toString();
+}
 
 export async function send(method, path, { params = {}, json, file, signal } = {}) {
   const url = new URL(path, ROOT);
@@ -43,19 +55,40 @@ export async function send(method, path, { params = {}, json, file, signal } = {
   throw new Problem({ ...fallback, ...problem, status: response.status });
 }
 
-export const get = async (path, params, signal) => (await send("GET", path, { params, signal })).json();
-export const post = async (path, json, signal) => (await send("POST", path, { json, signal })).json();
+// A cell may hold an integer with more digits than a double has.
+const exactly = (_, value, context) =>
+  Number.isInteger(value) && !Number.isSafeInteger(value) && context ? JSON.rawJSON(context.source) : value;
+export const parse = (text) => JSON.parse(text, exactly);
+
+export const get = async (path, params, signal) => parse(await (await send("GET", path, { params, signal })).text());
+export const post = async (path, json, signal) => parse(await (await send("POST", path, { json, signal })).text());
+
+/** A plain link cannot carry the key, so the file is fetched first. */
+export async function download(path, params, filename) {
+  const href = URL.createObjectURL(await (await send("GET", path, { params })).blob());
+  Object.assign(document.createElement("a"), { href, download: filename }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+}
 
 /** Every item of a list. */
-export async function all(path, signal) {
+export async function all(path, signal, params = {}) {
   const items = [];
   let cursor = null;
   do {
-    const page = await get(path, { limit: PAGE_ITEMS, cursor }, signal);
+    const page = await get(path, { ...params, limit: PAGE_ITEMS, cursor }, signal);
     items.push(...page.items);
     cursor = page.next_cursor;
   } while (cursor);
   return items;
+}
+
+/** The results of any number of items, which go in the request's `field`. */
+export async function batch(path, field, items, signal, more = {}) {
+  const results = [];
+  for (let first = 0; first < items.length; first += BATCH_ITEMS) {
+    results.push(...(await post(path, { ...more, [field]: items.slice(first, first + BATCH_ITEMS) }, signal)).results);
+  }
+  return results;
 }
 
 /** The result of a batch of one. */
@@ -72,6 +105,7 @@ export function latestOnly(viewSignal) {
   return () => {
     current?.abort();
     current = new AbortController();
+    if (viewSignal.aborted) current.abort();
     return current.signal;
   };
 }

@@ -31,6 +31,13 @@ export function announce(text) {
   document.getElementById("announcer").textContent = text;
 }
 
+/** Runs `redraw`, and gives the focus back to the control in `box` that has the same `data-key` as before. */
+export function keepingFocus(box, redraw) {
+  const key = box.contains(document.activeElement) && document.activeElement.dataset.key;
+  redraw();
+  if (key) [...box.querySelectorAll("[data-key]")].find((control) => control.dataset.key === key)?.focus();
+}
+
 /** A box that holds draw(width), drawn again whenever its width changes, so text keeps its size. */
 export function responsive(draw) {
   const box = h("div", { class: "drawing" });

@@ -29,6 +29,22 @@ export function plain(value) {
   return typeof value === "object" ? JSON.stringify(value) : String(value);
 }
 
+/** A cell's value, with every digit. */
+export const valueText = (value) => value?.rawJSON ?? String(value ?? "");
+
+/** A measured amount, to as many digits as matter. */
+export const amount = (number) => (number >= 100 ? Math.round(number).toLocaleString("en") : plain(number));
+
+export function duration(seconds) {
+  if (seconds < 90) return `${Math.max(1, Math.round(seconds))} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
 export const words = (field) => field.charAt(0).toUpperCase() + field.slice(1).replaceAll("_", " ");
 
 export const sentence = (fact) => `${fact.subject} ${fact.relation} ${fact.object}`;
+
+export function sizes({ entities, facts, relations }) {
+  const linked = facts ? [count(facts, "fact"), count(relations, "relation")] : [];
+  return [count(entities, "entity", "entities"), ...linked].join(" · ");
+}

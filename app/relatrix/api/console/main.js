@@ -1,130 +1,99 @@
-// The frame around the views. The address (#/view?graph=...) holds all that is needed to come back to a page.
+// Shows the view that the address names.
 
-import { all, queryString } from "./api.js";
 import { fill, h } from "./dom.js";
-import { count } from "./format.js";
-import { empty, link, problem } from "./parts/blocks.js";
-import { icon } from "./parts/icons.js";
+import { buildFrame, drawFrame } from "./frame.js";
+import { resumeJobs } from "./jobs.js";
+import { app, href, Page } from "./page.js";
+import { empty, link } from "./parts/blocks.js";
+import { problem } from "./parts/feedback.js";
+import { installSafeguards } from "./safeguards.js";
 import * as ask from "./views/ask.js";
 import * as discover from "./views/discover.js";
+import * as duplicates from "./views/duplicates.js";
+import * as entity from "./views/entity.js";
 import * as facts from "./views/facts.js";
+import * as graphs from "./views/graphs.js";
 import * as importing from "./views/import.js";
+import * as jobs from "./views/jobs.js";
 import * as key from "./views/key.js";
 import * as models from "./views/models.js";
+import * as tables from "./views/tables.js";
 import * as train from "./views/train.js";
 
-// A view exports `title`, `lead`, `needsGraph` and `render(page)`, which gives its elements.
-const VIEWS = { import: importing, train, ask, discover, facts, models };
-const [main, picker, summary, navigation] = ["main", "graph", "summary", "views"].map((id) =>
-  document.getElementById(id),
-);
+// A view exports `title` and `render(page)`, which gives its elements and may set `page.heading`. It may also export
+// `lead`, `needsGraph`, the `scope` that it is useless without, and the view that it stands `under` in the side bar.
+const VIEWS = { import: importing, tables, entity, facts, train, ask, discover, duplicates, models, jobs, graphs, key };
+const main = document.getElementById("main");
 let leaving = new AbortController();
-let cameFrom = "#/";
+let current;
 
-function address() {
-  const [view, query = ""] = location.hash.replace(/^#\/?/, "").split("?");
-  return { view, params: Object.fromEntries(new URLSearchParams(query)) };
+function firstView(page) {
+  if (!page.graph) return page.can("write") ? "import" : "graphs";
+  if (page.graph.model_version) return page.graph.facts ? "ask" : "tables";
+  return page.can("write") ? "train" : "tables";
 }
 
-/** What a view knows: the graphs, the chosen one, the address, and a signal that aborts when the view is left. */
-class Page {
-  constructor(signal) {
-    Object.assign(this, address(), { signal, graphs: [], graph: undefined });
+function content(view, page) {
+  if (!page.can(view.scope ?? "read")) {
+    return empty(
+      "Your key can only read",
+      "This takes a key that may write.",
+      link(page.href("key"), "Use another key"),
+    );
   }
-
-  href(view, params = {}) {
-    return `#/${view}?${queryString({ graph: this.graph?.name, ...params })}`;
-  }
-
-  /** Puts the view's state in the address, without drawing it again. */
-  remember(params) {
-    const href = this.href(this.view, params);
-    if (href !== location.hash) history.pushState(null, "", href);
-  }
-
-  /** Reads the graphs again, as after a write. */
-  async refresh(name = this.graph?.name ?? this.params.graph) {
-    this.graphs = await all("graphs", this.signal);
-    this.graph = name ? this.graphs.find((graph) => graph.name === name) : this.graphs[0];
-    drawFrame(this);
-  }
-}
-
-function drawFrame(page) {
-  const { graph, graphs } = page;
-  const options = graphs.map(({ name }) => h("option", { selected: name === graph?.name }, name));
-  fill(picker, !graph && h("option", { value: "" }, graphs.length ? "Choose…" : "None yet"), options);
-  picker.disabled = !graphs.length;
-  const model = graph?.model_version ? `model ${graph.model_version}${graph.stale ? ", out of date" : ""}` : "no model";
-  fill(summary, graph && `${count(graph.facts, "fact")} · ${model}`);
-  for (const anchor of navigation.children) {
-    anchor.href = page.href(anchor.dataset.view);
-    anchor.ariaCurrent = anchor.dataset.view === page.view ? "page" : null;
-  }
-}
-
-function firstView({ graph }) {
-  if (!graph) return "import";
-  return graph.model_version ? "ask" : "train";
-}
-
-function noGraph(page) {
-  const action = link(page.href("import"), "Import a file", "primary");
+  if (page.graph || !view.needsGraph) return view.render(page);
+  const actions = [
+    page.graphs.length > 0 && link(href("graphs"), "See the graphs"),
+    page.can("write") && link(href("import"), "Import a file", "primary"),
+  ];
   return page.params.graph
-    ? empty("No such graph", `There is no graph called “${page.params.graph}”. Choose another, or start one.`, action)
-    : empty("No graph yet", "A graph starts with a file of facts, such as a spreadsheet.", action);
+    ? empty("No such graph", `There is no graph called “${page.params.graph}”. It may have been deleted.`, actions)
+    : empty("No graph yet", "A graph starts with a file, such as a spreadsheet.", actions);
 }
 
-function present(view, content, focus) {
-  const heading = h("h1", { tabindex: -1 }, view.title);
-  document.title = `${view.title} · Relatrix`;
-  fill(main, h("header", {}, heading, view.lead && h("p", {}, view.lead)), content);
-  if (focus) heading.focus();
+function present(page, view, elements, focus) {
+  const heading = h("h1", { tabindex: -1 }, page.heading?.title ?? view.title);
+  const lead = page.heading?.lead ?? view.lead;
+  document.title = `${heading.textContent} · Relatrix`;
+  drawFrame(page, VIEWS);
+  fill(main, h("header", {}, h("div", {}, heading, lead && h("p", {}, lead)), page.heading?.actions), elements);
+  Object.assign(main, { ariaBusy: null }).dataset.view = page.view;
+  if (!focus) return;
+  heading.focus({ preventScroll: true });
+  window.scrollTo(0, 0);
 }
 
 async function show({ focus = true } = {}) {
   leaving.abort();
   leaving = new AbortController();
-  const page = new Page(leaving.signal);
-  if (page.view === "key") {
-    navigation.querySelector("[aria-current]")?.removeAttribute("aria-current");
-    const goBack = () => (location.hash = cameFrom);
-    return present(key, key.render(goBack), focus);
-  }
+  const page = (current = new Page(leaving.signal));
+  main.ariaBusy = "true";
   try {
-    await page.refresh();
-    if (!Object.hasOwn(VIEWS, page.view)) {
-      page.view = firstView(page);
-      history.replaceState(null, "", page.href(page.view));
-      drawFrame(page);
-    }
+    await page.load();
+    resumeJobs();
+    const named = Object.hasOwn(VIEWS, page.view);
+    if (!named) page.view = firstView(page);
     const view = VIEWS[page.view];
-    const content = view.needsGraph && !page.graph ? noGraph(page) : await view.render(page);
-    if (!page.signal.aborted) present(view, content, focus);
+    if (!named || view.needsGraph) page.remember(page.params, true);
+    drawFrame(page, VIEWS);
+    const elements = await content(view, page);
+    if (!page.signal.aborted) present(page, view, elements, focus);
   } catch (error) {
     if (page.signal.aborted) return;
-    if (error.status === 401) return present(key, key.render(show, error), focus);
+    if (error.status === 401) return present(page, key, key.signIn(page, error), focus);
     const retry = h("button", { type: "button", onclick: () => show() }, "Try again");
-    present({ title: "This page could not load" }, problem(error, retry), focus);
+    present(page, { title: "This page could not load" }, problem(error, retry), focus);
   }
 }
 
-fill(
-  navigation,
-  Object.entries(VIEWS).map(([name, view]) => h("a", { href: `#/${name}`, "data-view": name }, icon(name), view.title)),
-);
-picker.addEventListener("change", () => {
-  history.pushState(null, "", `#/${address().view}?${queryString({ graph: picker.value })}`);
-  show({ focus: false }); // arrow keys step through the graphs, so the focus stays here
+buildFrame(VIEWS, (graph) => {
+  history.pushState(null, "", href(VIEWS[current.view]?.under ?? current.view, { graph }));
+  show({ focus: false }); // arrow keys step through the graphs, so the focus stays on the list
 });
-document.getElementById("key").addEventListener("click", () => (location.hash = "#/key"));
+installSafeguards();
 document.getElementById("skip").addEventListener("click", () => main.querySelector("h1")?.focus());
-// A file dropped beside the drop zone must not replace the console.
-for (const type of ["dragover", "drop"]) {
-  window.addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
-}
-window.addEventListener("hashchange", ({ oldURL }) => {
-  cameFrom = new URL(oldURL).hash || "#/";
-  show();
-});
+app.addEventListener("reload", () => show());
+app.addEventListener("read", () => drawFrame(current, VIEWS));
+app.addEventListener("changed", () => current.caller && current.refresh().catch(() => {})); // the next request says why
+window.addEventListener("hashchange", () => show());
 show({ focus: false });

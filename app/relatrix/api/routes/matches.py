@@ -18,7 +18,7 @@ router = guard.router("/v1/graphs/{graph}", "Matches")
 @router.post("/matches", openapi_extra=needs("write"))
 def write_matches(graph: Identifier, body: WriteDecisions, service: Running) -> Decided:
     """Store all of the decisions or none. The next search for duplicates obeys them and learns from them."""
-    return matches.write(service, graph, body.pairs)
+    return matches.write(service, graph, body.pairs, body.expect)
 
 
 @router.get("/matches", openapi_extra=needs("read"))

@@ -1,9 +1,16 @@
 // Small pieces that every view is made of.
 
-import { fill, h, newId } from "../dom.js";
-import { decimal, percent } from "../format.js";
+import { h, newId } from "../dom.js";
+import { percent } from "../format.js";
 
 export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", {}, title), children);
+
+/** A card whose title has a note or some buttons beside it. */
+export const panel = (title, aside, ...children) => card(null, h("header", {}, h("h2", {}, title), aside), children);
+
+export const note = (...children) => h("small", {}, children);
+
+export const button = (text, onclick, attributes = {}) => h("button", { type: "button", ...attributes, onclick }, text);
 
 export const row = (...children) => h("div", { class: "row" }, children);
 
@@ -22,60 +29,42 @@ export const name = (text) => h("bdi", { class: "name" }, text);
 export const labelled = (text, label) =>
   label && label !== text ? h("span", { class: "labelled" }, name(label), " ", h("small", {}, name(text))) : name(text);
 
-export function statement(fact) {
-  const [subject, object] = ["subject", "object"].map((slot) => labelled(fact[slot], fact[`${slot}_label`]));
-  return h("span", { class: "statement" }, subject, " ", h("i", {}, name(fact.relation)), " ", object);
-}
-
 export const empty = (title, text, ...actions) =>
-  h("section", { class: "empty" }, h("h2", {}, title), h("p", {}, text), actions.length > 0 && row(actions));
+  h("section", { class: "empty" }, h("h2", {}, title), h("p", {}, text), row(actions));
 
 export const notice = (tone, text, ...actions) =>
   h("div", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : null }, h("p", {}, text), actions);
 
-export function problem(error, ...actions) {
-  const needsKey = error.status === 401 || error.status === 403;
-  return notice("bad", error.message, needsKey && link("#/key", "Enter a key"), actions);
-}
-
-/** Runs `work`, and shows in `outlet` what went wrong, if anything did. */
-export async function attempt(outlet, work) {
-  try {
-    await work();
-  } catch (error) {
-    if (error.name !== "AbortError") fill(outlet, problem(error)).scrollIntoView({ block: "nearest" });
-  }
-}
-
-/** A button that ignores presses while its work runs. It is not `disabled`, which would drop the focus. */
-export function action(text, outlet, work, attributes = {}) {
-  const onclick = async (event) => {
-    event.preventDefault();
-    if (button.ariaDisabled || (button.type === "submit" && !button.form.reportValidity())) return;
-    button.ariaDisabled = "true";
-    fill(outlet);
-    await attempt(outlet, work);
-    button.ariaDisabled = null;
-  };
-  const button = h("button", { type: "button", ...attributes, onclick }, text);
-  return button;
-}
-
 export function field(label, control, help) {
   const input = control.querySelector("input") ?? control;
   input.id = newId();
-  const note = help && h("small", { id: newId() }, help);
-  if (note) input.setAttribute("aria-describedby", note.id);
-  return h("div", { class: "field" }, h("label", { for: input.id }, label), control, note);
+  const below = help && h("small", { id: newId() }, help);
+  if (below) input.setAttribute("aria-describedby", below.id);
+  return h("div", { class: "field" }, h("label", { for: input.id }, label), control, below);
 }
 
-/** `choices` maps each value to its label. */
-export const select = (fieldName, choices) =>
+/** `choices` are [value, label] pairs, or an object of them. */
+export function select(choices, chosen, attributes = {}) {
+  const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
+  return h("select", attributes, (Array.isArray(choices) ? choices : Object.entries(choices)).map(option));
+}
+
+export const textBox = (attributes) => h("input", { autocomplete: "off", spellcheck: "false", ...attributes });
+
+/** Links between the states of one view: [text, href, whether it is the present one]. */
+export const tabs = (label, entries) =>
   h(
-    "select",
-    { name: fieldName },
-    Object.entries(choices).map(([value, label]) => h("option", { value }, label)),
+    "div",
+    { class: "tabs", role: "group", "aria-label": label },
+    entries.map(([text, href, current]) => h("a", { href, "aria-current": current && "true" }, text)),
   );
+
+/** Where a list stands, with links to the pages beside this one, where there are any. */
+export function pager(first, shown, total, previous, next) {
+  const [from, to, all] = [first + 1, first + shown, total].map((number) => number.toLocaleString("en"));
+  const turns = [previous && link(previous, "Previous", "small"), next && link(next, "Next", "small")];
+  return h("div", { class: "row pager" }, note(shown ? `${from}–${to} of ${all}` : `None of ${all}`), turns);
+}
 
 export const checkbox = (label, attributes) =>
   h("label", { class: "check" }, h("input", { type: "checkbox", ...attributes }), label);
@@ -106,16 +95,6 @@ export const figures = (items, kind = "") =>
     ),
   );
 
-export function quality(metrics) {
-  if (typeof metrics?.mrr !== "number")
-    return hint("No facts were held out, so this model's ranking was not measured.");
-  return figures([
-    ["MRR", decimal(metrics.mrr), metrics.estimated ? "estimated from its parent" : "on held-out facts; 1 is best"],
-    ["Hits at 1", percent(metrics.hits_at_1), "right answer first"],
-    ["Hits at 10", percent(metrics.hits_at_10), "right answer in the top ten"],
-  ]);
-}
-
 export function probabilityBar(probability) {
   const bar = h("span");
   bar.style.width = `${probability * 100}%`;
@@ -133,3 +112,6 @@ export function probabilityBar(probability) {
     h("span", { class: "number" }, percent(probability)),
   );
 }
+
+export const needsModel = (page, text) =>
+  empty("No model yet", text, page.can("write") && link(page.href("train"), "Train a model", "primary"));

@@ -5,7 +5,7 @@ import { plain } from "../format.js";
 
 const HEIGHT = 200;
 const MARGIN = { top: 10, right: 14, bottom: 38, left: 46 };
-const MEASURES = { validation_mrr: "MRR on held-out facts", loss: "Training loss" };
+const MEASURES = { validation_mrr: "Mean reciprocal rank on facts set aside", loss: "Training loss" };
 const MOST_DOTS = 30;
 
 /** About `wanted` round values that span low to high. */

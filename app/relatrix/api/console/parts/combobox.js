@@ -1,16 +1,15 @@
 // A text box that completes names, after the WAI-ARIA combobox pattern.
 
-import { get, graphPath, latestOnly } from "../api.js";
+import { get, latestOnly } from "../api.js";
 import { fill, h, newId } from "../dom.js";
 import { count } from "../format.js";
 import { labelled } from "./blocks.js";
 
 const SUGGESTIONS = 8;
-const SEARCHED = 200;
 const TYPING_MS = 120;
 
 /** `search(text, signal)` gives [{ name, label, facts }]. The element has a `value`, as an input has. */
-export function combobox(search, viewSignal, attributes = {}) {
+function combobox(search, viewSignal, attributes = {}) {
   const list = h("ul", { id: newId(), role: "listbox", "aria-label": "Suggestions", tabindex: -1, hidden: true });
   const roles = { role: "combobox", "aria-autocomplete": "list", "aria-expanded": "false", "aria-controls": list.id };
   const input = h("input", {
@@ -57,7 +56,7 @@ export function combobox(search, viewSignal, attributes = {}) {
   function choose(item) {
     box.value = item.name;
     close();
-    input.dispatchEvent(new Event("change", { bubbles: true }));
+    box.dispatchEvent(new Event("choose"));
   }
 
   // Suggestions are a convenience. Where they fail, the request that follows says why.
@@ -94,17 +93,20 @@ export function combobox(search, viewSignal, attributes = {}) {
   });
 }
 
-/** Completes a slot of a fact. A subject or object may be a relation too, in a higher-order fact. */
-export function nameBox(page, slot, attributes = {}) {
+/**
+ * Completes a slot of a fact. A subject or object may be a relation too, in a higher-order fact.
+ * `onKnown` hears whether what has been typed is a name in the graph.
+ */
+export function nameBox(page, slot, { value, onKnown = () => {}, ...attributes } = {}) {
   const names = async (list, search, signal) =>
-    (await get(`${graphPath(page.graph.name)}/${list}`, { search, limit: SEARCHED }, signal)).items;
+    (await get(`${page.path}/${list}`, { search, order: "best", limit: SUGGESTIONS }, signal)).items;
   async function search(text, signal) {
     const entities = slot === "relation" ? [] : await names("entities", text, signal);
     const found = entities.length ? entities : await names("relations", text, signal);
-    const starts = ({ name, label }) => [name, label ?? name].some((one) => one.toLowerCase().startsWith(text.toLowerCase()));
-    return found.sort((a, b) => starts(b) - starts(a)).slice(0, SUGGESTIONS);
+    onKnown(!text || found[0]?.name === text);
+    return found.length === 1 && found[0].name === text ? [] : found; // or the list would only hide what is below it
   }
-  const box = combobox(search, page.signal, attributes);
-  box.value = page.params[slot] ?? "";
+  const box = Object.assign(combobox(search, page.signal, attributes), { holds: slot, value: value ?? "" });
+  box.addEventListener("choose", () => onKnown(true));
   return box;
 }

@@ -1,42 +1,69 @@
-// Follows a background job.
+// A job on the screen.
 
 import { get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { words } from "../format.js";
-import { action, row } from "./blocks.js";
+import { recentJobs, unfinished, watch } from "../jobs.js";
+import { notice, row } from "./blocks.js";
+import { action, outlet } from "./feedback.js";
+import { outcome } from "./outcome.js";
 
-const POLL_SECONDS = 0.4;
-const RETRY_MS = 1000;
+const SEARCHES_LOOKED_AT = 20;
+const searches = new Map(); // by id: only its result says what a search was for, and that can be megabytes long
 
-export const unfinished = (job) => job.status === "queued" || job.status === "running";
+export const doing = (job) =>
+  job.status === "queued"
+    ? "Waiting for its turn"
+    : `${words(job.progress.stage)} · ${Math.floor(job.progress.fraction * 100)}%`;
+
+export const cancelButton = (page, job, box, then = () => {}) =>
+  page.can("write") && action("Cancel", box, () => post(`jobs/${job.id}/cancel`).then(then), { class: "small" });
 
 /** Shows the job's progress in `box` until it ends, and gives the ended job. `onProgress` gets each state. */
-export async function follow(job, box, signal, onProgress = () => {}) {
+export async function follow(page, job, box, onProgress = () => {}) {
+  if (!unfinished(job)) return job;
   const bar = h("progress", { max: 1, "aria-label": "Progress" });
-  const [stage, outlet] = [h("p", { class: "stage" }), h("div", { class: "outlet" })];
-  const cancel = action("Cancel", outlet, () => post(`jobs/${job.id}/cancel`), { class: "small" });
-  fill(box, row(stage, cancel), bar, outlet);
-  while (unfinished(job)) {
-    const { fraction, epoch } = job.progress;
-    bar.value = fraction;
-    const doing = job.status === "queued" ? "Waiting for a worker" : words(job.progress.stage);
-    fill(stage, doing, epoch !== null && ` · epoch ${epoch}`, ` · ${Math.floor(fraction * 100)}%`);
-    onProgress(job);
-    job = await nextState(job, stage, signal);
+  const [stage, errors] = [h("p", { class: "stage" }), outlet()];
+  function draw(now) {
+    fill(stage, now ? doing(now) : "The service is not answering. Trying again…");
+    if (!now) return;
+    bar.value = now.progress.fraction;
+    onProgress(now);
   }
+  fill(box, h("div", {}, row(stage, cancelButton(page, job, errors)), bar, errors));
+  draw(job);
+  const ended = await watch(job, page.signal, draw);
+  await page.refresh();
   fill(box);
-  return job;
+  return ended;
 }
 
-// A job outlives a restart of the service, so the page waits one out.
-async function nextState(job, stage, signal) {
-  for (;;) {
-    try {
-      return await get(`jobs/${job.id}`, { wait: POLL_SECONDS }, signal);
-    } catch (error) {
-      if (error.code !== "unreachable" && !(error.status > 500)) throw error;
-      fill(stage, "The service is not answering. Trying again…");
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    }
+/** The notice for a job that failed or was cancelled. */
+export function mishap(job) {
+  const { tone, text } = outcome(job);
+  return job.status !== "succeeded" && notice(tone, text);
+}
+
+/** The job that the address names, if it is this graph's and still kept. */
+export async function namedJob(page) {
+  if (!page.params.job) return null;
+  try {
+    const job = await get(`jobs/${encodeURIComponent(page.params.job)}`, {}, page.signal);
+    return job.graph === page.params.graph ? job : null;
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    return null;
   }
+}
+
+/** The search that the address names, or else the graph's last one of these kinds. */
+export async function lastSearch(page, kinds) {
+  const named = await namedJob(page);
+  if (named?.kind === "discover" && (!named.result || kinds.includes(named.result.kind))) return named;
+  const wanted = { graph: page.graph.name, kind: "discover", status: "succeeded", limit: SEARCHES_LOOKED_AT };
+  for (const { id } of await recentJobs(wanted, page.signal)) {
+    if (!searches.has(id)) searches.set(id, await get(`jobs/${id}`, {}, page.signal));
+    if (kinds.includes(searches.get(id).result.kind)) return searches.get(id);
+  }
+  return null;
 }

@@ -1,74 +1,109 @@
-import { graphPath, post, Problem } from "../api.js";
+import { batch } from "../api.js";
 import { announce, fill, h } from "../dom.js";
-import { count } from "../format.js";
+import { count, moment } from "../format.js";
+import { start } from "../jobs.js";
 import * as ui from "../parts/blocks.js";
-import { candidate } from "../parts/candidate.js";
+import { candidate, candidates } from "../parts/candidate.js";
 import { nameBox } from "../parts/combobox.js";
-import { follow } from "../parts/job.js";
+import { bare, stateOf } from "../parts/decision.js";
+import { action, attempt, outlet, warnings } from "../parts/feedback.js";
+import { follow, lastSearch, mishap } from "../parts/job.js";
+import { statement, withNames } from "../parts/names.js";
 
 export const title = "Discover";
-export const lead = "Let the model search the whole graph for what deserves a second look.";
+export const lead = "Let the model search the whole graph for facts that deserve a second look.";
 export const needsGraph = true;
 
-const FINDINGS = 50;
+const FINDINGS = 100;
 const KINDS = {
-  missing: ["Missing facts", "Likely, but not stored"],
-  suspect: ["Suspect facts", "Stored, but unlikely"],
-  duplicates: ["Duplicates", "Two names for one thing"],
+  missing: { name: "Missing facts", about: "Likely, but not stored", none: "No missing fact is that likely." },
+  suspect: { name: "Suspect facts", about: "Stored, but unlikely", none: "No stored fact is that likely to be wrong." },
 };
+const SURENESS = [
+  ["0.9", "At least 90% sure"],
+  ["0.5", "More likely than not"],
+  ["0.1", "At least 10% sure"],
+];
 
-function finding(page, kind, item) {
-  const { subject, relation, object, left, right, probability } = item;
-  if (kind === "duplicates") {
-    const labels = { subject_label: item.left_label, object_label: item.right_label };
-    const pair = h("span", { class: "what" }, ui.statement({ subject: left, relation: "and", object: right, ...labels }));
-    return h("li", {}, h("div", { class: "line" }, pair, ui.probabilityBar(probability)));
-  }
-  const fact = { subject, relation, object };
-  const doubted = kind === "suspect" ? item : null;
-  return candidate(page, { fact, label: ui.statement(item), probability, stored: Boolean(doubted), doubted });
+async function findings(page, { result, finished_at: when }, least) {
+  const isSuspect = result.kind === "suspect";
+  // A search that a program started may have asked for any number, however unlikely.
+  const found = result.items
+    .filter(({ probability }) => (isSuspect ? 1 - probability : probability) >= least)
+    .slice(0, FINDINGS);
+  const now = await batch(`${page.path}/check`, "facts", found.map(bare), page.signal);
+  const items = found
+    .map(
+      (fact, at) =>
+        !now[at].error &&
+        candidate(page, {
+          fact,
+          label: statement(page, fact),
+          probability: fact.probability,
+          state: stateOf(now[at]),
+          doubted: isSuspect ? fact : null,
+        }),
+    )
+    .filter(Boolean); // an error says that a name has since been deleted
+  announce(count(items.length, "finding"));
+  const source = `Searched with model ${result.model_version}, ${moment(when)}`;
+  if (!items.length)
+    return [warnings(result.warnings), ui.empty("Nothing found", `${KINDS[result.kind].none} ${source}.`)];
+  const meaning = ui.hint("Each bar is the chance that the fact is true.");
+  return [
+    warnings(result.warnings),
+    ui.panel(KINDS[result.kind].name, ui.note(source), candidates("Findings", items), meaning),
+  ];
 }
 
-export function render(page) {
-  if (!page.graph.model_version) {
+export async function render(page) {
+  if (!page.graph.facts) {
     return ui.empty(
-      "No model yet",
-      "Discovery needs a trained model.",
-      ui.link(page.href("train"), "Train a model", "primary"),
+      "No facts to search",
+      "Blank and suspect cells are shown in the tables.",
+      ui.link(page.href("tables"), "See the tables"),
     );
   }
-  const [results, relation] = [h("div", { class: "stack" }), nameBox(page, "relation", { placeholder: "Any" })];
-  const choice = ([value, [label, help]]) =>
+  if (!page.graph.model_version) return ui.needsModel(page, "A search needs a trained model.");
+  const last = await lastSearch(page, Object.keys(KINDS));
+  const chosen = last?.result?.kind ?? page.params.kind;
+  const [results, box] = [h("div", { class: "stack" }), outlet()];
+  const relation = nameBox(page, "relation", { value: page.params.relation, placeholder: "Any" });
+  const sureness = ui.select(
+    SURENESS,
+    SURENESS.some(([value]) => value === page.params.sure) ? page.params.sure : "0.5",
+  );
+  const choice = ([value, { name, about }]) =>
     h(
       "label",
       {},
-      h("input", { type: "radio", name: "kind", value, checked: value === "missing" }),
-      h("span", {}, label, h("small", {}, help)),
+      h("input", { type: "radio", name: "kind", value, checked: (value === "suspect") === (chosen === "suspect") }),
+      h("span", {}, name, ui.note(about)),
     );
 
-  async function search() {
-    const kind = form.elements.kind.value;
-    const request = { kind, limit: FINDINGS, relation: relation.value || null };
+  async function show(started, least) {
     const progress = ui.card(null);
     fill(results, progress);
-    const job = await follow(await post(`${graphPath(page.graph.name)}/discover`, request), progress, page.signal);
-    if (job.status === "failed") throw new Problem(job.error);
-    if (job.status === "cancelled") return fill(results, ui.notice("warn", "Cancelled."));
-    const items = job.result.items.map((item) => finding(page, kind, item));
-    announce(count(items.length, "finding"));
-    const warnings = job.result.warnings.map(({ detail }) => ui.notice("warn", detail));
-    const nothing = ui.empty("Nothing found", "The model has nothing of this kind to show.");
-    if (!items.length) return fill(results, warnings, nothing);
-    const meaning = kind === "duplicates" ? "that both are the same" : "that the fact is true";
-    const heading = h(
-      "header",
-      {},
-      h("h2", {}, KINDS[kind][0]),
-      h("small", {}, `Bars show the probability ${meaning}`),
-    );
-    fill(results, warnings, ui.card(null, heading, h("ol", { class: "candidates", "aria-label": "Findings" }, items)));
+    const job = await follow(page, started, progress);
+    fill(results, mishap(job) || (await findings(page, job, least)));
   }
 
+  async function search() {
+    const [kind, sure] = [form.elements.kind.value, sureness.value];
+    const job = await start(`${page.path}/discover`, {
+      kind,
+      limit: FINDINGS,
+      relation: relation.value || null,
+      min_probability: Number(sure),
+    });
+    page.remember({ kind, relation: relation.value, sure, job: job.id });
+    await show(job, Number(sure));
+  }
+
+  const submit = action("Search", box, () => withNames([relation], results, search), {
+    type: "submit",
+    class: "primary",
+  });
   const form = h(
     "form",
     { class: "card" },
@@ -77,12 +112,9 @@ export function render(page) {
       { class: "choices", role: "radiogroup", "aria-label": "What to look for" },
       Object.entries(KINDS).map(choice),
     ),
-    h(
-      "div",
-      { class: "question" },
-      ui.field("Relation", relation),
-      ui.action("Search", results, search, { type: "submit", class: "primary" }),
-    ),
+    h("div", { class: "question" }, ui.field("Relation", relation), ui.field("How sure", sureness), submit),
   );
-  return [form, results];
+  if (last) attempt(results, () => show(last, Number(sureness.value)));
+  else if (!page.can("write")) fill(results, ui.empty("No search yet", "Starting one takes a key that may write."));
+  return [page.can("write") && form, box, results];
 }

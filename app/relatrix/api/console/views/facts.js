@@ -1,78 +1,77 @@
-import { get, graphPath, latestOnly, post, send } from "../api.js";
+import { download, get, latestOnly } from "../api.js";
 import { announce, fill, h } from "../dom.js";
-import { sentence } from "../format.js";
+import { count } from "../format.js";
+import { addFact } from "../parts/add-fact.js";
 import * as ui from "../parts/blocks.js";
 import { nameBox } from "../parts/combobox.js";
+import { factTable } from "../parts/fact-table.js";
+import { action, outlet } from "../parts/feedback.js";
+import { SLOTS, withNames } from "../parts/names.js";
 
 export const title = "Facts";
-export const lead = "What is stored, including the statements that were rejected.";
+export const lead = "What is stored, as true or as false.";
 export const needsGraph = true;
 
-const SLOTS = { subject: "Subject", relation: "Relation", object: "Object" };
 const PAGE_ITEMS = 50;
-const DOWNLOAD_MS = 60_000;
-
-// A plain link cannot carry the key, so the file is fetched first.
-async function download(graph) {
-  const response = await send("GET", `${graphPath(graph)}/export`, { params: { format: "csv" } });
-  const href = URL.createObjectURL(await response.blob());
-  h("a", { href, download: `${graph}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
-}
 
 export async function render(page) {
-  const path = graphPath(page.graph.name);
   const nextSignal = latestOnly(page.signal);
-  const boxes = Object.keys(SLOTS).map((slot) => [slot, nameBox(page, slot, { placeholder: "Any" })]);
-  const [results, outlet] = [h("div", { class: "stack", tabindex: -1 }), h("div", { class: "outlet" })];
-
-  function cells(fact) {
-    const holder = h("span", { class: "decisions" });
-    const draw = (deleted) => {
-      const verb = deleted ? "Undo" : "Delete";
-      const toggle = async () => {
-        await post(`${path}/facts${deleted ? "" : "/delete"}`, { facts: [fact] });
-        draw(!deleted);
-        holder.closest("tr").classList.toggle("rejected", !deleted);
-        holder.firstChild.focus();
-        announce(`${deleted ? "Restored" : "Deleted"}: ${sentence(fact)}`);
-        await page.refresh();
-      };
-      fill(holder, ui.action(verb, outlet, toggle, { class: "small", "aria-label": `${verb}: ${sentence(fact)}` }));
-    };
-    draw(false);
-    return [
-      ui.name(fact.subject),
-      ui.name(fact.relation),
-      [ui.name(fact.object), !fact.holds && [" ", ui.badge("false", "bad")]],
-      holder,
-    ];
-  }
+  const boxes = Object.keys(SLOTS).map((slot) => nameBox(page, slot, { value: page.params[slot], placeholder: "Any" }));
+  const onlyFalse = ui.checkbox("Only statements stored as false", {
+    checked: page.params.holds === "false",
+    onchange: () => filter(),
+  });
+  const [results, box] = [h("div", { class: "stack" }), outlet()];
 
   /** `cursors` leads from the first page to the one to show. */
-  async function list(filter, cursors = []) {
-    const params = { ...filter, limit: PAGE_ITEMS, cursor: cursors.at(-1) };
-    const { items, next_cursor: next } = await get(`${path}/facts`, params, nextSignal());
-    if (!items.length) return fill(results, ui.empty("No facts", "No stored fact matches. Empty a box to see more."));
-    const turn = (text, to) =>
-      ui.action(text, outlet, () => list(filter, to).then(() => results.focus()), { class: "small" });
-    const pages = ui.row(
-      cursors.length > 0 && turn("Previous", cursors.slice(0, -1)),
-      next && turn("Next", [...cursors, next]),
+  async function list(cursors, replace) {
+    const wanted = Object.fromEntries(boxes.map(({ holds, value }) => [holds, value]));
+    if (onlyFalse.control.checked) wanted.holds = false;
+    const state = (pages) => ({ ...wanted, after: pages.join(".") });
+    page.remember(state(cursors), replace);
+    const params = { ...wanted, labels: true, count: true, limit: PAGE_ITEMS, cursor: cursors.at(-1) };
+    const { items, total, next_cursor: next } = await get(`${page.path}/facts`, params, nextSignal());
+    if (!total)
+      return fill(
+        results,
+        ui.empty(
+          "No facts",
+          Object.values(wanted).some((value) => value !== "")
+            ? "No stored fact matches. Empty a box to see more."
+            : "This graph has none yet.",
+        ),
+      );
+    const turns = [cursors.length > 0 && cursors.slice(0, -1), next && [...cursors, next]];
+    const pager = () =>
+      ui.pager(
+        cursors.length * PAGE_ITEMS,
+        items.length,
+        total,
+        ...turns.map((to) => to && page.href("facts", state(to))),
+      );
+    announce(count(total, "fact"));
+    fill(
+      results,
+      ui.panel(
+        count(total, "fact"),
+        total > PAGE_ITEMS && pager(),
+        factTable(page, items),
+        turns.some(Boolean) && pager(),
+      ),
     );
-    fill(results, ui.card(null, ui.table([...Object.values(SLOTS), ""], items.map(cells), "triples"), pages));
   }
 
-  const chosen = () => Object.fromEntries(boxes.map(([slot, box]) => [slot, box.value]));
-  const filter = () => {
-    page.remember(chosen());
-    return list(chosen());
+  const filter = () => withNames(boxes, results, (corrected) => list([], corrected));
+  const onsubmit = (event) => {
+    event.preventDefault();
+    filter();
   };
-  const buttons = ui.row(
-    ui.action("Filter", results, filter, { type: "submit", class: "primary" }),
-    ui.action("Export all", outlet, () => download(page.graph.name)),
-  );
-  const fields = boxes.map(([slot, box]) => ui.field(SLOTS[slot], box));
-  await ui.attempt(results, () => list(chosen()));
-  return [h("form", { class: "card" }, h("div", { class: "question" }, fields, buttons)), outlet, results];
+  const exportAll = () => download(`${page.path}/export`, { format: "csv" }, `${page.graph.name}.csv`);
+  const onAdded = ({ subject, relation }) => page.go({ subject, relation });
+  page.heading = { actions: ui.row(addFact(page, page.params, onAdded), action("Export all", box, exportAll)) };
+  const fields = boxes.map((one) => ui.field(SLOTS[one.holds], one));
+  const submit = h("button", { type: "submit", class: "primary" }, "Filter");
+  const form = h("form", { class: "card", onsubmit }, h("div", { class: "question" }, fields, submit), onlyFalse);
+  await withNames(boxes, results, () => list(page.params.after?.split(".") ?? [], true));
+  return [box, form, results];
 }

@@ -1,13 +1,25 @@
 import { get, savedKey, saveKey } from "../api.js";
 import { fill, h } from "../dom.js";
-import { action, card, field, hint, notice, row } from "../parts/blocks.js";
+import { tell } from "../page.js";
+import * as ui from "../parts/blocks.js";
+import { action, outlet } from "../parts/feedback.js";
+import { keyList, SCOPES } from "../parts/key-list.js";
+import { said } from "../wording.js";
 
-export const title = "API key";
+export const title = "Keys";
 export const lead = "A service with keys answers only those who hold one.";
 
-/** `done` runs once the service accepts the key. `refusal` is the problem that led here, if one did. */
-export function render(done, refusal) {
-  const outlet = h("div", { class: "outlet" }, refusal && savedKey() !== "" && notice("bad", refusal.message));
+/** Nothing that the last key could see may stay on the screen. */
+function switchKey(key, address) {
+  saveKey(key);
+  fill(document.getElementById("toasts"));
+  history.replaceState(null, "", address);
+  tell("reload");
+}
+
+/** `refusal` is the problem that led here, if one did. */
+export function signIn(page, refusal) {
+  const box = fill(outlet(), refusal && savedKey() !== "" && ui.notice("bad", said(refusal)));
   const printable = { pattern: "\\s*[ -~]+\\s*", title: "A key holds only ASCII letters, digits and signs." };
   const input = h("input", { type: "password", autocomplete: "off", required: true, ...printable });
 
@@ -15,28 +27,34 @@ export function render(done, refusal) {
     const before = savedKey();
     saveKey(input.value.trim());
     try {
-      await get("graphs", { limit: 1 });
+      await get("keys/current");
     } catch (error) {
       saveKey(before);
-      return fill(outlet, notice("bad", error.message));
+      return fill(box, ui.notice("bad", said(error)));
     }
-    done();
+    switchKey(savedKey(), page.view === "key" ? page.href("") : location.hash);
   }
 
-  function forget() {
-    saveKey("");
-    done();
-  }
+  const buttons = [
+    action("Use this key", box, use, { type: "submit", class: "primary" }),
+    savedKey() !== "" && ui.button("Forget the saved key", () => switchKey("", "#/")),
+  ];
+  const { scope, graphs } = page.caller ?? {};
+  const standing =
+    scope && !refusal && `Your key: ${SCOPES[scope].toLowerCase()}, in ${graphs?.join(", ") ?? "every graph"}. `;
+  const form = h("form", { class: "question" }, ui.field("Key", input), buttons);
+  return ui.card(
+    null,
+    form,
+    box,
+    ui.hint(
+      standing,
+      "A key is kept in this browser tab until you close it. Whoever runs the service can give you one.",
+    ),
+  );
+}
 
-  const buttons = row(
-    action("Use this key", outlet, use, { type: "submit", class: "primary" }),
-    savedKey() !== "" && action("Forget the saved key", outlet, forget),
-  );
-  const form = h(
-    "form",
-    { class: "stack" },
-    field("Key", input, "Kept in this browser tab until you close it."),
-    buttons,
-  );
-  return card(null, form, outlet, hint("An operator makes keys with ", h("code", {}, "relatrix keys create"), "."));
+export async function render(page) {
+  const { keys_required: locked, graphs } = page.caller;
+  return [locked && signIn(page), page.can("admin") && !graphs && (await keyList(page))];
 }

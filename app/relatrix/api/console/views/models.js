@@ -1,19 +1,34 @@
-import { all, graphPath, post } from "../api.js";
-import { announce, fill, h } from "../dom.js";
+import { all, post, send } from "../api.js";
+import { announce, fill, h, keepingFocus } from "../dom.js";
 import { decimal, moment, percent, plain, size, words } from "../format.js";
+import { recentJobs, unfinished } from "../jobs.js";
 import * as ui from "../parts/blocks.js";
 import { learningCurves } from "../parts/chart.js";
+import { action, dangerous, outlet } from "../parts/feedback.js";
+import { isCutShort, isUnreliable } from "../parts/outcome.js";
+import { doubtsAbout } from "../parts/quality.js";
 
 export const title = "Models";
-export const lead = "Each training run is a version. Compare two, and choose the one that answers.";
+export const lead = "Each training or update makes a version. Compare two, and choose the one that answers.";
 export const needsGraph = true;
 
 const MEASURES = [
-  ["MRR", "mrr", decimal],
-  ["Hits at 1", "hits_at_1", percent],
-  ["Hits at 3", "hits_at_3", percent],
-  ["Hits at 10", "hits_at_10", percent],
+  ["Right answer first", "hits_at_1", percent],
+  ["In the top three", "hits_at_3", percent],
+  ["In the top ten", "hits_at_10", percent],
+  ["Mean reciprocal rank", "mrr", decimal],
 ];
+
+/** The figures of an update are its parent's, so they are not shown as its own. */
+const figure = ({ kind, metrics }, name, show) => (kind === "extend" ? ui.note("not measured") : show(metrics[name]));
+
+const caveat = (doubts) =>
+  (isUnreliable(doubts) || isCutShort(doubts)) && ui.badge(isUnreliable(doubts) ? "unreliable" : "cut short", "warn");
+
+function madeBy({ kind, parent, options }) {
+  if (kind === "train") return "Training";
+  return `${options.mode === "finetune" ? "Fine-tuning" : "Extending"} model ${parent ?? ""}`;
+}
 
 /** Nested settings as one level of "outer: inner" names. */
 const flatten = (settings, prefix = "") =>
@@ -25,7 +40,7 @@ const flatten = (settings, prefix = "") =>
 
 function comparison(models) {
   const headings = ["", ...models.map((model) => `Model ${model.version}`)];
-  const measured = MEASURES.map(([label, name, show]) => [label, ...models.map((model) => show(model.metrics[name]))]);
+  const measured = MEASURES.map(([label, name, show]) => [label, ...models.map((model) => figure(model, name, show))]);
   const settings = models.map(
     ({ seed, revision, chosen }) => new Map(flatten({ seed, revision_read: revision, ...chosen })),
   );
@@ -37,67 +52,86 @@ function comparison(models) {
     null,
     h("header", {}, h("h2", {}, "Comparison"), ui.row(legend)),
     ui.table(headings, measured, "compared"),
-    ui.hint("Each model is measured on facts held out of its own training, so small differences may be chance."),
-    learningCurves(models.map((model) => model.learning_curve)),
+    ui.hint(
+      "Each training sets its own facts aside to be measured on, so small differences may be chance. An update has none left, and is not measured.",
+    ),
+    models.some((model) => model.learning_curve.length) && learningCurves(models.map((model) => model.learning_curve)),
     differing.length > 0 &&
       h("details", {}, h("summary", {}, "Settings that differ"), ui.table(headings, differing, "compared")),
   );
 }
 
 export async function render(page) {
-  const path = `${graphPath(page.graph.name)}/models`;
-  const models = (await all(path, page.signal)).sort((a, b) => b.version - a.version);
-  if (!models.length) {
-    return ui.empty(
-      "No model yet",
-      "Versions appear here as you train.",
-      ui.link(page.href("train"), "Train a model", "primary"),
-    );
-  }
-  const [versions, compared, outlet] = [ui.card(null), h("div"), h("div", { class: "outlet", tabindex: -1 })];
-  let picked = models.slice(0, 2);
+  const path = `${page.path}/models`;
+  const [versions, compared, box] = [ui.card(null), h("div"), Object.assign(outlet(), { tabIndex: -1 })];
+  let models;
+  const read = async () => (models = (await all(path, page.signal)).sort((a, b) => b.version - a.version));
+  if (!(await read()).length) return ui.needsModel(page, "Versions appear here as you train.");
+  let picked = page.params.compare?.split(".").map(Number) ?? models.slice(0, 2).map(({ version }) => version);
 
   /** Ticking a third model drops the one that was ticked first. */
-  function pick(model, wanted) {
-    picked = wanted ? [...picked, model].slice(-2) : picked.filter((other) => other !== model);
-    versions.querySelectorAll("input").forEach((box, at) => (box.checked = picked.includes(models[at])));
-    drawComparison();
+  function pick(version, wanted) {
+    picked = wanted ? [...picked, version].slice(-2) : picked.filter((other) => other !== version);
+    page.remember({ compare: picked.join(".") }, true);
+    keepingFocus(versions, draw);
   }
 
-  function drawComparison() {
+  async function done(text) {
+    await Promise.all([read(), page.refresh()]);
+    draw();
+    fill(box, ui.notice("good", text));
+    setTimeout(() => box.focus()); // after a closing dialog has handed the focus back
+    announce(text);
+  }
+
+  async function activate(version) {
+    await post(`${path}/${version}/activate`);
+    const jobs = await recentJobs({ graph: page.graph.name, kind: "train" }, page.signal);
+    await done(
+      `Model ${version} now answers questions.${jobs.some(unfinished) ? " The training that is under way will not replace it." : ""}`,
+    );
+  }
+
+  function buttons({ version }) {
+    const verb = version < page.graph.model_version ? "Roll back" : "Activate";
+    const about = (text) => ({ class: "small", "aria-label": `${text}: model ${version}` });
+    const deletion = {
+      question: `Delete model ${version}?`,
+      consequence: "This cannot be undone. The facts and the other models stay.",
+      work: () => send("DELETE", `${path}/${version}`).then(() => done(`Model ${version} is deleted.`)),
+    };
+    return h(
+      "span",
+      { class: "decisions" },
+      action(verb, box, () => activate(version), about(verb)),
+      dangerous(page, "Delete", deletion, about("Delete")),
+    );
+  }
+
+  const cells = (model) => [
+    ui.checkbox(`Model ${model.version}`, {
+      checked: picked.includes(model.version),
+      "data-key": model.version,
+      onchange: ({ target }) => pick(model.version, target.checked),
+    }),
+    madeBy(model),
+    [figure(model, "hits_at_1", percent), " ", caveat(doubtsAbout(model, models))],
+    size(model.bytes),
+    moment(model.created_at),
+    model.active ? ui.badge("active", "good") : page.can("write") && buttons(model),
+  ];
+
+  function draw() {
+    const two = models.filter(({ version }) => picked.includes(version));
     const advice =
       models.length > 1 ? "Tick two models to compare them." : "Train again to have two models to compare.";
-    fill(compared, picked.length === 2 ? comparison(picked) : ui.hint(advice));
+    fill(
+      versions,
+      ui.table(["Version", "Made by", "Right answer first", "Size", "Created", ""], models.map(cells), "records"),
+    );
+    fill(compared, two.length === 2 ? comparison(two) : ui.hint(advice));
   }
 
-  async function activate({ version }) {
-    await post(`${path}/${version}/activate`);
-    await page.refresh();
-    drawVersions();
-    fill(outlet, ui.notice("good", `Model ${version} now answers questions.`)).focus();
-    announce(`Model ${version} is active.`);
-  }
-
-  function cells(model) {
-    const active = page.graph.model_version;
-    const verb = model.version < active ? "Roll back" : "Activate";
-    const label = { class: "small", "aria-label": `${verb}: model ${model.version}` };
-    return [
-      ui.checkbox(`Model ${model.version}`, {
-        checked: picked.includes(model),
-        onchange: ({ target }) => pick(model, target.checked),
-      }),
-      model.kind === "extend" ? `Extending model ${model.parent ?? ""}` : "Training",
-      decimal(model.metrics.mrr),
-      size(model.bytes),
-      moment(model.created_at),
-      model.version === active ? ui.badge("active", "good") : ui.action(verb, outlet, () => activate(model), label),
-    ];
-  }
-
-  const drawVersions = () =>
-    fill(versions, ui.table(["Version", "Made by", "MRR", "Size", "Created", ""], models.map(cells), "records"));
-  drawVersions();
-  drawComparison();
-  return [versions, outlet, compared];
+  draw();
+  return [box, versions, compared];
 }

@@ -1,98 +1,163 @@
-import { get, graphPath, post, Problem } from "../api.js";
+import { all } from "../api.js";
 import { announce, fill, h } from "../dom.js";
-import { count } from "../format.js";
+import { count, moment, sizes } from "../format.js";
+import { recentJobs, start, unfinished } from "../jobs.js";
 import * as ui from "../parts/blocks.js";
 import { learningCurves } from "../parts/chart.js";
-import { follow, unfinished } from "../parts/job.js";
+import { action, attempt, outlet, warnings } from "../parts/feedback.js";
+import { follow, mishap, namedJob } from "../parts/job.js";
+import { isUnreliable, jobName, verdict } from "../parts/outcome.js";
+import { doubtsAbout, quality } from "../parts/quality.js";
 
 export const title = "Train";
-export const lead = "Learn a model from the stored facts. It chooses its own settings.";
+export const lead = "Learn a model from what is stored. It chooses its own settings.";
 export const needsGraph = true;
+export const scope = "write";
 
-const RECENT_JOBS = 50;
+const makesModel = (job) => job.kind === "train" || job.kind === "extend";
 
 function trainingOptions() {
   const number = (name, limits) => h("input", { name, type: "number", ...limits });
   const fields = [
-    ui.field("Preset", ui.select("preset", { auto: "Automatic", paper: "The paper's procedure" })),
-    ui.field("Time limit in seconds", number("max_seconds", { min: 1, placeholder: "Automatic" })),
-    ui.field("Seed", number("seed", { min: 0, placeholder: "0" })),
+    ui.field("Method", ui.select({ auto: "Automatic", paper: "As in the original paper" }, "auto", { name: "preset" })),
+    ui.field("Time limit in seconds", number("max_seconds", { min: 1, max: 86_400, placeholder: "Automatic" })),
+    ui.field("Random seed", number("seed", { min: 0, max: 2 ** 32 - 1, placeholder: "0" })),
   ];
-  return h("details", {}, h("summary", {}, "Options"), h("div", { class: "fields" }, fields));
+  return h(
+    "details",
+    {},
+    h("summary", {}, "Options"),
+    h("div", { class: "fields" }, fields),
+    ui.checkbox("Do not read names, labels and texts", { name: "text", value: "false" }),
+  );
 }
 
-function advice({ model_version: version, stale }) {
-  if (!version) return "There is no model yet, so questions get stored answers only.";
-  if (!stale) return `Model ${version} has read every stored fact.`;
-  return `The facts changed after model ${version} read them. Extending learns new names and leaves the rest as it is; fine-tuning also takes in changes to old ones.`;
+function advice(model, hasFacts) {
+  if (!model) return "There is no model yet, so nothing is predicted.";
+  const { version, stale, unabsorbed_facts: unlearned } = model;
+  if (stale && !hasFacts)
+    return `The data changed after model ${version} read it. It still predicts new rows. Train again to learn from the changes.`;
+  if (stale) {
+    return `The data changed after model ${version} read it. Extend learns new names in seconds. Fine-tune also learns changes to old ones. Training again starts afresh.`;
+  }
+  if (!unlearned) return `Model ${version} has read everything that is stored.`;
+  return `Model ${version} has not fully learned ${count(unlearned, "changed fact")} about names that it already knew. Fine-tune to learn them.`;
+}
+
+function modelCard(model, models) {
+  const curves = model.learning_curve.length > 0 && learningCurves([model.learning_curve]);
+  const state = model.active ? ui.badge("active", "good") : ui.badge("not active");
+  return ui.panel(
+    `Model ${model.version}`,
+    state,
+    warnings(doubtsAbout(model, models)),
+    quality(model, models),
+    curves,
+  );
+}
+
+function ending(page, model, models, job) {
+  const doubts = doubtsAbout(model, models);
+  const { tone, text } = verdict(model.version, model.active, doubts);
+  const overruled = !model.active && job.result.warnings?.some(({ code }) => code === "not_activated");
+  const uses = [
+    page.graph.facts > 0 && ui.link(page.href("ask"), "Ask a question", "primary"),
+    model.metrics.attributes &&
+      ui.link(page.href("tables"), "See the filled tables", page.graph.facts ? "" : "primary"),
+  ];
+  announce(text);
+  const reason = overruled ? " Another model was chosen while this one was being made." : "";
+  return ui.notice(
+    tone,
+    text + reason,
+    model.active ? !isUnreliable(doubts) && uses : ui.link(page.href("models"), "See the models"),
+  );
 }
 
 export async function render(page) {
-  const path = graphPath(page.graph.name);
-  const [state, buttons, outlet] = [h("div", { class: "stack" }), ui.row(), h("div", { class: "outlet" })];
-  const form = h("form", { class: "card" }, state, buttons, trainingOptions(), outlet);
-  const report = h("div", { class: "stack", tabindex: -1 });
+  const [state, buttons, box] = [h("div", { class: "stack tight" }), ui.row(), outlet()];
+  const form = h("form", { class: "card" }, state, buttons, trainingOptions(), box);
+  const [running, report] = [h("div", { class: "stack", tabindex: -1 }), h("div", { class: "stack" })];
+  const watched = new Set();
+  let ours = page.params.job;
+
+  // With no signal, since leaving the page must not stop a training that was just asked for from starting.
+  const underWay = async () =>
+    (await recentJobs({ graph: page.graph.name })).filter((job) => unfinished(job) && makesModel(job)).reverse();
 
   function request() {
     const given = [...new FormData(form)].filter(([, value]) => value !== "");
-    return Object.fromEntries(given.map(([name, value]) => [name, name === "preset" ? value : Number(value)]));
+    return Object.fromEntries(
+      given.map(([name, value]) => [name, name === "preset" ? value : name === "text" ? false : Number(value)]),
+    );
   }
 
-  async function start(route, body) {
-    const job = await post(`${path}/${route}`, body);
-    report.focus();
-    await watch(job);
+  async function begin(route, body) {
+    const others = await underWay();
+    if (others.length) {
+      others.forEach(watch);
+      return fill(
+        box,
+        ui.notice("warn", "A model is already being made for this graph, so no second job was started."),
+      );
+    }
+    const job = await start(`${page.path}/${route}`, body);
+    page.remember({ job: (ours = job.id) });
+    fill(report);
+    watch(job);
+    running.focus();
   }
 
-  function drawState() {
-    const { graph } = page;
-    const sizes = [
-      count(graph.facts, "fact"),
-      count(graph.entities, "entity", "entities"),
-      count(graph.relations, "relation"),
-    ];
-    const extend = (text, mode) => ui.action(text, outlet, () => start("extend", { mode }));
-    const train = () => start("train", request());
-    fill(state, h("h2", {}, sizes.join(" · ")), ui.hint(advice(graph)));
+  /** Draws what the service holds now, with how the `ended` job went. */
+  async function draw(ended) {
+    const models = await all(`${page.path}/models`, page.signal);
+    const active = models.find((model) => model.active);
+    const made = models.find(({ version }) => version === ended?.result?.model_version);
+    const hasFacts = page.graph.facts > 0; // an update leaves the prediction of cells as it is
+    const update = (text, mode) => action(text, box, () => begin("extend", { mode }));
+    fill(state, h("h2", {}, sizes(page.graph)), ui.hint(advice(active, hasFacts)));
     fill(
       buttons,
-      ui.action(graph.model_version ? "Train again" : "Train", outlet, train, { type: "submit", class: "primary" }),
-      graph.model_version !== null && graph.stale && [extend("Extend", "frozen"), extend("Fine-tune", "finetune")],
+      action(active ? "Train again" : "Train", box, () => begin("train", request()), {
+        type: "submit",
+        class: "primary",
+      }),
+      hasFacts && active?.stale && update("Extend", "frozen"),
+      hasFacts && (active?.stale || active?.unabsorbed_facts > 0) && update("Fine-tune", "finetune"),
+    );
+    const shown = made ?? active;
+    fill(
+      report,
+      ended && mishap(ended),
+      made && ending(page, made, models, ended),
+      shown && !watched.size && modelCard(shown, models),
     );
   }
 
-  async function modelCard(version) {
-    const model = await get(`${path}/models/${version}`, {}, page.signal);
-    const curves = model.learning_curve.length > 0 && learningCurves([model.learning_curve]);
-    const warnings = model.warnings.map(({ detail }) => ui.notice("warn", detail));
-    return ui.card(`Model ${version}`, warnings, ui.quality(model.metrics), curves);
+  /** Each job has its own card, so Cancel is never for another than the one that it stands beside. */
+  function watch(job) {
+    if (watched.has(job.id)) return;
+    const [progress, curves] = [h("div"), Object.assign(learningCurves([[]]), { hidden: true })];
+    const whose = job.id === ours ? "Started here" : "Started elsewhere or earlier";
+    const card = ui.panel(jobName(job), ui.note(`${whose}, ${moment(job.created_at)}`), progress, curves);
+    const onProgress = ({ progress: { curve } }) => Object.assign(curves, { hidden: !curve.length }).update([curve]);
+    watched.add(job.id);
+    running.append(card);
+    buttons.inert = true;
+    attempt(report, async () => {
+      const ended = await follow(page, job, progress, onProgress).finally(() => {
+        watched.delete(job.id);
+        card.remove();
+        buttons.inert = watched.size > 0;
+      });
+      fill(box);
+      await draw(ended);
+      (await underWay()).forEach(watch);
+    });
   }
 
-  async function watch(started) {
-    const [progress, curves] = [h("div"), learningCurves([[]])];
-    fill(report, ui.card(started.kind === "train" ? "Training" : "Extending", progress, curves));
-    form.inert = true;
-    const job = await follow(started, progress, page.signal, (now) => curves.update([now.progress.curve])).finally(
-      () => (form.inert = false),
-    );
-    await page.refresh();
-    drawState();
-    if (job.status === "failed") return fill(report, ui.problem(new Problem(job.error)));
-    if (job.status === "cancelled") return fill(report, ui.notice("warn", "Cancelled. The active model is unchanged."));
-    const { model_version: version, warnings = [] } = job.result;
-    const ready = ui.notice(
-      warnings.length ? "warn" : "good",
-      `Model ${version} is ready${warnings.length ? ", with warnings" : ""}.`,
-      ui.link(page.href("ask"), "Ask a question", "primary"),
-    );
-    fill(report, ready, await modelCard(version));
-    announce(`Model ${version} is ready.`);
-  }
-
-  drawState();
-  const { items } = await get("jobs", { graph: page.graph.name, limit: RECENT_JOBS }, page.signal);
-  const running = items.findLast((job) => unfinished(job) && (job.kind === "train" || job.kind === "extend"));
-  if (running) ui.attempt(report, () => watch(running));
-  else if (page.graph.model_version) fill(report, await modelCard(page.graph.model_version));
-  return [form, report];
+  const [named, jobs] = await Promise.all([namedJob(page), underWay()]);
+  await draw(named && makesModel(named) && !unfinished(named) ? named : null);
+  (named && makesModel(named) && unfinished(named) ? [...jobs, named] : jobs).forEach(watch);
+  return [form, running, report];
 }

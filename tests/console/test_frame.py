@@ -1,0 +1,44 @@
+from tests.console.screen import HOSTILE, LONG, button, expect, link, shows
+
+NARROW = {"width": 360, "height": 720}
+
+
+def test_the_logo_keeps_the_graph(page, countries, pets):
+    page.goto(f"/#/facts?graph={pets}")
+    shows(page, "No facts")
+    link(page, "Relatrix").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Tables")
+    expect(page.get_by_label("Graph", exact=True)).to_have_value(pets)
+
+
+def test_every_view_fits_a_narrow_screen(page, countries, pets):
+    def fits():
+        expect(page.locator("[aria-busy], .busy")).to_have_count(0)
+        return page.evaluate("document.documentElement.scrollWidth") == NARROW["width"]
+
+    page.set_viewport_size(NARROW)
+    for view in ("import", "facts", "entity", "train", "discover", "duplicates", "models", "jobs", "graphs", "key"):
+        page.goto(f"/#/{view}?graph={countries}&object={LONG}&name={LONG}&left={LONG}&right={HOSTILE}")
+        expect(page.locator(f"main[data-view={view}]")).to_be_visible()
+        assert fits(), view
+    page.goto(f"/#/tables?graph={pets}")
+    shows(page, "weight")
+    assert fits()
+    page.goto(f"/#/ask?graph={countries}&subject={LONG}&relation=located_in")
+    button(page, f"Why: {LONG} located_in Europe").click()
+    expect(page.get_by_role("img", name="suggests").first).to_contain_text("…")
+    assert fits()
+
+
+def test_a_service_that_is_down_is_said_to_be(page):
+    page.route("**/v1/**", lambda route: route.abort())
+    page.goto("/#/import")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    page.unroute("**/v1/**")
+    button(page, "Try again").click()
+    shows(page, "Drop a file here")
+
+
+def test_the_api_docs_render_from_this_host(page):
+    page.goto("/docs")
+    expect(page.get_by_text("/v1/graphs/{graph}/query").first).to_be_visible()
