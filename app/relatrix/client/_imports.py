@@ -31,10 +31,10 @@ def send(
     on_job: _jobs.OnJob | None,
     options: ImportOptions,
 ) -> Imported:
-    if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
-        return _send(transport, graph, source, on_progress, on_job, dict(options))
     if not is_frame(source):
-        raise invalid(f"Expected a path, an open file or a DataFrame, but got a {type(source).__name__}.")
+        if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
+            raise invalid(f"Expected a path, an open file or a DataFrame, but got a {type(source).__name__}.")
+        return _send(transport, graph, source, on_progress, on_job, dict(options))
     from relatrix.client import _frames  # Arrow is slow to load
 
     file, params = _frames.as_file(source, {"filename": f"{graph}.parquet", **options})
