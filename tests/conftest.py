@@ -6,6 +6,8 @@ import pytest
 from tests.support.calls import REFERENCE_DATA
 from tests.support.processes import Server, has_postgresql, postgresql_database
 
+os.environ["RELATRIX_TEXT_MODEL"] = "none"  # for the services that relatrix.local starts
+
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():

@@ -22,7 +22,7 @@ def local(folder: str | os.PathLike[str] | None = None) -> Client:
     """A client of a service that keeps its data in this folder, or with none keeps nothing.
 
     The service stops when the client is closed, as by `with`, or when this process ends. It listens on loopback, wants
-    a key that only the client has, and ignores the caller's RELATRIX_* settings.
+    a key that only the client has, and ignores the caller's RELATRIX_* settings, but for RELATRIX_TEXT_MODEL.
     """
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="relatrix-")))
@@ -35,6 +35,7 @@ def local(folder: str | os.PathLike[str] | None = None) -> Client:
             "API_KEY": key,
             "JOB_NICE": 0,
             "LOG_LEVEL": "warning",
+            "TEXT_MODEL": os.environ.get("RELATRIX_TEXT_MODEL", ""),  # empty is the default
         }
         environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("RELATRIX_")}
         environment |= {f"RELATRIX_{name}": str(value) for name, value in settings.items()}
