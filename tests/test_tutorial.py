@@ -24,7 +24,7 @@ def matches(shown, printed):
 
 def test_the_tutorial_and_then_the_clients_page(sqlite_server):
     steps = re.split(r"^\$ ", "".join(code_blocks("tutorial.md", "console")), flags=re.MULTILINE)[1:]
-    assert len(steps) == 7
+    assert len(steps) == 12
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = environment(url=sqlite_server.url) | {"PATH": path, "PYTHONUTF8": "1"}
     options = {"cwd": ROOT, "env": variables, "capture_output": True, "encoding": "utf-8"}
