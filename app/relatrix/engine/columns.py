@@ -53,7 +53,7 @@ class StoredColumn:
 
     def mentioning(self, word: str) -> Ids:
         """The entities whose value holds a folded word."""
-        return self.ids[pc.match_substring(self._folded, word).to_numpy(zero_copy_only=False)]
+        return self.ids.compress(pc.match_substring(self._folded, word).to_numpy(zero_copy_only=False))
 
     @cached_property
     def _folded(self) -> pa.Array:

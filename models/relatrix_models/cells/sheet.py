@@ -109,7 +109,7 @@ class Sheet:
     def has_meaning(self) -> Mask:
         """Whose text the model has read."""
         read: Mask = np.append(self.corpus.has_text, False) if self.corpus else np.zeros(1, dtype=bool)
-        return self.kept("has meaning", lambda: read[self.positions.clip(max=len(read) - 1)])
+        return self.kept("has meaning", lambda: np.asarray(read[self.positions.clip(max=len(read) - 1)]))
 
     def alike(self) -> csr_array:
         """(entities, entities): who reads most like each."""

@@ -69,7 +69,7 @@ class Knowledge:
         if self.corpus is None:
             return np.zeros(entities.shape, dtype=bool)
         degrees, has_text = (some.take(entities, mode="clip") for some in (self.graph.degrees, self.corpus.has_text))
-        return np.logical_and(degrees == 0, has_text)
+        return np.asarray((degrees == 0) & has_text)
 
     @cached_property
     def is_bilinear(self) -> bool:
