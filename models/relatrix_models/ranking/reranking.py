@@ -29,7 +29,7 @@ _NOT_IF_CROWDED = {name for name in OF_PAIRS if "constant" in name} | {"matrices
 
 _NEWTON_STEPS, _SETTLED = 8, 0.05
 _SHARED_PULL, _LINK_PULL = 2.0, 15.0  # towards the prior for all links together, and each link's towards those
-_FEWEST_QUESTIONS, _MANY, _VERY_MANY, _FEWEST_FOR_TREES = 40, 300, 1000, 6000
+_FEWEST_QUESTIONS, _MANY_QUESTIONS, _FEWEST_FOR_TREES = 40, 300, 6000
 _LISTED_WITH_TEXT = 64  # text finds more answers, and places them less surely
 _NEARLY_SOLVED = 0.8  # MRR
 
@@ -94,10 +94,13 @@ def _ranks(lists: Shortlists, by_part: Sequence[Reranker]) -> Ranks:
 
 
 def _helps(lists: Shortlists, by_part: Sequence[Reranker]) -> bool:
-    """The signals nearly always help, so with many questions the doubt goes their way, if there is room to gain."""
+    """The signals nearly always help, so with many questions the doubt goes their way, if there is room to gain.
+
+    True facts that are not stored pass for wrong rivals, and reshuffling those can hide a real gain in the noise.
+    """
     by_matrices, by_signals = lists.ranks(lists.columns[..., 0]), _ranks(lists, by_part)
-    enough, errors = (_VERY_MANY, (2, 0)) if np.mean(1 / by_matrices) >= _NEARLY_SOLVED else (_MANY, (1, -1))
-    return clearly_better(by_signals, by_matrices, errors[len(lists.links) >= enough])
+    solved, many = np.mean(1 / by_matrices) >= _NEARLY_SOLVED, len(lists.links) >= _MANY_QUESTIONS
+    return clearly_better(by_signals, by_matrices, errors=2 if solved else -3 if many else 1)
 
 
 def _prior(names: tuple[str, ...], weights: dict[str, float] = _PRIOR) -> Doubles:
