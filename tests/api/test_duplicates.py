@@ -113,6 +113,16 @@ def test_records_that_are_stored_as_facts_and_bare_names_are_compared_too(sqlite
     assert found["items"][0]["evidence"][0]["field"] == "name"
 
 
+def test_a_graph_with_nothing_to_compare_says_so(sqlite_server, graph):
+    http, path = sqlite_server.http, f"/v1/graphs/{graph}"
+    ok(http.post(f"{path}/entities", json={"entities": [{"name": "1"}, {"name": "2"}]}))
+    for _ in range(2):
+        found = search(http, graph)
+        assert (found["items"], found["clusters"], found["warnings"][0]["code"]) == ([], [], "nothing_to_compare")
+        assert ok(http.get(f"{path}/matches/next"))["items"] == []
+        http.post(f"{path}/entities/delete", json={"names": ["1", "2"]})
+
+
 def test_a_scope_that_makes_no_sense_is_refused(sqlite_server, graph):
     http, path = sqlite_server.http, f"/v1/graphs/{graph}"
     store(http, graph)

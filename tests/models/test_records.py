@@ -101,7 +101,15 @@ def test_a_rare_value_counts_for_more_and_a_missing_one_is_no_disagreement(paper
 
 
 @pytest.mark.parametrize(
-    "rows", [[["a"], ["a"]], [["?!"], ["..."]], [["東京大学", ""], ["東京 大学", "x"]], [["x" * 5000, "1"]] * 40]
+    "rows",
+    [
+        [["a"], ["a"]],
+        [["?!"], ["..."]],
+        [[" "], ["  "]],
+        [["a", " "], ["a", "b"]],
+        [["東京大学", ""], ["東京 大学", "x"]],
+        [["x" * 5000, "1"]] * 40,
+    ],
 )
 @pytest.mark.parametrize("first_source", [None, 1])
 def test_odd_tables_give_probabilities(rows, first_source):

@@ -3,17 +3,17 @@
 import json
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
-import numpy as np
 from sqlalchemy import Connection
 
-from relatrix.engine.duplicates.kept import Kept
+from relatrix.engine.duplicates.kept import Kept, still_open
 from relatrix.engine.duplicates.search import Search
 from relatrix.engine.equality import by_links
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.view import View
 from relatrix.schemas.common import Notice, Refusal
-from relatrix.schemas.duplicates import DuplicatePair, NextPairs, NextParameters, types_of
+from relatrix.schemas.duplicates import NextPairs, NextParameters, types_of
 from relatrix.schemas.jobs import Discover
 from relatrix.schemas.questions import Equality
 from relatrix.services import loading, matches
@@ -51,28 +51,8 @@ def next_pairs(service: Service, graph: str, wanted: NextParameters) -> NextPair
             409, "no_search", f'There is no such search yet. POST /discover with "kind": "duplicates"{scope}.'
         )
     decisions = Decisions.of(len(snapshot.names), matches.decisions(service, at.id, snapshot))
-    # Between two sources, a record that has its match needs no other.
-    is_open = snapshot.kinds.is_entity & (
-        (np.bincount(decisions.groups) == 1)[decisions.groups] | (len(json.loads(row.scope)) < 2)
-    )
-    ends = np.array(
-        [[snapshot.ids[one[side]] for side in ("left", "right")] for one in row.questions], np.int64
-    ).reshape(-1, 2)
-    keys = pair_keys(*ends.T)
-    first = np.isin(np.arange(len(keys)), np.unique(keys, return_index=True)[1])  # merges can make two pairs one
-    items = []
-    for place in np.flatnonzero(first & is_open[ends].all(axis=1) & (decisions.verdicts(keys) == UNDECIDED))[
-        : wanted.limit
-    ]:
-        left, right = (snapshot.names[end] for end in ends[place])
-        named = {
-            "left": left,
-            "right": right,
-            "left_label": snapshot.label_of(left),
-            "right_label": snapshot.label_of(right),
-        }
-        item = DuplicatePair.model_validate(row.questions[place] | named)
-        items.append(item if wanted.between in (None, types) else item.swapped())
+    pairs = still_open(snapshot, decisions, row.questions, one_each=len(json.loads(row.scope)) > 1)
+    items = [pair if wanted.between in (None, types) else pair.swapped() for pair in islice(pairs, wanted.limit)]
     stale = row.stale or snapshot.revision > row.revision
     return NextPairs(items=items, model_version=row.model_version, stale=stale, warnings=[])
 

@@ -12,8 +12,8 @@ from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.network import Duplicates, candidate_pairs
 from relatrix_models.matching.records.fields import Values
 from relatrix_models.matching.records.search import Matched, match_records
-from relatrix_models.matching.rivals import pair_keys
-from relatrix_models.matching.traits import Traits
+from relatrix_models.matching.rivals import distinct, pair_keys
+from relatrix_models.matching.traits import PEERS, Traits
 
 _MOST_ENTITIES, _TELLING_TRAITS = 20_000, 8
 _SUREST = 1 - 1e-6  # only a decision is certain
@@ -59,7 +59,7 @@ def duplicates(
             found.append((pair_keys(*(table.records[end] for end in unpack(matched.compared.keys))), matched.chances))
     if links is not None:
         found.append(_by_links(links, second, decisions, control.part(ends[-2], 1)))
-    keys = np.unique(np.concatenate([some for some, _ in found]))
+    keys = distinct([some for some, _ in found])
     chances, these = np.zeros(len(keys)), np.zeros(len(keys))
     for some, theirs in found:
         these = np.zeros(len(keys))
@@ -81,7 +81,7 @@ def _by_links(links: Links, second: Mask | None, decisions: Decisions, control: 
         described = described[np.argsort(-promise, kind="stable")[:_MOST_ENTITIES]]
     records = np.full(len(traits.sizes), -1)
     records[links.entities[known]] = np.flatnonzero(known)
-    pairs = np.vstack([records[np.column_stack(unpack(candidate_pairs(described)))], decisions.rows[:, :2]])
+    pairs = np.vstack([records[np.column_stack(unpack(candidate_pairs(described, PEERS)))], decisions.rows[:, :2]])
     pairs = pairs[(pairs >= 0).all(axis=1) & known[pairs].all(axis=1) & links.tried[pairs].any(axis=1)]
     keys = np.unique(pair_keys(*(pairs if second is None else pairs[np.not_equal(*second[pairs.T])]).T))
     left, right = (links.entities[end] for end in unpack(keys))

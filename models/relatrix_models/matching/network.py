@@ -12,7 +12,7 @@ from relatrix_models.matching.features import compare, comparison_costs, shared_
 from relatrix_models.matching.rivals import pair_keys
 from relatrix_models.matching.traits import NOBODY, Described, Traits, bounded_parts
 
-_CANDIDATES = 8  # the nearest peers of an entity, which are tried as its duplicate
+_CANDIDATES = 8  # the nearest peers of an entity, which compete to be its duplicate
 TRAITS_AT_ONCE = 1 << 21
 _RIVALRY = 2.0  # the weight of a name's other possible duplicates
 _WEAK_EVIDENCE = 2  # so few shared traits can make a pair no more than half likely
@@ -83,7 +83,7 @@ class Duplicates:
         return cls(Network.from_tensors(tensors))
 
 
-def candidate_pairs(described: Described) -> Ids:
-    """Keys of the distinct pairs of an entity and one of its candidates."""
-    rows, places = np.nonzero(described.peers[:, :_CANDIDATES] != NOBODY)
+def candidate_pairs(described: Described, count: int = _CANDIDATES) -> Ids:
+    """Keys of the distinct pairs of an entity and one of its ``count`` nearest peers."""
+    rows, places = np.nonzero(described.peers[:, :count] != NOBODY)
     return np.unique(pair_keys(described.entities[rows], described.peers[rows, places]))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from relatrix_models.data.graph import Doubles, Ids, pack, unpack
+from relatrix_models.data.graph import Doubles, Ids, Mask, pack, unpack
 
 SUREST_LOG_ODDS = 30
 
@@ -12,16 +12,21 @@ def pair_keys(left: Ids, right: Ids) -> Ids:
     return pack(np.minimum(left, right), np.maximum(left, right))
 
 
+def distinct(keys: list[Ids]) -> Ids:
+    """In order. Sorting a million keys is far quicker than the hashing of ``np.unique``."""
+    ordered = np.sort(np.concatenate(keys))
+    return np.asarray(ordered[np.diff(ordered, prepend=-1) != 0])
+
+
 def probabilities(keys: Ids, log_odds: Doubles, one_each: bool, rounds: int = 40) -> Doubles:
     """With ``one_each``, every pair has its lower record in one source, and a record has at most one partner."""
+    left, right = unpack(keys)
     if not one_each:
         # Where duplicates come in twos, a record's second best is probably a look-alike. In a crowd it is not.
-        best = best_of_ends(keys, log_odds)
-        records = np.unique(np.concatenate(unpack(keys)), return_index=True)[1]
-        partners = (2 * expit(log_odds).sum() + 1) / (expit(best.ravel()[records]).sum() + 1)
-        return np.asarray(expit(log_odds - (best.mean(axis=0) - log_odds) / partners**2))
+        best = _best_of_each(keys, log_odds)
+        partners = (2 * expit(log_odds).sum() + 1) / (expit(best).sum() + 1)
+        return np.asarray(expit(log_odds - ((best[left] + best[right]) / 2 - log_odds) / partners**2))
     # Belief propagation over matchings (Williams and Lau, 2014).
-    left, right = unpack(keys)
     odds, free = np.exp(log_odds.clip(-SUREST_LOG_ODDS, SUREST_LOG_ODDS)), np.ones(len(keys))
     for _ in range(rounds):
         offers = odds / (1 + of_rivals(left, odds * free))
@@ -34,10 +39,15 @@ def of_rivals(records: Ids, amounts: Doubles) -> Doubles:
     return np.asarray(np.maximum(np.bincount(records, amounts)[records] - amounts, 0))
 
 
-def best_of_ends(keys: Ids, scores: Doubles) -> Doubles:
-    """(2, pairs): the best score that each of a pair's records has in any pair."""
-    ends = np.array(unpack(keys))
-    best = np.full(ends.max(initial=0) + 1, -np.inf)
-    for end in ends:
-        np.maximum.at(best, end, scores)
-    return best[ends]
+def are_best(keys: Ids, scores: Doubles) -> Mask:
+    """Which pairs are the best of both their records."""
+    best, (left, right) = _best_of_each(keys, scores), unpack(keys)
+    return np.asarray((scores >= best[left]) & (scores >= best[right]))
+
+
+def _best_of_each(keys: Ids, scores: Doubles) -> Doubles:
+    left, right = unpack(keys)
+    best = np.full(right.max(initial=0) + 1, -np.inf)
+    np.maximum.at(best, left, scores)
+    np.maximum.at(best, right, scores)
+    return best

@@ -1,11 +1,16 @@
-"""What is kept of a search, so that `/equal` gives its probabilities. Ids here are the store's."""
+"""What is kept of a search, for `/equal` and for the pairs to decide next. Ids here are the store's."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from relatrix.engine import model_file
+from relatrix.engine.snapshot import Snapshot
+from relatrix.schemas.duplicates import DuplicatePair
 from relatrix_models.data.graph import Doubles, Ids, Mask
+from relatrix_models.matching.decisions import UNDECIDED, Decisions
 from relatrix_models.matching.rivals import pair_keys
 
 
@@ -45,3 +50,20 @@ class Kept:
     @classmethod
     def from_bytes(cls, data: bytes) -> "Kept":
         return cls(**model_file.decode(data)[0])
+
+
+def still_open(
+    snapshot: Snapshot, decisions: Decisions, questions: list[dict[str, Any]], one_each: bool
+) -> Iterator[DuplicatePair]:
+    """Those of a search's questions that nothing has settled since, under today's names."""
+    is_open = snapshot.kinds.is_entity
+    if one_each:  # a record that has its match needs no other
+        is_open = is_open & (np.bincount(decisions.groups) == 1)[decisions.groups]
+    ends = np.array([snapshot.ids[one[side]] for one in questions for side in ("left", "right")], dtype=np.int64)
+    left, right = ends[::2], ends[1::2]
+    keys = pair_keys(left, right)
+    first = np.sort(np.unique(keys, return_index=True)[1])  # merges can make two pairs one
+    for place in first[(is_open[left] & is_open[right] & (decisions.verdicts(keys) == UNDECIDED))[first]]:
+        names = {"left": snapshot.names[left[place]], "right": snapshot.names[right[place]]}
+        labels = {f"{side}_label": snapshot.label_of(name) for side, name in names.items()}
+        yield DuplicatePair.model_validate(questions[place] | names | labels)

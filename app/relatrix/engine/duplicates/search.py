@@ -37,9 +37,8 @@ class Search:
         self._view, self._request, snapshot = view, request, view.snapshot
         # In the order of the names, so that nothing depends on the order of the upload or of `between`.
         sides = [view.lookup.of_type(name) for name in request.types] or [np.flatnonzero(snapshot.kinds.is_entity)]
-        ids = np.array(
-            [one for side in sides for one in sorted(side.tolist(), key=snapshot.names.__getitem__)], np.int64
-        )
+        ordered = [one for side in sides for one in sorted(side.tolist(), key=snapshot.names.__getitem__)]
+        ids = np.array(ordered, dtype=np.int64)
         self._second: Mask | None = np.arange(len(ids)) >= len(sides[0]) if request.between else None
         self._records = Records(snapshot, ids)
         self._decisions = Decisions.of(len(snapshot.names), decided).among(ids)

@@ -66,10 +66,11 @@ class Records:
     def __init__(self, values: Sequence[Values]) -> None:
         self.count = len(values[0].codes)
         self.most_rarity = float(np.log(self.count + _UNSEEN_RECORDS))
-        rows: dict[str, int] = {}
+        rows = {"-": 0}  # so that there is a spelling even if every value is blank
         self.own_fields = []
         for place, one in enumerate(values):
-            codes = np.array([*(rows.setdefault(text, len(rows)) for text in one.texts), MISSING])[one.codes]
+            places = [rows.setdefault(text, len(rows)) if text else MISSING for text in map(str.strip, one.texts)]
+            codes = np.array([*places, MISSING])[one.codes]
             measures = None if one.measures is None else np.append(one.measures, np.nan)[one.codes]
             self.own_fields.append(Field((place, place), codes, measures, one.is_label, one.is_link))
         self.texts, self.spelling = np.array(list(rows), dtype=object), Spelling.of(rows)

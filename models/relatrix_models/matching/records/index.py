@@ -1,6 +1,7 @@
 """Which records are worth comparing: an inverted index, searched at a fixed cost for each record."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -8,10 +9,9 @@ from scipy import sparse
 from relatrix_models.data.graph import Doubles, Ids, Mask, pack
 from relatrix_models.matching.records.fields import Field, Records, unit_length
 from relatrix_models.matching.rivals import pair_keys
-from relatrix_models.matching.traits import bounded_parts, row_sums
 
-_POSTINGS = 4000  # read for one record
-_POSTINGS_AT_ONCE = 1 << 22
+_POSTINGS = 2000  # read for one record; twice as many found no more
+_RECORDS_AT_ONCE = 500
 
 
 def profiles(records: Records, fields: Sequence[Field]) -> sparse.csr_array:
@@ -24,24 +24,23 @@ def profiles(records: Records, fields: Sequence[Field]) -> sparse.csr_array:
 def nearest(
     vectors: sparse.csr_array, asking: Ids, among: Ids, count: int, groups: Ids | None = None
 ) -> tuple[Ids, Ids, Doubles]:
-    """Each asking record with its nearest, the best first, and their overlaps. None is of its own group."""
-    groups = np.arange(vectors.shape[0]) if groups is None else groups
+    """Each asking record with its nearest and their overlaps, outside its own group. It may take one place itself."""
     postings = vectors[among].T.tocsr()
     lengths = np.diff(postings.indptr)
     found, overlaps, sizes = [among[:0]], [np.empty(0)], []
-    queries = _rarest(vectors[asking], lengths)
-    for part in bounded_parts(row_sums(queries, lengths[queries.indices]), _POSTINGS_AT_ONCE):
-        products = queries[part] @ postings
-        others = among[products.indices]
-        products.data *= groups[others] != groups[asking[part]].repeat(np.diff(products.indptr))
-        for start, end in zip(products.indptr.tolist(), products.indptr[1:].tolist(), strict=False):
+    for part in np.array_split(asking, len(asking) // _RECORDS_AT_ONCE + 1):
+        products = _rarest(vectors[part], lengths) @ postings
+        if groups is not None:
+            products.data *= groups[among[products.indices]] != groups[part].repeat(np.diff(products.indptr))
+        for start, end in pairwise(products.indptr.tolist()):
             row = products.data[start:end]
-            best = np.argpartition(-row, count)[:count] if len(row) > count else np.arange(len(row))
-            best = best[np.argsort(-row[best], kind="stable")[: np.count_nonzero(row[best])]]
-            found.append(others[start + best])
+            best = row.argpartition(-count)[-count:] if len(row) > count else np.arange(len(row))
+            found.append(products.indices[start + best])
             overlaps.append(row[best])
             sizes.append(len(best))
-    return asking.repeat(sizes), np.concatenate(found), np.concatenate(overlaps)
+    left, right, overlap = asking.repeat(sizes), among[np.concatenate(found)], np.concatenate(overlaps)
+    kept = (overlap > 0) & (left != right)
+    return left[kept], right[kept], overlap[kept]
 
 
 def _rarest(queries: sparse.csr_array, lengths: Ids) -> sparse.csr_array:
@@ -58,6 +57,7 @@ def across(vectors: sparse.csr_array, second: Mask | None, count: int) -> Ids:
     """Keys of each record with its nearest: in the other source, if ``second`` marks one."""
     everyone = np.arange(vectors.shape[0])
     sides = [(everyone, everyone)] if second is None else [(everyone[one], everyone[~one]) for one in (second, ~second)]
+    count += second is None
     return np.concatenate([pair_keys(*nearest(vectors, asking, among, count)[:2]) for asking, among in sides])
 
 

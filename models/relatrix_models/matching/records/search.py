@@ -16,7 +16,7 @@ from relatrix_models.matching.records.alignment import aligned
 from relatrix_models.matching.records.comparison import IN_ONE_SOURCE, IN_TWO_SOURCES, Comparisons, compare
 from relatrix_models.matching.records.fields import Records, Values, most_telling
 from relatrix_models.matching.records.weighing import Weights, fit_weights
-from relatrix_models.matching.rivals import SUREST_LOG_ODDS, of_rivals, pair_keys, probabilities
+from relatrix_models.matching.rivals import SUREST_LOG_ODDS, distinct, of_rivals, pair_keys, probabilities
 
 _BY_ALL, _BY_LABEL = 10, 4  # candidates of each record
 _WIDENINGS, _PLAUSIBLE, _DETOURS = 3, 0.25, 2
@@ -54,7 +54,7 @@ def match_records(
     if len(fields) > 1 and fields[0].identifies:  # the other fields may be noise
         control.report(Progress(0.2, "indexing"))
         found.append(index.across(index.profiles(records, fields[:1]), second, _BY_LABEL))
-    keys = np.unique(np.concatenate(found))
+    keys = distinct(found)
     if second is not None:
         keys = keys[np.not_equal(*(second[end] for end in unpack(keys)))]
     if not len(keys):
@@ -70,7 +70,9 @@ def match_records(
     for _ in range(0 if one_each else _WIDENINGS):
         control.report(Progress(0.9, "comparing"))
         chances = decisions.obeyed(compared.keys, probabilities(compared.keys, log_odds, one_each))
-        more = np.setdiff1d(_widened(profiles, compared.keys[chances >= _PLAUSIBLE], rng), compared.keys)
+        more = np.setdiff1d(
+            _widened(profiles, compared.keys[chances >= _PLAUSIBLE], rng), compared.keys, assume_unique=True
+        )
         added = compare(records, fields, more, unit_weights)
         compared, log_odds = compared.joined(added), np.concatenate([log_odds, weights.log_odds(added)])
     return _taught(compared, weights, log_odds, decisions, one_each)
@@ -87,7 +89,7 @@ def _widened(profiles: sparse.csr_array, plausible: Ids, rng: np.random.Generato
     end = right[order[(partners.cumsum() - partners)[middle] + rng.integers(partners[middle])]]
     crowded = np.flatnonzero(partners >= _BY_ALL)
     beyond = index.nearest(profiles, crowded, np.arange(count), _BY_LABEL, components(count, *ends))
-    return np.concatenate([pair_keys(start, end)[start != end], pair_keys(*beyond[:2])])
+    return distinct([pair_keys(start, end)[start != end], pair_keys(*beyond[:2])])
 
 
 def _taught(

@@ -14,9 +14,9 @@ from scipy.special import expit, logit
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
 from relatrix_models.matching.records.comparison import Comparisons
 from relatrix_models.matching.records.fields import Field, Records
-from relatrix_models.matching.rivals import best_of_ends, probabilities
+from relatrix_models.matching.rivals import are_best, probabilities
 
-# Chosen on the cases of `benchmarks.matching`, where a step to either side moved the mean F1 by about 0.01.
+# Chosen for the best mean F1 over the sets of `benchmarks.matching` and cases derived from them.
 _SLOPE = 12  # log-odds for the whole range of likeness
 _EVEN_IN_ONE, _EVEN_IN_TWO = 0.6, 0.5  # the likeness that proves nothing, in one source and between two
 _BESIDE_LABEL = 1.5  # the most that the other texts weigh together, so that a shared address is not enough
@@ -109,7 +109,7 @@ def _by_label(records: Records, fields: Sequence[Field], compared: Comparisons) 
     first = identifying.argmax(axis=0), np.arange(len(compared.keys))
     alike = np.where(identifying.any(axis=0), expit(_SLOPE * (compared.likeness[first] - 0.7)), 0)
     chances = (alike * expit(compared.rarity[first] - records.most_rarity)).astype(np.float64)  # not mere namesakes
-    return np.asarray(chances * (chances >= best_of_ends(compared.keys, chances).max(axis=0)))
+    return np.asarray(chances * are_best(compared.keys, chances))
 
 
 def _importance(fields: Sequence[Field], among_same: Doubles) -> Doubles:
@@ -130,10 +130,11 @@ def _prior(pairs: float, count: int, sources: tuple[int, int] | None) -> float:
 
 def _valley(keys: Ids, log_odds: Doubles, one_each: bool) -> float:
     """Where near 0 the pairs are sparsest. Duplicates lie beyond a gap, while look-alikes only thin out."""
-    if one_each:
-        log_odds = log_odds[log_odds >= best_of_ends(keys, log_odds).max(axis=0)]
+    cuts = _CUTS
+    if one_each:  # every record has a best pair, so those thin out at the low end too, which is no gap
+        log_odds, cuts = log_odds[are_best(keys, log_odds)], cuts[cuts >= -cuts[-1]]
     else:
         log_odds = logit(probabilities(keys, log_odds, one_each))
     log_odds = log_odds[abs(log_odds) < 12]
-    density = np.array([np.exp(-(((log_odds - cut) / _CUT_WIDTH) ** 2) / 2).sum() for cut in _CUTS])
-    return float(_CUTS[np.argmin(np.log(density + 5) + (_CUTS / _CUT_SPREAD) ** 2 / 2)])
+    density = np.array([np.exp(-(((log_odds - cut) / _CUT_WIDTH) ** 2) / 2).sum() for cut in cuts])
+    return float(cuts[np.argmin(np.log(density + 5) + (cuts / _CUT_SPREAD) ** 2 / 2)])
