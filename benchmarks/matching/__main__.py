@@ -128,14 +128,12 @@ def scale(service: Server) -> bool:
         case = cases.people(count)
         with ThreadPoolExecutor(1) as pool:
             running = pool.submit(Run, service, case)
-            while not wait([running], timeout=0.25).done:
+            while not wait([running], timeout=1).done:
                 with suppress(psutil.NoSuchProcess):
-                    peak = max(peak, sum(process.memory_info().rss for process in service.family()))
+                    peak = max(peak, sum(process.memory_full_info().pss for process in service.family()))
         run = running.result()
         seconds.append(run.processor)
-        print(
-            f"{count:,} records: F1 {case.f1(run.result['clusters']):.3f}; {run.took}; {peak / 1e9:.1f} GB in all processes"
-        )
+        print(f"{count:,} records: F1 {case.f1(run.result['clusters']):.3f}; {run.took}; {peak / 1e9:.1f} GB in all")
     print(f"{seconds[1] / seconds[0]:.1f} times as long")
     return seconds[1] <= MOST_GROWTH * seconds[0] and peak < MOST_BYTES
 
@@ -158,7 +156,7 @@ def main() -> int:
     if unknown := set(sys.argv[1:]) - sections.keys():
         sys.exit(f"No section {unknown.pop()!r}. Choose from {', '.join(sections)}.")
     missed = []
-    with server() as service:
+    with server(job_nice=0) as service:
         Run(service, cases.people(100))  # so that no section pays for the first job's start
         for name in sys.argv[1:] or sections:
             print(f"== {name}")
