@@ -189,6 +189,7 @@ def test_embeddings_are_the_models_under_todays_names(trained):
     names, vectors = trained.embeddings()
     assert names == sorted(one.name for one in trained.entities())
     assert np.array_equal(vectors, load(file.getvalue())["ranker.embedding.entities"].reshape(len(names), -1))
+    assert f"<td>{names[0]}</td><td>[" in trained.embeddings()._repr_html_()
     assert set(trained.embeddings(kind="relation").names) == {one.name for one in trained.relations()}
     made = trained.merge([("España", "Spain"), ("France", "Italy")]).merges
     after = trained.embeddings().to_pandas()

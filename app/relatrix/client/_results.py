@@ -77,7 +77,7 @@ class Embeddings(NamedTuple):
 
     def _repr_html_(self) -> str:
         pairs = zip(self.names, self.vectors, strict=True)
-        return _Shown({"name": name, "vector": vector.round(3)} for name, vector in pairs)._repr_html_()
+        return _Shown({"name": name, "vector": str(vector.round(3))} for name, vector in pairs)._repr_html_()
 
 
 class _Shown(HasRows):
