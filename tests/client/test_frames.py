@@ -172,6 +172,16 @@ def test_whatever_holds_rows_is_a_table(trained):
         assert f"<th>{column}</th>" in reply._repr_html_()
 
 
+def test_answers_make_a_frame_by_themselves(trained):
+    answers = trained.query(subject="Spain", path=["borders", "borders"]).answers
+    for some in (answers, trained.similar("Spain").answers):
+        for frame in (pd.DataFrame(some), pl.DataFrame(some)):
+            assert list(zip(frame["name"], frame["rank"], strict=True)) == [(one.name, one.rank) for one in some]
+    assert np.array(answers).shape == (len(answers),)
+    assert ("rank", 1) in list(answers[0])
+    assert dict(answers[0])["via"] == answers[0].via
+
+
 def test_text_stays_text_in_a_notebook_and_pandas_is_not_needed(graph, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     markup = "<img src=x>"

@@ -171,10 +171,10 @@ def listed_names(names: Any) -> Iterable[Name]:
 
 def fields(item: object, names: Sequence[str], *, optional: int = 0) -> dict[str, Any]:
     """A tuple, mapping or schema as a dictionary. A tuple may leave out the last `optional` names."""
-    if isinstance(item, Mapping):
-        return dict(item)
     if isinstance(item, BaseModel):
         return item.model_dump(include=set(names))
+    if isinstance(item, Mapping):
+        return dict(item)
     if isinstance(item, Iterable) and not isinstance(item, str | bytes | set | frozenset):
         values = list(item)
         if len(names) - optional <= len(values) <= len(names):

@@ -8,7 +8,7 @@ from relatrix.schemas import limits
 from relatrix.schemas.common import Items, Notice, Parameters, Reply, Request, Version
 from relatrix.schemas.facts import Cited, Kind, NewFact
 from relatrix.schemas.names import Name
-from relatrix.schemas.rows import HasRows, Table
+from relatrix.schemas.rows import HasRows, IsRow, Table
 
 Known = Literal["first", "exclude", "ranked"]
 Limit = Annotated[int, Field(ge=1, le=limits.ANSWERS)]
@@ -83,15 +83,19 @@ class Queries(Pinned):
     queries: Items[Query]
 
 
-class Hop(Cited):
+class Hop(Cited, IsRow):
     """One step of a multi-hop answer."""
 
     status: Literal["stored", "predicted"]
     known: bool
     probability: float
 
+    def __len__(self) -> int:
+        """Polars takes what lies within a row only if it is a mapping with a length."""
+        return len(vars(self))
 
-class Answer(Reply):
+
+class Answer(Reply, IsRow):
     name: str
     label: str | None = None
     rank: int
@@ -121,7 +125,7 @@ class SimilarParameters(Parameters):
     model_version: Version | None = None
 
 
-class SimilarEntity(Reply):
+class SimilarEntity(Reply, IsRow):
     name: str
     label: str | None
     rank: int

@@ -1,8 +1,9 @@
 """Replies as tables: a pandas frame on request, and HTML in a notebook."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABCMeta
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, Sequence, ValuesView
 from html import escape
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, cast, get_args
 
 from pydantic import BaseModel
 
@@ -83,6 +84,28 @@ class HasRows:
             '<div class="tex2jax_ignore mathjax_ignore">'
             f'<table class="dataframe"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{notes}</div>'
         )
+
+
+class IsRow(BaseModel):
+    """Passes for a mapping, which is what pandas needs to make a list of these a table, and not cells of tuples.
+
+    It iterates as any pydantic model does. It has no length, or NumPy would take it for a sequence.
+    """
+
+    def keys(self) -> KeysView[str]:
+        return vars(self).keys()
+
+    def values(self) -> ValuesView[Any]:
+        return vars(self).values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return vars(self).items()
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+
+cast(ABCMeta, Mapping).register(IsRow)
 
 
 def pandas_module() -> Any:
