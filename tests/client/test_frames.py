@@ -1,5 +1,6 @@
 """Frames in, and tables out."""
 
+import dataclasses
 import datetime
 import decimal
 import io
@@ -13,6 +14,7 @@ import pytest
 from safetensors.numpy import load
 
 from relatrix.client import RelatrixError
+from relatrix.schemas.facts import Entity
 from tests.client.services import COUNTRIES
 
 FRAMES = pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table], ids=["pandas", "polars", "arrow"])
@@ -180,6 +182,12 @@ def test_answers_make_a_frame_by_themselves(trained):
     assert np.array(answers).shape == (len(answers),)
     assert ("rank", 1) in list(answers[0])
     assert dict(answers[0])["via"] == answers[0].via
+
+
+def test_replies_are_still_what_release_1_gave(trained):
+    results = trained.check([("Spain", "borders", "France")])
+    assert dataclasses.asdict(dataclasses.make_dataclass("Run", ["results"])(results)) == {"results": results}
+    assert isinstance(next(trained.entities()), Entity)
 
 
 def test_text_stays_text_in_a_notebook_and_pandas_is_not_needed(graph, monkeypatch):

@@ -41,10 +41,9 @@ from relatrix.schemas.entities import (
     AttributesDeclared,
     EntitiesDeleted,
     EntitiesWritten,
-    Entity,
     EntityDetails,
 )
-from relatrix.schemas.facts import Declared, Deleted, Fact, GraphSummary, Kind, Relation, Written
+from relatrix.schemas.facts import Declared, Deleted, Entity, Fact, GraphSummary, Kind, Relation, Written
 from relatrix.schemas.files import ExportFormat, Imported, Layout
 from relatrix.schemas.jobs import Discovery, Job, ModelVersion, Side
 from relatrix.schemas.matches import Decided, Decision

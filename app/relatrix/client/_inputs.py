@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from relatrix.client._errors import invalid
 from relatrix.schemas.common import invalid_request
-from relatrix.schemas.entities import Entity, NewEntity
-from relatrix.schemas.facts import NewFact, Statement, Triple
+from relatrix.schemas.entities import NewEntity
+from relatrix.schemas.facts import Entity, NewFact, Statement, Triple
 from relatrix.schemas.jobs import Preset
 from relatrix.schemas.matches import Decision, NewDecision
 from relatrix.schemas.names import IDENTIFIER_PATTERN

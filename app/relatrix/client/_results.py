@@ -1,13 +1,13 @@
 """Lists, batches and vectors, as the client gives them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
 from relatrix.schemas import limits
-from relatrix.schemas.common import Failure
+from relatrix.schemas.common import Failure, Reply
 from relatrix.schemas.questions import Answer, Answers
 from relatrix.schemas.rows import HasRows, Row, Table, flat, pandas_module
 
@@ -34,10 +34,17 @@ class Listing(HasRows, Iterator[R]):
 class Results(HasRows, list[R | Failure]):
     """A batch's results, in order. As a table, each row also has what was asked, and the `error` of a failure."""
 
-    def __init__(self, results: Iterable[R | Failure], kind: type[R], asked: Sequence[Any], labels: Any = None) -> None:
+    def __init__(
+        self,
+        results: Iterable[R | Failure],
+        kind: type[BaseModel] = Reply,
+        asked: Sequence[Any] = (),
+        labels: Any = None,
+    ) -> None:
+        """The results alone will do, as for any list, since ``dataclasses.asdict`` and its like copy one so."""
         super().__init__(results)
         self._kind, self._labels = kind, labels
-        self._asked = list(zip(asked, self, strict=True))  # apart from the list, which its user may sort
+        self._asked: list[tuple[Any, Any]] = list(zip_longest(asked, self))  # the list itself may be sorted
 
     def _table(self, most: int | None = None) -> Table:
         if self._kind is Answers:  # a row for each answer

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, ValidatorFunctionWr
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Page, Parameters, Reply, Request
-from relatrix.schemas.facts import NameSearch
+from relatrix.schemas.facts import Entity, NameSearch
 from relatrix.schemas.names import Name, clean_name
 from relatrix.schemas.rows import HasRows, Table
 
@@ -104,13 +104,6 @@ class EntitySearch(NameSearch):
     search: str | None = Field(default=None, description="Part of a name or label, or words of a text attribute.")
     label: str | None = Field(default=None, description="A whole label, whatever its case and accents.")
     type: Name | None = None
-
-
-class Entity(Reply):
-    name: str
-    facts: int
-    label: str | None = None
-    type: str | None = None
 
 
 class EntityDetails(Entity, HasRows):

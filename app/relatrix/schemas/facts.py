@@ -117,6 +117,13 @@ class NameSearch(Paging):
     )
 
 
+class Entity(Reply):
+    name: str
+    facts: int
+    label: str | None = None
+    type: str | None = None
+
+
 class Relation(Reply):
     name: str
     facts: int

@@ -4,7 +4,8 @@ from pydantic import Field
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Reply, Request
-from relatrix.schemas.entities import Attribute, Entity, Value
+from relatrix.schemas.entities import Attribute, Value
+from relatrix.schemas.facts import Entity
 from relatrix.schemas.names import Name
 
 

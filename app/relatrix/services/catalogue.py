@@ -12,8 +12,8 @@ from relatrix.engine.columns import StoredColumn
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Page, Paging
-from relatrix.schemas.entities import Attribute, Entity, EntityDetails, EntitySearch
-from relatrix.schemas.facts import Fact, FactFilter, Kind, NameSearch, Relation
+from relatrix.schemas.entities import Attribute, EntityDetails, EntitySearch
+from relatrix.schemas.facts import Entity, Fact, FactFilter, Kind, NameSearch, Relation
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.values.folding import fold

@@ -14,12 +14,12 @@ from relatrix.schemas.entities import (
     DeleteEntities,
     EntitiesDeleted,
     EntitiesWritten,
-    Entity,
     EntityDetails,
     EntityName,
     EntitySearch,
     WriteEntities,
 )
+from relatrix.schemas.facts import Entity
 from relatrix.schemas.names import Identifier
 from relatrix.schemas.tables import EntityType, TableRows, TableWindow
 from relatrix.services import catalogue, entities, table_view
