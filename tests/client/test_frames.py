@@ -63,6 +63,8 @@ def test_facts_go_by_their_columns_names(graph, frame):
         (pd.DataFrame({"subject": np.float32([2**25]), "relation": "r", "object": "b"}), "last digits"),
         (pd.DataFrame({"relation": ["r"], "one": "a", "other": "b"}), "Rename or select"),
         (pd.DataFrame({"one": ["a"], "other": "b", "predicate": "r"}), "Rename or select"),
+        (pd.DataFrame({"source": ["a"], "target": "b", "weight": 3}), "Rename or select"),
+        (pd.DataFrame({"one": ["a"], "other": "b", "holds": 1}), "Rename or select"),
         (pd.DataFrame([["a", "r", "b", "c"]]), "Rename or select"),
         (pd.DataFrame([["a", "r", "b"]], columns=["x", "x", "y"]), "two columns"),
     ],
@@ -70,6 +72,16 @@ def test_facts_go_by_their_columns_names(graph, frame):
 def test_a_frame_that_could_be_misread_is_refused(graph, frame, cause):
     with pytest.raises(RelatrixError, match=cause):
         graph.add_facts(frame)
+
+
+def test_a_column_of_mixed_types_keeps_each_cell(graph):
+    frame = pd.DataFrame({"built": [DAY.date(), 2020], "size": [2.5, True]}, index=["a", "b"])
+    graph.add_entities(frame)
+    assert repr(attributes(graph)) == repr(
+        {"a": {"built": "2024-03-31", "size": 2.5}, "b": {"built": 2020, "size": True}}
+    )
+    with pytest.raises(RelatrixError, match="Rename or select"):
+        graph.delete_entities(frame[["built"]])
 
 
 def awkward_pandas():
@@ -144,7 +156,9 @@ def test_a_batchs_table_lines_up_with_its_frame(trained):
     assert checked.index.tolist() == [5, 2]
     assert (checked.loc[5, "subject"], checked.loc[5, "probability"]) == ("Spain", 1)
     assert "Atlantis" in checked.loc[2, "error"]
-    answers = trained.query_many(asked.assign(object=None, limit=[2, np.nan])).to_pandas()
+    answers = trained.query_many(asked.assign(object=None, limit=[2, np.nan], note="mine")).to_pandas()
+    with pytest.raises(RelatrixError, match="two of the columns"):
+        trained.query_many(pd.DataFrame([["Spain", "borders"]]))
     assert answers["query"].tolist() == [5, 5, 2]
     assert answers["name"].tolist()[:2] == [
         one.name for one in trained.query(subject="Spain", relation="borders").answers[:2]

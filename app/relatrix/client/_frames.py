@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, time
 from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 
 from relatrix.client._errors import invalid
 from relatrix.ingest import headers
+from relatrix.schemas.questions import Query
 
 _EXACT = {pa.float16(): 2**11, pa.float32(): 2**24, pa.float64(): 2**53}  # below which a float holds every integer
 _UNITS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -45,6 +47,9 @@ class Column(NamedTuple):
         """As ``values``, where 7.0 is the name 7, whether or not the column has gaps."""
         self.require_every_digit()
         return [int(one) if isinstance(one, float) and one.is_integer() else one for one in self.values()]
+
+    def has_numbers(self) -> bool:
+        return any(isinstance(one, int | float) for one in self.values())
 
     def require_every_digit(self) -> None:
         if isinstance(self.cells, list):
@@ -90,10 +95,16 @@ def _of_series(name: object, series: Any) -> Column:
     with suppress(pa.ArrowException, OverflowError, TypeError):
         cells = pa.array(series, from_pandas=True)
         cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-        if not isinstance(cells.type, pa.BaseExtensionType):  # such as periods, which Arrow has as bare numbers
+        # Arrow has periods as bare numbers, and would take the year 2020 among dates for a moment of 1970.
+        if not isinstance(cells.type, pa.BaseExtensionType) and not _is_mixed(series):
             return Column(str(name), _cleaned(cells), is_category)
     cells = [None if blank else _plain(value) for value, blank in zip(series, series.isna(), strict=True)]
     return Column(str(name), cells, is_category)
+
+
+def _is_mixed(series: Any) -> bool:
+    kinds = set(map(type, series.dropna())) if series.dtype == object else ()
+    return len({Real if issubclass(kind, Real) and kind is not bool else kind for kind in kinds}) > 1
 
 
 def _cleaned(cells: pa.Array) -> pa.Array:
@@ -125,18 +136,23 @@ def records(frame: Any, needed: Sequence[str], optional: Sequence[str]) -> Itera
     found = columns(frame)
     named = {column.name: column for column in found}
     if not named.keys() >= set(needed):
-        named = _by_place([column for column in found if not column.is_index or len(found) == len(needed)], needed)
+        # Of an index and one column, either could be the names.
+        has_index = len(found) == len(needed) or len(needed) == 1
+        named = _by_place([column for column in found if has_index or not column.is_index], needed)
     return _rows({name: _field(name, named[name]) for name in (*needed, *optional) if name in named})
 
 
 def _by_place(found: list[Column], needed: Sequence[str]) -> dict[str, Column]:
     names = [column.name for column in found]
-    if len(found) == len(needed):
-        if tuple(needed) == _FACT and len(ends := headers.end_columns(names)) == 1:  # such as source, target, type
-            (subject, target), relation = ends[0], 3 - sum(ends[0])
-            return dict(zip(needed, (found[subject], found[relation], found[target]), strict=True))
-        misplaced = any(name in needed and name != field for name, field in zip(names, needed, strict=True))
-        if not misplaced and not (tuple(needed) == _FACT and any(map(headers.names_relation, names[::2]))):
+    are_facts = tuple(needed) == _FACT
+    if are_facts and len(found) == 3 and len(ends := headers.end_columns(names)) == 1:  # such as source, target, type
+        (subject, target), relation = ends[0], found[3 - sum(ends[0])]
+        if headers.names_relation(relation.name) or not relation.has_numbers():  # a weight is no relation
+            return dict(zip(needed, (found[subject], relation, found[target]), strict=True))
+    elif len(found) == len(needed):
+        fields = (*needed, *_TRUTHS)
+        misplaced = any(name in fields and name != field for name, field in zip(names, needed, strict=True))
+        if not misplaced and not (are_facts and any(map(headers.names_relation, names[::2]))):
             return dict(zip(needed, found, strict=True))
     raise invalid(
         f"Expected a frame with the columns {list(needed)}, but it has {names!r:.300}. Rename or select them."
@@ -150,7 +166,10 @@ def _field(name: str, column: Column) -> list[Any]:
 
 def queries(frame: Any) -> Iterator[dict[str, Any]]:
     """A blank cell is a part that is left out."""
-    given = {one.name: one.names() for one in columns(frame) if not one.is_index or one.name in _FACT}
+    found = [one for one in columns(frame) if not one.is_index or one.name in _FACT]
+    if not (given := {one.name: one.names() for one in found if one.name in Query.model_fields}):
+        names = [one.name for one in found]
+        raise invalid(f"Expected a frame with two of the columns {list(_FACT)}, but it has {names!r:.300}.")
     return ({name: value for name, value in row.items() if value is not None} for row in _rows(given))
 
 
