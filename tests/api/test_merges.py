@@ -81,6 +81,7 @@ def test_chains_work_and_a_bad_merge_makes_none(http, people):
         (3, False, True),
     ]
     assert get(http, people, "entity", name="bob")["aliases"] == ["ann", "bob", "lee"]
+    assert problem(merge(http, people, ("ann", "bobb")), 404, "unknown_name")["suggestions"][0] == "Anna"
     assert "Undo merge 1" in problem(merge(http, people, ("bob", "ann")), 409, "merge_cycle")["detail"]
     ok(http.delete(f"/v1/graphs/{people}/merges/1"))
     assert get(http, people, "entity", name="Anna")["aliases"] == ["bob", "lee"]

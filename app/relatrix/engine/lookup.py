@@ -94,7 +94,8 @@ class Lookup:
         near = [guess for guess in guesses if guess in snapshot.ids and self._is(snapshot.ids[guess], relation)]
         if self._compared < _COMPARISONS:
             askable = snapshot.askable.any(axis=0) if relation is None else snapshot.askable[int(relation)]
-            pool = [(number, fold(snapshot.names[number])) for number in np.flatnonzero(askable).tolist()]
+            kept = snapshot.aliases.kept(np.arange(len(snapshot.names)))
+            pool = [(kept.item(one), fold(snapshot.names[one])) for one in np.flatnonzero(askable[kept]).tolist()]
             pool += () if relation else snapshot.entities.folded_labels()
             characters = len(name) * len(pool) + sum(len(text) for _, text in pool)
             self._compared += max(len(pool), len(snapshot.names), characters // _CHARACTERS_A_COMPARISON)
