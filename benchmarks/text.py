@@ -75,6 +75,8 @@ def speed(http: httpx.Client) -> None:
     print(
         f"One query: {1000 * text[0]:.1f} and {1000 * links[0]:.1f} ms. A thousand: {text[1]:.1f} and {links[1]:.1f} s."
     )
+    livez = sum(exchange(http.base_url.port, ["/livez"] * SINGLES, 1)) / SINGLES
+    print(f"Links alone, one query at a time, have {livez / links[0]:.3f} of the rate of /livez.")
     check("Rate of single queries, with text against without", links[0] / text[0], least=0.5)
     check("Time of a batch, with text against without", text[1] / links[1], most=3)
 
