@@ -70,6 +70,8 @@ def test_a_dry_run_shows_the_rows_also_of_a_file_that_it_refuses(sqlite_server, 
         (True, ["object", "subject", "relation"], [["b", "a", "r"]])
     ]
     assert shown(problem(read("a,b\nc,d\n"), 422, "ambiguous_file")) == [(False, ["1", "2"], [["a", "b"], ["c", "d"]])]
+    doubtful = [problem(read(text), 422, "ambiguous_file") for text in ("a,b\nc,d\n", "id,day\n1,01/02/2024\n")]
+    assert [reply["samples"][0]["layout"] for reply in doubtful] == ["edges", "table"]
     table = "id,age,name\n1,,Ann\n2,7,Bob\n"
     assert shown(ok(read(table))) == [(True, ["id", "age", "name"], [["1", "", "Ann"], ["2", "7", "Bob"]])]
     stored = ok(read(table, dry_run=False, ignore="age,name"))

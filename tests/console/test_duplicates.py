@@ -1,13 +1,8 @@
+import re
+
+from tests.api.test_duplicates import store
 from tests.console.screen import HOSTILE, button, expect, link, shows
 from tests.support.calls import ok
-
-
-def add_people(http, graph, rows):
-    entities = [
-        {"name": name, "label": label, "type": "person", "attributes": {"town": town, "phone": phone}}
-        for name, label, town, phone in rows
-    ]
-    ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": entities}))
 
 
 def decisions(http, graph):
@@ -19,7 +14,9 @@ def merges(http, graph):
 
 
 def test_a_pair_is_merged_but_not_over_anothers_decision_and_undone_later(page, http, graph):
-    add_people(http, graph, [("a", HOSTILE, "Bern", "031 1"), ("b", "Ann", "Basel", "031 1")])
+    rows = [("a", HOSTILE, "Bern"), ("b", "Bakery", "Basel")]
+    entities = [{"name": n, "label": label, "attributes": {"town": town, "size": "small"}} for n, label, town in rows]
+    ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": entities}))
     page.goto(f"/#/entity?graph={graph}&name=a")
     link(page, "Compare").click()
     expect(page.get_by_role("row", name="town")).to_have_text("townBernBaseldifferent")
@@ -36,3 +33,31 @@ def test_a_pair_is_merged_but_not_over_anothers_decision_and_undone_later(page, 
     button(page, "Undo: a into b").click()
     shows(page, "undone")
     assert merges(http, graph) == []
+
+
+def test_the_pairs_of_a_search_are_decided_by_keyboard(page, http, graph):
+    def press(key, heading):
+        page.keyboard.press(key)
+        expect(page.get_by_role("heading", level=2)).to_contain_text(heading)
+
+    store(http, graph)
+    page.goto(f"/#/duplicates?graph={graph}")
+    page.get_by_label("Look among").select_option("a")
+    page.get_by_label("Compared with").select_option("b")
+    button(page, "Search").click()
+    expect(page.get_by_role("row", name="label")).to_contain_text(re.compile(r"(same|similar) counts (\w+ly )?for"))
+    for key, heading in (("s", "Pair 2"), ("d", "Pair 3"), ("l", "Pair 4")):
+        press(key, heading)
+    ((keep, drop),) = merges(http, graph)
+    assert (decisions(http, graph), keep[0], drop) == ([True, False, True], "a", f"b{keep[1]}")
+    press("u", "Pair 3")
+    assert (decisions(http, graph), merges(http, graph)) == ([True, False], [])
+    press("ArrowLeft", "different")
+    page.reload()
+    expect(page.get_by_role("heading", level=2)).to_have_text(re.compile("Pair 2 .*different"))
+    press("u", re.compile(r"one thing\s*$"))
+    assert decisions(http, graph) == [True]
+
+    page.goto(f"/#/duplicates?graph={graph}&tab=teach")
+    shows(page, "Deciding these teaches the most")
+    expect(page.get_by_label("Compared with")).to_have_value("b")

@@ -25,7 +25,7 @@ from relatrix.ingest.tables.reader import read_entities
 from relatrix.schemas.common import Notice, Refusal
 from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Fact
-from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions, Reading
+from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions, Layout, Reading
 
 _PREVIEW_FACTS = 10
 _READERS = {
@@ -83,16 +83,27 @@ def read_facts(
         as_facts.on_batch = as_table.on_batch = lambda: on_progress(upload.file.tell() / size)
         for notice in as_facts.warnings():
             as_table.warn(notice.code, notice.detail)
-        try:
+        with _sampled_if_refused(upload, options, layout.stated_layout(options) or "edges"):
             parsed = _read(upload, as_facts, as_table)
-        except Refusal as refusal:
-            if options.dry_run:
-                refusal.problem.samples = samples(upload, options, layout.stated_layout(options)) or None
-            raise
         if options.dry_run and not is_dump(upload):
             parsed.reading.samples = samples(upload, options, parsed.reading.layout)
         parsed.reading.gzip, parsed.reading.encoding = upload.gzip, upload.encoding
         yield parsed
+
+
+@contextmanager
+def _sampled_if_refused(upload: Upload, options: ImportOptions, tried: Layout) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        if options.dry_run and refusal.problem.samples is None:
+            refusal.problem.samples = samples(upload, options, tried) or None
+        raise
+
+
+def _read_table(upload: Upload, sources: list[Table], collector: Collector) -> Parsed:
+    with _sampled_if_refused(upload, collector.options, "table"):
+        return Parsed(collector, read_entities(upload, sources, collector))
 
 
 def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
@@ -101,13 +112,13 @@ def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
     if is_dump(upload):
         return Parsed(as_facts, read_dump(upload, as_facts))
     if upload.format == "sqlite" and stated != "edges":
-        return Parsed(as_table, read_entities(upload, [], as_table))
+        return _read_table(upload, [], as_table)
     if stated == "table":
         if upload.format not in TABULAR:
             raise bad_option(
                 f"The file is {upload.format}, and no table. Leave out `layout` and the options of tables."
             )
-        return Parsed(as_table, read_entities(upload, tables(upload, as_table), as_table))
+        return _read_table(upload, tables(upload, as_table), as_table)
     if wrong := layout.given(options, TABLE_OPTIONS):
         raise bad_option(f"`{wrong[0]}` is for layout=table. Leave one of them out.")
     try:
@@ -118,7 +129,7 @@ def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
         sources = tables(upload, as_table)
         headless = options.header is None and any(one.keys is None and starts_with_fact(one.sample) for one in sources)
         if layout.is_export(sources, options) if headless else layout.are_plainly_wide(sources, options):
-            return Parsed(as_table, read_entities(upload, sources, as_table))
+            return _read_table(upload, sources, as_table)
         if refusal.problem.code == "ambiguous_file":
             refusal.problem.detail += (
                 " That is for a fact a row (layout=edges). For an entity a row, pass layout=table."
@@ -127,7 +138,7 @@ def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
     if not stated and upload.format in TABULAR and layout.may_be_export(parsed.reading):
         sources = tables(upload, as_table)
         if layout.is_export(sources, options):
-            return Parsed(as_table, read_entities(upload, sources, as_table))
+            return _read_table(upload, sources, as_table)
     ends = [name for fact in parsed.reading.preview for name in (fact.subject, fact.object)]
     if not stated and parsed.reading.ignored_columns and layout.are_dates(ends):
         detail = "Each row was read as a fact between two dates. If it is an entity, pass layout=table."

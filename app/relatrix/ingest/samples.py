@@ -16,7 +16,7 @@ from relatrix.schemas.files import ImportOptions, Layout
 _ROWS, _TABLES, _CHARACTERS = 8, 50, 200
 
 
-def samples(upload: Upload, options: ImportOptions, layout: Layout | None) -> list[Sample]:
+def samples(upload: Upload, options: ImportOptions, layout: Layout) -> list[Sample]:
     """One for each table. There are none where the file has no rows, or cannot even be split into them."""
     if upload.format not in TABULAR:
         return []
@@ -25,21 +25,22 @@ def samples(upload: Upload, options: ImportOptions, layout: Layout | None) -> li
     return []
 
 
-def _sample(table: Table, layout: Layout | None, collector: Collector) -> Sample:
+def _sample(table: Table, layout: Layout, collector: Collector) -> Sample:
     names, headed, rows = _headed(table, layout, collector)
     width = min(max([len(names), *(filled(cells)[-1] + 1 for _, cells in rows[:_ROWS])]), MOST_COLUMNS)
     return Sample(
         sheet=table.name or None,
+        layout=layout,
         header=headed,
         columns=[_shown(label(names, place)) for place in range(width)],
         rows=[[_shown(cell, _CHARACTERS) for cell in (cells + [""] * width)[:width]] for _, cells in rows[:_ROWS]],
     )
 
 
-def _headed(table: Table, layout: Layout | None, collector: Collector) -> tuple[list[str], bool, list[Line]]:
+def _headed(table: Table, layout: Layout, collector: Collector) -> tuple[list[str], bool, list[Line]]:
     """The columns' names, whether the file gives them, and the rows below."""
     options = collector.options
-    if layout != "table":
+    if layout == "edges":
         with suppress(Refusal):
             found = find_layout(table, collector)
             return found.header, bool(found.header), table.sample[found.start :]

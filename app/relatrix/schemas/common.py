@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from http import HTTPStatus
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -61,6 +61,7 @@ class Sample(Reply):
     """The first rows of a file's table, as they stand in it. Long cells are cut."""
 
     sheet: str | None
+    layout: Literal["edges", "table"] = Field(description="Whether its rows were taken for facts or entities.")
     header: bool = Field(description="Whether the file names the columns. If not, they are numbered.")
     columns: list[str]
     rows: list[list[str]]

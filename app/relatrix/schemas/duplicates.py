@@ -44,6 +44,7 @@ class Duplicates(FromModel, HasRows):
     """The `result` of the job."""
 
     kind: Literal["duplicates"] = "duplicates"
+    types: list[str] = Field(default=[], description="Those that were searched: none for all, `type`, or `between`.")
     items: list[DuplicatePair]
     clusters: list[list[str]] = Field(description="Every group of names taken for one thing, whatever the `limit`.")
     cluster_probabilities: list[float] = Field(description="For each cluster, the mean of its pairs.")

@@ -9,7 +9,7 @@ const BY_CODE = {
   cut_short: "The time limit cut the training short. Train again with more time.",
   internal_error: "Something went wrong in the service. Its log says more.",
   no_text_encoder: "The text model was not available, so texts were compared by their words and letters alone.",
-  no_search: "Search among these entities first.",
+  no_search: "No search for duplicates has compared these yet. Start one under Duplicates.",
   queue_full: "Too many jobs are waiting. Try again later, or cancel some.",
   too_costly: "That is more work than the service allows for one request. Ask for less at a time.",
   not_as_expected: "Someone has changed this meanwhile, so your change was not stored.",
@@ -41,7 +41,10 @@ export function reword({ code, detail }, labels = {}) {
     .replace("Post or import", "Import");
   const restored = (text, quote) => text.replace(/\0(\d+)\0/g, (_, at) => quote(quotes[at]));
   return {
-    cause: restored(kept || "That setting cannot be used as it is.", (quote) => `“${quote.slice(1, -1)}”`),
+    cause: restored(
+      kept || "That setting cannot be used as it is.",
+      (quote) => `“${quote.slice(1, -1).replace(/\\([\\'"])/g, "$1")}”`,
+    ),
     advice: advice.map((clause) => restored(clause, (quote) => quote)),
   };
 }

@@ -90,6 +90,7 @@ class Search:
         loaded = self._view.loaded
         items = self._pairs(self._listed[found.chances[self._listed] >= (least or 0)])
         return Duplicates(
+            types=self._request.between or self._request.types,
             items=[item.swapped() for item in items] if self._is_reversed else items,
             clusters=[members[label] for label in order],
             cluster_probabilities=means[order].tolist(),

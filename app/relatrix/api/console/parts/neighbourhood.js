@@ -36,7 +36,7 @@ function elements(entity, stored, likely, most) {
     const key = [fact[far(fact, entity.name)], fact.classes].join("\0");
     const { data } =
       edges.get(key) ?? edges.set(key, { data: { source, target, all: [] }, classes: fact.classes }).get(key);
-    if (data.source !== source && data.all[0] === fact.relation) data.both = true;
+    if (data.source !== source) data.both ||= data.all[0] === fact.relation;
     else data.all.push(fact.relation);
     data.text = short(data.all[0]) + (data.all.length > 1 ? ` +${data.all.length - 1}` : "");
   }
@@ -59,7 +59,7 @@ function style(box) {
     "node.likely": { "background-color": colour("guess-soft"), "border-color": colour("guess") },
     edge: { ...backed, ...line(colour("outline")), width: 1.3, color: colour("muted"), "font-size": 11 },
     "edge[text]": { "curve-style": "bezier", "target-arrow-shape": "triangle", "text-rotation": "autorotate" },
-    "edge[both]": { "source-arrow-shape": "triangle" },
+    "edge[?both]": { "source-arrow-shape": "triangle" },
     "edge.likely": { ...line(colour("guess")), color: colour("guess"), "line-style": "dashed" },
   };
   return Object.entries(rules).map(([selector, style]) => ({ selector, style }));

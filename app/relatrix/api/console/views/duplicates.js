@@ -16,25 +16,22 @@ const LESSONS = 20;
 const LEAST_LIKELY = 0.1;
 const TABS = { "": "Likely duplicates", teach: "Hard cases", decided: "Decided", merged: "Merged" };
 
-const scopeOf = ({ type, against }) =>
+const scopeOf = ([type, against]) =>
   type && against && against !== type ? { between: [type, against] } : { type: type || undefined };
 
-function searchForm(page, types) {
+/** `chosen` are the types to start with: none, one, or two to compare with each other. */
+function searchForm(page, types, chosen) {
   const [box, names] = [outlet(), types.map(({ name }) => [name, name])];
   const onchange = () => (second.hidden = !type.value || types.length < 2);
-  const type = ui.select(
-    [["", "All entities"], ...names],
-    page.params.type ?? (types.length === 1 ? types[0].name : ""),
-    { onchange },
-  );
-  const against = ui.select([["", "Each other"], ...names], page.params.against);
+  const type = ui.select([["", "All entities"], ...names], chosen[0], { onchange });
+  const against = ui.select([["", "Each other"], ...names], chosen[1]);
   const second = ui.field("Compared with", against);
   onchange();
 
   async function search() {
-    const chosen = { type: type.value, against: type.value && against.value };
-    const job = await start(`${page.path}/discover`, { kind: "duplicates", limit: PAIRS, ...scopeOf(chosen) });
-    page.go({ ...chosen, job: job.id });
+    const wanted = [type.value, type.value && against.value];
+    const job = await start(`${page.path}/discover`, { kind: "duplicates", limit: PAIRS, ...scopeOf(wanted) });
+    page.go({ type: wanted[0], against: wanted[1], job: job.id });
   }
 
   const submit = action("Search", box, search, { type: "submit", class: "primary" });
@@ -46,18 +43,19 @@ function searchForm(page, types) {
   );
 }
 
-async function found(page, started, results) {
+async function found(page, started, results, teach) {
   const progress = ui.card(null);
   fill(results, progress);
   const job = await follow(page, started, progress);
   if (mishap(job)) return fill(results, mishap(job));
+  if (teach) return fill(results, await lessons(page, job.result));
   const pairs = job.result.items.filter(({ probability }) => probability >= LEAST_LIKELY).slice(0, PAIRS);
   const none = () => ui.empty("No duplicates", "No two entities are likely to be one thing.");
   fill(results, warnings(job.result.warnings), pairs.length ? await review(page, pairs) : none());
 }
 
-async function lessons(page) {
-  const { type, between } = scopeOf(page.params);
+async function lessons(page, { types = [] }) {
+  const { type, between } = scopeOf(types);
   const { items } = await get(`${page.path}/matches/next`, { limit: LESSONS, type, between }, page.signal);
   if (!items.length) return ui.empty("No hard cases", "Nothing is left to decide from the last search.");
   return [
@@ -92,12 +90,16 @@ export async function render(page) {
         results,
         ui.empty(
           "No search yet",
-          page.can("write") ? "It needs no examples, and changes nothing." : "Starting one takes a key that may write.",
+          page.can("write")
+            ? "Press Search. It needs no model and no examples, and changes nothing."
+            : "Starting one takes a key that may write.",
         ),
       );
-    else
-      attempt(results, async () => (tab === "teach" ? fill(results, await lessons(page)) : found(page, last, results)));
-    frame.unshift(page.can("write") && searchForm(page, types));
+    else attempt(results, () => found(page, last, results, tab === "teach"));
+    frame.unshift(
+      page.can("write") &&
+        searchForm(page, types, last?.result?.types ?? [type ?? (types.length === 1 ? types[0].name : ""), against]),
+    );
   }
   return frame;
 }

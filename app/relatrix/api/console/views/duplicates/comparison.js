@@ -8,7 +8,17 @@ import { entityLink } from "../../parts/names.js";
 
 const FACTS_READ = 200;
 const AGREEMENTS = { same: ["same", "good"], similar: ["similar", "good"], different: ["different", "warn"] };
-const TELLING = 0.25; // in log odds
+// From how much, in log odds, a field counts so.
+const STRENGTHS = [
+  [3, "strongly "],
+  [1, ""],
+  [0.25, "slightly "],
+];
+
+function counts(weight) {
+  const strength = STRENGTHS.find(([least]) => Math.abs(weight) >= least);
+  return strength && note(`counts ${strength[1]}${weight > 0 ? "for" : "against"}`);
+}
 
 async function fieldsOf(page, entity) {
   const fields = new Map(Object.entries({ label: entity.label, type: entity.type, ...entity.attributes }));
@@ -50,12 +60,9 @@ export async function asStored(page, entities) {
 }
 
 export function comparison(page, pair, entities, rows) {
-  const weighed = rows.some(({ weight }) => weight !== undefined);
   const side = (key, at) =>
     h("th", { scope: "col" }, entityLink(page, pair[key], pair[`${key}_label`] ?? entities?.[at].label));
   const value = (cell) => h("td", {}, h("div", {}, valueText(cell) ? name(valueText(cell)) : note("blank")));
-  const counts = (weight) =>
-    weighed && Math.abs(weight) >= TELLING && note(`${weight > 0 ? "for" : "against"}, ${Math.abs(weight).toFixed(1)}`);
   const line = ({ field, left, right, agreement, weight }) =>
     h(
       "tr",
@@ -65,6 +72,6 @@ export function comparison(page, pair, entities, rows) {
       value(right),
       h("td", {}, AGREEMENTS[agreement] && badge(...AGREEMENTS[agreement]), " ", counts(weight)),
     );
-  const head = h("tr", {}, h("td"), side("left", 0), side("right", 1), h("td", {}, weighed && note("How it counts")));
+  const head = h("tr", {}, h("td"), side("left", 0), side("right", 1), h("td"));
   return h("table", { class: "pair" }, h("thead", {}, head), h("tbody", {}, rows.map(line)));
 }

@@ -182,7 +182,7 @@ export class Preview {
 
   draw() {
     const { picks, read, samples, changed } = this;
-    const layout = picks.layout ?? read?.layout ?? "edges";
+    const layout = picks.layout ?? samples[0]?.layout ?? read?.layout ?? "edges";
     const sheet = samples.find((sample) => sample.sheet === read?.sheet) ?? samples[0];
     const shown = layout === "edges" ? samples.filter((sample) => sample === sheet) : samples;
     const grid = (sample) => {
