@@ -95,8 +95,10 @@ def dedupe(
 def _destination(files: list[Path], given: Path | None, word: str) -> Path:
     from relatrix.ingest.tables.export import FORMATS  # the parsers are slow to load
 
-    if given is None and (given := files[0].with_name(f"{files[0].stem}-{word}.csv")).exists():
-        raise typer.BadParameter(f"{given} exists. To replace it, name it with -o.")
+    if given is None:
+        given = files[0].with_name(f"{files[0].stem}-{word}.csv")
+        if given.exists():
+            raise typer.BadParameter(f"{given} exists. To replace it, name it with -o.")
     if given.exists() and any(map(given.samefile, files)):
         raise typer.BadParameter("That is a sheet to be read. Name a new file.", param_hint="-o")
     if _format(given) not in FORMATS:

@@ -68,7 +68,7 @@ class Duplicates:
         described = traits.describe(np.union1d(left, right))
         sides = [described[described.entities.searchsorted(ids)] for ids in (left, right)]
         weights = np.empty(len(links))
-        for part in bounded_parts(sum(comparison_costs(traits, side) for side in sides), TRAITS_AT_ONCE):
+        for part in bounded_parts(np.add(*(comparison_costs(traits, side) for side in sides)), TRAITS_AT_ONCE):
             one, other = sides[0][part], sides[1][part]
             lacking = traits.without(one, links[part]), traits.without(other, links[part])
             whole, rest = (self.network.log_odds(*compare(traits, *pair)) for pair in ((one, other), lacking))

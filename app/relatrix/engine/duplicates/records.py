@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -106,8 +105,8 @@ class Records:
 
     def _families(self, records: Ids) -> Ids:
         """Types are compared with each other if they share an attribute or a link, or if neither has any."""
-        entities, numbers = self._snapshot.entities, defaultdict[str | None, int](lambda: len(numbers))
-        types = np.array([numbers[entities.type(number)] for number in self.ids.tolist()], dtype=np.int64)
+        entities, numbers = self._snapshot.entities, dict[str | None, int]()
+        types = np.array([numbers.setdefault(entities.type(one), len(numbers)) for one in self.ids.tolist()], np.int64)
         first = 2 * len(self._snapshot.names)
         uses = [pack(types[self._edges[:, 0]], self._edges[:, 1])]
         uses += [

@@ -40,13 +40,13 @@ class Field:
 
     @cached_property
     def present(self) -> Mask:
-        return self.codes != MISSING
+        return np.asarray(self.codes != MISSING)
 
     @cached_property
     def shares(self) -> Doubles:
         """For each record, the share of the values that equal its own."""
         _, values, counts = np.unique(self.codes, return_inverse=True, return_counts=True)
-        return counts[values] / self.present.sum()
+        return np.asarray(counts[values] / self.present.sum())
 
     @cached_property
     def entropy(self) -> float:

@@ -67,4 +67,4 @@ def copies(fields: Sequence[Field]) -> Ids:
     order = np.lexsort(codes)
     left, right = order[:-1], order[1:]
     equal = (codes[:, left] == codes[:, right]).all(axis=0) & (codes[:, left].max(axis=0) >= 0)
-    return pair_keys(left, right)[equal]
+    return pair_keys(left[equal], right[equal])

@@ -20,7 +20,7 @@ _BITS = 21  # of a character
 
 def words_of(text: str) -> list[str]:
     """Dashes, dots and slashes part words, but not *codes*, which have a digit: `VGN-Z550/B` is `VGNZ550B`."""
-    words = []
+    words: list[str] = []
     for chunk in _GAP.split(text[:_MOST_CHARACTERS]):
         parts = [chunk] if chunk.isalnum() else _LETTERS.findall(chunk.replace("'", ""))
         words += ["".join(parts)] if len(parts) > 1 and _DIGITS.search(chunk) else parts
