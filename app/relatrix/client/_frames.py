@@ -104,7 +104,7 @@ def _of_series(name: object, series: Any) -> Column:
 
 def _is_mixed(series: Any) -> bool:
     kinds = set(map(type, series.dropna())) if series.dtype == object else ()
-    return len({Real if issubclass(kind, Real) and kind is not bool else kind for kind in kinds}) > 1
+    return len({Real if kind is not bool and issubclass(kind, Real) else kind for kind in kinds}) > 1
 
 
 def _cleaned(cells: pa.Array) -> pa.Array:

@@ -93,7 +93,7 @@ class Lookup:
         guesses = (f"+{name}", name.replace(" ", "+"), f"{name}+", f"{name}++")
         near = [guess for guess in guesses if guess in snapshot.ids and self._is(snapshot.ids[guess], relation)]
         if self._compared < _COMPARISONS:
-            askable = snapshot.askable.any(axis=0) if relation is None else snapshot.askable[int(relation)]
+            askable = np.asarray(snapshot.askable.any(axis=0)) if relation is None else snapshot.askable[int(relation)]
             kept = snapshot.aliases.kept(np.arange(len(snapshot.names)))
             pool = [(kept.item(one), fold(snapshot.names[one])) for one in np.flatnonzero(askable[kept]).tolist()]
             pool += () if relation else snapshot.entities.folded_labels()

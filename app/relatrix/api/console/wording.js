@@ -9,6 +9,7 @@ const BY_CODE = {
   cut_short: "The time limit cut the training short. Train again with more time.",
   internal_error: "Something went wrong in the service. Its log says more.",
   no_text_encoder: "The text model was not available, so texts were compared by their words and letters alone.",
+  text_cut_short: "The time limit left no time for the text model, so texts were compared by their words and letters.",
   no_search: "No search for duplicates has compared these yet. Start one under Duplicates.",
   queue_full: "Too many jobs are waiting. Try again later, or cancel some.",
   too_costly: "That is more work than the service allows for one request. Ask for less at a time.",
