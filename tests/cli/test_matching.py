@@ -1,7 +1,10 @@
 import csv
 
+import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
+from relatrix.cli import app
 from relatrix.client import Client
 from tests.api.test_duplicates import AGAIN, SHOPS, store
 
@@ -32,6 +35,18 @@ def test_dedupe_keeps_every_row_though_ids_repeat(relatrix, tmp_path, sqlite_ser
     assert [int(row["cluster_"]) for row in found] == [1, 2, 3, 4, 5, 6, 7, 8, 1, 1, 2]
     assert [{name: row[name] for name in ("id", "name", "address", "cluster")} for row in found] == rows_of(sheet)
     assert (float(found[0]["probability"]) > 0.5, found[2]["probability"]) == (True, "")
+
+
+def test_numbers_are_copied_as_they_were_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("relatrix.cli.matching._search", lambda *_: ([], []))
+    (sheet := tmp_path / "a.csv").write_text("name,price,paid\nAsh,19.90,5.00\nBirch,-5,6\nCedar,1e3,\n")
+    for ending in ("csv", "jsonl", "xlsx", "parquet"):
+        assert CliRunner().invoke(app, ["dedupe", str(sheet), "-o", str(tmp_path / f"b.{ending}")]).exit_code == 0
+    copied = [line.split(",", 2)[2] for line in (tmp_path / "b.csv").read_text().splitlines()]
+    assert copied == sheet.read_text().splitlines()
+    typed = pd.read_json(tmp_path / "b.jsonl", lines=True), pd.read_excel(tmp_path / "b.xlsx")
+    for table in (*typed, pd.read_parquet(tmp_path / "b.parquet")):
+        assert (table["price"].tolist(), table["paid"].sum()) == (pytest.approx([19.9, -5, 1000]), 11)
 
 
 @pytest.mark.parametrize(

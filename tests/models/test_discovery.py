@@ -6,8 +6,8 @@ import pytest
 from relatrix_models import discovery
 from relatrix_models.control import Control
 from relatrix_models.data.graph import among, unpack
-from relatrix_models.discovery.duplicate_pairs import Links, duplicates
 from relatrix_models.matching.decisions import Decisions
+from relatrix_models.matching.duplicate_pairs import Links, duplicates
 from tests.models.worlds import WITHHELD_KIN, family, society, society_facts
 
 

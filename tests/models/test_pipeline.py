@@ -122,5 +122,6 @@ def test_the_relation_between_two_names_is_found_whether_stored_or_withheld():
 
 
 def test_answering_loads_no_pytorch():
-    code = "import sys, relatrix_models.model, relatrix_models.requirements"
+    # The import linter does not see what a module's package imports first.
+    code = "import sys, relatrix_models.model, relatrix_models.requirements, relatrix.api.app"
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)

@@ -73,7 +73,8 @@ class Sameness:
             chance, linked = kept.chance(pair, places), kept.by_links[places].any()
             if linked and (chance is None or self._view.loaded is None):
                 break
-            return self._answer(chance or 0.0, stale)
+            # A decision that has been withdrawn since still shows in the search that obeyed it.
+            return self._answer(chance or 0.0, stale or kept.was_decided(places))
         else:
             if all(map(self._is_described, pair.tolist())):
                 detail = 'No search has compared these two. POST /discover with "kind": "duplicates" first.'

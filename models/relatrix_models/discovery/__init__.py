@@ -1,4 +1,4 @@
-"""Searching a whole graph for what is missing, wrong or entered twice, in bounded time and memory.
+"""Searching a whole graph for what is missing or wrong, in bounded time and memory.
 
 The searches for facts take the model, and today's facts in its ids. They give ids and probabilities, best first.
 """

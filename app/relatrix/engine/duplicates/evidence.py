@@ -10,7 +10,7 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.duplicates import FieldEvidence
 from relatrix.schemas.entities import Value
 from relatrix_models.data.graph import Doubles, Ids, unpack
-from relatrix_models.discovery.duplicate_pairs import Links
+from relatrix_models.matching.duplicate_pairs import Links
 from relatrix_models.matching.records.search import Matched
 from relatrix_models.matching.rivals import pair_keys
 

@@ -23,6 +23,8 @@ class Kept:
     cluster_chances: Doubles
     keys: Ids  # ascending
     chances: Doubles
+    groups: Ids  # of each, by the decisions that the search obeyed
+    apart: Ids  # the keys of groups that were decided to differ
 
     def places(self, pair: Ids) -> Ids | None:
         """Where the two are in ``ids``, or None if the search had nothing to say of them."""
@@ -39,6 +41,10 @@ class Kept:
             return float(self.chances[at])
         one, other = self.clusters[places]
         return float(self.cluster_chances[one]) if one == other else None
+
+    def was_decided(self, places: Ids) -> bool:
+        one, other = self.groups[places, None]
+        return bool(one == other or pair_keys(one, other) in self.apart)
 
     @property
     def size(self) -> int:

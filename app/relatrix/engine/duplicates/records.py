@@ -11,8 +11,8 @@ import numpy as np
 from relatrix.engine.snapshot import Snapshot
 from relatrix.values.folding import fold
 from relatrix_models.data.graph import Ids, Mask, as_questions, pack, unpack
-from relatrix_models.discovery.duplicate_pairs import Table
 from relatrix_models.matching.clusters import components
+from relatrix_models.matching.duplicate_pairs import Table
 from relatrix_models.matching.records.fields import MISSING, Values
 
 LABEL, NAME = "label", "name"

@@ -18,9 +18,9 @@ from relatrix.schemas.duplicates import DuplicatePair, Duplicates, FieldEvidence
 from relatrix.schemas.jobs import Discover
 from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
-from relatrix_models.discovery.duplicate_pairs import Links, duplicates
 from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import UNDECIDED, Decisions, most_instructive
+from relatrix_models.matching.duplicate_pairs import Links, duplicates
 from relatrix_models.matching.network import Duplicates as Network
 from relatrix_models.matching.rivals import pair_keys
 from relatrix_models.matching.traits import Traits
@@ -106,7 +106,7 @@ class Search:
 
     def kept(self) -> Kept:
         found, ids, (labels, means) = self._found, self._records.ids, self._clusters(_EVEN)
-        # Decisions are left out, since they may be withdrawn. They are applied when the probabilities are read.
+        # Decisions may be withdrawn, so today's are applied when the probabilities are read.
         pairs = np.union1d(np.flatnonzero(found.unaided > _LEAST_KEPT), self._listed)
         keys = pair_keys(*(ids[end] for end in unpack(found.keys[pairs])))
         sources = np.zeros(len(ids), dtype=np.int64) if self._second is None else self._second + 1
@@ -120,6 +120,8 @@ class Search:
             means,
             keys[by_key],
             found.unaided[pairs][by_key],
+            self._decisions.groups[by_id],
+            self._decisions.apart,
         )
 
     @cached_property

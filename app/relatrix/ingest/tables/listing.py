@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import bad_option, listed, unreadable
@@ -28,6 +28,20 @@ class Listing:
     attributes: dict[str, list[Value | None]]
     kinds: dict[str, AttributeKind]
     warnings: list[Notice]
+
+
+class _Spelt(float):
+    """A number that as text is still `19.90`, and not `19.9`."""
+
+    _text: str
+
+    def __new__(cls, text: str) -> Self:
+        number = super().__new__(cls, text)
+        number._text = text
+        return number
+
+    def __str__(self) -> str:
+        return self._text
 
 
 def read_listing(file: BinaryIO, options: ImportOptions, max_bytes: int) -> Listing:
@@ -58,7 +72,11 @@ def _as_saved(column: Column, texts: list[Any], values: list[Any] | None) -> tup
     """Plain numbers stay numbers, so that a sheet can add them up and a minus sign is no formula. The rest is text."""
     is_plain = column.spelling.kind == "number" and column.spelling.plain
     if values is not None and is_plain and texts.count(None) == values.count(None):
-        return Field(column.name, column.spelling.type), values
+        spelt = zip(values, texts, strict=True)
+        numbers: list[Value | None] = [
+            value if text is None or str(value) == text else _Spelt(text) for value, text in spelt
+        ]
+        return Field(column.name, column.spelling.type), numbers
     return Field(column.name), texts
 
 
