@@ -1,4 +1,4 @@
-"""Relatrix: a REST service that completes knowledge graphs."""
+"""Relatrix: a REST service that completes relational data."""
 
 from importlib import import_module
 

@@ -49,7 +49,7 @@ def _relatrix(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Complete knowledge graphs: import facts, train a model, and ask it what is missing."""
+    """Complete relational data: fill blank cells, predict missing links and find duplicates."""
 
 
 _PANELS: dict[str, dict[str, Callable[..., None]]] = {

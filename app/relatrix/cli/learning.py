@@ -41,7 +41,7 @@ def train(
     learning_rate: Annotated[float | None, _model_option("The optimiser's step size.")] = None,
     regularization: Annotated[float | None, _model_option("The penalty's weight.")] = None,
     restarts: Annotated[int | None, _model_option("Random starts, on small graphs.")] = None,
-    rules: Annotated[bool, _model_option("Blend path rules into the ranking.", "--rules/--no-rules")] = True,
+    rules: Annotated[bool, _model_option("Rank by rules and the other signals too.", "--rules/--no-rules")] = True,
     text: Annotated[bool, _model_option("Read names, labels and text attributes.", "--text/--no-text")] = True,
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,

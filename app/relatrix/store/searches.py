@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 from relatrix.store.database import Record
 from relatrix.store.tables import searches
 
-_KEPT = 32  # scopes of one graph
+_KEPT = 32  # scopes of one graph, besides the newest
 _HEAD = searches.c["number", "revision", "model_version", "stale"]
 
 
