@@ -37,7 +37,8 @@ def test_an_odd_graph_can_be_trained_checked_searched_and_extended(graph, form):
     assert 0 < model.check(graph.facts).min() < 1
     found, chances = discovery.missing(model, graph, 5, None, Control())
     assert len(found) == len(chances) <= 5
-    assert 0 <= model.same_entity(np.array([0]), np.array([graph.entities - 1]))[0] <= 1
+    if graph.entities:
+        assert 0 <= model.same_entity(np.array([0]), np.array([graph.entities - 1]))[0] <= 1
     new = [[graph.entities, graph.relations, graph.entities + 1]]
     grown = Graph(
         graph.entities + 2, graph.relations + 1, np.vstack([graph.facts, new]), np.pad(graph.slots, [(0, 1), (0, 0)])

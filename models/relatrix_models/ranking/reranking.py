@@ -50,7 +50,8 @@ def fit_reranker(
         kept = ~np.isin(names, list(OF_TEXTS))
         plain = lists.with_columns(kept)
         *without, whole_without = _fit_each_part(plain, tuple(np.array(names)[kept].tolist()), graph, grouped)
-        if clearly_better(_ranks(lists, by_part), _ranks(plain, without)):
+        errors = 1 if len(lists.links) >= _FEWEST_FOR_TREES else 2  # on few questions, useless signals cost more
+        if clearly_better(_ranks(lists, by_part), _ranks(plain, without), errors):
             *by_part, whole = (replace(one, listed=_LISTED_WITH_TEXT) for one in (*by_part, whole))
         else:
             lists, by_part, whole = plain, without, whole_without
