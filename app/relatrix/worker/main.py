@@ -26,6 +26,7 @@ from relatrix.worker.supervisor import PAUSE_SECONDS, Supervisor
 _log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
+_QUEUE_SECONDS = 0.25  # between looks for a job; each costs an idle worker some milliseconds
 _CHORE_SECONDS = 1
 _SWEEP_SECONDS = 5
 _PRUNE_SECONDS = 600
@@ -96,7 +97,7 @@ def _join_queue(service: Service, worker_id: str, supervisor: Supervisor) -> Non
         queue.QUEUE,
         worker_concurrency=service.settings.worker_jobs,
         partition_concurrency=1,
-        polling_interval_sec=_POLL_SECONDS,
+        polling_interval_sec=_QUEUE_SECONDS,
     )
 
 
