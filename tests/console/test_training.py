@@ -2,8 +2,9 @@ import re
 
 import pytest
 
+from relatrix.settings import Settings
 from tests.console.screen import button, confirm, expect, is_told, link, shows
-from tests.support.calls import ENDLESS, ok, post_facts, ring, run_job, trained
+from tests.support.calls import ENDLESS, ok, post_facts, ring, run_job, trained, under_way
 
 
 @pytest.fixture
@@ -11,9 +12,11 @@ def busy_worker(http, graph):
     """Calling it keeps other jobs waiting, until what it gives is called."""
 
     def occupy():
-        post_facts(http, f"{graph}-busy", ring())
-        job = ok(http.post(f"/v1/graphs/{graph}-busy/train", json=ENDLESS), 202)
-        return lambda: ok(http.post(f"/v1/jobs/{job['id']}/cancel"))
+        jobs = []
+        for slot in range(Settings.model_fields["worker_jobs"].default):
+            post_facts(http, f"{graph}-busy{slot}", ring())
+            jobs.append(under_way(http, ok(http.post(f"/v1/graphs/{graph}-busy{slot}/train", json=ENDLESS), 202)))
+        return lambda: [ok(http.post(f"/v1/jobs/{job['id']}/cancel")) for job in jobs]
 
     return occupy
 
