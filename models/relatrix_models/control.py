@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Tensors = dict[str, NDArray[Any]]
+Kind = TypeVar("Kind")
 
 
 def prefixed(prefix: str, tensors: Tensors) -> Tensors:
@@ -28,6 +29,13 @@ def from_tensor(tensor: NDArray[Any]) -> Any:
 
 def under(prefix: str, tensors: Tensors) -> Tensors:
     return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+
+
+def restored(kind: type[Kind], tensors: Tensors) -> Kind:
+    """An object whose every attribute is an array, from those arrays and without the work of making them."""
+    made = object.__new__(kind)
+    vars(made).update(tensors)
+    return made
 
 
 @dataclass(frozen=True)

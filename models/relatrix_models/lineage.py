@@ -7,9 +7,9 @@ import numpy as np
 
 from relatrix_models.control import Tensors
 from relatrix_models.data.graph import Doubles, Floats, Graph, Ids, Triples, as_questions
-from relatrix_models.ranking.calibration.features import hide_stored, scored
 from relatrix_models.ranking.evaluation import metrics
 from relatrix_models.ranking.ranker import Trial
+from relatrix_models.ranking.standings import hide_stored, scored
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,6 +27,7 @@ from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranking.calibration.calibrated import Calibrated, Calibration, calibrate
 from relatrix_models.ranking.fit import fit_ranker
+from relatrix_models.ranking.indexing import indexed
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker, Trial, question_seconds
 from relatrix_models.text.reading import Reading, read
@@ -74,12 +75,13 @@ def train(
         graph, embedding, options.targets, rest.seconds, options.seed, rest.control, corpus
     )
     control.report(Progress(1, "publishing"))
+    trials, fitted = [], replace(fitted, trials=())  # their memory is needed
     cut_short = bool(fitted.chosen.get("cut_short") or clock.missed)
     chosen = fitted.chosen | report.ranking_chosen(ranker, folds)
     chosen |= report.measured_on(targets, gaps, relations, bool(corpus))
     seconds = options.max_seconds or clock.seconds
     chosen |= {"max_seconds": seconds, "cut_short": cut_short, "blends": options.blends, "text": options.reads_text}
-    model = Model(ranker, calibration, terms, duplicates, lineage, predictors, chosen, tables, bins)
+    model = Model(indexed(ranker, rng), calibration, terms, duplicates, lineage, predictors, chosen, tables, bins)
     return model, {
         "chosen": chosen,
         "metrics": figures | ({"attributes": of_cells["attributes"]} if of_cells["attributes"] else {}),

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from relatrix_models.data.graph import Graph, Ids, pack, spans
 
-_MOST_A_FAN = 48  # of a hub's neighbours by one link, so many stand for all
+MOST_A_FAN = 48  # of a hub's neighbours by one link, so many stand for all
 _MIXER = np.int64(-0x61C8864680B583EB)  # odd, so multiplying by it never joins two keys
 NO_LINK = -1
 
@@ -22,8 +22,9 @@ class Features:
     @classmethod
     def of(cls, graph: Graph, *, inherited: bool = False) -> "Features":
         """With ``inherited``, the only neighbour by a link also lends its descriptors and its own only neighbours."""
-        index, (anchors, links) = graph.neighbours, graph.neighbours.questions
-        fans, edges = spans(index.fan_starts[:-1], index.fan_sizes[:-1].clip(max=_MOST_A_FAN))
+        index = graph.compact.neighbours
+        anchors, links = index.questions
+        fans, edges = spans(index.fan_starts[:-1], index.fan_sizes[:-1].clip(max=MOST_A_FAN))
         owners = np.concatenate([anchors[fans], graph.descriptors[:, 0]])
         keys = np.concatenate([pack(links[fans], index.edge_ends[edges]), graph.descriptors[:, 1]])
         firsts = np.concatenate([links[fans], np.full(len(graph.descriptors), NO_LINK)])
@@ -40,6 +41,10 @@ class Features:
         ones = np.ones(len(keys), dtype=np.float32)
         vectors = sparse.csr_array((ones, (owners, columns)), shape=(graph.entities, len(distinct))).sign()
         return cls(vectors, distinct, firsts[first])
+
+    @classmethod
+    def of_descriptors(cls, graph: Graph) -> "Features":
+        return cls.of(graph.with_facts(graph.facts[:0]))
 
     @cached_property
     def holders(self) -> sparse.csr_array:

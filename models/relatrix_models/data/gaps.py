@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data.graph import Graph, Ids, Mask, spans
+from relatrix_models.data.graph import Graph, Ids, Mask
 from relatrix_models.data.profile import Profile
 
 _FEWEST_QUESTIONS, _FEWEST_GROUPS = 20, 8
@@ -75,14 +75,15 @@ def _only_neighbour(graph: Graph, starts: Ids, link: int) -> Ids:
     index = graph.neighbours
     fans = index.fan(starts.clip(0), np.full(len(starts), link))
     found = (index.fan_sizes[fans] == 1) & (starts >= 0)
-    return np.where(found, index.edge_ends.take(index.fan_starts[fans], mode="clip"), -1)
+    ends = np.full(len(starts), -1)
+    ends[found] = index.edge_ends[index.fan_starts[fans[found]]]
+    return ends
 
 
 def _only_neighbours(graph: Graph, starts: Ids, barred: int, depth: int = 2) -> Iterator[tuple[tuple[int, ...], Ids]]:
     """The short paths that lead most of ``starts`` to exactly one entity, with that entity or -1."""
     index = graph.neighbours
-    first, last = index.fans_from(np.unique(starts[starts >= 0]))
-    own = spans(first, last - first)[1]
+    own = index.fans_of(np.unique(starts[starts >= 0]))[1]
     counts = np.bincount(index.questions[1][own[(index.fan_sizes[own] == 1) & (index.questions[1][own] != barred)]])
     for link in np.argsort(-counts, kind="stable")[: min(_GROUPINGS_TRIED, np.count_nonzero(counts))].tolist():
         if np.mean((ends := _only_neighbour(graph, starts, link)) >= 0) > 0.5:

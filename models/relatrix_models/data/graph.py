@@ -4,8 +4,9 @@ Entities and relations are numbered apart, each from 0. A *link* is a relation w
 the objects of r, and ``2r + 1`` for its subjects. A *question* is an anchor and a link.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,31 +60,63 @@ def as_questions(facts: Triples) -> tuple[Ids, Ids, Ids]:
     )
 
 
+def distinct(values: Ids) -> Ids:
+    """As ``np.unique``, several times as fast."""
+    ordered = np.sort(values, axis=None)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
+def stable_order(high: Ids, low: Ids) -> Ids:
+    """What sorts pairs of ids. Sorting keys that hold their own positions is ten times as fast as ``argsort``."""
+    count = len(high)
+    if count and min(high.min(), low.min()) >= 0:
+        ranks = np.cumsum(np.bincount(low) > 0)
+        span, bits = int(ranks[-1]) + 1, count.bit_length()
+        if (int(high.max()) + 1) * span << bits < 1 << 63:
+            keys: Ids = (high * span + ranks[low]) << bits | np.arange(count)
+            keys.sort()
+            return keys & ((1 << bits) - 1)
+    return np.lexsort((low, high))
+
+
+def in_order(facts: Triples) -> Triples:
+    facts = facts[stable_order(facts[:, 2], 0 * facts[:, 2])]
+    return facts[stable_order(facts[:, 0], facts[:, 1])]
+
+
 def among(facts: Triples, others: Triples) -> Mask:
     """Which of ``facts`` are also in ``others``."""
-    both = np.concatenate([facts, others]).astype(np.int64, copy=False)
+    found, likely = np.zeros(len(facts), dtype=bool), np.flatnonzero(np.isin(facts[:, 0], others[:, 0]))
+    others = others[np.isin(others[:, 0], facts[likely, 0])]
+    both = np.concatenate([facts[likely], others]).astype(np.int64, copy=False)
     keys = pack(np.unique(pack(both[:, 0], both[:, 1]), return_inverse=True)[1], both[:, 2])
-    return np.isin(keys[: len(facts)], keys[len(facts) :])
+    found[likely] = np.isin(keys[: len(likely)], keys[len(likely) :])
+    return found
 
 
 class Answers:
     """Each fact as two *edges*, sorted by anchor and link. A *fan* is the edges of one question."""
 
+    _table: NDArray[np.int32] | None = None
+
     def __init__(self, facts: Triples, shape: tuple[int, int] | None = None) -> None:
         """Given the numbers of anchors and of links, a small graph gets a table that spares ``fan`` its search."""
         anchors, links, answers = as_questions(facts)
-        keys = pack(anchors, links)
-        order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        order = stable_order(anchors, links)
+        keys = pack(anchors, links)[order]
+        starts = np.flatnonzero(np.diff(keys, prepend=-1))
         self.edge_ends: Ids = answers[order]
         # A last, empty fan stands for all that do not exist.
-        self._keys: Ids = np.append(keys[order[starts]], np.iinfo(np.int64).max)
+        self._keys: Ids = np.append(keys[starts], np.iinfo(np.int64).max)
         self.fan_starts: Ids = np.append(starts, len(keys))
         self.fan_sizes: Ids = np.diff(self.fan_starts, append=len(keys))
-        self._table: NDArray[np.int32] | None = None
         if shape and shape[0] * shape[1] <= _LARGEST_FAN_TABLE:
             self._table = np.full(shape, -1, dtype=np.int32)
             self._table[self.questions] = np.arange(len(starts))
+
+    def to_tensors(self) -> dict[str, Ids]:
+        """For ``control.restored``."""
+        return {name: vars(self)[name] for name in ("edge_ends", "_keys", "fan_starts", "fan_sizes")}
 
     @cached_property
     def questions(self) -> tuple[Ids, Ids]:
@@ -94,22 +127,35 @@ class Answers:
     def edge_links(self) -> Ids:
         return self.questions[1].repeat(self.fan_sizes[:-1])
 
+    def asked(self, link: int) -> tuple[Ids, Ids]:
+        """The anchors that have answers by a link, and how many each has."""
+        fans = np.flatnonzero(self.questions[1] == link)
+        return self.questions[0][fans], self.fan_sizes[fans]
+
     def fan(self, anchors: Ids, links: Ids) -> Ids:
         """The fan of each question, or -1, whose size is zero."""
         if self._table is not None:
             return self._table[anchors, links].astype(np.int64)
-        keys = pack(anchors, links)
+        return self.search(pack(anchors, links))
+
+    def search(self, keys: Ids) -> Ids:
+        """As ``fan``, for packed questions about any ids."""
         fans = self._keys.searchsorted(keys)
         return np.where(self._keys[fans] == keys, fans, -1)
 
-    def fans_from(self, anchors: Ids) -> tuple[Ids, Ids]:
-        """The first fan of each anchor, and the one after its last."""
-        return self._keys.searchsorted(anchors << 32), self._keys.searchsorted((anchors + 1) << 32)
+    def fans_of(self, anchors: Ids) -> tuple[Ids, Ids]:
+        """Every fan of each anchor, as (position of the anchor, fan)."""
+        first = self._keys.searchsorted(anchors << 32)
+        return spans(first, self._keys.searchsorted((anchors + 1) << 32) - first)
 
-    def edges_from(self, anchors: Ids) -> tuple[Ids, Ids]:
-        """Every edge that leaves each anchor, as (position of the anchor, edge)."""
-        first, last = (self.fan_starts[fans] for fans in self.fans_from(anchors))
-        return spans(first, last - first)
+    def links_of(self, fans: Ids) -> Ids:
+        return self._keys[fans] & 0xFFFFFFFF
+
+    def edges_from(self, anchors: Ids) -> tuple[Ids, Ids, Ids]:
+        """Every edge that leaves each anchor, as (position of the anchor, link, edge)."""
+        rows, fans = self.fans_of(anchors)
+        owners, edges = spans(self.fan_starts[fans], self.fan_sizes[fans])
+        return rows[owners], self.links_of(fans)[owners], edges
 
     def to(self, anchor: int, link: int) -> Ids:
         key = int(anchor) << 32 | int(link)
@@ -119,9 +165,8 @@ class Answers:
 
     def around(self, anchor: int) -> tuple[Ids, Ids]:
         """The links and answers of every question about one anchor."""
-        first, last = (fans.item() for fans in self.fans_from(np.array([anchor])))
-        links = unpack(self._keys[first:last])[1].repeat(self.fan_sizes[first:last])
-        return links, self.edge_ends[self.fan_starts[first] : self.fan_starts[last]]
+        _, links, edges = self.edges_from(np.array([anchor]))
+        return links, self.edge_ends[edges]
 
     def count(self, anchors: Ids, links: Ids) -> Ids:
         return self.fan_sizes[self.fan(anchors, links)]
@@ -131,6 +176,10 @@ class Answers:
         fans = self.fan(anchors, links)
         rows, edges = spans(self.fan_starts[fans], self.fan_sizes[fans])
         return rows, self.edge_ends[edges]
+
+    def has(self, facts: Triples) -> Mask:
+        questions, asked = np.unique(pack(facts[:, 0], 2 * facts[:, 1]), return_inverse=True)
+        return np.isin(pack(asked, facts[:, 2]), pack(*self.to_each(*unpack(questions))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,8 +204,21 @@ class Graph:
         relations = int(facts[:, 1].max()) + 1
         return cls(int(facts[:, ::2].max()) + 1, relations, facts, np.zeros((relations, 2), dtype=bool))
 
+    @property
+    def parts(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(Graph)}
+
+    @property
+    def compact(self) -> "Graph":
+        """The same graph, with indexes that can be read whole."""
+        return self
+
     def with_facts(self, facts: Triples) -> "Graph":
-        return replace(self, facts=facts)
+        return Graph(**self.parts | {"facts": facts})
+
+    def changes_from(self, old: "Graph") -> tuple[Triples, Triples]:
+        """The facts that were added, and those that were removed."""
+        return self.facts[~among(self.facts, old.facts)], old.facts[~among(old.facts, self.facts)]
 
     def without(self, facts: Triples) -> "Graph":
         return self.with_facts(self.facts[~among(self.facts, facts)])
@@ -179,7 +241,7 @@ class Graph:
 
     @cached_property
     def higher_order(self) -> Triples:
-        return self.facts[self.is_higher_order(self.facts)]
+        return self.facts[self.is_higher_order(self.facts)] if self.slots.any() else no_triples()
 
     @cached_property
     def named_relations(self) -> Ids:

@@ -1,12 +1,14 @@
 """What the stored facts alone say about a question, before any candidate is scored."""
 
 from collections.abc import Collection
+from copy import copy
 
 import numpy as np
 from scipy import sparse
 
 from relatrix_models.data.descriptors import FIRST_TYPE
-from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, pack
+from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, pack, unpack
+from relatrix_models.data.mapped import amended
 
 _CLUES = 128  # an entity's kind is read from which of the commonest links it has, and from its type
 _RIDGE = 1.0
@@ -15,14 +17,18 @@ _NEARLY_ALL = 0.9
 
 
 class Profile:
-    """How many answers each link tends to have, and which kind of entity tends to have it."""
+    """How many answers each link tends to have, and which kind of entity tends to have it.
+
+    A large model stores it, so the attributes' names are part of the stored format.
+    """
 
     def __init__(self, graph: Graph, gaps: Collection[int] = ()) -> None:
         """``gaps`` are the links that every entity of their ``population`` is taken to need."""
         (anchors, links), counts = graph.answers.questions, graph.answers.fan_sizes[:-1]
         self.questions: Ids = np.bincount(links, minlength=graph.links)
         facts = np.bincount(links, counts, graph.links)
-        self._counts = np.sort(pack(links, counts))
+        self._counts, often = np.unique(pack(links, counts), return_counts=True)
+        self._below = np.append(0, often.cumsum())
         self._ends = self.questions.cumsum()
         self._continues = (facts - self.questions + 0.1) / (facts + 1)
 
@@ -42,13 +48,15 @@ class Profile:
         kinds, types = np.unique(typed[:, 1], return_inverse=True)
         self.types: Ids = np.full(graph.entities, len(kinds))  # those with no type are one more
         self.types[typed[:, 0]] = types
+        self._kinds, (ends, their_links) = kinds, graph.neighbours.questions
+        self._typed, self._typed_counts = np.unique(pack(their_links, self.types[ends]), return_counts=True)
 
         self._by_entity = ~graph.slots.reshape(-1) & (self.questions > 0)
         kept = self._by_entity[links]
         cells = np.append(anchors[kept], typed[:, 0]), np.append(links[kept], graph.links + types)
         shape = (max(graph.entities, 1), graph.links + len(kinds))
         has = sparse.csc_array((np.ones(len(cells[0])), cells), shape=shape)
-        clues = np.argsort(-has.sum(axis=0), kind="stable")[:_CLUES]
+        self._clue_columns = clues = np.argsort(-has.sum(axis=0), kind="stable")[:_CLUES]
         self._clues = has[:, clues].astype(bool).toarray(order="C")
         together = (has[:, clues].T @ has).toarray()
         self._weights, self._intercepts = _predict_links(has, clues, together)
@@ -59,6 +67,33 @@ class Profile:
         self._basis = (covering * sizes[:, None]).argmax(axis=0) if len(clues) else own.astype(np.int64)
         self.coverage: Floats = (covering.any(axis=0) * own / np.maximum(sizes[self._basis], 1)).astype(np.float32)
         self._floors = self.coverage.clip(max=1) * np.isin(np.arange(len(own)), list(gaps))
+
+    def after(self, graph: Graph, touched: Ids) -> "Profile":
+        """For a graph in which only these entities are new or have other links. What it says of links stays."""
+        later, columns = copy(self), self._clue_columns
+        later.types, later._clues = self.types_in(graph), amended(self._clues, graph.entities, touched)
+        rows, fans = graph.answers.fans_of(touched)
+        links = graph.answers.links_of(fans)
+        places = np.full(graph.links + len(self._kinds) + 1, len(columns))  # the last of each is no clue
+        places[columns] = np.arange(len(columns))
+        clues = np.zeros((len(touched), len(columns) + 1), dtype=bool)
+        clues[rows, places[links]] = self._by_entity[links]
+        clues[np.arange(len(touched)), places[graph.links + later.types[touched]]] = True
+        later._clues[touched] = clues[:, :-1]
+        return later
+
+    def types_in(self, graph: Graph) -> Ids:
+        """As ``types``, for a later graph. A type that is new there counts as none."""
+        typed = graph.descriptors[np.isin(graph.descriptors[:, 1], self._kinds)]
+        types = np.full(graph.entities, len(self._kinds))
+        types[typed[:, 0]] = self._kinds.searchsorted(typed[:, 1])
+        return types
+
+    def type_shares(self, link: int) -> Floats:
+        """For each type, the log of how many anchors of the link have it, beside the commonest type's."""
+        own, counts = slice(*self._typed.searchsorted([link << 32, link + 1 << 32])), np.full(len(self._kinds) + 1, 0.01)
+        counts[unpack(self._typed[own])[1]] += self._typed_counts[own]
+        return np.asarray(np.log(counts / counts.max()), dtype=np.float32)
 
     def population(self, link: int) -> Mask:
         """The broadest kind of entity that holds nearly all those with this link. ``coverage`` of them have it."""
@@ -80,8 +115,8 @@ class Profile:
     def more(self, links: Ids, stored: Ids) -> Floats:
         """The chance of another answer: of the link's other questions with this many, the share that have more."""
         keys, ends = pack(links, stored), self._ends[links]
-        as_many = ends - self._counts.searchsorted(keys)
-        more = ends - self._counts.searchsorted(keys + 1)
+        as_many = ends - self._below[self._counts.searchsorted(keys)]
+        more = ends - self._below[self._counts.searchsorted(keys + 1)]
         chance: Floats = (more + self._continues[links]) / np.maximum(as_many, more + 1)
         return np.maximum(chance, _LEAST_CHANCE)
 

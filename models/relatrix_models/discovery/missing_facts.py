@@ -3,11 +3,10 @@
 import numpy as np
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Triples, no_triples, pack, unpack
+from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Triples, distinct, matches, no_triples, pack, unpack
 from relatrix_models.model import Model
 from relatrix_models.ranking.calibration.calibrated import as_chances
-from relatrix_models.ranking.calibration.features import scored
-from relatrix_models.ranking.ranker import question_seconds
+from relatrix_models.ranking.standings import standing_seconds, standings
 
 _SECONDS = 30.0
 _LEAST_OPENNESS = 0.02
@@ -26,16 +25,18 @@ def missing(model: Model, graph: Graph, limit: int, relation: int | None, contro
     # With few questions, each must give more answers for the list to be as long as was asked.
     each = max(_ANSWERS_PER_QUESTION, 2 * limit // max(len(links), 1) + 1)
     facts, chances, done = no_triples(), np.empty(0, dtype=np.float32), 0
-    for part, scores in scored(model.ranker, anchors, links):
-        offered = scores.copy()
-        offered[stored.to_each(anchors[part], links[part])] = -np.inf
-        offered[:, gone_relations if graph.answer_is_relation(links[part[:1]]).any() else gone_entities] = -np.inf
+    for part, ids, scores, _, rivals, _ in standings(model.ranker, anchors, links):
+        offered, (rows, answers) = scores.copy(), stored.to_each(anchors[part], links[part])
+        listed, columns = matches(ids, answers)
+        offered[rows[listed], columns] = -np.inf
+        gone = gone_relations if graph.answer_is_relation(links[part[:1]]).any() else gone_entities
+        offered[:, matches(ids, gone)[1]] = -np.inf
         top = np.argpartition(offered, -min(each, scores.shape[1]), axis=1)[:, -each:]
         rows, places = np.nonzero(np.take_along_axis(offered, top, axis=1) > -np.inf)
-        found = np.column_stack([anchors[part[rows]], links[part[rows]] >> 1, top[rows, places]])
+        found = np.column_stack([anchors[part[rows]], links[part[rows]] >> 1, ids[top[rows, places]]])
         facts = np.concatenate([facts, np.where(links[part[rows], None] & 1, found[:, ::-1], found)])
         chances = np.concatenate(
-            [chances, model.probabilities(anchors[part], links[part], scores, (rows, top[rows, places]))]
+            [chances, model.against(anchors[part], links[part], rivals, rows, scores[rows, top[rows, places]])]
         )
         best = np.argsort(-chances, kind="stable")[:size]
         facts, chances, done = facts[best], chances[best], done + len(part)
@@ -51,7 +52,7 @@ def _open_questions(model: Model, graph: Graph, relation: int | None) -> tuple[I
     relations = _relations_in(graph)
     wanted = relations if relation is None else relations[relations == relation]
     entities, rng = _with_facts(graph), np.random.default_rng(0)
-    most = int(_SECONDS / question_seconds(model.ranker))
+    most = int(_SECONDS / standing_seconds(model.ranker))
     keys, openness = [np.empty(0, dtype=np.int64)], [np.empty(0, dtype=np.float32)]
     for link in (2 * wanted[:, None] + (0, 1)).reshape(-1):
         anchors = relations if graph.anchor_is_relation(link) else entities
@@ -74,4 +75,4 @@ def _relations_in(graph: Graph) -> Ids:
 
 
 def _with_facts(graph: Graph) -> Ids:
-    return np.unique(graph.facts[:, ::2][~graph.slots[graph.facts[:, 1]]])
+    return distinct(graph.facts[:, ::2][~graph.slots[graph.facts[:, 1]]])

@@ -15,7 +15,8 @@ from relatrix_models.options import TrainOptions
 from relatrix_models.planning import Stages
 from relatrix_models.ranking.evaluation import metrics, ranks
 from relatrix_models.ranking.knowledge import Knowledge
-from relatrix_models.ranking.ranker import Ranker, Reranker, Trial
+from relatrix_models.ranking.ranker import Ranker, Trial
+from relatrix_models.ranking.reranker import Reranker
 from relatrix_models.ranking.reranking import fit_reranker
 from relatrix_models.rules.learning import learn_rules
 from relatrix_models.text.corpus import Corpus

@@ -1,19 +1,22 @@
-"""All that signals are computed from. Indexes are built when first needed."""
+"""All that signals are computed from. Indexes are built when first needed, unless the graph brings them."""
 
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
-from relatrix_models.control import Tensors, prefixed, under
+from relatrix_models.control import Tensors, prefixed, restored, under
 from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Mask
+from relatrix_models.data.indexed import Indexed
 from relatrix_models.data.profile import Profile
 from relatrix_models.embedding.mre import Embedding
+from relatrix_models.ranking.index import Index
 from relatrix_models.rules.classifiers import Classifier, LogChances
-from relatrix_models.rules.constants import ConstantIndex, Constants
+from relatrix_models.rules.constants import ConstantIndex, Constants, Tables
 from relatrix_models.rules.table import Rules
 from relatrix_models.rules.walks import RuleTree
 from relatrix_models.text.corpus import Corpus
@@ -33,8 +36,18 @@ class Knowledge:
     corpus: Corpus | None = None
     towers: Mapping[str, Floats] = field(default_factory=dict)  # their weights; none unless text helps the ranking
 
+    def _stored(self, part: str) -> Tensors:
+        return under(f"{part}.", self.graph.indexes) if isinstance(self.graph, Indexed) else {}
+
+    @cached_property
+    def index(self) -> Index | None:
+        return Index(**stored) if (stored := self._stored("entities")) else None
+
     @cached_property
     def profile(self) -> Profile:
+        if isinstance(self.graph, Indexed):
+            stored = restored(Profile, self._stored("profile"))
+            return stored.after(self.graph, self.graph.touched) if len(self.graph.touched) else stored
         return Profile(self.graph, self.gaps)
 
     @cached_property
@@ -42,8 +55,8 @@ class Knowledge:
         return Answers(self.graph.false_facts)
 
     @cached_property
-    def features(self) -> Features:
-        return Features.of(self.graph)
+    def described(self) -> Features:
+        return Features.of_descriptors(self.graph)
 
     @cached_property
     def rule_tree(self) -> RuleTree:
@@ -51,7 +64,8 @@ class Knowledge:
 
     @cached_property
     def constant_index(self) -> ConstantIndex:
-        return ConstantIndex(self.constants, self.features)
+        parts, stored = (self.constants, self.graph, self.described), self._stored("constants")
+        return ConstantIndex(*parts, Tables(**stored) if stored else Tables.of(*parts))
 
     @cached_property
     def classified(self) -> Callable[[int], LogChances]:
@@ -102,7 +116,7 @@ class Knowledge:
         graph = self.graph
         tensors: Tensors = {
             "graph.size": np.array([graph.entities, graph.relations], dtype=np.int64),
-            "graph.facts": graph.facts.astype(np.int32),
+            "graph.facts": graph.facts if isinstance(graph, Indexed) else graph.facts.astype(np.int32),
             "graph.false_facts": graph.false_facts.astype(np.int32),
             "graph.slots": graph.slots,
             "graph.descriptors": graph.descriptors,
@@ -113,6 +127,9 @@ class Knowledge:
             **prefixed("corpus.", self.corpus.to_tensors() if self.corpus else {}),
             **prefixed("towers.", dict(self.towers)),
         }
+        if isinstance(graph, Indexed):  # in the very form that is used, so that they can be mapped
+            tensors |= {"graph.added": graph.added, "graph.removed": graph.removed}
+            tensors |= prefixed("indexes.", graph.indexes)
         for link, classifier in self.classifiers.items():
             tensors |= prefixed(f"classifiers.{link}.", vars(classifier))
         return tensors
@@ -122,10 +139,12 @@ class Knowledge:
         """What a format 1 file lacks is left empty."""
         stored = under("graph.", tensors)
         entities, relations = stored.pop("size").tolist()
-        arrays = {name: tensor if name == "slots" else tensor.astype(np.int64) for name, tensor in stored.items()}
+        arrays: dict[str, Any] = {"slots": stored.pop("slots")}
+        arrays |= {name: tensor.astype(np.int64, copy=False) for name, tensor in stored.items()}
+        indexes = under("indexes.", tensors)
         links = sorted({int(name.partition(".")[0]) for name in under("classifiers.", tensors)})
         return cls(
-            Graph(entities, relations, **arrays),  # type: ignore[arg-type]
+            Indexed(entities, relations, **arrays, indexes=indexes) if indexes else Graph(entities, relations, **arrays),
             Embedding.from_tensors(under("embedding.", tensors)),
             Rules.from_tensors(under("rules.", tensors)),
             Constants(**under("constants.", tensors)),

@@ -9,6 +9,7 @@ from relatrix_models.data.graph import Floats, Ids, spans
 from relatrix_models.ranking.knowledge import Knowledge
 
 _MOST_AVERAGED = 32
+_SCANNED_FOR_A_SORTED, _SORTING_OVERHEAD = 100, 100  # both ways of gathering give the same sums
 
 
 class Values(NamedTuple):
@@ -56,9 +57,8 @@ class Questions:
     def other_edges(self) -> tuple[Ids, Ids]:
         """The places that the anchor's other links lead to, and 1 for those that run against the one asked."""
         index = self.known.graph.neighbours
-        first, last = index.fans_from(self.anchors)
-        rows, fans = spans(first, last - first)
-        differences = index.questions[1][fans] ^ self.links[rows]
+        rows, fans = index.fans_of(self.anchors)
+        differences = index.links_of(fans) ^ self.links[rows]
         fans, edges = spans(index.fan_starts[fans], index.fan_sizes[fans] * (differences != 0))
         return rows[fans] * self.entities + index.edge_ends[edges], differences[fans] & 1
 
@@ -73,10 +73,24 @@ class Questions:
 
     def gathered(self, how: np.ufunc, places: Ids, amounts: Floats) -> tuple[Ids, Floats]:
         """With each place once."""
+        if len(self.links) * self.entities > _SCANNED_FOR_A_SORTED * (len(places) + _SORTING_OVERHEAD):
+            return self.summed(places, amounts, how)
         totals = np.zeros(len(self.links) * self.entities, dtype=np.float32)
         how.at(totals, places, amounts)
         reached = (totals > 0).nonzero()[0]
         return reached, totals[reached]
+
+    @staticmethod
+    def summed(places: Ids, amounts: Floats, how: np.ufunc = np.add) -> tuple[Ids, Floats]:
+        """As ``gathered``, by sorting, and for amounts of either sign."""
+        bits = len(places).bit_length()
+        keys = np.sort(places << bits | np.arange(len(places)))
+        places, is_first = keys >> bits, np.ones(len(keys), dtype=bool)
+        is_first[1:] = places[1:] != places[:-1]
+        reached = places[is_first]
+        totals = np.zeros(len(reached), dtype=np.float32)
+        how.at(totals, is_first.cumsum() - 1, amounts[keys & ((1 << bits) - 1)])
+        return reached, totals
 
     def means(self, table: Floats, rows: Ids, entities: Ids, scale: float = 1) -> Floats:
         """For each question, the mean of its entities' rows of ``table``. ``rows`` is ascending."""

@@ -1,60 +1,38 @@
 """One score for every candidate: a weighted sum of signals retrieves the leaders, and trees may then rerank those."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from relatrix_models.control import Tensors, as_tensor, from_tensor
-from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples
+from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, distinct, matches
+from relatrix_models.data.indexed import Indexed
 from relatrix_models.embedding import definitions
 from relatrix_models.embedding.mre import Embedding, flat
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.questions import Questions, Values
-from relatrix_models.ranking.signals import FORMAT_1, OF_CANDIDATES, OF_PAIRS
+from relatrix_models.ranking.reranker import Reranker
+from relatrix_models.ranking.signals import FORMAT_1, OF_CANDIDATES, OF_PAIRS, Own
 
 _CACHED_VALUES = 1 << 22
+_MANY_ENTITIES = 1 << 16
+_MOST_BY_EVIDENCE = 512  # candidates that join an index's, by their rules and other sparse signals
 _CELLS_AT_ONCE, _FEWEST_AT_ONCE, _MOST_AT_ONCE = 1 << 21, 16, 256
 # Up to so many weights each question is multiplied alone, so that a batch cannot show even in a score's last bit.
 SMALL_EMBEDDING = 1 << 21
 
 
-@dataclass(frozen=True, eq=False)
-class Reranker:
-    """The default leaves the matrices' scores as they are."""
+class Retrieved(NamedTuple):
+    """The candidates that an index gives for one question."""
 
-    signals: tuple[str, ...] = ()
-    weights: Floats = field(default_factory=lambda: np.empty((0, 0), dtype=np.float32))  # (links, signals)
-    trees: str = ""  # LightGBM's text of a correction to the shortlist, from the columns of ``Ranker.describe``
-    listed: int = 32  # the length of that list
-
-    def grown(self, has_facts: Mask) -> "Reranker":
-        """A new link with facts gets the others' usual weights. One known by its definition is left to its matrices."""
-        new, alone = has_facts[len(self.weights) :, None], np.array(self.signals) == "matrices"
-        return replace(self, weights=np.vstack([self.weights, np.where(new, np.median(self.weights, axis=0), alone)]))
-
-    def with_weight(self, signal: str, weight: float, links: Mask) -> "Reranker":
-        """A signal that it lacks comes last, and counts for no other link."""
-        signals: tuple[str, ...] = self.signals or ("matrices",)
-        weights = self.weights if self.signals else np.ones((len(links), 1), np.float32)
-        if signal not in signals:
-            signals, weights = (*signals, signal), np.pad(weights, [(0, 0), (0, 1)])
-        weights = weights.astype(np.float32)
-        weights[links, signals.index(signal)] = weight
-        return replace(self, signals=signals, weights=weights)
-
-    def with_denials(self, graph: Graph) -> "Reranker":
-        """Held-out facts are all true, so they cannot show what a false statement is worth. It counts in full."""
-        return self.with_weight("not_denied", 1, np.ones(graph.links, dtype=bool)) if len(graph.false_facts) else self
-
-    @cached_property
-    def booster(self) -> Any:
-        import lightgbm  # slow to load, and most models have no trees
-
-        return lightgbm.Booster(model_str=self.trees)
+    ids: Ids  # ascending
+    scores: Floats  # (1, ids)
+    rest: float  # log Σ exp(score) over the other entities, as estimated
+    stored: Ids  # the columns of the stored answers
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,27 +73,39 @@ class Ranker:
         asked = Questions(self.known, anchors, links)
         scores, values = self.retrieve(asked)
         if self.reranker.trees:
-            stored = self.graph.neighbours.to_each(anchors, links)
-            listed, before = self.shortlist(scores.copy(), stored, self.reranker.listed)
-            columns = self.describe(asked, values, listed, before)
-            corrections = self.reranker.booster.predict(columns.reshape(listed.size, -1), num_threads=1)
-            after = before + corrections.reshape(listed.shape)
-            # The shortlist keeps its share of the softmax, so its scores stay comparable with those outside it.
-            rows, places = np.nonzero(before > -np.inf)
-            shift = logsumexp(before[rows[places == 0]], axis=1) - logsumexp(after[rows[places == 0]], axis=1)
-            scores[rows, listed[rows, places]] = after[rows, places] + shift[(places == 0).cumsum() - 1]
+            self._rerank(asked, values, scores, self.graph.neighbours.to_each(anchors, links))
         return scores
+
+    def _rerank(
+        self, asked: Questions, values: dict[str, Values], scores: Floats, stored: tuple[Ids, Ids], ids: Ids | None = None
+    ) -> None:
+        """In place. ``ids`` are the columns' entities, unless each has a column."""
+        listed, before = self.shortlist(scores.copy(), stored, self.reranker.listed)
+        columns = self.describe(asked, values, listed if ids is None else ids[listed], before)
+        corrections = self.reranker.booster.predict(columns.reshape(listed.size, -1), num_threads=1)
+        after = before + corrections.reshape(listed.shape)
+        # The shortlist keeps its share of the softmax, so its scores stay comparable with those outside it.
+        rows, places = np.nonzero(before > -np.inf)
+        shift = logsumexp(before[rows[places == 0]], axis=1) - logsumexp(after[rows[places == 0]], axis=1)
+        scores[rows, listed[rows, places]] = after[rows, places] + shift[(places == 0).cumsum() - 1]
+
+    def _weighted(self, asked: Questions) -> tuple[dict[str, Values], dict[str, Floats], dict[str, Floats]]:
+        """The values of the signals that read the anchor, each signal's weights, and the summed query for each table."""
+        values = {name: OF_PAIRS[name](asked) for name in self.reranker.signals if name in OF_PAIRS}
+        weights, totals = dict(zip(self.reranker.signals, self.reranker.weights[asked.links].T, strict=True)), {}
+        for part in self.tables:
+            each = ((weights[name], getattr(one, part)) for name, one in values.items())
+            if queries := [weight[:, None] * query for weight, query in each if query is not None]:
+                totals[part] = np.add.reduce(queries)
+        return values, weights, totals
 
     def retrieve(self, asked: Questions) -> tuple[Floats, dict[str, Values]]:
         """Every entity's weighted sum of signals, and the values of those that read the anchor."""
-        values = {name: OF_PAIRS[name](asked) for name in self.reranker.signals if name in OF_PAIRS}
-        weights = dict(zip(self.reranker.signals, self.reranker.weights[asked.links].T, strict=True))
+        values, weights, totals = self._weighted(asked)
         scores = np.zeros((len(asked.links), asked.entities), dtype=np.float32)
-        for part, table in self._tables.items():
-            each = ((weights[name], getattr(one, part)) for name, one in values.items())
-            if queries := [weight[:, None] * query for weight, query in each if query is not None]:
-                total = np.add.reduce(queries)
-                scores += np.matvec(table, total) if table.size <= SMALL_EMBEDDING else total @ table.T
+        for part, total in totals.items():
+            table = self.tables[part]
+            scores += np.matvec(table, total) if table.size <= SMALL_EMBEDDING else total @ table.T
         for name, one in values.items():
             if one.dense is not None:
                 scores += weights[name][:, None] * one.dense
@@ -123,40 +113,79 @@ class Ranker:
                 places, amounts = one.sparse
                 np.add.at(scores.reshape(-1), places, weights[name][places // asked.entities] * amounts)
         for row, anchor, link in zip(scores, asked.anchors.tolist(), asked.links.tolist(), strict=True):
-            for_all, for_stored = self._link_terms(link)
+            for_all, for_stored = self._all_terms(link)
             row += for_all
             stored = self.graph.neighbours.to(anchor, link)
-            row[stored] += for_stored[stored]
+            row[stored] += self.link_terms(stored, link, 1) - for_all[stored] if for_stored is None else for_stored[stored]
         return scores, values
 
+    def has_index(self, links: Ids) -> Mask:
+        index = self.known.index
+        return np.zeros(links.shape, dtype=bool) if index is None else np.asarray(index.rows[links] >= 0)
+
+    def among(self, anchor: int, link: int, also: Ids | None = None) -> Retrieved:
+        """As ``scores``, for the candidates of the index, the stored answers, the best by rules, and ``also``."""
+        graph, index = self.graph, self.known.index
+        assert isinstance(graph, Indexed) and index is not None
+        asked, stored = Questions(self.known, np.array([anchor]), np.array([link])), graph.neighbours.to(anchor, link)
+        values, weights, totals = self._weighted(asked)
+        found, rest = index.candidates(np.hstack(list(totals.values()))[0], link)
+        each = [(one.sparse[0], weights[name] * one.sparse[1]) for name, one in values.items() if one.sparse]
+        places, amounts = map(np.concatenate, zip(*each, (stored[:0], np.empty(0, dtype=np.float32)), strict=True))
+        places, amounts = asked.summed(places, amounts)
+        best = places if len(places) <= _MOST_BY_EVIDENCE else places[np.argsort(-amounts)[:_MOST_BY_EVIDENCE]]
+        newer = np.arange(graph.indexed_entities, graph.entities)
+        ids = distinct(np.concatenate([found, best, stored, newer, stored[:0] if also is None else also]))
+
+        columns, own = ids.searchsorted(stored), np.zeros(len(ids), dtype=np.int64)
+        own[columns] = 1
+        scores = index.terms[index.rows[link]].take(ids, mode="clip")
+        if len(afresh := np.append(columns, matches(graph.touched, ids)[0])):
+            scores[afresh] = self.link_terms(ids[afresh], link, own[afresh])
+        for part, total in totals.items():
+            scores += np.vecdot(self.tables[part].take(ids, axis=0), total[0])
+        for name, one in values.items():
+            if one.dense is not None:
+                scores += weights[name] * one.dense[0, ids]
+        reached, where = matches(ids, places)
+        scores[where] += amounts[reached]
+        if self.reranker.trees:
+            self._rerank(asked, values, scores[None], (0 * columns, columns), ids)
+        return Retrieved(ids, scores[None], rest, columns)
+
     @cached_property
-    def _tables(self) -> dict[str, Floats]:
+    def tables(self) -> dict[str, Floats]:
         """A row for each candidate, by the part of ``Values`` that it is multiplied by."""
         tables = {"queries": flat(self.embedding.entities)}
         return tables | {"meanings": self.known.text[1].answers} if "towers" in self.reranker.signals else tables
 
+    def link_terms(self, candidates: Ids, link: int, own: Own = 0) -> Floats:
+        """The weighted sum of the signals that do not read the anchor."""
+        weighted = zip(self.reranker.signals, self.reranker.weights[link], strict=True)
+        terms = (
+            w * OF_CANDIDATES[name](self.known, candidates, link, own)
+            for name, w in weighted
+            if w and name in OF_CANDIDATES
+        )
+        return sum(terms, np.zeros(len(candidates), dtype=np.float32))
+
     @cached_property
-    def _link_terms(self) -> Callable[[int], tuple[Floats, Floats]]:
-        known, reranker = self.known, self.reranker
+    def _all_terms(self) -> Callable[[int], tuple[Floats, Floats | None]]:
+        ranker, graph, index = Ranker(self.known, self.reranker), self.graph, self.known.index  # not self: no cycle
 
-        def total(candidates: Ids, link: int, own: int) -> Floats:
-            weighted = zip(reranker.signals, reranker.weights[link], strict=True)
-            terms = (
-                w * OF_CANDIDATES[name](known, candidates, link, own)
-                for name, w in weighted
-                if w and name in OF_CANDIDATES
-            )
-            return sum(terms, np.zeros(len(candidates), dtype=np.float32))
-
-        @lru_cache(_CACHED_VALUES // max(known.graph.entities, 1) + 1)
-        def terms(link: int) -> tuple[Floats, Floats]:
-            """What each entity gets whatever the anchor, and what it gets more where it is a stored answer."""
-            answers = known.graph.neighbours.questions[0][known.graph.neighbours.questions[1] == link ^ 1]
-            for_all, for_stored = (
-                total(np.arange(known.graph.entities), link, 0),
-                np.zeros(known.graph.entities, np.float32),
-            )
-            for_stored[answers] = total(answers, link, 1) - for_all[answers]
+        @lru_cache(_CACHED_VALUES // max(graph.entities, 1) + 1)
+        def terms(link: int) -> tuple[Floats, Floats | None]:
+            """What each entity gets whatever the anchor and, in a small graph, what more as a stored answer."""
+            everyone = np.arange(graph.entities)
+            if isinstance(graph, Indexed) and index is not None and index.rows[link] >= 0:
+                for_all = index.terms[index.rows[link]].take(everyone, mode="clip")
+                for_all[graph.touched] = ranker.link_terms(graph.touched, link)
+                return for_all, None
+            for_all, for_stored = ranker.link_terms(everyone, link), np.zeros(graph.entities, np.float32)
+            if graph.entities > _MANY_ENTITIES:
+                return for_all, None
+            answers = np.flatnonzero(graph.neighbours.count(everyone, np.full(graph.entities, link ^ 1)))
+            for_stored[answers] = ranker.link_terms(answers, link, 1) - for_all[answers]
             return for_all, for_stored
 
         return terms
@@ -174,7 +203,7 @@ class Ranker:
         """(questions, places, signals), for candidates that are not stored."""
         rows = np.arange(len(listed))[:, None]
         found = np.zeros((*listed.shape, len(self.reranker.signals)), dtype=np.float32)
-        tables = {part: table[listed] for part, table in self._tables.items()}
+        tables = {part: table[listed] for part, table in self.tables.items()}
         scratch = np.zeros((len(listed), asked.entities), dtype=np.float32)
         for name, column in zip(self.reranker.signals, np.moveaxis(found, -1, 0), strict=True):
             _, dense, sparse, _ = one = values.get(name, Values())

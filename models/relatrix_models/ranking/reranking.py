@@ -11,7 +11,8 @@ from relatrix_models.data.graph import Doubles, Floats, Graph
 from relatrix_models.data.splits import Fold
 from relatrix_models.ranking.evaluation import Ranks, clearly_better
 from relatrix_models.ranking.knowledge import Knowledge
-from relatrix_models.ranking.ranker import Ranker, Reranker, Trial
+from relatrix_models.ranking.ranker import Ranker, Trial
+from relatrix_models.ranking.reranker import Reranker
 from relatrix_models.ranking.shortlists import PARTS, Shortlists, batches, for_trees, for_weights, gather
 from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS
 from relatrix_models.ranking.text_signals import OF_TEXTS

@@ -12,7 +12,8 @@ from relatrix_models.data.splits import Fold
 from relatrix_models.ranking.evaluation import Ranks
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.questions import Questions
-from relatrix_models.ranking.ranker import Ranker, Reranker
+from relatrix_models.ranking.ranker import Ranker
+from relatrix_models.ranking.reranker import Reranker
 from relatrix_models.threads import in_parallel
 
 PARTS = 4  # each part of the held-out facts is judged by weights from the others

@@ -15,6 +15,8 @@ from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.questions import Questions, Values
 from relatrix_models.ranking.text_signals import OF_TEXTS
 
+Own = int | Ids  # for all the candidates, or for each
+
 _FAINT, _STRONG = 0.001, 0.05  # amounts of path evidence
 _LEAST_LOG_CHANCE = -8.0
 _MOST_SHARING = 500  # entities with one descriptor
@@ -85,11 +87,11 @@ def shared_values(asked: Questions) -> Values:
     """How many attribute values it has in common with the anchor, the rare ones counting for more."""
     if not len(asked.known.graph.descriptors):
         return Values()
-    features = asked.known.features
+    features = asked.known.described
     rows, places = entries(features.vectors, asked.anchors)
     columns = features.vectors.indices[places]
     sizes = features.holders.indptr[columns + 1] - features.holders.indptr[columns]
-    kept = (features.keys[columns] < 0) & (sizes <= _MOST_SHARING)
+    kept = sizes <= _MOST_SHARING
     shared, places = entries(features.holders, columns[kept])
     rarities = np.log(asked.entities / sizes[kept], dtype=np.float32)
     places = rows[kept][shared] * asked.entities + features.holders.indices[places]
@@ -123,43 +125,39 @@ def like_answers(asked: Questions) -> Values:
 # The signals below do not read the anchor. ``own`` is 1 for a stored answer, which must not count its own fact.
 
 
-def _times(index: Answers, candidates: Ids, link: int, own: int = 0) -> Ids:
+def _times(index: Answers, candidates: Ids, link: int, own: Own = 0) -> Ids:
     return np.maximum(index.count(candidates, np.full(candidates.shape, link ^ 1)) - own, 0)
 
 
-def taken(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
+def taken(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
     """It answers this link for some other anchor. Someone with a birthplace needs no second."""
     return (_times(known.graph.neighbours, candidates, link, own) > 0).astype(np.float32)
 
 
-def times_taken(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
+def times_taken(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
     return np.log1p(_times(known.graph.neighbours, candidates, link, own), dtype=np.float32)
 
 
-def degree(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
+def degree(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
     return np.log1p(np.maximum(known.graph.degrees[candidates] - own, 0), dtype=np.float32)
 
 
-def unlinked(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
+def unlinked(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
     return np.asarray(known.graph.degrees[candidates] == 0, dtype=np.float32)
 
 
-def openness(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
+def openness(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
     """The log chance that it has room for such a fact: by its kind if it has none, else by how many it has."""
     times = _times(known.graph.neighbours, candidates, link, own)
     return np.log(known.profile.openness(candidates, np.array(link ^ 1), times), dtype=np.float32)
 
 
-def right_type(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
+def right_type(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
     """The log share of the link's answers that have its type."""
-    types, (anchors, links) = known.profile.types, known.graph.neighbours.questions
-    if not types.any():
-        return np.zeros(candidates.shape, dtype=np.float32)
-    counts = np.bincount(types[anchors[links == link ^ 1]], minlength=types.max() + 1) + 0.01
-    return np.asarray(np.log(counts / counts.max())[types[candidates]], dtype=np.float32)
+    return known.profile.type_shares(link ^ 1)[known.profile.types[candidates]]
 
 
-def not_denied(known: Knowledge, candidates: Ids, link: int, own: int) -> Floats:
+def not_denied(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
     """Of the stored statements that give it as an answer to this link, the log share that are true."""
     true = _times(known.graph.neighbours, candidates, link, own) + 1
     return np.log(true / (true + _times(known.denied, candidates, link)), dtype=np.float32)
@@ -173,7 +171,7 @@ OF_PAIRS: dict[str, Callable[[Questions], Values]] = {
         *(itself, linked_along, linked_against),
     )
 } | OF_TEXTS
-OF_CANDIDATES: dict[str, Callable[[Knowledge, Ids, int, int], Floats]] = {
+OF_CANDIDATES: dict[str, Callable[[Knowledge, Ids, int, Own], Floats]] = {
     signal.__name__: signal for signal in (taken, times_taken, degree, unlinked, openness, right_type, not_denied)
 }
 # A format 1 file has one column of weights for each of these, in this order.

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from relatrix_models.data.features import Features, entries
-from relatrix_models.data.graph import Floats, Graph, Ids, matches, pack, spans
+from relatrix_models.data.features import MOST_A_FAN, Features, entries
+from relatrix_models.data.graph import Floats, Graph, Ids, matches, pack, spans, unpack
 from relatrix_models.data.rows import Rows
 
 _DOUBT = 5.0  # failures credited to every rule in advance
@@ -71,29 +71,60 @@ def _best(owners: Ids, merits: Floats, most: int) -> Ids:
     return order[np.arange(len(order)) - owners[order].searchsorted(owners[order]) < most]
 
 
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """The rules, sorted both ways. A large model stores them, so the fields' names are part of the stored format."""
+
+    features: Ids  # the distinct keys
+    by_feature: Ids  # for each rule: its link, and its feature's place there
+    by_answer: Ids  # ascending: the reverse of a link, and an answer
+    backwards: Ids  # the rule for each of those
+
+    @classmethod
+    def of(cls, rules: Constants, graph: Graph, described: Features) -> "Tables":
+        keys, columns = np.unique(rules.features, return_inverse=True)
+        (their_links, ends), links = unpack(keys[keys >= 0]), rules.links.astype(np.int64)
+        of_descriptors = np.append(np.diff(described.holders.indptr), 0)[described.columns(keys[keys < 0])]
+        holders = np.append(of_descriptors, graph.neighbours.count(ends, their_links ^ 1))[columns]
+        live = np.flatnonzero((holders > 0) & (holders <= _MOST_HOLDERS))
+        asked = pack(links[live] ^ 1, rules.answers[live].astype(np.int64))
+        best = _best(asked, rules.confidences[live], _MOST_AN_ANSWER)
+        return cls(keys, pack(links, columns), asked[best], live[best])
+
+
+@dataclass(frozen=True, eq=False)
 class ConstantIndex:
     """Both ways give, for each rule that fires, a place in the flattened scores and its confidence."""
 
-    def __init__(self, rules: Constants, features: Features) -> None:
-        self._features, self._entities = features, features.vectors.shape[0]
-        columns, links = features.columns(rules.features), rules.links.astype(np.int64)
-        live = np.flatnonzero(columns >= 0)
-        self._by_feature = pack(links[live], columns[live]), rules.answers[live], rules.confidences[live]
-        live = live[np.diff(features.holders.indptr)[columns[live]] <= _MOST_HOLDERS]
-        keys = pack(links[live] ^ 1, rules.answers[live].astype(np.int64))
-        best = _best(keys, rules.confidences[live], _MOST_AN_ANSWER)
-        self._by_answer = keys[best], columns[live[best]], rules.confidences[live[best]]
+    rules: Constants
+    graph: Graph
+    described: Features  # of the descriptors alone
+    tables: Tables
 
     def forwards(self, anchors: Ids, links: Ids) -> tuple[Ids, Floats]:
         """The answers that the anchor's features point to."""
-        (keys, answers, confidences), vectors = self._by_feature, self._features.vectors
-        rows, places = entries(vectors, anchors)
-        fired, rules = matches(keys, pack(links[rows], vectors.indices[places].astype(np.int64)))
-        return rows[fired] * self._entities + answers[rules], confidences[rules]
+        index, described = self.graph.neighbours, self.described
+        rows, fans = index.fans_of(anchors)
+        owners, edges = spans(index.fan_starts[fans], np.minimum(index.fan_sizes[fans], MOST_A_FAN))
+        rows, keys = rows[owners], pack(index.links_of(fans)[owners], index.edge_ends[edges])
+        if len(described.keys):
+            more, places = entries(described.vectors, anchors)
+            rows, keys = np.append(more, rows), np.append(described.keys[described.vectors.indices[places]], keys)
+        known, columns = matches(self.tables.features, keys)
+        fired, rules = matches(self.tables.by_feature, pack(links[rows[known]], columns))
+        return rows[known[fired]] * self.graph.entities + self.rules.answers[rules], self.rules.confidences[rules]
 
     def backwards(self, anchors: Ids, links: Ids) -> tuple[Ids, Floats]:
         """The entities whose features point to the anchor."""
-        (keys, columns, confidences), holders = self._by_answer, self._features.holders
-        rows, rules = matches(keys, pack(links, anchors))
-        fired, places = entries(holders, columns[rules])
-        return rows[fired] * self._entities + holders.indices[places], confidences[rules[fired]]
+        rows, rules = matches(self.tables.by_answer, pack(links, anchors))
+        rules = self.tables.backwards[rules]
+        keys, described = self.rules.features[rules], self.described
+        linked = np.flatnonzero(keys >= 0)
+        their_links, ends = unpack(keys[linked])
+        fired, holders = self.graph.neighbours.to_each(ends, their_links ^ 1)
+        fired = linked[fired]
+        if len(linked) < len(keys):
+            held = np.flatnonzero((columns := described.columns(keys)) >= 0)
+            more, places = entries(described.holders, columns[held])
+            fired, holders = np.append(fired, held[more]), np.append(holders, described.holders.indices[places])
+        return rows[fired] * self.graph.entities + holders, self.rules.confidences[rules[fired]]

@@ -95,7 +95,7 @@ class _Walker:
     def walk(self, anchors: Ids, length: int) -> tuple[list[tuple[np.ndarray, ...]], int]:
         """For each length, the columns of a survey after its first; and the steps taken."""
         neighbours, entities = self._neighbours, len(self._fans)
-        rows, edges = neighbours.edges_from(anchors)
+        rows, _, edges = neighbours.edges_from(anchors)
         pairs = rows * entities + neighbours.edge_ends[edges]
         order = np.argsort(pairs, kind="stable")
         pairs, edges = pairs[order], edges[order]

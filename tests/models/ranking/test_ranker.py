@@ -18,7 +18,8 @@ from relatrix_models.ranking import reranking
 from relatrix_models.ranking.evaluation import metrics, ranks
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.questions import Questions
-from relatrix_models.ranking.ranker import Ranker, Reranker
+from relatrix_models.ranking.ranker import Ranker
+from relatrix_models.ranking.reranker import Reranker
 from relatrix_models.ranking.reranking import fit_reranker
 from relatrix_models.ranking.shortlists import Shortlists
 from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS

@@ -7,19 +7,23 @@ from typing import Any, Literal
 import numpy as np
 
 from relatrix_models.control import Control, Progress
+from relatrix_models.data.amendments import facts_after
 from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Floats, Graph, Mask, Triples, among, no_triples
+from relatrix_models.data.indexed import Indexed
+from relatrix_models.data.mapped import amended
 from relatrix_models.embedding.blocks.fit import continue_blocks
 from relatrix_models.embedding.definitions import fit_definitions
 from relatrix_models.embedding.dense.fit import continue_dense
 from relatrix_models.embedding.extension import quality
 from relatrix_models.embedding.extension.crowding import without_crowding
-from relatrix_models.embedding.extension.newcomers import fit_newcomers
+from relatrix_models.embedding.extension.newcomers import bearing_on, fit_newcomers
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.errors import Diverged, Unsupported
 from relatrix_models.lineage import probe, summary
 from relatrix_models.model import Model
 from relatrix_models.ranking.calibration.calibrated import with_false_statements
+from relatrix_models.ranking.indexing import indexed
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker, Trial, question_seconds
 from relatrix_models.rules.constants import Constants, mine_constants
@@ -37,6 +41,9 @@ _HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 2, 500
 _SECONDS_FOR_FALSE_STATEMENTS, _SECONDS_FOR_RULES = 5.0, 0.5
 _NEW_RULES = {"faint_paths": 0.5, "strong_paths": 1.0}
 _FACTS_WORTH = 4  # a new relation's anchors have other facts too, which its walks must pass
+# Since a graph was indexed. Each question scores every entity that is newer, and each load amends the indexes.
+_MOST_UNINDEXED_ENTITIES, _MOST_UNINDEXED_SHARE, _MOST_UNINDEXED_FACTS = 2048, 0.02, 50_000
+_FOR_MEAN = 4096  # rows
 _LARGE_CHANGE = 0.25  # of an entity's facts
 
 
@@ -56,8 +63,10 @@ def extend(
     if corpus:
         corpus, rewritten, warnings = read_more(corpus, reading or Reading(), graph.entities, control.part(0, 0.1))
     grow = partial(_grow, parent, corpus, rewritten, seed)
-    added = graph.facts[~among(graph.facts, old.facts)]
-    changes = np.concatenate([added, old.facts[~among(old.facts, graph.facts)]])
+    added, removed = graph.changes_from(old)
+    changes = np.concatenate([added, removed])
+    if mode == "finetune" or not _keeps_indexes(graph, parent.ranker.known):
+        graph = graph.with_facts(facts_after(old.facts, added, removed))
     about_new = _names_something_new(changes, graph, parent.ranker.known)
 
     held_out = _hold_out(changes[about_new], graph, rng)
@@ -77,8 +86,9 @@ def extend(
         ranker, unabsorbed = _finetune(ranker, unabsorbed, parent.chosen, seed, control.part(0.2, 0.9)), no_triples()
 
     control.report(Progress(0.9, "measuring"))
+    ranker = ranker if isinstance(graph, Indexed) else indexed(ranker, rng)
     calibration, tables = parent.calibration.grown(graph.relations), parent.reliability
-    if len(graph.false_facts) != len(old.false_facts) or not among(graph.false_facts, old.false_facts).all():
+    if not _same_denials(graph, old):
         false = rng.permutation(graph.false_facts)[: int(_SECONDS_FOR_FALSE_STATEMENTS / question_seconds(ranker)) // 2]
         calibration, table = with_false_statements(calibration, ranker, false)
         tables = tables | {"statements": table}
@@ -122,6 +132,25 @@ def _check(parent: Model, graph: Graph) -> None:
         raise Unsupported('The model is LRE, which cannot learn higher-order facts. Train afresh with model "mre".')
 
 
+def _same_denials(graph: Graph, old: Graph) -> bool:
+    ours, theirs = graph.false_facts, old.false_facts
+    return ours is theirs or (len(ours) == len(theirs) and bool(among(ours, theirs).all()))
+
+
+def _keeps_indexes(graph: Graph, known: Knowledge) -> bool:
+    """Whether the parent's indexes can be amended, and are still worth it. Otherwise they are built afresh."""
+    if not isinstance(graph, Indexed) or graph.relations > known.graph.relations:
+        return False
+    changed, profile = np.concatenate([graph.added, graph.removed]), known.profile
+    return (
+        graph.entities - graph.indexed_entities <= _MOST_UNINDEXED_ENTITIES
+        and len(changed) <= min(_MOST_UNINDEXED_SHARE * len(graph.facts), _MOST_UNINDEXED_FACTS)
+        and not graph.is_higher_order(changed).any()
+        and _same_denials(graph, known.graph)
+        and np.array_equal(profile.types_in(graph)[: known.graph.entities], profile.types)
+    )
+
+
 def _names_something_new(facts: Triples, graph: Graph, known: Knowledge) -> Mask:
     """An entity that had only a text counts as new."""
     old, ends = known.graph, facts[:, ::2]
@@ -142,7 +171,8 @@ def _grow(model: Model, corpus: Corpus | None, rewritten: Mask, seed: int, graph
     embedding = _padded(parent.embedding, graph)
     relations, free = np.arange(graph.relations), np.ones(graph.entities, dtype=bool)
     free[: old.entities] = parent.known.is_cold(np.arange(old.entities)) & (graph.degrees[: old.entities] > 0)
-    new, has_facts = relations >= old.relations, np.isin(relations, graph.ordinary[:, 1])
+    new = relations >= old.relations
+    has_facts = np.isin(relations, graph.ordinary[:, 1]) if new.any() else ~new  # read only of the new ones
 
     # A relation with both facts and a definition starts from its definition, if that is in old names alone.
     if (both := new & has_facts & np.isin(relations, graph.named_relations)).any():
@@ -150,14 +180,16 @@ def _grow(model: Model, corpus: Corpus | None, rewritten: Mask, seed: int, graph
         grounded = (higher[:, ::2] >= np.where(graph.slots[higher[:, 1]], old.relations, old.entities)).sum(axis=1) < 2
         embedding = fit_definitions(embedding, graph.with_facts(higher[grounded]), new & (both | ~has_facts))
     if len(graph.facts) and (free.any() or (new & has_facts).any()):
+        facts, stands_for = (graph.ordinary, 1.0) if new.any() else bearing_on(graph, free, rng)
         embedding = fit_newcomers(
             embedding,
-            graph.ordinary,
+            facts,
             free,
             relations[new & has_facts],
             rng,
             lambda done: control.report(Progress(done, "fitting new names")),
             graph.attributes,
+            stands_for,
         )
     if (new & ~has_facts).any():
         embedding = fit_definitions(embedding, graph, new & ~has_facts)
@@ -194,8 +226,9 @@ def _padded(embedding: Embedding, graph: Graph) -> Embedding:
     """With a row for each new name, which starts as the mean of its kind."""
 
     def pad(matrices: Floats, count: int) -> Floats:
-        mean = matrices.sum(axis=0, keepdims=True) / np.float32(max(len(matrices), 1))
-        return np.concatenate([matrices, mean.repeat(count - len(matrices), axis=0)])
+        sample, longer = matrices[:: len(matrices) // _FOR_MEAN + 1], amended(matrices, count)
+        longer[len(matrices) :] = sample.sum(axis=0) / np.float32(max(len(sample), 1))
+        return longer
 
     return replace(
         embedding,

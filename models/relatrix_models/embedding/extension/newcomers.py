@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from relatrix_models.data.attributes import NO_TYPE, Attributes
-from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, Triples, as_questions, pack
+from relatrix_models.data.graph import Doubles, Floats, Graph, Ids, Mask, Triples, as_questions, pack, spans
+from relatrix_models.data.mapped import amended
 from relatrix_models.embedding.mre import Embedding, flat
 
 _WAVE = 512  # new entities fitted together
@@ -21,6 +22,26 @@ _LINK_WORTH, _NOISE = 0.05, 0.02
 _FOR_COVARIANCE, _FOR_LIKENESS = 4096, 20_000  # old entities sampled
 _BANDS = 8  # numbers and dates are alike if they fall between the same quantiles
 _NEARLY_AS_LIKE = 0.8
+_MANY_FACTS, _SAMPLED_FACTS, _PEERS = 50_000, 16_384, 64
+
+
+def bearing_on(graph: Graph, free: Mask, rng: np.random.Generator) -> tuple[Triples, float]:
+    """The facts to fit some entities to, and how many of the graph's each of those about other entities stands for.
+
+    Of a large graph: their own, some of those that have the same answers, and a sample of the rest.
+    """
+    facts, index, entities = graph.ordinary, graph.neighbours, np.flatnonzero(free)
+    if len(facts) < _MANY_FACTS + _PEERS * graph.degrees[entities].sum():
+        return facts, 1
+    rows, links, edges = index.edges_from(entities)
+    ends = index.edge_ends[edges]
+    fans = index.fan(ends, links ^ 1)
+    shared, edges = spans(index.fan_starts[fans], np.minimum(index.fan_sizes[fans], _PEERS))
+    links, ends = np.append(links, links[shared]), np.append(ends, ends[shared])
+    near = np.column_stack([np.append(entities[rows], index.edge_ends[edges]), links >> 1, ends])
+    near = np.where(links[:, None] & 1, near[:, ::-1], near)
+    some = np.unique(np.concatenate([near, facts[rng.integers(len(facts), size=_SAMPLED_FACTS)]]), axis=0)
+    return some, len(facts) / len(some)
 
 
 def fit_newcomers(
@@ -31,14 +52,16 @@ def fit_newcomers(
     rng: np.random.Generator,
     report: Callable[[float], None],
     attributes: Attributes | None = None,
+    stands_for: float = 1,
 ) -> Embedding:
-    """Fit the ``free`` entities afresh, and ``new_relations``, to the whole graph's ordinary ``facts``.
+    """Fit the ``free`` entities afresh, and ``new_relations``, to ordinary ``facts``; see ``bearing_on``.
 
     A free entity with no fact is put among the others that are most like it in type and ``attributes``.
     """
     from relatrix_models.embedding.extension.wave import Wave, fit_wave  # which loads PyTorch
 
-    both_ways, model = embedding.reverses is not None, replace(embedding, entities=embedding.entities.copy())
+    both_ways = embedding.reverses is not None
+    model = replace(embedding, entities=amended(embedding.entities, len(free), np.flatnonzero(free)))
     links = np.stack([model.relations, model.relations if model.reverses is None else model.reverses], axis=1)
     links = links.reshape(-1, *links.shape[2:])
     free_links = (2 * new_relations[:, None] + np.arange(1 + both_ways)).reshape(-1)
@@ -54,7 +77,7 @@ def fit_newcomers(
     for number, entities in enumerate(waves):
         fixed = np.flatnonzero(placed)
         placed[entities] = True
-        wave = Wave(entities, free_links, fixed, facts[placed[facts[:, 0]] & placed[facts[:, 2]]])
+        wave = Wave(entities, free_links, fixed, facts[placed[facts[:, 0]] & placed[facts[:, 2]]], stands_for)
         if len(entities):
             # A little noise parts entities that would otherwise start, and so stay, alike.
             noise = _NOISE * rng.standard_normal((len(entities), len(spread)), dtype=np.float32) @ spread
@@ -105,7 +128,7 @@ def _mean_of_peers(rows: Floats, entities: Ids, facts: Triples) -> Floats:
 def _start_among_alike(rows: Floats, new: Mask, old: Ids, attributes: Attributes) -> Mask:
     """Put each new entity at the mean of the old ones that share its rarest values. Gives those that share any."""
     typed, found = np.flatnonzero(attributes.types != NO_TYPE), np.zeros_like(new)
-    if not new.any():
+    if not new.any() or not (len(typed) or attributes.columns):
         return found
     owners, values = [typed], [attributes.types[typed]]
     for number, column in enumerate(attributes.columns, start=1):

@@ -6,10 +6,10 @@ import numpy as np
 
 from relatrix_models.data.graph import Graph
 from relatrix_models.lineage import Lineage, summary
-from relatrix_models.ranking.calibration.features import hide_stored, scored
-from relatrix_models.ranking.ranker import Ranker, question_seconds
+from relatrix_models.ranking.ranker import Ranker
+from relatrix_models.ranking.standings import standing_seconds, standings
 
-_MOST_PROBES, _SECONDS = 2000, 2.0
+_FEWEST_PROBES, _MOST_PROBES, _SECONDS, _MOST_SECONDS, _MANY_NEW = 100, 2000, 0.3, 2.0, 500
 _MOST_NEW_ENTITIES, _MOST_CHANGED, _MOST_UNABSORBED = 0.25, 0.5, 0.05  # as shares of what was trained on
 _LEAST_KEPT = 0.93  # of the MRR on old questions
 
@@ -21,17 +21,19 @@ def old_questions(ranker: Ranker, lineage: Lineage) -> dict[str, Any]:
     each new entity above it.
     """
     trained = int(lineage.trained[0])
-    count = min(_MOST_PROBES, int(_SECONDS / question_seconds(ranker)) + 1)
-    chosen = np.random.default_rng(0).permutation(len(lineage.probe_ranks))[:count]
+    chosen = np.random.default_rng(0).permutation(len(lineage.probe_ranks))[:_MOST_PROBES]
     (anchors, links), before = lineage.probe_questions[chosen].T, lineage.probe_ranks[chosen]
     after = before.copy()
     asked = np.flatnonzero(~ranker.graph.answer_is_relation(links) & (ranker.graph.entities > trained))
-    for part, scores in scored(ranker, anchors[asked], links[asked]):
-        rows = asked[part]
-        wrong, rivals = hide_stored(ranker.graph, anchors[rows], links[rows], scores)
-        old_share = np.exp(wrong[:, :trained] - rivals.unknown[:, None]).sum(axis=1)
+    if count := len(asked):  # the more new entities there are, the more the figure is worth
+        count = int(_SECONDS * (1 + (ranker.graph.entities - trained) / _MANY_NEW) / standing_seconds(ranker))
+        count = max(min(count, int(_MOST_SECONDS / standing_seconds(ranker))), _FEWEST_PROBES)
+    for part, ids, _, wrong, rivals, rest in standings(ranker, anchors[asked[:count]], links[asked[:count]]):
+        rows, old = asked[part], int(ids.searchsorted(trained))
+        old_share = np.exp(wrong[:, :old] - rivals.unknown[:, None]).sum(axis=1) + np.exp(rest - rivals.unknown)
         standing = rivals.unknown + np.log(old_share + 1e-30) + lineage.probe_margins[chosen[rows]]
-        after[rows] += np.count_nonzero(wrong[:, trained:] > standing[:, None], axis=1)
+        after[rows] += np.count_nonzero(wrong[:, old:] > standing[:, None], axis=1)
+    before, after = (np.delete(ranks, asked[count:]) for ranks in (before, after))
     return summary(after) | {"mrr_when_trained": summary(before)["mrr"]}
 
 

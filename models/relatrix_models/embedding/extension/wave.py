@@ -33,7 +33,8 @@ class Wave:
     entities: Ids  # sorted
     links: Ids  # sorted
     fixed: Ids  # the entities already in place
-    facts: Triples  # all those among the fixed and the wave's entities
+    facts: Triples  # among the fixed and the wave's entities
+    stands_for: float = 1  # how many facts each of those about fixed entities alone stands for
 
 
 class _FreeRows:
@@ -118,7 +119,7 @@ def _questions(
     moves = np.isin(anchors, wave.entities) | np.isin(links, wave.links)
     answered, others = np.flatnonzero(asked & touched & ~moves), np.flatnonzero(asked & ~touched)
     sampled = rng.permutation(others)[:_OLD_QUESTIONS]
-    weights = np.repeat([1, len(others) / max(len(sampled), 1)], [len(answered), len(sampled)])
+    weights = np.repeat([1, wave.stands_for * len(others) / max(len(sampled), 1)], [len(answered), len(sampled)])
     return np.flatnonzero(asked & moves), np.concatenate([answered, sampled]), torch.tensor(weights).float()
 
 

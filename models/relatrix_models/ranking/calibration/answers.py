@@ -13,13 +13,12 @@ from relatrix_models.ranking.calibration.features import (
     QUESTION_FEATURES,
     candidate_features,
     groups,
-    hide_stored,
     question_features,
-    scored,
 )
 from relatrix_models.ranking.calibration.logistic import Examples, Linear, Prior, fit_linear
 from relatrix_models.ranking.calibration.reliability import reliability
 from relatrix_models.ranking.ranker import Trial
+from relatrix_models.ranking.standings import hide_stored, scored
 from relatrix_models.threads import in_parallel
 
 FEATURES = CANDIDATE_FEATURES + QUESTION_FEATURES

@@ -25,6 +25,7 @@ from relatrix_models.ranking.calibration.observations import (
 )
 from relatrix_models.ranking.calibration.statements import Checker, checker_reliability, fit_checker
 from relatrix_models.ranking.ranker import Ranker, Trial
+from relatrix_models.ranking.standings import Rivals, hide_stored
 from relatrix_models.threads import in_parallel
 
 _LEADING_STORED = 4.0  # the least log odds of a stored answer that outranks every unknown candidate
@@ -71,12 +72,15 @@ class Calibrated:
         ``places``, rows and columns, picks the candidates wanted; it changes none of their chances. Within a question
         the chance never falls as the score rises.
         """
+        rows, wanted = (np.arange(len(links))[:, None], scores) if places is None else (places[0], scores[places])
+        return self.against(anchors, links, hide_stored(self.graph, anchors, links, scores)[1], rows, wanted)
+
+    def against(self, anchors: Ids, links: Ids, rivals: Rivals, rows: Ids, scores: Floats) -> Floats:
+        """The chances of candidates with these scores, each in the question of its row."""
         known, linear = self.ranker.known, self.calibration.answers
-        rivals = features.hide_stored(self.graph, anchors, links, scores)[1]
         weights, own = linear.weights[features.groups(known, anchors, links)], len(features.CANDIDATE_FEATURES)
         about = features.question_features(known.profile, anchors, links, rivals.stored)
         starts = (about * weights[:, own:]).sum(axis=1) + linear.biases[links]
-        rows, scores = (np.arange(len(links))[:, None], scores) if places is None else (places[0], scores[places])
         standing = features.candidate_features(known.profile, links[rows], rivals.at(rows), scores)
         log_odds = starts[rows] + sum(weights[rows, column] * feature for column, feature in enumerate(standing))
         # A stored answer is true, so it gets as much as the order allows.

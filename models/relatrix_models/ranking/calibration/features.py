@@ -1,16 +1,15 @@
 """The numbers that a probability is made from. Their order is part of the stored format."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from relatrix_models.data.graph import Floats, Graph, Ids, Triples, as_questions, pack, unpack
+from relatrix_models.data.graph import Floats, Ids, Triples, as_questions, pack, unpack
 from relatrix_models.data.profile import Profile
 from relatrix_models.embedding.mre import flat, multiply, paired_closeness
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker
+from relatrix_models.ranking.standings import Rivals, standings
 
 CANDIDATE_FEATURES = ("share", "share_of_expected", "share_beside_stored", "dominance", "score")
 QUESTION_FEATURES = ("constant", "unanswered", "kind_if_unanswered", "kind_if_answered", "more", "closed", "stored")
@@ -19,41 +18,9 @@ QUESTION_FEATURES = ("constant", "unanswered", "kind_if_unanswered", "kind_if_an
 LEARNED, DEFINED, HIGHER_ORDER, COLD = GROUPS = range(4)
 
 _VALUES_AT_ONCE = 1 << 22
-_MASKED = -1e30
 _WIDEST_GAP = 30.0  # in nats; beyond it nothing changes, and exp stays finite
 _LARGEST_SHARE = 0.99
 _CLOSED_BELOW = 0.1  # a question with less chance than this of another answer counts as closed
-
-
-class Rivals(NamedTuple):
-    """For each question, the competition that a candidate faces."""
-
-    stored: Ids  # how many answers are stored
-    best: Floats  # the best score that is not stored
-    unknown: Floats  # log Σ exp(score) over the candidates that are not stored
-    everyone: Floats  # the same over all candidates
-
-    def at(self, rows: Ids) -> "Rivals":
-        return Rivals(self.stored[rows], self.best[rows], self.unknown[rows], self.everyone[rows])
-
-
-def hide_stored(graph: Graph, anchors: Ids, links: Ids, scores: Floats) -> tuple[Floats, Rivals]:
-    """A copy of (questions, candidates) with the stored answers sunk to the bottom, and the rivals."""
-    rows, columns = graph.answers.to_each(anchors, links)
-    hidden = scores.copy()
-    hidden[rows, columns] = _MASKED
-    best = hidden.max(axis=1, initial=_MASKED)
-    top = scores.max(axis=1, initial=_MASKED)
-    work = np.subtract(hidden, best[:, None])
-    unknown = best + np.log(np.maximum(np.exp(work, out=work).sum(axis=1), 1))
-    stored_mass = np.bincount(rows, np.exp(scores[rows, columns] - top[rows]), len(anchors))
-    everyone = top + np.log(stored_mass + np.exp(unknown - top))
-    return hidden, Rivals(np.bincount(rows, minlength=len(anchors)), best, unknown, everyone.astype(np.float32))
-
-
-def scored(ranker: Ranker, anchors: Ids, links: Ids) -> Iterator[tuple[Ids, Floats]]:
-    """The positions of some questions and their scores, a few megabytes at a time."""
-    return ((part, ranker.scores(anchors[part], links[part])) for part in ranker.parts(links))
 
 
 def groups(known: Knowledge, anchors: Ids, links: Ids) -> Ids:
@@ -92,12 +59,11 @@ def statement_features(ranker: Ranker, facts: Triples) -> Floats:
     keys, question_of = np.unique(pack(anchors, links), return_inverse=True)
     score, unknown, everyone = np.empty((3, len(links)), dtype=np.float32)
     stored, row_of = np.empty(len(links), dtype=np.int64), np.empty(len(keys), dtype=np.int64)
-    for part, scores in scored(ranker, *unpack(keys)):
-        hidden, rivals = hide_stored(ranker.graph, *unpack(keys[part]), scores)
+    for part, ids, scores, hidden, rivals, _ in standings(ranker, *unpack(keys), (question_of, answers)):
         asked, row_of[part] = np.flatnonzero(np.isin(question_of, part)), np.arange(len(part))
-        rows = row_of[question_of[asked]]
-        own = scores[rows, answers[asked]]
-        is_stored = hidden[rows, answers[asked]] != own
+        rows, columns = row_of[question_of[asked]], ids.searchsorted(answers[asked])
+        own = scores[rows, columns]
+        is_stored = hidden[rows, columns] != own
         score[asked], everyone[asked], stored[asked] = own, rivals.everyone[rows], rivals.stored[rows] - is_stored
         unknown[asked] = np.where(is_stored, np.logaddexp(rivals.unknown[rows], own), rivals.unknown[rows])
     profile = ranker.known.profile

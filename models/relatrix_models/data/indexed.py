@@ -1,0 +1,80 @@
+"""A large graph whose indexes are stored with its model, so that no process has to build them."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from relatrix_models.control import Tensors, prefixed, restored, under
+from relatrix_models.data.amendments import facts_after, with_changes
+from relatrix_models.data.graph import Answers, Graph, Ids, Triples, among, no_triples
+from relatrix_models.data.mapped import amended
+
+
+@dataclass(frozen=True, eq=False)
+class Indexed(Graph):
+    """``facts`` are today's. The ``indexes`` are of those before ``added`` and ``removed``, which are all ordinary."""
+
+    indexes: Tensors = field(default_factory=dict)
+    added: Triples = field(default_factory=no_triples)
+    removed: Triples = field(default_factory=no_triples)
+
+    @classmethod
+    def of(cls, graph: Graph, more: Tensors) -> "Indexed":
+        indexes = {"degrees": graph.degrees} | prefixed("answers.", graph.answers.to_tensors())
+        if graph.neighbours is not graph.answers:
+            indexes |= prefixed("neighbours.", graph.neighbours.to_tensors())
+        return cls(**graph.parts, indexes=prefixed("facts.", indexes) | more)
+
+    def after(self, added: Triples, removed: Triples, **others: Any) -> "Indexed":
+        """It has all of ``removed``, and none of ``added``."""
+        more, fewer = np.concatenate([self.added, added]), np.concatenate([self.removed, removed])
+        return replace(
+            self,
+            facts=facts_after(self.facts, added, removed),
+            added=more[~among(more, fewer)],
+            removed=fewer[~among(fewer, more)],
+            **others,
+        )
+
+    def without(self, facts: Triples) -> Graph:
+        return self.after(no_triples(), facts[self.answers.has(facts)])
+
+    def changes_from(self, old: Graph) -> tuple[Triples, Triples]:
+        if not (isinstance(old, Indexed) and old.indexes is self.indexes):
+            return super().changes_from(old)
+        facts = np.unique(np.concatenate([self.added, self.removed, old.added, old.removed]), axis=0)
+        now, before = self.answers.has(facts), old.answers.has(facts)
+        return facts[now & ~before], facts[before & ~now]
+
+    @property
+    def indexed_entities(self) -> int:
+        return len(self.indexes["facts.degrees"])
+
+    @cached_property
+    def touched(self) -> Ids:
+        """The entities of which the indexes are out of date, or know nothing."""
+        changed = np.concatenate([self.added, self.removed])[:, ::2]
+        return np.union1d(changed, np.arange(self.indexed_entities, self.entities))
+
+    @property
+    def compact(self) -> Graph:
+        return Graph(**self.parts) if len(self.added) or len(self.removed) else self
+
+    @cached_property
+    def answers(self) -> Answers:
+        return with_changes(restored(Answers, under("facts.answers.", self.indexes)), self.added, self.removed)
+
+    @cached_property
+    def neighbours(self) -> Answers:
+        stored = under("facts.neighbours.", self.indexes)
+        return with_changes(restored(Answers, stored), self.added, self.removed) if stored else self.answers
+
+    @cached_property
+    def degrees(self) -> Ids:
+        degrees: Ids = amended(self.indexes["facts.degrees"], self.entities, self.touched)
+        degrees[self.indexed_entities :] = 0
+        np.add.at(degrees, self.added[:, ::2], 1)
+        np.subtract.at(degrees, self.removed[:, ::2], 1)
+        return degrees

@@ -1,0 +1,44 @@
+"""How much each signal counts."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from relatrix_models.data.graph import Floats, Graph, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Reranker:
+    """The default leaves the matrices' scores as they are."""
+
+    signals: tuple[str, ...] = ()
+    weights: Floats = field(default_factory=lambda: np.empty((0, 0), dtype=np.float32))  # (links, signals)
+    trees: str = ""  # LightGBM's text of a correction to the shortlist, from the columns of ``Ranker.describe``
+    listed: int = 32  # the length of that list
+
+    def grown(self, has_facts: Mask) -> "Reranker":
+        """A new link with facts gets the others' usual weights. One known by its definition is left to its matrices."""
+        new, alone = has_facts[len(self.weights) :, None], np.array(self.signals) == "matrices"
+        return replace(self, weights=np.vstack([self.weights, np.where(new, np.median(self.weights, axis=0), alone)]))
+
+    def with_weight(self, signal: str, weight: float, links: Mask) -> "Reranker":
+        """A signal that it lacks comes last, and counts for no other link."""
+        signals: tuple[str, ...] = self.signals or ("matrices",)
+        weights = self.weights if self.signals else np.ones((len(links), 1), np.float32)
+        if signal not in signals:
+            signals, weights = (*signals, signal), np.pad(weights, [(0, 0), (0, 1)])
+        weights = weights.astype(np.float32)
+        weights[links, signals.index(signal)] = weight
+        return replace(self, signals=signals, weights=weights)
+
+    def with_denials(self, graph: Graph) -> "Reranker":
+        """Held-out facts are all true, so they cannot show what a false statement is worth. It counts in full."""
+        return self.with_weight("not_denied", 1, np.ones(graph.links, dtype=bool)) if len(graph.false_facts) else self
+
+    @cached_property
+    def booster(self) -> Any:
+        import lightgbm  # slow to load, and most models have no trees
+
+        return lightgbm.Booster(model_str=self.trees)
