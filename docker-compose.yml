@@ -1,5 +1,7 @@
 # PostgreSQL, the API and workers. Set POSTGRES_PASSWORD and RELATRIX_API_KEY, in the environment or in .env, then:
 #   docker compose up --build --scale worker=3
+# The three can then train one model together:
+#   docker compose exec api relatrix train GRAPH --workers 3
 name: relatrix
 
 x-relatrix: &relatrix
@@ -15,6 +17,8 @@ x-relatrix: &relatrix
     RELATRIX_HOST: 0.0.0.0
     RELATRIX_PORT: 8000
     RELATRIX_DATA_DIR: /data
+    # Workers that share a training listen on the Compose network, and publish no port.
+    RELATRIX_WORKER_ADDRESS: auto
     # The password goes apart from the URL, so that it may hold any character.
     RELATRIX_DATABASE_URL: ${RELATRIX_DATABASE_URL:-postgresql://relatrix@database/relatrix}
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to a secret of your own}

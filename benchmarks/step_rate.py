@@ -36,7 +36,7 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     torch.set_num_threads(1)
     graph = Numbered.load("codex-s").graph
-    recipe = schedule_for(graph, TrainOptions(), 1, 600, bfloat16=False).recipe
+    recipe = schedule_for(graph, TrainOptions(), 1, 600).recipe
     weights, batches = Member.fresh(graph, recipe, 0, CPU).values, Batches(graph, recipe, 0)
     by_hand = Gradients(recipe, CPU, pick_precision(CPU, recipe.score), 0)
 

@@ -44,6 +44,7 @@ class Settings(BaseSettings):
     keep_checkpoints_seconds: float = Field(default=0, ge=0)
 
     worker_jobs: int = Field(default=2, ge=1)
+    worker_address: str | None = None
     job_nice: int = Field(default=10, ge=0, le=19)
     max_attempts: int = Field(default=5, ge=1, le=20)
     checkpoint_seconds: float = Field(default=5, gt=0)

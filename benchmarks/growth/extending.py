@@ -13,7 +13,7 @@ from benchmarks.harness import as_facts, post_facts
 from tests.support.calls import ok
 
 NEW_ENTITIES, ARRIVALS = 200, 10
-NEW_TARGET, OLD_TARGET, SPEED_TARGET = 0.90, 0.95, 8
+TARGETS, FLOORS, SPEED_TARGET = (0.98, 0.98), (0.95, 0.90), 30  # on old questions and on new
 QUERY_PAUSE = 0.02
 
 
@@ -50,10 +50,11 @@ def run(bench: Bench) -> None:
     bench.say(f"before: old questions {before:.3f}")
     bench.say(f"retrain: old questions {mrr(False):.3f}, new {retrained:.3f}, {retrain_seconds:.1f} s")
     for name, (old, fresh, taken) in runs.items():
+        of_old, of_new = TARGETS if name == "one frozen extend" else FLOORS
         bench.say(
             f"{name}: old questions {old:.3f} ({old / before:.1%} of before), "
             f"new {fresh:.3f} ({fresh / retrained:.1%} of the retrain's), {taken:.1f} s",
-            old >= OLD_TARGET * before and fresh >= NEW_TARGET * retrained,
+            old >= of_old * before and fresh >= of_new * retrained,
         )
     speed = retrain_seconds / runs["one frozen extend"][2]
     bench.say(f"one frozen extend is {speed:.1f} times as fast as the retrain", speed >= SPEED_TARGET)

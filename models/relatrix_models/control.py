@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -59,6 +60,10 @@ class Control:
     report: Callable[[Progress], None] = lambda progress: None
     checkpoint: Callable[[Callable[[], Tensors]], None] = lambda state: None
     restored: Tensors | None = None
+    # Has some work done on its input by the worker of that number, and gives a function that waits for the result.
+    delegate: Callable[["Work", int, Tensors], Callable[[], Tensors]] = lambda work, _, given: partial(
+        work, given, Control()
+    )
 
     def part(self, start: float, end: float) -> "Control":
         """The control for a stage that spans this share of the whole."""
@@ -71,11 +76,14 @@ class Control:
     def tied_to(self, plan: object) -> "Control":
         """The control for work that can resume only under the same ``plan``, which is a JSON value."""
         note = as_tensor(plan)
-        return Control(
-            self.report,
-            lambda state: self.checkpoint(lambda: state() | {"plan": note}),
-            self.restored if self.restored and np.array_equal(self.restored.get("plan", ()), note) else None,
+        return replace(
+            self,
+            checkpoint=lambda state: self.checkpoint(lambda: state() | {"plan": note}),
+            restored=self.restored if self.restored and np.array_equal(self.restored.get("plan", ()), note) else None,
         )
+
+
+Work = Callable[[Tensors, Control], Tensors]
 
 
 @dataclass(frozen=True)

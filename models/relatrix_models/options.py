@@ -22,6 +22,7 @@ class TrainOptions:
     restarts: int | None = None
     rules: bool = True
     text: bool = True
+    workers: int = 1
     targets: Sequence[str] = ()  # the relations and attributes that matter most
 
     @property

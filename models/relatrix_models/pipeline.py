@@ -15,7 +15,7 @@ from relatrix_models.data.splits import Fold
 from relatrix_models.embedding import definitions
 from relatrix_models.embedding.blocks.fit import fit_blocks
 from relatrix_models.embedding.blocks.trainer import pick_device
-from relatrix_models.embedding.dense.choice import wants_dense
+from relatrix_models.embedding.dense.choice import is_small, wants_dense
 from relatrix_models.embedding.dense.fit import fit_dense
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
@@ -57,6 +57,7 @@ def train(
     gaps = find_gaps(graph, targets) if options.preset == "auto" else []
     folds = planning.hold_out(graph, options, gaps, targets, corpus, stages.reranking.seconds, rng)
     fitted = _fit_matrices(graph, folds, options, stages.matrices)
+    stages = stages.after_matrices() if options.workers > 1 else stages
     ranker, trials = fit_ranker(graph, folds, gaps, fitted, corpus, options, stages)
 
     last, rest, clock = stages.finishing, stages.cells, stages.whole
@@ -81,6 +82,7 @@ def train(
     chosen |= report.measured_on(targets, gaps, relations, bool(corpus))
     seconds = options.max_seconds or clock.seconds
     chosen |= {"max_seconds": seconds, "cut_short": cut_short, "blends": options.blends, "text": options.reads_text}
+    warnings += report.too_small_to_share() * (options.workers > 1 and len(graph.facts) > 0 and is_small(graph))
     model = Model(indexed(ranker, rng), calibration, terms, duplicates, lineage, predictors, chosen, tables, bins)
     return model, {
         "chosen": chosen,

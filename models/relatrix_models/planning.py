@@ -1,5 +1,7 @@
 """How a training spends its time, and how much it holds out."""
 
+import time
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,11 @@ class Stages(NamedTuple):
     reranking: Clock
     finishing: Clock
     cells: Clock
+
+    def after_matrices(self) -> "Stages":
+        """The later stages keep their time when the matrices ran over, as they do after the loss of a worker."""
+        late = max(time.monotonic() - self.towers.began, 0)
+        return Stages(*(replace(clock, began=clock.began + late) for clock in self))
 
 
 def reading_seconds(options: TrainOptions) -> float:

@@ -84,6 +84,11 @@ def cut_short(seconds: float) -> Warnings:
     return [{"code": "cut_short", "detail": detail}]
 
 
+def too_small_to_share() -> Warnings:
+    detail = "One worker would fit dense matrices to a graph this small, which usually do better. Leave workers out."
+    return [{"code": "too_small_to_share", "detail": detail}]
+
+
 def ranking_chosen(ranker: Ranker, folds: Sequence[Fold]) -> dict[str, Any]:
     known, reranker = ranker.known, ranker.reranker
     return {

@@ -3,7 +3,8 @@ import pytest
 from relatrix.schemas.facts import WriteFacts
 from relatrix.schemas.jobs import Train
 from relatrix.services import facts, jobs, ownership
-from relatrix.services.attempts import Attempt, Interrupted
+from relatrix.services.attempts import Attempt
+from relatrix.services.checkpoints import Interrupted
 from relatrix.services.context import Service
 from relatrix.services.keys import Grant
 from relatrix.settings import Settings

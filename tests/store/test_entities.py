@@ -13,7 +13,8 @@ from alembic.config import Config
 from relatrix.engine.numbering import Numbering
 from relatrix.schemas.facts import WriteFacts
 from relatrix.services import facts, loading
-from relatrix.services.attempts import Attempt, Interrupted
+from relatrix.services.attempts import Attempt
+from relatrix.services.checkpoints import Interrupted
 from relatrix.services.context import Service
 from relatrix.services.graphs import delete as delete_graph
 from relatrix.settings import Settings

@@ -23,6 +23,7 @@ def train(
     seed: options.Seed = 0,
     max_seconds: Annotated[float | None, typer.Option(help="A time limit. By default it fits the graph.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")] = "auto",
+    workers: Annotated[int, typer.Option(help="How many workers share the training.")] = 1,
     targets: Annotated[
         list[str] | None,
         typer.Option("--target", metavar="NAME", help="A relation or attribute that matters most. May be repeated."),
@@ -57,6 +58,7 @@ def train(
             seed=seed,
             max_seconds=max_seconds,
             device=device,
+            workers=workers,
             targets=targets or [],
             activate="if_better" if if_better else activate,
             model=model,

@@ -83,6 +83,7 @@ class TrainOptions(TypedDict, total=False):
     restarts: int | None
     rules: bool
     text: bool
+    workers: int
 
 
 class ImportOptions(TypedDict, total=False):

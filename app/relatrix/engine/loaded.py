@@ -6,18 +6,21 @@ from weakref import WeakKeyDictionary, finalize
 
 import numpy as np
 
-from relatrix.engine import model_file
 from relatrix.engine.aliases import Aliases
 from relatrix.engine.numbering import Numbering, Space
 from relatrix.engine.preparation import MOST_BYTES, Preparation, is_prepared
 from relatrix.engine.snapshot import Snapshot
+from relatrix.engine.versions import Version
 from relatrix_models.data.graph import Mask
+from relatrix_models.data.indexed import Indexed
+from relatrix_models.data.mapped import own_bytes
 from relatrix_models.model import Model
 
 # What a model builds in memory and its file does not hold: indexes of its facts, and bounded tables for each question.
-_BYTES_PER_FACT, _BYTES_PER_CONSTANT = 220, 20
+_BYTES_PER_FACT, _BYTES_PER_ENTITY, _BYTES_PER_CONSTANT = 220, 24, 20
 _BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS = 12, 48 * 2**20
 _TIMES_VECTORS, _TIMES_TERMS = 5, 4
+_KINDS = ("entities", "relations")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,7 @@ class Loaded:
     model: Model
     numbering: Numbering
     bytes: int
+    stored: Version = field(default_factory=Version)
     _emptied: WeakKeyDictionary[Snapshot, tuple[Mask, Mask]] = field(default_factory=WeakKeyDictionary, init=False)
     _renamed: WeakKeyDictionary[Aliases, "Loaded | None"] = field(default_factory=WeakKeyDictionary, init=False)
 
@@ -58,20 +62,13 @@ class Loaded:
         return masks
 
 
-def to_file(model: Model, numbering: Numbering, snapshot: Snapshot, options: dict[str, object]) -> bytes:
-    spaces = {"entities": numbering.entities, "relations": numbering.relations}
-    names = {kind: [snapshot.names[number] for number in space.ids.tolist()] for kind, space in spaces.items()}
-    return model_file.encode(model.to_tensors(), {"options": options, **names})
-
-
-def from_file(data: bytes, version: int, revision: int, snapshot: Snapshot) -> Loaded:
+def load(stored: Version, version: int, revision: int, snapshot: Snapshot) -> Loaded:
     """The snapshot may be any that is not older than the model: a name's id never changes."""
-    tensors, metadata = model_file.decode(data)
-    model = Model.from_tensors(tensors)
-    entities, relations = (
-        Space(np.array([snapshot.ids[name] for name in metadata[kind]], dtype=np.int64))
-        for kind in ("entities", "relations")
-    )
+    model, ids = Model.from_tensors(stored.tensors), stored.ids
+    if not ids:
+        numbers = {name: number for number, name in enumerate(snapshot.names)} if snapshot.folded else snapshot.ids
+        ids = {kind: np.array([numbers[name] for name in stored.metadata[kind]], dtype=np.int64) for kind in _KINDS}
+    entities, relations = (Space(ids[kind]) for kind in _KINDS)
     numbering = Numbering(entities, relations, model.graph.slots)
     graph = model.graph
     tables = min(graph.entities * graph.links * _BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS)
@@ -82,4 +79,6 @@ def from_file(data: bytes, version: int, revision: int, snapshot: Snapshot) -> L
     )
     if corpus := model.ranker.known.corpus:
         tables += _TIMES_VECTORS * corpus.vectors.nbytes + _TIMES_TERMS * corpus.terms.nbytes
-    return Loaded(version, revision, model, numbering, len(data) + len(graph.facts) * _BYTES_PER_FACT + tables)
+    tables += _BYTES_PER_ENTITY * graph.entities if isinstance(graph, Indexed) else _BYTES_PER_FACT * len(graph.facts)
+    held = {id(one): one for one in (*stored.tensors.values(), *(origin.tensor for origin in stored.origins.values()))}
+    return Loaded(version, revision, model, numbering, tables + sum(map(own_bytes, held.values())), stored)

@@ -8,7 +8,8 @@ import numpy as np
 from relatrix.engine.aliases import Aliases
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
-from relatrix_models.data.graph import Graph, Ids, Mask, Triples
+from relatrix_models.data.graph import Graph, Ids, Mask, Triples, in_order
+from relatrix_models.data.indexed import Indexed
 
 ABSENT = -1
 
@@ -42,9 +43,23 @@ class Space:
 
     def grown(self, snapshot: Snapshot, wanted: Mask) -> "Space":
         """New names follow in alphabetical order, so nothing depends on the order in which facts were uploaded."""
-        new = np.setdiff1d(np.flatnonzero(wanted), self.ids).tolist()
-        new.sort(key=snapshot.names.__getitem__)
+        lacking = wanted.copy()
+        lacking[self.ids] = False
+        new = sorted(np.flatnonzero(lacking).tolist(), key=snapshot.names.__getitem__)
         return Space(np.concatenate([self.ids, np.array(new, dtype=np.int64)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace(Space):
+    """A few of a space's names, at a cost that follows their number."""
+
+    whole: Space
+    places: Ids  # their positions there, ascending
+
+    def positions(self, ids: Ids) -> Ids:
+        wanted = self.whole.positions(ids)
+        found = self.places.searchsorted(wanted)
+        return np.where(self.places.take(found, mode="clip") == wanted, found, ABSENT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,8 +118,24 @@ class Numbering:
         attributes = snapshot.entities.dataset(self.entities.ids)
         return Graph(len(self.entities.ids), len(self.relations.ids), facts, self.slots, false_facts, attributes)
 
+    def graph_after(self, old: Indexed, snapshot: Snapshot, changed: Triples | None) -> Indexed:
+        """As ``graph``, by amending an earlier one. ``changed`` has every statement written since, if that is known."""
+        if changed is None:
+            added, removed = self.graph(snapshot).changes_from(old)
+        else:
+            facts, holds = self.to_model(changed, snapshot), snapshot.stored.has(changed)
+            held, whole = old.answers.has(facts), (facts != ABSENT).all(axis=1)
+            added, removed = facts[whole & holds & ~held], facts[whole & held & ~holds]
+        return old.after(
+            in_order(added),
+            in_order(removed),
+            entities=len(self.entities.ids),
+            relations=len(self.relations.ids),
+            slots=self.slots,
+            false_facts=_sorted_whole(self.to_model(snapshot.false_facts, snapshot)),
+            attributes=snapshot.entities.dataset(self.entities.ids),
+        )
+
 
 def _sorted_whole(facts: Triples) -> Triples:
-    whole = facts[(facts != ABSENT).all(axis=1)]
-    ordered: Triples = whole[np.lexsort(whole.T[::-1])]
-    return ordered
+    return in_order(facts[(facts != ABSENT).all(axis=1)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from relatrix.engine import hops
 from relatrix.engine.loaded import Loaded
-from relatrix.engine.numbering import ABSENT
+from relatrix.engine.numbering import ABSENT, Subspace
 from relatrix.engine.ranking import (
     HIGHEST_COST,
     Pick,
@@ -26,6 +26,9 @@ from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
 from relatrix_models.data.graph import Ids
+from relatrix_models.ranking.standings import by_index
+
+_MOST_FILTERED = 1 / 8  # of the entities; where a filter allows more, scoring all of them is as quick
 
 
 class _Question(NamedTuple):
@@ -73,7 +76,9 @@ def _begin(view: View, query: Query) -> Ranking | Failure | _Question:
     anchor, model_link = view.model_anchor(start, link), view.model_link(link)
     if ABSENT not in (anchor, model_link):
         question = _Question(anchor, model_link, view.ends_at_relation(link), wanted)
-        return (view.loaded and _from_leaders(view, view.loaded, question)) or question
+        assert view.loaded
+        quick = _from_index if view.loaded.model.ranker.known.index else _from_leaders
+        return quick(view, view.loaded, question) or question
     missing = [number for number, position in ((start, anchor), (link >> 1, model_link)) if position == ABSENT]
     picks = choose(snapshot.names, wanted, None)
     return reply(view, picks, [1.0] * len(picks), missing)
@@ -99,6 +104,20 @@ def _from_leaders(view: View, loaded: Loaded, question: _Question) -> Ranking | 
     if not (picks[-1][4] and wanted.query.known == "first") and -picks[-1][0] <= leaders.floor:
         return None
     chances = leaders.chances[leaders.positions.searchsorted(_positions(picks))]
+    return reply(view, picks, np.minimum(chances, SUREST_PREDICTION).tolist(), _unranked(wanted, loaded, False))
+
+
+def _from_index(view: View, loaded: Loaded, question: _Question) -> Ranking | None:
+    """The answer among the candidates of a large model's index, and among all that a filter allows."""
+    model, whole, (anchor, link, _, wanted) = loaded.model, loaded.numbering.entities, question
+    anchors, links = np.array([anchor]), np.array([link])
+    also = whole.positions(wanted.stored if wanted.only is None else wanted.only)
+    if not model.ranker.has_index(links)[0] or len(also) > _MOST_FILTERED * len(whole.ids):
+        return None
+    standing = by_index(model.ranker, anchor, link, also[also != ABSENT])
+    space, scores = Subspace(whole.ids[standing.ids], whole, standing.ids), standing.scores[0]
+    picks = choose(view.snapshot.names, wanted, Scored(space, scores, ~view.snapshot.kinds.is_entity[space.ids]))
+    chances = model.against(anchors, links, standing.rivals, np.zeros(len(picks), np.int64), scores[_positions(picks)])
     return reply(view, picks, np.minimum(chances, SUREST_PREDICTION).tolist(), _unranked(wanted, loaded, False))
 
 

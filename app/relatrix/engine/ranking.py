@@ -1,6 +1,6 @@
 """Choosing the answers to show, from every candidate's score and the stored facts."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -82,7 +82,7 @@ def label(view: View, results: Iterable[Ranking | Failure]) -> None:
             answer["label"] = label_of and label_of(answer["name"])
 
 
-def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick]:
+def choose(names: Sequence[str], wanted: Wanted, scored: Scored | None) -> list[Pick]:
     known, limit = wanted.query.known, wanted.query.limit
     stored = wanted.allowed_stored()
     if scored is None:
@@ -106,7 +106,7 @@ def choose(names: list[str], wanted: Wanted, scored: Scored | None) -> list[Pick
     return leading + _picks(names, costs, space.ids[best], best, is_stored)[:room]
 
 
-def _picks(names: list[str], costs: Floats, ids: Ids, positions: Ids, stored: Container[int]) -> list[Pick]:
+def _picks(names: Sequence[str], costs: Floats, ids: Ids, positions: Ids, stored: Container[int]) -> list[Pick]:
     columns = costs[positions].tolist(), ids.tolist(), positions.tolist()
     return sorted([(cost, names[n], n, position, n in stored) for cost, n, position in zip(*columns, strict=True)])
 

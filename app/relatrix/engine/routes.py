@@ -73,5 +73,5 @@ def short_paths(stored: Answers, start: int, end: int) -> list[Path]:
 
 def links_from(stored: Answers, start: int) -> dict[int, int]:
     """Each link that has answers from the start, and how many."""
-    first, last = (fans.item() for fans in stored.fans_from(np.array([start])))
-    return dict(zip(stored.questions[1][first:last].tolist(), stored.fan_sizes[first:last].tolist(), strict=True))
+    fans = stored.fans_of(np.array([start]))[1]
+    return dict(zip(stored.links_of(fans).tolist(), stored.fan_sizes[fans].tolist(), strict=True))

@@ -1,7 +1,9 @@
 """A graph's facts and entities at one revision, in memory. Ids here are the store's: one numbering for all names."""
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,23 +18,25 @@ Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 
 
 # Measured with every index built: the rows, their 64-bit copy and both directions' lookups; a name in a list and dict.
 _BYTES_PER_FACT = 72
-_BYTES_PER_NAME = 200
-_OF_FACTS_ALONE = ("facts", "false_facts", "stored", "denied", "in_order")
+BYTES_PER_NAME = 200
+_OF_FACTS_ALONE = ("rows", "facts", "false_facts", "stored", "denied", "in_order")
 
 
 class Snapshot:
     """Never changed once made, so any number of threads can read it. Indexes are built when first needed."""
 
+    aliases = NO_ALIASES
+    folded = 0  # the revision of the file that it is mapped from
+    _unmerged: "Snapshot | None" = None
+
     def __init__(
-        self, revision: int, names: list[str], rows: Rows, declared: Declared, entities: Entities = NO_ENTITIES
+        self, revision: int, names: Sequence[str], rows: Rows, declared: Declared, entities: Entities = NO_ENTITIES
     ) -> None:
         self.revision = revision
         self.names = names
         self.rows = rows
         self.declared = declared
         self.entities = entities
-        self.aliases = NO_ALIASES
-        self._unmerged: Snapshot | None = None
 
     @property
     def unmerged(self) -> "Snapshot":
@@ -49,7 +53,7 @@ class Snapshot:
         entities = older.entities if older and same_cells else merged_entities(self.entities, aliases)
         seen = Snapshot(self.revision, self.names, rows, merged_declarations(self.declared, aliases), entities)
         seen.aliases, seen._unmerged = aliases, self
-        seen.ids = self.ids | {self.names[name]: kept for name, kept in aliases.kept_of.items()}
+        seen.ids = ChainMap({self.names[name]: kept for name, kept in aliases.kept_of.items()}, cast(Any, self.ids))
         if older and older.rows is rows:
             seen._share_indexes(older)
         return seen
@@ -64,10 +68,8 @@ class Snapshot:
         self, revision: int, new_names: list[str], changes: Sequence[Rows], declared: Declared, entities: Entities
     ) -> "Snapshot":
         """The snapshot that follows some writes, given oldest first."""
-        changed = np.concatenate([self.rows[:0], *changes])[::-1]
-        if not len(changed):
+        if not len(changed := last_words(changes)):
             return self._with_same_facts(revision, new_names, declared, entities)
-        changed = changed[np.unique(changed[:, :3], axis=0, return_index=True)[1]]  # the last word on each statement
         touched = np.flatnonzero(np.isin(self.rows[:, 0], changed[:, 0]) & np.isin(self.rows[:, 2], changed[:, 2]))
         kept = np.delete(self.rows, touched[among(_triples(self.rows[touched]), _triples(changed))], axis=0)
         rows = np.concatenate([kept, changed[changed[:, 3] >= 0]])
@@ -86,18 +88,23 @@ class Snapshot:
     def _next(
         self, revision: int, new_names: list[str], rows: Rows, declared: Declared, entities: Entities
     ) -> "Snapshot":
-        later = Snapshot(revision, self.names + new_names, rows, declared, entities)
-        later.ids = self.ids | {name: number for number, name in enumerate(new_names, len(self.names))}
+        later = Snapshot(revision, [*self.names, *new_names], rows, declared, entities)
+        later.ids = {**self.ids, **{name: number for number, name in enumerate(new_names, len(self.names))}}
         return later
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """Of the false statements, and of the true."""
+        return len(self.false_facts), len(self.facts)
 
     @cached_property
     def bytes(self) -> int:
-        names = len(self.names) * _BYTES_PER_NAME + sum(map(len, self.names))
+        names = len(self.names) * BYTES_PER_NAME + sum(map(len, self.names))
         behind = self._unmerged.rows.nbytes + self._unmerged.entities.bytes + names // 2 if self._unmerged else 0
         return len(self.rows) * _BYTES_PER_FACT + names + self.entities.bytes + behind
 
     @cached_property
-    def ids(self) -> dict[str, int]:
+    def ids(self) -> Mapping[str, int]:
         return {name: number for number, name in enumerate(self.names)}
 
     @cached_property
@@ -131,7 +138,7 @@ class Snapshot:
 
     @cached_property
     def by_name(self) -> list[int]:
-        return sorted(range(len(self.names)), key=self.names.__getitem__)
+        return sorted(range(len(self.names)), key=list(self.names).__getitem__)
 
     @cached_property
     def in_order(self) -> Rows:
@@ -150,6 +157,12 @@ class Snapshot:
         if target in self.stored.to(subject, 2 * relation):
             return True
         return False if target in self.denied.to(subject, 2 * relation) else None
+
+
+def last_words(changes: Sequence[Rows]) -> Rows:
+    """Each statement once, as the latest of these writes left it."""
+    changed: Rows = np.concatenate([np.empty((0, 4), dtype=np.int32), *changes])[::-1]
+    return changed[np.unique(changed[:, :3], axis=0, return_index=True)[1]] if len(changed) > 1 else changed
 
 
 def _triples(rows: Rows) -> Triples:

@@ -59,6 +59,9 @@ class Train(Request):
         default=True, description="Rank by rules and the other signals too, and not by the matrices alone."
     )
     text: bool = Field(default=True, description="Read labels, text attributes, and names that are made of words.")
+    workers: int = Field(
+        default=1, ge=1, le=limits.TRAINING_WORKERS, description="The job waits for so many free workers, who share it."
+    )
 
 
 class Extend(Request):

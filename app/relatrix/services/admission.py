@@ -40,6 +40,10 @@ def start(service: Service, graph: str, order: Order) -> Job:
         elif _needs_model(order) and not _will_have_model(connection, graph):
             raise no_model()
         memory = max(workers.memory_of_each(connection).values(), default=training_memory(service.settings))
+        if isinstance(request, Train) and request.workers > 1:
+            _require_workers(
+                request.workers, workers.count_by_network(connection, service.settings.worker_timeout_seconds)
+            )
     if isinstance(request, Train):
         snapshot = loading.snapshot(service, at)
         for target in request.targets:
@@ -55,6 +59,16 @@ def start(service: Service, graph: str, order: Order) -> Job:
         if request.attribute is not None:
             require_attribute(loading.snapshot(service, at), request.attribute)
     return submission.submit(service, order)
+
+
+def _require_workers(wanted: int, by_network: list[int]) -> None:
+    if wanted > (alive := sum(by_network)):
+        detail = f"{alive} {'is' if alive == 1 else 'are'} alive. Start more with `relatrix worker`, or ask for fewer."
+    elif wanted > max(by_network):
+        detail = f"only {max(by_network)} of the {alive} can reach one another. Set RELATRIX_WORKER_ADDRESS on each."
+    else:
+        return
+    raise Refusal(422, "not_enough_workers", f"The training asks for {wanted} workers, and {detail}")
 
 
 def _require_target(snapshot: Snapshot, name: str) -> None:
@@ -105,8 +119,8 @@ def check_training(graph: Graph, options: TrainOptions, memory_bytes: int) -> in
             422,
             "not_enough_memory",
             f"Training would need an estimated {needed / MEGABYTE:,.0f} MB of memory, and a worker has "
-            f"{memory_bytes / MEGABYTE:,.0f} MB. Ask for fewer `blocks` or a smaller `matrix_size`, or add memory "
-            "(RELATRIX_TRAINING_MEMORY_MB).",
+            f"{memory_bytes / MEGABYTE:,.0f} MB. Ask for fewer `blocks`, a smaller `matrix_size` or more `workers`, "
+            "or add memory (RELATRIX_TRAINING_MEMORY_MB).",
         )
     return memory_bytes - needed
 

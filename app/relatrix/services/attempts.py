@@ -7,17 +7,19 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
-from relatrix import __version__
 from relatrix.engine import model_file
 from relatrix.engine.entities import NO_ENTITIES
 from relatrix.engine.snapshot import Snapshot
+from relatrix.engine.versions import File
 from relatrix.schemas.jobs import CurvePoint, JobProgress
 from relatrix.services import loading
+from relatrix.services.checkpoints import Checkpoints, Interrupted
 from relatrix.services.context import Service
 from relatrix.store import files, jobs, names
 from relatrix.store.database import Record
@@ -28,13 +30,8 @@ _log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = 0.25
 _CURVE_POINTS = 200
-_WORK_PER_CHECKPOINT = 20  # so saving never takes more than a twentieth of the time
 _FACTS_TENSOR = "snapshot.rows"
 _BLOCK_TENSOR = "snapshot.block.{}"
-
-
-class Interrupted(BaseException):
-    """The job goes on elsewhere or not at all. Nothing failed, so no ``except Exception`` should catch this."""
 
 
 class Attempt:
@@ -44,9 +41,9 @@ class Attempt:
         self.pausing = threading.Event()  # once set, the work stops at its next checkpoint
         self._started = time.monotonic()
         self._progress = JobProgress(stage="loading")
-        self._checkpoint_file = f"{files.CHECKPOINTS}/{job.id}.safetensors"
-        self._checkpoint_due = self._started + service.settings.checkpoint_seconds
-        self._resumed = False
+        self._checkpoints = Checkpoints(service, job.id, self.pausing)
+        self.resumed = False
+        self.saved_bytes: list[int] = []
 
     def control(self) -> Control:
         return Control(report=self._report)
@@ -54,7 +51,9 @@ class Attempt:
     def resumable(self, at: Head) -> tuple[Snapshot, Control]:
         """The facts and entities to learn from. A checkpoint holds its own, so later writes do not spoil it."""
         snapshot, state = self._restore(at) or (loading.snapshot(self.service, at), None)
-        return snapshot, Control(self._report, lambda tensors: self._checkpoint(snapshot, tensors), state)
+        return snapshot, Control(
+            self._report, lambda now: self._checkpoints.offer(partial(self._contents, snapshot, now)), state
+        )
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -76,12 +75,12 @@ class Attempt:
         finally:
             done.set()
 
-    def save(self, data: bytes) -> dict[str, str]:
+    def save(self, data: bytes) -> File:
         """Write a model's file, under a name that no other attempt uses. It counts once a row points to it."""
         self._report(Progress(1, "publishing"))
-        file = f"{files.MODELS}/{self.job.id}.{self.job.claim}.safetensors"
-        self.service.files.write(file, data)
-        return {"file": file, "sha256": files.digest(data)}
+        file = f"{files.MODELS}/{self.job.id}.{self.job.claim}.{len(self.saved_bytes)}.safetensors"
+        self.saved_bytes.append(len(data))
+        return File(file, self.service.files.write(file, data))
 
     def succeed(
         self, result: dict[str, Any], publish: Callable[[Connection, Any], dict[str, Any]] | None = None
@@ -106,7 +105,7 @@ class Attempt:
             raise Interrupted
 
     def _end(self, connection: Connection, result: dict[str, Any]) -> None:
-        timing = {"seconds": time.monotonic() - self._started, "resumed": self._resumed}
+        timing = {"seconds": time.monotonic() - self._started, "resumed": self.resumed}
         progress = self._progress.model_dump() | {"fraction": 1, "stage": "done"}
         jobs.finish_held(connection, self.job.claim, "succeeded", result=as_json(result | timing), progress=progress)
 
@@ -123,12 +122,8 @@ class Attempt:
         latest = {"fraction": min(max(progress.fraction, before.fraction), 1), "stage": progress.stage, "curve": curve}
         self._progress = JobProgress.model_validate(dict(before) | measured | latest)
 
-    def _checkpoint(self, snapshot: Snapshot, tensors: Callable[[], Tensors]) -> None:
-        start, pausing = time.monotonic(), self.pausing.is_set()
-        if start < self._checkpoint_due and not pausing:
-            return
+    def _contents(self, snapshot: Snapshot, state: Callable[[], Tensors]) -> model_file.Contents:
         notes = {
-            "release": __version__,
             "revision": snapshot.revision,
             "declared": list(snapshot.declared.items()),
             "attributes": snapshot.entities.defined,
@@ -139,23 +134,13 @@ class Attempt:
             _BLOCK_TENSOR.format(number): np.frombuffer(block.data, dtype=np.uint8)
             for number, block in snapshot.entities.blocks.items()
         }
-        try:
-            data = model_file.encode(tensors() | {_FACTS_TENSOR: snapshot.rows} | blocks, notes)
-            self.service.files.write(self._checkpoint_file, data)
-        except Exception:
-            _log.warning("Could not save a checkpoint; the job goes on without it.", exc_info=True)
-        if pausing:
-            raise Interrupted
-        end = time.monotonic()
-        self._checkpoint_due = end + max(self.service.settings.checkpoint_seconds, _WORK_PER_CHECKPOINT * (end - start))
+        return state() | {_FACTS_TENSOR: snapshot.rows} | blocks, notes
 
     def _restore(self, at: Head) -> tuple[Snapshot, Tensors] | None:
-        if (data := self.service.files.read(self._checkpoint_file)) is None:
+        if (saved := self._checkpoints.latest()) is None:
             return None
+        tensors, notes = saved
         try:
-            tensors, notes = model_file.decode(data)
-            if notes["release"] != __version__:  # a checkpoint is a trainer's inner state, which no other release knows
-                return None
             blocks = [(number, tensors.pop(_BLOCK_TENSOR.format(number)).tobytes()) for number in notes["blocks"]]
             entities = NO_ENTITIES.after(blocks, {name: tuple(how) for name, how in notes["attributes"].items()})
         except Exception:
@@ -163,7 +148,7 @@ class Attempt:
             return None
         with self.service.database.reading() as connection:
             all_names = names.since(connection, at.id, 0)
-        self._progress, self._resumed = JobProgress(**notes["progress"]), True
+        self._progress, self.resumed = JobProgress(**notes["progress"]), True
         rows = tensors.pop(_FACTS_TENSOR)
         return Snapshot(notes["revision"], all_names, rows, dict(notes["declared"]), entities), tensors
 

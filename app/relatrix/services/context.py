@@ -17,7 +17,7 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.database = Database(settings.database)
-        self.files = Files(settings.store)
+        self.files = Files(settings.store, settings.data_dir.resolve() / "mirror")
         self.queue = Queue(self.database)
         self.cache = Cache(settings.cache_mb * MEGABYTE)
         self.stopping = threading.Event()  # set when the process has been told to stop

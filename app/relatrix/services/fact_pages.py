@@ -51,7 +51,7 @@ def _merged(snapshot: Snapshot, ids: dict[str, int], after: After, wanted: FactF
     return _named(rows[np.flatnonzero(fits)[: wanted.limit + 1]].tolist(), snapshot.names, wanted)
 
 
-def _named(rows: Sequence[Sequence[int]], texts: Mapping[int, str] | list[str], wanted: FactFilter) -> Page[Fact]:
+def _named(rows: Sequence[Sequence[int]], texts: Mapping[int, str] | Sequence[str], wanted: FactFilter) -> Page[Fact]:
     def fact(row: Sequence[int]) -> Fact:
         return Fact(subject=texts[row[0]], relation=texts[row[1]], object=texts[row[2]], holds=bool(row[3]))
 

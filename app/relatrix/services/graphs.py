@@ -37,8 +37,8 @@ def _counts(service: Service, at: Head) -> dict[str, int]:
         snapshot = loading.snapshot(service, at)
         counts = {
             "revision": snapshot.revision,
-            "facts": len(snapshot.facts),
-            "false_facts": len(snapshot.false_facts),
+            "facts": snapshot.counts[1],
+            "false_facts": snapshot.counts[0],
             "entities": int(snapshot.kinds.is_entity.sum()),
             "relations": int(snapshot.askable[1].sum()),
         }

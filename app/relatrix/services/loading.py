@@ -1,11 +1,14 @@
 """Keeping graphs and models in memory, as fresh as the database says they must be."""
 
+import logging
+from contextlib import suppress
+
 from sqlalchemy import Connection
 
-from relatrix.engine import loaded as model_files
+from relatrix.engine import layered, model_file, versions
 from relatrix.engine.aliases import NO_ALIASES, Aliases, Link
 from relatrix.engine.entities import NO_ENTITIES
-from relatrix.engine.loaded import Loaded
+from relatrix.engine.loaded import Loaded, load
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
@@ -13,6 +16,8 @@ from relatrix.services.context import Service
 from relatrix.store import attributes, blocks, declarations, facts, graphs, merges, models, names, revisions
 from relatrix.store.database import Record
 from relatrix.store.graphs import Head
+
+_log = logging.getLogger(__name__)
 
 
 def unknown_graph(name: str) -> Refusal:
@@ -46,7 +51,7 @@ def snapshot(service: Service, at: Head) -> Snapshot:
             with service.database.reading() as connection:
                 if (graph := graphs.by_id(connection, at.id)) is None:
                     raise Refusal(404, "unknown_graph", "The graph has just been deleted.")
-                written = _read(connection, graph, held and held.unmerged)
+                written = read(service, connection, graph, held and held.unmerged)
                 held = written.merged(aliases(service, connection, graph), held)
             service.cache.put(key, held, held.bytes)
     return held
@@ -70,16 +75,30 @@ def aliases(service: Service, connection: Connection, graph: Record) -> Aliases:
     return held
 
 
-def _read(connection: Connection, graph: Record, older: Snapshot | None) -> Snapshot:
-    graph_id = graph.id
+def read(service: Service, connection: Connection, graph: Record, older: Snapshot | None) -> Snapshot:
+    """With no merges applied. It starts from the snapshot file, from ``older``, or else from nothing."""
+    graph_id, filed = graph.id, graph.snapshot
     declared = declarations.of(connection, graph_id)
     entities, seen = (older.entities, older.revision) if older else (NO_ENTITIES, 0)
     entities = entities.after(blocks.since(connection, graph_id, seen), attributes.since(connection, graph_id, seen))
+    if filed and not (older and older.folded == filed["revision"]):
+        older = _mapped(service, filed["file"], filed["sha256"]) or older
     if older is not None and (changes := revisions.since(connection, graph, older.revision)) is not None:
-        new_names = names.since(connection, graph_id, len(older.names))
+        new_names = names.since(connection, graph_id, len(older.names)) if graph.name_count > len(older.names) else []
         return older.after(graph.revision, new_names, changes, declared, entities)
     all_names = names.since(connection, graph_id, 0)
     return Snapshot(graph.revision, all_names, facts.everything(connection, graph_id), declared, entities)
+
+
+def _mapped(service: Service, file: str, sha256: str) -> Snapshot | None:
+    try:
+        return layered.from_file(*model_file.opened(service.files.open_checked(file, sha256, "a graph's snapshot")))
+    except (Refusal, OSError) as error:
+        _log.warning("The snapshot %s cannot be used, so the facts are read from the database.", file)
+        if isinstance(error, Refusal) and error.problem.code == "model_damaged":
+            with suppress(Refusal):
+                service.files.remove(file)  # a worker then makes another
+        return None
 
 
 def model_row(connection: Connection, graph_id: int, version: int) -> Record:
@@ -89,8 +108,11 @@ def model_row(connection: Connection, graph_id: int, version: int) -> Record:
     return row
 
 
-def model_bytes(service: Service, row: Record) -> bytes:
-    return service.files.read_checked(row.file, row.sha256, f"model version {row.version}")
+def stored_version(service: Service, row: Record) -> versions.Version:
+    def opened(file: versions.File) -> model_file.Contents:
+        return model_file.opened(service.files.open_checked(*file, f"model version {row.version}"))
+
+    return versions.read(versions.File(row.file, row.sha256), row.parts or {}, opened)
 
 
 def model(service: Service, at: Head, version: int) -> Loaded:
@@ -103,7 +125,7 @@ def model(service: Service, at: Head, version: int) -> Loaded:
     with service.cache.loading(key):
         if (held := service.cache.get(key)) is None:
             names_from = snapshot(service, at._replace(revision=row.revision)).unmerged
-            held = model_files.from_file(model_bytes(service, row), version, row.revision, names_from)
+            held = load(stored_version(service, row), version, row.revision, names_from)
             if version == at.active_version:  # else a graph that keeps growing would fill the cache with its past
                 service.cache.supersede(key)
             service.cache.put(key, held, held.bytes)

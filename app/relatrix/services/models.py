@@ -24,12 +24,20 @@ def describe(service: Service, graph: str, version: int) -> ModelVersion:
 
 
 def export(service: Service, graph: str, version: int) -> bytes:
-    return loading.model_bytes(service, _find(service, graph, version)[1])
+    """As one file with the names, however it is stored."""
+    at, row = _find(service, graph, version)
+    if not row.parts:
+        return service.files.read_checked(row.file, row.sha256, f"model version {version}")
+    stored, names = (
+        loading.stored_version(service, row),
+        loading.snapshot(service, at._replace(revision=row.revision)).names,
+    )
+    return stored.as_one_file({kind: [names[one] for one in ids.tolist()] for kind, ids in stored.ids.items()})
 
 
 def activate(service: Service, graph: str, version: int) -> ModelVersion:
     at, row = _find(service, graph, version)
-    loading.model_bytes(service, row)  # never switch to a file that other replicas could not open
+    loading.stored_version(service, row)  # never switch to a file that other replicas could not open
     with service.database.writing() as connection:
         locked = _lock(connection, graph, version)
         graphs.change(connection, locked.id, active_version=version, auto_extended_revision=locked.revision)

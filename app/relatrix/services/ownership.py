@@ -1,10 +1,11 @@
 """Which worker runs which job, and which workers are alive."""
 
+import socket
 import uuid
 from collections.abc import Sequence
 
 from relatrix.schemas.common import Problem, Refusal
-from relatrix.services.attempts import Interrupted
+from relatrix.services.checkpoints import Interrupted
 from relatrix.services.context import Service
 from relatrix.store import jobs, workers
 from relatrix.store.database import Record
@@ -45,8 +46,9 @@ def fail(service: Service, job: Record, problem: Problem) -> None:
 
 
 def beat(service: Service, worker_id: str, memory_bytes: int, *, judge_others: bool) -> None:
+    network = "" if service.settings.worker_address else socket.gethostname()
     with service.database.writing() as connection:
-        workers.beat(connection, worker_id, memory_bytes)
+        workers.beat(connection, worker_id, memory_bytes, network)
         if judge_others:
             workers.remove_silent(connection, service.settings.worker_timeout_seconds)
 

@@ -8,25 +8,28 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from relatrix.engine import loaded as model_files
-from relatrix.engine import model_file
+from relatrix.engine import model_file, versions
 from relatrix.engine.discoveries import discover
 from relatrix.engine.duplicates.search import Search
 from relatrix.engine.evaluation import evaluate
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import Numbering
-from relatrix.engine.snapshot import Snapshot
+from relatrix.engine.snapshot import Snapshot, last_words
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.comparators import TrainComparator
 from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
 from relatrix.services import admission, background_import, duplicates, loading, matches
-from relatrix.services.attempts import Attempt, Interrupted, as_json
-from relatrix.store import comparators, jobs, models, searches
+from relatrix.services.attempts import Attempt, as_json
+from relatrix.services.checkpoints import Interrupted
+from relatrix.services.sharing import Team
+from relatrix.store import comparators, graphs, jobs, models, revisions, searches
 from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
-from relatrix_models.data.graph import Graph
+from relatrix_models.data.graph import Graph, Triples
+from relatrix_models.data.indexed import Indexed
 from relatrix_models.embedding.extension import extend
 from relatrix_models.matching.fit import fit_duplicates
+from relatrix_models.model import Model
 from relatrix_models.pipeline import train
 from relatrix_models.report import compare
 from relatrix_models.text.reading import Reading
@@ -51,13 +54,20 @@ def _train(attempt: Attempt, text: str) -> None:
     relations = [snapshot.names[number] for number in numbering.relations.ids]
     reading = _reading(attempt, snapshot, numbering, graph) if options.reads_text else Reading()
     if reading.texts:
-        reading = replace(reading, spare_bytes=spare)
-        with suppress(Refusal):  # a damaged model is a good reason to train
-            active = loading.view(service, attempt.job.graph, None).loaded
-            reading = replace(reading, earlier=active.model.ranker.known.corpus if active else None)
-    model, report = train(graph, options, control, relations, reading)
-    data = model_files.to_file(model, numbering, snapshot, request.model_dump())
-    _publish(attempt, request, data, report, revision=snapshot.revision, parent=None)
+        active = _active(attempt)
+        reading = replace(reading, spare_bytes=spare, earlier=active.model.ranker.known.corpus if active else None)
+    team = Team(attempt, options.workers if len(graph.facts) else 1)
+    model, report = train(graph, options, replace(control, delegate=team.delegate), relations, reading)
+    lender = _active(attempt) if isinstance(model.graph, Indexed) else None
+    stored = _store(attempt, request, model, numbering, snapshot, lender)
+    _publish(attempt, request, report | {"workers": team.workers}, **stored, parent=None)
+
+
+def _active(attempt: Attempt) -> Loaded | None:
+    with suppress(Refusal):  # a damaged model is a good reason to train
+        at = loading.head(attempt.service, attempt.job.graph)
+        return loading.model(attempt.service, at, at.active_version) if at.active_version else None
+    return None
 
 
 def _with_kept_targets(attempt: Attempt, request: Train) -> Train:
@@ -73,14 +83,25 @@ def _extend(attempt: Attempt, text: str) -> None:
     request = Extend.model_validate_json(text)
     snapshot, parent = _facts_and_model(attempt, None)
     numbering = parent.numbering.grown(snapshot)
-    graph = numbering.graph(snapshot)
+    if isinstance(old := parent.model.graph, Indexed):
+        graph: Graph = numbering.graph_after(old, snapshot, _written_since(attempt, parent.revision))
+    else:
+        graph = numbering.graph(snapshot)
     admission.require_facts(graph)
     corpus = parent.model.ranker.known.corpus
     reading = _reading(attempt, snapshot, numbering, graph, corpus.sources) if corpus else None
     model, report = extend(parent.model, graph, request.mode, request.seed, attempt.control(), reading)
-    data = model_files.to_file(model, numbering, snapshot, request.model_dump())
+    stored = _store(attempt, request, model, numbering, snapshot, parent)
     report |= {"mode": request.mode, "parent": parent.version}
-    _publish(attempt, request, data, report, revision=snapshot.revision, parent=parent.version)
+    _publish(attempt, request, report, **stored, parent=parent.version)
+
+
+def _written_since(attempt: Attempt, revision: int) -> Triples | None:
+    """Each statement that a later write named, unless the log lacks some, or a merge may have changed others."""
+    with attempt.service.database.reading() as connection:
+        graph = graphs.find(connection, attempt.job.graph)
+        changes = revisions.since(connection, graph, revision) if graph and not graph.merge_clock else None
+    return None if changes is None else last_words(changes)[:, :3].astype(np.int64)
 
 
 def _reading(
@@ -94,9 +115,24 @@ def _reading(
     return Reading(texts_of(*given, sources), "" if encoder.lower() == "none" else encoder, sources=sources)
 
 
-def _publish(attempt: Attempt, request: Train | Extend, data: bytes, report: dict[str, Any], **lineage: Any) -> None:
-    row = {"kind": attempt.job.kind, "options": request.model_dump(), "report": as_json(report), "bytes": len(data)}
-    row |= attempt.save(data) | lineage
+def _store(
+    attempt: Attempt,
+    request: Train | Extend,
+    model: Model,
+    numbering: Numbering,
+    snapshot: Snapshot,
+    lender: Loaded | None,
+) -> dict[str, Any]:
+    """Write the model's files, and give what its row must say of them."""
+    ids = {"entities": numbering.entities.ids, "relations": numbering.relations.ids}
+    lent, name_of = lender.stored if lender else versions.Version(), snapshot.names.__getitem__
+    (file, sha256), parts = versions.write(model.to_tensors(), ids, name_of, request.model_dump(), lent, attempt.save)
+    files = {"file": file, "sha256": sha256, "parts": parts or None, "bytes": sum(attempt.saved_bytes)}
+    return files | {"revision": snapshot.revision}
+
+
+def _publish(attempt: Attempt, request: Train | Extend, report: dict[str, Any], **row: Any) -> None:
+    row |= {"kind": attempt.job.kind, "options": request.model_dump(), "report": as_json(report)}
 
     def add(connection: Connection, graph: Record) -> dict[str, Any]:
         active = models.find(connection, graph.id, graph.active_version) if graph.active_version else None
@@ -167,7 +203,7 @@ def _train_comparator(attempt: Attempt, text: str) -> None:
     options = ComparatorOptions(fusion=request.fusion, preset=request.preset, seed=request.seed)
     comparator, report = train_comparator(left, right, labels, options, attempt.control())
     row = {"length": comparator.length, "options": asdict(options), "report": as_json(report)}
-    row |= attempt.save(model_file.encode(comparator.to_tensors(), {"options": asdict(options)}))
+    row["file"], row["sha256"] = attempt.save(model_file.encode(comparator.to_tensors(), {"options": asdict(options)}))
 
     def add(connection: Connection, _: None) -> dict[str, Any]:
         keep = attempt.service.settings.keep_models

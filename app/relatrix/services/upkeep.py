@@ -35,8 +35,10 @@ def sweep_files(service: Service) -> None:
         for first in range(0, len(present), _JOBS_PER_LOOKUP):
             part = present[first : first + _JOBS_PER_LOOKUP]
             with service.database.reading() as connection:  # one moment: a job ends and publishes in one transaction
-                needed = models.files(connection)
+                needed = models.files(connection) | models.parts(connection)
                 ended = jobs.ended(connection, {files.job_of(file) for file in part}, age)
+                if folder == files.MODELS:  # the version that a running job makes may borrow from them
+                    ended -= jobs.beside_running(connection, ended)
             for file in part:
                 if file not in needed and files.job_of(file) in ended:
                     service.files.remove(file)
@@ -49,7 +51,7 @@ def prune_jobs(service: Service, forget: Callable[[list[str]], None]) -> None:
     """
     with service.database.reading() as connection:
         old = jobs.ended_before(connection, service.settings.keep_jobs_days * DAY_SECONDS)
-        needed = models.files(connection)
+        needed = models.files(connection) | models.parts(connection)
     if not old:
         return
     present = [*needed, *chain(*map(service.files.listing, (files.MODELS, files.CHECKPOINTS, files.UPLOADS)))]

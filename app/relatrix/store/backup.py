@@ -11,6 +11,8 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from sqlalchemy import inspect
+
 from relatrix.schemas.common import Refusal
 from relatrix.settings import DATABASE_FILE, STORE_FOLDER, Settings, StartupError
 from relatrix.store import models, workers
@@ -55,6 +57,8 @@ def _pack(source: Path, files: Files, folder: Path) -> int:
         for worker_id in workers.memory_of_each(connection):  # none will be alive where this is restored
             workers.remove(connection, worker_id)
         needed = models.files(connection)
+        if any(column["name"] == "parts" for column in inspect(connection).get_columns("models")):  # not in release 1
+            needed |= models.parts(connection)
     database.close()
     checksums = {DATABASE_FILE: _sha256(copy)} | {f"{STORE_FOLDER}/{file}": sha256 for file, sha256 in needed.items()}
     with tarfile.open(folder / "archive", "w") as tar:

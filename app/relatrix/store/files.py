@@ -1,11 +1,13 @@
 """The model store: a folder, or any fsspec URL such as an S3 bucket."""
 
 import hashlib
+import io
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -17,13 +19,12 @@ from relatrix.store.faults import is_disk_full
 MODELS = "models"
 CHECKPOINTS = "checkpoints"
 UPLOADS = "uploads"
+SNAPSHOTS = "snapshots"
 STALL_SECONDS = 20
+_ALWAYS_CHECKED = 64 * MEGABYTE
+_SECOND = 10**9
 _SLOWEST_BYTES_A_SECOND = MEGABYTE
 _S3_CONFIG = {"connect_timeout": 5, "read_timeout": 8, "retries": {"mode": "standard", "total_max_attempts": 3}}
-
-
-def digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
 
 
 def job_of(file: str) -> str:
@@ -32,7 +33,8 @@ def job_of(file: str) -> str:
 
 
 class Files:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, mirror: Path | None = None) -> None:
+        """``mirror`` is a folder for copies of a remote store's large files, which processes then share."""
         is_s3 = url.startswith(("s3://", "s3a://"))
         try:
             options = {"config_kwargs": _S3_CONFIG} if is_s3 else {}
@@ -43,9 +45,18 @@ class Files:
             self._system.retries = 1  # botocore has its own, and the two would multiply
         self._root = root.rstrip("/")
         self.folder = Path(self._root) if isinstance(self._system, LocalFileSystem) else None
+        self._local = self.folder or mirror
 
-    def write(self, file: str, data: bytes) -> None:
-        """The file appears whole or not at all."""
+    def write(self, file: str, data: bytes) -> str:
+        """The file appears whole or not at all. Gives its SHA-256."""
+        sha256 = hashlib.sha256(data).hexdigest()
+        self.put(file, data)
+        if self.folder:
+            _seal(self.folder / file, sha256)
+        return sha256
+
+    def put(self, file: str, data: bytes) -> None:
+        """As ``write``, for a file whose checksum is not kept."""
         with _as_outage():
             if self.folder:
                 _write_durably(self.folder / file, data)
@@ -62,16 +73,48 @@ class Files:
 
     def read_checked(self, file: str, sha256: str, what: str) -> bytes:
         data = self.read(file)
-        if data is None and self.folder and not self.folder.is_dir():
-            raise _no_such("folder")
-        if data is None or digest(data) != sha256:
-            raise Refusal(
-                503,
-                "model_damaged",
-                f"The file of {what} ({file} in the model store) is {'missing' if data is None else 'damaged'}. "
-                "Activate or pin another version, train again, or restore the file from a backup.",
-            )
+        if data is None or hashlib.sha256(data).hexdigest() != sha256:
+            raise self._damaged(file, what, missing=data is None)
         return data
+
+    def open_checked(self, file: str, sha256: str, what: str) -> BinaryIO:
+        """A large one is a local file, which is read through only if it has been touched since its last check."""
+        assert self._local
+        path = self._local / file
+        with _as_outage(), _unless_absent():
+            if not self.folder and not path.exists():
+                if self._system.size(f"{self._root}/{file}") <= _ALWAYS_CHECKED:
+                    return io.BytesIO(self.read_checked(file, sha256, what))
+                self._download(file, path)
+            opened = path.open("rb")
+            if _is_sound(opened, sha256):
+                return opened
+            opened.close()
+            if not self.folder:
+                path.unlink(missing_ok=True)
+            raise self._damaged(file, what, missing=False)
+        raise self._damaged(file, what, missing=True)
+
+    def _download(self, file: str, path: Path) -> None:
+        """It also removes the copies of files that the store no longer has."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if copies := list(path.parent.iterdir()):
+            kept = tuple(one.rpartition("/")[2] for one in self.listing(path.parent.name))
+            for copy in copies:
+                if not copy.name.startswith(kept):
+                    copy.unlink(missing_ok=True)
+        with _partial(path) as partial:
+            self._system.get_file(f"{self._root}/{file}", str(partial))
+
+    def _damaged(self, file: str, what: str, *, missing: bool) -> Refusal:
+        if missing and self.folder and not self.folder.is_dir():
+            return _no_such("folder")
+        return Refusal(
+            503,
+            "model_damaged",
+            f"The file of {what} ({file} in the model store) is {'missing' if missing else 'damaged'}. "
+            "Activate or pin another version, train again, or restore the file from a backup.",
+        )
 
     def listing(self, folder: str) -> list[str]:
         with _as_outage(), _unless_absent():
@@ -82,6 +125,24 @@ class Files:
     def remove(self, file: str) -> None:
         with _as_outage(), _unless_absent():
             self._system.rm_file(f"{self._root}/{file}")
+
+
+def _seal(path: Path, sha256: str) -> None:
+    """Put the checksum in the nanoseconds of the file's time of change, which any later write replaces."""
+    with suppress(OSError):  # a read-only store is checked every time
+        status = path.stat()
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns // _SECOND * _SECOND + int(sha256, 16) % _SECOND))
+
+
+def _is_sound(opened: io.BufferedReader, sha256: str) -> bool:
+    status = os.fstat(opened.fileno())
+    if status.st_size > _ALWAYS_CHECKED and status.st_mtime_ns % _SECOND == int(sha256, 16) % _SECOND:
+        return True
+    if hashlib.file_digest(opened, "sha256").hexdigest() != sha256:
+        return False
+    opened.seek(0)
+    _seal(Path(opened.name), sha256)
+    return True
 
 
 def _no_such(what: str) -> Refusal:
@@ -109,7 +170,7 @@ def _as_outage() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # each fsspec backend raises its own client's errors
-        if is_disk_full(error):
+        if isinstance(error, Refusal) or is_disk_full(error):
             raise
         if _lacks_bucket(error):
             raise _no_such("bucket") from error
@@ -117,17 +178,22 @@ def _as_outage() -> Iterator[None]:
         raise Refusal(503, "model_store_unavailable", detail) from error
 
 
-def _write_durably(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+@contextmanager
+def _partial(path: Path) -> Iterator[Path]:
     partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _write_durably(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _partial(path) as partial, partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
     if os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)
         try:

@@ -46,6 +46,12 @@ def ended(connection: Connection, job_ids: Collection[str], seconds_ago: float) 
     return set(connection.scalars(statement))
 
 
+def beside_running(connection: Connection, job_ids: Collection[str]) -> set[str]:
+    """Those whose graph has a job running."""
+    busy = select(jobs.c.graph).filter_by(status="running")
+    return set(connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.graph.in_(busy))))
+
+
 def ended_before(connection: Connection, seconds_ago: float) -> Sequence[str]:
     statement = select(jobs.c.id).where(jobs.c.finished_at <= Now() - seconds_ago).order_by(jobs.c.number)
     return connection.scalars(statement).all()

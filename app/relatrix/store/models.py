@@ -45,6 +45,12 @@ def prune(connection: Connection, graph: Record, keep: int) -> None:
 
 
 def files(connection: Connection) -> dict[str, str]:
-    """Every file that a model or comparator version needs, with its SHA-256."""
+    """Every model or comparator version's own file, with its SHA-256."""
     both = select(models.c.file, models.c.sha256).union_all(select(comparators.c.file, comparators.c.sha256))
     return {row.file: row.sha256 for row in connection.execute(both)}
+
+
+def parts(connection: Connection) -> dict[str, str]:
+    """The same of the files that versions borrow from."""
+    each = connection.scalars(select(models.c.parts).where(models.c.parts.is_not(None)))
+    return {file: sha256 for some in each for file, sha256 in some.items()}

@@ -10,6 +10,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -46,6 +47,10 @@ graphs = Table(
     # Goes up with each merge, undo and override. While it is 0, nothing looks at the tables of merges.
     Column("merge_clock", BigInteger, nullable=False, server_default="0"),
     Column("switched_at", Double),  # when a caller last chose another version
+    # A large graph's facts at one revision, as a file that processes map: its ``file``, ``sha256`` and ``revision``.
+    Column("snapshot", JSON(none_as_null=True)),
+    Column("unfolded", BigInteger, nullable=False, server_default="0"),  # about how many rows were written since
+    Column("folding_at", Double),  # when a worker last said that it is making the next
     sqlite_autoincrement=True,
 )
 
@@ -137,7 +142,7 @@ overrides = Table(
     Column("clock", BigInteger, nullable=False),
 )
 
-# The last few writes, so that a process can catch up without reading the whole graph again.
+# The last few writes, and all since the snapshot, so that a process can catch up without reading the whole graph again.
 changes = Table(
     "changes",
     metadata,
@@ -153,6 +158,7 @@ models = Table(
     Column("version", Integer, primary_key=True),
     Column("file", Text, nullable=False),
     Column("sha256", Text, nullable=False),
+    Column("parts", JSON(none_as_null=True)),  # the other files that it needs, each with its SHA-256
     Column("bytes", BigInteger, nullable=False),
     Column("kind", Text, nullable=False),
     Column("parent", Integer),
@@ -228,6 +234,28 @@ workers = Table(
     Column("id", Text, primary_key=True),
     Column("memory_bytes", BigInteger, nullable=False),
     Column("seen_at", Double, nullable=False),
+    Column("network", Text, nullable=False, server_default=""),  # workers with the same can reach each other
+)
+
+# Who takes part in an attempt at a job on several workers. Rank 0 holds the job, and while it sits alone it waits.
+seats = Table(
+    "seats",
+    metadata,
+    Column("claim", Text, primary_key=True),
+    Column("rank", Integer, primary_key=True, autoincrement=False),
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    Column("worker", Text, nullable=False),
+)
+
+# What ``torch.distributed`` needs in order to connect rank 0 with another.
+meetings = Table(
+    "meetings",
+    metadata,
+    Column("claim", Text, primary_key=True),
+    Column("rank", Integer, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+    ForeignKeyConstraint(["claim", "rank"], ["seats.claim", "seats.rank"], ondelete="CASCADE"),
 )
 
 keys = Table(

@@ -1,4 +1,4 @@
-"""The process that does one attempt at one job."""
+"""What a worker's processes do: one attempt at a job, one share of a training, or one folding."""
 
 import logging
 import multiprocessing
@@ -9,8 +9,9 @@ from multiprocessing.connection import Connection
 
 from relatrix import logs
 from relatrix.schemas.common import Refusal
-from relatrix.services import ownership, tasks
-from relatrix.services.attempts import Attempt, Interrupted
+from relatrix.services import folding, ownership, sharing, tasks
+from relatrix.services.attempts import Attempt
+from relatrix.services.checkpoints import Interrupted
 from relatrix.services.context import Service
 from relatrix.settings import Settings
 from relatrix.store.faults import as_refusal
@@ -19,22 +20,48 @@ from relatrix_models.errors import LearningError
 _log = logging.getLogger(__name__)
 
 
-def main(settings: Settings, job_id: str, claim: str, failures: Connection) -> None:
+def attempt(settings: Settings, job_id: str, claim: str, failures: Connection) -> None:
     """Success is written to the database here. A failure is sent to the worker, which can outwait an outage."""
-    logs.configure(settings.log_level)
-    logs.request_id.set(job_id)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the worker too, which then asks us to pause
-    threading.Thread(target=_die_with_worker, daemon=True).start()
-    os.nice(settings.job_nice)  # queries on the same machine come first
+    _begin(settings, job_id)
     try:
         service = Service(settings)
-        attempt = Attempt(service, ownership.held(service, job_id, claim))
-        signal.signal(signal.SIGTERM, lambda *_: attempt.pausing.set())
-        tasks.perform(attempt)
+        ours = Attempt(service, ownership.held(service, job_id, claim))
+        signal.signal(signal.SIGTERM, lambda *_: ours.pausing.set())
+        tasks.perform(ours)
     except Interrupted:
         pass
     except Exception as error:
         failures.send_bytes(_explained(error).problem.model_dump_json().encode())
+
+
+def help_with(settings: Settings, job_id: str, claim: str, rank: int) -> None:
+    """A share that fails here is taken up by the leader, who reports a fault that is not ours alone."""
+    _begin(settings, job_id)
+    pausing = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: pausing.set())
+    try:
+        sharing.help_with(Service(settings), job_id, claim, rank, pausing)
+    except Interrupted:
+        pass
+    except Exception as error:
+        _log.warning("The share is left to the job's own worker: %s", error)
+
+
+def fold(settings: Settings, graph_id: int) -> None:
+    _begin(settings, "folding")
+    try:
+        folding.fold(Service(settings), graph_id)
+    except Exception:
+        _log.warning("Folding failed.", exc_info=True)
+        raise SystemExit(1) from None
+
+
+def _begin(settings: Settings, request_id: str) -> None:
+    logs.configure(settings.log_level)
+    logs.request_id.set(request_id)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the worker too, which then asks us to pause
+    threading.Thread(target=_die_with_worker, daemon=True).start()
+    os.nice(settings.job_nice)  # queries on the same machine come first
 
 
 def _die_with_worker() -> None:

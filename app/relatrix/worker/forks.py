@@ -26,8 +26,8 @@ def start() -> ForkServerContext:
     return processes
 
 
-def attempt(*arguments: Any) -> None:
-    """What a job's process runs. The worker names this and not ``child.main``, and so never loads PyTorch itself."""
+def run(name: str, *arguments: Any) -> None:
+    """A function of ``child``. The worker names it and does not import it, and so never loads PyTorch itself."""
     from relatrix.worker import child
 
-    child.main(*arguments)
+    getattr(child, name)(*arguments)

@@ -16,11 +16,12 @@ from typing import NoReturn
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
 
 from relatrix import logs
-from relatrix.services import ownership, upkeep
+from relatrix.services import folding, ownership, upkeep
 from relatrix.services.context import Service
-from relatrix.settings import Settings
+from relatrix.settings import Settings, StartupError
 from relatrix.store import queue
 from relatrix.worker import recovery
+from relatrix.worker.errands import Errands
 from relatrix.worker.supervisor import PAUSE_SECONDS, Supervisor
 
 _log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ _MOST_RECOVERIES = 30
 def run(settings: Settings, *, attached: bool = False) -> NoReturn:
     """An attached worker was started by ``serve``, and stops when that process is gone, however it went."""
     logs.configure(settings.log_level)
+    _check_address(settings.worker_address)
     worker_id = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:8]}"  # DBOS needs each process to differ
     with Service.open(settings) as service:
         stopping = service.stopping
@@ -53,6 +55,10 @@ def run(settings: Settings, *, attached: bool = False) -> NoReturn:
         _repeat(partial(upkeep.extend_settled_graphs, service), _CHORE_SECONDS, stopping)
         _repeat(partial(upkeep.sweep_files, service), _SWEEP_SECONDS, stopping)
         _repeat(recovery.Stranded(worker_id, supervisor.running).requeue, _CHORE_SECONDS, stopping)
+        errands = Errands(service, worker_id)
+        _repeat(errands.help, recovery.BEAT_SECONDS, stopping)
+        _repeat(errands.fold, _CHORE_SECONDS, stopping)
+        _repeat(partial(folding.sweep, service), _SWEEP_SECONDS, stopping)
         prune_seconds = min(_PRUNE_SECONDS, max(_CHORE_SECONDS, settings.keep_jobs_days * upkeep.DAY_SECONDS))
         _repeat(partial(upkeep.prune_jobs, service, DBOS.delete_workflows), prune_seconds, stopping)
         _log.info("worker ready", extra={"fields": {"worker": worker_id}})
@@ -60,11 +66,21 @@ def run(settings: Settings, *, attached: bool = False) -> NoReturn:
         while not stopping.is_set():
             time.sleep(_POLL_SECONDS)
         deadline = time.monotonic() + PAUSE_SECONDS + 2
-        while supervisor.running and time.monotonic() < deadline:
+        while (supervisor.running or errands.helping.locked()) and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
         with suppress(Exception):  # in an outage the others notice our silence instead
             ownership.leave(service, worker_id)
     os._exit(0)  # the threads of jobs that were handed back never end
+
+
+def _check_address(address: str | None) -> None:
+    if address not in (None, "auto"):
+        try:
+            family, *_, where = socket.getaddrinfo(address, 0)[0]
+            socket.create_server(where, family=family).close()
+        except (OSError, UnicodeError) as error:
+            detail = f"RELATRIX_WORKER_ADDRESS is {address!r}, where this machine cannot listen: {error}."
+            raise StartupError(f"{detail} Give one of its own addresses, or `auto`.") from None
 
 
 def _join_queue(service: Service, worker_id: str, supervisor: Supervisor) -> None:

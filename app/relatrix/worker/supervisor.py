@@ -74,8 +74,8 @@ class Supervisor:
         failures, sender = self._processes.Pipe(duplex=False)
         with failures:
             with sender:
-                arguments = (self._service.settings, job.id, job.claim, sender)
-                process = self._processes.Process(target=forks.attempt, args=arguments)
+                arguments = ("attempt", self._service.settings, job.id, job.claim, sender)
+                process = self._processes.Process(target=forks.run, args=arguments)
                 process.start()
             try:
                 return self._watch(job, process, failures)

@@ -4,7 +4,7 @@ Entities and relations are numbered apart, each from 0. A *link* is a relation w
 the objects of r, and ``2r + 1`` for its subjects. A *question* is an anchor and a link.
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
+_MANY_ANCHORS = 1 << 16
 _LARGEST_FAN_TABLE = 1 << 22
 _CROWDED = 0.04  # facts per pair of entities
 
@@ -129,8 +130,22 @@ class Answers:
 
     def asked(self, link: int) -> tuple[Ids, Ids]:
         """The anchors that have answers by a link, and how many each has."""
-        fans = np.flatnonzero(self.questions[1] == link)
-        return self.questions[0][fans], self.fan_sizes[fans]
+        links, fans = self._by_link
+        fans = fans[slice(*links[[min(link, len(links) - 1), min(link + 1, len(links) - 1)]])]
+        return self._keys[fans] >> 32, self.fan_sizes[fans]
+
+    @cached_property
+    def _by_link(self) -> tuple[Ids, NDArray[np.uint32]]:
+        """Where each link's fans start among all, and all."""
+        links = self._keys[:-1] & 0xFFFFFFFF
+        starts = np.append(0, np.bincount(links).cumsum())
+        return starts, np.argsort(links.astype(np.min_scalar_type(len(starts))), kind="stable").astype(np.uint32)
+
+    def count_by(self, link: int, anchors: Ids) -> Ids:
+        """As ``count``, and quicker than a search for each when they are many."""
+        if anchors.size < _MANY_ANCHORS:
+            return self.count(anchors, np.full(anchors.shape, link))
+        return np.bincount(*self.asked(link), minlength=anchors.max() + 1)[anchors].astype(np.int64)
 
     def fan(self, anchors: Ids, links: Ids) -> Ids:
         """The fan of each question, or -1, whose size is zero."""
@@ -214,7 +229,7 @@ class Graph:
         return self
 
     def with_facts(self, facts: Triples) -> "Graph":
-        return Graph(**self.parts | {"facts": facts})
+        return replace(Graph(**self.parts), facts=facts)
 
     def changes_from(self, old: "Graph") -> tuple[Triples, Triples]:
         """The facts that were added, and those that were removed."""

@@ -65,7 +65,9 @@ def _place(mapping: _Mapping) -> tuple[str, int]:
     return mapping.file.name, mapping.start
 
 
-def _map(file: BinaryIO, start: int, shape: tuple[int, ...], dtype: DTypeLike, changed: Ids, access: int) -> NDArray[Any]:
+def _map(
+    file: BinaryIO, start: int, shape: tuple[int, ...], dtype: DTypeLike, changed: Ids, access: int
+) -> NDArray[Any]:
     within = start % mmap.ALLOCATIONGRANULARITY
     mapping = _Mapping(file.fileno(), 0, access=access, offset=start - within)
     mapping.file, mapping.start, mapping.changed = file, start, changed

@@ -91,7 +91,10 @@ class Profile:
 
     def type_shares(self, link: int) -> Floats:
         """For each type, the log of how many anchors of the link have it, beside the commonest type's."""
-        own, counts = slice(*self._typed.searchsorted([link << 32, link + 1 << 32])), np.full(len(self._kinds) + 1, 0.01)
+        own, counts = (
+            slice(*self._typed.searchsorted([link << 32, link + 1 << 32])),
+            np.full(len(self._kinds) + 1, 0.01),
+        )
         counts[unpack(self._typed[own])[1]] += self._typed_counts[own]
         return np.asarray(np.log(counts / counts.max()), dtype=np.float32)
 
@@ -122,7 +125,9 @@ class Profile:
 
     def openness(self, anchors: Ids, links: Ids, stored: Ids) -> Floats:
         """The chance that a question with so many stored answers has one more."""
-        return np.where(stored > 0, self.more(links, stored), self.kind(anchors, links))
+        most = stored.max(initial=0) if np.ndim(links) == 0 else stored.size
+        more = self.more(links, np.arange(most + 1))[stored] if most < stored.size else self.more(links, stored)
+        return np.where(stored > 0, more, self.kind(anchors, links))
 
 
 def _predict_links(has: sparse.csc_array, clues: Ids, together: Floats) -> tuple[Floats, Floats]:

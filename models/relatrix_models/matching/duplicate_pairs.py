@@ -16,6 +16,7 @@ from relatrix_models.matching.rivals import distinct, pair_keys
 from relatrix_models.matching.traits import PEERS, Traits
 
 _MOST_ENTITIES, _TELLING_TRAITS = 20_000, 8
+_CROWD, _PEERS_IN_A_CROWD = 100_000, 4  # among so many entities, each peer brings rivals of its own to be judged
 _SUREST = 1 - 1e-6  # only a decision is certain
 _SLOPE_SPREAD = 0.15  # how far decisions are expected to move the network's log-odds, as a share
 
@@ -75,13 +76,14 @@ def _by_links(links: Links, second: Mask | None, decisions: Decisions, control: 
 
     traits, known = links.traits, links.entities >= 0
     described = traits.describe(np.sort(links.entities[links.tried & known]), report=stage("pairing entities", 0, 0.2))
+    peers = PEERS if len(described.entities) <= _CROWD else _PEERS_IN_A_CROWD
     if len(described.entities) > _MOST_ENTITIES:
         # A close peer means little to an entity with hardly any facts.
         promise = described.cosines[:, 0] * np.minimum(traits.sizes[described.entities], _TELLING_TRAITS)
         described = described[np.argsort(-promise, kind="stable")[:_MOST_ENTITIES]]
     records = np.full(len(traits.sizes), -1)
     records[links.entities[known]] = np.flatnonzero(known)
-    pairs = np.vstack([records[np.column_stack(unpack(candidate_pairs(described, PEERS)))], decisions.rows[:, :2]])
+    pairs = np.vstack([records[np.column_stack(unpack(candidate_pairs(described, peers)))], decisions.rows[:, :2]])
     pairs = pairs[(pairs >= 0).all(axis=1) & known[pairs].all(axis=1) & links.tried[pairs].any(axis=1)]
     keys = np.unique(pair_keys(*(pairs if second is None else pairs[np.not_equal(*second[pairs.T])]).T))
     left, right = (links.entities[end] for end in unpack(keys))

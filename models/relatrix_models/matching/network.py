@@ -11,6 +11,7 @@ from relatrix_models.data.graph import Doubles, Floats, Ids, unpack
 from relatrix_models.matching.features import compare, comparison_costs, shared_traits
 from relatrix_models.matching.rivals import pair_keys
 from relatrix_models.matching.traits import NOBODY, Described, Traits, bounded_parts
+from relatrix_models.threads import in_parallel
 
 _CANDIDATES = 8  # the nearest peers of an entity, which compete to be its duplicate
 TRAITS_AT_ONCE = 1 << 21
@@ -56,11 +57,14 @@ class Duplicates:
         """For each pair on its own: the odds, and how many traits it shares."""
         left, right = (described.entities.searchsorted(ids) for ids in unpack(keys))
         odds, shared, costs = np.empty(len(keys)), np.empty(len(keys)), comparison_costs(traits, described)
-        for part in bounded_parts(costs[left] + costs[right], TRAITS_AT_ONCE):
+
+        def judge(part: Ids) -> None:
             inputs, rectified = compare(traits, described[left[part]], described[right[part]])
             log_odds = self.network.log_odds(inputs, rectified)
             odds[part], shared[part] = np.exp(np.minimum(log_odds, WIDEST_LOG_ODDS)), shared_traits(inputs)
             report((part[-1] + 1) / len(keys))
+
+        in_parallel(judge, bounded_parts(costs[left] + costs[right], TRAITS_AT_ONCE))
         return odds, shared
 
     def weights_of_links(self, traits: Traits, left: Ids, right: Ids, links: Ids) -> Doubles:

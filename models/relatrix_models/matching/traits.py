@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from relatrix_models.data.graph import Doubles, Graph, Ids, Mask, as_questions, pack, unpack
+from relatrix_models.threads import in_parallel
 
 PEERS = 16
 NOBODY = -1
@@ -90,7 +91,8 @@ class Traits:
         """These entities' own traits, or ``vectors`` that hold some of them, with their peers."""
         vectors = self.vectors[entities] if vectors is None else vectors
         peers, cosines = np.full((len(entities), PEERS + 1), NOBODY), np.zeros((len(entities), PEERS + 1))
-        for part in bounded_parts(row_sums(vectors, self._reach[vectors.indices]), _PRODUCTS_AT_ONCE):
+
+        def search(part: Ids) -> None:
             products = vectors[part] @ self._holding
             for row, start, end in zip(part, products.indptr, products.indptr[1:], strict=False):
                 others, overlaps = products.indices[start:end], products.data[start:end]
@@ -99,6 +101,8 @@ class Traits:
                 best = best[np.argsort(-overlaps[best], kind="stable")][: PEERS + 1]
                 peers[row, : len(best)], cosines[row, : len(best)] = others[best], overlaps[best]
             report((part[-1] + 1) / len(entities))
+
+        in_parallel(search, bounded_parts(row_sums(vectors, self._reach[vectors.indices]), _PRODUCTS_AT_ONCE))
         return Described(entities, vectors, peers, cosines / self.norms(vectors)[:, None])
 
 

@@ -79,7 +79,9 @@ def _build(ranker: Ranker, rng: np.random.Generator) -> Index:
         return np.argsort(-own)[:_FAVOURITES].copy(), masses, peaks
 
     favourites, masses, peaks = map(np.array, zip(*in_parallel(summarise, links.tolist()), strict=True))
-    return Index(rows, terms, favourites, masses, peaks, centres, spreads.astype(np.float32), members, sizes, starts, rows)
+    return Index(
+        rows, terms, favourites, masses, peaks, centres, spreads.astype(np.float32), members, sizes, starts, rows
+    )
 
 
 def _cells(vectors: Floats, degrees: Ids, rng: np.random.Generator) -> tuple[Floats, Ids, Floats]:

@@ -144,7 +144,9 @@ class Knowledge:
         indexes = under("indexes.", tensors)
         links = sorted({int(name.partition(".")[0]) for name in under("classifiers.", tensors)})
         return cls(
-            Indexed(entities, relations, **arrays, indexes=indexes) if indexes else Graph(entities, relations, **arrays),
+            Indexed(entities, relations, **arrays, indexes=indexes)
+            if indexes
+            else Graph(entities, relations, **arrays),
             Embedding.from_tensors(under("embedding.", tensors)),
             Rules.from_tensors(under("rules.", tensors)),
             Constants(**under("constants.", tensors)),

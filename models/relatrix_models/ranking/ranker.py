@@ -77,7 +77,12 @@ class Ranker:
         return scores
 
     def _rerank(
-        self, asked: Questions, values: dict[str, Values], scores: Floats, stored: tuple[Ids, Ids], ids: Ids | None = None
+        self,
+        asked: Questions,
+        values: dict[str, Values],
+        scores: Floats,
+        stored: tuple[Ids, Ids],
+        ids: Ids | None = None,
     ) -> None:
         """In place. ``ids`` are the columns' entities, unless each has a column."""
         listed, before = self.shortlist(scores.copy(), stored, self.reranker.listed)
@@ -90,7 +95,7 @@ class Ranker:
         scores[rows, listed[rows, places]] = after[rows, places] + shift[(places == 0).cumsum() - 1]
 
     def _weighted(self, asked: Questions) -> tuple[dict[str, Values], dict[str, Floats], dict[str, Floats]]:
-        """The values of the signals that read the anchor, each signal's weights, and the summed query for each table."""
+        """The values of the signals that read the anchor, all signals' weights, and each table's summed query."""
         values = {name: OF_PAIRS[name](asked) for name in self.reranker.signals if name in OF_PAIRS}
         weights, totals = dict(zip(self.reranker.signals, self.reranker.weights[asked.links].T, strict=True)), {}
         for part in self.tables:
@@ -116,7 +121,9 @@ class Ranker:
             for_all, for_stored = self._all_terms(link)
             row += for_all
             stored = self.graph.neighbours.to(anchor, link)
-            row[stored] += self.link_terms(stored, link, 1) - for_all[stored] if for_stored is None else for_stored[stored]
+            row[stored] += (
+                self.link_terms(stored, link, 1) - for_all[stored] if for_stored is None else for_stored[stored]
+            )
         return scores, values
 
     def has_index(self, links: Ids) -> Mask:
@@ -126,7 +133,8 @@ class Ranker:
     def among(self, anchor: int, link: int, also: Ids | None = None) -> Retrieved:
         """As ``scores``, for the candidates of the index, the stored answers, the best by rules, and ``also``."""
         graph, index = self.graph, self.known.index
-        assert isinstance(graph, Indexed) and index is not None
+        assert isinstance(graph, Indexed)
+        assert index is not None
         asked, stored = Questions(self.known, np.array([anchor]), np.array([link])), graph.neighbours.to(anchor, link)
         values, weights, totals = self._weighted(asked)
         found, rest = index.candidates(np.hstack(list(totals.values()))[0], link)

@@ -126,7 +126,7 @@ def like_answers(asked: Questions) -> Values:
 
 
 def _times(index: Answers, candidates: Ids, link: int, own: Own = 0) -> Ids:
-    return np.maximum(index.count(candidates, np.full(candidates.shape, link ^ 1)) - own, 0)
+    return (index.count_by(link ^ 1, candidates) - own).clip(0)
 
 
 def taken(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
@@ -139,7 +139,8 @@ def times_taken(known: Knowledge, candidates: Ids, link: int, own: Own) -> Float
 
 
 def degree(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:
-    return np.log1p(np.maximum(known.graph.degrees[candidates] - own, 0), dtype=np.float32)
+    others: Ids = (known.graph.degrees[candidates] - own).clip(0)
+    return np.log1p(others, dtype=np.float32)
 
 
 def unlinked(known: Knowledge, candidates: Ids, link: int, own: Own) -> Floats:

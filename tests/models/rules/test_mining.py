@@ -3,7 +3,7 @@ import pytest
 
 from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Graph, pack
-from relatrix_models.rules.constants import ConstantIndex, mine_constants
+from relatrix_models.rules.constants import ConstantIndex, Tables, mine_constants
 from relatrix_models.rules.mining import mine
 from relatrix_models.rules.table import Rule
 from tests.models.worlds import BORN_IN, CITIZEN_OF, PART_OF, citizens
@@ -43,10 +43,11 @@ def test_a_rule_that_ends_in_a_constant_worked_out_on_paper():
     facts = [[person, BORN_IN, 40] for person in range(16)]
     facts += [[person, CITIZEN_OF, 41 + (person >= 12)] for person in range(40) if person != 15]
     graph = Graph.plain(np.array(facts))
-    rules = mine_constants(graph, features := Features.of(graph), 10, lambda: True)
+    rules = mine_constants(graph, Features.of(graph), 10, lambda: True)
     own = rules[rules.links == 2 * CITIZEN_OF]
     assert (own.features.tolist(), own.answers.tolist()) == ([pack(2 * BORN_IN, 40)], [41])
-    index = ConstantIndex(rules, features)
+    parts = rules, graph, Features.of_descriptors(graph)
+    index = ConstantIndex(*parts, Tables.of(*parts))
     answers, confidences = index.forwards(np.array([15]), np.array([2 * CITIZEN_OF]))
     assert (answers.tolist(), confidences.tolist()) == ([41], [pytest.approx(12 / (15 + 5))])
     assert index.backwards(np.array([41]), np.array([2 * CITIZEN_OF + 1]))[0].tolist() == list(range(16))

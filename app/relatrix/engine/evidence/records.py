@@ -71,11 +71,10 @@ class Counts:
         return link if self.usage(link).questions >= self.usage(link ^ 1).questions else link ^ 1
 
     def _usage(self, link: int) -> Usage:
-        fans = np.flatnonzero(self._stored.questions[1] == link)
-        sample = np.random.default_rng(0).choice(fans, min(len(fans), _SAMPLED_STARTS), replace=False)
-        sizes = self._stored.fan_sizes[fans]
-        is_single = bool((sizes == 1).sum() >= _SINGLE_SHARE * len(fans))
-        return Usage(self._stored.questions[0][sample], len(fans), int(sizes.sum()), is_single)
+        anchors, sizes = self._stored.asked(link)
+        sample = np.random.default_rng(0).choice(anchors, min(len(anchors), _SAMPLED_STARTS), replace=False)
+        is_single = bool((sizes == 1).sum() >= _SINGLE_SHARE * len(anchors))
+        return Usage(sample, len(anchors), int(sizes.sum()), is_single)
 
     def _of_path(self, link: int, path: routes.Path) -> Record:
         """Of all pairs that the path joins, whether or not anything is stored of their link."""

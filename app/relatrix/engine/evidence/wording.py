@@ -16,7 +16,7 @@ def variable(link: int) -> str:
     return "XY"[link & 1]
 
 
-def chain(names: list[str], path: Sequence[int], start: str, end: str) -> str:
+def chain(names: Sequence[str], path: Sequence[int], start: str, end: str) -> str:
     stops = [start, *BETWEEN[: len(path) - 1], end]
     return " ∧ ".join(
         f"{names[link >> 1]}({there}, {here})" if link & 1 else f"{names[link >> 1]}({here}, {there})"

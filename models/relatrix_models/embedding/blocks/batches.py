@@ -7,6 +7,7 @@ them, which gives the same loss as scoring every fact, for a fraction of the ari
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relatrix_models.data.graph import Answers, Floats, Graph, Ids, spans
 from relatrix_models.embedding.blocks.schedule import ANSWERS_A_ROW, Recipe
@@ -38,24 +39,24 @@ class Batches:
         true = Answers(graph.ordinary[np.random.default_rng(seed).permutation(len(graph.ordinary))])
         false = Answers(graph.false_facts[~graph.is_higher_order(graph.false_facts)])
         columns = [_rows(true, ANSWERS_A_ROW, 0), _rows(false, 1, len(true.edge_ends))]
-        self._anchors, self._links, self._starts, self._counts = map(np.concatenate, zip(*columns, strict=True))
-        self._answers, self._true_rows = np.concatenate([true.edge_ends, false.edge_ends]), len(columns[0][0])
-        self.per_epoch = max(-(-len(self._starts) // recipe.batch_size), 1)
+        self._rows, self._true_rows = np.concatenate(columns), len(columns[0])
+        self._answers = np.concatenate([true.edge_ends, false.edge_ends], dtype=np.int32)
+        self.per_epoch = max(-(-len(self._rows) // recipe.batch_size), 1)
         self._entities, self._negatives, self._seed = graph.entities, recipe.negatives, seed
         self._orders: dict[int, Ids] = {}
-        uses = np.bincount(np.concatenate([self._answers, self._anchors]), minlength=graph.entities)
+        uses = sum(np.bincount(ends, minlength=graph.entities) for ends in (self._answers, self._rows[:, 0]))
         expected = uses / self.per_epoch + (self._negatives + _ROUNDED_TO / 2) / max(graph.entities, 1)
         self._corrections = -np.log(-np.expm1(-expected)).astype(np.float32)
 
     def __getitem__(self, step: int) -> Minibatch:
         epoch, number = divmod(step, self.per_epoch)
         if epoch not in self._orders:
-            self._orders = {epoch: np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._starts))}
+            self._orders = {epoch: np.random.default_rng([self._seed, 0, epoch]).permutation(len(self._rows))}
         random = np.random.default_rng([self._seed, 1, step])
         chosen = self._orders[epoch][number :: self.per_epoch]
-        anchors, links, counts = self._anchors[chosen], self._links[chosen], self._counts[chosen]
-        rows, places = spans(self._starts[chosen], counts)
-        answers, false = self._answers[places], np.flatnonzero(chosen >= self._true_rows)
+        anchors, links, starts, counts = self._rows[chosen].T.astype(np.int64, order="C")
+        rows, places = spans(starts, counts)
+        answers, false = self._answers[places].astype(np.int64), np.flatnonzero(chosen >= self._true_rows)
         drawn, candidates, corrections = counts.cumsum() - 1 - random.integers(counts), None, None
         if self._negatives:
             # The batch's own entities are the negatives that matter most, being drawn by frequency, and come free.
@@ -73,9 +74,14 @@ class Batches:
         )
 
 
-def _rows(index: Answers, most: int, offset: int) -> tuple[Ids, Ids, Ids, Ids]:
+def _rows(index: Answers, most: int, offset: int) -> NDArray[np.uint32]:
     """Each row's anchor and link, where its answers start, and how many they are."""
     sizes = index.fan_sizes[:-1]
     fans, turns = spans(0 * sizes, -(-sizes // most))
-    starts, counts = offset + index.fan_starts[fans] + most * turns, np.minimum(sizes[fans] - most * turns, most)
-    return index.questions[0][fans], index.questions[1][fans], starts, counts
+    rows = np.empty((len(fans), 4), dtype=np.uint32)
+    rows[:, 0], rows[:, 1] = index.questions[0][fans], index.questions[1][fans]
+    rows[:, 2], rows[:, 3] = (
+        offset + index.fan_starts[fans] + most * turns,
+        np.minimum(sizes[fans] - most * turns, most),
+    )
+    return rows

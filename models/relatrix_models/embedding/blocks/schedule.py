@@ -18,7 +18,7 @@ LAST_SHARE = 0.25  # of the epochs, run once the held-out facts are put back
 
 # Seconds on one ordinary core. A schedule counts on two cores.
 _STEP, _LOGIT, _UPDATED_WEIGHT, _ROW_WEIGHT = 1e-3, 1.8e-9, 5e-9, 14e-9
-_FLOPS, _BFLOAT16_FLOPS = 60e9, 300e9
+_FLOPS = 60e9  # in float32; see ``bfloat16_gain``
 
 _WIDTHS = (384, 256, 128, 64, 32)  # of one member: the number of weights in its matrices
 _MOST_WEIGHTS = 1 << 25  # of all the entities, in a usual model
@@ -29,6 +29,7 @@ _FULL_SOFTMAX_ENTITIES, _NEGATIVES = 4096, 512
 
 _PROCESS_BYTES = 400_000_000
 _COPIES_OF_WEIGHTS = 10  # weights, Adagrad's sums and the average; checkpoints of them; the trial; the result
+_COPIES_WHEN_JOINED = 4  # the trial and the result, and the result's file as it is made
 _BYTES_A_FACT, _BYTES_FOR_MINING = 800, 1_200_000_000
 
 
@@ -69,12 +70,12 @@ class Schedule:
     hurried: bool  # whether the time allows fewer epochs than even the narrowest model needs
 
 
-def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float, bfloat16: bool) -> Schedule:
+def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float, gain: int = 1) -> Schedule:
     """The widest members that can be trained long enough. Time to spare buys epochs, and then more members."""
     rows = max(int(np.sum(-(-graph.neighbours.fan_sizes // ANSWERS_A_ROW))), 1)
-    members = 1 if options.blocks else _USUAL_MEMBERS
+    members = options.workers if options.blocks else _USUAL_MEMBERS
     for tried, recipe in [(tried, recipe) for tried in sorted({folds, 1})[::-1] for recipe in _recipes(graph, options)]:
-        steps, step_seconds = math.ceil(rows / recipe.batch_size), _step_seconds(graph, recipe, rows, bfloat16)
+        steps, step_seconds = math.ceil(rows / recipe.batch_size), _step_seconds(graph, recipe, rows, gain)
         affordable = _PLANNED_SHARE * seconds / ((tried * (1 - LAST_SHARE) + LAST_SHARE) * steps * step_seconds)
         # Held-out MRR levels off after about 6,000 steps, 15 to 40 epochs; a crowded graph needs more.
         # Several folds share that time, since what they are for is the other signals' weights.
@@ -83,26 +84,30 @@ def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float
         if affordable >= (options.epochs or plenty / 3):
             break
     hurried = bool(affordable < plenty / 3) and not options.epochs
-    if options.epochs or options.blocks:
-        return Schedule(recipe, members, options.epochs or min(affordable, plenty), tried, step_seconds, hurried)
-    # A wider model makes every question dearer, so only a large graph or a named time limit gets more members.
-    room, spare = _MOST_WEIGHTS // max(graph.entities * recipe.width, 1), members * affordable / plenty
-    usual = min(spare, len(graph.facts) / _FACTS_A_MEMBER, room, _MOST_MEMBERS / 2)
-    wanted = max(usual, min(spare / 2, 2 * room, _MOST_MEMBERS) if options.max_seconds else 0)
-    members *= max(int(wanted / members), 1)
-    return Schedule(recipe, members, min(affordable, plenty), tried, step_seconds, hurried)
+    if not (options.epochs or options.blocks):
+        # A wider model makes every question dearer, so only a large graph or a named time limit gets more members.
+        room, spare = _MOST_WEIGHTS // max(graph.entities * recipe.width, 1), members * affordable / plenty
+        usual = min(spare, len(graph.facts) / _FACTS_A_MEMBER, room, _MOST_MEMBERS / 2)
+        wanted = max(usual, min(spare / 2, 2 * room, _MOST_MEMBERS) if options.max_seconds else 0)
+        members *= max(int(wanted / members), 1)
+    members += -members % options.workers
+    return Schedule(recipe, members, options.epochs or min(affordable, plenty), tried, step_seconds, hurried)
 
 
 def estimate_bytes(graph: Graph, options: TrainOptions) -> int:
     """The peak memory of a process that trains. Raises ``Unsupported`` for options that this form lacks."""
     if (options.restarts or 1) > 1:
         raise Unsupported("restarts applies only to the dense form. Leave it out, or set form to 'dense'.")
+    if (options.blocks or 0) % options.workers:
+        raise Unsupported("Each worker takes as many blocks as the next, so blocks must be a multiple of workers.")
     recipe = _recipes(graph, options)[0]
     weights = (graph.entities + graph.links + 2 * recipe.batch_size) * recipe.width
     room = (2 if options.max_seconds else 1) * _MOST_WEIGHTS // weights
-    weights *= 1 if options.blocks else min(max(room, _USUAL_MEMBERS), _MOST_MEMBERS)
+    members = 1 if options.blocks else min(max(room, _USUAL_MEMBERS), _MOST_MEMBERS)
+    weights *= members + -members % options.workers
+    copies = max(_COPIES_OF_WEIGHTS // options.workers, _COPIES_WHEN_JOINED)
     mining = min(_BYTES_FOR_MINING, 20 * _BYTES_A_FACT * len(graph.facts)) * options.rules
-    return _PROCESS_BYTES + 4 * _COPIES_OF_WEIGHTS * weights + max(_BYTES_A_FACT * len(graph.facts), mining)
+    return _PROCESS_BYTES + 4 * copies * weights + max(_BYTES_A_FACT * len(graph.facts), mining)
 
 
 def _recipes(graph: Graph, options: TrainOptions) -> list[Recipe]:
@@ -111,7 +116,8 @@ def _recipes(graph: Graph, options: TrainOptions) -> list[Recipe]:
     crowded, sampled = graph.is_crowded, entities > _FULL_SOFTMAX_ENTITIES
     widest = _WIDTHS[0 if crowded else 1 if facts > _MANY_FACTS else 2]
     widest = max(min(widest, _MOST_WEIGHTS // (_USUAL_MEMBERS * entities)), _WIDTHS[-1])
-    blocks = [options.blocks] if options.blocks else [max(width // size**2, 1) for width in _WIDTHS if width <= widest]
+    blocks = [max(width // size**2, 1) for width in _WIDTHS if width <= widest]
+    blocks = [options.blocks // options.workers] if options.blocks else blocks
     # The fewer facts that an entity has, the less each can be trusted.
     # Without rules the matrices must also remember single facts, as for a symmetric relation, so they get less.
     dura = round((0.17 if options.rules else 0.08) * math.sqrt(entities / max(facts, entities)), 3)
@@ -133,11 +139,11 @@ def _recipes(graph: Graph, options: TrainOptions) -> list[Recipe]:
     ]
 
 
-def _step_seconds(graph: Graph, recipe: Recipe, rows: int, bfloat16: bool) -> float:
+def _step_seconds(graph: Graph, recipe: Recipe, rows: int, gain: int) -> float:
     batch, rivals = min(recipe.batch_size, rows), float(graph.entities)
     if recipe.negatives:
         drawn = batch * (1 + 2 * len(graph.facts) / rows) + recipe.negatives
         rivals = drawn / (1 + drawn / graph.entities)
     rivals += graph.links
-    products = batch * rivals * (6 * recipe.width / (_BFLOAT16_FLOPS if bfloat16 else _FLOPS) + _LOGIT)
+    products = batch * rivals * (6 * recipe.width / (gain * _FLOPS) + _LOGIT)
     return _STEP + products + recipe.width * (rivals * _UPDATED_WEIGHT + batch * _ROW_WEIGHT * recipe.matrix_size / 2)

@@ -33,10 +33,14 @@ def pick_device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+def bfloat16_gain(device: torch.device, score: str | None) -> int:
+    """How many times as fast the large products are in bfloat16. A distance would lose too much to its rounding."""
+    has = torch.cpu.get_capabilities() if device.type == "cpu" and score != "distance" else {}
+    return 5 if has.get("amx_bf16") else 2 if has.get("avx512_bf16") else 1
+
+
 def pick_precision(device: torch.device, score: str | None) -> torch.dtype:
-    """A processor with AMX multiplies bfloat16 five times as fast. A distance would lose too much to its rounding."""
-    fast = device.type == "cpu" and torch.cpu.get_capabilities().get("amx_bf16") and score != "distance"
-    return torch.bfloat16 if fast else torch.float32
+    return torch.bfloat16 if bfloat16_gain(device, score) > 1 else torch.float32
 
 
 class Member:

@@ -69,7 +69,8 @@ class Schedule:
 
 
 def wants_dense(graph: Graph, options: TrainOptions) -> bool:
-    return is_required(options) or (options.form is None and options.blocks is None and is_small(graph))
+    is_open = options.form is None and options.blocks is None and options.workers == 1
+    return is_required(options) or (is_open and is_small(graph))
 
 
 def is_required(options: TrainOptions) -> bool:
@@ -86,6 +87,7 @@ def check(graph: Graph, options: TrainOptions) -> None:
     if options.model == "lre" and len(graph.higher_order):
         raise Unsupported(NO_DEFINITIONS_IN_LRE)
     conflicts = {"form": options.form == "block_diagonal", "blocks": options.blocks not in (None, 1)}
+    conflicts["workers"] = options.workers > 1
     if options.preset == "paper":
         conflicts["score"] = options.score == "inner_product"
         conflicts["learning_rate"] = options.learning_rate is not None

@@ -1,5 +1,6 @@
 """From a model and a graph that has since changed, to a model of that graph."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -37,7 +38,7 @@ from relatrix_models.threads import single_threaded_maths
 
 Mode = Literal["frozen", "finetune"]
 
-_HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 2, 500
+_HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 2, 250
 _SECONDS_FOR_FALSE_STATEMENTS, _SECONDS_FOR_RULES = 5.0, 0.5
 _NEW_RULES = {"faint_paths": 0.5, "strong_paths": 1.0}
 _FACTS_WORTH = 4  # a new relation's anchors have other facts too, which its walks must pass
@@ -70,12 +71,16 @@ def extend(
     about_new = _names_something_new(changes, graph, parent.ranker.known)
 
     held_out = _hold_out(changes[about_new], graph, rng)
-    new_ranks = np.empty(0, dtype=np.float32)
-    if len(held_out):
-        seen = graph.without(held_out)
-        trial = Trial(grow(seen, control.part(0.1, 0.4 if mode == "frozen" else 0.15)), held_out)
-        new_ranks, _ = probe(graph, trial)
-    ranker = grow(graph, control.part(0.4, 0.9) if mode == "frozen" else control.part(0.15, 0.2))
+
+    def tried() -> Floats:
+        if not len(held_out):
+            return np.empty(0, dtype=np.float32)
+        return probe(graph, Trial(grow(graph.without(held_out), Control()), held_out))[0]
+
+    with ThreadPoolExecutor(1) as beside:
+        trial = beside.submit(tried)
+        ranker = grow(graph, control.part(0.1, 0.9 if mode == "frozen" else 0.2))
+        new_ranks = trial.result()
 
     # A fact that was added and then deleted again, or the other way round, leaves nothing to absorb.
     unabsorbed, counts = np.unique(

@@ -9,7 +9,7 @@ from relatrix_models.lineage import Lineage, summary
 from relatrix_models.ranking.ranker import Ranker
 from relatrix_models.ranking.standings import standing_seconds, standings
 
-_FEWEST_PROBES, _MOST_PROBES, _SECONDS, _MOST_SECONDS, _MANY_NEW = 100, 2000, 0.3, 2.0, 500
+_FEWEST_PROBES, _MOST_PROBES, _SECONDS, _MOST_SECONDS, _MANY_NEW = 100, 2000, 0.1, 2.0, 500
 _MOST_NEW_ENTITIES, _MOST_CHANGED, _MOST_UNABSORBED = 0.25, 0.5, 0.05  # as shares of what was trained on
 _LEAST_KEPT = 0.93  # of the MRR on old questions
 

@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 
 from relatrix_models.data.graph import Answers, Floats, Ids, Triples, as_questions
+from relatrix_models.embedding.blocks.trainer import pick_precision
 from relatrix_models.embedding.mre import Embedding, closeness, flat, multiply
 from relatrix_models.optimizer import Adam
 
 RIVALS = 4096  # fixed entities in a softmax; of more, a sample stands for all
-_MOST_FACTS, _OLD_QUESTIONS = 20_000, 16_384
+_MOST_FACTS, _OLD_QUESTIONS = 20_000, 2048
 _FACTS_A_LINK, _RIVALS_OF_LINKS = 1000, 512  # where only relations are new, which have few numbers to learn
 _BATCH, _EPOCHS, _FEWEST_STEPS = 256, 6, 36
 _TINY_SOFTMAX, _TINY_STEPS = 1 << 16, 200  # where steps cost next to nothing, more are taken
@@ -60,6 +61,7 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: n
     is_new = np.isin(wave.facts[:, ::2], wave.entities).any(axis=1) | np.isin(2 * wave.facts[:, 1], wave.links)
     if not is_new.any():
         return
+    torch.set_num_threads(1)  # the trial is fitted beside the model
     new = rng.permutation(wave.facts[is_new])[: _MOST_FACTS if len(wave.entities) else _FACTS_A_LINK * len(wave.links)]
     answers = Answers(np.concatenate([wave.facts[~is_new], new]))
     anchors, links = answers.questions
@@ -67,8 +69,12 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: n
     entities = _FreeRows(model.entities, wave.entities, spread)
     matrices = _FreeRows(table, wave.links, np.delete(table, wave.links, axis=0).std())
 
+    precision = pick_precision(torch.device("cpu"), "distance" if model.distance else None)
+    everyone = torch.from_numpy(model.entities[wave.fixed[:RIVALS]]).to(precision)  # of use where they are few
+
     def terms(fans: Ids, queries: Tensor, ids: Ids, candidates: Tensor, log_counts: Floats | float = 0) -> Terms:
-        scores = closeness(queries, flat(candidates), model.distance) * model.scale + torch.tensor(model.offsets[ids])
+        scores = closeness(queries.to(precision), flat(candidates).to(precision), model.distance).float()
+        scores = scores * model.scale + torch.tensor(model.offsets[ids])
         rows, true = answers.to_each(anchors[fans], links[fans])
         rows, places = rows[here := np.isin(true, ids)], ids.searchsorted(true[here])
         right = torch.zeros(len(fans)).index_add(0, torch.tensor(rows), scores[rows, places])
@@ -76,7 +82,8 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: n
 
     def against_fixed(fans: Ids, queries: Tensor) -> Terms:
         rivals, log_counts = _rivals(answers.to_each(anchors[fans], links[fans])[1], wave, rng)
-        return terms(fans, queries, rivals, torch.from_numpy(model.entities[rivals]), log_counts)
+        candidates = everyone if len(wave.fixed) == len(rivals) <= RIVALS else torch.from_numpy(model.entities[rivals])
+        return terms(fans, queries, rivals, candidates, log_counts)
 
     def losses(fans: Ids, queries: Tensor, fixed: Terms) -> Tensor:
         log_total, right = terms(fans, queries, wave.entities, entities.values)

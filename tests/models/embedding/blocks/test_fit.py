@@ -13,6 +13,7 @@ from relatrix_models.data.graph import Answers, Graph
 from relatrix_models.data.splits import split
 from relatrix_models.embedding.blocks.fit import continue_blocks, fit_blocks
 from relatrix_models.embedding.blocks.schedule import schedule_for
+from relatrix_models.embedding.blocks.shares import Learned, learn_share
 from relatrix_models.errors import Diverged, Unsupported
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranking.evaluation import frequency_baseline, metrics, ranks
@@ -111,7 +112,7 @@ def test_the_clock_cuts_a_long_run_short_and_the_held_out_facts_still_get_their_
 
 
 def test_a_set_width_does_not_hide_that_time_is_short():
-    hurried = [schedule_for(GRAPH, TrainOptions(blocks=8), 1, seconds, False).hurried for seconds in (0.01, 600)]
+    hurried = [schedule_for(GRAPH, TrainOptions(blocks=8), 1, seconds).hurried for seconds in (0.01, 600)]
     assert hurried == [True, False]
 
 
@@ -154,3 +155,26 @@ def test_continuing_learns_new_facts_and_keeps_the_old():
     assert mrr(after.scores, WITHHELD) > 1.5 * mrr(before.scores, WITHHELD)
     assert mrr(after.scores, GRAPH.facts) > 0.9 * mrr(before.scores, GRAPH.facts)
     np.testing.assert_array_equal(before.entities, original)
+
+
+def test_two_workers_learn_the_very_model_that_one_does():
+    one, two = (fitted(TrainOptions(epochs=3, workers=workers), folds=FOLDS) for workers in (1, 2))
+    assert one.chosen == two.chosen
+    for mine, theirs in zip((one.embedding, *one.trials), (two.embedding, *two.trials), strict=True):
+        np.testing.assert_equal(mine.to_tensors(), theirs.to_tensors())
+
+
+def test_each_worker_holds_only_its_own_blocks_and_resumes_only_its_own_share():
+    states, shares = {}, {}
+
+    def delegate(work, number, share):
+        shares[number] = share
+        control = Control(checkpoint=lambda state: states.setdefault(number, load(save(state()))))
+        return lambda: work(share, control)
+
+    whole = fitted(replace(QUICK, blocks=9, workers=3), Control(delegate=delegate)).embedding.entities
+    assert whole.shape == (240, 2, 2, 9)
+    assert {tensor.shape[-1] for name, tensor in states[1].items() if "weights" in name} == {3}
+    for restored in (states[1], states[2]):
+        learned = Learned.from_tensors(learn_share(shares[1], Control(restored=restored)))
+        np.testing.assert_array_equal(learned.embeddings[-1].entities, whole[..., 3:6])

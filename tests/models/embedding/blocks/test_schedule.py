@@ -19,7 +19,7 @@ CROWDED, MIDDLING, SPARSE = (
 
 
 def schedule(graph, seconds=800, folds=1, **options):
-    return schedule_for(graph, TrainOptions(**options), folds, seconds, bfloat16=False)
+    return schedule_for(graph, TrainOptions(**options), folds, seconds)
 
 
 def work(plan):
