@@ -40,16 +40,16 @@ def run(bench: Bench) -> None:
             break
     best, theirs = max(curve)
     bench.say(f"it learns from {len(curve) * len(data.graph.facts) / curve[-1][1]:,.0f} facts a second")
+    _ours(bench, len(data.graph.facts), best, theirs)
+
+
+def _ours(bench: Bench, facts: int, best: float, theirs: float) -> None:
     with service() as http:
         post_facts(http, NAME, split(NAME, "train"))
         options = {"blocks": WIDTH // 4, "text": False, "max_seconds": 0.8 * theirs / TIMES_SOONER}
-        job = run_job(http, f"/v1/graphs/{NAME}/train", options)
-        report, ours, last = (
-            evaluate(http, NAME),
-            seconds_between(job, "created_at", "finished_at"),
-            job["result"]["curve"][-1],
-        )
-    bench.say(f"Relatrix learns from {last['epoch'] * len(data.graph.facts) / last['seconds']:,.0f} facts a second")
+        ours = seconds_between(run_job(http, f"/v1/graphs/{NAME}/train", options), "created_at", "finished_at")
+        report, last = evaluate(http, NAME), http.get(f"/v1/graphs/{NAME}/models/1").json()["curve"][-1]
+    bench.say(f"Relatrix learns from {last['epoch'] * facts / last['seconds']:,.0f} facts a second")
     line = f"MRR {report['mrr']:.3f} (the matrices alone, {report['without_rules']['mrr']:.3f}) after {ours:.0f} s"
     bench.say(f"{line}: {theirs / ours:.1f} times sooner", report["mrr"] >= best and theirs >= TIMES_SOONER * ours)
 

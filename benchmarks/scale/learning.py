@@ -36,7 +36,7 @@ def largest(bench: Bench) -> None:
             seconds = upload(server.http, file) + seconds_of(folded, server)
         bench.say(f"{facts:,} facts imported and folded in {seconds:.0f} s, within {importing() / 1e9:.1f} GB")
         with peak(server.family) as training:
-            result, seconds = job(server.http, "train", {"epochs": 1, "max_seconds": 1800})
+            result, seconds = job(server.http, "train", {"epochs": 1, "max_seconds": 1000})
             times = [seconds_of(ask, server.http, GRAPH.rpartition("/")[2], **one) for one in asked]
         epochs, mrr = result["chosen"]["epochs"], result["metrics"]["mrr"]
         bench.say(f"{epochs} epochs in {seconds:.0f} s, with a held-out MRR of {mrr:.3f}", epochs >= 1)

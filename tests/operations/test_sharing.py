@@ -66,6 +66,7 @@ def test_a_training_outlives_either_worker_and_publishes_once(tmp_path, postgres
         result = (job := finished(server.http, job))["result"]
         assert (job["status"], job["attempts"]) == ("succeeded", 1 + (victim == "leader"))
         assert (result["resumed"], result["workers"], result["chosen"]["blocks"]) == (True, 1, LENGTHY["blocks"])
+        assert "fewer_workers" in [warning["code"] for warning in result["warnings"]]
         assert [model["version"] for model in ok(server.http.get("/v1/graphs/g/models"))["items"]] == [1]
 
 

@@ -1,5 +1,6 @@
 """What only a large graph gets, with the thresholds lowered: snapshot files, indexes, and versions that borrow."""
 
+import uuid
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,12 +9,12 @@ from fastapi.testclient import TestClient
 
 from benchmarks.scale.planted import Planted
 from relatrix.api.app import create_app
-from relatrix.engine import model_file, versions
-from relatrix.services import folding, ownership, tasks, upkeep
+from relatrix.engine import layered, model_file, versions
+from relatrix.services import folding, loading, ownership, tasks, upkeep
 from relatrix.services.attempts import Attempt
 from relatrix.services.context import Service
 from relatrix.settings import Settings
-from relatrix.store import backup, revisions
+from relatrix.store import backup, facts, revisions
 from relatrix_models.data.graph import Graph
 from relatrix_models.model import Model
 from relatrix_models.ranking import indexing
@@ -173,3 +174,40 @@ def test_a_damaged_snapshot_is_made_again_and_a_damaged_part_is_named(large, tmp
         assert (
             part.name in problem(later.get("/v1/graphs/g/query", params=QUESTIONS[0]), 503, "model_damaged")["detail"]
         )
+
+
+def test_no_burst_of_writes_makes_every_later_one_read_the_whole_graph(archive, tmp_path, monkeypatch):
+    backup.unpack(archive, tmp_path / "data")
+    reads, everything, to_file = [], facts.everything, layered.to_file
+    with running(tmp_path / "data") as (service, http):
+
+        def write(count):
+            for _ in range(count):
+                post_facts(http, "g", [(name := f"new{uuid.uuid4().hex}", *FACTS[0][1:])])
+                assert names(ask(http, "g", subject=name, relation=FACTS[0][1])) == [FACTS[0][2]]
+
+        monkeypatch.setattr(layered, "to_file", lambda snapshot: write(70) or to_file(snapshot))
+        folding.fold(service, folding.claim(service))
+        monkeypatch.setattr(facts, "everything", lambda *given: reads.append(1) or everything(*given))
+        write(3)
+        assert isinstance(loading.snapshot(service, loading.head(service, "g")), layered.Layered)
+        with service.database.writing() as connection:
+            revisions.advance(connection, loading.locked(connection, "g"), None)  # as an import too large to log does
+        write(3)
+        assert len(reads) == 1
+
+
+def test_an_extension_forgets_the_last_higher_order_fact(large):
+    service, http = large
+    post_facts(http, "g", definition := [("P1", "inverse_of", "P2")])
+    assert run(service, http, "extend")["added_facts"] == 1
+    ok(http.post("/v1/graphs/g/facts/delete", json={"facts": as_facts(definition)}))
+    assert run(service, http, "extend")["deleted_facts"] == 1
+
+
+def test_a_question_whose_retrieved_answers_are_all_stored_as_false_still_gets_a_full_list(large):
+    http, question = large[1], QUESTIONS[0] | {"known": "exclude", "limit": 1000}
+    for _ in range(2):
+        given = names(ask(http, "g", **question))
+        assert len(given) == 1000
+        post_facts(http, "g", [(question["subject"], question["relation"], name) for name in given], holds=False)

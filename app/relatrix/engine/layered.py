@@ -15,9 +15,10 @@ from relatrix.engine.snapshot import BYTES_PER_NAME, Rows, Snapshot, last_words
 from relatrix_models.control import Tensors, prefixed, restored, under
 from relatrix_models.data.amendments import facts_after, with_changes
 from relatrix_models.data.graph import Answers, Ids, Mask, Triples, among, no_triples
-from relatrix_models.data.mapped import amended
+from relatrix_models.data.mapped import MAPPING_BYTES, amended
 
 _TRUTHS = ("false", "true")
+_MAPPINGS = 12
 
 
 def to_file(snapshot: Snapshot) -> bytes:
@@ -110,7 +111,8 @@ class Layered(Snapshot):
     @cached_property
     def bytes(self) -> int:
         changes = sum(layer.added.nbytes + layer.removed.nbytes for layer in self._layers)
-        return 8 * changes + BYTES_PER_NAME * len(self.names.newer) + 8 * len(self.names) + self.entities.bytes
+        names = BYTES_PER_NAME * len(self.names.newer) + 8 * len(self.names)
+        return _MAPPINGS * MAPPING_BYTES + 8 * changes + names + self.entities.bytes
 
     @cached_property
     def rows(self) -> Rows:  # type: ignore[override]

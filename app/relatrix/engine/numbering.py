@@ -120,7 +120,7 @@ class Numbering:
 
     def graph_after(self, old: Indexed, snapshot: Snapshot, changed: Triples | None) -> Indexed:
         """As ``graph``, by amending an earlier one. ``changed`` has every statement written since, if that is known."""
-        if changed is None:
+        if changed is None or np.isin(changed[:, 1], self.relations.ids[self.outdated(snapshot)]).any():
             added, removed = self.graph(snapshot).changes_from(old)
         else:
             facts, holds = self.to_model(changed, snapshot), snapshot.stored.has(changed)

@@ -23,6 +23,7 @@ from relatrix.engine.ranking import (
 )
 from relatrix.engine.relations import relations_between
 from relatrix.engine.view import SUREST_PREDICTION, View
+from relatrix.schemas import limits
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
 from relatrix_models.data.graph import Ids
@@ -116,7 +117,10 @@ def _from_index(view: View, loaded: Loaded, question: _Question) -> Ranking | No
         return None
     standing = by_index(model.ranker, anchor, link, also[also != ABSENT])
     space, scores = Subspace(whole.ids[standing.ids], whole, standing.ids), standing.scores[0]
-    picks = choose(view.snapshot.names, wanted, Scored(space, scores, ~view.snapshot.kinds.is_entity[space.ids]))
+    gone = ~view.snapshot.kinds.is_entity[space.ids]
+    if wanted.only is None and len(gone) - gone.sum() - len(wanted.stored) - len(wanted.denied) < limits.ANSWERS:
+        return None  # whatever the limit, so that a short list is the start of a long one
+    picks = choose(view.snapshot.names, wanted, Scored(space, scores, gone))
     chances = model.against(anchors, links, standing.rivals, np.zeros(len(picks), np.int64), scores[_positions(picks)])
     return reply(view, picks, np.minimum(chances, SUREST_PREDICTION).tolist(), _unranked(wanted, loaded, False))
 

@@ -81,7 +81,11 @@ def read(service: Service, connection: Connection, graph: Record, older: Snapsho
     declared = declarations.of(connection, graph_id)
     entities, seen = (older.entities, older.revision) if older else (NO_ENTITIES, 0)
     entities = entities.after(blocks.since(connection, graph_id, seen), attributes.since(connection, graph_id, seen))
-    if filed and not (older and older.folded == filed["revision"]):
+    if (
+        filed
+        and not (older and older.folded == filed["revision"])
+        and revisions.reaches(connection, graph, filed["revision"])
+    ):
         older = _mapped(service, filed["file"], filed["sha256"]) or older
     if older is not None and (changes := revisions.since(connection, graph, older.revision)) is not None:
         new_names = names.since(connection, graph_id, len(older.names)) if graph.name_count > len(older.names) else []

@@ -58,6 +58,9 @@ def _train(attempt: Attempt, text: str) -> None:
         reading = replace(reading, spare_bytes=spare, earlier=active.model.ranker.known.corpus if active else None)
     team = Team(attempt, options.workers if len(graph.facts) else 1)
     model, report = train(graph, options, replace(control, delegate=team.delegate), relations, reading)
+    if team.workers < options.workers and len(graph.facts):
+        detail = f"Of {options.workers} workers, {team.workers} did it all. The others were lost or out of reach."
+        report["warnings"].append({"code": "fewer_workers", "detail": detail})
     lender = _active(attempt) if isinstance(model.graph, Indexed) else None
     stored = _store(attempt, request, model, numbering, snapshot, lender)
     _publish(attempt, request, report | {"workers": team.workers}, **stored, parent=None)

@@ -1,7 +1,7 @@
 """Raising a graph's revision, and the short log that says what each one changed."""
 
 import numpy as np
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from relatrix.store import graphs
 from relatrix.store.database import Now, Record
@@ -27,9 +27,16 @@ def advance(connection: Connection, graph: Record, rows: Rows | None) -> int:
         logged = rows.astype(_STORED_AS).tobytes()
         connection.execute(insert(changes).values(graph_id=graph.id, revision=revision, rows=logged))
     needed = graph.snapshot["revision"] if graph.snapshot and unfolded < _MOST_UNFOLDED else revision
-    old = changes.c.revision <= min(needed, revision - _KEPT)
-    connection.execute(delete(changes).where(changes.c.graph_id == graph.id, old))
+    if graph.folding_at is None:  # else the snapshot that is being made needs them
+        old = changes.c.revision <= min(needed, revision - _KEPT)
+        connection.execute(delete(changes).where(changes.c.graph_id == graph.id, old))
     return revision
+
+
+def reaches(connection: Connection, graph: Record, revision: int) -> bool:
+    """Whether the log has every later write."""
+    later = select(func.count()).where(changes.c.graph_id == graph.id, changes.c.revision > revision)
+    return bool(connection.scalar(later) == graph.revision - revision)
 
 
 def since(connection: Connection, graph: Record, revision: int) -> list[Rows] | None:

@@ -10,6 +10,7 @@ from relatrix_models.data.graph import Ids
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
+MAPPING_BYTES = 1 << 22  # as which a mapping counts, so that a cache also bounds the file descriptors that they hold
 _NO_ROWS: Ids = np.empty(0, dtype=np.int64)
 
 
@@ -58,7 +59,7 @@ def differing(array: NDArray[Any], other: NDArray[Any]) -> Ids:
 
 def own_bytes(array: NDArray[Any]) -> int:
     """About what it adds to this process's own memory."""
-    return len(array.base.changed) * mmap.PAGESIZE if isinstance(array.base, _Mapping) else array.nbytes
+    return MAPPING_BYTES + len(array.base.changed) * mmap.PAGESIZE if isinstance(array.base, _Mapping) else array.nbytes
 
 
 def _place(mapping: _Mapping) -> tuple[str, int]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from relatrix_models.data.graph import Floats, Ids, spans
 
-_MOST_CELLS = 256  # that one question takes
+_USUAL_CELLS = 256  # so many of the best are enough for most questions, and spare sorting all
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +29,16 @@ class Index:
     starts: Ids
     budget: Ids  # (1,): how many entities a question takes from cells
 
-    def candidates(self, query: Floats, link: int) -> tuple[Ids, float]:
-        """Some entities, and an estimate of log Σ exp(score) over the cells that were passed over."""
+    def candidates(self, query: Floats, link: int, stored: int) -> tuple[Ids, float]:
+        """Enough entities beside so many stored answers, and log Σ exp(score) over the other cells, as estimated."""
         row, means = self.rows[link], self.centres @ query
         deviations = self.spreads * np.sqrt(query @ query)
         merits = means + self.peaks[row] + deviations
-        most = min(_MOST_CELLS, len(merits) - 1)
+        most = min(_USUAL_CELLS, len(merits) - 1)
         best = np.argpartition(-merits, most)[:most]
-        best = best[np.argsort(-merits[best], kind="stable")]
-        best = best[: self.sizes[best].cumsum().searchsorted(self.budget[0]) + 1]
+        best = best if self.sizes[best].sum() >= self.budget[0] + stored else np.arange(len(merits))
+        best = best[np.argsort(-merits[best], kind="stable")][: len(merits) - 1]
+        best = best[: self.sizes[best].cumsum().searchsorted(self.budget[0] + stored) + 1]
         rest = means + self.masses[row] + np.minimum(deviations**2 / 2, deviations)
         rest[best] = -np.inf
         found = self.members[spans(self.starts[best], self.sizes[best])[1]]

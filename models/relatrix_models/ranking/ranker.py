@@ -137,7 +137,7 @@ class Ranker:
         assert index is not None
         asked, stored = Questions(self.known, np.array([anchor]), np.array([link])), graph.neighbours.to(anchor, link)
         values, weights, totals = self._weighted(asked)
-        found, rest = index.candidates(np.hstack(list(totals.values()))[0], link)
+        found, rest = index.candidates(np.hstack(list(totals.values()))[0], link, len(stored))
         each = [(one.sparse[0], weights[name] * one.sparse[1]) for name, one in values.items() if one.sparse]
         places, amounts = map(np.concatenate, zip(*each, (stored[:0], np.empty(0, dtype=np.float32)), strict=True))
         places, amounts = asked.summed(places, amounts)

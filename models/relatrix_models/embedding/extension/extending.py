@@ -66,7 +66,7 @@ def extend(
     grow = partial(_grow, parent, corpus, rewritten, seed)
     added, removed = graph.changes_from(old)
     changes = np.concatenate([added, removed])
-    if mode == "finetune" or not _keeps_indexes(graph, parent.ranker.known):
+    if mode == "finetune" or not _keeps_indexes(graph, parent.ranker.known, rewritten):
         graph = graph.with_facts(facts_after(old.facts, added, removed))
     about_new = _names_something_new(changes, graph, parent.ranker.known)
 
@@ -142,14 +142,16 @@ def _same_denials(graph: Graph, old: Graph) -> bool:
     return ours is theirs or (len(ours) == len(theirs) and bool(among(ours, theirs).all()))
 
 
-def _keeps_indexes(graph: Graph, known: Knowledge) -> bool:
+def _keeps_indexes(graph: Graph, known: Knowledge, rewritten: Mask) -> bool:
     """Whether the parent's indexes can be amended, and are still worth it. Otherwise they are built afresh."""
     if not isinstance(graph, Indexed) or graph.relations > known.graph.relations:
         return False
     changed, profile = np.concatenate([graph.added, graph.removed]), known.profile
+    restated = np.append(graph.touched, np.flatnonzero(rewritten))
     return (
         graph.entities - graph.indexed_entities <= _MOST_UNINDEXED_ENTITIES
         and len(changed) <= min(_MOST_UNINDEXED_SHARE * len(graph.facts), _MOST_UNINDEXED_FACTS)
+        and not known.is_cold(restated[restated < graph.indexed_entities]).any()  # they would move out of their cells
         and not graph.is_higher_order(changed).any()
         and _same_denials(graph, known.graph)
         and np.array_equal(profile.types_in(graph)[: known.graph.entities], profile.types)
