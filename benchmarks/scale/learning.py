@@ -32,13 +32,15 @@ def largest(bench: Bench) -> None:
     file, asked = bench.file(facts), questions(facts, 200)
     planted.cache_clear()
     with Server(bench.folder / "largest", training_memory_mb=CAP / 2**20, **DEFAULTS) as server:
-        with peak(server.family) as importing:
-            seconds = upload(server.http, file) + seconds_of(folded, server)
-        bench.say(f"{facts:,} facts imported and folded in {seconds:.0f} s, within {importing() / 1e9:.1f} GB")
+        if server.http.get(GRAPH).is_error:
+            with peak(server.family) as importing:
+                seconds = upload(server.http, file) + seconds_of(folded, server)
+            line = f"{facts:,} facts imported and folded in {seconds:.0f} s, within {importing() / 1e9:.1f} GB"
+            bench.say(line, importing() < CAP)
         with peak(server.family) as training:
             result, seconds = job(server.http, "train", {"epochs": 1, "max_seconds": 1000})
             times = [seconds_of(ask, server.http, GRAPH.rpartition("/")[2], **one) for one in asked]
         epochs, mrr = result["chosen"]["epochs"], result["metrics"]["mrr"]
         bench.say(f"{epochs} epochs in {seconds:.0f} s, with a held-out MRR of {mrr:.3f}", epochs >= 1)
         bench.say(f"the first query in {times[0]:.2f} s, and the others in {1000 * mean(times[1:]):.1f} ms")
-        bench.say(f"all the service's processes within {training() / 1e9:.1f} GB", max(importing(), training()) < CAP)
+        bench.say(f"all the service's processes within {training() / 1e9:.1f} GB", training() < CAP)

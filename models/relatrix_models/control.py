@@ -53,8 +53,8 @@ class Control:
     """The default reports to nobody and saves nothing.
 
     ``report`` is cheap, so call it often. Where work could resume, call ``checkpoint`` with a function that gives
-    the state; the caller runs that function only when a checkpoint is due. After a crash the same computation is
-    started again on the same input, with the last state in ``restored``.
+    the state; the caller runs that function only when a checkpoint is due, and saves the arrays at once, since they go
+    on changing. After a crash the same computation is started again on the same input, with that state in ``restored``.
     """
 
     report: Callable[[Progress], None] = lambda progress: None

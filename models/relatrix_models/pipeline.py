@@ -20,7 +20,6 @@ from relatrix_models.embedding.dense.fit import fit_dense
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.matching.fit import fit_duplicates
-from relatrix_models.matching.network import Duplicates
 from relatrix_models.matching.terms import TermEquality, fit_term_equality
 from relatrix_models.matching.traits import Traits
 from relatrix_models.model import Model
@@ -69,16 +68,18 @@ def train(
     figures, warnings, lineage = report.measure(graph, folds, trials, gaps, targets, relations)
 
     last.control.report(Progress(0.7, "learning equality"))
-    terms, duplicates = _fit_equality(graph, trials, calibration, last.seconds, options.seed, rng)
+    effort = float(np.clip(last.seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
+    terms = _fit_terms(graph, _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng), calibration, options.seed)
+    chosen, fitted = fitted.chosen | report.ranking_chosen(ranker, folds), replace(fitted, trials=())
+    del trials, defined, folds  # their memory is needed
+    duplicates = fit_duplicates(Traits(graph), rng, effort)
 
     embedding = fitted.embedding if len(graph.facts) else None
     predictors, of_cells = cells.fit_cells(
         graph, embedding, options.targets, rest.seconds, options.seed, rest.control, corpus
     )
     control.report(Progress(1, "publishing"))
-    trials, fitted = [], replace(fitted, trials=())  # their memory is needed
     cut_short = bool(fitted.chosen.get("cut_short") or clock.missed)
-    chosen = fitted.chosen | report.ranking_chosen(ranker, folds)
     chosen |= report.measured_on(targets, gaps, relations, bool(corpus))
     seconds = options.max_seconds or clock.seconds
     chosen |= {"max_seconds": seconds, "cut_short": cut_short, "blends": options.blends, "text": options.reads_text}
@@ -101,13 +102,9 @@ def _fit_matrices(graph: Graph, folds: list[Fold], options: TrainOptions, clock:
     return fit(graph, folds, options, clock.seconds, clock.control)
 
 
-def _fit_equality(
-    graph: Graph, trials: list[Trial], calibration: Calibration, seconds: float, seed: int, rng: np.random.Generator
-) -> tuple[TermEquality, Duplicates]:
-    effort = float(np.clip(seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
-    few = _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng)
-    examples = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in few]
-    return fit_term_equality(graph, examples, seed), fit_duplicates(Traits(graph), rng, effort)
+def _fit_terms(graph: Graph, trials: list[Trial], calibration: Calibration, seed: int) -> TermEquality:
+    examples = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in trials]
+    return fit_term_equality(graph, examples, seed)
 
 
 def _thinned(trials: Sequence[Trial], most: int, rng: np.random.Generator) -> list[Trial]:

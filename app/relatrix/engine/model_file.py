@@ -4,6 +4,8 @@ import io
 import json
 import os
 from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,6 +17,7 @@ from relatrix_models.data.mapped import mapped
 
 FORMAT = 2
 _HEADER_ROOM = 40_000_000  # safetensors refuses a header over 100 MB, and escaping can double a value's size
+_SPOOLED = 1 << 28  # bytes; in memory, the library would hold the result twice
 _SPILLED = "metadata."
 _MAPPED_FILE, _MAPPED_TENSOR = 1 << 23, 1 << 18  # bytes; less is read into memory
 # Safetensors puts booleans last, by name. These zeros let the tensor before them grow in place; see ``amended``.
@@ -38,7 +41,11 @@ def encode(tensors: Tensors, metadata: Mapping[str, Any]) -> bytes:
     sizes = [array.nbytes for array in arrays.values()]
     if sum(sizes) >= _MAPPED_FILE:
         arrays[_ROOM] = np.zeros(max(sizes) // _ROOM_SHARE, dtype=bool)
-    return safetensors.numpy.save(arrays, metadata=header)
+    if sum(sizes) < _SPOOLED:
+        return safetensors.numpy.save(arrays, metadata=header)
+    with TemporaryDirectory() as folder:
+        safetensors.numpy.save_file(arrays, path := Path(folder) / "file", metadata=header)
+        return path.read_bytes()
 
 
 def decode(data: bytes) -> Contents:

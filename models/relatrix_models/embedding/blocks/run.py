@@ -45,9 +45,15 @@ class Run:
         self._began, self._idle = time.monotonic() - self.at.seconds, IdleCores()
 
     def learn(
-        self, members: list[Member], graph: Graph, watched: Triples, epochs: float, span: Sequence[float]
+        self,
+        members: list[Member],
+        graph: Graph,
+        watched: Triples,
+        epochs: float,
+        span: Sequence[float],
+        worth: float = 1,
     ) -> None:
-        """One stage, which ends by its ``span`` of the whole time at the latest."""
+        """One stage, which ends by its ``span`` of the whole time at the latest. A pass is ``worth`` so many epochs."""
         at, before = self.at, self.at.epochs
         for name, tensor in _tensors(members).items() if self._saved else ():
             tensor.copy_(torch.tensor(self._saved[name]))
@@ -60,7 +66,7 @@ class Run:
             steps = range(at.step, min(at.step + at_once, total))
             threads = max(self._idle() // len(members), 1) if self._schedule.step_seconds > _SMALL_STEP_SECONDS else 1
             losses = in_parallel(partial(_steps, steps, total, threads), zip(members, batches, strict=True))
-            loss, epoch = float(np.mean(losses)), before + steps.stop / batches[0].per_epoch
+            loss, epoch = float(np.mean(losses)), before + worth * steps.stop / batches[0].per_epoch
             at.step, at.seconds = steps.stop, time.monotonic() - self._began
             if late := at.seconds > span[1] * self._seconds and at.step < total:
                 at.cut_short = True
@@ -78,10 +84,10 @@ class Run:
             self._control.checkpoint(partial(self._state, members))
             if late:
                 break
-        at.stage, at.step, at.epochs = at.stage + 1, 0, before + at.step / batches[0].per_epoch
+        at.stage, at.step, at.epochs = at.stage + 1, 0, before + worth * at.step / batches[0].per_epoch
 
     def _state(self, members: list[Member]) -> Tensors:
-        state = {name: tensor.cpu().numpy().copy() for name, tensor in _tensors(members).items()}
+        state = {name: tensor.cpu().numpy() for name, tensor in _tensors(members).items()}
         for number, trial in enumerate(self.trials):
             state |= prefixed(f"trial{number}.", trial.to_tensors())
         return prefixed("blocks.", state | {"position": as_tensor(asdict(self.at))})

@@ -60,11 +60,12 @@ class Share:
                 run.at.epochs, run.at.curve = 0, []
             run.learn(members, without, watched, schedule.epochs * parts[stage], ends[stage : stage + 2])
             run.trials.append(joined(members))
-        members, epochs = members or self._fresh(device), schedule.epochs * parts[-1]
+        members, epochs, worth = members or self._fresh(device), schedule.epochs * parts[-1], 1.0
         if folds and epochs < 1:  # no time for a whole pass, and the held-out facts must not be the ones to miss it
             learned = folds[-1][0].ordinary
-            graph, epochs = graph.without(learned[np.random.default_rng(self.seed).random(len(learned)) > epochs]), 1
-        run.learn(members, graph, no_triples(), epochs, ends[-2:])
+            graph = graph.without(learned[np.random.default_rng(self.seed).random(len(learned)) > epochs])
+            epochs, worth = 1, float(epochs)
+        run.learn(members, graph, no_triples(), epochs, ends[-2:], worth)
         return Learned([*run.trials, joined(members)], run.at.epochs, run.at.cut_short, run.at.curve)
 
     def _fresh(self, device: torch.device) -> list[Member]:

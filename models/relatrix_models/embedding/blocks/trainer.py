@@ -109,7 +109,7 @@ class Member:
 def joined(members: Sequence[Member]) -> Embedding:
     """The members' averaged weights as the diagonal blocks of one model, whose score is the mean of theirs."""
     entities, links = (torch.cat([one.averages[table] for one in members], -1).cpu().numpy() for table in (0, 1))
-    bounded = all(np.abs(part).max(initial=0) < _LARGEST_WEIGHT for part in (entities, links))
+    bounded = all(max(part.max(initial=0), -part.min(initial=0)) < _LARGEST_WEIGHT for part in (entities, links))
     if not (bounded and all(one.squares[0].sum().isfinite() for one in members)):
         raise Diverged(_DIVERGED)
     distance, offsets = members[0].recipe.score == "distance", np.zeros(len(entities), dtype=np.float32)

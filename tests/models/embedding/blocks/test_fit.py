@@ -160,6 +160,7 @@ def test_continuing_learns_new_facts_and_keeps_the_old():
 def test_two_workers_learn_the_very_model_that_one_does():
     one, two = (fitted(TrainOptions(epochs=3, workers=workers), folds=FOLDS) for workers in (1, 2))
     assert one.chosen == two.chosen
+    assert one.chosen["epochs"] == pytest.approx(3, abs=0.2)  # the last pass is over a sample
     for mine, theirs in zip((one.embedding, *one.trials), (two.embedding, *two.trials), strict=True):
         np.testing.assert_equal(mine.to_tensors(), theirs.to_tensors())
 
