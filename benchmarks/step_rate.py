@@ -23,7 +23,7 @@ def by_autograd(by_hand: Gradients, table: Tensor, links: Tensor, batch: Minibat
     anchors, answers = table[batch.anchors], table[batch.answers]
     products = multiply(links[batch.links], anchors)
     pairs = multiply(table[batch.drawn_answers], transposed(anchors))
-    with torch.autocast("cpu", enabled=pick_precision(CPU, recipe.score) == torch.bfloat16):
+    with torch.autocast("cpu", enabled=pick_precision(CPU, recipe.score, recipe.width) == torch.bfloat16):
         logits = (products * by_hand.mask(batch).view_as(products)).flatten(1) @ table.flatten(1).T
         by_link = pairs.flatten(1) @ links.flatten(1).T
     penalty = counts @ (products.square() + anchors.square() / 2).sum((1, 2, 3)) + answers.square().sum() / 2
@@ -38,7 +38,7 @@ def main() -> None:
     graph = Numbered.load("codex-s").graph
     recipe = schedule_for(graph, TrainOptions(), 1, 600).recipe
     weights, batches = Member.fresh(graph, recipe, 0, CPU).values, Batches(graph, recipe, 0)
-    by_hand = Gradients(recipe, CPU, pick_precision(CPU, recipe.score), 0)
+    by_hand = Gradients(recipe, CPU, pick_precision(CPU, recipe.score, recipe.width), 0)
 
     def epoch(gradient: Callable[..., object]) -> float:
         start = time.process_time()

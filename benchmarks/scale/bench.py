@@ -13,7 +13,6 @@ from typing import Any
 import httpx
 import psutil
 
-from benchmarks.harness import run_job
 from benchmarks.scale.planted import Planted
 from relatrix.settings import DATABASE_FILE
 from relatrix.store.revisions import FOLDED_AT
@@ -79,7 +78,9 @@ def folded(server: Server) -> None:
 def job(http: httpx.Client, route: str, body: dict[str, Any] | None = None) -> tuple[dict[str, Any], float]:
     """The result, and the seconds from the request to the job's end."""
     began = time.perf_counter()
-    return run_job(http, f"{GRAPH}/{route}", body)["result"], time.perf_counter() - began
+    done = finished(http, ok(http.post(f"{GRAPH}/{route}", json=body or {}), 202), minutes=120)
+    assert done["status"] == "succeeded", done["error"]
+    return done["result"], time.perf_counter() - began
 
 
 def seconds_of(action: Callable[..., object], *arguments: Any, **named: Any) -> float:

@@ -34,6 +34,7 @@ from relatrix_models.threads import single_threaded_maths
 
 _READING_SHARE = 0.2  # of the progress shown
 _QUESTIONS_A_FACT, _CALIBRATED = 8, (60, 3000)  # each is ranked, corrupted and checked
+_CACHED_ENTITIES = 500_000  # beyond this, few of a trial's questions share a link, and each pays for all of its terms
 _FULL_EFFORT_SECONDS, _FACTS_FOR_TERMS, _DEFINITIONS_TRIED, _MODEST_GRAPH = 2.0, 150, 6, 50_000
 
 
@@ -61,7 +62,8 @@ def train(
 
     last, rest, clock = stages.finishing, stages.cells, stages.whole
     last.control.report(Progress(0, "calibrating"))
-    most = int(np.clip(last.seconds / question_seconds(ranker) / _QUESTIONS_A_FACT, *_CALIBRATED))
+    each = _QUESTIONS_A_FACT * question_seconds(ranker) * max(graph.entities / _CACHED_ENTITIES, 1) ** 2
+    most = int(np.clip(last.seconds / each, *_CALIBRATED))
     trials = _thinned(trials, most, rng)
     defined = _thinned(_definition_trials(ranker.known, rng), most // 4, rng)
     calibration, tables = calibrate(graph, trials + defined, (trials[0].ranker if trials else ranker), most, rng)

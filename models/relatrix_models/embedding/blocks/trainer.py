@@ -19,6 +19,7 @@ from relatrix_models.errors import Diverged, Unsupported
 
 _RECENCY = 3  # snapshot n gets a weight of about n to this power in the average, so the poor early ones fade
 _SNAPSHOTS_A_RUN = 48
+_LEAST_FOR_BFLOAT16 = 32  # weights in a matrix; the product of narrower ones is too small a part of a step
 _LARGEST_FACTOR = 1e37  # beyond this, PyTorch refuses to multiply a float32
 _LARGEST_WEIGHT = 1e8  # beyond this, a score could overflow float32
 # Links start near a multiple of the identity, so that neighbours are alike from the first step.
@@ -39,8 +40,8 @@ def bfloat16_gain(device: torch.device, score: str | None) -> int:
     return 5 if has.get("amx_bf16") else 2 if has.get("avx512_bf16") else 1
 
 
-def pick_precision(device: torch.device, score: str | None) -> torch.dtype:
-    return torch.bfloat16 if bfloat16_gain(device, score) > 1 else torch.float32
+def pick_precision(device: torch.device, score: str | None, width: int) -> torch.dtype:
+    return torch.bfloat16 if width >= _LEAST_FOR_BFLOAT16 and bfloat16_gain(device, score) > 1 else torch.float32
 
 
 class Member:
@@ -53,7 +54,8 @@ class Member:
         self.values = entities, links
         self.squares = tuple(torch.full_like(table, 1e-12) for table in self.values)
         self.averages = tuple(table.clone() for table in self.values)
-        self._gradients = Gradients(recipe, entities.device, pick_precision(entities.device, recipe.score), seed)
+        precision = pick_precision(entities.device, recipe.score, recipe.width)
+        self._gradients = Gradients(recipe, entities.device, precision, seed)
 
     @classmethod
     def fresh(cls, graph: Graph, recipe: Recipe, seed: int, device: torch.device) -> "Member":

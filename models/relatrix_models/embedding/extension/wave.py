@@ -69,7 +69,7 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: n
     entities = _FreeRows(model.entities, wave.entities, spread)
     matrices = _FreeRows(table, wave.links, np.delete(table, wave.links, axis=0).std())
 
-    precision = pick_precision(torch.device("cpu"), "distance" if model.distance else None)
+    precision = pick_precision(torch.device("cpu"), "distance" if model.distance else None, model.entities[0].size)
     everyone = torch.from_numpy(model.entities[wave.fixed[:RIVALS]]).to(precision)  # of use where they are few
 
     def terms(fans: Ids, queries: Tensor, ids: Ids, candidates: Tensor, log_counts: Floats | float = 0) -> Terms:
