@@ -123,7 +123,7 @@ def test_an_upload_that_never_gets_100_continue_ends(s3):
 
 
 def test_a_mistyped_bucket_is_told_from_a_missing_model(s3):
-    calls = "read_checked('models/a', '', 'it')", "write('models/b', b'1')", "listing('models')"
+    calls = "read_checked('models/a', '', 'it')", "put('models/b', b'1')", "listing('models')"
     for outcome in outcomes(s3[1], "s3://buckte/relatrix", *calls):
         assert outcome.startswith("model_store_unavailable: The bucket")
     missing, *others = outcomes(s3[1], "s3://bucket/relatrix", *calls)

@@ -115,7 +115,7 @@ def _audit(api, traffic):
     assert versions == sorted(job["result"]["model_version"] for job in jobs), "a job published other than once"
     for version in versions:
         assert safetensors.numpy.load(http.get(f"/v1/graphs/ring/models/{version}/export").content)
-    wait_for(lambda: len(list(api.data_dir.glob("store/*/*"))) == len(versions))
+    wait_for(lambda: sum(file.parent.name != "snapshots" for file in api.data_dir.glob("store/*/*")) == len(versions))
     return {
         "batches acknowledged": len(traffic.acknowledged),
         "facts stored": counts.total(),
