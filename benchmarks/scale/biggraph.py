@@ -48,7 +48,7 @@ def _ours(bench: Bench, facts: int, best: float, theirs: float) -> None:
         post_facts(http, NAME, split(NAME, "train"))
         options = {"blocks": WIDTH // 4, "text": False, "max_seconds": 0.8 * theirs / TIMES_SOONER}
         ours = seconds_between(run_job(http, f"/v1/graphs/{NAME}/train", options), "created_at", "finished_at")
-        report, last = evaluate(http, NAME), http.get(f"/v1/graphs/{NAME}/models/1").json()["curve"][-1]
+        report, last = evaluate(http, NAME), http.get(f"/v1/graphs/{NAME}/models/1").json()["learning_curve"][-1]
     bench.say(f"Relatrix learns from {last['epoch'] * facts / last['seconds']:,.0f} facts a second")
     line = f"MRR {report['mrr']:.3f} (the matrices alone, {report['without_rules']['mrr']:.3f}) after {ours:.0f} s"
     bench.say(f"{line}: {theirs / ours:.1f} times sooner", report["mrr"] >= best and theirs >= TIMES_SOONER * ours)
