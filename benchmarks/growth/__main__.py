@@ -12,6 +12,7 @@ import sys
 from benchmarks.growth import checking, discovering, extending, hops
 from benchmarks.growth.bench import Bench
 from benchmarks.harness import service
+from benchmarks.sections import parse
 
 # In this order, each section leaves the shared graph as the next one needs it.
 SECTIONS = {
@@ -25,20 +26,13 @@ SECTIONS = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all")
     parser.add_argument("--max-seconds", type=float, help="for each training; default: the service's own choice")
     parser.add_argument("--seed", type=int, default=0, help="picks the new entities, the twins and the wrong facts")
     parser.add_argument("--job-nice", type=int, help="the jobs' priority; 0 suits a busy machine")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(SECTIONS):
-        parser.error(f"no such section: {', '.join(sorted(unknown))}")
+    arguments = parse(parser, SECTIONS)
     with service(job_nice=arguments.job_nice) as http:
         bench = Bench(http, arguments.max_seconds, arguments.seed)
-        for name, section in SECTIONS.items():
-            if name in (arguments.sections or SECTIONS):
-                print(f"\n{name}", flush=True)
-                section(bench)
-    return 1 if bench.missed else 0
+        return bench.run(SECTIONS, arguments.sections)
 
 
 if __name__ == "__main__":

@@ -7,17 +7,17 @@ from typing import Any
 import httpx
 
 from benchmarks.harness import post_facts, run_job, split
+from benchmarks.sections import Report
 
 Triple = tuple[str, str, str]
 
 SHARED = "shared"
 
 
-class Bench:
+class Bench(Report):
     def __init__(self, http: httpx.Client, max_seconds: float | None, seed: int) -> None:
         self.http, self.seed = http, seed
         self.train, self.valid, self.test = (split("codex-s", part) for part in ("train", "valid", "test"))
-        self.missed = False
         self._options = {} if max_seconds is None else {"max_seconds": max_seconds}
 
     def job(self, graph: str, route: str, body: dict[str, Any] | None = None) -> tuple[dict[str, Any], float]:
@@ -35,10 +35,6 @@ class Bench:
             post_facts(self.http, SHARED, self.train)
             self.fit(SHARED)
         return SHARED
-
-    def say(self, line: str, met: bool | None = None) -> None:
-        self.missed |= met is not None and not met
-        print(f"  {line}" + ("" if met is None else "  ok" if met else "  MISSED"), flush=True)
 
 
 def entities_of(triples: Iterable[Sequence[str]]) -> list[str]:

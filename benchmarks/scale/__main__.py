@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.scale import answering, biggraph, changes, learning, workers
 from benchmarks.scale.bench import Bench
+from benchmarks.sections import parse
 
 # Those that write to the large graph come after those that ask it.
 SECTIONS = {
@@ -29,22 +30,15 @@ SECTIONS = {
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all")
     parser.add_argument(
         "--facts", type=int, default=5_000_000, help="in the large graph; `largest` has four times that"
     )
     parser.add_argument("--keep", type=Path, help="a folder for the graphs and models, which a later run reuses")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(SECTIONS):
-        parser.error(f"no such section: {', '.join(sorted(unknown))}")
+    arguments = parse(parser, SECTIONS)
     with TemporaryDirectory() as temporary:
         bench = Bench((arguments.keep or Path(temporary)).resolve(), arguments.facts)
         bench.folder.mkdir(parents=True, exist_ok=True)
-        for name, section in SECTIONS.items():
-            if name in (arguments.sections or SECTIONS):
-                print(f"\n{name}", flush=True)
-                section(bench)
-    return 1 if bench.missed else 0
+        return bench.run(SECTIONS, arguments.sections)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import httpx
 import psutil
 
 from benchmarks.scale.planted import Planted
+from benchmarks.sections import Report
 from relatrix.settings import DATABASE_FILE
 from relatrix.store.revisions import FOLDED_AT
 from tests.support.calls import finished, ok
@@ -24,13 +25,9 @@ DEFAULTS: dict[str, Any] = {"job_nice": None}  # the service's, not the tests'
 planted = cache(Planted)
 
 
-class Bench:
+class Bench(Report):
     def __init__(self, folder: Path, facts: int) -> None:
-        self.folder, self.facts, self.missed = folder, facts, False
-
-    def say(self, line: str, met: bool | None = None) -> None:
-        self.missed |= met is not None and not met
-        print(f"  {line}" + ("" if met is None else "  ok" if met else "  MISSED"), flush=True)
+        self.folder, self.facts = folder, facts
 
     def file(self, facts: int) -> Path:
         if not (path := self.folder / f"{facts}.tsv").exists():
