@@ -105,6 +105,10 @@ class Layered(Snapshot):
         return later
 
     @property
+    def size(self) -> int:
+        return sum(self.counts)
+
+    @property
     def counts(self) -> tuple[int, int]:
         return len(self._layers[0]), len(self._layers[1])
 

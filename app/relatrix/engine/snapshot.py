@@ -93,6 +93,11 @@ class Snapshot:
         return later
 
     @property
+    def size(self) -> int:
+        """The number of statements, which takes no work to know."""
+        return len(self.rows)
+
+    @property
     def counts(self) -> tuple[int, int]:
         """Of the false statements, and of the true."""
         return len(self.false_facts), len(self.facts)

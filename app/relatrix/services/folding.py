@@ -36,8 +36,8 @@ def fold(service: Service, graph_id: int) -> None:
         snapshot = loading.read(service, connection, seen, None)
     filed: dict[str, Any] | None = None
     left = 0
-    if sum(snapshot.counts) < revisions.FOLDED_AT // 2:  # it is quickly read from the database
-        left = sum(snapshot.counts)
+    if snapshot.size < revisions.FOLDED_AT // 2:  # it is quickly read from the database
+        left = snapshot.size
     else:
         file, data = f"{files.SNAPSHOTS}/{time.time():.0f}.{uuid.uuid4().hex}.safetensors", layered.to_file(snapshot)
         filed = {"file": file, "sha256": service.files.write(file, data), "revision": snapshot.revision}

@@ -44,7 +44,7 @@ def ask_at_once(service: Service, graph: str, query: Query) -> Ranking | Failure
     view = loading.view_at_hand(service, graph)
     if view is None or view.loaded is None:
         return None
-    if view.loaded.model.ranker.embedding.entities.size > _QUICK_WEIGHTS or sum(view.snapshot.counts) > _QUICK_FACTS:
+    if view.loaded.model.ranker.embedding.entities.size > _QUICK_WEIGHTS or view.snapshot.size > _QUICK_FACTS:
         return None
     if query.relation not in view.snapshot.ids or (query.subject or query.object) not in view.snapshot.ids:
         return None  # near names take a search
