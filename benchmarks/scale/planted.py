@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from relatrix_models.data.graph import Answers, Floats, Ids, Triples
+from relatrix_models.data.graph import Answers, Floats, Ids, Triples, distinct
 from relatrix_models.ranking.evaluation import metrics, ranks
 
 TYPE_SHARES = np.array([0.5, 0.3, 0.15, 0.05])
@@ -59,10 +59,9 @@ class Planted:
         """To learn from, and to test on."""
         rng, keys = np.random.default_rng([self.seed, 2]), np.empty(0, dtype=np.int64)
         while (lacking := self.size + TESTED - len(keys)) > 0:
-            keys = np.sort(
+            keys = distinct(
                 np.concatenate([keys, *(self._draw(one, lacking // 40 + 1, rng) for one in range(RELATIONS))])
             )
-            keys = keys[np.diff(keys, prepend=-1) > 0]
         keys = rng.permutation(keys)[: self.size + TESTED]
         facts = np.column_stack(np.unravel_index(keys, (self.entities, RELATIONS, self.entities)))
         return facts[TESTED:], facts[:TESTED]

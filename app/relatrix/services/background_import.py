@@ -1,6 +1,5 @@
 """An import as a job. The upload waits in the model store, in parts, so that any worker can take it."""
 
-import hashlib
 import tempfile
 import uuid
 from contextlib import suppress
@@ -32,7 +31,7 @@ def start(service: Service, graph: str, file: BinaryIO, options: ImportOptions, 
     try:
         file.seek(0)
         while part := file.read(_PART_BYTES):
-            parts.append(hashlib.sha256(part).hexdigest())
+            parts.append(files.digest(part))
             service.files.put(_file(job_id, len(parts)), part)
         order = jobs.Order("import", Import(options=options, parts=parts), idempotency_key, graph, id=job_id)
         with service.database.writing() as connection:
@@ -56,7 +55,7 @@ def perform(attempt: Attempt, text: str) -> None:
         for number, sha256 in enumerate(request.parts, 1):
             report(Progress(0.1 * number / len(request.parts), "fetching"))
             part = attempt.service.files.read(_file(attempt.job.id, number))
-            if part is None or hashlib.sha256(part).hexdigest() != sha256:
+            if part is None or files.digest(part) != sha256:
                 detail = "The upload is missing from the model store, or damaged. Import the file again."
                 raise Refusal(503, "upload_lost", detail)
             file.write(part)

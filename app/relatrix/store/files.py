@@ -27,6 +27,10 @@ _SLOWEST_BYTES_A_SECOND = MEGABYTE
 _S3_CONFIG = {"connect_timeout": 5, "read_timeout": 8, "retries": {"mode": "standard", "total_max_attempts": 3}}
 
 
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
 def job_of(file: str) -> str:
     """Every file is named ``FOLDER/JOB.ANYTHING``, so that one left by a crash can be traced to its job."""
     return file.rpartition("/")[2].partition(".")[0]
@@ -49,7 +53,7 @@ class Files:
 
     def write(self, file: str, data: bytes) -> str:
         """The file appears whole or not at all. Gives its SHA-256."""
-        sha256 = hashlib.sha256(data).hexdigest()
+        sha256 = digest(data)
         self.put(file, data)
         if self.folder:
             _seal(self.folder / file, sha256)
@@ -73,7 +77,7 @@ class Files:
 
     def read_checked(self, file: str, sha256: str, what: str) -> bytes:
         data = self.read(file)
-        if data is None or hashlib.sha256(data).hexdigest() != sha256:
+        if data is None or digest(data) != sha256:
             raise self._damaged(file, what, missing=data is None)
         return data
 

@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, unpack
+from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, distinct, unpack
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.network import Duplicates, candidate_pairs
 from relatrix_models.matching.records.fields import Values
 from relatrix_models.matching.records.search import Matched, match_records
-from relatrix_models.matching.rivals import distinct, pair_keys
+from relatrix_models.matching.rivals import pair_keys
 from relatrix_models.matching.traits import PEERS, Traits
 
 _MOST_ENTITIES, _TELLING_TRAITS = 20_000, 8
@@ -60,7 +60,7 @@ def duplicates(
             found.append((pair_keys(*(table.records[end] for end in unpack(matched.compared.keys))), matched.chances))
     if links is not None:
         found.append(_by_links(links, second, decisions, control.part(ends[-2], 1)))
-    keys = distinct([some for some, _ in found])
+    keys = distinct(np.concatenate([some for some, _ in found]))
     chances, these = np.zeros(len(keys)), np.zeros(len(keys))
     for some, theirs in found:
         these = np.zeros(len(keys))

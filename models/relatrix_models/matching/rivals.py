@@ -12,12 +12,6 @@ def pair_keys(left: Ids, right: Ids) -> Ids:
     return pack(np.minimum(left, right), np.maximum(left, right))
 
 
-def distinct(keys: list[Ids]) -> Ids:
-    """In order. Sorting a million keys is far quicker than the hashing of ``np.unique``."""
-    ordered = np.sort(np.concatenate(keys))
-    return np.asarray(ordered[np.diff(ordered, prepend=-1) != 0])
-
-
 def probabilities(keys: Ids, log_odds: Doubles, one_each: bool, rounds: int = 40) -> Doubles:
     """With ``one_each``, every pair has its lower record in one source, and a record has at most one partner."""
     left, right = unpack(keys)

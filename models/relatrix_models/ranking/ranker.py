@@ -192,7 +192,7 @@ class Ranker:
             for_all, for_stored = ranker.link_terms(everyone, link), np.zeros(graph.entities, np.float32)
             if graph.entities > _MANY_ENTITIES:
                 return for_all, None
-            answers = np.flatnonzero(graph.neighbours.count(everyone, np.full(graph.entities, link ^ 1)))
+            answers = np.flatnonzero(graph.neighbours.count_by(link ^ 1, everyone))
             for_stored[answers] = ranker.link_terms(answers, link, 1) - for_all[answers]
             return for_all, for_stored
 

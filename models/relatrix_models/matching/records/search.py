@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, unpack
+from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, distinct, unpack
 from relatrix_models.matching.clusters import components
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
 from relatrix_models.matching.records import index
@@ -16,7 +16,7 @@ from relatrix_models.matching.records.alignment import aligned
 from relatrix_models.matching.records.comparison import IN_ONE_SOURCE, IN_TWO_SOURCES, Comparisons, compare
 from relatrix_models.matching.records.fields import Records, Values, most_telling
 from relatrix_models.matching.records.weighing import Weights, fit_weights
-from relatrix_models.matching.rivals import SUREST_LOG_ODDS, distinct, of_rivals, pair_keys, probabilities
+from relatrix_models.matching.rivals import SUREST_LOG_ODDS, of_rivals, pair_keys, probabilities
 
 _BY_ALL, _BY_LABEL = 10, 4  # candidates of each record
 _WIDENINGS, _PLAUSIBLE, _DETOURS = 3, 0.25, 2
@@ -54,7 +54,7 @@ def match_records(
     if len(fields) > 1 and fields[0].identifies:  # the other fields may be noise
         control.report(Progress(0.2, "indexing"))
         found.append(index.across(index.profiles(records, fields[:1]), second, _BY_LABEL))
-    keys = distinct(found)
+    keys = distinct(np.concatenate(found))
     if second is not None:
         keys = keys[np.not_equal(*(second[end] for end in unpack(keys)))]
     if not len(keys):
@@ -89,7 +89,7 @@ def _widened(profiles: sparse.csr_array, plausible: Ids, rng: np.random.Generato
     end = right[order[(partners.cumsum() - partners)[middle] + rng.integers(partners[middle])]]
     crowded = np.flatnonzero(partners >= _BY_ALL)
     beyond = index.nearest(profiles, crowded, np.arange(count), _BY_LABEL, components(count, *ends))
-    return distinct([pair_keys(start, end)[start != end], pair_keys(*beyond[:2])])
+    return distinct(np.concatenate([pair_keys(start, end)[start != end], pair_keys(*beyond[:2])]))
 
 
 def _taught(
