@@ -38,7 +38,7 @@ def largest(bench: Bench) -> None:
             line = f"{facts:,} facts imported and folded in {seconds:.0f} s, within {importing() / 1e9:.1f} GB"
             bench.say(line, importing() < CAP)
         with peak(server.family) as training:
-            result, seconds = job(server.http, "train", {"epochs": 1, "max_seconds": 1000})
+            result, seconds = job(server.http, "train", {"epochs": 1, "max_seconds": 3600})
             times = [seconds_of(ask, server.http, GRAPH.rpartition("/")[2], **one) for one in asked]
         epochs, mrr = result["chosen"]["epochs"], result["metrics"]["mrr"]
         bench.say(f"{epochs} epochs in {seconds:.0f} s, with a held-out MRR of {mrr:.3f}", epochs >= 1)

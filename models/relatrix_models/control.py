@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -60,10 +59,8 @@ class Control:
     report: Callable[[Progress], None] = lambda progress: None
     checkpoint: Callable[[Callable[[], Tensors]], None] = lambda state: None
     restored: Tensors | None = None
-    # Has some work done on its input by the worker of that number, and gives a function that waits for the result.
-    delegate: Callable[["Work", int, Tensors], Callable[[], Tensors]] = lambda work, _, given: partial(
-        work, given, Control()
-    )
+    # Hands a share of the matrices to the worker of that number, and gives a function that waits for the result.
+    delegate: Callable[[int, Tensors], Callable[[], Tensors]] | None = None
 
     def part(self, start: float, end: float) -> "Control":
         """The control for a stage that spans this share of the whole."""
@@ -81,9 +78,6 @@ class Control:
             checkpoint=lambda state: self.checkpoint(lambda: state() | {"plan": note}),
             restored=self.restored if self.restored and np.array_equal(self.restored.get("plan", ()), note) else None,
         )
-
-
-Work = Callable[[Tensors, Control], Tensors]
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,7 @@ _PARTS_A_REPORT = 8
 def evaluate(snapshot: Snapshot, loaded: Loaded, request: Evaluate, control: Control) -> dict[str, Any]:
     """A question is a miss if its fact names something that the model lacks, or its answer is not allowed."""
     numbering, model = loaded.numbering, loaded.model
-    ids = {name: number for number, name in enumerate(snapshot.names)}
-    ids |= {snapshot.names[name]: kept for name, kept in snapshot.aliases.kept_of.items()}
+    ids = snapshot.all_ids()
     facts, others = _numbered(request.facts, ids), _numbered(request.filter, ids)
     in_model = numbering.to_model(facts, snapshot)
     whole = (in_model != ABSENT).all(axis=1)

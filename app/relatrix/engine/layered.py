@@ -14,8 +14,8 @@ from relatrix.engine.packed_names import PackedIds, PackedNames, pack_names
 from relatrix.engine.snapshot import BYTES_PER_NAME, Rows, Snapshot, last_words
 from relatrix_models.control import Tensors, prefixed, restored, under
 from relatrix_models.data.amendments import facts_after, with_changes
-from relatrix_models.data.graph import Answers, Ids, Mask, Triples, among, no_triples
-from relatrix_models.data.mapped import MAPPING_BYTES, amended
+from relatrix_models.data.graph import Answers, Mask, Triples, among, no_triples
+from relatrix_models.data.mapped import MAPPING_BYTES, padded, recounted
 
 _TRUTHS = ("false", "true")
 _MAPPINGS = 12
@@ -151,24 +151,11 @@ class Layered(Snapshot):
         relations, ends = changed[:, 1], changed[:, ::2].ravel()
         if self.declared != self._base.declared or relations.max(initial=0) >= len(old.uses):
             return super().kinds
-        uses = _recounted(old.uses, size, true.added[:, 1], true.removed[:, 1])
+        uses = recounted(old.uses, size, true.added[:, 1], true.removed[:, 1])
         if self._base.mixed[relations].any() or uses[ends].any() or not (old.uses[relations] * uses[relations]).all():
             return super().kinds
-        mentions = _recounted(old.mentions, size, true.added[:, ::2].ravel(), true.removed[:, ::2].ravel())
-        is_entity = _padded(old.is_entity, size, np.append(ends, self.entities.ids))
+        mentions = recounted(old.mentions, size, true.added[:, ::2], true.removed[:, ::2])
+        is_entity = padded(old.is_entity, size, np.append(ends, self.entities.ids))
         is_entity[ends] = mentions[ends] > 0
         is_entity[self.entities.ids] = True
-        return Kinds(_padded(old.slots, size), uses, mentions, is_entity, _padded(old.is_relation, size))
-
-
-def _padded(array: Any, size: int, rows: Ids = NO_ENTITIES.ids) -> Any:
-    longer = amended(array, size, rows)
-    longer[len(array) :] = 0
-    return longer
-
-
-def _recounted(counts: Ids, size: int, more: Ids, fewer: Ids) -> Ids:
-    later: Ids = _padded(counts, size, np.append(more, fewer))
-    np.add.at(later, more, 1)
-    np.subtract.at(later, fewer, 1)
-    return later
+        return Kinds(padded(old.slots, size), uses, mentions, is_entity, padded(old.is_relation, size))

@@ -66,7 +66,7 @@ def load(stored: Version, version: int, revision: int, snapshot: Snapshot) -> Lo
     """The snapshot may be any that is not older than the model: a name's id never changes."""
     model, ids = Model.from_tensors(stored.tensors), stored.ids
     if not ids:
-        numbers = {name: number for number, name in enumerate(snapshot.names)} if snapshot.folded else snapshot.ids
+        numbers = snapshot.all_ids() if snapshot.folded else snapshot.ids
         ids = {kind: np.array([numbers[name] for name in stored.metadata[kind]], dtype=np.int64) for kind in _KINDS}
     entities, relations = (Space(ids[kind]) for kind in _KINDS)
     numbering = Numbering(entities, relations, model.graph.slots)

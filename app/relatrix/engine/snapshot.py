@@ -112,6 +112,11 @@ class Snapshot:
     def ids(self) -> Mapping[str, int]:
         return {name: number for number, name in enumerate(self.names)}
 
+    def all_ids(self) -> dict[str, int]:
+        """A copy of ``ids`` as a plain dict, for looking up very many names."""
+        ids = {name: number for number, name in enumerate(self.names)}
+        return ids | {self.names[name]: kept for name, kept in self.aliases.kept_of.items()}
+
     @cached_property
     def facts(self) -> Triples:
         return _triples(self.rows[self.rows[:, 3] == 1])

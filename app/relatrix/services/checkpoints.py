@@ -41,10 +41,11 @@ class Checkpoints:
         self._due = end + max(self._seconds, _WORK_PER_CHECKPOINT * (end - start))
 
     def latest(self) -> model_file.Contents | None:
-        if (data := self._files.read(self._file)) is None:
+        """Mapped, so that resumed work needs no more memory than it did at first."""
+        if (file := self._files.open(self._file)) is None:
             return None
         try:
-            tensors, notes = model_file.decode(data)
+            tensors, notes = model_file.opened(file)
         except Exception:
             _log.warning("The checkpoint is unreadable, so the work starts again.", exc_info=True)
             return None

@@ -16,7 +16,7 @@ from relatrix.services.attempts import Attempt
 from relatrix.services.checkpoints import Checkpoints, Interrupted
 from relatrix.services.context import Service
 from relatrix.services.wire import Wire
-from relatrix_models.control import Control, Progress, Tensors, Work
+from relatrix_models.control import Control, Progress, Tensors
 from relatrix_models.embedding.blocks.shares import learn_share
 
 _log = logging.getLogger(__name__)
@@ -36,13 +36,13 @@ class Team:
                 self._pause()
             self._helpers = helpers
 
-    def delegate(self, work: Work, rank: int, share: Tensors) -> Callable[[], Tensors]:
+    def delegate(self, rank: int, share: Tensors) -> Callable[[], Tensors]:
         wanted, result = threading.Event(), Future[Tensors]()
         if rank <= self._helpers:
             threading.Thread(target=self._exchange, args=(rank, share, wanted, result), daemon=True).start()
         else:
             result.set_exception(ConnectionError("There was none."))
-        return partial(self._collect, work, rank, share, wanted, [result])
+        return partial(self._collect, rank, share, wanted, [result])
 
     def _exchange(self, rank: int, share: Tensors, wanted: threading.Event, result: Future[Tensors]) -> None:
         try:
@@ -53,9 +53,7 @@ class Team:
         except Exception as error:
             result.set_exception(error)
 
-    def _collect(
-        self, work: Work, rank: int, share: Tensors, wanted: threading.Event, results: list[Future[Tensors]]
-    ) -> Tensors:
+    def _collect(self, rank: int, share: Tensors, wanted: threading.Event, results: list[Future[Tensors]]) -> Tensors:
         wanted.set()
         result = results.pop()  # so that nothing here outlives the caller's use of it
         while not wait([result], _POLL_SECONDS).done and self._may_come(rank):
@@ -69,7 +67,7 @@ class Team:
         _log.warning("Share %d did not come from its worker, so it is finished here: %s", rank, cause)
         control = _resumable(self._service, self._attempt.job.id, rank, self._attempt.pausing)
         self._attempt.resumed |= control.restored is not None
-        return work(share, control)
+        return learn_share(share, control)
 
     def _may_come(self, rank: int) -> bool:
         with suppress(Exception):  # in an outage the work goes on

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import fsspec
@@ -73,6 +74,16 @@ class Files:
     def read(self, file: str) -> bytes | None:
         with _as_outage(), _unless_absent():
             return bytes(self._system.cat_file(f"{self._root}/{file}"))
+        return None
+
+    def open(self, file: str) -> BinaryIO | None:
+        """On a local disk, so that it can be mapped. A remote one's copy is gone once it is closed."""
+        with _as_outage(), _unless_absent():
+            if self.folder:
+                return (self.folder / file).open("rb")
+            with TemporaryDirectory() as folder:
+                self._system.get_file(f"{self._root}/{file}", str(copy := Path(folder) / "file"))
+                return copy.open("rb")
         return None
 
     def read_checked(self, file: str, sha256: str, what: str) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from relatrix_models.control import Tensors, prefixed, restored, under
 from relatrix_models.data.amendments import facts_after, with_changes
 from relatrix_models.data.graph import Answers, Graph, Ids, Triples, among, no_triples
-from relatrix_models.data.mapped import amended
+from relatrix_models.data.mapped import recounted
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,4 @@ class Indexed(Graph):
 
     @cached_property
     def degrees(self) -> Ids:
-        degrees: Ids = amended(self.indexes["facts.degrees"], self.entities, self.touched)
-        degrees[self.indexed_entities :] = 0
-        np.add.at(degrees, self.added[:, ::2], 1)
-        np.subtract.at(degrees, self.removed[:, ::2], 1)
-        return degrees
+        return recounted(self.indexes["facts.degrees"], self.entities, self.added[:, ::2], self.removed[:, ::2])

@@ -46,6 +46,21 @@ def amended(array: Array, length: int, rows: Ids = _NO_ROWS) -> Array:
     return copy  # type: ignore[no-any-return]
 
 
+def padded(array: Array, length: int, rows: Ids = _NO_ROWS) -> Array:
+    """As ``amended``, with zeros in the new rows."""
+    longer = amended(array, length, rows)
+    longer[len(array) :] = 0
+    return longer
+
+
+def recounted(counts: Ids, length: int, more: Ids, fewer: Ids) -> Ids:
+    """With one more for each id in ``more``, and one less for each in ``fewer``."""
+    later = padded(counts, length, np.append(more, fewer))
+    np.add.at(later, more, 1)
+    np.subtract.at(later, fewer, 1)
+    return later
+
+
 def differing(array: NDArray[Any], other: NDArray[Any]) -> Ids:
     """The rows of ``array`` that may not be those of ``other``, which has the same type and shape of row."""
     ours, theirs, kept = array.base, other.base, min(len(array), len(other))

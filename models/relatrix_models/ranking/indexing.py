@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
@@ -44,7 +45,8 @@ def indexed(ranker: Ranker, rng: np.random.Generator) -> Ranker:
         tried = Ranker(replace(known, graph=Indexed.of(graph, tensors)), ranker.reranker)
         exact = _exact_leaders(tried, anchors, links) if exact is None else exact
         found = (tried.among(anchor, link).ids for anchor, link in zip(anchors.tolist(), links.tolist(), strict=True))
-        if np.mean([np.isin(*both) for both in zip(exact, found, strict=True)]) >= _LEAST_RECALL:
+        lost = accumulate(np.count_nonzero(~np.isin(*both)) for both in zip(exact, found, strict=True))
+        if all(so_far <= (1 - _LEAST_RECALL) * exact.size for so_far in lost):
             return tried
         budget = int(1.5 * budget)
     return Ranker(whole, ranker.reranker)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,8 @@ def fit_blocks(graph: Graph, folds: Sequence[Fold], options: TrainOptions, secon
     own, *others = (
         Share(graph, tried, schedule, some, options.seed, seconds, options.device) for some in seeds.tolist()
     )
-    waits = [control.delegate(learn_share, number, share.to_tensors()) for number, share in enumerate(others, 1)]
+    delegate = control.delegate or (lambda _, share: partial(learn_share, share, Control()))
+    waits = [delegate(number, share.to_tensors()) for number, share in enumerate(others, 1)]
     shares = [own.learn(control), *(Learned.from_tensors(wait()) for wait in waits)]
     *trials, embedding = (
         _completed(side_by_side([share.embeddings.pop(0) for share in shares]), learned_from)

@@ -168,10 +168,10 @@ def test_two_workers_learn_the_very_model_that_one_does():
 def test_each_worker_holds_only_its_own_blocks_and_resumes_only_its_own_share():
     states, shares = {}, {}
 
-    def delegate(work, number, share):
+    def delegate(number, share):
         shares[number] = share
         control = Control(checkpoint=lambda state: states.setdefault(number, load(save(state()))))
-        return lambda: work(share, control)
+        return lambda: learn_share(share, control)
 
     whole = fitted(replace(QUICK, blocks=9, workers=3), Control(delegate=delegate)).embedding.entities
     assert whole.shape == (240, 2, 2, 9)
