@@ -17,7 +17,7 @@ SEEDS, SMALL = 3, 50_000  # the mean of so many seeds is taken on a graph of up 
 def figures(http: httpx.Client, name: str, options: dict) -> tuple[float, ...]:
     job = run_job(http, f"/v1/graphs/{name}/train", options)
     report, result = evaluate(http, name), job["result"]
-    used = {key: result["chosen"].get(key) for key in ("blocks", "members", "epochs", "trees")}
+    used = {key: result["chosen"].get(key) for key in ("blocks", "members", "epochs", "reranked")}
     warned = [warning["code"] for warning in result["warnings"]]
     print(
         f"{name} {options}: {report['mrr']:.4f}, held-out {result['metrics']['mrr']:.3f}", used, warned, file=sys.stderr

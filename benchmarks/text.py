@@ -34,7 +34,7 @@ def described(graph: str) -> list[dict]:
 def train(http: httpx.Client, graph: str, **options: object) -> dict:
     job = run_job(http, f"/v1/graphs/{graph}/train", options)
     result = job["result"] | {"seconds": seconds_between(job, "created_at", "finished_at")}
-    chosen = {key: result["chosen"][key] for key in ("text_model", "text_ranks", "trees", "epochs")}
+    chosen = {key: result["chosen"][key] for key in ("text_model", "text_ranks", "reranked", "epochs")}
     print(
         f"{graph} {options}: {result['seconds']:.0f} s", chosen, [one["code"] for one in result["warnings"]], flush=True
     )

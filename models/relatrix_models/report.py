@@ -97,7 +97,7 @@ def ranking_chosen(ranker: Ranker, folds: Sequence[Fold]) -> dict[str, Any]:
         "constant_rules": len(known.constants.links),
         "rules_blended": "faint_paths" in reranker.signals,
         "signals": list(reranker.signals),
-        "trees": reranker.trees.count("\nTree="),
+        "reranked": reranker.listed if reranker.network else 0,
         "texts": int(known.corpus.has_text.sum()) if known.corpus else 0,
         "text_model": (known.corpus and known.corpus.encoder) or None,
         "text_ranks": bool(known.towers),

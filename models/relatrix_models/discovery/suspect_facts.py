@@ -57,7 +57,7 @@ def suspect(model: Model, graph: Graph, limit: int, relation: int | None, contro
         if len(known.constants.links):
             known = replace(known, constants=mine_constants(fold.graph, Features.of(fold.graph), 5, lambda: True))
         ranker, sampled = (
-            Ranker(known, replace(model.ranker.reranker, trees="")),
+            Ranker(known, replace(model.ranker.reranker, network=None)),
             rng.choice(fold.held_out, _CORRUPTED_A_FOLD),
         )
         observed.append(observe(ranker, {HELD_OUT: fold.held_out, SAMPLED: corrupt(graph, sampled, rng)}))

@@ -1,4 +1,4 @@
-"""One score for every candidate: a weighted sum of signals retrieves the leaders, and trees may then rerank those."""
+"""One score for every candidate: a weighted sum of signals retrieves the leaders, and a network may rerank those."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from relatrix_models.control import Tensors, as_tensor, from_tensor
+from relatrix_models.control import Tensors, prefixed, under
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, distinct, matches
 from relatrix_models.data.indexed import Indexed
 from relatrix_models.embedding import definitions
@@ -17,10 +17,12 @@ from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.questions import Questions, Values
 from relatrix_models.ranking.reranker import Reranker
 from relatrix_models.ranking.signals import FORMAT_1, OF_CANDIDATES, OF_PAIRS, Own
+from relatrix_models.ranking.surroundings import surroundings
 
 _CACHED_VALUES = 1 << 22
 _MANY_ENTITIES = 1 << 16
 _MOST_BY_EVIDENCE = 512  # candidates that join an index's, by their rules and other sparse signals
+_LOWEST_SCORE, _WIDEST_GAP = -1e4, 30.0  # on a shortlist, whose places are −∞ where too few candidates are left
 _CELLS_AT_ONCE, _FEWEST_AT_ONCE, _MOST_AT_ONCE = 1 << 21, 16, 256
 # Up to so many weights each question is multiplied alone, so that a batch cannot show even in a score's last bit.
 SMALL_EMBEDDING = 1 << 21
@@ -72,7 +74,7 @@ class Ranker:
             return self.embedding.scores(anchors, links)
         asked = Questions(self.known, anchors, links)
         scores, values = self.retrieve(asked)
-        if self.reranker.trees:
+        if self.reranker.network:
             self._rerank(asked, values, scores, self.graph.neighbours.to_each(anchors, links))
         return scores
 
@@ -85,10 +87,10 @@ class Ranker:
         ids: Ids | None = None,
     ) -> None:
         """In place. ``ids`` are the columns' entities, unless each has a column."""
+        assert self.reranker.network
         listed, before = self.shortlist(scores.copy(), stored, self.reranker.listed)
         columns = self.describe(asked, values, listed if ids is None else ids[listed], before)
-        corrections = self.reranker.booster.predict(columns.reshape(listed.size, -1), num_threads=1)
-        after = before + corrections.reshape(listed.shape)
+        after = before + self.reranker.network.corrections(columns, asked.links)
         # The shortlist keeps its share of the softmax, so its scores stay comparable with those outside it.
         rows, places = np.nonzero(before > -np.inf)
         shift = logsumexp(before[rows[places == 0]], axis=1) - logsumexp(after[rows[places == 0]], axis=1)
@@ -157,7 +159,7 @@ class Ranker:
                 scores += weights[name] * one.dense[0, ids]
         reached, where = matches(ids, places)
         scores[where] += amounts[reached]
-        if self.reranker.trees:
+        if self.reranker.network:
             self._rerank(asked, values, scores[None], (0 * columns, columns), ids)
         return Retrieved(ids, scores[None], rest, columns)
 
@@ -229,36 +231,21 @@ class Ranker:
         return found
 
     def describe(self, asked: Questions, values: Mapping[str, Values], listed: Ids, scores: Floats) -> Floats:
-        """(questions, places, columns): each signal, how far it is below the list's best, and the question's shape."""
-        signals, profile, links = self.signals_at(asked, values, listed), self.known.profile, asked.links
-        standing = np.dstack(
-            [signals[..., : len(self.reranker.signals) - ("not_denied" in self.reranker.signals)], scores.clip(-1e4)]
-        )
-        about: list[Ids | Floats] = [
-            self.graph.neighbours.count(asked.anchors, links),
-            self.graph.degrees[asked.anchors],
-        ]
-        about += [
-            profile.typical[links],
-            profile.typical[links ^ 1],
-            profile.questions[links],
-            profile.questions[links ^ 1],
-        ]
-        shape = np.column_stack(about)[:, None].repeat(listed.shape[1], axis=1)
-        return np.concatenate(
-            [standing, standing - standing.max(axis=1, keepdims=True), shape], axis=2, dtype=np.float32
-        )
+        """(questions, places, columns): each signal, how far it is below the list's best, and the surroundings."""
+        signals = self.signals_at(asked, values, listed)[..., np.array(self.reranker.signals) != "not_denied"]
+        scores = np.maximum(scores, scores[:, :1].clip(_LOWEST_SCORE) - _WIDEST_GAP)
+        standing = np.dstack([signals, scores])
+        behind = standing - standing.max(axis=1, keepdims=True)
+        return np.dstack([standing, behind, surroundings(asked, listed, scores)])
 
     def to_tensors(self) -> Tensors:
-        notes = as_tensor({name: getattr(self.reranker, name) for name in ("signals", "trees", "listed")})
-        return self.known.to_tensors() | {"reranker.weights": self.reranker.weights, "reranker.notes": notes}
+        return self.known.to_tensors() | prefixed("reranker.", self.reranker.to_tensors())
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Ranker":
         known, reranker = Knowledge.from_tensors(tensors), Reranker()
-        if "reranker.notes" in tensors:
-            notes = from_tensor(tensors["reranker.notes"])
-            reranker = Reranker(tuple(notes.pop("signals")), tensors["reranker.weights"], **notes)
+        if stored := under("reranker.", tensors):
+            reranker = Reranker.from_tensors(stored)
         elif len(tensors["rules.blend"]):
             reranker = Reranker(FORMAT_1, tensors["rules.blend"]).grown(np.zeros(known.graph.links, dtype=bool))
         return cls(known, reranker)
@@ -266,12 +253,14 @@ class Ranker:
 
 def question_seconds(of: Ranker | Graph) -> float:
     """About what one question costs in a batch, on two cores. Plans go by this and not the clock, so results repeat."""
-    entities, weights = (
-        (of.entities, 512 * of.entities) if isinstance(of, Graph) else (of.graph.entities, of.embedding.entities.size)
-    )
-    return (2e-4 + 1.5e-8 * entities + 2e-11 * weights) * (
-        2 if isinstance(of, Ranker) and "towers" in of.reranker.signals else 1
-    )
+    if isinstance(of, Graph):
+        return _scoring_seconds(of.entities, 512 * of.entities)
+    times = 2 if "towers" in of.reranker.signals else 1
+    return times * _scoring_seconds(of.graph.entities, of.embedding.entities.size) + 5e-4 * bool(of.reranker.network)
+
+
+def _scoring_seconds(entities: int, weights: int) -> float:
+    return 2e-4 + 1.5e-8 * entities + 2e-11 * weights
 
 
 @dataclass(frozen=True, eq=False)

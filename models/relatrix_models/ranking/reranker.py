@@ -1,12 +1,12 @@
 """How much each signal counts."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from relatrix_models.control import Tensors, as_tensor, from_tensor, prefixed, under
 from relatrix_models.data.graph import Floats, Graph, Mask
+from relatrix_models.ranking.network import Network
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,13 +15,14 @@ class Reranker:
 
     signals: tuple[str, ...] = ()
     weights: Floats = field(default_factory=lambda: np.empty((0, 0), dtype=np.float32))  # (links, signals)
-    trees: str = ""  # LightGBM's text of a correction to the shortlist, from the columns of ``Ranker.describe``
+    network: Network | None = None  # it corrects the shortlist, from the columns of ``Ranker.describe``
     listed: int = 32  # the length of that list
 
     def grown(self, has_facts: Mask) -> "Reranker":
         """A new link with facts gets the others' usual weights. One known by its definition is left to its matrices."""
         new, alone = has_facts[len(self.weights) :, None], np.array(self.signals) == "matrices"
-        return replace(self, weights=np.vstack([self.weights, np.where(new, np.median(self.weights, axis=0), alone)]))
+        weights = np.vstack([self.weights, np.where(new, np.median(self.weights, axis=0), alone)])
+        return replace(self, weights=weights, network=self.network and self.network.grown(len(weights)))
 
     def with_weight(self, signal: str, weight: float, links: Mask) -> "Reranker":
         """A signal that it lacks comes last, and counts for no other link."""
@@ -37,8 +38,12 @@ class Reranker:
         """Held-out facts are all true, so they cannot show what a false statement is worth. It counts in full."""
         return self.with_weight("not_denied", 1, np.ones(graph.links, dtype=bool)) if len(graph.false_facts) else self
 
-    @cached_property
-    def booster(self) -> Any:
-        import lightgbm  # slow to load, and most models have no trees
+    def to_tensors(self) -> Tensors:
+        notes = as_tensor({"signals": self.signals, "listed": self.listed})
+        network = prefixed("network.", vars(self.network)) if self.network else {}
+        return {"weights": self.weights, "notes": notes, **network}
 
-        return lightgbm.Booster(model_str=self.trees)
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Reranker":
+        notes, stored = from_tensor(tensors["notes"]), under("network.", tensors)
+        return cls(tuple(notes["signals"]), tensors["weights"], Network(**stored) if stored else None, notes["listed"])

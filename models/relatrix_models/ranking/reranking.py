@@ -1,4 +1,4 @@
-"""Learning from held-out facts how much each signal counts: weights for each link and, given enough facts, trees."""
+"""Learning from held-out facts how much each signal counts: weights for each link and, given enough, a network."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,12 +11,13 @@ from relatrix_models.data.graph import Doubles, Floats, Graph
 from relatrix_models.data.splits import Fold
 from relatrix_models.ranking.evaluation import Ranks, clearly_better
 from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.network import mean_of
+from relatrix_models.ranking.network_fit import fit_networks
 from relatrix_models.ranking.ranker import Ranker, Trial
 from relatrix_models.ranking.reranker import Reranker
-from relatrix_models.ranking.shortlists import PARTS, Shortlists, batches, for_trees, for_weights, gather
+from relatrix_models.ranking.shortlists import PARTS, Shortlists, batches, for_network, for_weights, gather
 from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS
 from relatrix_models.ranking.text_signals import OF_TEXTS
-from relatrix_models.ranking.trees import fit_trees
 from relatrix_models.threads import in_parallel
 
 _PRIOR = {"matrices": 1.0, "faint_paths": 0.5, "classifier": 0.5, "openness": 0.3, "right_type": 1.0, "towers": 0.5}
@@ -30,7 +31,7 @@ _NOT_IF_CROWDED = {name for name in OF_PAIRS if "constant" in name} | {"matrices
 
 _NEWTON_STEPS, _SETTLED = 8, 0.05
 _SHARED_PULL, _LINK_PULL = 2.0, 15.0  # towards the prior for all links together, and each link's towards those
-_FEWEST_QUESTIONS, _MANY_QUESTIONS, _FEWEST_FOR_TREES = 40, 300, 6000
+_FEWEST_QUESTIONS, _MANY_QUESTIONS, _FEWEST_FOR_NETWORK = 40, 300, 6000
 _LISTED_WITH_TEXT = 64  # text finds more answers, and places them less surely
 _NEARLY_SOLVED = 0.8  # MRR
 
@@ -51,20 +52,20 @@ def fit_reranker(
         kept = ~np.isin(names, list(OF_TEXTS))
         plain = lists.with_columns(kept)
         *without, whole_without = _fit_each_part(plain, tuple(np.array(names)[kept].tolist()), graph, grouped)
-        errors = 1 if len(lists.links) >= _FEWEST_FOR_TREES else 2  # on few questions, useless signals cost more
+        errors = 1 if len(lists.links) >= _FEWEST_FOR_NETWORK else 2  # on few questions, useless signals cost more
         if clearly_better(_ranks(lists, by_part), _ranks(plain, without), errors):
             *by_part, whole = (replace(one, listed=_LISTED_WITH_TEXT) for one in (*by_part, whole))
         else:
             lists, by_part, whole = plain, without, whole_without
     if not _helps(lists, by_part):
         return matrices_alone
-    # Trees would learn groups by heart, and a graph small enough for several trials has too little for them.
-    if len(lists.links) >= _FEWEST_FOR_TREES and len(trials) == 1 and not grouped and go_on(0.5):
+    # A network would learn groups by heart, and a graph small enough for several trials has too little for one.
+    if len(lists.links) >= _FEWEST_FOR_NETWORK and len(trials) == 1 and not grouped and go_on(0.5):
         waiting = list(batches(folds, trials, by_part))
-        lists = gather(lambda batch, _: for_trees(graph, batch), waiting, lambda done: go_on(0.5 + 0.3 * done))
-        # Trees are too slow to fit once a part, so the first part alone is kept back to judge them.
-        if trees := fit_trees(lists[lists.parts > 0], lambda done: go_on(0.8 + 0.2 * done)):
-            return replace(whole, trees=trees), _judged(folds, trials, [replace(by_part[0], trees=trees)])
+        lists = gather(lambda batch, _: for_network(graph, batch), waiting, lambda done: go_on(0.5 + 0.3 * done))
+        if networks := fit_networks(lists, graph.links, lambda done: go_on(0.8 + 0.2 * done)):
+            whole = replace(whole, network=mean_of(networks))
+            by_part = [replace(one, network=own) for one, own in zip(by_part, networks, strict=True)]
     return whole, _judged(folds, trials, by_part)
 
 

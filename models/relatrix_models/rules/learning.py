@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from relatrix_models.control import Clock
 from relatrix_models.data.features import Features
 from relatrix_models.data.gaps import Gap
@@ -16,11 +18,18 @@ from relatrix_models.threads import in_parallel
 
 _SECONDS_A_STEP = 0.15e-6
 _STEPS_A_FACT, _FEWEST_STEPS, _MOST_STEPS = 700, 200_000, 60_000_000
+_SAMPLED_FACTS, _USUAL_FACTS, _MOST_TIMES = 50_000, 9, 4.5  # the second is for each entity
 _MOST_CLASSIFIER_SECONDS = 15.0
 
 
-def mining_steps(facts: int, seconds: float) -> int:
-    return min(max(_STEPS_A_FACT * facts, _FEWEST_STEPS), _MOST_STEPS, int(seconds / _SECONDS_A_STEP))
+def mining_steps(facts: int, seconds: float, times: float = 1) -> int:
+    return int(min(times * np.clip(_STEPS_A_FACT * facts, _FEWEST_STEPS, _MOST_STEPS), seconds / _SECONDS_A_STEP))
+
+
+def _sparseness(graph: Graph) -> float:
+    """A large graph is surveyed from a sample of anchors, and the fewer facts each has, the more of them it takes."""
+    facts = len(graph.ordinary)
+    return float(np.clip(_USUAL_FACTS * graph.entities / facts, 1, _MOST_TIMES)) if facts > _SAMPLED_FACTS else 1
 
 
 def learn_rules(
@@ -35,7 +44,7 @@ def learn_rules(
             classifiers = fit_classifiers(graph, inherited, gaps, min(seconds, _MOST_CLASSIFIER_SECONDS))
         return constants, classifiers
 
-    steps = mining_steps(len(graph.ordinary), seconds) if paths is None else 0
+    steps = mining_steps(len(graph.ordinary), seconds, _sparseness(graph)) if paths is None else 0
     tasks: list[Callable[[], Any]] = [partial(mine, graph, steps, seed, clock.go_on), from_features]
     found = in_parallel(lambda task: task(), tasks)
     return {"rules": found[0] if paths is None else paths, "constants": found[1][0], "classifiers": found[1][1]}

@@ -54,13 +54,6 @@ def mine(
 class _Miner:
     def __init__(self, graph: Graph, found: Survey) -> None:
         self._graph, self._found, neighbours = graph, found, graph.neighbours
-        self._codes = np.unique(found.hit_codes)
-        columns = self._codes.searchsorted(found.trail_codes)
-        useful = np.flatnonzero(np.append(self._codes, -1)[columns] == found.trail_codes)
-        # (anchors, paths). The walks are the real part and their weight the imaginary, to share one index.
-        values = found.trail_walks[useful] + 1j * found.trail_weights[useful]
-        shape = (graph.entities, len(self._codes))
-        self._trails = sparse.csr_array((values, (found.trail_anchors[useful], columns[useful])), shape=shape)
         self._hits = _by_link(neighbours.edge_links[found.hit_edges], graph.links)
         walked = np.flatnonzero(np.isin(neighbours.questions[0], found.anchors))
         self._fans = [walked[part] for part in _by_link(neighbours.questions[1][walked], graph.links)]
@@ -80,7 +73,7 @@ class _Miner:
         codes, supports, reached = codes[kept], supports[kept], reached[:, kept]
         paths = decode(codes, graph.links)
 
-        trails = self._trails[neighbours.questions[0][fans]][:, self._codes.searchsorted(codes)]
+        trails = found.trails[neighbours.questions[0][fans]][:, found.codes.searchsorted(codes)]
         walks = trails.sum(axis=0).real
         # A wrong end competes once for each of the anchor's answers; once less if the walk began by that answer.
         sizes = neighbours.fan_sizes[fans]

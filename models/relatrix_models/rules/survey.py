@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from relatrix_models.data.features import NO_LINK
-from relatrix_models.data.graph import Floats, Graph, Ids, matches, spans
+from relatrix_models.data.graph import Floats, Graph, Ids, distinct, matches, spans
 from relatrix_models.rules.table import LONGEST_PATH
 from relatrix_models.rules.walks import MOST_SPREAD, Walks
 
@@ -23,11 +24,8 @@ class Survey:
     """A path is written as a *code*: its links, each plus one, as the digits of a number, the first link lowest."""
 
     anchors: Ids  # those walked
-    # One row for each anchor and path that leads anywhere from it.
-    trail_anchors: Ids
-    trail_codes: Ids
-    trail_walks: Floats
-    trail_weights: Floats
+    codes: Ids  # ascending: those with a hit
+    trails: sparse.csr_array  # (entities, codes): the walks as the real part and their weight as the imaginary
     # One row for each walk and each stored edge that joins the same two entities.
     hit_edges: Ids
     hit_codes: Ids
@@ -55,7 +53,15 @@ def survey(graph: Graph, first: int, budget: int, seed: int, go_on: Callable[[fl
         found, steps = walker.walk(waiting[done : done + count], length)
         parts += found
         done, spent = done + count, spent + steps
-    return Survey(waiting[:done], *(np.concatenate(column) for column in zip(*parts, strict=True)))
+    edges, hit_codes, weights = (np.concatenate([part[column] for part in parts]) for column in (3, 4, 5))
+    codes = distinct(hit_codes)
+    for number, (anchors, their_codes, values, *_) in enumerate(parts):  # in place, since they are most of the memory
+        useful, columns = matches(codes, their_codes)
+        parts[number] = values[useful], anchors[useful], columns.astype(np.int32)
+    values, *cells = map(np.concatenate, zip(*parts, strict=True))
+    del parts
+    trails = sparse.csr_array((values, tuple(cells)), shape=(graph.entities, len(codes)))
+    return Survey(waiting[:done], codes, trails, edges, hit_codes, weights)
 
 
 def _anchors_in_turn(graph: Graph, first: int, seed: int) -> Ids:
@@ -93,7 +99,7 @@ class _Walker:
         return length, max(cost, 1)
 
     def walk(self, anchors: Ids, length: int) -> tuple[list[tuple[np.ndarray, ...]], int]:
-        """For each length, the columns of a survey after its first; and the steps taken."""
+        """For each length, each trail's anchor, code and value, and the columns of the hits; and the steps taken."""
         neighbours, entities = self._neighbours, len(self._fans)
         rows, _, edges = neighbours.edges_from(anchors)
         pairs = rows * entities + neighbours.edge_ends[edges]
@@ -118,7 +124,7 @@ class _Walker:
             totals = np.bincount(trails, weights, minlength=len(keys)).astype(np.float32)
             live = np.flatnonzero(counts)
             hits, places = matches(pairs, rows[trails] * entities + walks.stops[-1])
-            trail_columns = anchors[rows[live]], codes[live], counts[live], totals[live]
+            trail_columns = anchors[rows[live]].astype(np.int32), codes[live], counts[live] + 1j * totals[live]
             found.append((*trail_columns, edges[places], codes[trails[hits]], weights[hits]))
             steps += len(fans) + len(moves) + len(hits)
         return found, steps

@@ -17,13 +17,15 @@ from relatrix_models.embedding.mre import Embedding
 from relatrix_models.ranking import reranking
 from relatrix_models.ranking.evaluation import metrics, ranks
 from relatrix_models.ranking.knowledge import Knowledge
+from relatrix_models.ranking.network import Network, mean_of
+from relatrix_models.ranking.network_fit import fit_networks
 from relatrix_models.ranking.questions import Questions
 from relatrix_models.ranking.ranker import Ranker
 from relatrix_models.ranking.reranker import Reranker
 from relatrix_models.ranking.reranking import fit_reranker
-from relatrix_models.ranking.shortlists import Shortlists
+from relatrix_models.ranking.shortlists import Shortlists, batches
 from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS
-from relatrix_models.ranking.trees import fit_trees
+from relatrix_models.ranking.surroundings import surroundings
 from relatrix_models.rules.classifiers import LogChances, fit_classifiers
 from relatrix_models.rules.constants import mine_constants
 from relatrix_models.rules.mining import mine
@@ -39,6 +41,7 @@ DESCRIPTORS = np.column_stack([np.arange(50) % 25, np.append(-1 - np.arange(25) 
 GRAPH, HELD_OUT = replace(Graph.plain(FACTS[30:]), false_facts=FACTS[20:30], descriptors=DESCRIPTORS), FACTS[:20]
 COLD = HELD_OUT[:, 0].max()
 SIGNALS = (*OF_PAIRS, *OF_CANDIDATES)
+COLUMNS = 2 * len(SIGNALS) + 19  # that a network reads
 RERANKER = Reranker(SIGNALS, RNG.normal(size=(6, len(SIGNALS))).astype(np.float32))
 
 
@@ -79,9 +82,12 @@ def test_served_scores_are_the_weighted_signals_that_the_weights_are_fitted_on(d
     assert silent == ["matrices_backwards", "like_answers"] * distance
 
 
-def test_scores_are_identical_alone_in_a_batch_and_after_being_stored():
-    ranker, (anchors, links, _) = Ranker(with_text(knowledge(GRAPH)), RERANKER), as_questions(FACTS[::4])
+@pytest.mark.parametrize("listed", [None, 8, 32])  # the last is more than there are entities
+def test_scores_are_identical_alone_in_a_batch_and_after_being_stored(listed):
+    reranker = replace(RERANKER, network=random_network(0), listed=listed) if listed else RERANKER
+    ranker, (anchors, links, _) = Ranker(with_text(knowledge(GRAPH)), reranker), as_questions(FACTS[::4])
     together = ranker.scores(anchors, links)
+    assert np.isfinite(together).all()
     stored = Ranker.from_tensors(load(save({name: one.copy() for name, one in ranker.to_tensors().items()})))
     np.testing.assert_array_equal(
         [stored.scores(anchors[[row]], links[[row]])[0] for row in range(len(links))], together
@@ -131,9 +137,9 @@ def test_with_no_time_left_there_is_still_a_usable_reranker():
     assert np.isfinite(ranker.scores(np.array([0]), np.array([0]))).all()
 
 
-def test_trees_learn_what_no_weighted_sum_can_and_are_stored(monkeypatch):
+def test_the_network_learns_what_no_weighted_sum_can_and_is_stored(monkeypatch):
     """The answer is the shop that is neither the busiest nor the quietest."""
-    monkeypatch.setattr(reranking, "_FEWEST_FOR_TREES", 100)
+    monkeypatch.setattr(reranking, "_FEWEST_FOR_NETWORK", 100)
     monkeypatch.setattr(reranking, "OF_PAIRS", {"matrices": None, "linked_along": None})
     monkeypatch.setattr(reranking, "OF_CANDIDATES", {"degree": None})
     people, rng = 900, np.random.default_rng(0)
@@ -143,20 +149,57 @@ def test_trees_learn_what_no_weighted_sum_can_and_are_stored(monkeypatch):
     graph = Graph.plain(np.array([*facts, *([person, 2, row[1]] for person, row in enumerate(shops))]))
     seen = graph.without(graph.facts[-800:])
     known = Knowledge(seen, replace(random_embedding(seen), scale=0.01))
-    reranker, (trial,) = fit_reranker(
+    reranker, (trial, *_) = fit_reranker(
         graph, [Fold(seen, graph.facts[:0], graph.facts[-800:], np.arange(800))], [known], lambda _: True
     )
-    stored = Ranker.from_tensors(load(save({name: one.copy() for name, one in trial.ranker.to_tensors().items()})))
-    linear = Ranker(known, replace(trial.ranker.reranker, trees=""))
-    with_trees, without = (ranks(one.scores, trial.held_out, graph.answers)[:200].mean() for one in (stored, linear))
-    assert reranker.trees
-    assert with_trees < 1.2 < 1.7 < without
+    whole = Ranker(known, reranker)
+    stored = Ranker.from_tensors(load(save({name: one.copy() for name, one in whole.to_tensors().items()})))
+    unseen, learned, linear = (
+        ranks(one.scores, trial.held_out, graph.answers)[:200].mean()
+        for one in (trial.ranker, stored, Ranker(known, replace(trial.ranker.reranker, network=None)))
+    )
+    assert max(unseen, learned) < 1.2 < 1.7 < linear
 
 
-def test_there_are_no_trees_where_hardly_a_list_holds_its_answer():
-    none, answers = np.zeros(100, dtype=np.int64), np.append(0, np.full(99, -1))
-    lists = Shortlists(none, none, np.ones(100), answers, np.zeros((100, 32)), RNG.normal(size=(100, 32, 4)))
-    assert fit_trees(lists, lambda _: True) == ""
+@pytest.mark.parametrize("answered", [1, 400])
+def test_there_is_no_network_where_hardly_a_list_holds_its_answer_or_the_columns_are_noise(answered):
+    rng, none = np.random.default_rng(0), np.zeros(400, dtype=np.int64)
+    answers = np.where(np.arange(400) < answered, rng.integers(8, size=400), -1)
+    weights, offsets, columns = map(np.float32, (np.ones(400), np.zeros((400, 8)), rng.normal(size=(400, 8, 4))))
+    lists = Shortlists(none, np.arange(400) % 4, weights, answers, offsets, columns)
+    assert fit_networks(lists, 1, lambda _: True) == []
+
+
+def random_network(seed, columns=COLUMNS):
+    rng = np.random.default_rng(seed)
+    weights = (rng.normal(size=shape).astype("f") / 9 for shape in ((6, columns), (columns, 5), (6, 5), (6, 5)))
+    return Network(np.zeros(columns, "f"), np.ones(columns, "f"), *weights)
+
+
+def test_the_mean_of_networks_gives_their_mean_correction_and_a_new_link_gets_none():
+    networks, links = [random_network(seed, 3) for seed in range(3)], np.array([0, 5])
+    columns = np.random.default_rng(0).normal(size=(2, 4, 3)).astype("f")
+    grown = mean_of(networks).grown(8)
+    expected = np.mean([one.corrections(columns, links) for one in networks], axis=0)
+    np.testing.assert_allclose(grown.corrections(columns, links), expected, atol=1e-6)
+    assert not grown.corrections(columns, np.array([6, 7])).any()
+
+
+def test_surroundings_are_the_chances_of_a_random_walk_and_of_the_rivals_that_are_joined():
+    chain = Graph.plain(np.array([[0, 0, 1], [1, 0, 2], [2, 0, 3]]))
+    asked = Questions(Knowledge(chain, random_embedding(chain)), np.array([0]), np.array([0]))
+    columns = surroundings(asked, np.array([[3, 2]]), np.log(np.float32([[0.75, 0.25]])))[0]
+    walks = [[0, 1 / 4, 0, 5 / 16, 0], [1 / 2, 0, 5 / 8, 0, 21 / 32]]
+    np.testing.assert_allclose(np.expm1(columns[:, :5]) / 1000, walks, atol=1e-5)
+    np.testing.assert_allclose(np.expm1(columns[:, 11:13]) / 100, [[0, 0.25], [0.75, 0]], atol=1e-5)
+
+
+def test_a_held_out_fact_counts_half_where_another_joins_its_ends():
+    graph = Graph.plain(np.array([[0, 0, 1], [2, 1, 3], [40, 0, 41]]))
+    fold = Fold(graph, graph.facts[:0], np.array([[1, 0, 0], [2, 0, 3], [0, 0, 3]]), np.arange(3))
+    (batch,) = batches([fold], [Knowledge(graph, random_embedding(graph))], [Reranker()])
+    weights = dict(zip(zip(batch.anchors, batch.answers, strict=True), batch.weights, strict=True))
+    assert weights == {(1, 0): 0.5, (0, 1): 0.5, (2, 3): 0.5, (3, 2): 0.5, (0, 3): 1, (3, 0): 1}
 
 
 def test_a_classifier_gives_the_same_chances_by_anchor_and_by_answer(monkeypatch):
