@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, as_questions, pack
+from relatrix_models.data.graph import Floats, Graph, Ids, Mask, as_questions
 from relatrix_models.data.rows import Rows
 from relatrix_models.data.splits import Fold
 from relatrix_models.ranking.evaluation import Ranks
@@ -20,8 +20,8 @@ PARTS = 4  # each part of the held-out facts is judged by weights from the other
 _LISTED, _SAMPLED = 56, 16  # leaders, and others drawn to stand for all the rest
 _HOPELESS = 0.2  # the weight of a question whose answer is far down, since it can hardly move the MRR
 _COLD = 0.5  # the weight of one whose answer has only a text, lest a wave of such entities crowd out the old answers
-# The weight of one whose two entities another fact joins. A fact held out alone leaves such a twin behind, while real
-# gaps often take both. docs/benchmarks.md has what this costs where they do not.
+# For the network, that of one whose two entities another fact joins. A fact held out alone leaves such a twin behind,
+# while real gaps often take both. docs/benchmarks.md has what this costs where they do not.
 _JOINED = 0.5
 
 
@@ -62,18 +62,10 @@ def batches(folds: Sequence[Fold], trials: Sequence[Knowledge], rerankers: Seque
         (anchors, links, answers), groups = as_questions(fold.held_out), np.tile(fold.groups, 2)
         weights = (np.bincount(fold.groups)[groups] ** -0.5).astype(np.float32)  # a group's facts say much the same
         weights[known.is_cold(answers)] *= _COLD
-        if not known.graph.is_crowded:
-            weights[np.tile(_are_joined(known.graph, fold.held_out), 2)] *= _JOINED
         for number, reranker in enumerate(rerankers):
             ranker, own = Ranker(known, reranker), np.flatnonzero(groups % len(rerankers) == number)
             for some in (own[positions] for positions in ranker.parts(links[own])):
                 yield Batch(ranker, anchors[some], links[some], answers[some], groups[some] % PARTS, weights[some])
-
-
-def _are_joined(graph: Graph, facts: Triples) -> Mask:
-    subjects, places = np.unique(facts[:, 0], return_inverse=True)
-    rows, _, edges = graph.neighbours.edges_from(subjects)
-    return np.isin(pack(places, facts[:, 2]), pack(rows, graph.neighbours.edge_ends[edges]))
 
 
 def gather(
@@ -115,4 +107,6 @@ def for_network(graph: Graph, batch: Batch) -> Shortlists:
     true, right = np.zeros(scores.shape, dtype=bool), listed == answers[:, None]
     true[graph.neighbours.to_each(anchors, links)] = True
     offsets[np.take_along_axis(true, listed, axis=1) & ~right] = -np.inf
+    joined = np.isin(np.arange(len(links)) * graph.entities + answers, asked.other_edges[0])
+    weights = weights * np.where(joined, np.float32(_JOINED), np.float32(1))
     return Shortlists(links, parts, weights, np.where(right.any(axis=1), right.argmax(axis=1), -1), offsets, columns)

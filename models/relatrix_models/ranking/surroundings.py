@@ -72,4 +72,4 @@ def _shape(asked: Questions, listed: Ids) -> Floats:
     graph, profile, links = asked.known.graph, asked.known.profile, asked.links
     about: list[Ids | Floats] = [graph.neighbours.count(asked.anchors, links), graph.degrees[asked.anchors]]
     about += [table[link] for table in (profile.typical, profile.questions) for link in (links, links ^ 1)]
-    return np.log1p(np.column_stack(about)).astype(np.float32)[:, None].repeat(listed.shape[1], axis=1)
+    return np.log1p(np.column_stack(about), dtype=np.float32)[:, None].repeat(listed.shape[1], axis=1)

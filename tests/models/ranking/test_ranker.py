@@ -23,7 +23,7 @@ from relatrix_models.ranking.questions import Questions
 from relatrix_models.ranking.ranker import Ranker
 from relatrix_models.ranking.reranker import Reranker
 from relatrix_models.ranking.reranking import fit_reranker
-from relatrix_models.ranking.shortlists import Shortlists, batches
+from relatrix_models.ranking.shortlists import Shortlists, batches, for_network
 from relatrix_models.ranking.signals import OF_CANDIDATES, OF_PAIRS
 from relatrix_models.ranking.surroundings import surroundings
 from relatrix_models.rules.classifiers import LogChances, fit_classifiers
@@ -194,11 +194,13 @@ def test_surroundings_are_the_chances_of_a_random_walk_and_of_the_rivals_that_ar
     np.testing.assert_allclose(np.expm1(columns[:, 11:13]) / 100, [[0, 0.25], [0.75, 0]], atol=1e-5)
 
 
-def test_a_held_out_fact_counts_half_where_another_joins_its_ends():
+def test_for_the_network_a_held_out_fact_counts_half_where_another_joins_its_ends():
     graph = Graph.plain(np.array([[0, 0, 1], [2, 1, 3], [40, 0, 41]]))
     fold = Fold(graph, graph.facts[:0], np.array([[1, 0, 0], [2, 0, 3], [0, 0, 3]]), np.arange(3))
-    (batch,) = batches([fold], [Knowledge(graph, random_embedding(graph))], [Reranker()])
-    weights = dict(zip(zip(batch.anchors, batch.answers, strict=True), batch.weights, strict=True))
+    reranker = Reranker(("matrices",), np.ones((4, 1), "f"))
+    (batch,) = batches([fold], [Knowledge(graph, random_embedding(graph))], [reranker])
+    pairs = zip(batch.anchors, batch.answers, strict=True)
+    weights = dict(zip(pairs, for_network(graph, batch).weights, strict=True))
     assert weights == {(1, 0): 0.5, (0, 1): 0.5, (2, 3): 0.5, (3, 2): 0.5, (0, 3): 1, (3, 0): 1}
 
 
