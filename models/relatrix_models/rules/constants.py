@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from relatrix_models.data.features import MOST_A_FAN, Features, entries
-from relatrix_models.data.graph import Floats, Graph, Ids, matches, pack, spans, unpack
+from relatrix_models.data.graph import Floats, Graph, Ids, Mask, matches, pack, spans, unpack
 from relatrix_models.data.rows import Rows
 
 _DOUBT = 5.0  # failures credited to every rule in advance
@@ -20,7 +20,7 @@ _SECONDS_A_PRODUCT, _MOST_PRODUCTS = 50e-9, 100_000_000  # beyond what is afford
 
 @dataclass(frozen=True, eq=False)
 class Constants(Rows):
-    """One row a rule. The default is no rules."""
+    """One row a rule, sorted by link and feature. The default is no rules."""
 
     links: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, dtype=np.int32))
     features: Ids = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # keys
@@ -62,6 +62,17 @@ def mine_constants(
             )
         )
     return Constants.join(parts)
+
+
+def with_newcomers(rules: Constants, mined: Constants, entities: Mask, first: int) -> Constants:
+    """The old rules, with those of ``mined`` that name one of ``entities`` or are for a link from ``first`` on."""
+
+    def is_new(some: Constants) -> Mask:
+        in_feature = (some.features >= 0) & entities[unpack(some.features.clip(0))[1]]
+        return np.asarray(in_feature | entities[some.answers] | (some.links >= first))
+
+    joined = Constants.join([rules[~is_new(rules)], mined[is_new(mined)]])
+    return joined[np.lexsort((joined.features, joined.links))]
 
 
 def _best(owners: Ids, merits: Floats, most: int) -> Ids:

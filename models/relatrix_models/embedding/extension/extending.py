@@ -27,7 +27,7 @@ from relatrix_models.ranking.calibration.calibrated import with_false_statements
 from relatrix_models.ranking.indexing import indexed
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.ranker import Ranker, Trial, question_seconds
-from relatrix_models.rules.constants import Constants, mine_constants
+from relatrix_models.rules.constants import mine_constants, with_newcomers
 from relatrix_models.rules.learning import mining_steps
 from relatrix_models.rules.mining import mine
 from relatrix_models.rules.table import Rules
@@ -44,6 +44,7 @@ _NEW_RULES = {"faint_paths": 0.5, "strong_paths": 1.0}
 _FACTS_WORTH = 4  # a new relation's anchors have other facts too, which its walks must pass
 # Since a graph was indexed. Each question scores every entity that is newer, and each load amends the indexes.
 _MOST_UNINDEXED_ENTITIES, _MOST_UNINDEXED_SHARE, _MOST_UNINDEXED_FACTS = 2048, 0.02, 50_000
+_WORTH_MINING = 0.001  # the new entities' share of the facts, since mining reads them all
 _FOR_MEAN = 4096  # rows
 _LARGE_CHANGE = 0.25  # of an entity's facts
 
@@ -209,24 +210,33 @@ def _grow(model: Model, corpus: Corpus | None, rewritten: Mask, seed: int, graph
     if reranker.signals:
         reranker = reranker.grown(has_facts.repeat(2))
     if blends and (new & has_facts).any():
-        known = _with_new_rules(known, old.links, "best_constant" in reranker.signals, seed)
+        known = _with_new_paths(known, old.links, seed)
         # A new relation's matrix is fitted among entities that cannot move, so its rules count for more than usual.
         ruled = np.isin(np.arange(graph.links), known.rules.heads[known.rules.heads >= old.links])
         for signal, weight in _NEW_RULES.items() if ruled.any() else ():
             reranker = reranker.with_weight(signal, weight, ruled)
+    if "best_constant" in reranker.signals:
+        known = _with_new_constants(known, free, old)
     if blends:
         reranker = reranker.with_denials(graph)
     return without_crowding(Ranker(known, reranker), free, rng)
 
 
-def _with_new_rules(known: Knowledge, first_link: int, constants: bool, seed: int) -> Knowledge:
+def _with_new_paths(known: Knowledge, first_link: int, seed: int) -> Knowledge:
     graph = known.graph
     steps = mining_steps(_FACTS_WORTH * int((2 * graph.ordinary[:, 1] >= first_link).sum()), _SECONDS_FOR_RULES)
-    known = replace(known, rules=Rules.join([known.rules, mine(graph, steps, seed, first=first_link)]))
-    if not constants:
+    return replace(known, rules=Rules.join([known.rules, mine(graph, steps, seed, first=first_link)]))
+
+
+def _with_new_constants(known: Knowledge, free: Mask, old: Graph) -> Knowledge:
+    graph = known.graph
+    for_entities = not isinstance(old, Indexed) and graph.degrees[free].sum() > _WORTH_MINING * len(graph.facts)
+    if not for_entities and graph.links == old.links:
         return known
-    mined = mine_constants(graph, Features.of(graph), _SECONDS_FOR_RULES, lambda: True, first_link)
-    return replace(known, constants=Constants.join([known.constants, mined]))
+    mined = mine_constants(
+        graph, Features.of(graph), _SECONDS_FOR_RULES, lambda: True, 0 if for_entities else old.links
+    )
+    return replace(known, constants=with_newcomers(known.constants, mined, free, old.links))
 
 
 def _padded(embedding: Embedding, graph: Graph) -> Embedding:

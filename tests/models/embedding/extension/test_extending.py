@@ -77,6 +77,20 @@ def test_names_linked_only_through_other_new_names_find_their_place():
     assert share_right(grown, [("stranger", "lives_in", "town 3")]) == 1
 
 
+def test_a_new_answer_gets_rules_that_end_in_it_and_the_old_rules_stay():
+    grown = society().extended([(f"person 2.{number}", "enjoys", "rowing") for number in range(20)])
+    old, new = (world.model.ranker.known for world in (society(), grown))
+    (rowing,), enjoys = grown.ids("rowing"), np.full(2, 2 * grown.names.relations.index("enjoys"))
+    places, confidences = new.constant_index.forwards(grown.ids("person 2.24", "person 5.24"), enjoys)
+    assert confidences[places == rowing].max() > 0.5
+    assert confidences[places == new.graph.entities + rowing].max(initial=0) < 0.2
+
+    def listed(rules):
+        return set(zip(*(column.tolist() for column in vars(rules).values()), strict=True))
+
+    assert listed(old.constants) < listed(new.constants)
+
+
 def test_a_new_relation_is_learned_from_its_facts():
     facts = [(f"person {g}.{n}", "votes_in", f"town {g}") for g in range(GROUPS) for n in range(25)]
     grown = society().extended(facts[::2])
