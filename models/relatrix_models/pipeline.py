@@ -11,7 +11,7 @@ from relatrix_models.control import Clock, Control, Progress
 from relatrix_models.data.descriptors import described
 from relatrix_models.data.gaps import find_gaps
 from relatrix_models.data.graph import Graph
-from relatrix_models.data.splits import Fold
+from relatrix_models.data.splits import MODEST_GRAPH, Fold
 from relatrix_models.embedding import definitions
 from relatrix_models.embedding.blocks.fit import fit_blocks
 from relatrix_models.embedding.blocks.trainer import pick_device
@@ -35,7 +35,7 @@ from relatrix_models.threads import single_threaded_maths
 _READING_SHARE = 0.2  # of the progress shown
 _QUESTIONS_A_FACT, _CALIBRATED = 8, (60, 3000)  # each is ranked, corrupted and checked
 _CACHED_ENTITIES = 500_000  # beyond this, few of a trial's questions share a link, and each pays for all of its terms
-_FULL_EFFORT_SECONDS, _FACTS_FOR_TERMS, _DEFINITIONS_TRIED, _MODEST_GRAPH = 2.0, 150, 6, 50_000
+_FULL_EFFORT_SECONDS, _FACTS_FOR_TERMS, _DEFINITIONS_TRIED = 2.0, 150, 6
 
 
 @single_threaded_maths()
@@ -120,7 +120,7 @@ def _definition_trials(known: Knowledge, rng: np.random.Generator) -> list[Trial
     """Forget a relation, and get it back from its definition alone: its own facts show how far that can be trusted."""
     graph, trials = known.graph, []
     defined = np.intersect1d(graph.named_relations, graph.ordinary[:, 1])
-    for relation in rng.permutation(defined)[: _DEFINITIONS_TRIED if len(graph.facts) < _MODEST_GRAPH else 1]:
+    for relation in rng.permutation(defined)[: _DEFINITIONS_TRIED if len(graph.facts) < MODEST_GRAPH else 1]:
         own = graph.facts[:, 1] == relation
         without = graph.with_facts(graph.facts[~own])
         embedding = definitions.fit_definitions(known.embedding, without, np.arange(graph.relations) == relation)

@@ -10,7 +10,7 @@ from relatrix_models import cells
 from relatrix_models.control import Clock, Control
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Graph
-from relatrix_models.data.splits import Fold, split
+from relatrix_models.data.splits import MODEST_GRAPH, Fold, split
 from relatrix_models.embedding.dense.choice import wants_dense
 from relatrix_models.options import TrainOptions
 from relatrix_models.ranking.ranker import question_seconds
@@ -20,7 +20,8 @@ from relatrix_models.text.fit import wanted_seconds
 _FACTS_A_SECOND, _SHORTEST, _LONGEST = 56, 64.0, 870.0  # the default limit, which leaves time to load and publish
 _LONGEST_READING = 600.0
 _HELD_OUT_SHARE, _FEWEST_FACTS, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.08, 24, 60, 12_000
-_SMALL_GRAPH, _MODEST_GRAPH = 3_000, 50_000  # facts: with so few, several folds are needed, or can be afforded
+_SMALL_GRAPH = 3_000  # facts: with so few, several folds are needed
+_MOST_IN_TWO_FOLDS = 20_000  # facts held out
 
 
 class Stages(NamedTuple):
@@ -79,7 +80,11 @@ def hold_out(
         return split(graph, gaps, targets, 8, facts / 8, rng, has_text)
     # Gaps in groups give few independent examples a fold, and a crowded graph gives few errors to learn from.
     scarce = targets or any(gap.path for gap in gaps) or graph.is_crowded
-    several = facts < _SMALL_GRAPH or (facts < _MODEST_GRAPH and scarce)
     affordable = seconds / 4 / question_seconds(graph)
     each = min(_HELD_OUT_SHARE * facts, max(affordable, _FEWEST_HELD_OUT), _MOST_HELD_OUT)
-    return split(graph, gaps, targets, 3 if several else 1, each, rng, has_text)
+    if facts < MODEST_GRAPH:
+        folds = 3 if facts < _SMALL_GRAPH or scarce else 1
+    else:  # the network gains from a second fold, where a larger one would leave the trial too few facts
+        has_time = not (corpus or options.epochs) and 2 * each <= min(affordable, _MOST_IN_TWO_FOLDS)
+        folds = 2 if options.blends and has_time else 1
+    return split(graph, gaps, targets, folds, each, rng, has_text)

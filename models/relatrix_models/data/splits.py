@@ -8,6 +8,7 @@ import numpy as np
 from relatrix_models.data.gaps import Gap, groups_by
 from relatrix_models.data.graph import Graph, Ids, Mask, Triples, no_triples
 
+MODEST_GRAPH = 50_000  # facts: under this, more trials cost little, and each has few facts to learn from
 _GAP_SHARE = 0.2  # of the facts of a relation with gaps, or of a target, in each fold
 _WHOLE_SHARE = 0.3  # of the groups of a gap that is not the sole one; the others lose single facts
 _COLD_SHARE, _NO_HUB = 0.15, 0.9  # of the facts held out at random; a quantile of the degrees

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from relatrix_models.data.graph import Doubles, Floats, Graph
-from relatrix_models.data.splits import Fold
+from relatrix_models.data.splits import MODEST_GRAPH, Fold
 from relatrix_models.ranking.evaluation import Ranks, clearly_better
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.network import mean_of
@@ -60,7 +60,8 @@ def fit_reranker(
     if not _helps(lists, by_part):
         return matrices_alone
     # A network would learn groups by heart, and a graph small enough for several trials has too little for one.
-    if len(lists.links) >= _FEWEST_FOR_NETWORK and len(trials) == 1 and not grouped and go_on(0.5):
+    enough = len(lists.links) >= _FEWEST_FOR_NETWORK and (len(trials) == 1 or len(graph.facts) >= MODEST_GRAPH)
+    if enough and not grouped and go_on(0.5):
         waiting = list(batches(folds, trials, by_part))
         lists = gather(lambda batch, _: for_network(graph, batch), waiting, lambda done: go_on(0.5 + 0.3 * done))
         if networks := fit_networks(lists, graph.links, lambda done: go_on(0.8 + 0.2 * done)):

@@ -6,7 +6,7 @@ Stored networks read the columns by position, so they keep their order and meani
 import numpy as np
 from scipy.special import softmax
 
-from relatrix_models.data.graph import Floats, Ids, matches, spans
+from relatrix_models.data.graph import Floats, Ids, matches, pack, spans
 from relatrix_models.embedding.mre import flat
 from relatrix_models.ranking.questions import Questions
 
@@ -18,7 +18,7 @@ _LEAST_FLOW = 5e-5  # along one edge, which bounds a step's cost at hubs
 def surroundings(asked: Questions, listed: Ids, scores: Floats) -> Floats:
     """(questions, places, columns)."""
     chances = softmax(scores, axis=1)
-    among = *_likeness(asked, listed, chances), _ties(asked, listed, chances)
+    among = *_likeness(asked, listed, chances), _ties(asked, listed, chances), *_roles(asked, listed)
     return np.dstack([*_nearness(asked, listed), *among, _shape(asked, listed)])
 
 
@@ -67,9 +67,21 @@ def _ties(asked: Questions, listed: Ids, chances: Floats) -> Floats:
     return np.asarray(np.log1p(found / _SLIGHT).reshape(*listed.shape, 2))
 
 
+def _roles(asked: Questions, listed: Ids) -> list[Floats]:
+    """How many answers the candidate has to the same question, and the cosine of its set of links with the anchor's."""
+    index, count = asked.known.graph.neighbours, listed.shape[1]
+    (rows, fans), (owners, their_fans) = index.fans_of(asked.anchors), index.fans_of(listed.ravel())
+    shared = owners[matches(pack(rows, index.links_of(fans)), pack(owners // count, index.links_of(their_fans)))[0]]
+    both, theirs, ours = (np.bincount(some, minlength=listed.size) for some in (shared, owners, rows))
+    cosines = both / np.sqrt(theirs * ours[: len(listed)].repeat(count)).clip(1)
+    answers = np.log1p(index.count(listed.ravel(), asked.links.repeat(count)))
+    return [column.astype(np.float32).reshape(listed.shape) for column in (answers, cosines)]
+
+
 def _shape(asked: Questions, listed: Ids) -> Floats:
     """Of the question, and so the same for each candidate."""
     graph, profile, links = asked.known.graph, asked.known.profile, asked.links
-    about: list[Ids | Floats] = [graph.neighbours.count(asked.anchors, links), graph.degrees[asked.anchors]]
+    about: list[Ids | Floats] = [graph.degrees[asked.anchors]]
+    about += [graph.neighbours.count(asked.anchors, link) for link in (links, links ^ 1)]
     about += [table[link] for table in (profile.typical, profile.questions) for link in (links, links ^ 1)]
     return np.log1p(np.column_stack(about), dtype=np.float32)[:, None].repeat(listed.shape[1], axis=1)

@@ -41,7 +41,7 @@ DESCRIPTORS = np.column_stack([np.arange(50) % 25, np.append(-1 - np.arange(25) 
 GRAPH, HELD_OUT = replace(Graph.plain(FACTS[30:]), false_facts=FACTS[20:30], descriptors=DESCRIPTORS), FACTS[:20]
 COLD = HELD_OUT[:, 0].max()
 SIGNALS = (*OF_PAIRS, *OF_CANDIDATES)
-COLUMNS = 2 * len(SIGNALS) + 19  # that a network reads
+COLUMNS = 2 * len(SIGNALS) + 22  # that a network reads
 RERANKER = Reranker(SIGNALS, RNG.normal(size=(6, len(SIGNALS))).astype(np.float32))
 
 
@@ -192,6 +192,7 @@ def test_surroundings_are_the_chances_of_a_random_walk_and_of_the_rivals_that_ar
     walks = [[0, 1 / 4, 0, 5 / 16, 0], [1 / 2, 0, 5 / 8, 0, 21 / 32]]
     np.testing.assert_allclose(np.expm1(columns[:, :5]) / 1000, walks, atol=1e-5)
     np.testing.assert_allclose(np.expm1(columns[:, 11:13]) / 100, [[0, 0.25], [0.75, 0]], atol=1e-5)
+    np.testing.assert_allclose(columns[:, 13:15], [[0, 0], [np.log(2), 0.5**0.5]], atol=1e-5)
 
 
 def test_for_the_network_a_held_out_fact_counts_half_where_another_joins_its_ends():

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from relatrix_models.data.graph import Graph
+from relatrix_models.data.splits import MODEST_GRAPH
 from relatrix_models.errors import Unsupported
 from relatrix_models.options import TrainOptions
 
@@ -78,8 +79,8 @@ def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float
         steps, step_seconds = math.ceil(rows / recipe.batch_size), _step_seconds(graph, recipe, rows, gain)
         affordable = _PLANNED_SHARE * seconds / ((tried * (1 - LAST_SHARE) + LAST_SHARE) * steps * step_seconds)
         # Held-out MRR levels off after about 6,000 steps, 15 to 40 epochs; a crowded graph needs more.
-        # Several folds share that time, since what they are for is the other signals' weights.
-        usual_epochs = np.clip(6000 / tried**1.5 / steps, 15, 40)
+        # A small graph's folds share that time, since what they are for is the other signals' weights.
+        usual_epochs = np.clip(6000 / (tried**1.5 if len(graph.facts) < MODEST_GRAPH else 1) / steps, 15, 40)
         plenty = min(max(usual_epochs, (1000 if recipe.regularizer == "n3" else 200) / steps), 300)
         if affordable >= (options.epochs or plenty / 3):
             break

@@ -5,6 +5,7 @@ from relatrix_models.data.graph import Graph
 from relatrix_models.embedding.blocks.schedule import estimate_bytes, schedule_for
 from relatrix_models.errors import Unsupported
 from relatrix_models.options import TrainOptions
+from relatrix_models.planning import hold_out
 
 
 def random_graph(entities, relations, facts):
@@ -43,6 +44,15 @@ def test_more_time_never_buys_less_and_much_more_buys_more_than_the_default(grap
 
 def test_folds_beyond_the_first_are_run_only_given_the_time():
     assert [schedule(MIDDLING, seconds, folds=3).folds for seconds in (1, 800)] == [1, 3]
+
+
+def test_a_middling_graph_has_a_second_fold_for_the_network_unless_it_would_cost_the_matrices_their_time():
+    def folds(graph, seconds=130, **options):
+        return len(hold_out(graph, TrainOptions(**options), [], [], None, seconds, np.random.default_rng(0)))
+
+    assert folds(SPARSE) == 2
+    assert schedule(SPARSE, folds=2).epochs == schedule(SPARSE).epochs
+    assert folds(SPARSE, 30) == folds(SPARSE, rules=False) == folds(random_graph(30_000, 12, 150_000)) == 1
 
 
 def test_what_a_user_sets_is_kept():
