@@ -47,6 +47,16 @@ def test_a_table_is_stored_once(http, graph):
     assert (warning["code"], "prefix=orders/" in warning["detail"]) == ("type_changed", True)
 
 
+def test_rows_with_no_key_say_when_they_replace_stored_ones(http, graph):
+    def warned(content, **options):
+        return [one["code"] for one in ok(upload(http, graph, content, layout="table", **options))["warnings"]]
+
+    first, second = "age,town\n31,Oslo\n45,Rome\n", "age,town\n52,Lyon\n"
+    assert warned(first) == warned(first) == warned(second, prefix="new/") == []
+    assert warned(second, dry_run=True) == warned(second) == ["rows_replaced"]
+    assert [entity(http, graph, f"people/{row}")["attributes"]["age"] for row in (1, 2)] == [52, 45]
+
+
 @pytest.mark.parametrize("ending", ["csv", "tsv", "jsonl", "xlsx", "parquet"])
 def test_an_export_imports_as_the_same_entities(sqlite_server, graph, ending):
     http, copy = sqlite_server.http, f"{graph}-copy"

@@ -68,6 +68,7 @@ class Collector(AbstractContextManager["Collector"]):
         self.history: History | None = None
         self.entities: list[Iterable[Described]] = []
         self.first_types: dict[str, str] = {}  # of each table's first rows, to compare with the graph's
+        self.numbered: set[str] = set()  # those of them that are named by their numbers
         self.bad_rows: list[BadRow] = []
         self.skipped = 0
         self.on_batch: Callable[[], None] = lambda: None  # for showing progress

@@ -49,7 +49,7 @@ class Parsed:
         self._collector, self._positions = collector, np.cumsum(uses > 0, dtype=np.int32) - 1
         self.names = names = list(compress(collector.names, uses.tolist()))
         self.declarations, self.entities, self.reading = collector.declarations, chain(*collector.entities), reading
-        self.first_types, self.history = collector.first_types, collector.history
+        self.first_types, self.numbered, self.history = collector.first_types, collector.numbered, collector.history
         self.is_empty = not names and not collector.entities and not self.history
         if self.is_empty:
             collector.warn("no_facts", "The file holds no facts, so nothing was stored.")

@@ -44,11 +44,15 @@ def import_file(
     with read_facts(file, options, most, kinds, lambda share: report(share / 2, "reading")) as parsed:
         reading = parsed.reading
         reading.warnings += case_twins(_stored_twins(service, graph, parsed.names), "differ from stored ones")
-        reading.warnings += _retyped(service, graph, parsed.first_types)
+        before = graphs.head(service.database, graph)
+        held = _stored_types(service, before.id, list(parsed.first_types)) if before else {}
+        reading.warnings += _retyped(held, parsed.first_types)
 
         def reply(written: Stored) -> Imported:
             detail = f"The file turns stored statements from false to true or back. ({written.changed:,} in all.)"
             warnings = [Notice(code="changed", detail=detail)] * bool(written.changed) + reading.warnings
+            if before and (options.dry_run or written.revision > before.revision):
+                warnings += _overwritten([name for name in held if name in parsed.numbered])
             imported = Imported(**dict(written), **dict(reading), dry_run=options.dry_run)
             return imported.model_copy(update={"warnings": warnings})
 
@@ -65,8 +69,7 @@ def import_file(
 
         report(0.5, "storing")
         if parsed.is_empty:  # storing would create the graph
-            at = graphs.head(service.database, graph)
-            written = Stored(added=0, existing=0, revision=at.revision if at else 0)
+            written = Stored(added=0, existing=0, revision=before.revision if before else 0)
         else:
             written = facts.store(
                 service,
@@ -93,19 +96,28 @@ def _declared_kinds(service: Service, graph: str) -> dict[str, AttributeKind]:
         return {name: one.declared for name, one in attributes.since(connection, at.id, 0).items() if one.declared}
 
 
-def _retyped(service: Service, graph: str, arriving: dict[str, str]) -> list[Notice]:
-    """Customer 1 and order 1 become one entity, unless a prefix keeps them apart."""
-    if not arriving or (at := graphs.head(service.database, graph)) is None:
-        return []
+def _stored_types(service: Service, graph_id: int, wanted: list[str]) -> dict[str, str]:
     with service.database.reading() as connection:
-        ids = names.ids(connection, at.id, list(arriving))
-        held = blocks.each(connection, at.id, sorted({number >> BITS for number in ids.values()}))
+        ids = names.ids(connection, graph_id, wanted)
+        held = blocks.each(connection, graph_id, sorted({number >> BITS for number in ids.values()}))
         types = {number: name for block, data in held if data for number, name in Block(block, data).types.items()}
-    for name, number in ids.items():
-        if types.get(number, new := arriving[name]) != new:
-            detail = f"{name!r} was stored with the type {types[number]!r}, and this row is taken for the same entity."
+    return {name: types[ids[name]] for name in wanted if ids.get(name, -1) in types}
+
+
+def _retyped(held: dict[str, str], arriving: dict[str, str]) -> list[Notice]:
+    """Customer 1 and order 1 become one entity, unless a prefix keeps them apart."""
+    for name, old in held.items():
+        if old != (new := arriving[name]):
+            detail = f"{name!r} was stored with the type {old!r}, and this row is taken for the same entity."
             return [Notice(code="type_changed", detail=f"{detail} If it is another, import with prefix={new}/")]
     return []
+
+
+def _overwritten(numbered: list[str]) -> list[Notice]:
+    """A second table of the same name and with no key is numbered from 1 again."""
+    detail = "The rows have no key, so they replace the stored ones of the same numbers, such as {!r}."
+    remedy = "If they are other rows, import them with a prefix or a key."
+    return [Notice(code="rows_replaced", detail=f"{detail.format(name)} {remedy}") for name in numbered[:1]]
 
 
 def _stored_twins(service: Service, graph: str, arriving: list[str]) -> list[tuple[str, str]]:

@@ -37,7 +37,8 @@ def read_entities(upload: Upload, sources: Sequence[Table], collector: Collector
     for table in tables:
         for rows in islice(table.spool, 1):
             pairs = zip(*(read(rows)[:_FIRST_ROWS].to_pylist() for read in (table.names, table.types)), strict=True)
-            collector.first_types |= {name: type_name for name, type_name in pairs if type_name}
+            collector.first_types |= (first := {name: type_name for name, type_name in pairs if type_name})
+            collector.numbered.update(first if table.key is None else ())
     readings = [table.reading() for table in tables]
     columns = [column for reading in readings for column in reading.columns]
     if not any(reading.entities for reading in readings):
