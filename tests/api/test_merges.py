@@ -80,6 +80,9 @@ def test_chains_work_and_a_bad_merge_makes_none(http, people):
         (1, True, False),
         (3, False, True),
     ]
+    first = get(http, people, "merges", limit=2)
+    last = get(http, people, "merges", limit=2, cursor=first["next_cursor"])
+    assert ([one["id"] for one in first["items"] + last["items"]], last["next_cursor"]) == ([1, 2, 3], None)
     assert get(http, people, "entity", name="bob")["aliases"] == ["ann", "bob", "lee"]
     assert problem(merge(http, people, ("ann", "bobb")), 404, "unknown_name")["suggestions"][0] == "Anna"
     assert "Undo merge 1" in problem(merge(http, people, ("bob", "ann")), 409, "merge_cycle")["detail"]

@@ -111,15 +111,14 @@ def undo(service: Service, graph: str, merge_id: int) -> Unmerged:
 def page(service: Service, graph: str, wanted: MergeFilter) -> Page[Merge]:
     at, after = loading.head(service, graph), paging.position(wanted, paging.NUMBER) or 0
     with service.database.reading() as connection:
-        rows = merges.of(connection, at.id)
+        rows = merges.of(connection, at.id, after, wanted.limit + 1 if wanted.name is None else None)
     snapshot = loading.snapshot(service, loading.head(service, graph))  # last, so that it has all their names
     if wanted.name is not None:
         if wanted.name not in snapshot.ids:
             raise Lookup(snapshot).unknown(wanted.name)
         behind = set(snapshot.aliases.names(snapshot.ids[wanted.name]))
         rows = [row for row in rows if row.drop in behind]
-    later = [row for row in rows if row.id > after]
-    return paging.page(later, wanted, lambda row: row.id, lambda row: Merge(**_fields(snapshot, row)))
+    return paging.page(rows, wanted, lambda row: row.id, lambda row: Merge(**_fields(snapshot, row)))
 
 
 def _fields(snapshot: Snapshot, merge: Record) -> dict[str, Any]:

@@ -12,10 +12,10 @@ from relatrix.store.tables import merges, overrides
 Three = tuple[int, int, int]
 
 
-def of(connection: Connection, graph_id: int) -> Sequence[Record]:
+def of(connection: Connection, graph_id: int, after: int = 0, most: int | None = None) -> Sequence[Record]:
     """Oldest first."""
     rows = select(*merges.c["id", "keep", "drop", "created_at"]).filter_by(graph_id=graph_id)
-    return connection.execute(rows.order_by(merges.c.id)).all()
+    return connection.execute(rows.where(merges.c.id > after).order_by(merges.c.id).limit(most)).all()
 
 
 def overrides_of(connection: Connection, graph_id: int) -> dict[Three, int]:
