@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import wait
 
 from relatrix.services import folding, seating
 from relatrix.services.context import Service
@@ -45,10 +46,8 @@ class Errands:
 
     def _run(self, is_wanted: Callable[[], bool], name: str, *arguments: object) -> bool:
         """Whether that function of ``child`` ended well."""
-        process = forks.start().Process(target=forks.run, args=(name, self._service.settings, *arguments))
-        process.start()
-        try:
-            while process.join(_WATCH_SECONDS) or process.exitcode is None:  # type: ignore[func-returns-value]
+        with forks.running(name, self._service.settings, *arguments) as process:
+            while not wait([process.sentinel], _WATCH_SECONDS):
                 with suppress(Exception):  # in an outage the work goes on
                     if not is_wanted():
                         break
@@ -57,6 +56,3 @@ class Errands:
                     process.join(PAUSE_SECONDS)
                     break
             return process.exitcode == 0
-        finally:
-            process.kill()
-            process.join()

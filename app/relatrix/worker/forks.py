@@ -3,7 +3,10 @@
 import multiprocessing
 import multiprocessing.forkserver
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing.context import ForkServerContext
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 _PRELOADED = [
@@ -26,8 +29,20 @@ def start() -> ForkServerContext:
     return processes
 
 
-def run(name: str, *arguments: Any) -> None:
-    """A function of ``child``. The worker names it and does not import it, and so never loads PyTorch itself."""
+@contextmanager
+def running(name: str, *arguments: Any) -> Iterator[BaseProcess]:
+    """A function of ``child``, in a process that does not outlive the block."""
+    process = start().Process(target=_run, args=(name, *arguments))
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def _run(name: str, *arguments: Any) -> None:
+    """The worker names the function and does not import it, and so never loads PyTorch itself."""
     from relatrix.worker import child
 
     getattr(child, name)(*arguments)

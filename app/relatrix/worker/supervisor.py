@@ -72,16 +72,9 @@ class Supervisor:
 
     def _in_a_process(self, job: Record) -> Problem | None:
         failures, sender = self._processes.Pipe(duplex=False)
-        with failures:
-            with sender:
-                arguments = ("attempt", self._service.settings, job.id, job.claim, sender)
-                process = self._processes.Process(target=forks.run, args=arguments)
-                process.start()
-            try:
-                return self._watch(job, process, failures)
-            finally:
-                process.kill()
-                process.join()
+        with failures, sender, forks.running("attempt", self._service.settings, job.id, job.claim, sender) as process:
+            sender.close()  # so that the process's end is the pipe's
+            return self._watch(job, process, failures)
 
     def _watch(self, job: Record, process: BaseProcess, failures: Connection) -> Problem | None:
         while not failures.poll(_WATCH_SECONDS):
