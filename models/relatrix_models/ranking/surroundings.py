@@ -84,4 +84,5 @@ def _shape(asked: Questions, listed: Ids) -> Floats:
     about: list[Ids | Floats] = [graph.degrees[asked.anchors]]
     about += [graph.neighbours.count(asked.anchors, link) for link in (links, links ^ 1)]
     about += [table[link] for table in (profile.typical, profile.questions) for link in (links, links ^ 1)]
-    return np.log1p(np.column_stack(about), dtype=np.float32)[:, None].repeat(listed.shape[1], axis=1)
+    logged: Floats = np.log1p(np.column_stack(about), dtype=np.float32)
+    return logged[:, None].repeat(listed.shape[1], axis=1)
