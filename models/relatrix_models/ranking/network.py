@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.data.graph import Floats, Ids, Mask
 
 _FARTHEST = 8.0  # spreads from the centre, so that a value unlike any in training cannot run away with a score
+_BY_LINK = ("direct", "shifts", "outer")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,10 @@ class Network:
     def grown(self, links: int) -> "Network":
         """A new link gets no correction: its weights are a guess, and the network has learned the others' errors."""
         new = [(0, links - len(self.shifts)), (0, 0)]
-        return replace(self, **{name: np.pad(vars(self)[name], new) for name in ("direct", "shifts", "outer")})
+        return replace(self, **{name: np.pad(vars(self)[name], new) for name in _BY_LINK})
+
+    def only_for(self, links: Mask) -> "Network":
+        return replace(self, **{name: vars(self)[name] * links[:, None] for name in _BY_LINK})
 
 
 def standardised(columns: Floats, centres: Floats, spreads: Floats) -> Floats:

@@ -232,9 +232,11 @@ class Ranker:
 
     def describe(self, asked: Questions, values: Mapping[str, Values], listed: Ids, scores: Floats) -> Floats:
         """(questions, places, columns): each signal, how far it is below the list's best, and the surroundings."""
-        signals = self.signals_at(asked, values, listed)[..., np.array(self.reranker.signals) != "not_denied"]
-        scores = np.maximum(scores, scores[:, :1].clip(_LOWEST_SCORE) - _WIDEST_GAP)
-        standing = np.dstack([signals, scores])
+        signals, denial = self.signals_at(asked, values, listed), np.array(self.reranker.signals) == "not_denied"
+        # The network learned from no false statement, and could undo one that it saw.
+        scores = scores - np.matvec(signals[..., denial], self.reranker.weights[asked.links][:, denial])
+        scores = np.maximum(scores, scores.max(axis=1, keepdims=True).clip(_LOWEST_SCORE) - _WIDEST_GAP)
+        standing = np.dstack([signals[..., ~denial], scores])
         behind = standing - standing.max(axis=1, keepdims=True)
         return np.dstack([standing, behind, surroundings(asked, listed, scores)])
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import log_softmax
 
-from relatrix_models.data.graph import Doubles, Floats, Graph
+from relatrix_models.data.graph import Doubles, Floats, Graph, Mask
 from relatrix_models.data.splits import MODEST_GRAPH, Fold
 from relatrix_models.ranking.evaluation import Ranks, clearly_better
 from relatrix_models.ranking.knowledge import Knowledge
@@ -65,7 +65,7 @@ def fit_reranker(
         waiting = list(batches(folds, trials, by_part))
         lists = gather(lambda batch, _: for_network(graph, batch), waiting, lambda done: go_on(0.5 + 0.3 * done))
         if networks := fit_networks(lists, graph.links, lambda done: go_on(0.8 + 0.2 * done)):
-            whole = replace(whole, network=mean_of(networks))
+            whole = replace(whole, network=mean_of(networks).only_for(_has_facts(graph)))
             by_part = [replace(one, network=own) for one, own in zip(by_part, networks, strict=True)]
     return whole, _judged(folds, trials, by_part)
 
@@ -111,11 +111,14 @@ def _prior(names: tuple[str, ...], weights: dict[str, float] = _PRIOR) -> Double
     return np.array([weights.get(name, 0) for name in names])
 
 
+def _has_facts(graph: Graph) -> Mask:
+    """By link. A relation with no facts, known only by its definition, is left to its matrices."""
+    return np.bincount(graph.ordinary[:, 1], minlength=graph.relations).repeat(2) > 0
+
+
 def _linear(names: tuple[str, ...], graph: Graph, weights: Doubles) -> Reranker:
-    """A relation with no facts, known only by its definition, is left to its matrices."""
-    has_facts = np.bincount(graph.ordinary[:, 1], minlength=graph.relations).repeat(2) > 0
-    weights = np.maximum(weights, [_LEAST.get(name, -np.inf) for name in names])
-    return Reranker(names, np.where(has_facts[:, None], weights, np.array(names) == "matrices").astype(np.float32))
+    weights, alone = np.maximum(weights, [_LEAST.get(name, -np.inf) for name in names]), np.array(names) == "matrices"
+    return Reranker(names, np.where(_has_facts(graph)[:, None], weights, alone).astype(np.float32))
 
 
 def _fit_linear(lists: Shortlists, names: tuple[str, ...], graph: Graph, grouped: set[int]) -> Reranker:

@@ -94,6 +94,18 @@ def test_scores_are_identical_alone_in_a_batch_and_after_being_stored(listed):
     )
 
 
+def test_the_network_does_not_undo_a_false_statement():
+    reranker, (anchors, links, _) = replace(RERANKER, network=random_network(0)), as_questions(HELD_OUT)
+    known, moves = with_text(knowledge(GRAPH)), []
+    for one in (reranker, replace(reranker, network=None)):
+        rankers = (Ranker(known, one.with_weight("not_denied", w, np.ones(6, dtype=bool))) for w in (1, 0))
+        moves.append(np.subtract(*(ranker.scores(anchors, links) for ranker in rankers)))
+    assert moves[1].min() < -0.2
+    difference = moves[0] - moves[1]
+    difference[known.graph.answers.to_each(anchors, links)] = np.nan
+    np.testing.assert_allclose(np.nanmax(difference, axis=1), np.nanmin(difference, axis=1), atol=1e-3)
+
+
 def test_a_stored_answer_is_not_taken_by_its_own_fact():
     graph = Graph.plain(np.array([[0, 0, 1], [2, 0, 3], [4, 0, 3]]))
     ranker = Ranker(
@@ -146,7 +158,7 @@ def test_the_network_learns_what_no_weighted_sum_can_and_is_stored(monkeypatch):
     shops = people + rng.integers(30, size=(people, 3)) * 3 + np.arange(3)
     facts = [[person, 0, shop] for person, row in enumerate(shops) for shop in row]
     facts += [[people + 90 + n, 1, people + shop] for shop in range(90) for n in range(shop % 3 * 80)]
-    graph = Graph.plain(np.array([*facts, *([person, 2, row[1]] for person, row in enumerate(shops))]))
+    graph = Graph.plain(np.array([*facts, *([person, 3, row[1]] for person, row in enumerate(shops))]))
     seen = graph.without(graph.facts[-800:])
     known = Knowledge(seen, replace(random_embedding(seen), scale=0.01))
     reranker, (trial, *_) = fit_reranker(
@@ -159,6 +171,8 @@ def test_the_network_learns_what_no_weighted_sum_can_and_is_stored(monkeypatch):
         for one in (trial.ranker, stored, Ranker(known, replace(trial.ranker.reranker, network=None)))
     )
     assert max(unseen, learned) < 1.2 < 1.7 < linear
+    of_no_facts = np.array([0, people]), np.array([4, 5])
+    np.testing.assert_allclose(stored.scores(*of_no_facts), known.embedding.scores(*of_no_facts), atol=1e-5)
 
 
 @pytest.mark.parametrize("answered", [1, 400])
