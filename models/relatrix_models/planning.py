@@ -82,7 +82,7 @@ def hold_out(
     scarce = targets or any(gap.path for gap in gaps) or graph.is_crowded
     affordable = seconds / 4 / question_seconds(graph)
     each = min(_HELD_OUT_SHARE * facts, max(affordable, _FEWEST_HELD_OUT), _MOST_HELD_OUT)
-    if facts < MODEST_GRAPH:
+    if len(graph.facts) < MODEST_GRAPH:
         folds = 3 if facts < _SMALL_GRAPH or scarce else 1
     else:  # the network gains from a second fold, where a larger one would leave the trial too few facts
         has_time = not (corpus or options.epochs) and 2 * each <= min(affordable, _MOST_IN_TWO_FOLDS)

@@ -5,6 +5,7 @@ A schedule comes from a table of costs and never from the clock, so the same fac
 
 import math
 from dataclasses import dataclass, fields
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -75,14 +76,16 @@ def schedule_for(graph: Graph, options: TrainOptions, folds: int, seconds: float
     """The widest members that can be trained long enough. Time to spare buys epochs, and then more members."""
     rows = max(int(np.sum(-(-graph.neighbours.fan_sizes // ANSWERS_A_ROW))), 1)
     members = options.workers if options.blocks else _USUAL_MEMBERS
-    for tried, recipe in [(tried, recipe) for tried in sorted({folds, 1})[::-1] for recipe in _recipes(graph, options)]:
+    # In a larger graph, a further fold may cost the matrices neither width nor epochs.
+    recipes, modest = _recipes(graph, options), len(graph.facts) < MODEST_GRAPH
+    for tried, recipe in [*product([folds], recipes if modest else recipes[:1]), *product([1], recipes)]:
         steps, step_seconds = math.ceil(rows / recipe.batch_size), _step_seconds(graph, recipe, rows, gain)
         affordable = _PLANNED_SHARE * seconds / ((tried * (1 - LAST_SHARE) + LAST_SHARE) * steps * step_seconds)
         # Held-out MRR levels off after about 6,000 steps, 15 to 40 epochs; a crowded graph needs more.
         # A small graph's folds share that time, since what they are for is the other signals' weights.
-        usual_epochs = np.clip(6000 / (tried**1.5 if len(graph.facts) < MODEST_GRAPH else 1) / steps, 15, 40)
+        usual_epochs = np.clip(6000 / (tried**1.5 if modest else 1) / steps, 15, 40)
         plenty = min(max(usual_epochs, (1000 if recipe.regularizer == "n3" else 200) / steps), 300)
-        if affordable >= (options.epochs or plenty / 3):
+        if affordable >= (options.epochs or (plenty / 3 if modest or tried == 1 else plenty)):
             break
     hurried = bool(affordable < plenty / 3) and not options.epochs
     if not (options.epochs or options.blocks):

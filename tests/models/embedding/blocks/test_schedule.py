@@ -51,7 +51,9 @@ def test_a_middling_graph_has_a_second_fold_for_the_network_unless_it_would_cost
         return len(hold_out(graph, TrainOptions(**options), [], [], None, seconds, np.random.default_rng(0)))
 
     assert folds(SPARSE) == 2
-    assert schedule(SPARSE, folds=2).epochs == schedule(SPARSE).epochs
+    plans = [(schedule(SPARSE, seconds, folds=2), schedule(SPARSE, seconds)) for seconds in (20, 80, 200, 800)]
+    assert all((two.recipe, two.epochs) == (one.recipe, one.epochs) for two, one in plans)
+    assert [two.folds for two, _ in plans] == [1, 1, 1, 2]
     assert folds(SPARSE, 30) == folds(SPARSE, rules=False) == folds(random_graph(30_000, 12, 150_000)) == 1
 
 
