@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from math import prod
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -60,21 +61,31 @@ def chinook(http: httpx.Client, how: str, seed: int) -> tuple[float, float, floa
     return figures
 
 
-def penguins(http: httpx.Client) -> bool:
+def penguins(http: httpx.Client, seed: int) -> tuple[float, float, float, float]:
+    """The first species' accuracy, naive Bayes's, its mean probability, and the share of lengths that are lengths."""
     with (REFERENCE_DATA / "tables" / "penguins.csv").open(encoding="utf-8") as file:
         rows = {f"row {number}": row for number, row in enumerate(csv.DictReader(file))}
-    blank = {name: random.Random(name).sample(list(rows), len(rows) // 5) for name in ("species", "bill_length_mm")}
+    graph, rng = f"penguins-{seed}", random.Random(seed)
+    blank = {name: rng.sample(list(rows), len(rows) // 5) for name in ("species", "bill_length_mm")}
     cells = [(name, column, value) for name, row in rows.items() for column, value in row.items() if value]
-    post_facts(http, "penguins", [cell for cell in cells if cell[0] not in blank.get(cell[1], ())])
-    run_job(http, "/v1/graphs/penguins/train")
-    species, lengths = (first_answers(http, "penguins", names, column) for column, names in blank.items())
-    right = mean(one["name"] == rows[name]["species"] for one, name in zip(species, blank["species"], strict=True))
-    chance = mean(one["probability"] for one in species)
-    fitting = mean(one["name"] in {row["bill_length_mm"] for row in rows.values()} for one in lengths)
-    print(
-        f"penguins: species right {right:.3f} at a mean probability of {chance:.3f}; bill lengths offered {fitting:.3f}"
+    post_facts(http, graph, cells := [cell for cell in cells if cell[0] not in blank.get(cell[1], ())])
+    run_job(http, f"/v1/graphs/{graph}/train")
+    species, lengths = (first_answers(http, graph, names, column) for column, names in blank.items())
+    sizes = Counter(value for _, column, value in cells if column == "species")
+    counts = Counter((rows[name]["species"], *cell) for name, *cell in cells if name not in blank["species"])
+
+    def by_bayes(name: str) -> str:
+        own = [cell[1:] for cell in cells if cell[0] == name]
+        return max(sizes, key=lambda s: sizes[s] * prod((counts[s, *cell] + 0.5) / (sizes[s] + 10) for cell in own))
+
+    figures = (
+        mean(one["name"] == rows[name]["species"] for one, name in zip(species, blank["species"], strict=True)),
+        mean(by_bayes(name) == rows[name]["species"] for name in blank["species"]),
+        mean(one["probability"] for one in species),
+        mean(one["name"] in {row["bill_length_mm"] for row in rows.values()} for one in lengths),
     )
-    return abs(right - chance) <= WIDEST_MISCALIBRATION and fitting == 1
+    print(f"penguins, split {seed}:", *(f"{figure:.3f}" for figure in figures), flush=True)
+    return figures
 
 
 def main() -> None:
@@ -83,7 +94,12 @@ def main() -> None:
     parser.add_argument("--splits", type=int, nargs="+", default=list(range(5)))
     arguments = parser.parse_args()
     with service() as http:
-        met = [penguins(http)] if "penguins" in arguments.tasks else []
+        met = []
+        if "penguins" in arguments.tasks:
+            print("Accuracy, naive Bayes's accuracy, mean probability, bill lengths offered")
+            right, bayes, chance, fitting = map(mean, zip(*(penguins(http, n) for n in arguments.splits), strict=True))
+            print(f"penguins, mean: {right:.3f} {bayes:.3f} {chance:.3f} {fitting:.3f}")
+            met.append(abs(right - chance) <= WIDEST_MISCALIBRATION and fitting == 1)
         for how in (task for task in arguments.tasks if task in LEADS):
             print("Accuracy, the rule's accuracy, mean probability, reported accuracy, time")
             right, rule, chance, reported = map(
