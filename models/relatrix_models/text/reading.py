@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -108,8 +109,12 @@ def _obstacle(reading: Reading, seconds: float) -> str | None:
     if (needed := _BYTES_AN_ENTITY * entities + _ENCODER_BYTES * bool(reading.encoder)) > reading.spare_bytes:
         return f"Text would need about {needed / 2**20:,.0f} MB more memory, which the worker cannot spare."
     if (least := min(reading.seconds, Reading(reading.texts).seconds)) > seconds:
-        return f"Even with no encoder, reading text would take about {least:.0f} s, so max_seconds must be twice that."
+        return f"Even with no encoder, reading text would take {_needs(least)}"
     return None
+
+
+def _needs(seconds: float) -> str:
+    return f"about {math.ceil(seconds)} s, so max_seconds must be twice that."
 
 
 class _Unavailable(Exception):
@@ -123,7 +128,7 @@ class _TooSlow(_Unavailable):
 def _encoded(reading: Reading, device: str, seconds: float, control: Control) -> tuple[Floats, Floats]:
     """The probe's vector, and each entity's."""
     if reading.encoder and device == "cpu" and reading.seconds > seconds:
-        raise _TooSlow(f"Encoding would take about {reading.seconds:.0f} s, so max_seconds must be twice that.")
+        raise _TooSlow(f"Encoding would take {_needs(reading.seconds)}")
     distinct, holders, places = np.unique(reading.digests, return_index=True, return_inverse=True)
     earlier = reading.earlier
     order = np.argsort(earlier.digests) if earlier else distinct[:0]
