@@ -29,7 +29,7 @@ ROUNDS, QUESTIONS, PEER_QUESTIONS = 9, 1_000, 70  # the two take turns, since a 
 
 
 def job_seconds(http: httpx.Client, name: str, max_seconds: float) -> float:
-    job = run_job(http, f"/v1/graphs/{name}/train", {"max_seconds": max_seconds})
+    job = run_job(http, f"/v1/graphs/{name}/train", {"max_seconds": max_seconds, "text": False})
     return seconds_between(job, "created_at", "finished_at")  # with the queue, its start-up and publishing
 
 
@@ -46,7 +46,7 @@ def compare_training(http: httpx.Client, name: str, tuned: Curve) -> Curve:
 
 
 def compare_queries(http: httpx.Client, name: str, peer: Peer, data: Numbered) -> None:
-    run_job(http, f"/v1/graphs/{name}/train")  # the default model is the widest, so the slowest to ask
+    run_job(http, f"/v1/graphs/{name}/train", {"text": False})  # with no limit it is the slowest to ask
     pairs = dict.fromkeys(fact[:2] for fact in split(name, "train"))
     queries = cycle({"subject": subject, "relation": relation} for subject, relation in pairs)
 

@@ -9,6 +9,7 @@ from benchmarks.growth.bench import Bench
 from benchmarks.harness import batch
 
 QUESTIONS, LIMIT = 500, 1000
+AT_ONCE = 100  # so that a reply stays under the service's limit
 Steps = dict[str, dict[str, set[str]]]
 
 
@@ -42,8 +43,10 @@ def run(bench: Bench) -> None:
     for _, relation, end in bench.train:
         popular[relation][end] += 1
     queries = [{"subject": start, "path": [first, second], "limit": LIMIT} for start, first, second, _ in cases]
+    parts = (queries[first : first + AT_ONCE] for first in range(0, len(queries), AT_ONCE))
+    results = (result for part in parts for result in batch(bench.http, graph, "query", "queries", part))
     ours, baseline = [], []
-    for (*question, answer), result in zip(cases, batch(bench.http, graph, "query", "queries", queries), strict=True):
+    for (*question, answer), result in zip(cases, results, strict=True):
         others = reached(everything, *question) - {answer}
         ours.append(reciprocal_rank({one["name"]: one["score"] for one in result["answers"]}, answer, others))
         baseline.append(reciprocal_rank(popular[question[2]], answer, others))
