@@ -43,9 +43,9 @@ def import_file(
     kinds = _declared_kinds(service, graph)
     with read_facts(file, options, most, kinds, lambda share: report(share / 2, "reading")) as parsed:
         reading = parsed.reading
-        reading.warnings += case_twins(_stored_twins(service, graph, parsed.names), "differ from stored ones")
         before = graphs.head(service.database, graph)
-        held = _stored_types(service, before.id, list(parsed.first_types)) if before else {}
+        reading.warnings += case_twins(_stored_twins(service, before, parsed.names), "differ from stored ones")
+        held = _stored_types(service, before.id, list(parsed.first_types)) if before and parsed.first_types else {}
         reading.warnings += _retyped(held, parsed.first_types)
 
         def reply(written: Stored) -> Imported:
@@ -120,9 +120,9 @@ def _overwritten(numbered: list[str]) -> list[Notice]:
     return [Notice(code="rows_replaced", detail=f"{detail.format(name)} {remedy}") for name in numbered[:1]]
 
 
-def _stored_twins(service: Service, graph: str, arriving: list[str]) -> list[tuple[str, str]]:
+def _stored_twins(service: Service, at: graphs.Head | None, arriving: list[str]) -> list[tuple[str, str]]:
     """Each name of the file with any that the graph's facts have in another letter case, and the file lacks."""
-    if (at := graphs.head(service.database, graph)) is None:
+    if at is None:
         return []
     with service.database.reading() as connection:
         stored = set(names.since(connection, at.id, 0)).difference(arriving)
