@@ -70,6 +70,11 @@ def split(
     return made
 
 
+def one_trial_suffices(graph: Graph, trials: int) -> bool:
+    """Not so where a graph has several because it is small."""
+    return trials == 1 or len(graph.facts) >= MODEST_GRAPH
+
+
 def _cold_entities(
     graph: Graph, has_text: Mask, folds: int, each: float, rng: np.random.Generator
 ) -> Iterator[tuple[int, int]]:

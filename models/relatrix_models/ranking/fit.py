@@ -7,7 +7,7 @@ import numpy as np
 from relatrix_models.control import Control
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Graph
-from relatrix_models.data.splits import MODEST_GRAPH, Fold
+from relatrix_models.data.splits import Fold, one_trial_suffices
 from relatrix_models.embedding.blocks.trainer import pick_device
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
@@ -60,7 +60,7 @@ def fit_ranker(
     whole = whole if "towers" in reranker.signals else replace(whole, towers={})
     if options.rules:
         # A trial's paths will do, but in a small graph each held-out fact may be a good part of a path's support.
-        large = len(trials) == 1 or len(graph.facts) >= MODEST_GRAPH
+        large = one_trial_suffices(graph, len(trials))
         paths = trials[0].rules if large and trials and len(trials[0].rules) else None
         overtime = replace(weighing.part(1, 1 + _OVERTIME, mining.stage), control=Control())
         learned = learn_rules(graph, gaps, planned, options.seed, overtime, paths)

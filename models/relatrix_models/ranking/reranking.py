@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from relatrix_models.data.graph import Doubles, Floats, Graph, Mask
-from relatrix_models.data.splits import MODEST_GRAPH, Fold
+from relatrix_models.data.splits import Fold, one_trial_suffices
 from relatrix_models.ranking.evaluation import Ranks, clearly_better
 from relatrix_models.ranking.knowledge import Knowledge
 from relatrix_models.ranking.network import mean_of
@@ -60,7 +60,7 @@ def fit_reranker(
     if not _helps(lists, by_part):
         return matrices_alone
     # A network would learn groups by heart, and a graph small enough for several trials has too little for one.
-    enough = len(lists.links) >= _FEWEST_FOR_NETWORK and (len(trials) == 1 or len(graph.facts) >= MODEST_GRAPH)
+    enough = len(lists.links) >= _FEWEST_FOR_NETWORK and one_trial_suffices(graph, len(trials))
     if enough and not grouped and go_on(0.5):
         waiting = list(batches(folds, trials, by_part))
         lists = gather(lambda batch, _: for_network(graph, batch), waiting, lambda done: go_on(0.5 + 0.3 * done))
