@@ -43,8 +43,7 @@ def run(bench: Bench) -> None:
     for _, relation, end in bench.train:
         popular[relation][end] += 1
     queries = [{"subject": start, "path": [first, second], "limit": LIMIT} for start, first, second, _ in cases]
-    parts = (queries[first : first + AT_ONCE] for first in range(0, len(queries), AT_ONCE))
-    results = (result for part in parts for result in batch(bench.http, graph, "query", "queries", part))
+    results = batch(bench.http, graph, "query", "queries", queries, AT_ONCE)
     ours, baseline = [], []
     for (*question, answer), result in zip(cases, results, strict=True):
         others = reached(everything, *question) - {answer}

@@ -65,14 +65,14 @@ def names(reply):
     return [answer["name"] for answer in reply["answers"]]
 
 
-def batch(http, graph, route, field, items, **more):
-    """The results of any number of items, sent a thousand at a time."""
+def batch(http, graph, route, field, items, at_once=1000, **more):
+    """The results of any number of items, sent so many at a time."""
     return [
         result
-        for first in range(0, len(items), 1000)
-        for result in ok(http.post(f"/v1/graphs/{graph}/{route}", json={field: items[first : first + 1000], **more}))[
-            "results"
-        ]
+        for first in range(0, len(items), at_once)
+        for result in ok(
+            http.post(f"/v1/graphs/{graph}/{route}", json={field: items[first : first + at_once], **more})
+        )["results"]
     ]
 
 
