@@ -94,20 +94,28 @@ def questions(facts: int, count: int) -> list[dict[str, str]]:
 
 @contextmanager
 def peak(processes: Callable[[], list[psutil.Process]]) -> Iterator[Callable[[], int]]:
-    """The most memory that they held together, without mapped files, which the system can drop."""
+    """The most memory that they held together, without mapped files, which the system can drop.
+
+    A page that a job still shares with the process that forked it counts once.
+    """
     done, most = threading.Event(), 0
 
     def watch() -> None:
         nonlocal most
-        while not done.wait(0.25):
-            with suppress(psutil.Error):
-                most = max(most, sum((held := one.memory_info()).rss - held.shared for one in processes()))
+        while not done.wait(0.1):
+            with suppress(psutil.Error, OSError):
+                most = max(most, sum(map(_unmapped_bytes, processes())))
 
     threading.Thread(target=watch, daemon=True).start()
     try:
         yield lambda: most
     finally:
         done.set()
+
+
+def _unmapped_bytes(process: psutil.Process) -> int:
+    lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()
+    return sum(1024 * int(line.split()[1]) for line in lines if line.startswith(("Pss_Anon:", "Pss_Shmem:")))
 
 
 def memory(process: Process) -> Any:

@@ -12,7 +12,7 @@ from tests.support.calls import finished, ok
 from tests.support.processes import COMMAND, Process, Server, wait_for
 
 TRAIN = "/v1/graphs/wn18rr/train"
-OPTIONS = {"blocks": 384, "epochs": 6, "rules": False, "text": False, "max_seconds": 600}
+OPTIONS = {"blocks": 768, "epochs": 6, "rules": False, "text": False, "max_seconds": 600}
 THROUGHPUT, MRR, MEMORY = 1.5, 0.98, 0.65
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import mmap
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +18,7 @@ from relatrix_models.data.mapped import mapped
 
 FORMAT = 2
 _HEADER_ROOM = 40_000_000  # safetensors refuses a header over 100 MB, and escaping can double a value's size
-_SPOOLED = 1 << 28  # bytes; in memory, the library would hold the result twice
+_SPOOLED = 1 << 27  # bytes; in memory, the library would hold the result twice. S3 takes a mapping only in parts.
 _SPILLED = "metadata."
 _MAPPED_FILE, _MAPPED_TENSOR = 1 << 23, 1 << 18  # bytes; less is read into memory
 # Safetensors puts booleans last, by name. These zeros let the tensor before them grow in place; see ``amended``.
@@ -27,7 +28,7 @@ _TYPES = {"F": "float", "I": "int", "U": "uint"}
 Contents = tuple[Tensors, dict[str, Any]]
 
 
-def encode(tensors: Tensors, metadata: Mapping[str, Any]) -> bytes:
+def encode(tensors: Tensors, metadata: Mapping[str, Any]) -> bytes | mmap.mmap:
     """Each metadata value is JSON text. One too long for the header becomes a tensor of its UTF-8 bytes."""
     header, room = {"format": str(FORMAT)}, _HEADER_ROOM
     arrays = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
@@ -45,7 +46,8 @@ def encode(tensors: Tensors, metadata: Mapping[str, Any]) -> bytes:
         return safetensors.numpy.save(arrays, metadata=header)
     with TemporaryDirectory() as folder:
         safetensors.numpy.save_file(arrays, path := Path(folder) / "file", metadata=header)
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def decode(data: bytes) -> Contents:

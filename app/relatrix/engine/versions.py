@@ -7,6 +7,7 @@ itself borrows that tensor, so a version never depends on a chain.
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from mmap import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class Version:
 
     def as_one_file(self, names: Mapping[str, list[str]]) -> bytes:
         tensors = {name: tensor for name, tensor in self.tensors.items() if not name.startswith(_IDS)}
-        return model_file.encode(tensors, {"options": self.metadata["options"], **names})
+        return bytes(model_file.encode(tensors, {"options": self.metadata["options"], **names}))
 
 
 def read(own: File, parts: Mapping[str, str], opened: Callable[[File], model_file.Contents]) -> Version:
@@ -77,7 +78,7 @@ def write(
     name_of: Callable[[int], str],
     options: Mapping[str, Any],
     lender: Version,
-    save: Callable[[bytes], File],
+    save: Callable[[bytes | mmap], File],
 ) -> tuple[File, dict[str, str]]:
     """The version's own file, and its parts. Many facts get a file of their own, which a retrain can borrow too."""
     own = tensors | {_IDS + kind: numbers for kind, numbers in ids.items()}

@@ -75,7 +75,7 @@ class Attempt:
         finally:
             done.set()
 
-    def save(self, data: bytes) -> File:
+    def save(self, data: files.Data) -> File:
         """Write a model's file, under a name that no other attempt uses. It counts once a row points to it."""
         self._report(Progress(1, "publishing"))
         file = f"{files.MODELS}/{self.job.id}.{self.job.claim}.{len(self.saved_bytes)}.safetensors"

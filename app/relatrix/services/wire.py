@@ -18,6 +18,7 @@ from relatrix.services import seating
 from relatrix.services.context import Service
 from relatrix.store import seats
 from relatrix_models.control import Tensors, as_tensor, from_tensor
+from relatrix_models.data.mapped import scratch
 
 _POLL_SECONDS = 0.05
 _PATIENCE = timedelta(days=7)  # who is alive is known from the database, and not from silence here
@@ -61,11 +62,11 @@ class Wire:
             self._move(self._group.send, np.require(array, requirements=["C", "W"]))
 
     def receive(self) -> Tensors:
-        def filled(dtype: str, shape: Any) -> NDArray[Any]:
-            self._move(self._group.recv, array := np.empty(shape, dtype))
+        def filled(dtype: str, shape: list[int]) -> NDArray[Any]:
+            self._move(self._group.recv, array := scratch(tuple(shape), dtype))
             return array
 
-        header = from_tensor(filled("u1", filled("i8", 1)))
+        header = from_tensor(filled("u1", filled("i8", [1]).tolist()))
         return {name: filled(dtype, shape) for name, dtype, shape in header}
 
     def _move(self, how: Any, array: NDArray[Any]) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import mmap
 import os
 import uuid
 from collections.abc import Iterator
@@ -28,7 +29,10 @@ _SLOWEST_BYTES_A_SECOND = MEGABYTE
 _S3_CONFIG = {"connect_timeout": 5, "read_timeout": 8, "retries": {"mode": "standard", "total_max_attempts": 3}}
 
 
-def digest(data: bytes) -> str:
+Data = bytes | mmap.mmap
+
+
+def digest(data: Data) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
@@ -52,7 +56,7 @@ class Files:
         self.folder = Path(self._root) if isinstance(self._system, LocalFileSystem) else None
         self._local = self.folder or mirror
 
-    def write(self, file: str, data: bytes) -> str:
+    def write(self, file: str, data: Data) -> str:
         """The file appears whole or not at all. Gives its SHA-256."""
         sha256 = digest(data)
         self.put(file, data)
@@ -60,7 +64,7 @@ class Files:
             _seal(self.folder / file, sha256)
         return sha256
 
-    def put(self, file: str, data: bytes) -> None:
+    def put(self, file: str, data: Data) -> None:
         """As ``write``, for a file whose checksum is not kept."""
         with _as_outage():
             if self.folder:
@@ -203,7 +207,7 @@ def _partial(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def _write_durably(path: Path, data: bytes) -> None:
+def _write_durably(path: Path, data: Data) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with _partial(path) as partial, partial.open("wb") as file:
         file.write(data)

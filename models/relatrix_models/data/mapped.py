@@ -1,6 +1,8 @@
 """Arrays that are mapped from files, and versions of them that cost only the rows in which they differ."""
 
+import math
 import mmap
+from tempfile import TemporaryFile
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
@@ -11,6 +13,7 @@ from relatrix_models.data.graph import Ids
 Array = TypeVar("Array", bound=NDArray[Any])
 
 MAPPING_BYTES = 1 << 22  # as which a mapping counts, so that a cache also bounds the file descriptors that they hold
+_SCRATCH_BYTES = 1 << 24
 _NO_ROWS: Ids = np.empty(0, dtype=np.int64)
 
 
@@ -25,6 +28,17 @@ class _Mapping(mmap.mmap):
 def mapped(file: BinaryIO, start: int, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Read-only. The file must stay open, and must never be rewritten in place."""
     return _map(file, start, shape, dtype, _NO_ROWS, mmap.ACCESS_READ)
+
+
+def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """To be filled. A large one lies in a temporary file, so that the system can take its memory back."""
+    if (size := math.prod(shape) * np.dtype(dtype).itemsize) < _SCRATCH_BYTES:
+        return np.empty(shape, dtype)
+    with TemporaryFile() as file:
+        for start in range(0, size, _SCRATCH_BYTES):  # writing to a hole on a full disk would kill the process
+            file.write(bytes(min(_SCRATCH_BYTES, size - start)))
+        file.flush()
+        return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), size))
 
 
 def amended(array: Array, length: int, rows: Ids = _NO_ROWS) -> Array:

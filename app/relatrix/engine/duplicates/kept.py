@@ -51,7 +51,7 @@ class Kept:
         return sum(np.asarray(part).nbytes for part in vars(self).values())
 
     def to_bytes(self) -> bytes:
-        return model_file.encode(vars(self), {})
+        return bytes(model_file.encode(vars(self), {}))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Kept":

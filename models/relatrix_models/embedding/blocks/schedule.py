@@ -30,8 +30,8 @@ _PLANNED_SHARE = 0.7  # of the time, so that a slower machine still finishes
 _FULL_SOFTMAX_ENTITIES, _NEGATIVES = 4096, 512
 
 _PROCESS_BYTES = 400_000_000
-_COPIES_OF_WEIGHTS = 10  # weights, Adagrad's sums and the average; checkpoints of them; the trial; the result
-_COPIES_WHEN_JOINED = 4  # the trial and the result, and the result's file as it is made
+_COPIES_OF_WEIGHTS = 7  # weights, Adagrad's sums and the average; up to three trials; the result
+_COPIES_WHEN_JOINED = 2  # a trial and the result are mapped, but read too often to be left on disk
 _BYTES_A_FACT, _BYTES_A_MINED_FACT, _BYTES_FOR_MINING = 300, 16_000, 1_200_000_000
 
 
@@ -109,7 +109,7 @@ def estimate_bytes(graph: Graph, options: TrainOptions) -> int:
     room = (2 if options.max_seconds else 1) * _MOST_WEIGHTS // weights
     members = 1 if options.blocks else min(max(room, _USUAL_MEMBERS), _MOST_MEMBERS)
     weights *= members + -members % options.workers
-    copies = max(_COPIES_OF_WEIGHTS // options.workers, _COPIES_WHEN_JOINED)
+    copies = max(math.ceil(_COPIES_OF_WEIGHTS / options.workers), _COPIES_WHEN_JOINED)
     mining = min(_BYTES_FOR_MINING, _BYTES_A_MINED_FACT * len(graph.facts)) * options.rules
     return _PROCESS_BYTES + 4 * copies * weights + max(_BYTES_A_FACT * len(graph.facts), mining)
 

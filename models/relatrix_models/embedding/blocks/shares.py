@@ -12,6 +12,7 @@ import torch
 
 from relatrix_models.control import Control, Tensors, as_tensor, from_tensor, prefixed, under
 from relatrix_models.data.graph import Graph, Triples, no_triples
+from relatrix_models.data.mapped import scratch
 from relatrix_models.embedding.blocks.run import Run
 from relatrix_models.embedding.blocks.schedule import LAST_SHARE, Recipe, Schedule
 from relatrix_models.embedding.blocks.trainer import Member, joined, pick_device
@@ -55,6 +56,7 @@ class Share:
         parts[-1] = LAST_SHARE if folds else 1
         ends, members = np.cumsum([0, *parts]) / parts.sum(), list[Member]()
         for stage, (without, watched) in list(enumerate(folds))[run.at.stage :]:
+            members.clear()  # before the next take their place in memory
             members = self._fresh(device)
             if not run.at.step:  # the curve is that of the members which become the model
                 run.at.epochs, run.at.curve = 0, []
@@ -101,11 +103,13 @@ def learn_share(share: Tensors, control: Control) -> Tensors:
 
 
 def side_by_side(parts: list[Embedding]) -> Embedding:
-    """Shares of equally many members as one model, whose score is the mean of theirs."""
+    """Shares of equally many members as one model, whose score is the mean of theirs. It need not fit in memory."""
     if len(parts) == 1:
         return parts[0]
-    entities, relations, reverses = (
-        np.concatenate([getattr(part, name) for part in parts], -1) for name in ("entities", "relations", "reverses")
+    *rest, blocks = parts[0].entities.shape
+    entities = np.concatenate([part.entities for part in parts], -1, scratch((*rest, len(parts) * blocks), np.float32))
+    relations, reverses = (
+        np.concatenate([getattr(part, name) for part in parts], -1) for name in ("relations", "reverses")
     )
     scale = 1 / (len(parts) * round(1 / parts[0].scale))
     return replace(parts[0], entities=entities, relations=relations, reverses=reverses, scale=scale)
