@@ -38,7 +38,9 @@ def without_crowding(ranker: Ranker, new: Mask, rng: np.random.Generator) -> Ran
         stored_level = np.minimum(rivals.everyone - np.log1p(rivals.stored) - rivals.unknown, _WIDEST_GAP)
         old = shares[:, ~lowered[ids]].sum(axis=1) + np.exp(rest - rivals.unknown) + _NEGLIGIBLE * np.exp(stored_level)
         log_odds[part] = np.log(shares[:, lowered[ids]].sum(axis=1)) - np.log(old)
-    fair = expit(log_odds + _OFFSETS[:, None]).mean(axis=1) <= their_ends / (2 * len(graph.ordinary))
+    signals = ranker.reranker.signals  # an offset is part of the matrices' score
+    weights = ranker.reranker.weights[links, signals.index("matrices")] if signals else 1
+    fair = expit(log_odds + weights * _OFFSETS[:, None]).mean(axis=1) <= their_ends / (2 * len(graph.ordinary))
     offsets = amended(embedding.offsets, graph.entities, np.flatnonzero(lowered))
     offsets[lowered] = _OFFSETS[fair.argmax() if fair.any() else -1]
     return replace(ranker, known=ranker.known.with_offsets(offsets))

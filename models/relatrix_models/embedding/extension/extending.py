@@ -198,6 +198,7 @@ def _grow(model: Model, corpus: Corpus | None, rewritten: Mask, seed: int, graph
             lambda done: control.report(Progress(done, "fitting new names")),
             graph.attributes,
             stands_for,
+            _dura(model.chosen),
         )
     if (new & ~has_facts).any():
         embedding = fit_definitions(embedding, graph, new & ~has_facts)
@@ -220,6 +221,10 @@ def _grow(model: Model, corpus: Corpus | None, rewritten: Mask, seed: int, graph
     if blends:
         reranker = reranker.with_denials(graph)
     return without_crowding(Ranker(known, reranker), free, rng)
+
+
+def _dura(chosen: dict[str, Any]) -> float:
+    return float(chosen["regularization"]) if chosen.get("regularizer") == "dura" else 0
 
 
 def _with_new_paths(known: Knowledge, first_link: int, seed: int) -> Knowledge:
@@ -261,12 +266,13 @@ def _finetune(ranker: Ranker, unabsorbed: Triples, chosen: dict[str, Any], seed:
     if chosen["form"] == "dense":
         embedding = continue_dense(ranker.embedding, graph, chosen, seed, control)
     else:
-        embedding = continue_blocks(_refitted(ranker.embedding, graph, unabsorbed, seed), graph, chosen, seed, control)
+        refitted = _refitted(ranker.embedding, graph, unabsorbed, _dura(chosen), seed)
+        embedding = continue_blocks(refitted, graph, chosen, seed, control)
     embedding = corpus.placed(embedding, graph) if corpus else embedding
     return replace(ranker, known=replace(ranker.known, embedding=embedding))
 
 
-def _refitted(embedding: Embedding, graph: Graph, unabsorbed: Triples, seed: int) -> Embedding:
+def _refitted(embedding: Embedding, graph: Graph, unabsorbed: Triples, dura: float, seed: int) -> Embedding:
     """A short run cannot carry an entity far, so one whose facts have largely changed is first fitted afresh."""
     changes, degrees = (
         np.bincount(facts[:, ::2].ravel(), minlength=graph.entities)
@@ -275,4 +281,5 @@ def _refitted(embedding: Embedding, graph: Graph, unabsorbed: Triples, seed: int
     moved, no_relations = (changes > _LARGE_CHANGE * degrees) & (degrees > 0), np.empty(0, dtype=np.int64)
     if not 0 < moved.sum() < graph.entities / 2:
         return embedding
-    return fit_newcomers(embedding, graph.ordinary, moved, no_relations, np.random.default_rng(seed), lambda done: None)
+    rng = np.random.default_rng(seed)
+    return fit_newcomers(embedding, graph.ordinary, moved, no_relations, rng, lambda done: None, dura=dura)

@@ -1,7 +1,7 @@
 """Fitting new entities and relations among old ones that do not move.
 
 A new entity with a handful of facts could fit them in countless ways. So it starts among the old entities that
-share its facts, and a Gaussian prior with the old entities' covariance keeps it to the directions that they use.
+share its facts, and a Gaussian prior as wide as the old entities' spread keeps it near them.
 """
 
 from collections.abc import Callable
@@ -17,9 +17,8 @@ from relatrix_models.data.mapped import amended
 from relatrix_models.embedding.mre import Embedding, flat
 
 _WAVE = 512  # new entities fitted together
-_SHRINKAGE = 0.1  # of the covariance towards the identity, so that no direction is ruled out
 _LINK_WORTH, _NOISE = 0.05, 0.02
-_FOR_COVARIANCE, _FOR_LIKENESS = 4096, 20_000  # old entities sampled
+_FOR_SPREAD, _FOR_LIKENESS = 4096, 20_000  # old entities sampled
 _BANDS = 8  # numbers and dates are alike if they fall between the same quantiles
 _NEARLY_AS_LIKE = 0.8
 _MANY_FACTS, _SAMPLED_FACTS, _PEERS = 50_000, 16_384, 64
@@ -53,6 +52,7 @@ def fit_newcomers(
     report: Callable[[float], None],
     attributes: Attributes | None = None,
     stands_for: float = 1,
+    dura: float = 0,
 ) -> Embedding:
     """Fit the ``free`` entities afresh, and ``new_relations``, to ordinary ``facts``; see ``bearing_on``.
 
@@ -69,18 +69,17 @@ def fit_newcomers(
     old = rng.permutation(np.flatnonzero(placed))
     # Having no facts is no evidence against an entity, so one that its attributes place is left there.
     described = _start_among_alike(flat(model.entities), free & ~linked, old[linked[old]], attributes or Attributes())
-    waves, spread = _waves(facts, placed | described), np.ones((), dtype=np.float32)
-    if len(waves[0]):
-        spread = _spread(flat(model.entities[old[:_FOR_COVARIANCE]]))
-    else:  # no other fact bears on a relation
+    waves, sample = _waves(facts, placed | described), flat(model.entities[old[:_FOR_SPREAD]])
+    spread = float(np.sqrt(sample.var(axis=0).mean() + 1e-8)) if len(sample) > 1 else 1.0
+    if not len(waves[0]):  # no other fact bears on a relation
         facts = facts[np.isin(facts[:, 1], new_relations)]
     for number, entities in enumerate(waves):
         fixed = np.flatnonzero(placed)
         placed[entities] = True
-        wave = Wave(entities, free_links, fixed, facts[placed[facts[:, 0]] & placed[facts[:, 2]]], stands_for)
+        wave = Wave(entities, free_links, fixed, facts[placed[facts[:, 0]] & placed[facts[:, 2]]], stands_for, dura)
         if len(entities):
             # A little noise parts entities that would otherwise start, and so stay, alike.
-            noise = _NOISE * rng.standard_normal((len(entities), len(spread)), dtype=np.float32) @ spread
+            noise = _NOISE * spread * rng.standard_normal((len(entities), sample.shape[1]), dtype=np.float32)
             flat(model.entities)[entities] = _mean_of_peers(flat(model.entities), entities, wave.facts) + noise
         for done in fit_wave(model, links, wave, spread, rng):
             report((number + done) / len(waves))
@@ -97,15 +96,6 @@ def _waves(facts: Triples, old: Mask) -> list[Ids]:
         edges = sparse.csr_array((np.ones(len(ends)), tuple(ends.T)), shape=(len(new) + 1,) * 2)
         new = new[np.argsort(sparse.csgraph.dijkstra(edges, False, 0, unweighted=True)[1:], kind="stable")]
     return [np.sort(wave) for wave in np.array_split(new, max(-(-len(new) // _WAVE), 1))]
-
-
-def _spread(sample: Floats) -> Floats:
-    """(width, width): turns a row of unit Gaussians into a deviation like those of the old entities."""
-    if len(sample) < 2:
-        return np.eye(sample.shape[1], dtype=np.float32)
-    covariance = np.atleast_2d(np.cov(sample.T, bias=True))
-    covariance += (_SHRINKAGE * covariance.diagonal().mean() + 1e-8) * np.eye(len(covariance))
-    return np.linalg.cholesky(covariance).T.astype(np.float32, order="C")
 
 
 def _mean_of_peers(rows: Floats, entities: Ids, facts: Triples) -> Floats:

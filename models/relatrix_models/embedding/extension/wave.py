@@ -1,4 +1,4 @@
-"""Fitting one group of new entities, and the new relations, by Adam on equation 1 with a Gaussian prior.
+"""Fitting one group of new entities, and the new relations, by Adam on the training's cost with a Gaussian prior.
 
 A question *moves* if its anchor or link is new. Otherwise it is *still*: its scores for fixed entities never change,
 so they are summed once, and each step scores only the new entities. That makes it cheap to let them compete, as wrong
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from relatrix_models.data.graph import Answers, Floats, Ids, Triples, as_questions
 from relatrix_models.embedding.blocks.trainer import pick_precision
-from relatrix_models.embedding.mre import Embedding, closeness, flat, multiply
+from relatrix_models.embedding.mre import Embedding, closeness, flat, multiply, squared_norms
 from relatrix_models.optimizer import Adam
 
 RIVALS = 4096  # fixed entities in a softmax; of more, a sample stands for all
@@ -22,7 +22,7 @@ _MOST_FACTS, _OLD_QUESTIONS = 20_000, 2048
 _FACTS_A_LINK, _RIVALS_OF_LINKS = 1000, 512  # where only relations are new, which have few numbers to learn
 _BATCH, _EPOCHS, _FEWEST_STEPS = 256, 6, 36
 _TINY_SOFTMAX, _TINY_STEPS = 1 << 16, 200  # where steps cost next to nothing, more are taken
-_RATE, _ENTITY_PRIOR, _LINK_PRIOR = 0.25, 0.2, 0.1
+_RATE, _ENTITY_PRIOR, _LINK_PRIOR = 0.25, 0.05, 0.1
 
 
 # For each question, over some of its candidates: log Σ exp(score), and the sum of the true answers' scores.
@@ -36,18 +36,18 @@ class Wave:
     fixed: Ids  # the entities already in place
     facts: Triples  # among the fixed and the wave's entities
     stands_for: float = 1  # how many facts each of those about fixed entities alone stands for
+    dura: float = 0  # the weight of that penalty in the model's training; see ``blocks.gradients``
 
 
 class _FreeRows:
     """Some rows of a table, each its start plus unit Gaussian ``moves`` times ``spread``. The moves are fitted."""
 
-    def __init__(self, table: Floats, ids: Ids, spread: Floats) -> None:
-        self.table, self.ids, self._start, self._spread = table, ids, torch.tensor(table[ids]), torch.tensor(spread)
-        self.moves = torch.zeros_like(flat(self._start))
+    def __init__(self, table: Floats, ids: Ids, spread: float) -> None:
+        self.table, self.ids, self._start, self._spread = table, ids, torch.tensor(table[ids]), spread
+        self.moves = torch.zeros_like(self._start)
 
     def update(self) -> None:
-        shift = self.moves @ self._spread if self._spread.ndim else self.moves * self._spread
-        self.values = self._start + shift.view_as(self._start)
+        self.values = self._start + self._spread * self.moves
         self.table[self.ids] = self.values.detach().numpy()
 
     def __getitem__(self, ids: Ids) -> Tensor:
@@ -56,7 +56,7 @@ class _FreeRows:
         return rows.index_copy_(0, torch.tensor(free), values) if len(free) else rows
 
 
-def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: np.random.Generator) -> Iterator[float]:
+def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: float, rng: np.random.Generator) -> Iterator[float]:
     """Move the wave's rows of ``model.entities`` and of the links' ``table`` in place, giving the share done."""
     is_new = np.isin(wave.facts[:, ::2], wave.entities).any(axis=1) | np.isin(2 * wave.facts[:, 1], wave.links)
     if not is_new.any():
@@ -64,10 +64,10 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: n
     torch.set_num_threads(1)  # the trial is fitted beside the model
     new = rng.permutation(wave.facts[is_new])[: _MOST_FACTS if len(wave.entities) else _FACTS_A_LINK * len(wave.links)]
     answers = Answers(np.concatenate([wave.facts[~is_new], new]))
-    anchors, links = answers.questions
+    (anchors, links), sizes = answers.questions, torch.tensor(answers.fan_sizes).float()
     moving, still, weights = _questions(wave, answers, new, model.reverses is not None, rng)
     entities = _FreeRows(model.entities, wave.entities, spread)
-    matrices = _FreeRows(table, wave.links, np.delete(table, wave.links, axis=0).std())
+    matrices = _FreeRows(table, wave.links, float(np.delete(table, wave.links, axis=0).std()))
 
     precision = pick_precision(torch.device("cpu"), "distance" if model.distance else None, model.entities[0].size)
     everyone = torch.from_numpy(model.entities[wave.fixed[:RIVALS]]).to(precision)  # of use where they are few
@@ -87,7 +87,7 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: n
 
     def losses(fans: Ids, queries: Tensor, fixed: Terms) -> Tensor:
         log_total, right = terms(fans, queries, wave.entities, entities.values)
-        return torch.tensor(answers.fan_sizes[fans]) * log_total.logaddexp(fixed[0]) - right - fixed[1]
+        return sizes[fans] * log_total.logaddexp(fixed[0]) - right - fixed[1]
 
     def asked(fans: Ids) -> Tensor:
         return torch.from_numpy(flat(multiply(table[links[fans]], model.entities[anchors[fans]])))
@@ -101,6 +101,8 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: n
         [batch for _ in range(epochs) for batch in np.array_split(rng.permutation(each), per_epoch)]
         for each in (moving, len(still))
     ]
+    ends = new[:, ::2][np.isin(new[:, ::2], wave.entities)]
+    uses = torch.tensor(np.bincount(wave.entities.searchsorted(ends), minlength=len(wave.entities))).float()
     adam = Adam([entities.moves, matrices.moves])
     for step, (fans, part) in enumerate(zip(*batches, strict=True)):
         entities.update()
@@ -109,6 +111,9 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: Floats, rng: n
         loss = losses(fans, queries, against_fixed(fans, queries)).sum()
         loss += losses(still[part], asked(still[part]), (settled[0, part], settled[1, part])) @ weights[part]
         prior = _ENTITY_PRIOR * entities.moves.square().sum() + _LINK_PRIOR * matrices.moves.square().sum()
+        if dura := wave.dura * model.scale * bool(len(wave.entities)):
+            loss += dura * (sizes[fans] @ squared_norms(queries))
+            prior += 2 * dura * (uses @ squared_norms(flat(entities.values)))
         (per_epoch * loss + prior / 2).backward()  # type: ignore[no-untyped-call]
         adam.step(_RATE * (1 - step / len(batches[0])))
         yield step / len(batches[0])
