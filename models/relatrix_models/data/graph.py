@@ -276,6 +276,11 @@ class Graph:
     def degrees(self) -> Ids:
         return np.bincount(self.ordinary[:, ::2].ravel(), minlength=self.entities)
 
+    @cached_property
+    def relation_sizes(self) -> Ids:
+        """How many ordinary facts each has."""
+        return np.bincount(self.ordinary[:, 1], minlength=self.relations)
+
     def anchor_is_relation(self, links: Ids) -> Mask:
         return self.slots.reshape(-1)[links]
 

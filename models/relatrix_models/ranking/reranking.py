@@ -113,7 +113,7 @@ def _prior(names: tuple[str, ...], weights: dict[str, float] = _PRIOR) -> Double
 
 def _has_facts(graph: Graph) -> Mask:
     """By link. A relation with no facts, known only by its definition, is left to its matrices."""
-    return np.bincount(graph.ordinary[:, 1], minlength=graph.relations).repeat(2) > 0
+    return graph.relation_sizes.repeat(2) > 0
 
 
 def _linear(names: tuple[str, ...], graph: Graph, weights: Doubles) -> Reranker:

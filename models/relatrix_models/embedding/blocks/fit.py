@@ -64,4 +64,4 @@ def _completed(embedding: Embedding, graph: Graph) -> Embedding:
     """Relations that no ordinary fact has trained get their matrices from the higher-order facts."""
     if not len(graph.higher_order):
         return embedding
-    return fit_definitions(embedding, graph, np.bincount(graph.ordinary[:, 1], minlength=graph.relations) == 0)
+    return fit_definitions(embedding, graph, graph.relation_sizes == 0)

@@ -73,8 +73,7 @@ class Member:
         links = np.stack([embedding.relations[own], embedding.reverses[own]], axis=1)
         member = cls(torch.tensor(embedding.entities[own]), torch.tensor(links).flatten(0, 1), recipe, seed)
         # From zero sums, Adagrad's first step would move every weight by the whole learning rate.
-        link_uses = np.bincount(graph.ordinary[:, 1], minlength=graph.relations).repeat(2)
-        for squares, uses in zip(member.squares, (graph.degrees, link_uses), strict=True):
+        for squares, uses in zip(member.squares, (graph.degrees, graph.relation_sizes.repeat(2)), strict=True):
             squares += _WARM_SQUARES * member.values[0].square().mean() * torch.tensor(uses + 1).view(-1, 1, 1, 1)
         return member
 

@@ -23,7 +23,7 @@ def inverting(graph: Graph) -> Mask:
     for relation in np.flatnonzero(graph.slots.all(axis=1)):
         pairs = graph.higher_order[graph.higher_order[:, 1] == relation, ::2]
         votes = []
-        for one, other in pairs[np.isin(pairs, graph.ordinary[:, 1]).all(axis=1)]:
+        for one, other in pairs[graph.relation_sizes[pairs].all(axis=1)]:
             ones, others = (graph.ordinary[graph.ordinary[:, 1] == side] * (1, 0, 1) for side in (one, other))
             votes.append(among(ones[:, ::-1], others).sum() >= max(among(ones, others).sum(), 1))
         found[relation] = len(pairs) and sum(votes) >= _MAJORITY * len(votes)
@@ -34,7 +34,7 @@ def completed(embedding: Embedding, graph: Graph, inverses: Mask) -> Embedding:
     """What the descent learned from the other facts, with the ``inverses`` and the relations that only they define."""
     if embedding.reverses is None:
         return embedding
-    factless = ~np.isin(np.arange(graph.relations), graph.ordinary[:, 1])
+    factless = graph.relation_sizes == 0
     # No fact trained these reverses. As zeros they give way to the forward matrix.
     embedding = replace(embedding, reverses=np.where(factless[:, None, None, None], np.float32(0), embedding.reverses))
     defined = relations_in(graph, graph.facts[inverses[graph.facts[:, 1]]]) & factless & ~graph.slots.any(axis=1)

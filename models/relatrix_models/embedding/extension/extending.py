@@ -180,7 +180,7 @@ def _grow(model: Model, corpus: Corpus | None, rewritten: Mask, seed: int, graph
     relations, free = np.arange(graph.relations), np.ones(graph.entities, dtype=bool)
     free[: old.entities] = parent.known.is_cold(np.arange(old.entities)) & (graph.degrees[: old.entities] > 0)
     new = relations >= old.relations
-    has_facts = np.isin(relations, graph.ordinary[:, 1]) if new.any() else ~new  # read only of the new ones
+    has_facts = graph.relation_sizes > 0 if new.any() else ~new  # read only of the new ones
 
     # A relation with both facts and a definition starts from its definition, if that is in old names alone.
     if (both := new & has_facts & np.isin(relations, graph.named_relations)).any():
