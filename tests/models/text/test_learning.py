@@ -11,6 +11,7 @@ from relatrix_models.papers.tasks import Numbering
 from relatrix_models.pipeline import train
 from relatrix_models.text.reading import Reading
 from relatrix_models.text.words import Text
+from relatrix_models.threads import single_threaded_maths
 from tests.support.pantry import pantry
 
 DESCRIPTIONS, FACTS = pantry()
@@ -36,7 +37,8 @@ def test_text_ranks_what_links_cannot_and_a_stored_model_scores_alike():
     assert (report["chosen"]["text_ranks"], without["chosen"]["texts"]) == (True, 0)
     assert report["metrics"]["mrr"] > without["metrics"]["mrr"] + 0.05
     question, stored = (np.arange(30), np.arange(30) % 4), Model.from_tensors(model.to_tensors())
-    np.testing.assert_array_equal(stored.chances(*question), model.chances(*question))
+    with single_threaded_maths():  # as in the service, for the last bit depends on the threads
+        np.testing.assert_array_equal(stored.chances(*question), model.chances(*question))
 
 
 def test_text_that_says_nothing_is_left_out():
