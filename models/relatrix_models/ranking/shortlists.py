@@ -18,8 +18,7 @@ from relatrix_models.threads import in_parallel
 
 PARTS = 4  # each part of the held-out facts is judged by weights from the others
 _LISTED, _SAMPLED = 56, 16  # leaders, and others drawn to stand for all the rest
-_HOPELESS = 0.2  # the weight of a question whose answer is far down, since it can hardly move the MRR
-_COLD = 0.5  # the weight of one whose answer has only a text, lest a wave of such entities crowd out the old answers
+_COLD = 0.5  # the weight of a question whose answer has only a text, lest a wave of those crowd out the old answers
 # For the network, that of one whose two entities another fact joins. A fact held out alone leaves such a twin behind,
 # while real gaps often take both. docs/benchmarks.md has what this costs where they do not.
 _JOINED = 0.5
@@ -85,16 +84,29 @@ def for_weights(graph: Graph, batch: Batch, seed: int) -> Shortlists:
     ranker, anchors, links, answers, parts, weights = batch
     asked, rows = Questions(ranker.known, anchors, links), np.arange(len(links))
     scores, values = ranker.retrieve(asked)
-    own = scores[rows, answers]
     leaders, leading = ranker.shortlist(scores, graph.neighbours.to_each(anchors, links), _LISTED)
-    drawn = np.random.default_rng(seed).integers(graph.entities, size=(len(links), _SAMPLED))
-    rest = scores[rows[:, None], drawn]
-    sampled = np.where((-np.inf < rest) & (rest < leading[:, -1:]), np.log(graph.entities / _SAMPLED), -np.inf)
-    offsets = np.column_stack([0 * own, np.where(leading > -np.inf, 0, -np.inf), sampled]).astype(np.float32)
+    scores[rows[:, None], leaders] = -np.inf
+    drawn, sampled = sample_of(scores, np.random.default_rng(seed))
+    offsets = np.column_stack([0 * rows, np.where(leading > -np.inf, 0, -np.inf), sampled]).astype(np.float32)
     signals = ranker.signals_at(asked, values, np.column_stack([answers, leaders, drawn]))
-    weights = weights * np.where(own < leading[:, -1], np.float32(_HOPELESS), np.float32(1))
     # Only differences within a list matter, and small numbers keep float32 accurate.
     return Shortlists(links, parts, weights, 0 * answers, offsets, signals - signals[:, :1])
+
+
+def sample_of(scores: Floats, rng: np.random.Generator) -> tuple[Ids, Floats]:
+    """Some columns of each row, drawn by their shares of its softmax, and the log of how many each stands for.
+
+    An even draw from many entities would miss the few that hold the softmax. Whatever marks the leaders, such as their
+    degree, would then seem to speak against an answer.
+    """
+    drawn = np.zeros((len(scores), _SAMPLED), dtype=np.int64)
+    log_counts = np.full(drawn.shape, -np.inf, dtype=np.float32)
+    for row, own in enumerate(scores):
+        if (best := own.max()) > -np.inf:
+            totals = np.exp(own - best).cumsum(dtype=np.float64)
+            drawn[row] = totals.searchsorted((np.arange(1, _SAMPLED + 1) - rng.random()) / _SAMPLED * totals[-1])
+            log_counts[row] = np.log(totals[-1] / _SAMPLED) + best - own[drawn[row]]
+    return drawn, log_counts
 
 
 def for_network(graph: Graph, batch: Batch) -> Shortlists:
