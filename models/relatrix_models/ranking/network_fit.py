@@ -20,7 +20,10 @@ _FEWEST_LISTS = 200  # in a large graph with no pattern, hardly a list holds its
 
 
 def fit_networks(lists: Shortlists, links: int, go_on: Callable[[float], bool]) -> list[Network]:
-    """One without each part. None at all unless they clearly help on the parts that they did not see."""
+    """One without each part. None at all unless they help on the parts that they did not see.
+
+    One standard error suffices, since what answers is their mean, whose loss is at most the mean of theirs.
+    """
     lists = lists[lists.answers >= 0]
     if len(lists.links) < _FEWEST_LISTS or len(np.unique(lists.parts)) < PARTS:
         return []
@@ -38,7 +41,7 @@ def fit_networks(lists: Shortlists, links: int, go_on: Callable[[float], bool]) 
         own = lists.parts == part
         scores[own] += network.corrections(lists.columns[own], lists.links[own])
     after, before = (np.exp(_losses(lists, some), dtype=np.float64) for some in (scores, lists.offsets))
-    return networks if clearly_better(after, before, errors=3) else []
+    return networks if clearly_better(after, before) else []
 
 
 def _losses(lists: Shortlists, scores: Floats) -> Floats:
