@@ -102,9 +102,13 @@ def peak(processes: Callable[[], list[psutil.Process]]) -> Iterator[Callable[[],
 
     def watch() -> None:
         nonlocal most
+        highest = 0
         while not done.wait(0.1):
             with suppress(psutil.Error, OSError):
-                most = max(most, sum(map(_unmapped_bytes, processes())))
+                # The exact count walks every page, which would slow the work if it were done each time.
+                family = processes()
+                if (rough := sum((held := one.memory_info()).rss - held.shared for one in family)) > 1.005 * highest:
+                    most, highest = max(most, sum(map(_unmapped_bytes, family))), rough
 
     threading.Thread(target=watch, daemon=True).start()
     try:
