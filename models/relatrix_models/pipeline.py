@@ -119,7 +119,7 @@ def _thinned(trials: Sequence[Trial], most: int, rng: np.random.Generator) -> li
 def _definition_trials(known: Knowledge, rng: np.random.Generator) -> list[Trial]:
     """Forget a relation, and get it back from its definition alone: its own facts show how far that can be trusted."""
     graph, trials = known.graph, []
-    defined = np.intersect1d(graph.named_relations, graph.ordinary[:, 1])
+    defined = np.intersect1d(graph.named_relations, np.flatnonzero(graph.relation_sizes))
     for relation in rng.permutation(defined)[: _DEFINITIONS_TRIED if len(graph.facts) < MODEST_GRAPH else 1]:
         own = graph.facts[:, 1] == relation
         without = graph.with_facts(graph.facts[~own])

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from mmap import mmap
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ _TRUTHS = ("false", "true")
 _MAPPINGS = 12
 
 
-def to_file(snapshot: Snapshot) -> bytes | mmap:
+def to_file(snapshot: Snapshot) -> model_file.Encoded:
     """Of a snapshot with no merges applied. Labels and attributes stay in the database."""
     facts, tensors = snapshot.facts, prefixed("names.", pack_names(snapshot.names))
     for truth, statements in zip(_TRUTHS, (snapshot.false_facts, facts), strict=True):

@@ -26,9 +26,10 @@ _ROOM, _ROOM_SHARE = "~room", 32
 _TYPES = {"F": "float", "I": "int", "U": "uint"}
 
 Contents = tuple[Tensors, dict[str, Any]]
+Encoded = bytes | mmap.mmap
 
 
-def encode(tensors: Tensors, metadata: Mapping[str, Any]) -> bytes | mmap.mmap:
+def encode(tensors: Tensors, metadata: Mapping[str, Any]) -> Encoded:
     """Each metadata value is JSON text. One too long for the header becomes a tensor of its UTF-8 bytes."""
     header, room = {"format": str(FORMAT)}, _HEADER_ROOM
     arrays = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}

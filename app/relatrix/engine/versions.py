@@ -7,7 +7,6 @@ itself borrows that tensor, so a version never depends on a chain.
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from mmap import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,7 +77,7 @@ def write(
     name_of: Callable[[int], str],
     options: Mapping[str, Any],
     lender: Version,
-    save: Callable[[bytes | mmap], File],
+    save: Callable[[model_file.Encoded], File],
 ) -> tuple[File, dict[str, str]]:
     """The version's own file, and its parts. Many facts get a file of their own, which a retrain can borrow too."""
     own = tensors | {_IDS + kind: numbers for kind, numbers in ids.items()}

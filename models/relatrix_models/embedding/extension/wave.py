@@ -103,6 +103,7 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: float, rng: np
     ]
     ends = new[:, ::2][np.isin(new[:, ::2], wave.entities)]
     uses = torch.tensor(np.bincount(wave.entities.searchsorted(ends), minlength=len(wave.entities))).float()
+    dura = wave.dura * model.scale if len(wave.entities) else 0
     adam = Adam([entities.moves, matrices.moves])
     for step, (fans, part) in enumerate(zip(*batches, strict=True)):
         entities.update()
@@ -111,7 +112,7 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: float, rng: np
         loss = losses(fans, queries, against_fixed(fans, queries)).sum()
         loss += losses(still[part], asked(still[part]), (settled[0, part], settled[1, part])) @ weights[part]
         prior = _ENTITY_PRIOR * entities.moves.square().sum() + _LINK_PRIOR * matrices.moves.square().sum()
-        if dura := wave.dura * model.scale * bool(len(wave.entities)):
+        if dura:
             loss += dura * (sizes[fans] @ squared_norms(queries))
             prior += 2 * dura * (uses @ squared_norms(flat(entities.values)))
         (per_epoch * loss + prior / 2).backward()  # type: ignore[no-untyped-call]
