@@ -12,7 +12,7 @@ import httpx
 from benchmarks.graphs import evaluate, seconds_between
 from benchmarks.harness import post_facts, run_job, service, split
 from benchmarks.sections import Report
-from relatrix_models.threads import CORES
+from relatrix_models.fitting.threads import CORES
 
 MOST_SLOWER, MOST_LOST = 2.5, 0.005  # with half of the cores; in MRR
 

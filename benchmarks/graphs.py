@@ -8,8 +8,8 @@ import httpx
 import numpy as np
 
 from benchmarks.harness import as_facts, run_job, split
-from relatrix_models.data.graph import Answers, Graph, Triples
-from relatrix_models.ranking.evaluation import Scorer, metrics, ranks
+from relatrix_models.data.graph import Adjacency, Graph, Triples
+from relatrix_models.links.evaluation import Scorer, metrics, ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Numbered:
 
     def test_mrr(self, score: Scorer) -> float:
         """As the service's evaluate job computes it."""
-        known = Answers(np.concatenate([self.graph.facts, self.valid, self.test]))
+        known = Adjacency(np.concatenate([self.graph.facts, self.valid, self.test]))
         return metrics(ranks(score, self.test, known))["mrr"] * len(self.test) / self.test_size
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.growth.bench import Bench
 from benchmarks.harness import as_facts, batch, post_facts, split
-from relatrix_models.ranking.calibration.reliability import reliability
+from relatrix_models.links.calibration.reliability import reliability
 from tests.support.calls import ok
 
 GRAPH = "checked"

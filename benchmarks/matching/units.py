@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks.matching.cases import Case
 from relatrix.values.folding import fold
-from relatrix_models.control import Control
 from relatrix_models.data.graph import Floats
+from relatrix_models.fitting.control import Control
 from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.records.comparison import UNITS

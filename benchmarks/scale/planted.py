@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from relatrix_models.data.graph import Answers, Floats, Ids, Triples, distinct
-from relatrix_models.ranking.evaluation import metrics, ranks
+from relatrix_models.data.graph import Adjacency, Floats, Ids, Triples, distinct
+from relatrix_models.links.evaluation import metrics, ranks
 
 TYPE_SHARES = np.array([0.5, 0.3, 0.15, 0.05])
 RELATIONS, FACTS_AN_ENTITY, NOISE, TESTED = 50, 10, 0.05, 1000
@@ -92,7 +92,7 @@ class Planted:
 
     def best_mrr(self) -> float:
         """Filtered, both ways, on the test facts."""
-        return metrics(ranks(self.true_scores, self.splits[1], Answers(np.concatenate(self.splits))))["mrr"]
+        return metrics(ranks(self.true_scores, self.splits[1], Adjacency(np.concatenate(self.splits))))["mrr"]
 
     def named(self, facts: Triples) -> list[tuple[str, str, str]]:
         codes = self._codes[facts[:, ::2]].tolist()

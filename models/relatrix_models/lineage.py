@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.control import Tensors
 from relatrix_models.data.graph import Doubles, Floats, Graph, Ids, Triples, as_questions
-from relatrix_models.ranking.evaluation import metrics
-from relatrix_models.ranking.ranker import Trial
-from relatrix_models.ranking.standings import hide_stored, scored
+from relatrix_models.fitting.storage import Tensors
+from relatrix_models.links.evaluation import metrics
+from relatrix_models.links.ranker import ValidationModel
+from relatrix_models.links.standings import hide_stored, scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Lineage:
         return cls(**{field.name: tensors[field.name] for field in fields(cls)})
 
 
-def probe(graph: Graph, trial: Trial) -> tuple[Floats, Floats]:
+def probe(graph: Graph, trial: ValidationModel) -> tuple[Floats, Floats]:
     """The filtered rank and the margin of each held-out answer, in the order of ``as_questions``."""
     anchors, links, answers = as_questions(trial.held_out)
     ranks, margins = np.empty((2, len(links)), dtype=np.float32)

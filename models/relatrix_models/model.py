@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.cells.model import Cells
-from relatrix_models.control import Tensors, as_tensor, from_tensor, prefixed, under
 from relatrix_models.data.descriptors import Bins, described
 from relatrix_models.data.graph import Floats, Graph, Ids
+from relatrix_models.fitting.storage import Tensors, add_prefix, json_from_tensor, json_to_tensor, select_prefix
 from relatrix_models.lineage import Lineage
+from relatrix_models.links.calibration.calibrated import Calibrated, Calibration
+from relatrix_models.links.ranker import Ranker
 from relatrix_models.matching.network import Duplicates
 from relatrix_models.matching.terms import TermEquality
 from relatrix_models.matching.traits import Traits
-from relatrix_models.ranking.calibration.calibrated import Calibrated, Calibration
-from relatrix_models.ranking.ranker import Ranker
+from relatrix_models.tables.prediction.model import Cells
 
 _PARTS: dict[str, Any] = {
     "ranker": Ranker,
@@ -53,12 +53,12 @@ class Model(Calibrated):
         return described(replace(graph, attributes=attributes), self.bins)
 
     def to_tensors(self) -> Tensors:
-        tensors = {"notes": as_tensor({"chosen": self.chosen, "reliability": self.reliability, "bins": self.bins})}
+        tensors = {"notes": json_to_tensor({"chosen": self.chosen, "reliability": self.reliability, "bins": self.bins})}
         for part in _PARTS:
-            tensors |= prefixed(f"{part}.", getattr(self, part).to_tensors())
+            tensors |= add_prefix(f"{part}.", getattr(self, part).to_tensors())
         return {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Model":
-        parts = {name: kind.from_tensors(under(f"{name}.", tensors)) for name, kind in _PARTS.items()}
-        return cls(**parts, **{"bins": {}} | from_tensor(tensors["notes"]))
+        parts = {name: kind.from_tensors(select_prefix(f"{name}.", tensors)) for name, kind in _PARTS.items()}
+        return cls(**parts, **{"bins": {}} | json_from_tensor(tensors["notes"]))

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relatrix_models import cells
-from relatrix_models.control import Clock, Control
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Graph
 from relatrix_models.data.splits import MODEST_GRAPH, Fold, split
 from relatrix_models.embedding.dense.choice import wants_dense
+from relatrix_models.fitting.control import Clock, Control
+from relatrix_models.links.ranker import question_seconds
 from relatrix_models.options import TrainOptions
-from relatrix_models.ranking.ranker import question_seconds
+from relatrix_models.tables import prediction
 from relatrix_models.text.corpus import Corpus
 from relatrix_models.text.fit import wanted_seconds
 
@@ -47,7 +47,7 @@ def reading_seconds(options: TrainOptions) -> float:
 def stages(graph: Graph, options: TrainOptions, has_text: bool, spent: float, control: Control) -> Stages:
     """From now on. Reading has ``spent`` so much of a named limit."""
     links = min(max(len(graph.facts) / _FACTS_A_SECOND, _SHORTEST), _LONGEST) if len(graph.facts) else 0
-    for_cells = cells.default_seconds(graph) or 1e-9
+    for_cells = prediction.default_seconds(graph) or 1e-9
     links, for_cells = (np.array([links, for_cells]) * min(_LONGEST / (links + for_cells), 1)).tolist()
     needs = {
         "training": 0.64 * links,

@@ -8,10 +8,10 @@ import numpy as np
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Doubles, Graph, among, as_questions, no_triples
 from relatrix_models.data.splits import Fold
+from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.lineage import Lineage, probe, summary
-from relatrix_models.ranking.evaluation import frequency_baseline, ranks
-from relatrix_models.ranking.ranker import Ranker, Trial
-from relatrix_models.threads import in_parallel
+from relatrix_models.links.evaluation import frequency_baseline, ranks
+from relatrix_models.links.ranker import Ranker, ValidationModel
 
 Warnings = list[dict[str, str]]
 
@@ -24,14 +24,14 @@ _MUCH_WORSE = 0.9
 def measure(
     graph: Graph,
     folds: Sequence[Fold],
-    trials: Sequence[Trial],
+    trials: Sequence[ValidationModel],
     gaps: Sequence[Gap],
     targets: Sequence[int],
     names: Sequence[str],
 ) -> tuple[dict[str, Any], Warnings, Lineage]:
     """The metrics, of the targets if there are any, and the start of a lineage that remembers the same questions."""
 
-    def ranked(trial: Trial) -> Doubles:
+    def ranked(trial: ValidationModel) -> Doubles:
         others = Ranker(trial.ranker.known).scores, frequency_baseline(trial.ranker.graph)
         rivals = [ranks(score, trial.held_out, graph.answers, graph=graph) for score in others]
         asked = as_questions(trial.held_out)[:2]

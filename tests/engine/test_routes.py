@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from relatrix.engine import routes
-from relatrix_models.data.graph import Answers
-from relatrix_models.ranking.paths import walk
+from relatrix_models.data.graph import Adjacency
+from relatrix_models.links.paths import walk
 
-CHAIN = Answers(np.array([(0, 0, 1), (2, 1, 1), (2, 0, 3), (3, 0, 4), (0, 0, 5)]))
+CHAIN = Adjacency(np.array([(0, 0, 1), (2, 1, 1), (2, 0, 3), (3, 0, 4), (0, 0, 5)]))
 
 
 @pytest.mark.parametrize("length", [1, 2, 3, 4])
@@ -17,15 +17,15 @@ def test_a_route_is_found_whatever_its_length(length):
 
 def test_past_the_limit_whole_starts_are_left_out_and_a_lone_one_avoids_hubs(monkeypatch):
     monkeypatch.setattr(routes, "_MOST_ROUTES", 25)
-    stored = Answers(np.array([(n, 0, 100) for n in range(40)] + [(n, 0, 101) for n in range(11)]))
+    stored = Adjacency(np.array([(n, 0, 100) for n in range(40)] + [(n, 0, 101) for n in range(11)]))
     assert routes.spread(stored, np.array([0]), [0, 1])[:, 1].tolist() == [101] * 10
-    both = Answers(np.array([(n, 0, hub) for n in range(5) for hub in (100, 101)]))
+    both = Adjacency(np.array([(n, 0, hub) for n in range(5) for hub in (100, 101)]))
     assert np.bincount(routes.spread(both, np.arange(5), [0, 1])[:, 0]).tolist() == [8, 8]
 
 
 def test_a_walk_misses_no_stored_route_behind_a_hub():
     spokes = range(1, 1001)
-    stored = Answers(np.array([(0, 0, n) for n in spokes] + [(n, 1, n + 1000) for n in spokes]))
+    stored = Adjacency(np.array([(0, 0, n) for n in spokes] + [(n, 1, n + 1000) for n in spokes]))
 
     def step(anchors, link):
         chances = np.zeros((len(anchors), 2001), dtype=np.float32)

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from relatrix_models import discovery
-from relatrix_models.control import Control
 from relatrix_models.data.graph import among, unpack
+from relatrix_models.fitting.control import Control
+from relatrix_models.links import discovery
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.duplicate_pairs import Links, duplicates
 from tests.models.worlds import WITHHELD_KIN, family, society, society_facts

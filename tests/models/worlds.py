@@ -7,12 +7,12 @@ from functools import cache
 
 import numpy as np
 
-from relatrix_models.control import Control
-from relatrix_models.embedding.extension import extend
+from relatrix_models.fitting.control import Control
+from relatrix_models.links.extension import extend
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers.tasks import Numbering, addition_definitions, addition_facts, family_facts
-from relatrix_models.pipeline import train
+from relatrix_models.train import train
 
 
 @dataclass(frozen=True, eq=False)

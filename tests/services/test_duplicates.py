@@ -9,7 +9,7 @@ from relatrix.services import duplicates, entities, loading, matches
 from relatrix.services.context import Service
 from relatrix.settings import Settings
 from relatrix.store import searches
-from relatrix_models.control import Control
+from relatrix_models.fitting.control import Control
 
 
 @pytest.mark.parametrize("same", [True, False])

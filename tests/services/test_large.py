@@ -16,10 +16,10 @@ from relatrix.services.context import Service
 from relatrix.settings import Settings
 from relatrix.store import backup, facts, revisions
 from relatrix_models.data.graph import Graph
+from relatrix_models.links import indexing
+from relatrix_models.links.context import ScoringContext
+from relatrix_models.links.ranker import Ranker
 from relatrix_models.model import Model
-from relatrix_models.ranking import indexing
-from relatrix_models.ranking.knowledge import Knowledge
-from relatrix_models.ranking.ranker import Ranker
 from tests.support.calls import as_facts, ask, names, ok, post_facts, problem
 
 WORLD = Planted(30_000, communities=10)
@@ -115,7 +115,7 @@ def test_an_extension_stores_its_changes_and_outlives_its_parent_a_restart_and_a
     assert len(ranker.graph.added) > len(ranker.graph.removed) == 2
     known = ranker.known
     rebuilt = Ranker(
-        Knowledge(Graph(**known.graph.parts), known.embedding, known.rules, known.constants), ranker.reranker
+        ScoringContext(Graph(**known.graph.parts), known.embedding, known.rules, known.constants), ranker.reranker
     )
     for question in [*QUESTIONS, {"subject": "new1", "relation": relation}]:
         ours, theirs = (exact(one, metadata, question) for one in (ranker, rebuilt))

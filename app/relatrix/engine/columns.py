@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.values import arrays, kinds
 from relatrix.values.folding import fold
-from relatrix_models.data.attributes import Column
+from relatrix_models.data.attributes import AttributeColumn
 from relatrix_models.data.graph import Ids
 
 
@@ -47,7 +47,7 @@ class StoredColumn:
         return dict(zip(names, arrays.decode(self.values.take(np.unique(codes, return_index=True)[1])), strict=True))
 
     @cached_property
-    def by_id(self) -> Column:
+    def by_id(self) -> AttributeColumn:
         """In the store's ids."""
         return self.numbered(np.arange(self.ids.max(initial=0) + 1))
 
@@ -64,14 +64,14 @@ class StoredColumn:
         place = int(self.ids.searchsorted(number))
         return self.by_id.values.item(place) if number in self.ids[place : place + 1] else None
 
-    def numbered(self, positions: Ids) -> Column:
+    def numbered(self, positions: Ids) -> AttributeColumn:
         """``positions`` has a model's number for each id, which is negative where the model lacks it."""
         entities = positions[self.ids]
         order = np.argsort(entities)[np.count_nonzero(entities < 0) :]
         if self.kind in ("number", "date"):
-            return Column(self.name, self.kind, entities[order], kinds.measures(self.values, self.kind)[order])
+            return AttributeColumn(self.name, self.kind, entities[order], kinds.measures(self.values, self.kind)[order])
         codes, names = levels(self.values)
-        return Column(self.name, self.kind, entities[order], codes[order].astype(np.float64), names)
+        return AttributeColumn(self.name, self.kind, entities[order], codes[order].astype(np.float64), names)
 
 
 def levels(values: pa.Table) -> tuple[Ids, tuple[str, ...]]:

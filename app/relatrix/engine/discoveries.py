@@ -12,8 +12,8 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.jobs import CELL_DISCOVERIES, Discover
-from relatrix_models import discovery
-from relatrix_models.control import Control, Progress
+from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.links import discovery
 
 _MOST_EXPLAINED = 200
 

@@ -13,11 +13,11 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.facts import Statement
 from relatrix.schemas.jobs import Evaluate
-from relatrix_models.control import Control, Progress
-from relatrix_models.data.graph import Answers, Ids, Triples, among, as_questions
-from relatrix_models.ranking.evaluation import Ranks, Scorer, frequency_baseline, metrics, rank_rows
-from relatrix_models.ranking.ranker import Ranker
-from relatrix_models.threads import in_parallel
+from relatrix_models.data.graph import Adjacency, Ids, Triples, among, as_questions
+from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.fitting.threads import in_parallel
+from relatrix_models.links.evaluation import Ranks, Scorer, frequency_baseline, metrics, rank_rows
+from relatrix_models.links.ranker import Ranker
 
 _ANY_RELATION: Triples = np.array([1, 0, 1])
 _SIDES = ("object", "subject")  # what is asked for, in the order of ``as_questions``
@@ -32,7 +32,7 @@ def evaluate(snapshot: Snapshot, loaded: Loaded, request: Evaluate, control: Con
     in_model = numbering.to_model(facts, snapshot)
     whole = (in_model != ABSENT).all(axis=1)
     true = numbering.to_model(np.concatenate([snapshot.facts, facts, others]), snapshot)
-    known = Answers(true[(true != ABSENT).all(axis=1)])
+    known = Adjacency(true[(true != ABSENT).all(axis=1)])
     sides = [row for row, side in enumerate(_SIDES) if request.side in (side, "both")]
     anchors, links, answers = as_questions(in_model)
     asked = np.flatnonzero(np.outer(np.isin([0, 1], sides), whole))

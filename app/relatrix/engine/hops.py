@@ -17,7 +17,7 @@ from relatrix.engine.work import too_costly
 from relatrix.schemas.limits import STEPS_SHOWN
 from relatrix.schemas.questions import Hop, Pattern, Query
 from relatrix_models.data.graph import Floats
-from relatrix_models.ranking.paths import walk
+from relatrix_models.links.paths import walk
 
 
 @dataclass(frozen=True, eq=False)

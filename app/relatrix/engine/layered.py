@@ -12,10 +12,11 @@ from relatrix.engine.entities import NO_ENTITIES, Entities
 from relatrix.engine.kinds import Declared, Kinds, infer
 from relatrix.engine.packed_names import PackedIds, PackedNames, pack_names
 from relatrix.engine.snapshot import BYTES_PER_NAME, Rows, Snapshot, last_words
-from relatrix_models.control import Tensors, prefixed, restored, under
 from relatrix_models.data.amendments import facts_after, with_changes
-from relatrix_models.data.graph import Answers, Mask, Triples, among, no_triples
+from relatrix_models.data.graph import Adjacency, Mask, Triples, among, no_triples
 from relatrix_models.data.mapped import MAPPING_BYTES, padded, recounted
+from relatrix_models.fitting.control import restored
+from relatrix_models.fitting.storage import Tensors, add_prefix, select_prefix
 
 _TRUTHS = ("false", "true")
 _MAPPINGS = 12
@@ -23,23 +24,23 @@ _MAPPINGS = 12
 
 def to_file(snapshot: Snapshot) -> model_file.Encoded:
     """Of a snapshot with no merges applied. Labels and attributes stay in the database."""
-    facts, tensors = snapshot.facts, prefixed("names.", pack_names(snapshot.names))
+    facts, tensors = snapshot.facts, add_prefix("names.", pack_names(snapshot.names))
     for truth, statements in zip(_TRUTHS, (snapshot.false_facts, facts), strict=True):
-        tensors |= prefixed(f"{truth}.", Answers(statements).to_tensors() | {"statements": statements})
+        tensors |= add_prefix(f"{truth}.", Adjacency(statements).to_tensors() | {"statements": statements})
     kinds = infer(facts, len(snapshot.names), snapshot.declared, NO_ENTITIES.ids)
     mixed = np.asarray(kinds.slots.any(axis=1))
     mixed[facts[(kinds.uses[facts[:, ::2]] > 0).any(axis=1), 1]] = True
-    tensors |= prefixed("kinds.", vars(kinds)) | {"mixed": mixed}
+    tensors |= add_prefix("kinds.", vars(kinds)) | {"mixed": mixed}
     return model_file.encode(tensors, {"revision": snapshot.revision, "declared": list(snapshot.declared.items())})
 
 
 def from_file(tensors: Tensors, metadata: Mapping[str, Any]) -> "Layered":
     """Without entities, which the next ``after`` brings."""
     declared = {relation: tuple(kinds) for relation, kinds in metadata["declared"]}
-    base = _Base(metadata["revision"], declared, Kinds(**under("kinds.", tensors)), tensors["mixed"])
-    parts = (under(f"{truth}.", tensors) for truth in _TRUTHS)
-    layers = [_Layer(part.pop("statements"), restored(Answers, part), no_triples(), no_triples()) for part in parts]
-    return Layered(base.revision, PackedNames(under("names.", tensors)), base, layers, declared, NO_ENTITIES)
+    base = _Base(metadata["revision"], declared, Kinds(**select_prefix("kinds.", tensors)), tensors["mixed"])
+    parts = (select_prefix(f"{truth}.", tensors) for truth in _TRUTHS)
+    layers = [_Layer(part.pop("statements"), restored(Adjacency, part), no_triples(), no_triples()) for part in parts]
+    return Layered(base.revision, PackedNames(select_prefix("names.", tensors)), base, layers, declared, NO_ENTITIES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ class _Layer:
     """The statements of one truth."""
 
     filed: Triples
-    filed_answers: Answers
+    filed_answers: Adjacency
     added: Triples
     removed: Triples
 
@@ -70,7 +71,7 @@ class _Layer:
         return facts_after(self.filed, self.added, self.removed)
 
     @cached_property
-    def answers(self) -> Answers:
+    def answers(self) -> Adjacency:
         return with_changes(self.filed_answers, self.added, self.removed)
 
     def __len__(self) -> int:
@@ -136,11 +137,11 @@ class Layered(Snapshot):
         return self._layers[0].statements
 
     @cached_property
-    def stored(self) -> Answers:
+    def stored(self) -> Adjacency:
         return self._layers[1].answers
 
     @cached_property
-    def denied(self) -> Answers:
+    def denied(self) -> Adjacency:
         return self._layers[0].answers
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.control import Tensors
+from relatrix_models.fitting.storage import Tensors
 
 
 def pack_names(names: Sequence[str]) -> Tensors:

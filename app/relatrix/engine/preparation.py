@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.links.ranker import SMALL_EMBEDDING
 from relatrix_models.model import Model
-from relatrix_models.ranking.ranker import SMALL_EMBEDDING
 
 MOST_BYTES = 40 * 2**20
 _LEADERS = 24  # besides the stored answers

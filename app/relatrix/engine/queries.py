@@ -27,7 +27,7 @@ from relatrix.schemas import limits
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
 from relatrix_models.data.graph import Ids
-from relatrix_models.ranking.standings import by_index
+from relatrix_models.links.standings import by_index
 
 _MOST_FILTERED = 1 / 8  # of the entities; where a filter allows more, scoring all of them is as quick
 

@@ -9,7 +9,7 @@ from relatrix.engine.numbering import ABSENT
 from relatrix.engine.ranking import Scored
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.questions import Pattern
-from relatrix_models.data.graph import Answers, Floats, Ids
+from relatrix_models.data.graph import Adjacency, Floats, Ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Between:
     missing: list[int]
 
 
-def joining(facts: Answers, subject: int, target: int) -> Ids:
+def joining(facts: Adjacency, subject: int, target: int) -> Ids:
     links, ends = facts.around(subject)
     relations: Ids = links[(ends == target) & (links & 1 == 0)] >> 1
     return relations

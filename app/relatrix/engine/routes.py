@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from relatrix.engine import work
-from relatrix_models.data.graph import Answers, Ids, spans
+from relatrix_models.data.graph import Adjacency, Ids, spans
 
 Path = tuple[int, ...]  # links
 
@@ -18,7 +18,7 @@ def backwards(path: Sequence[int]) -> Path:
     return tuple(link ^ 1 for link in reversed(path))
 
 
-def spread(stored: Answers, starts: Ids, path: Sequence[int]) -> Ids:
+def spread(stored: Adjacency, starts: Ids, path: Sequence[int]) -> Ids:
     """(routes, stops): the ways to follow the path. Where there are too many, the later starts are left out."""
     work.current.get().check()
     routes = starts[:, None]
@@ -48,7 +48,7 @@ def _affordable(starts: Ids, sizes: Ids) -> Ids:
     return order[sizes[order].cumsum() <= _MOST_ROUTES]
 
 
-def between(stored: Answers, start: int, path: Sequence[int], end: int) -> Ids:
+def between(stored: Adjacency, start: int, path: Sequence[int], end: int) -> Ids:
     """(routes, stops) from start to end. Half of the path is walked from each side, and they meet in the middle."""
     half = (len(path) + 1) // 2
     firsts = spread(stored, np.array([start]), path[:half])
@@ -61,7 +61,7 @@ def between(stored: Answers, start: int, path: Sequence[int], end: int) -> Ids:
     return simple
 
 
-def short_paths(stored: Answers, start: int, end: int) -> list[Path]:
+def short_paths(stored: Adjacency, start: int, end: int) -> list[Path]:
     """The paths of one or two links that lead from start to end."""
     (out_links, out_ends), (in_links, in_ends) = stored.around(start), stored.around(end)
     paths: set[Path] = {(link,) for link in out_links[out_ends == end].tolist()}
@@ -71,7 +71,7 @@ def short_paths(stored: Answers, start: int, end: int) -> list[Path]:
     return sorted(paths, key=lambda path: (len(path), path))
 
 
-def links_from(stored: Answers, start: int) -> dict[int, int]:
+def links_from(stored: Adjacency, start: int) -> dict[int, int]:
     """Each link that has answers from the start, and how many."""
     fans = stored.fans_of(np.array([start]))[1]
     return dict(zip(stored.links_of(fans).tolist(), stored.fan_sizes[fans].tolist(), strict=True))

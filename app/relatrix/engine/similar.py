@@ -9,7 +9,7 @@ from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.view import View
 from relatrix.schemas.questions import Similar, SimilarEntity, SimilarParameters
-from relatrix_models.data.attributes import Column
+from relatrix_models.data.attributes import AttributeColumn
 from relatrix_models.data.graph import Doubles, Floats, spans
 from relatrix_models.embedding.mre import flat, squared_norms
 
@@ -90,7 +90,7 @@ def _by_attributes(view: View, entity: int, with_texts: bool) -> Doubles:
     return scores / (total or 1)
 
 
-def _likeness(view: View, column: Column, own: float) -> Doubles:
+def _likeness(view: View, column: AttributeColumn, own: float) -> Doubles:
     """From 0 to 1, for each entity that has the attribute."""
     if column.kind == "text":
         text, parts = column.levels[int(own)][:_LONGEST_TEXT], []

@@ -12,7 +12,7 @@ from relatrix.engine.aliases import NO_ALIASES, Aliases
 from relatrix.engine.entities import NO_ENTITIES, Entities
 from relatrix.engine.kinds import Declared, Kinds, infer
 from relatrix.engine.merging import merged_declarations, merged_entities, merged_rows
-from relatrix_models.data.graph import Answers, Mask, Triples, among
+from relatrix_models.data.graph import Adjacency, Mask, Triples, among
 
 Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 0 for false, or less for deleted
 
@@ -126,12 +126,12 @@ class Snapshot:
         return _triples(self.rows[self.rows[:, 3] == 0])
 
     @cached_property
-    def stored(self) -> Answers:
-        return Answers(self.facts)
+    def stored(self) -> Adjacency:
+        return Adjacency(self.facts)
 
     @cached_property
-    def denied(self) -> Answers:
-        return Answers(self.false_facts)
+    def denied(self) -> Adjacency:
+        return Adjacency(self.false_facts)
 
     @cached_property
     def kinds(self) -> Kinds:

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relatrix.engine import model_file
-from relatrix_models.control import Tensors, under
 from relatrix_models.data.mapped import amended, differing
+from relatrix_models.fitting.storage import Tensors, select_prefix
 
 _FEWEST_BYTES, _MOST_CHANGED = 1 << 14, 1 / 8  # of a tensor worth borrowing
 _LEAST_USED = 1 / 4  # of a file that is kept for another version's sake
@@ -44,7 +44,7 @@ class Version:
     @property
     def ids(self) -> Tensors:
         """The store's id for each entity and relation. A version in one file has their names instead."""
-        return under(_IDS, self.tensors)
+        return select_prefix(_IDS, self.tensors)
 
     def as_one_file(self, names: Mapping[str, list[str]]) -> bytes:
         tensors = {name: tensor for name, tensor in self.tensors.items() if not name.startswith(_IDS)}

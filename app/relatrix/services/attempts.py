@@ -24,7 +24,8 @@ from relatrix.services.context import Service
 from relatrix.store import files, jobs, names
 from relatrix.store.database import Record
 from relatrix.store.graphs import Head
-from relatrix_models.control import Control, Progress, Tensors
+from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.fitting.storage import Tensors
 
 _log = logging.getLogger(__name__)
 

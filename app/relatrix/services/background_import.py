@@ -15,7 +15,7 @@ from relatrix.services.attempts import Attempt
 from relatrix.services.context import Service
 from relatrix.settings import MEGABYTE
 from relatrix.store import files
-from relatrix_models.control import Progress
+from relatrix_models.fitting.control import Progress
 
 _PART_BYTES = 16 * MEGABYTE
 

@@ -20,8 +20,8 @@ from relatrix.services import loading, matches
 from relatrix.services.context import Service
 from relatrix.store import searches
 from relatrix.store.database import Record
-from relatrix_models.control import Control
 from relatrix_models.data.graph import Ids
+from relatrix_models.fitting.control import Control
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
 from relatrix_models.matching.rivals import pair_keys
 

@@ -27,13 +27,13 @@ from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
 from relatrix_models.data.graph import Graph, Triples
 from relatrix_models.data.indexed import Indexed
-from relatrix_models.embedding.extension import extend
+from relatrix_models.links.extension import extend
 from relatrix_models.matching.fit import fit_duplicates
 from relatrix_models.model import Model
-from relatrix_models.pipeline import train
 from relatrix_models.report import compare
 from relatrix_models.text.reading import Reading
 from relatrix_models.text.words import sources_of, texts_of
+from relatrix_models.train import train
 
 
 def perform(attempt: Attempt) -> None:

@@ -17,8 +17,8 @@ from torch.distributed import ProcessGroupGloo, Store  # type: ignore[attr-defin
 from relatrix.services import seating
 from relatrix.services.context import Service
 from relatrix.store import seats
-from relatrix_models.control import Tensors, as_tensor, from_tensor
 from relatrix_models.data.mapped import scratch
+from relatrix_models.fitting.storage import Tensors, json_from_tensor, json_to_tensor
 
 _POLL_SECONDS = 0.05
 _PATIENCE = timedelta(days=7)  # who is alive is known from the database, and not from silence here
@@ -57,7 +57,7 @@ class Wire:
         self._group = gloo(self._meeting, 1 - self._other, 2, options)
 
     def send(self, tensors: Tensors) -> None:
-        header = as_tensor([(name, array.dtype.str, array.shape) for name, array in tensors.items()])
+        header = json_to_tensor([(name, array.dtype.str, array.shape) for name, array in tensors.items()])
         for array in (np.array([len(header)]), header, *tensors.values()):
             self._move(self._group.send, np.require(array, requirements=["C", "W"]))
 
@@ -66,7 +66,7 @@ class Wire:
             self._move(self._group.recv, array := scratch(tuple(shape), dtype))
             return array
 
-        header = from_tensor(filled("u1", filled("i8", [1]).tolist()))
+        header = json_from_tensor(filled("u1", filled("i8", [1]).tolist()))
         return {name: filled(dtype, shape) for name, dtype, shape in header}
 
     def _move(self, how: Any, array: NDArray[Any]) -> None:

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
 from relatrix_models.comparators.network import Network
-from relatrix_models.control import Tensors
 from relatrix_models.data.graph import Floats
 from relatrix_models.errors import Unsupported
+from relatrix_models.fitting.storage import Tensors
 
 Fusion = Literal["none", "early", "mid"]
 Vectors = NDArray[np.float64]  # (pairs, length)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.control import Tensors
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
 from relatrix_models.errors import Diverged
+from relatrix_models.fitting.storage import Tensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Network:
         """Run Adam in place. A step is a batch's rows and a learning rate. Only the hidden branch has ``decay``."""
         import torch  # which answering never loads
 
-        from relatrix_models.optimizer import Adam, small_steps
+        from relatrix_models.fitting.optimizer import Adam, small_steps
 
         weights: dict[str, Any] = {name: torch.from_numpy(weight) for name, weight in vars(self).items()}
         learner, decayed = Network(**weights), [weights.pop("hidden"), weights.pop("output")]

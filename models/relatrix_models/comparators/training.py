@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from relatrix_models.comparators.comparator import Comparator, Encoding, Fusion, Vectors, as_pairs
 from relatrix_models.comparators.network import Network, annealed
-from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Floats, Ids, Mask
 from relatrix_models.errors import Unsupported
+from relatrix_models.fitting.control import Control, Progress
 
 _PAPER_UNITS, _PAPER_EPOCHS = 10, 20
 _PAPER_RATE, _PAPER_BATCHES = 0.01, 25  # the paper states neither its learning rate nor its batch size

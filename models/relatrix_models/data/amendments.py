@@ -5,7 +5,7 @@ from typing import Any, NoReturn, cast
 
 import numpy as np
 
-from relatrix_models.data.graph import Answers, Ids, Triples, among, as_questions, pack, spans, unpack
+from relatrix_models.data.graph import Adjacency, Ids, Triples, among, as_questions, pack, spans, unpack
 from relatrix_models.data.mapped import amended
 
 
@@ -32,13 +32,13 @@ class _Joined:
         return found
 
 
-class Amended(Answers):
+class Amended(Adjacency):
     """An index, and beside it a new fan for each question whose answers have changed.
 
     Its arrays can only be indexed by fans and edges. Whatever reads all of them needs an index of its own.
     """
 
-    def __init__(self, base: Answers, added: Triples, removed: Triples) -> None:
+    def __init__(self, base: Adjacency, added: Triples, removed: Triples) -> None:
         """The base has all of ``removed``, and none of ``added``."""
         self._base, self._added, self._removed = base, added, removed
 
@@ -108,5 +108,5 @@ class Amended(Answers):
         return self.questions
 
 
-def with_changes(base: Answers, added: Triples, removed: Triples) -> Answers:
+def with_changes(base: Adjacency, added: Triples, removed: Triples) -> Adjacency:
     return Amended(base, added, removed) if len(added) or len(removed) else base

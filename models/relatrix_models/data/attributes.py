@@ -11,7 +11,7 @@ NO_TYPE = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class AttributeColumn:
     """One attribute, for the entities that have it."""
 
     name: str
@@ -25,7 +25,7 @@ class Column:
 class Attributes:
     """The default is a graph of links alone."""
 
-    columns: tuple[Column, ...] = ()  # sorted by name
+    columns: tuple[AttributeColumn, ...] = ()  # sorted by name
     type_names: tuple[str, ...] = ()  # sorted
     # Each entity's position in ``type_names``, or NO_TYPE. Empty where no entity has a type.
     types: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, dtype=np.int64))

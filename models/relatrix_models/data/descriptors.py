@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from relatrix_models.data.attributes import NO_TYPE, Column
+from relatrix_models.data.attributes import NO_TYPE, AttributeColumn
 from relatrix_models.data.graph import Graph, Ids, spans
 
 Bins = Mapping[str, list[float]]  # for each number or date: the edges that part it into sixteenths
@@ -35,7 +35,7 @@ def described(graph: Graph, bins: Bins) -> tuple[Graph, Bins]:
     return replace(graph, descriptors=pairs[(holders[keys] > 1) | (pairs[:, 1] >= FIRST_TYPE)]), bins
 
 
-def _describe(column: Column, bins: Bins) -> Iterator[tuple[Ids, Ids]]:
+def _describe(column: AttributeColumn, bins: Bins) -> Iterator[tuple[Ids, Ids]]:
     if column.kind in ("number", "date"):
         sixteenths = np.searchsorted(bins.get(column.name, []), column.values)
         yield column.entities, _keys(f"{column.name} sixteenth", range(16))[sixteenths]

@@ -95,7 +95,7 @@ def among(facts: Triples, others: Triples) -> Mask:
     return found
 
 
-class Answers:
+class Adjacency:
     """Each fact as two *edges*, sorted by anchor and link. A *fan* is the edges of one question."""
 
     _table: NDArray[np.int32] | None = None
@@ -264,13 +264,13 @@ class Graph:
         return np.unique(self.higher_order[:, ::2][self.slots[self.higher_order[:, 1]]])
 
     @cached_property
-    def answers(self) -> Answers:
-        return Answers(self.facts, (max(self.entities, self.relations), self.links))
+    def answers(self) -> Adjacency:
+        return Adjacency(self.facts, (max(self.entities, self.relations), self.links))
 
     @cached_property
-    def neighbours(self) -> Answers:
+    def neighbours(self) -> Adjacency:
         """The answers of the ordinary facts alone, in which every id is an entity."""
-        return Answers(self.ordinary, (self.entities, self.links)) if len(self.higher_order) else self.answers
+        return Adjacency(self.ordinary, (self.entities, self.links)) if len(self.higher_order) else self.answers
 
     @cached_property
     def degrees(self) -> Ids:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.control import Tensors, prefixed, restored, under
 from relatrix_models.data.amendments import facts_after, with_changes
-from relatrix_models.data.graph import Answers, Graph, Ids, Triples, among, no_triples
+from relatrix_models.data.graph import Adjacency, Graph, Ids, Triples, among, no_triples
 from relatrix_models.data.mapped import recounted
+from relatrix_models.fitting.control import restored
+from relatrix_models.fitting.storage import Tensors, add_prefix, select_prefix
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +23,10 @@ class Indexed(Graph):
 
     @classmethod
     def of(cls, graph: Graph, more: Tensors) -> "Indexed":
-        indexes = {"degrees": graph.degrees} | prefixed("answers.", graph.answers.to_tensors())
+        indexes = {"degrees": graph.degrees} | add_prefix("answers.", graph.answers.to_tensors())
         if graph.neighbours is not graph.answers:
-            indexes |= prefixed("neighbours.", graph.neighbours.to_tensors())
-        return cls(**graph.parts, indexes=prefixed("facts.", indexes) | more)
+            indexes |= add_prefix("neighbours.", graph.neighbours.to_tensors())
+        return cls(**graph.parts, indexes=add_prefix("facts.", indexes) | more)
 
     def after(self, added: Triples, removed: Triples, **others: Any) -> "Indexed":
         """It has all of ``removed``, and none of ``added``."""
@@ -63,13 +64,15 @@ class Indexed(Graph):
         return Graph(**self.parts) if len(self.added) or len(self.removed) else self
 
     @cached_property
-    def answers(self) -> Answers:
-        return with_changes(restored(Answers, under("facts.answers.", self.indexes)), self.added, self.removed)
+    def answers(self) -> Adjacency:
+        return with_changes(
+            restored(Adjacency, select_prefix("facts.answers.", self.indexes)), self.added, self.removed
+        )
 
     @cached_property
-    def neighbours(self) -> Answers:
-        stored = under("facts.neighbours.", self.indexes)
-        return with_changes(restored(Answers, stored), self.added, self.removed) if stored else self.answers
+    def neighbours(self) -> Adjacency:
+        stored = select_prefix("facts.neighbours.", self.indexes)
+        return with_changes(restored(Adjacency, stored), self.added, self.removed) if stored else self.answers
 
     @cached_property
     def degrees(self) -> Ids:

@@ -18,8 +18,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from relatrix_models.control import Tensors
 from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.fitting.storage import Tensors
 
 Array = TypeVar("Array", bound=Any)  # of NumPy or of PyTorch, which answering must not import
 

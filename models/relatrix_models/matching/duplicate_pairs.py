@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, distinct, unpack
+from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.network import Duplicates, candidate_pairs
 from relatrix_models.matching.records.fields import Values

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from relatrix_models.comparators.network import Network
-from relatrix_models.control import Tensors
 from relatrix_models.data.graph import Doubles, Floats, Ids, unpack
+from relatrix_models.fitting.storage import Tensors
+from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.matching.features import compare, comparison_costs, shared_traits
 from relatrix_models.matching.rivals import pair_keys
 from relatrix_models.matching.traits import NOBODY, Described, Traits, bounded_parts
-from relatrix_models.threads import in_parallel
 
 _CANDIDATES = 8  # the nearest peers of an entity, which compete to be its duplicate
 TRAITS_AT_ONCE = 1 << 21

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import expit
 
 from relatrix_models.comparators.network import Network, annealed
-from relatrix_models.control import Tensors
-from relatrix_models.data.graph import Answers, Floats, Graph, Ids, Triples, as_questions
+from relatrix_models.data.graph import Adjacency, Floats, Graph, Ids, Triples, as_questions
+from relatrix_models.fitting.storage import Tensors
 
 # For anchors and links, (questions, entities): the chance that each entity is an answer.
 Chances = Callable[[Ids, Ids], Floats]
@@ -96,7 +96,7 @@ def _predicted_pairs(
     """Questions with an answer that the model never saw, against their true sets and against a near miss."""
     held_out = held_out[~graph.is_higher_order(held_out)]
     anchors, links, _ = as_questions(held_out)
-    hidden = Answers(held_out)
+    hidden = Adjacency(held_out)
     for row in random.permutation(len(anchors))[:count]:
         predicted = chances(anchors[row : row + 1], links[row : row + 1])[0]
         answers = graph.answers.to(anchors[row], links[row])

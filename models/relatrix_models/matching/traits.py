@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from relatrix_models.data.graph import Doubles, Graph, Ids, Mask, as_questions, pack, unpack
-from relatrix_models.threads import in_parallel
+from relatrix_models.fitting.threads import in_parallel
 
 PEERS = 16
 NOBODY = -1

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from relatrix_models.control import Control
 from relatrix_models.data.graph import Graph, Triples
 from relatrix_models.embedding.definitions import fit_definitions
 from relatrix_models.embedding.dense.fit import fit_dense
 from relatrix_models.embedding.mre import Embedding
+from relatrix_models.fitting.control import Control
+from relatrix_models.links.evaluation import Scorer
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers import tasks
 from relatrix_models.papers.experiment import Experiment, Preset, Table
 from relatrix_models.papers.tasks import Fact, Numbering
-from relatrix_models.pipeline import train
-from relatrix_models.ranking.evaluation import Scorer
+from relatrix_models.train import train
 
 
 def errors(score: Scorer, world: Graph, tested: Triples) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 
 from relatrix_models.comparators import ComparatorOptions, train_comparator
 from relatrix_models.comparators.comparator import FUSIONS, Fusion
-from relatrix_models.control import Control
+from relatrix_models.fitting.control import Control
 from relatrix_models.papers import pairs
 from relatrix_models.papers.experiment import Experiment, Preset, Table
 from relatrix_models.papers.pairs import Pairs

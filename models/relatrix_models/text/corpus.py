@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from relatrix_models.control import Tensors, as_tensor, from_tensor
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask
 from relatrix_models.embedding.mre import Embedding, flat
+from relatrix_models.fitting.storage import Tensors, json_from_tensor, json_to_tensor
 from relatrix_models.text.words import Text, key, pieces, stem, words
 
 Halves = NDArray[np.float16]
@@ -123,11 +123,13 @@ class Corpus:
 
     def to_tensors(self) -> Tensors:
         values = {one.name: getattr(self, one.name) for one in fields(self)}
-        return {name: as_tensor(value) if name in _AS_JSON else value for name, value in values.items()}
+        return {name: json_to_tensor(value) if name in _AS_JSON else value for name, value in values.items()}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Corpus":
-        stored: dict[str, Any] = {name: from_tensor(one) if name in _AS_JSON else one for name, one in tensors.items()}
+        stored: dict[str, Any] = {
+            name: json_from_tensor(one) if name in _AS_JSON else one for name, one in tensors.items()
+        }
         return cls(**stored)
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.text.corpus import unit
 from relatrix_models.text.words import key, pieces, stem, words
-from relatrix_models.threads import in_parallel
 
 MOST_TOKENS = 128
 _TOKENS_AT_ONCE = {"cpu": 768, "cuda": 65_536}

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from relatrix_models.control import Clock
 from relatrix_models.data.graph import Floats, Graph, Ids, as_questions
-from relatrix_models.optimizer import Adam, small_steps
+from relatrix_models.fitting.control import Clock
+from relatrix_models.fitting.optimizer import Adam, small_steps
+from relatrix_models.fitting.threads import IdleCores
 from relatrix_models.text import towers
-from relatrix_models.threads import IdleCores
 
 Weights = dict[str, Floats]
 

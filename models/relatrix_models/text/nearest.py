@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from relatrix_models.data.graph import Floats, Ids, Mask
-from relatrix_models.threads import in_parallel
+from relatrix_models.fitting.threads import in_parallel
 
 NEAREST = 32
 _PAIRS_AT_ONCE = 1 << 23

@@ -9,8 +9,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Floats, Ids, Mask, matches
+from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.text.corpus import Corpus, principal_axes, terms_of
 from relatrix_models.text.encoders import MOST_TOKENS, Pretrained, by_spelling
 from relatrix_models.text.nearest import MOST_COMPARED, NEAREST, find_nearest

@@ -5,8 +5,8 @@ import pytest
 from safetensors.numpy import load, save
 
 from relatrix_models.comparators import Comparator, ComparatorOptions, train_comparator
-from relatrix_models.control import Control
 from relatrix_models.errors import Unsupported
+from relatrix_models.fitting.control import Control
 from relatrix_models.papers import pairs, rectifiers
 from relatrix_models.papers.pairs import Pairs
 

@@ -3,15 +3,15 @@ from functools import cache
 
 import numpy as np
 
-from relatrix_models.control import Control
-from relatrix_models.embedding.extension import extend
+from relatrix_models.fitting.control import Control
+from relatrix_models.fitting.threads import single_threaded_maths
+from relatrix_models.links.extension import extend
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers.tasks import Numbering
-from relatrix_models.pipeline import train
 from relatrix_models.text.reading import Reading
 from relatrix_models.text.words import Text
-from relatrix_models.threads import single_threaded_maths
+from relatrix_models.train import train
 from tests.support.pantry import pantry
 
 DESCRIPTIONS, FACTS = pantry()

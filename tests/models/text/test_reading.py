@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from relatrix_models.control import Control
+from relatrix_models.fitting.control import Control
 from relatrix_models.text import nearest, reading
 from relatrix_models.text.corpus import Corpus, unit
 from relatrix_models.text.encoders import by_spelling

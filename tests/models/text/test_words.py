@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from relatrix_models.data.attributes import Attributes, Column
+from relatrix_models.data.attributes import AttributeColumn, Attributes
 from relatrix_models.text.words import LONGEST, Text, sources_of, spelled, texts_of, words
 from tests.support.pantry import AISLES
 
@@ -54,14 +54,14 @@ def test_what_a_model_has_read_stays_read():
     assert titles(PHRASES[:20] + [f"Q{number}" for number in range(999)], names)[:20] == PHRASES[:20]
 
     codes, everyone = [f"Q{number}" for number in range(10)], np.arange(10)
-    notes = Column("notes", "text", everyone, everyone * 1.0, tuple(PHRASES[:10]))
+    notes = AttributeColumn("notes", "text", everyone, everyone * 1.0, tuple(PHRASES[:10]))
     kept = sources_of(codes, [None] * 10, Attributes((notes,)))
     repeated = replace(notes, kind="category", values=np.zeros(10), levels=(PHRASES[0],))
     assert read(codes, columns=[repeated], kept=kept) == [Text("", PHRASES[0])] * 10
 
 
 def test_the_first_description_or_label_in_a_graph_with_other_text_is_read():
-    about = Column("about", "text", np.array([0]), np.zeros(1), ("A dented brass tuba",))
+    about = AttributeColumn("about", "text", np.array([0]), np.zeros(1), ("A dented brass tuba",))
     texts = read(["Q1", "Q2", *PHRASES], [None, "Oboe"] + [None] * len(PHRASES), [about])
     assert texts[:2] == [Text("", "A dented brass tuba"), Text("Oboe", "")]
 
@@ -78,8 +78,8 @@ def test_a_few_bare_names_are_not_worth_an_encoder():
 
 def test_a_label_leads_then_come_texts_that_are_words_and_each_is_cut():
     everyone, codes = np.arange(10), tuple(f"SKU-{number:05}" for number in range(10))
-    notes = Column("notes", "text", everyone, everyone * 1.0, ("long " * 5000, *PHRASES[1:10]))
-    texts = read(codes, [*THINGS[:9], None], [notes, Column("sku", "text", everyone, everyone * 1.0, codes)])
+    notes = AttributeColumn("notes", "text", everyone, everyone * 1.0, ("long " * 5000, *PHRASES[1:10]))
+    texts = read(codes, [*THINGS[:9], None], [notes, AttributeColumn("sku", "text", everyone, everyone * 1.0, codes)])
     assert texts[1] == Text(THINGS[1], PHRASES[1])
     assert (len(texts[0].body), texts[9]) == (LONGEST, Text("", PHRASES[9]))
 

@@ -18,11 +18,11 @@ from relatrix.engine.cells.filling import (
 from relatrix.engine.view import View
 from relatrix.schemas.cells import Alternative, Cell, Predict, Prediction
 from relatrix.schemas.common import Failure, Notice, Refusal
-from relatrix_models.cells.categories import Classes
-from relatrix_models.cells.evidence import clues
-from relatrix_models.cells.predictor import Predictor
 from relatrix_models.data.attributes import NO_TYPE
 from relatrix_models.data.graph import Ids
+from relatrix_models.tables.prediction.categories import Classes
+from relatrix_models.tables.prediction.evidence import clues
+from relatrix_models.tables.prediction.predictor import Predictor
 
 _ALTERNATIVES = 4
 

@@ -8,12 +8,12 @@ from relatrix.engine.cells.filling import date_text, number_value
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.cells import CellEvidence, CitedCell
 from relatrix.schemas.entities import Value
-from relatrix_models.cells.evidence import Clue, voters
-from relatrix_models.cells.features import Feature
-from relatrix_models.cells.numbers import NumberHead
-from relatrix_models.cells.predictor import Predictor
-from relatrix_models.cells.sheet import TYPE, Sheet
 from relatrix_models.data.graph import Ids
+from relatrix_models.tables.prediction.evidence import Clue, voters
+from relatrix_models.tables.prediction.features import Feature
+from relatrix_models.tables.prediction.numbers import NumberHead
+from relatrix_models.tables.prediction.predictor import Predictor
+from relatrix_models.tables.prediction.sheet import TYPE, Sheet
 
 _CITED = 3
 _MOST_ENDS = 5000  # at each step of a path

@@ -12,11 +12,11 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.entities import Value
-from relatrix_models.cells.categories import Classes
-from relatrix_models.cells.numbers import NumberHead, Numbers
-from relatrix_models.cells.predictor import Predictor
-from relatrix_models.cells.sheet import Sheet
 from relatrix_models.data.graph import Ids
+from relatrix_models.tables.prediction.categories import Classes
+from relatrix_models.tables.prediction.numbers import NumberHead, Numbers
+from relatrix_models.tables.prediction.predictor import Predictor
+from relatrix_models.tables.prediction.sheet import Sheet
 
 _EPOCH = datetime(1970, 1, 1)
 _DAYS = (datetime.min - _EPOCH).days, (datetime.max - _EPOCH).days

@@ -10,8 +10,8 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.jobs import Discover
-from relatrix_models.cells import search
-from relatrix_models.control import Control
+from relatrix_models.fitting.control import Control
+from relatrix_models.tables.prediction import search
 
 
 def find_cells(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Control) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from relatrix.schemas import limits
 from relatrix.schemas.common import Notice
 from relatrix.schemas.duplicates import DuplicatePair, Duplicates, FieldEvidence
 from relatrix.schemas.jobs import Discover
-from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
+from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import UNDECIDED, Decisions, most_instructive
 from relatrix_models.matching.duplicate_pairs import Links, duplicates

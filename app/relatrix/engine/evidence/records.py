@@ -8,7 +8,7 @@ import numpy as np
 
 from relatrix.engine import routes
 from relatrix.engine.snapshot import Snapshot
-from relatrix_models.data.graph import Answers, Ids, matches, pack, unpack
+from relatrix_models.data.graph import Adjacency, Ids, matches, pack, unpack
 
 _SAMPLED_STARTS = 4000
 _RECORDS_KEPT = 20_000
@@ -53,7 +53,7 @@ class Usage(NamedTuple):
 class Counts:
     """What has been counted on one revision's facts. Requests share it."""
 
-    def __init__(self, stored: Answers) -> None:
+    def __init__(self, stored: Adjacency) -> None:
         self._stored = stored
         self._usages: dict[int, Usage] = {}
         self._records: dict[tuple[int, routes.Path], Record] = {}

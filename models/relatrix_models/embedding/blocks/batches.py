@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from relatrix_models.data.graph import Answers, Floats, Graph, Ids, spans
+from relatrix_models.data.graph import Adjacency, Floats, Graph, Ids, spans
 from relatrix_models.embedding.blocks.schedule import ANSWERS_A_ROW, Recipe
 
 _ROUNDED_TO = 128  # candidates: PyTorch compiles a bfloat16 product anew for each shape
@@ -36,8 +36,8 @@ class Batches:
     """An endless series in which any batch can be made from its number alone, so a run can resume anywhere."""
 
     def __init__(self, graph: Graph, recipe: Recipe, seed: int) -> None:
-        true = Answers(graph.ordinary[np.random.default_rng(seed).permutation(len(graph.ordinary))])
-        false = Answers(graph.false_facts[~graph.is_higher_order(graph.false_facts)])
+        true = Adjacency(graph.ordinary[np.random.default_rng(seed).permutation(len(graph.ordinary))])
+        false = Adjacency(graph.false_facts[~graph.is_higher_order(graph.false_facts)])
         columns = [_rows(true, ANSWERS_A_ROW, 0), _rows(false, 1, len(true.edge_ends))]
         self._rows, self._true_rows = np.concatenate(columns), len(columns[0])
         self._answers = np.concatenate([true.edge_ends, false.edge_ends], dtype=np.int32)
@@ -74,7 +74,7 @@ class Batches:
         )
 
 
-def _rows(index: Answers, most: int, offset: int) -> NDArray[np.uint32]:
+def _rows(index: Adjacency, most: int, offset: int) -> NDArray[np.uint32]:
     """Each row's anchor and link, where its answers start, and how many they are."""
     sizes = index.fan_sizes[:-1]
     fans, turns = spans(0 * sizes, -(-sizes // most))

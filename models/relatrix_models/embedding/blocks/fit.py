@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.control import Control
 from relatrix_models.data.graph import Graph, no_triples
 from relatrix_models.data.splits import Fold
 from relatrix_models.embedding.blocks.run import ROUND_SECONDS, Run
@@ -18,6 +17,7 @@ from relatrix_models.embedding.blocks.trainer import Member, bfloat16_gain, join
 from relatrix_models.embedding.definitions import fit_definitions
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
+from relatrix_models.fitting.control import Control
 from relatrix_models.options import TrainOptions
 
 _FURTHER_SHARE = 0.2  # of a model's epochs, when it is trained further

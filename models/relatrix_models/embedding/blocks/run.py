@@ -9,14 +9,15 @@ from functools import partial
 import numpy as np
 import torch
 
-from relatrix_models.control import Control, Progress, Tensors, as_tensor, from_tensor, prefixed, under
 from relatrix_models.data.graph import Graph, Triples
 from relatrix_models.embedding.blocks.batches import Batches
 from relatrix_models.embedding.blocks.schedule import Schedule
 from relatrix_models.embedding.blocks.trainer import Member, joined
 from relatrix_models.embedding.mre import Embedding
-from relatrix_models.ranking.evaluation import metrics, ranks
-from relatrix_models.threads import IdleCores, in_parallel
+from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.fitting.storage import Tensors, add_prefix, json_from_tensor, json_to_tensor, select_prefix
+from relatrix_models.fitting.threads import IdleCores, in_parallel
+from relatrix_models.links.evaluation import metrics, ranks
 
 _CHECKS = 12  # points on the learning curve
 ROUND_SECONDS = 0.3  # between looks at the clock, reports and checkpoints
@@ -39,9 +40,11 @@ class _Position:
 class Run:
     def __init__(self, schedule: Schedule, seconds: float, control: Control) -> None:
         self._schedule, self._seconds, self._control = schedule, seconds, control
-        self._saved = saved = under("blocks.", control.restored or {})
-        self.at = _Position(**from_tensor(saved["position"])) if saved else _Position()
-        self.trials = [Embedding.from_tensors(under(f"trial{number}.", saved)) for number in range(self.at.stage)]
+        self._saved = saved = select_prefix("blocks.", control.restored or {})
+        self.at = _Position(**json_from_tensor(saved["position"])) if saved else _Position()
+        self.trials = [
+            Embedding.from_tensors(select_prefix(f"trial{number}.", saved)) for number in range(self.at.stage)
+        ]
         self._began, self._idle = time.monotonic() - self.at.seconds, IdleCores()
 
     def learn(
@@ -89,8 +92,8 @@ class Run:
     def _state(self, members: list[Member]) -> Tensors:
         state = {name: tensor.cpu().numpy() for name, tensor in _tensors(members).items()}
         for number, trial in enumerate(self.trials):
-            state |= prefixed(f"trial{number}.", trial.to_tensors())
-        return prefixed("blocks.", state | {"position": as_tensor(asdict(self.at))})
+            state |= add_prefix(f"trial{number}.", trial.to_tensors())
+        return add_prefix("blocks.", state | {"position": json_to_tensor(asdict(self.at))})
 
 
 def _steps(steps: range, total: int, threads: int, task: tuple[Member, Batches]) -> float:

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from relatrix_models.control import Control, Tensors, as_tensor, from_tensor, prefixed, under
 from relatrix_models.data.graph import Graph, Triples, no_triples
 from relatrix_models.data.mapped import scratch
 from relatrix_models.embedding.blocks.run import Run
 from relatrix_models.embedding.blocks.schedule import LAST_SHARE, Recipe, Schedule
 from relatrix_models.embedding.blocks.trainer import Member, joined, pick_device
 from relatrix_models.embedding.mre import Embedding
-from relatrix_models.threads import single_threaded_maths
+from relatrix_models.fitting.control import Control
+from relatrix_models.fitting.storage import Tensors, add_prefix, json_from_tensor, json_to_tensor, select_prefix
+from relatrix_models.fitting.threads import single_threaded_maths
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +29,15 @@ class Learned:
     curve: list[dict[str, float]]
 
     def to_tensors(self) -> Tensors:
-        tensors: Tensors = {"notes": as_tensor([len(self.embeddings), self.epochs, self.cut_short, self.curve])}
+        tensors: Tensors = {"notes": json_to_tensor([len(self.embeddings), self.epochs, self.cut_short, self.curve])}
         for number, embedding in enumerate(self.embeddings):
-            tensors |= prefixed(f"{number}.", embedding.to_tensors())
+            tensors |= add_prefix(f"{number}.", embedding.to_tensors())
         return tensors
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Learned":
-        count, *notes = from_tensor(tensors["notes"])
-        return cls([Embedding.from_tensors(under(f"{number}.", tensors)) for number in range(count)], *notes)
+        count, *notes = json_from_tensor(tensors["notes"])
+        return cls([Embedding.from_tensors(select_prefix(f"{number}.", tensors)) for number in range(count)], *notes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +79,14 @@ class Share:
         graphs = [self.graph, *(without for without, _ in self.folds)]
         notes = {name: getattr(self, name) for name in ("seeds", "seed", "seconds", "device")}
         sizes = [len(graphs), self.graph.entities, self.graph.relations]
-        tensors: Tensors = {"notes": as_tensor([sizes, asdict(self.schedule), notes]), "slots": self.graph.slots}
+        tensors: Tensors = {"notes": json_to_tensor([sizes, asdict(self.schedule), notes]), "slots": self.graph.slots}
         for number, graph in enumerate(graphs):
             tensors |= {f"true{number}": graph.facts, f"false{number}": graph.false_facts}
         return tensors
 
     @classmethod
     def from_tensors(cls, tensors: Tensors) -> "Share":
-        parts: list[Any] = from_tensor(tensors["notes"])
+        parts: list[Any] = json_from_tensor(tensors["notes"])
         (count, entities, relations), schedule, notes = parts
         graph, *others = (
             Graph(entities, relations, tensors[f"true{number}"], tensors["slots"], tensors[f"false{number}"])

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Graph
 from relatrix_models.data.splits import Fold
 from relatrix_models.embedding.blocks.fit import fit_blocks
@@ -21,7 +20,8 @@ from relatrix_models.embedding.dense.paper import fit_paper
 from relatrix_models.embedding.dense.restarts import descend, fit_restarts, watched_mrr
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
-from relatrix_models.optimizer import small_steps
+from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.fitting.optimizer import small_steps
 from relatrix_models.options import TrainOptions
 
 _SOLVED, _REGULAR = 0.85, 0.7  # MRRs of the dense form on watched facts

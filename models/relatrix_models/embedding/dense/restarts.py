@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relatrix_models.control import Control, Progress, Tensors
-from relatrix_models.data.graph import Answers, Graph, among
+from relatrix_models.data.graph import Adjacency, Graph, among
 from relatrix_models.data.splits import Fold
 from relatrix_models.embedding.dense.choice import Hyperparameters, Schedule
 from relatrix_models.embedding.dense.cost import Cost, as_embedding, shapes
@@ -17,8 +16,10 @@ from relatrix_models.embedding.dense.inverses import completed, inverting
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.errors import Diverged
-from relatrix_models.optimizer import Adam
-from relatrix_models.ranking.evaluation import ranks
+from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.fitting.optimizer import Adam
+from relatrix_models.fitting.storage import Tensors
+from relatrix_models.links.evaluation import ranks
 
 _STEPS_A_STAGE = 20  # the cost changes only between stages, so a run can resume there exactly
 _AVERAGED = 6
@@ -114,7 +115,7 @@ def _cheapest(costs: Tensor) -> Tensor:
 def watched_mrr(folds: Sequence[Fold], trials: Sequence[Embedding]) -> dict[str, float]:
     """The curve's ``validation_mrr``, if the trials' folds have any fact to watch."""
     found = [
-        ranks(trial.scores, fold.watched, Answers(np.concatenate([fold.graph.ordinary, fold.watched])))
+        ranks(trial.scores, fold.watched, Adjacency(np.concatenate([fold.graph.ordinary, fold.watched])))
         for fold, trial in zip(folds, trials, strict=False)
         if len(fold.watched)
     ]

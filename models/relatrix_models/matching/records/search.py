@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from relatrix_models.control import Control, Progress
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, distinct, unpack
+from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.matching.clusters import components
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
 from relatrix_models.matching.records import index

@@ -8,15 +8,15 @@ import pytest
 import torch
 from safetensors.numpy import load, save
 
-from relatrix_models.control import Control
-from relatrix_models.data.graph import Answers, Graph
+from relatrix_models.data.graph import Adjacency, Graph
 from relatrix_models.data.splits import split
 from relatrix_models.embedding.blocks.fit import continue_blocks, fit_blocks
 from relatrix_models.embedding.blocks.schedule import schedule_for
 from relatrix_models.embedding.blocks.shares import Learned, learn_share
 from relatrix_models.errors import Diverged, Unsupported
+from relatrix_models.fitting.control import Control
+from relatrix_models.links.evaluation import frequency_baseline, metrics, ranks
 from relatrix_models.options import TrainOptions
-from relatrix_models.ranking.evaluation import frequency_baseline, metrics, ranks
 
 QUICK = TrainOptions(blocks=8, epochs=12)
 
@@ -39,7 +39,7 @@ def fitted(options=QUICK, control=None, graph=GRAPH, folds=FOLDS[:1], seconds=10
 
 
 def mrr(score, facts, graph=GRAPH):
-    return metrics(ranks(score, facts, Answers(np.concatenate([graph.facts, facts]))))["mrr"]
+    return metrics(ranks(score, facts, Adjacency(np.concatenate([graph.facts, facts]))))["mrr"]
 
 
 def assert_same(one, other):

@@ -1,5 +1,0 @@
-"""Adding to a model without training it again."""
-
-from relatrix_models.embedding.extension.extending import Mode, extend
-
-__all__ = ["Mode", "extend"]

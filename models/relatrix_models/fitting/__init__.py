@@ -1,0 +1,1 @@
+"""What every learner shares: regression, calibration, saving arrays, progress and the deadline."""

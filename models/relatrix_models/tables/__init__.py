@@ -1,0 +1,1 @@
+"""Learning from tables: predicting a column, mining constraints, filling blanks and mending errors."""

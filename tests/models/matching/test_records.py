@@ -1,0 +1,144 @@
+import csv
+import random
+
+import numpy as np
+import pytest
+
+from relatrix_models.data.graph import unpack
+from relatrix_models.fitting.control import Control
+from relatrix_models.matching.clusters import cluster
+from relatrix_models.matching.decisions import UNDECIDED, Decisions, most_instructive
+from relatrix_models.matching.records.fields import MISSING, Values
+from relatrix_models.matching.records.search import match_records
+from relatrix_models.matching.rivals import pair_keys, probabilities
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def decided(count, *rows):
+    return Decisions.of(count, np.array(rows, dtype=np.int64).reshape(-1, 3))
+
+
+def keys_of(*pairs):
+    return pair_keys(*np.array(pairs).T)
+
+
+def values_of(rows):
+    """The first cell is the label."""
+    for place, cells in enumerate(zip(*rows, strict=True)):
+        texts = sorted({cell.lower() for cell in cells if cell})
+        codes = dict(zip(texts, range(len(texts)), strict=True))
+        yield Values(np.array([codes[cell.lower()] if cell else MISSING for cell in cells]), texts, is_label=not place)
+
+
+def search(rows, first_source=None, decisions=()):
+    """The pairs' chances, and the clusters."""
+    second = None if first_source is None else np.arange(len(rows)) >= first_source
+    decisions = decided(len(rows), *decisions)
+    matched = match_records(list(values_of(rows)), second, decisions, Control())
+    keys, chances = matched.compared.keys, decisions.obeyed(matched.compared.keys, matched.chances)
+    labels = cluster(decisions.groups, decisions.apart, keys, chances, 0.5, second is not None)
+    groups = [np.flatnonzero(labels == label).tolist() for label in np.flatnonzero(np.bincount(labels) > 1)]
+    return dict(zip(zip(*(end.tolist() for end in unpack(keys)), strict=True), chances, strict=True)), groups
+
+
+def read(path):
+    return list(csv.reader(path.read_text(encoding="utf-8").splitlines()))[1:]
+
+
+@pytest.fixture(scope="module")
+def papers(reference_data):
+    """Title, authors, venue and year of distinct papers."""
+    return [row[1:] for row in read(reference_data / "records/dblp-acm/dblp.csv")[:300]]
+
+
+def test_products_are_matched_though_half_have_no_match_and_decisions_teach(reference_data):
+    abt, buy, true = (read(reference_data / f"records/abt-buy/{name}.csv") for name in ("abt", "buy", "matches"))
+    places = {row[0]: place for place, row in enumerate(abt[:500] + buy[:500])}
+    rows = [row[1:3] for row in abt[:500] + buy[:500]]
+    true = {tuple(sorted(map(places.get, pair))) for pair in true if places.keys() >= set(pair)}
+
+    def errors(groups):
+        return true ^ set(map(tuple, groups))
+
+    chances, groups = search(rows, 500)
+    assert len(errors(groups)) < 0.2 * len(true)
+    assert np.mean([pair in true for pair, chance in chances.items() if chance >= 0.9]) > 0.9
+    pairs = list(chances)
+    places = most_instructive(keys_of(*pairs), np.array(list(chances.values())), np.arange(len(rows)), 30)
+    asked = {pairs[place] for place in places}
+    taught, later = search(rows, 500, [(*pair, pair in true) for pair in asked])
+    assert len(errors(later)) < len(errors(groups))
+    # Wrong answers show that they also move pairs which share no record with them.
+    misled, _ = search(rows, 500, [(*pair, False) for pair in asked])
+    others = [pair for pair in pairs if set(pair).isdisjoint(np.ravel(list(asked)))]
+    assert sum(misled[pair] for pair in others) < sum(taught[pair] for pair in others) - 3
+
+
+def test_distinct_records_stay_apart_and_three_or_thirty_names_make_one_cluster(papers):
+    assert len(search(papers)[1]) <= 1
+    rng = random.Random(0)
+
+    def misspelt(text):
+        at = rng.randrange(len(text))
+        return text[:at] + rng.choice(["", "e", "th"]) + text[at + 1 :]
+
+    copies = [[misspelt(papers[n][0]), rng.choice([papers[n][1], ""]), *papers[n][2:]] for n in [0] * 29 + [1] * 2]
+    groups = search(papers + copies)[1]
+    assert [0, *range(300, 329)] in groups
+    assert [1, 329, 330] in groups
+    assert len(groups) <= 3
+
+
+def test_a_rare_value_counts_for_more_and_a_missing_one_is_no_disagreement(papers):
+    title = papers[0][0]
+    first = [[*row[:2], "common" if n % 2 else f"rare{chr(97 + n % 20)}"] for n, row in enumerate(papers)]
+
+    def chance(left, right):
+        return search([*first[2:], [title, "", left], [" ".join(title.split()[:-2]), "", right]])[0][298, 299]
+
+    assert chance("rarea", "rarea") > chance("common", "common") > chance("common", "") > chance("common", "rarea")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["a"], ["a"]],
+        [["?!"], ["..."]],
+        [[" "], ["  "]],
+        [["a", " "], ["a", "b"]],
+        [["東京大学", ""], ["東京 大学", "x"]],
+        [["x" * 5000, "1"]] * 40,
+    ],
+)
+@pytest.mark.parametrize("first_source", [None, 1])
+def test_odd_tables_give_probabilities(rows, first_source):
+    second = None if first_source is None else np.arange(len(rows)) >= first_source
+    matched = match_records(list(values_of(rows)), second, decided(len(rows)), Control())
+    assert matched is None or ((matched.chances >= 0) & (matched.chances <= 1)).all()
+
+
+def test_one_pair_does_not_chain_two_clusters_and_a_decision_keeps_them_apart():
+    sure = [(0, 1), (0, 2), (1, 2), (3, 4), (3, 5), (4, 5)]
+    keys = keys_of(*sure, (2, 3), (1, 3), (2, 4))
+
+    def clusters(across, *rows):
+        decisions = decided(6, *rows)
+        return len(set(cluster(decisions.groups, decisions.apart, keys, np.array([0.99] * 6 + across), 0.5, False)))
+
+    assert clusters([0.8, 0.1, 0.1]) == 2
+    assert clusters([0.8, 0.7, 0.7]) == 1
+    assert clusters([0.8, 0.7, 0.7], (0, 5, 0)) == 2
+
+
+def test_two_candidates_for_one_record_share_its_chance():
+    chances = probabilities(keys_of((0, 2), (1, 2)), np.log([6.0, 3.0]), one_each=True)
+    assert chances == pytest.approx([0.6, 0.3])
+
+
+def test_decisions_imply_others_and_the_newest_win_a_contradiction():
+    asked = keys_of((0, 2), (0, 3), (0, 4))
+    assert decided(5, (0, 1, 1), (1, 2, 1), (2, 3, 0)).verdicts(asked).tolist() == [1, 0, UNDECIDED]
+    triangle = keys_of((0, 1), (1, 2), (0, 2))
+    assert decided(3, (0, 1, 1), (1, 2, 1), (0, 2, 0)).verdicts(triangle).tolist() == [0, 1, 0]
+    assert decided(3, (0, 2, 0), (0, 1, 1), (1, 2, 1)).verdicts(triangle).tolist() == [1, 1, 1]
