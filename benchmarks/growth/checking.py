@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.growth.bench import Bench
 from benchmarks.harness import as_facts, batch, post_facts, split
-from relatrix_models.links.calibration.reliability import reliability
+from relatrix_models.fitting.calibration import measure_reliability
 from tests.support.calls import ok
 
 GRAPH = "checked"
@@ -18,7 +18,7 @@ def run(bench: Bench) -> None:
     def measure() -> tuple[float, float]:
         results = batch(bench.http, GRAPH, "check", "facts", as_facts(bench.test + false))
         holds, chances = (np.array([result[field] for result in results]) for field in ("holds", "probability"))
-        return float(np.mean(holds == truth)), reliability(chances, truth)["ece"]
+        return float(np.mean(holds == truth)), measure_reliability(chances, truth)["ece"]
 
     post_facts(bench.http, GRAPH, bench.train + bench.valid)
     post_facts(bench.http, GRAPH, stored_false, holds=False)
@@ -47,5 +47,5 @@ def ranked_answers(bench: Bench) -> None:
         for answer in result["answers"]
     ]
     chances, right, ranks = map(np.array, zip(*rows, strict=True))
-    top_ten, first = reliability(chances, right), reliability(chances[ranks == 1], right[ranks == 1])
+    top_ten, first = measure_reliability(chances, right), measure_reliability(chances[ranks == 1], right[ranks == 1])
     bench.say(f"ranked answers: ECE {top_ten['ece']:.3f} over the top 10, {first['ece']:.3f} over the first")

@@ -8,9 +8,9 @@ import numpy as np
 
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Graph
-from relatrix_models.data.splits import MODEST_GRAPH, Fold, split
 from relatrix_models.embedding.dense.choice import wants_dense
 from relatrix_models.fitting.control import Clock, Control
+from relatrix_models.links.holdout import MODEST_GRAPH, Fold, split
 from relatrix_models.links.ranker import question_seconds
 from relatrix_models.options import TrainOptions
 from relatrix_models.tables import prediction

@@ -10,7 +10,6 @@ from relatrix_models import planning, report, requirements
 from relatrix_models.data.descriptors import described
 from relatrix_models.data.gaps import find_gaps
 from relatrix_models.data.graph import Graph
-from relatrix_models.data.splits import MODEST_GRAPH, Fold
 from relatrix_models.embedding import definitions
 from relatrix_models.embedding.blocks.fit import fit_blocks
 from relatrix_models.embedding.blocks.trainer import pick_device
@@ -23,6 +22,7 @@ from relatrix_models.fitting.threads import single_threaded_maths
 from relatrix_models.links.calibration.calibrated import Calibrated, Calibration, calibrate
 from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.fit import fit_ranker
+from relatrix_models.links.holdout import MODEST_GRAPH, Fold
 from relatrix_models.links.indexing import indexed
 from relatrix_models.links.ranker import Ranker, ValidationModel, question_seconds
 from relatrix_models.matching.fit import fit_duplicates

@@ -10,11 +10,11 @@ import safetensors.numpy
 from relatrix_models import requirements
 from relatrix_models.data.attributes import AttributeColumn, Attributes
 from relatrix_models.data.graph import Graph, no_triples
-from relatrix_models.data.splits import split
 from relatrix_models.errors import Unsupported
 from relatrix_models.fitting.control import Control
 from relatrix_models.links import discovery
 from relatrix_models.links.extension import extend
+from relatrix_models.links.holdout import split
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.train import train

@@ -1,60 +1,15 @@
 import numpy as np
-import pytest
 
-from relatrix_models.data.gaps import find_gaps
-from relatrix_models.data.graph import Graph, among
-from relatrix_models.data.splits import split
-
-SHELF, ROOM, COLOUR, TAG = range(4)
-BOOKS, SHELVES, ROOMS = np.arange(1200), 1200 + np.arange(1200) // 6, 1400 + np.arange(1200) // 24
-RNG = np.random.default_rng(0)
+from relatrix_models.data.splits import NO_GROUP, assign_group_folds
 
 
-def library(lacking, relation=COLOUR):
-    """Books on shelves in rooms, each with a colour and three tags, but for those that lack one of the two."""
-    facts = [np.column_stack([BOOKS, 0 * BOOKS + SHELF, SHELVES]), np.column_stack([SHELVES, 0 * BOOKS + ROOM, ROOMS])]
-    facts += [np.column_stack([BOOKS, 0 * BOOKS + COLOUR, 1450 + BOOKS % 5])]
-    facts += [np.column_stack([BOOKS, 0 * BOOKS + TAG, 1460 + (BOOKS + turn) % 11]) for turn in range(3)]
-    facts = np.unique(np.concatenate(facts), axis=0)
-    return Graph.plain(facts[~(np.isin(facts[:, 0], BOOKS[lacking]) & (facts[:, 1] == relation))])
+def test_a_group_stays_in_one_fold_and_rows_with_no_group_are_spread():
+    groups = np.concatenate([np.arange(50).repeat(6), np.full(50, NO_GROUP)])
+    folds = assign_group_folds(groups, 5, np.random.default_rng(0))
+    assert not np.ptp(folds[:300].reshape(50, 6), axis=1).any()
+    assert set(folds[300:]) == set(range(5))
 
 
-def a_fifth_of(groups):
-    return np.isin(groups, RNG.permutation(np.unique(groups))[: len(np.unique(groups)) // 5])
-
-
-@pytest.mark.parametrize("relation", [COLOUR, TAG])
-@pytest.mark.parametrize(("groups", "path"), [(BOOKS, ()), (SHELVES, (2 * SHELF,)), (ROOMS, (2 * SHELF, 2 * ROOM))])
-def test_what_is_held_out_has_the_shape_of_what_is_missing(groups, path, relation):
-    graph = library(a_fifth_of(groups), relation)
-    (gap,) = find_gaps(graph, [TAG])
-    assert (gap.link, gap.missing, gap.path) == (2 * relation, 240, path)
-    folds = split(graph, [gap], [], 3, 400, RNG)
-    for fold in folds:
-        out, kept = (facts[facts[:, 1] == relation, 0] for facts in (fold.held_out, fold.graph.facts))
-        assert len(out) > 40
-        # Only a book that would have no fact left keeps its own.
-        assert np.isin(groups[kept], groups[out]).sum() < 0.05 * len(out)
-        assert len(fold.graph.facts) + len(fold.watched) + len(fold.held_out) == len(graph.facts)
-    assert not among(folds[0].held_out, folds[1].held_out).any()
-
-
-def test_a_link_with_many_answers_loses_single_ones_too_unless_it_is_a_target():
-    graph = library(a_fifth_of(BOOKS), TAG)
-    (fold,) = split(graph, find_gaps(graph, []), [], 1, 800, RNG)
-    out, kept = (facts[facts[:, 1] == TAG, 0] for facts in (fold.held_out, fold.graph.facts))
-    assert 0.5 < np.isin(out, kept).mean() < 0.9
-
-
-def test_a_complete_graph_has_no_gaps_and_a_mostly_absent_link_has_them_only_as_a_target():
-    assert find_gaps(library(BOOKS < 0), []) == []
-    sparse = library(~a_fifth_of(BOOKS))
-    assert find_gaps(sparse, []) == []
-    assert [(gap.link, gap.missing) for gap in find_gaps(sparse, [COLOUR])] == [(2 * COLOUR, 960)]
-
-
-def test_no_name_loses_its_last_fact():
-    graph = Graph.plain(np.array([[0, 0, 1], [1, 0, 0], [0, 0, 2], [1, 1, 0]]))
-    for seed in range(20):
-        kept = split(graph, [], [], 1, 2, np.random.default_rng(seed))[0].graph.facts
-        assert (set(kept[:, ::2].ravel()), set(kept[:, 1])) == ({0, 1, 2}, {0, 1})
+def test_only_the_given_share_of_groups_stays_whole():
+    folds = assign_group_folds(np.arange(500).repeat(8), 5, np.random.default_rng(0), whole_share=0.3)
+    assert 0.25 < np.mean(np.ptp(folds.reshape(500, 8), axis=1) == 0) < 0.35

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from relatrix_models.data.graph import Graph, no_triples
-from relatrix_models.data.splits import Fold
 from relatrix_models.embedding.blocks.run import ROUND_SECONDS, Run
 from relatrix_models.embedding.blocks.schedule import Recipe, Schedule, schedule_for
 from relatrix_models.embedding.blocks.shares import Learned, Share, learn_share, side_by_side
@@ -18,6 +17,7 @@ from relatrix_models.embedding.definitions import fit_definitions
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.fitting.control import Control
+from relatrix_models.links.holdout import Fold
 from relatrix_models.options import TrainOptions
 
 _FURTHER_SHARE = 0.2  # of a model's epochs, when it is trained further

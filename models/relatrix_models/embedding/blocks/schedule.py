@@ -11,8 +11,8 @@ from typing import Any, Literal
 import numpy as np
 
 from relatrix_models.data.graph import Graph
-from relatrix_models.data.splits import MODEST_GRAPH
 from relatrix_models.errors import Unsupported
+from relatrix_models.links.holdout import MODEST_GRAPH
 from relatrix_models.options import TrainOptions
 
 ANSWERS_A_ROW = 16  # see ``batches``

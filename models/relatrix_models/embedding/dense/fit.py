@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from relatrix_models.data.graph import Graph
-from relatrix_models.data.splits import Fold
 from relatrix_models.embedding.blocks.fit import fit_blocks
 from relatrix_models.embedding.blocks.trainer import pick_device
 from relatrix_models.embedding.dense import choice
@@ -22,6 +21,7 @@ from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.fitting.optimizer import small_steps
+from relatrix_models.links.holdout import Fold
 from relatrix_models.options import TrainOptions
 
 _SOLVED, _REGULAR = 0.85, 0.7  # MRRs of the dense form on watched facts

@@ -10,13 +10,13 @@ from scipy.optimize import OptimizeResult, minimize
 from torch import Tensor
 
 from relatrix_models.data.graph import Doubles, Graph
-from relatrix_models.data.splits import Fold
 from relatrix_models.embedding.dense.choice import hyperparameters_for
 from relatrix_models.embedding.dense.cost import Cost, as_embedding, shapes
 from relatrix_models.embedding.dense.restarts import watched_mrr
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.errors import Diverged
 from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.links.holdout import Fold
 from relatrix_models.options import TrainOptions
 
 _USUAL_ITERATIONS = 1000  # conjugate gradient stops when it will, so its progress is a guess

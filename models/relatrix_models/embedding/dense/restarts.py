@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from relatrix_models.data.graph import Adjacency, Graph, among
-from relatrix_models.data.splits import Fold
 from relatrix_models.embedding.dense.choice import Hyperparameters, Schedule
 from relatrix_models.embedding.dense.cost import Cost, as_embedding, shapes
 from relatrix_models.embedding.dense.inverses import completed, inverting
@@ -20,6 +19,7 @@ from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.fitting.optimizer import Adam
 from relatrix_models.fitting.storage import Tensors
 from relatrix_models.links.evaluation import ranks
+from relatrix_models.links.holdout import Fold
 
 _STEPS_A_STAGE = 20  # the cost changes only between stages, so a run can resume there exactly
 _AVERAGED = 6

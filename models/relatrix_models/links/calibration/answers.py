@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from relatrix_models.data.graph import Graph, Ids, as_questions, pack, unpack
+from relatrix_models.fitting.calibration import measure_reliability
 from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.links.calibration.features import (
     CANDIDATE_FEATURES,
@@ -17,7 +18,6 @@ from relatrix_models.links.calibration.features import (
     question_features,
 )
 from relatrix_models.links.calibration.logistic import Examples, Linear, Prior, fit_linear
-from relatrix_models.links.calibration.reliability import reliability
 from relatrix_models.links.ranker import ValidationModel
 from relatrix_models.links.standings import hide_stored, scored
 
@@ -65,7 +65,7 @@ def fit_answers(
         linear, tried = fit_linear(examples[folds != fold], PRIOR, links), examples[folds == fold]
         chances[folds == fold] = expit(linear.log_odds(tried.features, tried.cells, tried.groups))
     counted = (folds != _NO_FOLD) & (examples.groups != DEFINED)
-    return fit_linear(examples, PRIOR, links), reliability(chances[counted], examples.labels[counted])
+    return fit_linear(examples, PRIOR, links), measure_reliability(chances[counted], examples.labels[counted])
 
 
 def _top_answers(

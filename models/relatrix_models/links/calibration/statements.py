@@ -8,11 +8,11 @@ from scipy.special import expit
 
 from relatrix_models.comparators.network import Network
 from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.fitting.calibration import measure_reliability
 from relatrix_models.links.calibration import answers
 from relatrix_models.links.calibration.features import DEFINED, LEARNED
 from relatrix_models.links.calibration.logistic import Examples, Linear, Prior, fit_linear
 from relatrix_models.links.calibration.observations import FEATURES, HELD_OUT, STORED_FALSE, Observations
-from relatrix_models.links.calibration.reliability import reliability
 
 # The mean of the two directions as ranked answers, raised because a statement is true far more often than those are.
 _EXTRA = len(FEATURES) - len(answers.FEATURES)
@@ -77,7 +77,7 @@ def checker_reliability(seen: Observations, relations: int) -> dict[str, Any]:
         checker, tried = fit_checker(seen[folds != fold], relations), seen[folds == fold]
         chances[folds == fold] = expit(checker.log_odds(tried.features, tried.relations, tried.groups))
     counted = balance > 0
-    return reliability(chances[counted], true[counted], balance[counted]) | {
+    return measure_reliability(chances[counted], true[counted], balance[counted]) | {
         "accuracy": float(np.average((chances >= 0.5) == true, weights=balance)) if counted.any() else None,
         "false_statements": int(np.count_nonzero(counted & (seen.sources == STORED_FALSE))),
     }

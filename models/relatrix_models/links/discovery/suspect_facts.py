@@ -11,7 +11,6 @@ from scipy.special import logit
 
 from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Floats, Graph, Triples, no_triples
-from relatrix_models.data.splits import Fold
 from relatrix_models.embedding.blocks.fit import fit_blocks
 from relatrix_models.embedding.dense.fit import fit_folds
 from relatrix_models.embedding.mre import Embedding
@@ -20,6 +19,7 @@ from relatrix_models.links.calibration.calibrated import as_chances
 from relatrix_models.links.calibration.features import matrix_scores
 from relatrix_models.links.calibration.observations import HELD_OUT, SAMPLED, Observations, corrupt, observe
 from relatrix_models.links.calibration.statements import fit_checker
+from relatrix_models.links.holdout import Fold
 from relatrix_models.links.ranker import Ranker, question_seconds
 from relatrix_models.links.rules.constants import mine_constants
 from relatrix_models.model import Model

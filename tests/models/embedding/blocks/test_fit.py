@@ -9,13 +9,13 @@ import torch
 from safetensors.numpy import load, save
 
 from relatrix_models.data.graph import Adjacency, Graph
-from relatrix_models.data.splits import split
 from relatrix_models.embedding.blocks.fit import continue_blocks, fit_blocks
 from relatrix_models.embedding.blocks.schedule import schedule_for
 from relatrix_models.embedding.blocks.shares import Learned, learn_share
 from relatrix_models.errors import Diverged, Unsupported
 from relatrix_models.fitting.control import Control
 from relatrix_models.links.evaluation import frequency_baseline, metrics, ranks
+from relatrix_models.links.holdout import split
 from relatrix_models.options import TrainOptions
 
 QUICK = TrainOptions(blocks=8, epochs=12)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from relatrix_models.data.graph import Graph, among
-from relatrix_models.data.splits import Fold
 from relatrix_models.embedding import definitions
 from relatrix_models.embedding.dense.fit import continue_dense, fit_dense, fit_folds
 from relatrix_models.errors import Diverged
 from relatrix_models.fitting.control import Control
 from relatrix_models.links.evaluation import ranks
+from relatrix_models.links.holdout import Fold
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers import tasks
 from relatrix_models.papers.matrices import errors

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import logit
 
 from relatrix_models.data.graph import Adjacency, as_questions
-from relatrix_models.links.calibration.reliability import reliability
+from relatrix_models.fitting.calibration import measure_reliability
 from relatrix_models.papers.tasks import family_facts
 from tests.models.worlds import GROUPS, WITHHELD_KIN, World, addition, family, society, society_facts
 
@@ -69,7 +69,7 @@ def test_ranked_answers_are_calibrated_on_facts_that_the_training_never_had():
     true[Adjacency(withheld).to_each(anchors, links)] = True
     top = np.argsort(-chances)[:, :10]
     chances, true = np.take_along_axis(chances, top, 1), np.take_along_axis(true, top, 1)
-    assert reliability(chances.ravel(), true.ravel())["ece"] < 0.04
+    assert measure_reliability(chances.ravel(), true.ravel())["ece"] < 0.04
     assert true[chances > 0.8].mean() > 0.85
     assert true[chances < 0.05].mean() < 0.05
 

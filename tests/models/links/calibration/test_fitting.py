@@ -3,10 +3,10 @@ import pytest
 from scipy.special import expit
 
 from relatrix_models.data.graph import Graph, among
+from relatrix_models.fitting.calibration import measure_reliability
 from relatrix_models.links.calibration.features import DEFINED, LEARNED
 from relatrix_models.links.calibration.logistic import Examples, Prior, fit_linear
 from relatrix_models.links.calibration.observations import HELD_OUT, SAMPLED, STORED_FALSE, Observations, corrupt
-from relatrix_models.links.calibration.reliability import reliability
 
 PRIOR = Prior(np.array([0, 1, 0], dtype=np.float32), np.array([False, True, True]), constant=0, strength=0.5)
 
@@ -25,13 +25,13 @@ def test_a_fit_finds_known_weights_keeps_rising_ones_from_falling_and_leaves_uns
 
 
 def test_a_reliability_table_worked_by_hand():
-    table = reliability(np.array([0.1, 0.15, 0.9, 1.0]), np.array([False, True, True, True]))
+    table = measure_reliability(np.array([0.1, 0.15, 0.9, 1.0]), np.array([False, True, True, True]))
     assert table["ece"] == pytest.approx((abs(0.25 - 1) + abs(1.9 - 2)) / 4)
     assert table["bins"] == [
         {"low": 0.1, "high": 0.2, "count": 2, "predicted": pytest.approx(0.125), "observed": 0.5},
         {"low": 0.9, "high": 1.0, "count": 2, "predicted": pytest.approx(0.95), "observed": 1.0},
     ]
-    assert reliability(np.empty(0), np.empty(0, dtype=bool)) == {"examples": 0, "ece": None, "bins": []}
+    assert measure_reliability(np.empty(0), np.empty(0, dtype=bool)) == {"examples": 0, "ece": None, "bins": []}
 
 
 @pytest.mark.parametrize("stored", [0, 1, 5000])
