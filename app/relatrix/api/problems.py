@@ -20,7 +20,8 @@ _ROUTING_CODES = {404: "unknown_route", 405: "method_not_allowed"}
 
 def respond(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
     headers = headers or _HEADERS.get(problem.status)
-    return Response(problem.model_dump_json(exclude_none=True), problem.status, headers, "application/problem+json")
+    unset = {name for name, value in problem if value is None}  # a null further in, such as a sample's sheet, stays
+    return Response(problem.model_dump_json(exclude=unset), problem.status, headers, "application/problem+json")
 
 
 def explain(error: Exception) -> Problem:

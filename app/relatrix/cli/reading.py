@@ -54,7 +54,7 @@ def reads_any_file(command: Callable[..., None]) -> Callable[..., None]:
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """For files of facts."""
-    return _with_flags(command, [name for name in _ALL if name not in ("layout", *TABLE_OPTIONS)])
+    return _with_flags(command, [name for name in _ALL if name not in ("layout", "mode", *TABLE_OPTIONS)])
 
 
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:

@@ -130,12 +130,13 @@ class Graph:
         type: Name | None = None,
         fill: bool = False,
         confidence: bool = False,
+        as_imported: bool = False,
         on_progress: OnBytes | None = None,
     ) -> int:
         """Stream every fact, or a table of entities, to a path or a binary file, and count the bytes.
 
         The file's ending implies `format`, and whatever only a table has implies `layout`.
-        With `entities`, a jsonl file holds the whole graph.
+        With `entities`, a jsonl file holds the whole graph. With `as_imported`, a table has its own headings.
         """
         ending = Path(_files.name_of(destination) or "").suffix.lower().removeprefix(".")
         if not format and ending not in ("", *get_args(ExportFormat)):
@@ -149,6 +150,7 @@ class Graph:
             "type": type,
             "fill": fill or None,
             "confidence": confidence or None,
+            "as_imported": as_imported or None,
         }
         return self._transport.download(f"{self._path}/export", destination, on_progress, format=chosen, **wanted)
 

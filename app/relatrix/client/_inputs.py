@@ -119,7 +119,8 @@ class ImportOptions(TypedDict, total=False):
     prefix: str | None
     decimal: Literal["point", "comma"] | None
     dates: Literal["day_first", "month_first"] | None
-    on_error: Literal["fail", "skip"]
+    mode: Literal["update", "replace", "append"] | None
+    on_error: Literal["fail", "skip", "keep"] | None
     dry_run: bool
     background: bool
 

@@ -70,6 +70,7 @@ class Collector(AbstractContextManager["Collector"]):
         self.first_types: dict[str, str] = {}  # of each table's first rows, to compare with the graph's
         self.numbered: set[str] = set()  # those of them that are named by their numbers
         self.bad_rows: list[BadRow] = []
+        self.skipped_cells: list[Sequence[str]] = []  # of each bad row
         self.skipped = 0
         self.on_batch: Callable[[], None] = lambda: None  # for showing progress
         self.nodes = 0  # the entities that a graph file describes
@@ -111,7 +112,9 @@ class Collector(AbstractContextManager["Collector"]):
             if len(rows := rows[~_among(rows, self._contradicted)] if len(self._contradicted) else rows):
                 yield rows
 
-    def bad_row(self, line: int, cause: str) -> None:
+    def bad_row(self, line: int, cause: str, cells: Sequence[str] = ()) -> None:
+        """Reports a row that cannot be stored. By its `cells`, a table's import knows which stored row to spare."""
+        self.skipped_cells.append(cells)
         self.skipped += 1
         self._bad_row_count += 1
         if len(self.bad_rows) < BAD_ROWS or line < self.bad_rows[-1].line:
@@ -144,7 +147,7 @@ class Collector(AbstractContextManager["Collector"]):
             return
         both = np.concatenate(clashes)
         cause = f"The file says that ({listed([self.names[name] for name in both[0, :3]])}) is both true and false."
-        if self.options.on_error == "fail":
+        if self.options.on_error != "skip":
             remedy = "Remove one of the rows, or pass on_error=skip to leave such statements out."
             raise unreadable(f"{cause} {remedy}", code="contradiction")
         keys = np.unique(_keys(both))
@@ -163,7 +166,7 @@ class Collector(AbstractContextManager["Collector"]):
         return [Notice(code=code.partition(" ")[0], detail=detail) for code, detail in details]
 
     def _refuse_bad_rows(self) -> None:
-        if self.bad_rows and self.options.on_error == "fail":
+        if self.bad_rows and self.options.on_error != "skip":
             first, *others = self.bad_rows
             lines = ", ".join(str(row.line) for row in others) + ", and more" * (self._bad_row_count > BAD_ROWS)
             cause = f"{first.detail}. Correct it, or pass on_error=skip to leave such rows out."

@@ -13,6 +13,7 @@ from relatrix.schemas.rows import HasRows, Table
 
 ExportFormat = Literal["csv", "tsv", "jsonl", "nt", "xlsx", "parquet"]
 Layout = Literal["edges", "table"]
+Mode = Literal["update", "replace", "append"]
 ColumnRole = Literal["key", "label", "type", "link", "attribute", "ignored"]
 # The options that only a table has, so that giving one says the layout.
 TABLE_OPTIONS = ("key", "label", "type", "links", "kinds", "ignore", "prefix", "decimal", "dates")
@@ -25,6 +26,7 @@ class ExportOptions(Parameters):
     type: Name | None = Field(default=None, description="In a table, only the entities of this type.")
     fill: bool = Field(default=False, description="In a table, predict the blank cells.")
     confidence: bool = Field(default=False, description="With `fill`, add columns of probabilities and intervals.")
+    as_imported: bool = Field(default=False, description="With `type`, the table's own headings, order and spellings.")
 
     @model_validator(mode="after")
     def _fits_layout(self) -> Self:
@@ -34,6 +36,8 @@ class ExportOptions(Parameters):
             raise ValueError("type, fill, xlsx and parquet are for one row an entity; pass layout=table")
         if self.entities and (self.format, self.layout) != ("jsonl", "edges"):
             raise ValueError("only JSON Lines holds both entities and facts; pass format=jsonl, and no layout")
+        if self.as_imported and not self.type:
+            raise ValueError("as_imported is for one table; pass layout=table and its type")
         if self.confidence and not self.fill:
             raise ValueError("only filled cells have a confidence; pass fill=true")
         return self
@@ -88,7 +92,14 @@ class ImportOptions(Parameters):
     prefix: str | None = Field(default=None, max_length=200, description="Text to go before each key.")
     decimal: Literal["point", "comma"] | None = Field(default=None, description="The decimal mark, as in 1.234.")
     dates: Literal["day_first", "month_first"] | None = Field(default=None, description="How to read 01/02/2024.")
-    on_error: Literal["fail", "skip"] = Field(default="fail", description="What a bad row does to the import.")
+    mode: Mode | None = Field(
+        default=None,
+        description="What becomes of a stored table's rows. By default `update`, or for a database `replace`.",
+    )
+    on_error: Literal["fail", "skip", "keep"] | None = Field(
+        default=None,
+        description="What a bad row does to the import. By default it fails, but a table keeps a stray text as typed.",
+    )
     dry_run: bool = Field(default=False, description="Read the file and count, but store nothing.")
     background: bool = Field(default=False, description="Answer 202 with a job, whose result is the usual reply.")
 

@@ -108,6 +108,27 @@ entity_blocks = Table(
     Index("entity_blocks_by_revision", "graph_id", "revision"),
 )
 
+# Each table that a graph was imported from: how it is read, and its rows in order. See ``relatrix.store.sources``.
+source_tables = Table(
+    "source_tables",
+    metadata,
+    _owner(),
+    Column("number", Integer, primary_key=True),
+    Column("definition", JSON, nullable=False),
+    Column("rows", LargeBinary, nullable=False),
+)
+
+# What each of those tables last supplied, in the blocks of ``entity_blocks``. Source 0 is an unknown table.
+source_blocks = Table(
+    "source_blocks",
+    metadata,
+    _owner(),
+    Column("source", Integer, primary_key=True),
+    Column("block", Integer, primary_key=True),
+    Column("links", LargeBinary, nullable=False),
+    Column("cells", LargeBinary, nullable=False),
+)
+
 # People's decisions on whether two names are one thing, under the names that they gave. Later ones have higher numbers.
 matches = Table(
     "matches",
@@ -215,6 +236,7 @@ jobs = Table(
     Column("created_at", Double, nullable=False),
     Column("started_at", Double),
     Column("finished_at", Double),
+    Column("sender", Text),  # the id of the key that sent a job on a file
     Index("jobs_by_status", "status"),
     Index("jobs_by_graph", "graph", "number"),
     sqlite_autoincrement=True,

@@ -74,3 +74,8 @@ def merged(stored: pa.RecordBatch, arriving: pa.RecordBatch) -> tuple[pa.RecordB
     kept = stored.take(np.delete(np.arange(len(held)), places[taken]))
     cells = pa.concat_batches([kept, arriving.filter(changes)])
     return cells.take(np.argsort(cells["slot"].to_numpy(), kind="stable")), arriving.filter(changed)
+
+
+def block_of(ids: NDArray[np.integer]) -> NDArray[np.int64]:
+    """The number of the block that holds each entity."""
+    return ids.astype(np.int64) >> BITS
