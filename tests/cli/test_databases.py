@@ -52,7 +52,7 @@ def test_postgresqls_own_types(relatrix, sqlite_server, graph, postgresql):
                photo bytea) PARTITION BY HASH (id)""",
             "CREATE TABLE other.part PARTITION OF other.t FOR VALUES WITH (MODULUS 1, REMAINDER 0)",
             f"""INSERT INTO other.t VALUES ('{"0" * 32}', true, '2024-01-31 12:00+01',
-                '{{"a": 1}}', '{{1,2}}', '(1,2)', 'x')""",
+                '{{"a": 1}}', '{{1,2}}', '(1,2)', repeat('x', 65)::bytea)""",
         )
         assert "--schema" in relatrix("import", graph, url, code=1).stderr
         assert "t.photo" in relatrix("import", graph, url, "--schema", "other").stderr

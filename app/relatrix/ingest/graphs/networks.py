@@ -154,6 +154,6 @@ def read_sif(upload: Upload, collector: Collector) -> Reading:
     if options.header or options.columns or headed:
         return read_table(delimited_table(upload, collector, delimiter), "sif", collector)
     read_statements(rows(), collector)
-    if collector.skipped and not collector.names and options.on_error == "fail":
+    if collector.skipped and not collector.names and options.on_error != "skip":
         raise unreadable("no line has a source, a relation and a target. Check `format`, or pass `delimiter`.")
     return Reading(format="sif", delimiter=delimiter, header=False)

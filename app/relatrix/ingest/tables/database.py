@@ -1,15 +1,17 @@
-"""A SQLite file, whole: a row is an entity, a foreign key a relation, and any other column an attribute."""
+"""A SQLite file, whole: a row is an entity, a foreign key a link, and any other column an attribute."""
 
-import re
-import sqlite3
-from collections.abc import Iterator, Sequence
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from relatrix.ingest.collector import Collector
+from relatrix.ingest.databases import declared
+from relatrix.ingest.databases.queries import RowBatch, RowReader, Targets, as_texts
 from relatrix.ingest.problems import bad_option, shown, unreadable
 from relatrix.ingest.tables import headings, sqlite_file
 from relatrix.ingest.tables.body import cleaned
@@ -18,182 +20,206 @@ from relatrix.ingest.tables.options import Choices
 from relatrix.ingest.tables.options import items as listed_items
 from relatrix.ingest.tables.roles import default_label
 from relatrix.ingest.tables.spool import Spool
-from relatrix.ingest.tables.sqlite_file import ForeignKey, Schema, quoted
-from relatrix.ingest.tables.survey import Cells, Survey
-from relatrix.ingest.tables.values import Speller, infer_kind, text_kind
-from relatrix.schemas.entities import AttributeKind
+from relatrix.ingest.tables.sqlite_file import ForeignKey, TableSchema, source_name
+from relatrix.ingest.tables.survey import Cells
+from relatrix.ingest.tables.values import Speller
 from relatrix.schemas.names import clean_name
 
-_CELLS_AT_ONCE = 200_000
-_TEXTUAL = re.compile("CHAR|CLOB|TEXT|UUID|JSON|ENUM")
+_OPTIONS_FOR_SHEETS = ("key", "label", "type", "links", "ignore", "sheet")
+
+# The numbers of some rows of a link table, with the full names of their subjects and objects.
+LinkBatch = tuple[NDArray[np.int64], pa.Array, pa.Array]
+
+
+@dataclass
+class _PlannedColumn:
+    """A column of the entity table, with where its cells come from. With neither source, it is the key."""
+
+    column: Column
+    heading: str | None  # None for a key that is no column of its own in the source
+    identifier: str | None = None  # an attribute's
+    foreign_key: int | None = None  # a link's, as a place among the table's foreign keys
 
 
 def read_database(file: BinaryIO, scratch: BinaryIO, collector: Collector) -> list[EntityTable]:
-    """Its facts go to the collector at once."""
-    refused = ("key", "label", "type", "links", "ignore", "sheet")
-    if given := [name for name in refused if getattr(collector.options, name)]:
-        raise bad_option(f"A database is imported whole, by its own keys and names. Leave out `{given[0]}`.")
+    """The file's tables, with their rows spooled in `scratch`. Their links go to the collector as facts."""
+    for option in _OPTIONS_FOR_SHEETS:
+        if getattr(collector.options, option):
+            raise bad_option(f"A database is imported whole, by its own keys and names. Leave out `{option}`.")
     choices = Choices(collector.options)
-    with sqlite_file.opened(file) as connection:
-        schemas = sqlite_file.schemas(connection, collector)
+    tables = []
+    with sqlite_file.open_untrusted(file) as connection:
+        schemas = sqlite_file.read_schemas(connection, collector)
         if not schemas:
             raise unreadable("the database has no tables.")
-        reader = _Reader(connection, schemas, collector)
+        reader = _TableReader(RowReader(connection, schemas), collector)
         referred_to = {key.parent for schema in schemas.values() for key in schema.foreign_keys}
-        tables = []
         for schema in schemas.values():
-            if _only_links(schema) and schema.name not in referred_to:
-                reader.read_links(schema, _name(schema.name), *schema.foreign_keys)
-                continue
-            tables.append(reader.read_rows(schema, choices, scratch))
-            for key in schema.foreign_keys:
-                reader.read_links(schema, _name(schema.name, "+".join(key.columns)), None, key)
+            if _is_link_table(schema) and schema.name not in referred_to:
+                _add_link_table(_graph_name(schema.name), reader.read_link_table(schema), collector)
+            else:
+                tables.append(reader.read_entity_table(schema, choices, scratch))
+                _add_link_columns(tables[-1], collector)
     choices.require_all_found()
     return tables
 
 
-def _only_links(schema: Schema) -> bool:
-    keys = schema.foreign_keys
-    return (
-        len(keys) == 2
-        and keys[0].columns != keys[1].columns
-        and {*keys[0].columns, *keys[1].columns} == set(schema.types)
-    )
+def _add_link_table(relation: str, batches: Iterator[LinkBatch], collector: Collector) -> None:
+    for numbers, subjects, objects in batches:
+        collector.add_columns(numbers, [subjects, pa.repeat(relation, len(numbers)), objects])
 
 
-def _name(*parts: str) -> str:
+def _add_link_columns(table: EntityTable, collector: Collector) -> None:
+    for column in table.having("link"):
+        for rows in table.spool:
+            targets = rows.cells(column.place).texts
+            is_filled = targets.is_valid()
+            if is_filled.true_count:
+                subjects = table.names(rows).filter(is_filled)
+                lines = rows.lines[is_filled.to_numpy(zero_copy_only=False)]
+                collector.add_columns(lines, [subjects, pa.repeat(column.name, len(lines)), targets.drop_null()])
+
+
+def _is_link_table(schema: TableSchema) -> bool:
+    """Whether the table is two foreign keys and nothing else."""
+    if len(schema.foreign_keys) != 2:
+        return False
+    first, second = (_headings(key.columns) for key in schema.foreign_keys)
+    return first != second and {*first, *second} == set(_headings(list(schema.types)))
+
+
+def _headings(identifiers: list[str]) -> list[str]:
+    return [source_name(identifier) for identifier in identifiers]
+
+
+def _graph_name(table: str, columns: list[str] | None = None) -> str:
+    """`Table`, `Table.Column` or `Table.a+b`, given their identifiers."""
+    name = source_name(table)
+    if columns:
+        name += "." + "+".join(_headings(columns))
     try:
-        return clean_name(".".join(parts))
+        return clean_name(name)
     except ValueError as error:
-        raise unreadable(f"the database's name {shown('.'.join(parts))} cannot be used: {error}. Rename it.") from None
+        raise unreadable(f"the database's name {shown(name)} cannot be used: {error}. Rename it.") from None
 
 
-class _Reader:
-    def __init__(self, connection: sqlite3.Connection, schemas: dict[str, Schema], collector: Collector) -> None:
-        self._connection, self._schemas, self._collector = connection, schemas, collector
+def _plan_columns(schema: TableSchema, key: list[str]) -> list[_PlannedColumn]:
+    """The source's columns in their order. A foreign key stands where its first column does.
+
+    A key is a column in its place if it is one plain column of the source. Any other comes last.
+    """
+    linking = {heading for foreign_key in schema.foreign_keys for heading in _headings(foreign_key.columns)}
+    waiting = dict(enumerate(schema.foreign_keys))
+    plan: list[_PlannedColumn] = []
+    for identifier in schema.types:
+        heading = source_name(identifier)
+        if heading in linking:
+            for place, foreign_key in list(waiting.items()):
+                parts = _headings(foreign_key.columns)
+                if heading in parts:
+                    link = Column(_graph_name(schema.name, foreign_key.columns), len(plan), "link", prefix="")
+                    plan.append(_PlannedColumn(link, "+".join(parts), foreign_key=place))
+                    del waiting[place]
+        elif [identifier] == schema.key:
+            plan.append(_PlannedColumn(Column(heading, len(plan), "key"), heading))
+        else:
+            plan.append(_PlannedColumn(Column(heading, len(plan)), heading, identifier))
+    if key and not any(planned.column.role == "key" for planned in plan):
+        plan.append(_PlannedColumn(Column("+".join(_headings(key)), len(plan), "key"), None))
+    return plan
+
+
+class _TableReader:
+    def __init__(self, rows: RowReader, collector: Collector) -> None:
+        self._rows = rows
+        self._collector = collector
         self._prefix = collector.options.prefix or ""
+        self._missing = listed_items(collector.options.missing)
 
-    def read_rows(self, schema: Schema, choices: Choices, scratch: BinaryIO) -> EntityTable:
-        linking = {column for key in schema.foreign_keys for column in key.columns}
-        own = [name for name in schema.types if name not in linking and [name] != schema.key]
-        key = _key(schema, "t")
-        # typeof() does not load a blob, and x'' stands for it.
-        values = [f"CASE typeof(t.{quoted(name)}) WHEN 'blob' THEN x'' ELSE t.{quoted(name)} END" for name in own]
-        spool, missing = Spool(scratch, 1 + len(own)), listed_items(self._collector.options.missing)
-        for lines, columns in self._batches(f"SELECT {', '.join(key + values)} FROM {quoted(schema.name)} t"):
-            cells = [Cells(lines, _joined(columns[: len(key)]))]
-            for name, column in zip(own, columns[len(key) :], strict=True):
-                if b"" in column:
-                    detail = f"The binary values of {shown(_name(schema.name, name))} were left out."
-                    self._collector.warn(f"binary_values {schema.name}.{name}", detail)
-                texts, typed = _texts(column)
-                cells.append(Cells(lines, cleaned(texts, missing), typed))
-            spool.add(cells)
+    def read_entity_table(self, schema: TableSchema, choices: Choices, scratch: BinaryIO) -> EntityTable:
+        """The table with its rows checked. A link column holds the full names of the rows that it refers to."""
+        plan = _plan_columns(schema, self._rows.keys[schema.name])
+        attributes = [planned.identifier for planned in plan if planned.identifier is not None]
+        spool = Spool(scratch, len(plan))
+        for batch in self._rows.read(schema, attributes):
+            spool.add([self._cells(schema, planned, batch) for planned in plan])
 
-        type_name = _name(schema.name)
-        columns_ = [Column("+".join(schema.key) or "rowid", 0, "key"), *(Column(n, at) for at, n in enumerate(own, 1))]
-        where = f" in the table {shown(type_name)}"
-        table = EntityTable(type_name, columns_, spool, f"{self._prefix}{type_name}/", key=0, where=where)
+        type_name = _graph_name(schema.name)
+        columns = [planned.column for planned in plan]
+        key = next((column.place for column in columns if column.role == "key"), None)
+        # Rows with no key get their type's name before their number from the table itself.
+        prefix = self._prefix if key is None else f"{self._prefix}{type_name}/"
+        table = EntityTable(type_name, columns, spool, prefix, key=key, where=f" in the table {shown(type_name)}")
         table.label = default_label(table, type_name)
-        self._spell(table, schema, choices)
+        self._spell_attributes(schema, plan, spool, choices)
         check_rows(table, self._collector)
-        table.foreign_keys = [_name(schema.name, "+".join(key.columns)) for key in schema.foreign_keys]
         return table
 
-    def _spell(self, table: EntityTable, schema: Schema, choices: Choices) -> None:
-        columns, surveys = table.columns[1:], table.spool.surveys[1:]
-        names = [_name(schema.name, column.name) for column in columns]
-        chosen = choices.kinds(names)
-        # `.import` makes every column TEXT. In any other table, whoever chose TEXT for digits meant a code.
-        designed = not all(_TEXTUAL.search(declared) for declared in schema.types.values())
-        kinds = [
-            chosen.get(place)
-            or self._collector.stored_kinds.get(names[place])
-            or _kind(column.name, schema.types[column.name], survey, designed)
-            for place, (column, survey) in enumerate(zip(columns, surveys, strict=True))
-        ]
-        speller = Speller(list(zip(kinds, surveys, strict=True)), None, self._collector)
-        for place, column in enumerate(columns):
-            boolean, column.name = "BOOL" in schema.types[column.name], names[place]
-            stated = headings.Heading(column.name, kind=chosen.get(place), textual=designed, boolean=boolean)
-            column.spelling = speller.spelling(kinds[place], surveys[place], stated)
+    def read_link_table(self, schema: TableSchema) -> Iterator[LinkBatch]:
+        """Each row's link, from the target of its first foreign key to that of its second."""
+        first, second = schema.foreign_keys
+        for batch in self._rows.read(schema, []):
+            subjects = self._target_names(schema, first, batch.targets[0])
+            objects = self._target_names(schema, second, batch.targets[1])
+            is_whole = pc.and_(subjects.is_valid(), objects.is_valid())
+            detail = f"Rows of {shown(_graph_name(schema.name))} with an empty end gave no fact."
+            self._collector.skip(f"missing_skipped {schema.name}", detail, is_whole.false_count)
+            if is_whole.true_count:
+                numbers = batch.numbers[is_whole.to_numpy(zero_copy_only=False)]
+                yield numbers, subjects.filter(is_whole), objects.filter(is_whole)
 
-    def read_links(self, schema: Schema, relation: str, start: ForeignKey | None, end: ForeignKey) -> None:
-        """From each row, or from the row that `start` refers to, to the row that `end` refers to."""
-        joins, filled, ends = "", [], []
-        for alias, key in (("a", start), ("b", end)):
-            if key is None:
-                ends.append((schema, _key(schema, "t")))
-                continue
-            parent, pairs = self._schemas[key.parent], list(zip(key.references, key.columns, strict=True))
-            alike = " AND ".join(f"{alias}.{quoted(there)} = t.{quoted(here)}" for there, here in pairs)
-            joins += f" LEFT JOIN {quoted(parent.name)} {alias} ON {alike}"
-            filled += [f"t.{quoted(column)} <> ''" for column in key.columns]
-            ends.append((parent, _key(parent, alias)))
-        (first, subject), (second, object_) = ends
-        query = (
-            f"SELECT {', '.join(subject + object_)} FROM {quoted(schema.name)} t{joins} WHERE {' AND '.join(filled)}"
-        )
-        (most,) = self._connection.execute(f"SELECT count(*) FROM {quoted(schema.name)}").fetchone()
-        for lines, columns in self._batches(query):
-            if lines[-1] > most:
-                cause = f"a value of {shown(relation)} refers to several rows"
-                raise unreadable(f"{cause}. Make the columns that it refers to unique, or drop the foreign key.")
-            subjects = prefixed(f"{self._prefix}{_name(first.name)}/", _joined(columns[: len(subject)]))
-            objects = prefixed(f"{self._prefix}{_name(second.name)}/", _joined(columns[len(subject) :]))
-            whole = pc.and_(subjects.is_valid(), objects.is_valid())
-            for lone in pc.coalesce(subjects, objects).filter(pc.invert(whole)).to_pylist():
-                detail = f"A value of {shown(relation)}, at {shown(lone or '')}, refers to no row, and was left out."
-                self._collector.skip(f"dangling_key {relation}", detail)
-            if whole.true_count:
-                names = [subjects.filter(whole), pa.repeat(relation, whole.true_count), objects.filter(whole)]
-                self._collector.add_columns(lines[: whole.true_count], names, True)
+    def _cells(self, schema: TableSchema, planned: _PlannedColumn, batch: RowBatch) -> Cells:
+        if planned.foreign_key is not None:
+            foreign_key = schema.foreign_keys[planned.foreign_key]
+            return Cells(batch.numbers, self._target_names(schema, foreign_key, batch.targets[planned.foreign_key]))
+        if planned.identifier is None:
+            return Cells(batch.numbers, batch.keys)
+        values = batch.values[planned.identifier]
+        if b"" in values:
+            name = _graph_name(schema.name, [planned.identifier])
+            self._collector.warn(f"binary_values {name}", f"The long binary values of {shown(name)} were left out.")
+        texts, is_number = as_texts(values)
+        blanks = [*self._missing, *declared.blank_texts(schema.types[planned.identifier])]
+        return Cells(batch.numbers, cleaned(texts, blanks), is_number)
 
-    def _batches(self, query: str) -> Iterator[tuple[Any, list[Sequence[Any]]]]:
-        """Columns, with their rows' numbers."""
-        cursor, done = self._connection.execute(query), 0
-        while rows := cursor.fetchmany(_CELLS_AT_ONCE // len(cursor.description)):
-            yield np.arange(done + 1, done + 1 + len(rows)), list(zip(*rows, strict=True))
-            done += len(rows)
+    def _target_names(self, schema: TableSchema, key: ForeignKey, targets: Targets) -> pa.Array:
+        """The full names of the rows referred to. A value that refers to no row still links, to a name of its own."""
+        parent_prefix = f"{self._prefix}{_graph_name(key.parent)}/"
+        names = prefixed(parent_prefix, targets.keys)
+        is_dangling = pc.and_(targets.written.is_valid(), targets.keys.is_null())
+        if not is_dangling.true_count:
+            return names
+        if key.references != self._rows.keys[key.parent]:  # `Table/value` could be another row's name
+            parent_prefix = f"{self._prefix}{_graph_name(key.parent, key.references)}/"
+        names = pc.coalesce(names, prefixed(parent_prefix, targets.written))
+        relation = _graph_name(schema.name, key.columns)
+        example = names.filter(is_dangling)[0].as_py()
+        detail = f"{shown(relation)} links to {shown(example)}, which is no row of the database and so has no values."
+        self._collector.count(f"dangling_key {relation}", detail, is_dangling.true_count)
+        return names
 
+    def _spell_attributes(
+        self, schema: TableSchema, plan: list[_PlannedColumn], spool: Spool, choices: Choices
+    ) -> None:
+        """Gives each attribute its name in the graph, its kind and its spelling."""
+        attributes = {planned.identifier: planned.column for planned in plan if planned.identifier is not None}
+        for identifier, column in attributes.items():
+            column.name = _graph_name(schema.name, [identifier])
+        chosen = choices.kinds([column.name for column in attributes.values()])
+        # SQLite's `.import` makes every column TEXT. In any other table, whoever chose TEXT meant it.
+        types_are_meant = not all(map(declared.is_textual, schema.types.values()))
 
-def _key(schema: Schema, alias: str) -> list[str]:
-    """SQL for each part of a row's key."""
-    taken = {name.lower() for name in schema.types}
-    parts = schema.key or [name for name in ("rowid", "_rowid_", "oid") if name not in taken][:1]
-    if not parts:
-        raise unreadable(f"the table {shown(schema.name)} has no key, and its columns hide its rowid. Give it a key.")
-    columns = [f"{alias}.{quoted(part)}" for part in parts]
-    return [f"CASE typeof({one}) WHEN 'blob' THEN lower(hex({one})) ELSE {one} END" for one in columns]
+        kinds_and_surveys = []
+        for place, (identifier, column) in enumerate(attributes.items()):
+            survey = spool.surveys[column.place]
+            kind = chosen.get(place) or self._collector.stored_kinds.get(column.name)
+            if kind is None:
+                kind = declared.choose_kind(source_name(identifier), schema.types[identifier], survey, types_are_meant)
+            kinds_and_surveys.append((kind, survey))
 
-
-def _joined(parts: list[Sequence[Any]]) -> pa.Array:
-    """The parts of a composite key, with slashes between them and so none within."""
-    texts = [cleaned(_texts(part)[0]) for part in parts]
-    if len(texts) == 1:
-        return texts[0]
-    escaped = [pc.replace_substring(pc.replace_substring(part, "%", "%25"), "/", "%2F") for part in texts]
-    absent = pc.coalesce(*texts).is_null()
-    return pc.if_else(absent, None, pc.binary_join_element_wise(*escaped, "/", null_handling="replace"))
-
-
-def _texts(values: Sequence[Any]) -> tuple[pa.Array, pa.Array | None]:
-    """With which of them are numbers. A column of SQLite may hold values of every type."""
-    types = set(map(type, values)) - {type(None)}
-    if types <= {str}:
-        return pa.array(values, pa.string()), None
-    if types == {int}:
-        texts = pa.array(values, pa.int64()).cast(pa.string())
-        return texts, texts.is_valid()
-    spelled = [None if value is None or isinstance(value, bytes) else str(value) for value in values]
-    return pa.array(spelled, pa.string()), pa.array([isinstance(value, int | float) for value in values])
-
-
-def _kind(name: str, declared: str, survey: Survey, designed: bool) -> AttributeKind:
-    kind = infer_kind(name, survey)
-    if not _TEXTUAL.search(declared) or kind not in ("number", "date"):
-        return "category" if "BOOL" in declared and kind == "number" else kind
-    tally = survey.numbers if kind == "number" else survey.dates
-    if tally.unreadable or (designed and kind == "number") or headings.names_a_code(name):
-        return text_kind(survey)
-    return kind
+        speller = Speller(kinds_and_surveys, None, self._collector)
+        for place, (identifier, column) in enumerate(attributes.items()):
+            kind, survey = kinds_and_surveys[place]
+            is_boolean = declared.holds_booleans(schema.types[identifier], survey)
+            stated = headings.Heading(column.name, kind=chosen.get(place), textual=types_are_meant, boolean=is_boolean)
+            column.spelling = speller.spelling(kind, survey, stated)
