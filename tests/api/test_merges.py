@@ -64,6 +64,39 @@ def test_a_merge_says_what_it_hides_outlasts_an_import_and_is_undone(http, peopl
     problem(http.delete(f"/v1/graphs/{people}/merges/{reply['merges'][0]['id']}"), 404, "unknown_merge")
 
 
+def test_deleting_a_merged_entity_leaves_no_merge_to_undo(http, people):
+    ok(merge(http, people, ("ann", "lee"), ("Robert", "bob")))
+    write(http, people, "lee", age=32)
+    ok(http.post(f"/v1/graphs/{people}/entities/delete", json={"names": ["lee"]}))
+    assert [one["drop"] for one in get(http, people, "merges")["items"]] == ["bob"]
+    problem(http.delete(f"/v1/graphs/{people}/merges/1"), 404, "unknown_merge")
+    dump = http.get(f"/v1/graphs/{people}/export?format=jsonl&entities=true").text
+    assert '"ann"' not in dump
+    assert '"lee"' not in dump
+
+    import_people(http, people)
+    assert get(http, people, "entity", name="lee")["aliases"] == []
+
+
+@pytest.mark.parametrize(
+    ("of_kept", "of_alias", "seen"),
+    [
+        ({"age": None}, {"age": 50}, {"town": "Leeds"}),
+        ({"age": None}, {"age": 31}, {"town": "Leeds"}),
+        ({"pet": None}, {"pet": "cat"}, {"age": 30, "town": "Leeds"}),
+        (None, {"age": 50, "pet": "cat"}, {}),
+        ({"age": 50}, {"age": None}, {"age": 50, "town": "Leeds"}),
+        ({"age": 50}, None, {"age": 50}),
+    ],
+)
+def test_in_one_request_the_kept_name_wins_even_with_a_null(http, people, of_kept, of_alias, seen):
+    ok(merge(http, people, ("ann", "lee")))
+    both = [{"name": "ann", "attributes": of_kept}, {"name": "lee", "attributes": of_alias}]
+    for entities in (both, both[::-1]):
+        ok(http.post(f"/v1/graphs/{people}/entities", json={"entities": entities}))
+        assert get(http, people, "entity", name="ann")["attributes"] == seen
+
+
 def test_chains_work_and_a_bad_merge_makes_none(http, people):
     good = ("ann", "lee")
     problem(merge(http, people, good, ("bob", "ann"), ("lee", "bob")), 409, "merge_cycle")

@@ -5,6 +5,7 @@ import json
 import random
 from itertools import product
 
+from relatrix.engine.aliases import Aliases, MergePair, cell_key
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.entities import WriteEntities
 from relatrix.schemas.facts import FactFilter, WriteFacts
@@ -121,8 +122,11 @@ def delete(service, graph, model, rng, _):
     name, before = rng.choice(ENTITIES), model.seen()
     (kept,), chance = model.resolved([name]), rng.random()
     if chance < 0.15:
-        entities.delete(service, graph, [name])
+        existed = entities.delete(service, graph, [name]).deleted
         model.write({key: None for key in before if kept in key})
+        if existed:
+            of_others = [one for one in model.events if one[0] != "merge" or model.resolved([one[2]]) != (kept,)]
+            model.events = of_others
     elif chance < 0.3:
         entities.write(service, graph, WriteEntities(entities=[{"name": name, "attributes": None}]).entities)
         model.write({(name, field): None for field in FIELDS[1:]})
@@ -182,7 +186,9 @@ def live_through(settings, rng, steps):
         replica = Service(settings)
         spread_over_blocks(service, "g")
         for step in range(steps):
-            (act,) = rng.choices([write_facts, write_cells, delete, merge, undo], [5, 5, 2, 4 * (step > 8), 1.5])
+            may_delete = step < steps - 15  # so that something is left to export
+            weights = [5, 5, 2 if may_delete else 0, 4 if step > 8 else 0, 1.5]
+            (act,) = rng.choices([write_facts, write_cells, delete, merge, undo], weights)
             act(rng.choice([service, replica]), "g", model, rng, rng.random() < 0.3)
             assert observed(rng.choice([service, replica]), "g") == model.seen(), step
         replica.database.close()
@@ -197,3 +203,26 @@ def live_through(settings, rng, steps):
             merges.undo(service, "g", event[1])
             merges.undo(service, "copy", twin.id)
         assert observed(service, "g") == observed(service, "copy") == model.own
+
+
+def test_choosing_among_many_names_agrees_with_the_model():
+    """Trees of every shape, with writes between the merges."""
+    rng = random.Random(0)
+    for _ in range(40):
+        groups = [[name] for name in range(30)]
+        links, overrides = [], {}
+        for clock in range(1, 60, 2):
+            if len(groups) == 1:
+                break
+            kept, dropped = rng.sample(groups, 2)
+            links.append(MergePair(clock, rng.choice(kept), rng.choice(dropped)))
+            groups.remove(dropped)
+            kept += dropped
+            if rng.random() < 0.3:
+                kept.insert(0, kept.pop(rng.randrange(len(kept))))
+                overrides[cell_key(kept[0], 3)] = clock + 1
+        aliases = Aliases(60, links, overrides)
+        for size in (2, 5, 30):
+            some = rng.sample(groups[0], size)
+            chosen = aliases.choose([cell_key(name, 3) for name in some], overrides)
+            assert chosen[0] == min(some, key=groups[0].index)

@@ -16,10 +16,10 @@ from relatrix.schemas.entities import (
     NewEntity,
     Value,
 )
-from relatrix.services import catalogue, expectations, loading
+from relatrix.services import catalogue, expectations, loading, merges
 from relatrix.services.context import Service
 from relatrix.services.merged_write import MergedWrite
-from relatrix.store import facts, graphs, names, revisions
+from relatrix.store import facts, graphs, names, revisions, sources
 from relatrix.store.database import Record
 from relatrix.store.entities import Ids, Sparse, Writer
 from relatrix.store.graphs import Head
@@ -102,7 +102,11 @@ def delete(service: Service, graph: str, unwanted: Sequence[str]) -> EntitiesDel
         statements = snapshot.rows[stands_as_entity.any(axis=1)]
         rows = snapshot.written_as(statements) if snapshot.aliases else statements
         rows[:, 3] = revisions.DELETED
-        writer.remove(np.array([name for kept in ids.tolist() for name in snapshot.aliases.names(kept)], np.int64))
+        all_names = np.array([name for kept in ids.tolist() for name in snapshot.aliases.names(kept)], np.int64)
+        writer.remove(all_names)
+        sources.forget(connection, row.id, all_names)
+        gone = all_names[~snapshot.askable[1, snapshot.aliases.kept(all_names)]]
+        merges.forget(connection, row.id, snapshot.aliases, set(gone.tolist()))
         if len(rows):
             facts.remove(connection, row.id, rows)
         logged = rows if len(rows) <= revisions.LARGEST_LOGGED else None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from sqlalchemy import Connection
 
 from relatrix.engine import layered, model_file, versions
-from relatrix.engine.aliases import NO_ALIASES, Aliases, Link
+from relatrix.engine.aliases import NO_ALIASES, Aliases, MergePair
 from relatrix.engine.entities import NO_ENTITIES
 from relatrix.engine.loaded import Loaded, load
 from relatrix.engine.snapshot import Snapshot
@@ -69,7 +69,7 @@ def aliases(service: Service, connection: Connection, graph: Record) -> Aliases:
     key = ("aliases", graph.id)
     held: Aliases | None = service.cache.get(key)
     if held is None or held.clock != graph.merge_clock:
-        links = [Link(*row[:3]) for row in merges.of(connection, graph.id)]
+        links = [MergePair(*row[:3]) for row in merges.of(connection, graph.id)]
         held = Aliases(graph.merge_clock, links, merges.overrides_of(connection, graph.id))
         service.cache.put(key, held, held.bytes)
     return held

@@ -1,12 +1,13 @@
 """Making, listing and undoing merges. Each is one row, and ``Snapshot.merged`` does the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 import numpy as np
+from sqlalchemy import Connection
 
 from relatrix.engine import conflicts
-from relatrix.engine.aliases import Aliases, Chains, Link
+from relatrix.engine.aliases import Aliases, MergeForest, MergePair
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Page, Refusal
@@ -23,24 +24,25 @@ class Plan:
     """Merges that follow the stored ones, checked one by one."""
 
     def __init__(self, aliases: Aliases, clock: int) -> None:
-        self.chains, self.clock = Chains(aliases.links), clock
-        self.new: list[Link] = []
+        self.forest = MergeForest(aliases.links)
+        self.clock = clock
+        self.new: list[MergePair] = []
         self._made = {(link.keep, link.drop): link for link in aliases.links}
 
-    def earlier(self, merge: NewMerge, keep: int, drop: int) -> Link | None:
+    def earlier(self, merge: NewMerge, keep: int, drop: int) -> MergePair | None:
         """Where the two are one already, the merge that dropped ``drop``."""
-        if self.chains.kept(keep) != self.chains.kept(drop):
+        if self.forest.kept(keep) != self.forest.kept(drop):
             return None
-        if (keep, drop) not in self._made and (link := self.chains.leads_to(keep, drop)):
+        if (keep, drop) not in self._made and (link := self.forest.merged_into(keep, drop)):
             detail = f"{merge.keep!r} is already merged into {merge.drop!r}, so the reverse would make a cycle."
             remedy = "Send only one of the two." if link in self.new else f"Undo merge {link.id} first."
             raise Refusal(409, "merge_cycle", f"{detail} {remedy}")
-        return self._made.get((keep, drop)) or self.chains.dropped_by[drop]
+        return self._made.get((keep, drop)) or self.forest.dropped_by[drop]
 
-    def add(self, keep: int, drop: int) -> Link:
+    def add(self, keep: int, drop: int) -> MergePair:
         self.clock += 1
-        link = self._made[keep, drop] = Link(self.clock, keep, drop)
-        self.chains.add(link)
+        link = self._made[keep, drop] = MergePair(self.clock, keep, drop)
+        self.forest.add(link)
         self.new.append(link)
         return link
 
@@ -62,22 +64,22 @@ def write(service: Service, graph: str, wanted: Sequence[NewMerge]) -> Merged:
     after = written.after(revision, new_names, [], written.declared, written.entities).merged(
         Aliases(plan.clock, [*before.aliases.links, *plan.new], before.aliases.overrides)
     )
-    hidden, of_values = conflicts.conflicts(before, after, ids)
-    turned, of_statements = conflicts.contradictions(before, after)
+    hidden, of_values = conflicts.find_conflicts(before, after, ids)
+    turned, of_statements = conflicts.find_contradictions(before, after)
     different = [(left, right) for left, right, same in matches.decisions(service, row.id, before).tolist() if not same]
     by_id = {merge.id: merge for merge in stored}
     return Merged(
         merges=[MergeMade(**_fields(after, by_id[link.id]), **how) for link, how in outcomes],
         conflicts=hidden,
         contradictions=turned,
-        warnings=[*of_values, *of_statements, *conflicts.against_decisions(after, different)],
+        warnings=[*of_values, *of_statements, *conflicts.check_decisions(after, different)],
         revision=revision,
     )
 
 
 def _planned(
     plan: Plan, before: Snapshot, wanted: Sequence[NewMerge], ids: dict[str, int]
-) -> list[tuple[Link, dict[str, Any]]]:
+) -> list[tuple[MergePair, dict[str, Any]]]:
     roles = (_ENTITY * before.askable[0] | _RELATION * before.askable[1]).tolist() + [0] * len(ids)  # by kept name
     outcomes = []
     for merge in wanted:
@@ -85,7 +87,7 @@ def _planned(
         if link := plan.earlier(merge, keep, drop):
             outcomes.append((link, {"renamed": False, "existing": True}))
             continue
-        kept, dropped = plan.chains.kept(keep), plan.chains.kept(drop)
+        kept, dropped = plan.forest.kept(keep), plan.forest.kept(drop)
         if not roles[dropped]:
             raise Lookup(before).unknown(merge.drop)
         if roles[kept] and not roles[kept] & roles[dropped]:
@@ -102,7 +104,10 @@ def undo(service: Service, graph: str, merge_id: int) -> Unmerged:
     with service.database.writing() as connection:
         row = loading.locked(connection, graph)
         if (merge := merges.remove(connection, row, merge_id)) is None:
-            detail = f"This graph has no merge {merge_id}. It may be undone already; GET its /merges for a list."
+            detail = (
+                f"This graph has no merge {merge_id}. It may be undone already, or deleted with its entity; "
+                "GET its /merges for a list."
+            )
             raise Refusal(404, "unknown_merge", detail)
         snapshot = loading.snapshot_of(service, row)
         return Unmerged(**_fields(snapshot, merge), revision=revisions.advance(connection, row, revisions.NO_FACTS))
@@ -126,3 +131,10 @@ def _fields(snapshot: Snapshot, merge: Record) -> dict[str, Any]:
     named = {"keep": snapshot.names[merge.keep], "drop": snapshot.names[merge.drop]}
     labelled = {"keep_label": label(merge.keep), "drop_label": label(merge.drop)}
     return {"id": merge.id, "created_at": merge.created_at, **named, **labelled}
+
+
+def forget(connection: Connection, graph_id: int, aliases: Aliases, gone: Set[int]) -> None:
+    """Delete the merges and overrides of things that no longer exist, given all their names. No undo restores them."""
+    merge_ids = [merge.id for merge in aliases.links if merge.drop in gone]
+    keys = [key for key in aliases.overrides if not gone.isdisjoint(key)]
+    merges.remove_many(connection, graph_id, merge_ids, keys)

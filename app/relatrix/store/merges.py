@@ -1,8 +1,8 @@
 """A graph's merges and overrides, and the clock that orders them. Writes hold the graph's lock."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from sqlalchemy import Connection, delete, exists, insert, select
+from sqlalchemy import Connection, bindparam, delete, exists, insert, select
 
 from relatrix.store import graphs
 from relatrix.store.database import Now, Record, upsert
@@ -46,3 +46,16 @@ def remove(connection: Connection, graph: Record, merge_id: int) -> Record | Non
         none_left = ~exists().where(merges.c.graph_id == graph.id)
         connection.execute(delete(overrides).filter_by(graph_id=graph.id).where(none_left))
     return row
+
+
+def remove_many(connection: Connection, graph_id: int, merge_ids: Collection[int], keys: Collection[Three]) -> None:
+    """Delete these merges, and the overrides of these keys."""
+    if merge_ids:
+        one_merge = delete(merges).filter_by(graph_id=graph_id, id=bindparam("merge"))
+        connection.execute(one_merge, [{"merge": merge_id} for merge_id in merge_ids])
+    if keys:
+        key = {"subject": bindparam("s"), "relation": bindparam("r"), "object": bindparam("o")}
+        one_override = delete(overrides).filter_by(graph_id=graph_id, **key)
+        connection.execute(one_override, [{"s": s, "r": r, "o": o} for s, r, o in keys])
+    if merge_ids or keys:
+        graphs.change(connection, graph_id, merge_clock=clock(connection, graph_id) + 1)
