@@ -6,22 +6,21 @@ from typing import Annotated, Any
 
 import typer
 
-from relatrix.cli import options, output
+from relatrix.cli import database, options, output
 from relatrix.cli.running import connected, transfer_bar
 from relatrix.client import DEFAULT_URL
+from relatrix.ingest.databases import is_url
 from relatrix.schemas.files import ExportFormat, Layout
 
-_STANDARD_STREAM = Path("-")
+_STANDARD_OUTPUT = "-"
 
 
 def export(
     graph: options.GraphName,
-    file: Annotated[
-        Path,
-        typer.Argument(
-            metavar="FILE", dir_okay=False, allow_dash=True, help="The file to write, or - for standard output."
-        ),
-    ] = _STANDARD_STREAM,
+    destination: Annotated[
+        str,
+        typer.Argument(metavar="FILE", help="A file, - for standard output, or a database's SQLAlchemy URL."),
+    ] = _STANDARD_OUTPUT,
     format: Annotated[ExportFormat | None, typer.Option(help="By default, the file's ending or else csv.")] = None,
     entities: Annotated[bool, typer.Option("--entities", help="Labels, types and attributes too, in jsonl.")] = False,
     layout: Annotated[Layout | None, typer.Option(help="Whether a row is a fact or an entity.")] = None,
@@ -30,32 +29,55 @@ def export(
     confidence: Annotated[
         bool, typer.Option("--confidence", help="Add probabilities and intervals as columns.")
     ] = False,
+    as_imported: Annotated[
+        bool, typer.Option("--as-imported", help="With --type: the table's own headings, order and spellings.")
+    ] = False,
+    table: Annotated[str | None, typer.Option(help="The table to write, in the database that the URL names.")] = None,
+    schema: Annotated[str | None, typer.Option(help="The database's schema, if not its default one.")] = None,
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Write every fact, or a table of entities, to a file or to standard output."""
-    if file == _STANDARD_STREAM and as_json and format not in (None, "jsonl"):
-        raise typer.BadParameter("With no file, --json means --format jsonl. Leave one of them out.")
-    if file == _STANDARD_STREAM and format in ("xlsx", "parquet") and sys.stdout.isatty():
-        raise typer.BadParameter(f"A terminal cannot show {format}. Name a file.")
+    """Write every fact, or a table of entities, to a file, to standard output or to a database."""
     wanted: dict[str, Any] = {
         "entities": entities,
         "layout": layout,
         "type": type,
         "fill": fill,
         "confidence": confidence,
+        "as_imported": as_imported,
     }
-    with connected(url, key, as_json) as client:
-        if file == _STANDARD_STREAM:
-            destination = output.EscapingTerminal() if sys.stdout.isatty() else sys.stdout.buffer
-            client.graph(graph).export(
-                destination, format=format or ("jsonl" if as_json or entities else "csv"), **wanted
-            )
-            return
-        with transfer_bar("Exporting", None) as bar:
-            size = client.graph(graph).export(file, format=format, on_progress=bar, **wanted)
+    if is_url(destination):
+        if table is None:
+            raise typer.BadParameter("Name the table to write in the database.", param_hint="--table")
+        if format or entities or layout == "edges":
+            raise typer.BadParameter("A database gets a row for each entity. Leave out --format, --entities, --layout.")
+        with connected(url, key, as_json) as client:
+            database.export_table(client.graph(graph), destination, table, schema, wanted, as_json)
+        return
+    if table is not None or schema is not None:
+        raise typer.BadParameter("--table and --schema go with a database's URL, such as sqlite:///shop.db.")
+
+    if destination == _STANDARD_OUTPUT:
+        format = _choose_stream_format(format, entities, as_json)
+        with connected(url, key, as_json) as client:
+            stream = output.EscapingTerminal() if sys.stdout.isatty() else sys.stdout.buffer
+            client.graph(graph).export(stream, format=format, **wanted)
+        return
+    file = Path(destination)
+    if file.is_dir():
+        raise typer.BadParameter(f"{destination!r} is a directory.", param_hint="FILE")
+    with connected(url, key, as_json) as client, transfer_bar("Exporting", None) as bar:
+        size = client.graph(graph).export(file, format=format, on_progress=bar, **wanted)
     output.wrote(file, size, as_json)
+
+
+def _choose_stream_format(format: ExportFormat | None, entities: bool, as_json: bool) -> ExportFormat:
+    if as_json and format not in (None, "jsonl"):
+        raise typer.BadParameter("With no file, --json means --format jsonl. Leave one of them out.")
+    if format in ("xlsx", "parquet") and sys.stdout.isatty():
+        raise typer.BadParameter(f"A terminal cannot show {format}. Name a file.")
+    return format or ("jsonl" if as_json or entities else "csv")
 
 
 def graphs(
