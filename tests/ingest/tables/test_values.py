@@ -97,11 +97,10 @@ def test_other_columns_settle_a_spelling(read):
 
 
 @pytest.mark.parametrize("cells", [["1.5", "2,5"], ["31/01/2024", "01/31/2024"], ["$5", "€5"], ["0.5", "12%"]])
-def test_mixed_spellings_name_both_lines(refused, cells):
-    problem = refused(column(*cells))
-    assert problem.line == 3
-    assert "'v'" in problem.detail
-    assert "line 2" in problem.detail
+def test_mixed_spellings_stay_texts_and_name_both_lines(read, cells):
+    result = read(column(*cells))
+    assert values(result) == cells
+    assert all(part in result.warnings["mixed_column"] for part in ("'v'", "line 2", "line 3"))
 
 
 @pytest.mark.parametrize(
@@ -116,7 +115,7 @@ def test_mixed_spellings_name_both_lines(refused, cells):
         ("customerID", ["1", "2"]),
         ("order_no", ["1", "2"]),
         ("v", ["1.2.10", "1.2.3"]),
-        ("v", ["3 days", "2 weeks"]),
+        ("v", ["3 cats", "2 dogs"]),
     ],
 )
 def test_codes_are_never_numbers(read, name, cells):

@@ -38,11 +38,34 @@ def cell_text(value: object, number_format: str = "General") -> str:
         return typed(str(value).upper(), str(value).lower())
     if isinstance(value, int | float | Decimal):
         plain = f"{float(value):.{_EXCEL_DIGITS}g}" if abs(value) < 10**_EXCEL_DIGITS else str(int(value))
-        return typed(_formatted(Decimal(plain), number_format) or plain, plain)
+        shown_text = _formatted(Decimal(plain), number_format) or plain
+        return typed(shown_text, as_percentage(plain) if _is_percentage(number_format) else plain)
+    if isinstance(value, datetime.timedelta):
+        plain = _write_duration(value)
+        return typed(plain, plain)
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
     plain = value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
     return typed(plain, plain)
+
+
+def as_percentage(plain: str) -> str:
+    """`12%` for `0.12`, so that the cell keeps its scale beside those of a CSV file."""
+    return f"{Decimal(plain).scaleb(2):f}%"
+
+
+@lru_cache(maxsize=1024)
+def _is_percentage(number_format: str) -> bool:
+    """A percent sign in quotes is only shown. A bare one also multiplies by 100."""
+    return any(code == "%" for *_, code in _PIECE.findall(number_format.split(";")[0]))
+
+
+def _write_duration(duration: datetime.timedelta) -> str:
+    """As h:mm:ss, with hours past 24."""
+    minutes, rest = divmod(abs(duration), datetime.timedelta(minutes=1))
+    hours, minutes = divmod(minutes, 60)
+    fraction = f".{rest.microseconds:06}".rstrip(".0")
+    return f"{'-' if duration.days < 0 else ''}{hours}:{minutes:02}:{rest.seconds:02}{fraction}"
 
 
 def _formatted(number: Decimal, number_format: str) -> str | None:

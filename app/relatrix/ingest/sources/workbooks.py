@@ -13,7 +13,7 @@ from relatrix.ingest.headers import column_number
 from relatrix.ingest.problems import bad_option, damage_refused, fits_memory, listed, shown, too_large, unreadable
 from relatrix.ingest.sources import text
 from relatrix.ingest.sources.batches import Row, Table, Typed, batched, typed
-from relatrix.ingest.sources.sheet_cells import COLUMNS, UNSAVED, Sheet, cell_text, error
+from relatrix.ingest.sources.sheet_cells import COLUMNS, UNSAVED, Sheet, as_percentage, cell_text, error
 from relatrix.ingest.sources.upload import Upload
 from relatrix.ingest.sources.xlsx import xlsx_sheets
 from relatrix.schemas.common import Refusal
@@ -138,6 +138,8 @@ def _ods_cell(cell: Any) -> str:
         return error(seen) if seen else UNSAVED
     if cell.type == "string" or not isinstance(found := cell_text(cell.value), Typed):
         return seen or cell_text(cell.value)
+    if cell.type == "percentage":
+        found = typed(found, as_percentage(found.value))
     # An exponent hides digits, and a column that is too narrow hides them all.
     return found if cell.type == "date" or re.search(r"^#*$|\dE[-+]\d", seen) else typed(seen, found.value)
 

@@ -40,10 +40,9 @@ def sums_up(row: list[Cells], spool: Spool, *, after_totals: bool) -> bool:
     texts = _texts(row)
     sums, means = [], []
     for cells, survey in zip(row, spool.surveys, strict=True):
-        found = numbers.parts(cells.texts)
-        values = [numbers.read(found, mark)[0].as_py() for mark in ".,"]
+        values = [reading[0].as_py() for reading in numbers.parse(cells.texts)[:2]]
         if any(values) and survey.filled:
-            ways = survey.numbers.proven or {0, 1}
+            ways = {0, 1} if survey.numbers.proven_way is None else {survey.numbers.proven_way}
             pairs = [(values[way], survey.totals[way]) for way in ways if values[way]]
             sums.append(any(math.isclose(value, total, rel_tol=0.005) for value, total in pairs))
             means.append(any(math.isclose(value * survey.filled, total, rel_tol=0.005) for value, total in pairs))

@@ -115,8 +115,8 @@ def _is_wordy(cells: list[str]) -> bool:
 def _are_values(texts: list[str]) -> list[bool]:
     """Which are numbers or dates."""
     cells = pa.array(texts, pa.string())
-    found = numbers.parts(cells)
-    readings = (numbers.read(found, "."), numbers.read(found, ","), *dates.read(cells))
+    parsed = numbers.parse(cells)
+    readings = (parsed.with_point, parsed.with_comma, *dates.read(cells))
     return [any(valid) for valid in zip(*(values.is_valid().to_pylist() for values in readings), strict=True)]
 
 
@@ -148,6 +148,20 @@ def is_plain_header(header: Header) -> bool:
         if name and len(below) > 1 and (2 * sum(_are_values(below)) > len(below) or 4 * len(set(below)) <= len(below)):
             return True
     return False
+
+
+def holds_table(header: Header) -> bool:
+    """False for a sheet of notes, and for one of labelled figures, where each row is a caption and its value."""
+    if len(header.cells) < 2 or not header.below:
+        return False
+    if not header.line:
+        return True
+    used = [[cell.strip() for cell in cells if cell.strip()] for _, cells in header.below]
+    first = [cell for cell in header.cells if cell]
+    is_labelled_figure = (
+        len(first) == 2 and not _are_values(first)[0] and (_are_values(first)[1] or why_unusable(first[1]))
+    )
+    return not (is_labelled_figure and all(len(row) <= 2 for row in used))
 
 
 def has_id_column(header: Header) -> bool:

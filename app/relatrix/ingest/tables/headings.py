@@ -33,6 +33,17 @@ _MEASURES = set(
     "count total rate price cost amount minutes calls bill size lines of population usage income score age length "  # noqa: SIM905
     "quality coverage density mean median average avg percent pct duration hours".split()
 )
+_AMOUNTS = set(
+    "amount budget cap cost count downloads followers funding income installs likes population price revenue "  # noqa: SIM905
+    "reviews salary sales subscribers total value views volume votes".split()
+)
+_DURATIONS = set(
+    "duration elapsed length runtime pace lap split spent taken wait waiting played talk handle dauer durée".split()  # noqa: SIM905
+)
+_TIMES_OF_DAY = set(
+    "at start started end ended open opens opened close closes closed arrival departure clock day timestamp "  # noqa: SIM905
+    "sunrise sunset uhrzeit".split()
+)
 _PEERS = {"parent", "manager", "boss", "supervisor", "reports", "mother", "father", "spouse", "friend", "friends"}
 _LABELS = ["label", "name", "full name", "display name", "title", "nom", "nombre", "nome", "titel", "titre"]
 
@@ -103,6 +114,20 @@ def names_a_date(name: str) -> bool:
     return any(
         re.fullmatch(r"date|datum|day|time|timestamp|dob|born|seen|due|since|\w{3,}ed", word) for word in words(name)
     )
+
+
+def names_an_amount(name: str) -> bool:
+    """As `followers` and `market cap` do, under which `12K` is twelve thousand."""
+    return not _AMOUNTS.isdisjoint(words(name))
+
+
+def names_a_duration(name: str) -> bool:
+    found = words(name)
+    return not _DURATIONS.isdisjoint(found) and _TIMES_OF_DAY.isdisjoint(found)
+
+
+def names_a_time_of_day(name: str) -> bool:
+    return not _TIMES_OF_DAY.isdisjoint(words(name))
 
 
 def is_own_id(name: str) -> bool:

@@ -1,60 +1,112 @@
 """Numbers as people write them. Each cell is read both ways, with a decimal point and with a decimal comma."""
 
+from typing import NamedTuple
+
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from relatrix.ingest.tables import units
 
 # A double holds 15 digits, so a longer whole number is a code, as is one with a leading zero or a dialling prefix.
 PLAIN = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?$"
 CODE = r"^(?:0\d+|\+\d{8,}|\+\d{1,3}(?: \d{3}){3,}|\d{16,}|0\d[.,](?:19|20)\d\d)$"  # the last is a month
+# A measurement that is known only to be beyond what an instrument detects, or a survey publishes.
+LIMIT = r"^(?:[<>≤≥]=? ?\p{Sc}?-?[\d.,]*\d ?%?|(?i:[<>] ?(?:lod|loq|dl|mdl|rl)|n\.?d\.?|bdl|bql|trace))$"
 
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|[Kk]r\.?|Rs\.?|Fr\.|Rp|RM"
-_JOINED_UNITS = "%|°[CF]?|[kmc]m|[km]g|ml|lbs?|oz|ft|[kKMGT]B"  # not any letter, since 12b is a house and 3M a firm
-_PARTS = (
+_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{units.CURRENCY_NAMES}"
+# Not any letter, since 12b is a house.
+_JOINED_UNITS = "%|°[CF]?|[kmc]m|[kmμ]?g|[mcd]?[lL]|lbs?|oz|ft|[kKMGT]i?B|ms|min|hrs?|[msh]|[kM]?Wh?|[kMG]?Hz"
+_JOINED_MULTIPLIERS = "[kKMB]|MM|[mbt]n|[BM]n"
+_WORD = r"\pL[\pL\d/]{0,9}\.?"
+_FOOTNOTE_MARK = r" ?(?:\*{1,3}|[†‡]|\[[a-z]\]|\([a-z]\))"
+_NUMBER = (
     rf"^(?P<open>[-+(]?) ?(?P<before>{_CURRENCY})? *(?P<sign>[-(]?)(?P<digits>[\d.,' ]*\d)"
     r"(?:[.,]--?)?(?P<power>[eE][-+]?\d{1,3})?(?P<shut>\)?)"
-    rf"(?P<after> ?(?:{_CURRENCY}|{_JOINED_UNITS})| \pL[\pL\d/]{{0,9}}\.?)?(?P<close>[-)]?)$"
+    rf"(?P<after>{_JOINED_UNITS}|{_JOINED_MULTIPLIERS}| %| °[CF]?| {_WORD})?"
+    rf" ?(?P<currency>{_CURRENCY})?(?P<close>[-)]?)(?:{_FOOTNOTE_MARK})?$"
 )
-_NOUGHT = rf"^(?:({_CURRENCY}) *-|- +({_CURRENCY}))$"  # as a spreadsheet's accounting format shows 0
-_NEGATIVE = pa.array(["-", "()"])
-_SIGNS = pa.array(["", "+", "-", "()"])
+_ACCOUNTING_ZERO = rf"^(?:({_CURRENCY}) *-|- +({_CURRENCY}))$"
+_DURATION = r"^(?P<sign>-?)(?:(?P<hours>\d{1,6}):)?(?P<minutes>\d{1,4}):(?P<seconds>[0-5]\d(?:\.\d+)?)$"
+_NEGATIVE_SIGNS = ("-", "()")
+_SIGNS = ("", "+", *_NEGATIVE_SIGNS)
 
 
-def _grammar(decimal: str, thousands: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+|[1-9]\d{{0,2}}(?:[ ']\d{{3}})+"
-    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if thousands == "," else ""
-    return rf"^(?:\d+|{grouped}{indian})?(?:[{decimal}]\d+)?$"
+class ParsedNumbers(NamedTuple):
+    """Each array is null where a cell cannot be read in that way."""
+
+    with_point: pa.Array
+    with_comma: pa.Array
+    units: pa.Array  # as `units.parse` takes them; empty for a bare number
+
+    @property
+    def is_number(self) -> pa.Array:
+        return pc.or_(self.with_point.is_valid(), self.with_comma.is_valid())
 
 
-def parts(cells: pa.Array) -> pa.StructArray:
-    """Each cell's signs, digits and unit. Null where it has none of a number's shapes."""
-    if not pc.all(pc.string_is_ascii(cells)).as_py():
-        cells = pc.utf8_normalize(cells, "NFKC")  # full-width digits, and every kind of space
-        cells = pc.replace_substring(pc.replace_substring_regex(cells, "[−–]", "-"), "’", "'")
-    found = pc.extract_regex(cells, _PARTS)
-    if found.null_count > cells.null_count and pc.any(pc.match_substring_regex(cells, _NOUGHT)).as_py():
-        return pc.extract_regex(pc.replace_substring_regex(cells, _NOUGHT, r"\1\2 0"), _PARTS)
-    return found
+def parse(texts: pa.Array, typed: pa.Array | None = None) -> ParsedNumbers:
+    """Reads texts as numbers in the units that they are written in. `typed` marks those known to have a point."""
+    parts = _split(texts)
+    with_point = _values(parts, ".")
+    with_comma = _values(parts, ",")
+    written_units = _units(parts)
+    if parts.null_count > texts.null_count and pc.any(pc.match_substring(texts, ":")).as_py():
+        seconds, duration_units = _durations(texts)
+        with_point = pc.coalesce(with_point, seconds)
+        with_comma = pc.coalesce(with_comma, seconds)
+        written_units = pc.coalesce(written_units, duration_units)
+    if typed is not None:
+        with_comma = pc.if_else(typed, with_point, with_comma)
+    return ParsedNumbers(with_point, with_comma, written_units)
 
 
-def units(found: pa.StructArray) -> pa.Array:
-    """The currency, percent sign or word beside each number; empty where there is none."""
-    return pc.utf8_trim_whitespace(_joined(found, "before", "after"))
+def _split(texts: pa.Array) -> pa.StructArray:
+    """Each text's signs, digits and unit. Null where it has none of a number's shapes."""
+    if not pc.all(pc.string_is_ascii(texts)).as_py():
+        texts = pc.utf8_normalize(texts, "NFKC")  # full-width digits, and every kind of space
+        texts = pc.replace_substring_regex(texts, "[−–]", "-")
+        texts = pc.replace_substring(texts, "’", "'")
+    parts = pc.extract_regex(texts, _NUMBER)
+    if parts.null_count > texts.null_count and pc.any(pc.match_substring_regex(texts, _ACCOUNTING_ZERO)).as_py():
+        return pc.extract_regex(pc.replace_substring_regex(texts, _ACCOUNTING_ZERO, r"\1\2 0"), _NUMBER)
+    return parts
 
 
-def is_currency(unit: str) -> bool:
-    return bool(pc.match_substring_regex(pa.scalar(unit), f"^(?:{_CURRENCY})$").as_py())
+def _units(parts: pa.StructArray) -> pa.Array:
+    pieces = [pc.ascii_trim_whitespace(pc.struct_field(parts, name)) for name in ("before", "after", "currency")]
+    return pc.ascii_trim_whitespace(pc.binary_join_element_wise(*pieces, " "))
 
 
-def read(found: pa.StructArray, decimal: str) -> pa.Array:
-    """The values, given that `decimal` is the decimal mark. Null where that gives no number."""
-    digits, signs = pc.struct_field(found, "digits"), _joined(found, "open", "sign", "shut", "close")
-    fits = pc.match_substring_regex(digits, _grammar(decimal, "," if decimal == "." else "."))
-    digits = pc.if_else(pc.and_(fits, pc.is_in(signs, _SIGNS)), digits, None)
-    digits = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{decimal}]", ""), decimal, ".")
-    values = pc.cast(pc.binary_join_element_wise(digits, pc.struct_field(found, "power"), ""), pa.float64())
-    values = pc.if_else(pc.is_in(signs, _NEGATIVE), pc.negate(values), values)
+def _values(parts: pa.StructArray, decimal_mark: str) -> pa.Array:
+    digits = pc.struct_field(parts, "digits")
+    signs = pc.binary_join_element_wise(
+        *(pc.struct_field(parts, name) for name in ("open", "sign", "shut", "close")), ""
+    )
+    well_formed = pc.and_(pc.match_substring_regex(digits, _grammar(decimal_mark)), pc.is_in(signs, pa.array(_SIGNS)))
+    digits = pc.if_else(well_formed, digits, None)
+    for group_mark in ".,' ".replace(decimal_mark, ""):
+        digits = pc.replace_substring(digits, group_mark, "")
+    digits = pc.replace_substring(digits, decimal_mark, ".")
+    values = pc.cast(pc.binary_join_element_wise(digits, pc.struct_field(parts, "power"), ""), pa.float64())
+    values = pc.if_else(pc.is_in(signs, pa.array(_NEGATIVE_SIGNS)), pc.negate(values), values)
     return pc.if_else(pc.is_finite(values), values, None)
 
 
-def _joined(found: pa.StructArray, *fields: str) -> pa.Array:
-    return pc.binary_join_element_wise(*(pc.struct_field(found, field) for field in fields), "")
+def _grammar(decimal_mark: str) -> str:
+    """A pattern for digits that are in groups of three, in India's groups of two, or in none."""
+    group_mark = "," if decimal_mark == "." else "."
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group_mark}]\d{{3}})+|[1-9]\d{{0,2}}(?:[ ']\d{{3}})+"
+    indian = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if group_mark == "," else ""
+    return rf"^(?:\d+|{grouped}{indian})?(?:[{decimal_mark}]\d+)?$"
+
+
+def _durations(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The seconds and the unit of each text such as `1:02:03` or `2:03`."""
+    parts = pc.extract_regex(texts, _DURATION)
+    total = pa.scalar(0.0)
+    for name in ("hours", "minutes", "seconds"):
+        count = pc.cast(pc.ascii_lpad(pc.struct_field(parts, name), 1, "0"), pa.float64())
+        total = pc.add(pc.multiply(total, 60), count)
+    total = pc.round(total, 6)
+    seconds = pc.if_else(pc.equal(pc.struct_field(parts, "sign"), "-"), pc.negate(total), total)
+    has_hours = pc.not_equal(pc.struct_field(parts, "hours"), "")
+    return seconds, pc.if_else(has_hours, units.HOURS_MINUTES_SECONDS, units.MINUTES_SECONDS)

@@ -14,8 +14,17 @@ from relatrix.ingest.tables import dates, numbers
 # What programs write for no value. Among numbers and dates, so is what people type; among words it may be meant.
 NO_TEXT = ("NA", "N/A", "n/a", "<NA>", "#N/A", "NaN", "nan", "NULL", "null", r"\N")
 NO_NUMBER = (*NO_TEXT, "na", "n.a.", "N.A.", "NAN", "NaT", "Null", "None", "none", "-", "--", "–", "—", "?", ".", "..")
+# What statistical offices put in place of a figure that they withhold or lack, and spreadsheets of one that failed.
+SUPPRESSION_MARKS = (
+    *("*", "**", "***", "****", "...", "…", "---", ":", "/", "†", "‡", "#", "~", "x", "X", "np", "n.p.", "NP", "NR"),
+    *("(D)", "(S)", "(X)", "(N)", "(NA)", "[c]", "[u]", "[w]", "[x]", "[z]", ": c", ": u", ": z"),
+    *("suppressed", "Suppressed", "SUPP", "PrivacySuppressed", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!"),
+)
 MOST_LEVELS = 5_000
-_TEXTS_THAT_SETTLE = 1_000
+_TEXTS_THAT_SETTLE = 1_000  # with more cells than this that are no numbers or dates, the rest are not tried
+_MOST_UNITS = 20  # more are the words of addresses or the like
+_EXAMPLES = 200  # enough to show how a column pads and rounds its values
+_EXACT_INTEGERS = 2.0**53
 
 
 class Cell(NamedTuple):
@@ -56,12 +65,13 @@ class Cells(NamedTuple):
 
 @dataclass
 class Tally:
-    """How cells fared when read in two ways: with a decimal point or comma, or with the day or the month first."""
+    """How cells fared when read in two ways. Way 0 is a decimal point or the day first; way 1 is the other."""
 
     readable: int = 0
     unreadable: int = 0
     first: Cell | None = None  # that reads at all
     only: list[Cell | None] = field(default_factory=lambda: [None, None])  # the first that reads in just that way
+    only_counts: list[int] = field(default_factory=lambda: [0, 0])
     ambiguous: Cell | None = None  # the first that reads in both, differently
     stray: Cell | None = None  # the first that reads in neither
 
@@ -70,10 +80,14 @@ class Tally:
         return self.unreadable > max(self.readable, _TEXTS_THAT_SETTLE)
 
     @property
-    def proven(self) -> set[int]:
-        return {way for way, cell in enumerate(self.only) if cell}
+    def proven_way(self) -> int | None:
+        """The way that more cells need. None if every cell reads in both."""
+        if not any(self.only_counts):
+            return None
+        return int(self.only_counts[1] > self.only_counts[0])
 
     def add(self, cells: Cells, one: pa.Array, other: pa.Array) -> None:
+        """`one` and `other` are the cells' values in each way, null where they have none."""
         valid = one.is_valid(), other.is_valid()
         either = pc.or_(*valid)
         self.readable += either.true_count
@@ -82,83 +96,142 @@ class Tally:
         self.stray = self.stray or cells.first(pc.invert(either))
         self.ambiguous = self.ambiguous or cells.first(cells.written(pc.not_equal(one, other)))
         for way in (0, 1):
-            self.only[way] = self.only[way] or cells.first(cells.written(pc.and_not(valid[way], valid[1 - way])))
+            just_this_way = cells.written(pc.and_not(valid[way], valid[1 - way]))
+            self.only[way] = self.only[way] or cells.first(just_this_way)
+            self.only_counts[way] += just_this_way.true_count
+
+
+@dataclass
+class UnitUse:
+    """The numbers of a column that are written with one unit."""
+
+    first: Cell
+    count: int = 0
+    zeros: int = 0
+    total_magnitude: float = 0.0
+    largest: float = 0.0
+
+
+class Survey:
+    """Counts and examples of one column's cells."""
+
+    def __init__(self) -> None:
+        self.levels: set[str] | None = set()  # the distinct texts, while they are few
+        self.marker: Cell | None = None  # the first of NO_TEXT
+        self.suppressed = 0  # cells with one of SUPPRESSION_MARKS
+        self.first_suppressed: Cell | None = None
+        self.limits = 0  # cells such as `<1.00`, which count among the unreadable numbers
+        self.numbers = Tally()
+        self.dates = Tally()
+        self.code: Cell | None = None  # the first whose digits are no quantity, such as 007
+        self.units: dict[str, UnitUse] = {}  # by written unit, which is empty for bare numbers
+        self.plain = True  # every value is a number as programs write it
+        self.integers = True  # every value is a whole number as programs write it, and fits in 64 bits
+        self.whole = [True, True]  # with a decimal point, and with a decimal comma
+        self.totals = [0.0, 0.0]
+        self.typed = 0  # cells that the file itself gave as numbers, dates or truth values
+        self.widths: set[int] = set()  # of the shortest and longest plain numbers, until they differ
+        self.examples: list[str] = []  # the first values, and later ones that are written in a new way
+        self._values = 0
+
+    @property
+    def filled(self) -> int:
+        """The cells that hold a value. A mark such as `x` is one, unless the others are all numbers or all dates."""
+        measured = any(tally.readable and not tally.unreadable for tally in (self.numbers, self.dates))
+        return self._values if measured else self._values + self.suppressed
+
+    def add(self, cells: Cells) -> None:
+        cells = cells.where(cells.texts.is_valid())
+        self._add_levels(cells.texts)
+        cells = self._without_blanks(cells)
+        if not len(cells.texts):
+            return
+        self._values += len(cells.texts)
+        if cells.typed is not None:
+            self.typed += cells.typed.true_count
+        if len(self.examples) < _EXAMPLES:
+            self.examples += cells.texts[: _EXAMPLES - len(self.examples)].to_pylist()
+        if not self.numbers.hopeless:
+            self._add_numbers(cells)
+        if self.plain:
+            self.dates.unreadable += len(cells.texts)
+        elif not self.dates.hopeless:
+            self.dates.add(cells, *dates.read(cells.texts))
+
+    def _add_levels(self, texts: pa.Array) -> None:
+        for part in (texts[: 2 * MOST_LEVELS], texts[2 * MOST_LEVELS :]):  # the first part often settles it
+            if self.levels is None:
+                return
+            self.levels.update(pc.unique(part)[: MOST_LEVELS + 1].to_pylist())
+            if len(self.levels) > MOST_LEVELS:
+                self.levels = None
+
+    def _without_blanks(self, cells: Cells) -> Cells:
+        blank = pc.is_in(cells.texts, pa.array(NO_NUMBER + SUPPRESSION_MARKS))
+        if not blank.true_count:
+            return cells
+        blanks = cells.where(blank)
+        self.marker = self.marker or blanks.first(pc.is_in(blanks.texts, pa.array(NO_TEXT)))
+        suppressed = pc.is_in(blanks.texts, pa.array(SUPPRESSION_MARKS))
+        self.suppressed += suppressed.true_count
+        self.first_suppressed = self.first_suppressed or blanks.first(suppressed)
+        return cells.where(pc.invert(blank))
+
+    def _add_numbers(self, cells: Cells) -> None:
+        if pc.all(pc.match_substring_regex(cells.texts, numbers.PLAIN)).as_py():
+            readings = self._add_plain_numbers(cells)
+        else:
+            readings = self._add_written_numbers(cells)
+        self.numbers.add(cells, *readings)
+        for way, values in enumerate(readings):
+            self.totals[way] += pc.sum(values).as_py() or 0
+            if self.whole[way]:
+                exact = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), _EXACT_INTEGERS))
+                self.whole[way] = not exact.false_count
+
+    def _add_plain_numbers(self, cells: Cells) -> tuple[pa.Array, pa.Array]:
+        """The usual case, at a tenth of the cost. Gives the values with a decimal point and with a decimal comma."""
+        texts = cells.texts
+        with_point = with_comma = pc.cast(texts, pa.float64())
+        self.integers = self.integers and not pc.any(pc.match_substring_regex(texts, "[.eE]")).as_py()
+        dotted = cells.written(pc.match_substring(texts, "."))
+        if dotted.true_count:
+            may_be_thousands = pc.match_substring_regex(texts, r"^-?[1-9]\d{0,2}\.\d{3}$")
+            as_thousands = pc.if_else(may_be_thousands, pc.round(pc.multiply(with_point, 1000)), None)
+            with_comma = pc.if_else(dotted, as_thousands, with_point)
+        if len(self.widths) < 2:
+            self.widths.update(pc.min_max(pc.binary_length(texts)).as_py().values())
+        self._add_unit_use("", cells, with_point)
+        return with_point, with_comma
+
+    def _add_written_numbers(self, cells: Cells) -> tuple[pa.Array, pa.Array]:
+        """Gives the values with a decimal point and with a decimal comma."""
+        texts = cells.texts
+        self.plain = False
+        self.integers = self.integers and _are_integers(texts)
+        self.code = self.code or cells.first(pc.match_substring_regex(texts, numbers.CODE))
+        self.limits += pc.match_substring_regex(texts, numbers.LIMIT).true_count
+        parsed = numbers.parse(texts, cells.typed)
+        values = pc.coalesce(parsed.with_point, parsed.with_comma)
+        written_units = pc.if_else(values.is_valid(), parsed.units, None)
+        for unit in pc.unique(written_units).drop_null()[:_MOST_UNITS].to_pylist():
+            if unit in self.units or len(self.units) < _MOST_UNITS:
+                has_unit = pc.equal(written_units, unit)
+                self._add_unit_use(unit, cells.where(has_unit), values.filter(has_unit))
+        return parsed.with_point, parsed.with_comma
+
+    def _add_unit_use(self, unit: str, cells: Cells, values: pa.Array) -> None:
+        use = self.units.setdefault(unit, UnitUse(Cell(int(cells.lines[0]), cells.texts[0].as_py())))
+        magnitudes = np.abs(values.to_numpy())
+        use.count += len(magnitudes)
+        use.zeros += len(magnitudes) - int(np.count_nonzero(magnitudes))
+        use.total_magnitude += float(magnitudes.sum())
+        if magnitudes.max() > use.largest:  # the largest shows how digits are grouped
+            use.largest = float(magnitudes.max())
+            self.examples.append(cells.texts[int(magnitudes.argmax())].as_py())
 
 
 def _are_integers(texts: pa.Array) -> bool:
     with suppress(pa.ArrowInvalid):
         return bool(pc.cast(pc.cast(texts, pa.int64()), pa.string()).equals(texts))
     return False
-
-
-class Survey:
-    def __init__(self) -> None:
-        self.filled = 0  # not counting NO_NUMBER
-        self.levels: set[str] | None = set()  # the distinct texts, while they are few
-        self.marker: Cell | None = None  # the first of NO_TEXT
-        self.numbers, self.dates = Tally(), Tally()
-        self.code: Cell | None = None
-        self.units: dict[str, Cell] = {}  # the first number with each, and under "" the first with none
-        self.plain = True  # every cell is a number as programs write it
-        self.integers = True  # every cell is a whole number as programs write it, and fits in 64 bits
-        self.whole = [True, True]  # these two are by decimal mark
-        self.totals = [0.0, 0.0]
-        self.typed = 0
-        self.widths: set[int] = set()  # of the shortest and longest plain numbers, until they differ
-
-    def add(self, cells: Cells) -> None:
-        cells = cells.where(cells.texts.is_valid())
-        if self.levels is not None:
-            self._add_levels(cells.texts)
-        markers = pc.is_in(cells.texts, pa.array(NO_NUMBER))
-        if markers.true_count:
-            self.marker = self.marker or cells.first(pc.is_in(cells.texts, pa.array(NO_TEXT)))
-            cells = cells.where(pc.invert(markers))
-        if not len(cells.texts):
-            return
-        self.filled += len(cells.texts)
-        self.typed += 0 if cells.typed is None else cells.typed.true_count
-        if not self.numbers.hopeless:
-            self._add_numbers(cells)
-        if self.plain and not self.numbers.hopeless:
-            self.dates.unreadable += len(cells.texts)
-        elif not self.dates.hopeless:
-            self.dates.add(cells, *dates.read(cells.texts))
-
-    def _add_levels(self, texts: pa.Array) -> None:
-        assert self.levels is not None
-        for part in (texts[: 2 * MOST_LEVELS], texts[2 * MOST_LEVELS :]):  # the first part often settles it
-            distinct = pc.unique(part)
-            self.levels.update(distinct[: MOST_LEVELS + 1].to_pylist())
-            if len(self.levels) > MOST_LEVELS:
-                self.levels = None
-                return
-
-    def _add_numbers(self, cells: Cells) -> None:
-        texts = cells.texts
-        if pc.all(pc.match_substring_regex(texts, numbers.PLAIN)).as_py():  # the usual case, at a tenth of the cost
-            point = comma = pc.cast(texts, pa.float64())
-            self.integers = self.integers and not pc.any(pc.match_substring_regex(texts, "[.eE]")).as_py()
-            if not self.numbers.only[0] and (dotted := cells.written(pc.match_substring(texts, "."))).true_count:
-                comma = pc.if_else(dotted, numbers.read(numbers.parts(texts), ","), point)
-            if len(self.widths) < 2:
-                self.widths.update(pc.min_max(pc.binary_length(texts)).as_py().values())
-            self.units.setdefault("", Cell(int(cells.lines[0]), texts[0].as_py()))
-        else:
-            self.plain = False
-            self.integers = self.integers and _are_integers(texts)
-            found = numbers.parts(texts)
-            point, comma = numbers.read(found, "."), numbers.read(found, ",")
-            if cells.typed is not None:
-                comma = pc.if_else(cells.typed, point, comma)
-            self.code = self.code or cells.first(pc.match_substring_regex(texts, numbers.CODE))
-            units = pc.if_else(pc.or_(point.is_valid(), comma.is_valid()), numbers.units(found), None)
-            for unit in pc.unique(units).drop_null()[:3].to_pylist():  # two are enough to show that they differ
-                if unit not in self.units and (cell := cells.first(pc.equal(units, unit))):
-                    self.units[unit] = cell
-        self.numbers.add(cells, point, comma)
-        for way, values in enumerate((point, comma)):
-            self.totals[way] += pc.sum(values).as_py() or 0
-            if self.whole[way]:
-                exact = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**53))
-                self.whole[way] = not exact.false_count

@@ -1,149 +1,144 @@
-"""A column's kind and spelling, decided from its survey, and its cells as values."""
+"""A column's kind and spelling, decided from its survey."""
 
 import datetime
 import re
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import ambiguous, shown
-from relatrix.ingest.tables import dates, numbers
-from relatrix.ingest.tables.headings import Heading, names_a_birth, names_a_code, names_a_date
-from relatrix.ingest.tables.survey import NO_NUMBER, NO_TEXT, Cell, Cells, Survey, Tally
+from relatrix.ingest.tables import dates, numbers, units
+from relatrix.ingest.tables.column_units import choose_unit, keep_unit
+from relatrix.ingest.tables.date_format import DateFormat
+from relatrix.ingest.tables.headings import Heading, names_a_birth, names_a_code
+from relatrix.ingest.tables.number_format import Example, NumberFormat, infer_style
+from relatrix.ingest.tables.spelling import Spelling, ValueType
+from relatrix.ingest.tables.survey import NO_NUMBER, NO_TEXT, SUPPRESSION_MARKS, Survey, Tally
+from relatrix.ingest.tables.value_warnings import ValueWarnings
 from relatrix.schemas.entities import AttributeKind
 from relatrix.values import kinds
 
-DECIMALS = ("point", "comma")
-DATE_ORDERS = ("day_first", "month_first")
-_ISO_DAY = r"^\d{4}-\d\d-\d\d(?:$|[T ]\d\d:\d\d[-+:.\dZ]*$)"
+__all__ = ["Speller", "Spelling", "are_flags", "infer_kind", "text_kind"]
+
+# In the order of a Tally's two ways.
+_DECIMAL_MARKS = (".", ",")
+_DATE_ORDERS = ("day_first", "month_first")
+_NO_MEASUREMENT = NO_NUMBER + SUPPRESSION_MARKS
 _FLAGS = {"0", "1", "0.0", "1.0"}
-_DAYS = [(10_000, 60_000), (19_000_000, 21_000_000)]  # as a spreadsheet counts them, and as in 20240131
-_FEW = 20  # in so few rows, a count may happen to stay under 2
-_POSTCODE_DIGITS, _PHONE_DIGITS = 5, 9
+_FEW_ROWS = 20  # in so few, a count may happen to stay under 2
+_LONGEST_SCALE = 7  # the steps of a rating or a tip, among which `X` or `>3` is one more answer
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}  # beside which NA is North America
-_LIKE_A_DATE = re.compile(r"\d\d?\.?[-/ ](?:de )?[^\W\d]{3,10}\.?[-/ ](?:de )?\d{4}")
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """How a column's texts stand for values."""
-
-    kind: AttributeKind
-    way: int = 0  # a place in DECIMALS or in DATE_ORDERS
-    blanks: tuple[str, ...] = ()
-    plain: bool = False
-    form: pa.DataType | None = None  # where the values are whole numbers, or a category's are not texts
-    integers: bool = False  # read as such, since a double would round the longest
-    last_year: int = dates.LAST_SHORT_YEAR
-
-    @property
-    def type(self) -> pa.DataType:
-        return self.form or (pa.float64() if self.kind == "number" else pa.string())
-
-    def filled(self, cells: Cells) -> pa.Array:
-        if not self.blanks:
-            return cells.texts
-        blank = pc.is_in(cells.texts, pa.array(self.blanks))
-        return pc.if_else(blank, None, cells.texts) if blank.true_count else cells.texts
-
-    def read(self, cells: Cells) -> pa.Array:
-        """Numbers, ISO dates or texts. Null where a cell is blank, or is not of the kind."""
-        texts = self.filled(cells)
-        if self.kind == "date":
-            values = dates.read(texts, self.last_year)[self.way]
-            if self.plain:  # ISO dates stay as they are written
-                return pc.if_else(pc.and_(values.is_valid(), pc.match_substring_regex(texts, _ISO_DAY)), texts, values)
-            return values
-        if self.form == pa.bool_():
-            return pc.cast(texts, self.form)
-        if self.kind != "number" and self.form is None:
-            return texts
-        return pc.cast(self._numbers(texts, cells.typed), self.type)
-
-    def _numbers(self, texts: pa.Array, typed: pa.Array | None) -> pa.Array:
-        if self.plain:
-            return pc.cast(texts, pa.int64() if self.integers else pa.float64())
-        found = numbers.parts(texts)
-        values = numbers.read(found, ".,"[self.way])
-        return values if typed is None else pc.if_else(typed, numbers.read(found, "."), values)
+_EXACT_INTEGERS = 2**53
 
 
 def infer_kind(name: str, survey: Survey) -> AttributeKind:
-    if _nearly_all(survey.dates):
+    """The kind of the column called `name`, by its cells alone."""
+    if _holds_dates(survey.dates):
         return "date"
-    if not survey.code and not names_a_code(name) and _nearly_all(survey.numbers) and not _has_word_units(survey):
+    if not survey.code and not names_a_code(name) and _holds_numbers(name, survey):
         return "category" if are_flags(survey) else "number"
     return text_kind(survey)
 
 
 def text_kind(survey: Survey) -> AttributeKind:
+    """Whether a column of texts is a category or free text."""
     if survey.levels is None:
         return "text"
     return kinds.of_texts(pa.array(survey.levels, pa.string()), survey.filled) if survey.filled else "category"
 
 
-def _nearly_all(tally: Tally) -> bool:
-    """The rest are then strays: one in a short column, or a tenth of a long one."""
-    return tally.readable > tally.unreadable <= max(1, tally.readable // 9)
-
-
-def _has_word_units(survey: Survey) -> bool:
-    """As in `12 Main` and `7 High`, `1012 AB` and `3511 LX`, or `3 days` and `2 weeks`."""
-    words = [unit for unit in survey.units if re.fullmatch(r"[^\W\d][\w/]*\.?", unit)]
-    return sum(not numbers.is_currency(word) for word in words) > 1
-
-
 def are_flags(survey: Survey) -> bool:
     """A column of 0 and 1 says no and yes, and a value between them would say nothing."""
     levels = (survey.levels or set()).difference(NO_NUMBER)
-    return survey.filled > _FEW and levels <= _FLAGS and len({level[0] for level in levels}) == 2
+    return survey.filled > _FEW_ROWS and levels <= _FLAGS and len({level[0] for level in levels}) == 2
+
+
+def _are_few(strays: int, others: int) -> bool:
+    """One in a short column, or a tenth of a long one."""
+    return strays < others and strays <= max(1, others // 9)
+
+
+def _holds_dates(tally: Tally) -> bool:
+    """Where both orders of day and month are common, `01/02/2024` could be in either."""
+    fewer, more = sorted(tally.only_counts)
+    return _are_few(tally.unreadable + fewer, tally.readable - fewer) and (not fewer or _are_few(fewer, more))
+
+
+def _holds_numbers(name: str, survey: Survey) -> bool:
+    tally = survey.numbers
+    if not tally.readable:
+        return False
+    converted = choose_unit(name, survey).count_converted(survey)
+    other_mark = min(tally.only_counts)
+    readable = converted - other_mark
+    # Numbers in another known unit, or with the other decimal mark, are strays for as long as they are the fewer.
+    in_known_units = sum(use.count for written, use in survey.units.items() if _is_plainly_a_unit(written))
+    if 2 * readable <= tally.readable:
+        return False
+    texts = tally.unreadable + max(0, tally.readable - max(converted, in_known_units))
+    if _is_scale(survey):
+        return _are_few(texts + survey.suppressed, readable)
+    return _are_few(texts - survey.limits, readable + survey.limits)
+
+
+def _is_plainly_a_unit(written: str) -> bool:
+    """Unlike the letters of `12 Main`, `1012 AB` and `14B`."""
+    return units.parse(written).is_known and written not in (*units.DOUBTFUL_MULTIPLIERS, *units.DURATIONS)
+
+
+def _is_scale(survey: Survey) -> bool:
+    levels = survey.levels
+    return levels is not None and any(survey.whole) and len(levels) <= min(_LONGEST_SCALE, survey.filled // 2)
 
 
 class Speller:
-    """Settles each column's spelling: by the options, else by its own cells, else by the table's other columns."""
+    """Settles the spellings of one table's columns.
+
+    Where a decimal mark or an order of day and month is in doubt, the first of these decides: the options, the
+    column's own cells, the table's other columns, and the spelling that an earlier import left.
+    """
 
     def __init__(self, columns: Sequence[tuple[AttributeKind, Survey]], delimiter: str | None, collector: Collector):
-        self._collector, self._options = collector, collector.options
-        self._semicolons = delimiter == ";"  # which spreadsheets use where the comma is the decimal mark
-        self._decimals = {way for kind, survey in columns if kind == "number" for way in survey.numbers.proven}
-        self._orders = {way for kind, survey in columns if kind == "date" for way in survey.dates.proven}
+        self._collector = collector
+        self._options = collector.options
+        self._has_semicolons = delimiter == ";"  # which spreadsheets use where the comma is the decimal mark
+        self._decimal_ways = {survey.numbers.proven_way for kind, survey in columns if kind == "number"} - {None}
+        self._date_ways = {survey.dates.proven_way for kind, survey in columns if kind == "date"} - {None}
 
-    def spelling(self, kind: AttributeKind, survey: Survey, stated: Heading) -> Spelling:
-        """`stated` is what the options, the header or the database say of the column."""
-        name = stated.name
+    def spelling(
+        self, kind: AttributeKind, survey: Survey, stated: Heading, remembered: Spelling | None = None
+    ) -> Spelling:
+        """`stated` is what the options, the header or the database say of the column.
+
+        `remembered` is its spelling in the last import, whose unit is kept. Raises `ambiguous_file` where the cells
+        can be read in two ways and nothing tells which.
+        """
+        warnings = ValueWarnings(stated.name, survey, self._collector)
+        if remembered and remembered.kind != kind:
+            remembered = None
         if kind == "date":
-            last_year = datetime.date.today().year if names_a_birth(name) else dates.LAST_SHORT_YEAR
-            spelling = Spelling(kind, self._date_order(name, survey.dates), NO_NUMBER, last_year=last_year)
-            self._note_short_years(name, survey, spelling)
-            return spelling
+            date = self._date_format(stated.name, survey, remembered.date if remembered else None)
+            warnings.check_short_years(date)
+            warnings.check_suppression_marks()
+            return Spelling(kind, _NO_MEASUREMENT, date=date)
         if kind == "number":
-            self._check_units(name, survey)
-            if names_a_date(name) and any(low < survey.totals[0] / max(survey.filled, 1) < high for low, high in _DAYS):
-                detail = f"The column {shown(name)} was read as numbers. If they stand for dates, save them as dates."
-                self._collector.warn(f"dates_as_numbers {name}", detail)
-            elif not stated.kind:
-                self._note_even_widths(name, survey)
-            if survey.integers and not survey.numbers.unreadable:
-                return Spelling(kind, 0, NO_NUMBER, True, pa.int64(), integers=True)
-            way = self._decimal(name, survey)
-            return Spelling(kind, way, NO_NUMBER, survey.plain and way == 0, pa.int64() if survey.whole[way] else None)
-        declared_words = stated.textual and not (survey.levels or set()).isdisjoint(NO_NUMBER)
-        typed = survey.typed == survey.filled > 0 and not declared_words
-        truths = {"true", "false", "0", "1"} if stated.boolean else {"true", "false"}
-        if (typed or stated.boolean) and survey.levels and survey.levels <= truths:
-            return Spelling(kind, form=pa.bool_())
-        numeric = typed and stated.kind and survey.plain and not names_a_code(name)
-        if kind == "category" and (numeric or (are_flags(survey) and not stated.kind)):
-            return Spelling(kind, 0, NO_NUMBER, True, pa.int64() if survey.whole[0] else pa.float64())
+            number = self._number_format(stated.name, survey, remembered.number if remembered else None)
+            warnings.check_dates_as_numbers(number)
+            warnings.check_conversion(number)
+            warnings.check_suppression_marks()
+            if not stated.kind:
+                warnings.check_even_widths()
+            return _number_spelling(survey, number)
+        if spelling := _typed_category(kind, survey, stated):
+            return spelling
         if not stated.kind and not stated.textual:
-            self._note_unread_dates(name, survey)
+            warnings.check_foreign_dates()
+            warnings.check_mixed_spellings()
         if kind == "category":
-            self._note_twins(name, survey)
-        return Spelling(kind, blanks=() if stated.textual else self.blanks(name, survey))
+            warnings.check_similar_values()
+        return Spelling(kind, () if stated.textual else self.blanks(stated.name, survey))
 
     def blanks(self, name: str, survey: Survey) -> tuple[str, ...]:
         """The texts that stand for no value in a column of words."""
@@ -151,8 +146,8 @@ class Speller:
             return ()
         where = f"In the column {shown(name)}, {shown(survey.marker.text)} (line {survey.marker.line})"
         others = (survey.levels or set()) - {"NA"}
-        coded = all(re.fullmatch("[A-Z]{2}", level) for level in others) or others & _REGIONS
-        if survey.marker.text == "NA" and others and coded:
+        are_codes = all(re.fullmatch("[A-Z]{2}", level) for level in others) or others & _REGIONS
+        if survey.marker.text == "NA" and others and are_codes:
             detail = f"{where} was kept, as a code like the others. If it means no value, pass missing=NA."
             self._collector.warn(f"missing_kept {name}", detail)
             return ()
@@ -160,88 +155,114 @@ class Speller:
         self._collector.warn(f"missing_values {name}", detail)
         return NO_TEXT
 
-    def _decimal(self, name: str, survey: Survey) -> int:
+    def _number_format(self, name: str, survey: Survey, remembered: NumberFormat | None) -> NumberFormat:
+        decimal_mark = self._decimal_mark(name, survey, remembered.decimal_mark if remembered else None)
+        unit = choose_unit(name, survey)
+        if 2 * unit.count_converted(survey) <= survey.numbers.readable:
+            unit = choose_unit(name, survey, known_to_be_numbers=True)
+        if remembered:
+            unit = keep_unit(survey, unit, remembered)
+        number = NumberFormat(decimal_mark, unit.name, unit.factors, unit.mean_magnitude(survey))
+        if remembered and not _has_written_cells(survey) and remembered.unit == unit.name:
+            mean_magnitude = number.mean_magnitude or remembered.mean_magnitude
+            factors = remembered.factors | unit.factors
+            return replace(remembered, factors=factors, mean_magnitude=mean_magnitude)
+        return _with_style_of_examples(number, survey)
+
+    def _decimal_mark(self, name: str, survey: Survey, remembered: str | None) -> str | None:
+        """None where no cell of this or an earlier file needs one."""
         if self._options.decimal:
-            return DECIMALS.index(self._options.decimal)
-        tally, remedy = survey.numbers, "Pass decimal=point or decimal=comma"
-        _refuse_mixed(name, tally, "decimal marks")
-        if (doubt := tally.ambiguous) is None or tally.proven:
-            return min(tally.proven, default=0)
-        if len(self._decimals) == 1:
-            return min(self._decimals)
-        if {"$", "£"} & survey.units.keys():
-            return 0
-        where = f"the column {shown(name)} has {shown(doubt.text)}, whose mark may be for decimals or for thousands"
-        if "," in doubt.text or self._semicolons or self._decimals or not survey.plain:
-            raise ambiguous(f"{where}. {remedy}.", doubt.line)
-        detail = f"Line {doubt.line}: {where}. It was read as a decimal point; if it is none, pass decimal=comma."
+            return "," if self._options.decimal == "comma" else "."
+        tally = survey.numbers
+        if tally.proven_way is not None:
+            return _DECIMAL_MARKS[tally.proven_way]
+        if tally.ambiguous is None:
+            return remembered
+        if len(self._decimal_ways) == 1:
+            return "." if 0 in self._decimal_ways else ","
+        if remembered:
+            return remembered
+        if any(units.parse(written).name in ("$", "£") for written in survey.units):
+            return "."
+        line, text = tally.ambiguous
+        cause = f"the column {shown(name)} has {shown(text)}, whose mark may be for decimals or for thousands"
+        if "," in text or self._has_semicolons or self._decimal_ways or not survey.plain:
+            raise ambiguous(f"{cause}. Pass decimal=point or decimal=comma.", line)
+        detail = f"Line {line}: {cause}. It was read as a decimal point; if it is none, pass decimal=comma."
         self._collector.warn(f"decimal_assumed {name}", detail)
-        return 0
+        return "."
 
-    def _date_order(self, name: str, tally: Tally) -> int:
+    def _date_format(self, name: str, survey: Survey, remembered: DateFormat | None) -> DateFormat:
+        if remembered and not _has_written_cells(survey):
+            return remembered
+        order = self._date_order(name, survey.dates, remembered.order if remembered else None)
+        last_short_year = datetime.date.today().year if names_a_birth(name) else dates.LAST_SHORT_YEAR
+        return DateFormat(order, last_short_year).with_style_of(survey.examples)
+
+    def _date_order(self, name: str, tally: Tally, remembered: str | None) -> str | None:
+        """None where no cell of this or an earlier file needs one."""
         if self._options.dates:
-            return DATE_ORDERS.index(self._options.dates)
-        _refuse_mixed(name, tally, "orders of day and month")
-        if (doubt := tally.ambiguous) is None or tally.proven:
-            return min(tally.proven, default=0)
-        if len(self._orders) == 1:
-            return min(self._orders)
-        cause = f"the column {shown(name)} has {shown(doubt.text)}, and no date there shows whether the day comes first"
-        raise ambiguous(f"{cause}. Pass dates=day_first or dates=month_first.", doubt.line)
-
-    def _check_units(self, name: str, survey: Survey) -> None:
-        """A currency sign may be left off some cells. But 12% is not 12, nor is $5 the same as €5."""
-        units = dict(survey.units)
-        if len(units) == 2 and "" in units and numbers.is_currency(max(units)):
-            del units[""]
-        if len(units) > 1:
-            one, other = sorted(units.values())[:2]
-            cause = f"the column {shown(name)} has {shown(other.text)}, in another unit than {_at(one)}"
-            raise ambiguous(f"{cause}. Use one unit, or pass kinds={name}:text.", other.line)
-
-    def _note_twins(self, name: str, survey: Survey) -> None:
-        first: dict[str, str] = {}
-        for level in sorted(survey.levels or ()):
-            folded = " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
-            if len(folded) > 1 and (twin := first.setdefault(folded, level)) != level:
-                detail = f"The column {shown(name)} has both {shown(twin)} and {shown(level)}, which stay two values."
-                self._collector.warn(f"similar_values {name}", detail)
-
-    def _note_short_years(self, name: str, survey: Survey, spelling: Spelling) -> None:
-        cell, last = survey.dates.first, spelling.last_year
-        if cell and (found := dates.spelled(cell.text)) and len(found["year"]) == 2:
-            date = dates.read(pa.array([cell.text]), last)[spelling.way][0].as_py()
-            detail = (
-                f"In the column {shown(name)}, years of two digits were read as {last - 99} to {last}, and as coming "
-                f"last: {_at(cell)} is {date}. If that is wrong, save the years with four digits."
-            )
-            self._collector.warn(f"short_years {name}", detail)
-
-    def _note_even_widths(self, name: str, survey: Survey) -> None:
-        """Salaries may all have five digits too, so this decides nothing."""
-        if len(survey.widths) != 1 or not survey.plain or not survey.whole[0] or names_a_date(name):
-            return
-        (width,) = survey.widths
-        if (width >= _PHONE_DIGITS and survey.filled > 1) or (width >= _POSTCODE_DIGITS and survey.filled > _FEW):
-            detail = (
-                f"The column {shown(name)} was read as numbers, though all have {width} digits. If they are ids, "
-                f"postcodes or phone numbers, pass kinds={name}:category."
-            )
-            self._collector.warn(f"may_be_code {name}", detail)
-
-    def _note_unread_dates(self, name: str, survey: Survey) -> None:
-        alike = sorted(filter(_LIKE_A_DATE.fullmatch, survey.levels or ()))
-        if 2 * len(alike) > len(survey.levels or ()):
-            detail = f"The column {shown(name)} was read as texts, such as {shown(alike[0])}. If they are dates,"
-            self._collector.warn(f"dates_as_texts {name}", f"{detail} save them as in 2024-01-31.")
+            return self._options.dates
+        if tally.proven_way is not None:
+            return _DATE_ORDERS[tally.proven_way]
+        if tally.ambiguous is None:
+            return remembered
+        if len(self._date_ways) == 1:
+            return "day_first" if 0 in self._date_ways else "month_first"
+        if remembered:
+            return remembered
+        line, text = tally.ambiguous
+        cause = f"the column {shown(name)} has {shown(text)}, and no date there shows whether the day comes first"
+        raise ambiguous(f"{cause}. Pass dates=day_first or dates=month_first.", line)
 
 
-def _refuse_mixed(name: str, tally: Tally, what: str) -> None:
-    if len(tally.proven) == 2:
-        one, other = sorted(filter(None, tally.only))
-        cause = f"the column {shown(name)} has both {what}: {shown(other.text)} here, and {_at(one)}"
-        raise ambiguous(f"{cause}. Write them alike, or pass kinds={name}:text.", other.line)
+def _has_written_cells(survey: Survey) -> bool:
+    """Whether some values came as texts, and so show how the column spells them."""
+    return survey.typed < survey.filled
 
 
-def _at(cell: Cell) -> str:
-    return f"{shown(cell.text)} on line {cell.line}"
+def _with_style_of_examples(number: NumberFormat, survey: Survey) -> NumberFormat:
+    decimal_mark = number.decimal_mark or "."
+    if survey.integers and number.factors == {"": 1.0}:
+        return number
+    texts = pa.array(survey.examples, pa.string())
+    written_units = numbers.parse(texts).units.to_pylist()
+    values = number.read(texts, None).to_pylist()
+    examples = [
+        Example(text, unit, value)
+        for text, unit, value in zip(survey.examples, written_units, values, strict=True)
+        if value is not None and unit in number.factors
+    ]
+    return replace(number, **infer_style(examples, decimal_mark, number.factors))
+
+
+def _number_spelling(survey: Survey, number: NumberFormat) -> Spelling:
+    factors = {written: number.factors[written] for written in survey.units if written in number.factors}
+    is_unscaled = number.factors.get("") == 1
+    if survey.integers and not survey.numbers.unreadable and is_unscaled:
+        return Spelling("number", _NO_MEASUREMENT, "integer", plain=True, number=number)
+    has_comma = number.decimal_mark == ","
+    stays_whole = all(
+        factor.is_integer() and factor * survey.units[written].largest < _EXACT_INTEGERS
+        for written, factor in factors.items()
+    )
+    value_type: ValueType = "integer" if survey.whole[has_comma] and stays_whole else "real"
+    is_plain = survey.plain and is_unscaled and not has_comma
+    return Spelling("number", _NO_MEASUREMENT, value_type, is_plain, number)
+
+
+def _typed_category(kind: AttributeKind, survey: Survey, stated: Heading) -> Spelling | None:
+    """The spelling of a column of truth values, or of a category whose values are numbers. None for one of texts."""
+    levels = survey.levels or set()
+    has_declared_words = stated.textual and not levels.isdisjoint(NO_NUMBER)
+    is_typed = survey.filled > 0 and not _has_written_cells(survey) and not has_declared_words
+    truth_values = {"true", "false", "0", "1"} if stated.boolean else {"true", "false"}
+    if (is_typed or stated.boolean) and levels and levels <= truth_values:
+        return Spelling(kind, value_type="boolean")
+    if kind != "category" or survey.suppressed:
+        return None
+    is_declared_numeric = is_typed and stated.kind and survey.plain and not names_a_code(stated.name)
+    if is_declared_numeric or (are_flags(survey) and not stated.kind):
+        number = _with_style_of_examples(NumberFormat(), survey)
+        return Spelling(kind, NO_NUMBER, "integer" if survey.whole[0] else "real", plain=True, number=number)
+    return None
