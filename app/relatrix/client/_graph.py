@@ -386,9 +386,16 @@ class Graph:
 
 
 def _summed(replies: list[R]) -> R:
-    """The replies to the parts of one write, as one."""
-    counts = type(replies[0]).model_fields.keys() - {"revision"}
-    return replies[-1].model_copy(update={name: sum(getattr(reply, name) for reply in replies) for name in counts})
+    """The replies to the parts of one write, as one: counts are added, and lists joined without repeats."""
+    combined: dict[str, object] = {}
+    for name in type(replies[0]).model_fields.keys() - {"revision"}:
+        values = [getattr(reply, name) for reply in replies]
+        if isinstance(values[0], list):
+            items = [item for value in values for item in value]
+            combined[name] = [item for place, item in enumerate(items) if item not in items[:place]]
+        else:
+            combined[name] = sum(values)
+    return replies[-1].model_copy(update=combined)
 
 
 def _given(**options: object) -> dict[str, Any]:
