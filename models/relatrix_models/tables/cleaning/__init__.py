@@ -1,0 +1,1 @@
+"""Finding and mending errors with no rules and no labels. See docs/cleaning.md."""

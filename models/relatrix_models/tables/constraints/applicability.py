@@ -1,0 +1,206 @@
+"""A column that applies only if another has some value: a survey's skip logic, or a region that few countries have."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from relatrix_models.data.table import Column
+from relatrix_models.fitting.regression import sigmoid
+from relatrix_models.tables.constraints.constraint import (
+    Constraint,
+    Floats,
+    Ints,
+    Mask,
+    RowValues,
+    show_choices,
+    show_value,
+)
+from relatrix_models.tables.constraints.grouping import BLANK, encode, sample_rows
+
+_MIN_BLANK_SHARE = 0.8  # where a column does not apply; some people answer a question that they should have skipped
+_MIN_GAIN = 7.0  # in log likelihood: odds of a thousand to one, as many conditions are tried
+_MOST_CONDITIONS = 3
+_FITTED_COLUMNS = 4  # the most promising ones for each condition
+_SCREENING_ROWS = 4000
+_FEW_VALUES = 12  # a number with no more values than this may be a code, with no order
+
+
+@dataclass(frozen=True, eq=False)
+class AppliesIf(Constraint):
+    """The ``dependent`` is blank where the ``condition`` has one of ``values``, or lies from ``low`` to ``high``."""
+
+    kind: ClassVar[str] = "applies_if"
+    dependent: str
+    condition: Column
+    values: Floats
+    low: float = np.nan
+    high: float = np.nan
+
+    def excludes(self, condition_values: Floats) -> Mask:
+        """Whether the dependent does not apply beside each of these values of the condition."""
+        within = (condition_values >= self.low) & (condition_values <= self.high)
+        return np.asarray(within | np.isin(condition_values, self.values))
+
+    def explain(self, rows: RowValues, row: int) -> str:
+        value = show_value(self.condition, rows[self.condition.name][row])
+        return f"{self.dependent} does not apply where {self.condition.name} is {value}"
+
+
+@dataclass(frozen=True, eq=False)
+class _Split:
+    """The codes of a condition beside which a column is blank, and how much better that explains its blanks."""
+
+    gain: float
+    is_excluded: Mask  # by code
+    is_interval: bool
+
+
+def mine_applicability(gaps: Mapping[str, Mask], conditions: Sequence[Column]) -> list[AppliesIf]:
+    """The conditions that explain the blanks of each column in ``gaps``, the strongest first.
+
+    Each further condition is sought among the rows that the earlier ones left unexplained.
+    """
+    gaps = {name: blank for name, blank in gaps.items() if 3 <= blank.sum() <= len(blank) - 3}
+    if not gaps or not conditions:
+        return []
+    codes = [encode(column.values) for column in conditions]
+    promise = _screen(np.column_stack(list(gaps.values())), codes)
+    found = []
+    for place, (name, blank) in enumerate(gaps.items()):
+        ranked = np.argsort(-promise[:, place], kind="stable").tolist()
+        others = [other for other in ranked if conditions[other].name != name][: _FITTED_COLUMNS * _MOST_CONDITIONS]
+        remaining = np.ones(len(blank), dtype=bool)
+        for _ in range(_MOST_CONDITIONS):
+            splits = [
+                (split, other)
+                for other in others
+                if promise[other, place] >= _MIN_GAIN / 2
+                for split in _split(conditions[other], np.where(remaining, codes[other], BLANK), blank)
+            ]
+            if not splits:
+                break
+            split, other = max(splits, key=lambda pair: pair[0].gain)
+            constraint = _to_constraint(name, blank, conditions[other], split)
+            found.append(constraint)
+            remaining &= ~constraint.excludes(conditions[other].values)
+    return found
+
+
+def _screen(blanks: Mask, codes: Sequence[Ints]) -> Floats:
+    """For each condition and each column of ``blanks``: roughly the gain from groups of rows that are mostly blank."""
+    rows = sample_rows(len(blanks), _SCREENING_ROWS)
+    blanks = blanks[rows]
+    surprise = -np.log(blanks.mean(axis=0).clip(1 / len(rows), None))
+    promise = np.zeros((len(codes), blanks.shape[1]))
+    for place, all_codes in enumerate(codes):
+        order = np.argsort(all_codes[rows], kind="stable")
+        order = order[all_codes[rows][order] != BLANK]
+        if len(order) < 2:
+            continue
+        # Rows that are next to each other in the condition's order stand for its groups and for its intervals alike.
+        in_order = blanks[order]
+        both_blank = (in_order[1:] & in_order[:-1]).sum(axis=0)
+        expected = in_order.sum(axis=0) ** 2 / len(order)
+        promise[place] = (both_blank - expected) * np.maximum(surprise, 1 / (1 - blanks.mean(axis=0)).clip(1e-3))
+    return promise
+
+
+def _split(condition: Column, codes: Ints, blank: Mask) -> list[_Split]:
+    """The ways in which a condition explains blanks well enough. Rows whose code is BLANK are left out."""
+    known = codes != BLANK
+    code_count = len(np.unique(condition.values[~condition.is_blank]))
+    sizes = np.bincount(codes[known], minlength=code_count).astype(np.float64)
+    blanks = np.bincount(codes[known & blank], minlength=code_count).astype(np.float64)
+    if not 3 <= blanks.sum() <= sizes.sum() - 3:
+        return []
+    splits = []
+    if condition.kind == "number":
+        splits += [_split_at_threshold(blanks, sizes, side) for side in (1, -1)]
+    is_whole = bool(np.all(condition.values[known] % 1 == 0))
+    if code_count <= _FEW_VALUES or (is_whole and code_count <= sizes.sum() / 2):
+        splits.append(_split_by_value(blanks, sizes))
+    return [
+        split
+        for split in splits
+        if split.gain >= _MIN_GAIN
+        and _is_sharp(split, blanks, sizes)
+        and not _is_just_the_latest(known & split.is_excluded[codes], blank, int(split.is_excluded.sum()))
+    ]
+
+
+def _log_likelihood(blanks: Floats, sizes: Floats, rate: Floats | float) -> Floats:
+    """Of so many blanks among so many cells, if each is blank at this rate."""
+    rate = np.clip(rate, 1e-6, 1 - 1e-6)
+    return np.asarray(blanks * np.log(rate) + (sizes - blanks) * np.log1p(-rate))
+
+
+def _split_at_threshold(blanks: Floats, sizes: Floats, side: int) -> _Split:
+    """The lowest codes, or with ``side`` -1 the highest, up to the threshold that fits best."""
+    blanks_within = np.cumsum(blanks[::side])
+    within = np.cumsum(sizes[::side])
+    blanks_beyond = blanks.sum() - blanks_within
+    beyond = sizes.sum() - within
+    gains = (
+        _log_likelihood(blanks_within, within, blanks_within / np.maximum(within, 1))
+        + _log_likelihood(blanks_beyond, beyond, blanks_beyond / np.maximum(beyond, 1))
+        - _log_likelihood(blanks, sizes, blanks.sum() / sizes.sum()).sum()
+    )
+    last = int(gains.argmax())
+    cost_of_choosing = np.log(len(sizes))
+    return _Split(float(gains[last] - cost_of_choosing), (np.arange(len(sizes)) <= last)[::side], is_interval=True)
+
+
+def _split_by_value(blanks: Floats, sizes: Floats) -> _Split:
+    """A mixture fitted by EM: beside each code the column either does not apply, or is blank at some lower rate."""
+    excluded = (blanks >= _MIN_BLANK_SHARE * sizes) * 0.9 + 0.01
+    for _ in range(10):
+        prior = (excluded[sizes > 0].sum() + 0.5) / (np.sum(sizes > 0) + 1)
+        skip_rate = max((excluded @ blanks + 1) / (excluded @ sizes + 1), _MIN_BLANK_SHARE)
+        gap_rate = ((1 - excluded) @ blanks + 0.5) / ((1 - excluded) @ sizes + 1)
+        if_excluded = np.log(prior) + _log_likelihood(blanks, sizes, min(skip_rate, 0.995))
+        if_applies = np.log1p(-prior) + _log_likelihood(blanks, sizes, gap_rate)
+        excluded = sigmoid(if_excluded - if_applies)
+    without = _log_likelihood(blanks, sizes, blanks.sum() / sizes.sum())
+    gain = float(np.sum(np.logaddexp(if_excluded, if_applies) - without))
+    return _Split(gain, (excluded > 0.5) & (blanks > sizes / 2), is_interval=False)
+
+
+def _is_sharp(split: _Split, blanks: Floats, sizes: Floats) -> bool:
+    """Whether the excluded rows are nearly all blank, and the others several times as often filled."""
+    excluded = split.is_excluded
+    if not sizes[excluded].sum() or not sizes[~excluded].sum():
+        return False
+    filled_within = 1 - blanks[excluded].sum() / sizes[excluded].sum()
+    filled_beyond = 1 - blanks[~excluded].sum() / sizes[~excluded].sum()
+    return bool(filled_within <= min(1 - _MIN_BLANK_SHARE, filled_beyond / 4))
+
+
+def _is_just_the_latest(excluded: Mask, blank: Mask, value_count: int) -> bool:
+    """Whether the table simply ends in blanks, and the condition only tells which rows come last."""
+    last_filled = int(np.flatnonzero(~blank)[-1])
+    if excluded[:last_filled].sum() > 0.2 * excluded.sum():
+        return False
+    return value_count > 3 or not excluded[last_filled + 1 :].all() or bool(excluded[last_filled])
+
+
+def _to_constraint(name: str, blank: Mask, condition: Column, split: _Split) -> AppliesIf:
+    distinct = np.unique(condition.values[~condition.is_blank])
+    values = distinct[split.is_excluded]
+    others = distinct[~split.is_excluded]
+    low = high = np.nan
+    if split.is_interval and len(values) > 1 and split.is_excluded[0]:
+        low, high = -np.inf, values[-1]
+        holds = f"is above {show_value(condition, high)}"
+    elif split.is_interval and len(values) > 1:
+        low, high = values[0], np.inf
+        holds = f"is below {show_value(condition, low)}"
+    elif len(others) <= len(values):
+        holds = f"is {show_choices([show_value(condition, value) for value in others])}"
+    else:
+        holds = f"is not {show_choices([show_value(condition, value) for value in values])}"
+    excluded = np.isin(condition.values, values)
+    text = f"{name} applies only if {condition.name} {holds}"
+    confidence = float(blank[excluded].mean())
+    return AppliesIf((condition.name, name), text, int(excluded.sum()), confidence, name, condition, values, low, high)

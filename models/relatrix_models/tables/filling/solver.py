@@ -1,0 +1,256 @@
+"""What a table's constraints say about a blank: that it is rightly blank, what it must be, or what it cannot be."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from relatrix_models.tables.constraints import Constraints
+from relatrix_models.tables.constraints.applicability import AppliesIf
+from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, RowValues, show_value
+from relatrix_models.tables.constraints.dependencies import Dependency
+from relatrix_models.tables.constraints.formulas import Formula
+
+if TYPE_CHECKING:
+    from relatrix_models.tables.prediction import CategoryPrediction, NumberPrediction
+
+# A looser dependency is left to the predictor, which also reads the rest of the row, unless the group itself is large.
+_EXACT_CONFIDENCE = 0.98
+_LARGE_GROUP = 20
+_GROUP_AGREEMENT = 0.9
+_CLASSES_TRIED = 20  # the likeliest ones; a class further down is too unlikely to be of use
+_NEIGHBOURS_TRIED = 24  # stored values around a predicted number that breaks a constraint
+
+_Kind = TypeVar("_Kind", Formula, Dependency)
+
+
+@dataclass(frozen=True, eq=False)
+class Derivation:
+    """The values that one constraint gives for some rows, from the columns named in ``inputs``."""
+
+    rows: Ints
+    values: Floats
+    probability: float
+    reasons: list[str]
+    inputs: tuple[str, ...]
+    formula: Formula | None = None
+
+    def take(self, kept: Mask) -> "Derivation":
+        return replace(self, rows=self.rows[kept], values=self.values[kept], reasons=list(compress(self.reasons, kept)))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """A value for each of some rows, as in ``Column.values``. Each has a probability, or else NaN and an interval."""
+
+    values: Floats
+    low: Floats
+    high: Floats
+    probabilities: Floats
+
+    def take(self, rows: Mask) -> "Estimates":
+        return Estimates(self.values[rows], self.low[rows], self.high[rows], self.probabilities[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Solver:
+    """Applies a table's constraints to any rows, given as each column's values, also rows that are not in the table."""
+
+    constraints: Constraints
+    computed: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # as in ``FillOptions``
+
+    def explain_blanks(self, name: str, rows: RowValues) -> Iterator[tuple[str, Mask]]:
+        """Each reason why a column is rightly blank in some rows, with those rows."""
+        for condition in self.conditions(name):
+            values = rows[condition.condition.name]
+            yield condition.text, condition.excludes(values)
+            yield f"{condition.text}, and {condition.condition.name} is not known", np.isnan(values)
+        for formula in self._formulas_over_blanks.get(name, ()):
+            if formula.result not in self.computed and all(len(term.factors) <= 1 for term in formula.terms):
+                yield f"A blank {name} counts as 0 in {formula.text}", _holds_at_zero(formula, name, rows)
+
+    def conditions(self, name: str) -> list[AppliesIf]:
+        """Those under which a column applies."""
+        return [
+            condition
+            for condition in self.constraints.applicability
+            if condition.dependent == name and condition.condition.name not in self.echoes(name)
+        ]
+
+    def echoes(self, name: str) -> set[str]:
+        """The columns that were computed from this one even where it is blank. They are no evidence for it."""
+        readers = dict(self.computed)
+        found = {formula.result for formula in self._formulas_over_blanks.get(name, ())}
+        found |= {result for result, inputs in readers.items() if name in inputs}
+        if found:
+            readers |= {formula.result: formula.attributes[1:] for formula in self.constraints.formulas}
+        while more := {result for result, inputs in readers.items() if found & set(inputs)} - found:
+            found |= more
+        return found - {name}
+
+    def derive(self, name: str, rows: RowValues, wanted: Mask) -> Iterator[Derivation]:
+        """The values that formulas and dependencies give for a column in the wanted rows, each row at most once."""
+        wanted = wanted.copy()
+        for formula in self._formulas_with(name):
+            values = formula.solve(name, rows)
+            found = np.flatnonzero(wanted & ~np.isnan(values))
+            wanted[found] = False
+            inputs = tuple(other for other in formula.attributes if other != name)
+            reason = f"{formula.text} in {round(formula.confidence * formula.support)} of {formula.support} full rows"
+            probability = estimate_reliability(formula.confidence, formula.support)
+            yield Derivation(found, values[found], probability, [reason] * len(found), inputs, formula)
+
+        for dependency in self._dependencies_with(name):
+            if dependency.dependent.name != name:
+                continue
+            values, agreeing, sizes = dependency.solve(rows)
+            found = np.flatnonzero(wanted & _is_settled(dependency, agreeing, sizes))
+            wanted[found] = False
+            reasons = [
+                describe_majority(
+                    agreeing[row],
+                    sizes[row],
+                    dependency.describe_group(rows, row),
+                    show_value(dependency.dependent, values[row]),
+                )
+                for row in found.tolist()
+            ]
+            probability = estimate_reliability(dependency.confidence, dependency.support)
+            yield Derivation(found, values[found], probability, reasons, dependency.attributes[:-1])
+
+    def constrain(self, name: str, rows: RowValues, prediction: "CategoryPrediction | NumberPrediction") -> Estimates:
+        """The best predicted value for each row that breaks no constraint. It is NaN where there is none."""
+        from relatrix_models.tables.prediction import CategoryPrediction
+
+        if isinstance(prediction, CategoryPrediction):
+            values, probabilities = self._choose_class(name, rows, prediction.classes, prediction.probabilities)
+            return Estimates(values, values, values, probabilities)
+        values = self._choose_number(name, rows, prediction.values)
+        low = np.fmin(self._clip(name, rows, prediction.low), values)
+        high = np.fmax(self._clip(name, rows, prediction.high), values)
+        return Estimates(values, low, high, np.full(len(values), np.nan))
+
+    def _choose_class(
+        self, name: str, rows: RowValues, classes: Sequence[str], probabilities: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each row's likeliest class that breaks no constraint, and its probability among those not ruled out."""
+        levels = self.constraints.table[name].levels
+        positions = {level: float(position) for position, level in enumerate(levels)}
+        codes = np.array([positions.get(one, np.nan) for one in classes])
+        allowed = np.where(np.isnan(codes), 0, probabilities)
+        unsettled = np.arange(len(allowed))
+        for _ in range(_CLASSES_TRIED):
+            best = allowed[unsettled].argmax(axis=1)
+            is_broken = self.find_broken(name, {other: cells[unsettled] for other, cells in rows.items()}, codes[best])
+            unsettled = unsettled[is_broken]
+            allowed[unsettled, best[is_broken]] = 0
+            if not len(unsettled):
+                break
+        allowed[unsettled] = 0
+        ruled_out = (probabilities - allowed).sum(axis=1)
+        chances = allowed.max(axis=1)
+        chosen = np.where(chances > 0, codes[allowed.argmax(axis=1)], np.nan)
+        return chosen, np.minimum(chances / np.maximum(1 - ruled_out, 1e-9), 1.0)
+
+    def _choose_number(self, name: str, rows: RowValues, predicted: Floats) -> Floats:
+        """The predicted numbers, or the nearest that break no constraint. NaN where none is near."""
+        chosen = self._clip(name, rows, predicted)
+        broken = np.flatnonzero(self.find_broken(name, rows, chosen))
+        if not len(broken):
+            return chosen
+        column = self.constraints.table[name]
+        stored = np.unique(column.values[~column.is_blank])
+        shifts = np.arange(-_NEIGHBOURS_TRIED, _NEIGHBOURS_TRIED)
+        neighbours = stored[(np.searchsorted(stored, chosen[broken])[:, None] + shifts).clip(0, len(stored) - 1)]
+        repeated = {other: np.repeat(values[broken], len(shifts)) for other, values in rows.items()}
+        is_allowed = ~self.find_broken(name, repeated, neighbours.ravel()).reshape(neighbours.shape)
+        distances = np.where(is_allowed, np.abs(neighbours - chosen[broken, None]), np.inf)
+        nearest = neighbours[np.arange(len(broken)), distances.argmin(axis=1)]
+        chosen[broken] = np.where(is_allowed.any(axis=1), nearest, np.nan)
+        return chosen
+
+    def _clip(self, name: str, rows: RowValues, values: Floats) -> Floats:
+        """Into the column's range, and between the row's cells that are never above it and never below it."""
+        if name in self.constraints.ranges:
+            values = values.clip(self.constraints.ranges[name].low, self.constraints.ranges[name].high)
+        for order in self.constraints.orders:
+            if order.upper == name and order.lower not in self.echoes(name):
+                values = np.where(values < rows[order.lower], rows[order.lower], values)
+            if order.lower == name and order.upper not in self.echoes(name):
+                values = np.where(values > rows[order.upper], rows[order.upper], values)
+        return values.copy()
+
+    def find_broken(self, name: str, rows: RowValues, values: Floats) -> Mask:
+        """The rows in which these values of a column would break a constraint."""
+        rows = {**rows, name: values}
+        broken = np.zeros(len(values), dtype=bool)
+        for formula in self._formulas_with(name):
+            broken |= formula.is_broken(rows)
+        for dependency in self._dependencies_with(name):
+            expected, agreeing, sizes = dependency.solve(rows)
+            stored = rows[dependency.dependent.name]
+            broken |= _is_settled(dependency, agreeing, sizes) & ~np.isnan(stored) & (stored != expected)
+        for condition in self.constraints.applicability:
+            if condition.condition.name == name:
+                broken |= condition.excludes(values) & ~np.isnan(rows[condition.dependent])
+        if self.constraints.table[name].kind in ("number", "date"):
+            for order in self.constraints.orders:
+                if name in order.attributes and not self.echoes(name) & set(order.attributes):
+                    broken |= rows[order.lower] > rows[order.upper]
+        return broken
+
+    def _formulas_with(self, name: str) -> list[Formula]:
+        if self.constraints.table[name].kind not in ("number", "date"):
+            return []
+        return _about(name, self.constraints.formulas, self.echoes(name))
+
+    def _dependencies_with(self, name: str) -> list[Dependency]:
+        dependencies = _about(name, self.constraints.dependencies, self.echoes(name))
+        return sorted(dependencies, key=lambda one: -estimate_reliability(one.confidence, one.support))
+
+    @cached_property
+    def _formulas_over_blanks(self) -> dict[str, list[Formula]]:
+        """For each column, the formulas that took its blanks for zeros, as a spreadsheet's do."""
+        table = self.constraints.table
+        if not any(self.constraints.gaps[column.name].any() for column in table.columns if not column.levels):
+            return {}
+        rows = {column.name: column.values for column in table.columns}
+        found: dict[str, list[Formula]] = {}
+        for formula in self.constraints.formulas:
+            for name in formula.attributes[1:]:
+                gaps = self.constraints.gaps[name]
+                at_zero = int(np.sum(gaps & _holds_at_zero(formula, name, rows)))
+                solvable = int(np.sum(gaps & ~np.isnan(formula.solve_unrounded(name, rows))))
+                if at_zero > _GROUP_AGREEMENT * solvable and not np.any(rows[name] == 0):
+                    found.setdefault(name, []).append(formula)
+        return found
+
+
+def estimate_reliability(confidence: float, support: int) -> float:
+    """The chance that a constraint holds in one more row, by the rule of succession."""
+    return (confidence * support + 1) / (support + 2)
+
+
+def describe_majority(agreeing: int, size: int, group: str, value: str) -> str:
+    """Such as "41 of the 42 rows with zip 35233 have birmingham"."""
+    if size == 1:
+        return f"The other row with {group} has {value}"
+    return f"{agreeing} of the {size} rows with {group} have {value}"
+
+
+def _about(name: str, constraints: Sequence[_Kind], unwanted: set[str]) -> list[_Kind]:
+    return [one for one in constraints if name in one.attributes and not unwanted & set(one.attributes)]
+
+
+def _holds_at_zero(formula: Formula, name: str, rows: RowValues) -> Mask:
+    return formula.holds({**rows, name: np.zeros(len(rows[name]))})
+
+
+def _is_settled(dependency: Dependency, agreeing: Ints, sizes: Ints) -> Mask:
+    """Whether each row's group leaves no doubt about the dependent."""
+    if dependency.confidence >= _EXACT_CONFIDENCE:
+        return (sizes > 0) & (agreeing >= _GROUP_AGREEMENT * sizes)
+    return (sizes >= _LARGE_GROUP) & (agreeing == sizes)
