@@ -40,7 +40,8 @@ def test_nothing_is_overwritten_by_accident(relatrix, tmp_path):
 
 
 def test_a_bad_sheet_is_refused_before_any_work(relatrix, tmp_path):
-    (sheet := tmp_path / "a.csv").write_text("id,size\na,1\na,\n")
-    assert "--key-column" in relatrix("fill", sheet, code=1).stderr
-    assert "xlsx" in relatrix("fill", sheet, "--key-column", "none", "-o", tmp_path / "a.pdf", code=1).stderr
+    (sheet := tmp_path / "a.csv").write_text("id,day\na,01/02/2024\nb,\n")
+    assert "--dates" in relatrix("fill", sheet, code=1).stderr
+    assert "xlsx" in relatrix("fill", sheet, "--dates", "day_first", "-o", tmp_path / "a.pdf", code=1).stderr
+    assert "'day'" in relatrix("fill", sheet, "--dates", "day_first", "--only", "dya", code=2).stderr
     assert list(tmp_path.iterdir()) == [sheet]

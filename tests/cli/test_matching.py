@@ -5,7 +5,6 @@ import pytest
 from typer.testing import CliRunner
 
 from relatrix.cli import app
-from relatrix.client import Client
 from tests.api.test_duplicates import AGAIN, SHOPS, store
 
 
@@ -25,8 +24,7 @@ def test_match_reads_sheets_as_people_save_them(relatrix, tmp_path):
     assert found[2]["right_note"] == "'=1+2"
 
 
-def test_dedupe_keeps_every_row_though_ids_repeat(relatrix, tmp_path, sqlite_server, monkeypatch):
-    monkeypatch.setattr("relatrix.cli.matching.local", lambda: Client(sqlite_server.url))  # it saves a start
+def test_dedupe_keeps_every_row_though_ids_repeat(relatrix, tmp_path):
     shops = [*SHOPS, SHOPS[0], AGAIN[0], AGAIN[1]]
     lines = [f"{n % 8},{name},{address},north" for n, (name, address, _) in enumerate(shops)]
     (sheet := tmp_path / "shops.csv").write_text("\n".join(["id,name,address,cluster", *lines]))
@@ -37,8 +35,7 @@ def test_dedupe_keeps_every_row_though_ids_repeat(relatrix, tmp_path, sqlite_ser
     assert (float(found[0]["probability"]) > 0.5, found[2]["probability"]) == (True, "")
 
 
-def test_numbers_are_copied_as_they_were_written(tmp_path, monkeypatch):
-    monkeypatch.setattr("relatrix.cli.matching._search", lambda *_: ([], []))
+def test_numbers_are_copied_as_they_were_written(tmp_path):
     (sheet := tmp_path / "a.csv").write_text("name,price,paid\nAsh,19.90,5.00\nBirch,-5,6\nCedar,1e3,\n")
     for ending in ("csv", "jsonl", "xlsx", "parquet"):
         assert CliRunner().invoke(app, ["dedupe", str(sheet), "-o", str(tmp_path / f"b.{ending}")]).exit_code == 0

@@ -1,40 +1,55 @@
-"""The ``relatrix`` command. Commands that need the server or torch import them only when they run."""
+"""The ``relatrix`` command. It loads only the module of the command that is run, to start quickly."""
 
 import io
 import sys
-from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from relatrix import __version__
-from relatrix.cli import (
-    cells,
-    comparators,
-    decisions,
-    duplicates,
-    entities,
-    facts,
-    fill,
-    importing,
-    jobs,
-    learning,
-    matching,
-    merges,
-    models,
-    questions,
-    reproduce,
-    server,
-)
 
-app = typer.Typer(
-    name="relatrix",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode="markdown",
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+# Each command's function, as its module in this package and its name there.
+_PANELS = {
+    "With no service": {
+        "fill": "fill.fill",
+        "clean": "clean.clean",
+        "dedupe": "matching.dedupe",
+        "match": "matching.match",
+    },
+    "Facts": {"import": "importing.import_file", "export": "facts.export", "graphs": "facts.graphs"},
+    "Entities": {"entities": "entities.entities", "entity": "entities.entity", "attributes": "entities.attributes"},
+    "One thing under several names": {
+        "review": "duplicates.review",
+        "decide": "decisions.decide",
+        "decisions": "decisions.decisions",
+        "merge": "merges.merge",
+        "merges": "merges.merges",
+    },
+    "Learning": {
+        "train": "learning.train",
+        "extend": "learning.extend",
+        "evaluate": "learning.evaluate",
+        "models": "models.models",
+        "jobs": "jobs.jobs",
+    },
+    "Questions": {
+        "ask": "questions.ask",
+        "similar": "questions.similar",
+        "check": "questions.check",
+        "explain": "questions.explain",
+        "predict": "cells.predict",
+        "equal": "questions.equal",
+        "discover": "learning.discover",
+    },
+    "Comparators": {
+        "train-comparator": "comparators.train_comparator",
+        "compare": "comparators.compare",
+        "comparators": "comparators.comparators",
+    },
+    "Research": {"reproduce": "reproduce.reproduce"},
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -43,53 +58,42 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _relatrix(
     version: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Complete relational data: fill blank cells, predict missing links and find duplicates."""
+    """Complete relational data: fill blank cells, mend errors, predict missing links and find duplicates."""
 
 
-_PANELS: dict[str, dict[str, Callable[..., None]]] = {
-    "With no service": {"fill": fill.fill, "match": matching.match, "dedupe": matching.dedupe},
-    "Facts": {"import": importing.import_file, "export": facts.export, "graphs": facts.graphs},
-    "Entities": {"entities": entities.entities, "entity": entities.entity, "attributes": entities.attributes},
-    "One thing under several names": {
-        "review": duplicates.review,
-        "decide": decisions.decide,
-        "decisions": decisions.decisions,
-        "merge": merges.merge,
-        "merges": merges.merges,
-    },
-    "Learning": {
-        "train": learning.train,
-        "extend": learning.extend,
-        "evaluate": learning.evaluate,
-        "models": models.models,
-        "jobs": jobs.jobs,
-    },
-    "Questions": {
-        "ask": questions.ask,
-        "similar": questions.similar,
-        "check": questions.check,
-        "explain": questions.explain,
-        "predict": cells.predict,
-        "equal": questions.equal,
-        "discover": learning.discover,
-    },
-    "Comparators": {
-        "train-comparator": comparators.train_comparator,
-        "compare": comparators.compare,
-        "comparators": comparators.comparators,
-    },
-}
-for panel, commands in _PANELS.items():
-    for name, command in commands.items():
-        app.command(name, rich_help_panel=panel)(command)
-server.register(app)
-app.command(rich_help_panel="Research")(reproduce.reproduce)
+@cache
+def build_app(only: str | None = None) -> typer.Typer:
+    """With just the command of this name or, if there is none, with all of them."""
+    app = typer.Typer(
+        name="relatrix",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_relatrix)
+    is_known = any(only in commands for commands in _PANELS.values())
+    for panel, commands in _PANELS.items():
+        for name, location in commands.items():
+            if name == only or not is_known:
+                module, _, function = location.partition(".")
+                app.command(name, rich_help_panel=panel)(getattr(import_module(f"{__name__}.{module}"), function))
+    if not is_known:
+        import_module(f"{__name__}.server").register(app)
+    return app
+
+
+def __getattr__(name: str) -> typer.Typer:
+    """``app`` has every command."""
+    if name == "app":
+        return build_app()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def main() -> None:
@@ -97,4 +101,4 @@ def main() -> None:
         # A name that the terminal's encoding lacks is shown escaped, and does not end the command.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    app(prog_name="relatrix")
+    build_app(next(iter(sys.argv[1:]), None))(prog_name="relatrix")

@@ -53,12 +53,12 @@ def _gap(gap: Mapping[str, Any]) -> tuple[str, ...]:
 
 def trust(kind: str, quality: Mapping[str, Any] | None) -> tuple[str, str, str]:
     """An attribute's cells under TRUST_HEADINGS."""
-    if kind == "text":
+    if kind == "text" and not (quality or {}).get("accuracy"):
         return "", "", "free text is not predicted"
     if not quality or quality.get("baseline") is None:
         return "", "", "too few values to measure"
     verdict = "" if quality["beats_baseline"] else "no better than the baseline"
-    if kind == "category":
+    if kind in ("category", "text"):
         return f"{quality['accuracy']:.0%} right", f"{quality['baseline']:.0%} (commonest)", verdict
     unit = " days" if kind == "date" else ""
     error, baseline = (_amount(quality[name]) + unit for name in ("mean_absolute_error", "baseline"))

@@ -4,15 +4,19 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from relatrix.cli import options, output
-from relatrix.client import Client, JobFailed, RelatrixError, Unreachable
+from relatrix.client import JobFailed, RelatrixError, Unreachable
 from relatrix.schemas.files import ImportOptions
 from relatrix.schemas.jobs import Job
+
+if TYPE_CHECKING:
+    from relatrix.client import Client
 
 
 class ExitCode(IntEnum):
@@ -24,7 +28,9 @@ class ExitCode(IntEnum):
 
 
 @contextmanager
-def connected(url: str, key: str | None, as_json: bool) -> Iterator[Client]:
+def connected(url: str, key: str | None, as_json: bool) -> Iterator["Client"]:
+    from relatrix.client import Client  # httpx is slow to load, and the jobs on files need no connection
+
     with reported(as_json), Client(url, key) as client:
         yield client
 
@@ -120,7 +126,7 @@ def job_bar(outlives: bool = True) -> Iterator[Callable[[Job], None]]:
         progress.stop()
 
 
-def await_job(client: Client, job: Job, outlives: bool = True) -> Job:
+def await_job(client: "Client", job: Job, outlives: bool = True) -> Job:
     with job_bar(outlives) as show:
         return client.wait(job, on_progress=show)
 

@@ -7,10 +7,23 @@ For example::
         print(family.query(subject="Colin", relation="has_father").answers[0].name)
 """
 
-from relatrix.client._client import DEFAULT_URL, Client
-from relatrix.client._comparator import Comparator
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from relatrix.client._errors import JobFailed, RelatrixError, Unreachable
-from relatrix.client._graph import Graph
 from relatrix.schemas.common import Failure
+
+if TYPE_CHECKING:
+    from relatrix.client._client import DEFAULT_URL, Client
+    from relatrix.client._comparator import Comparator
+    from relatrix.client._graph import Graph
+else:
+
+    def __getattr__(name: str) -> object:
+        """What needs httpx is loaded when it is asked for, since the jobs on files need only the errors."""
+        if name not in __all__:
+            raise AttributeError(f"module 'relatrix.client' has no attribute {name!r}")
+        return getattr(import_module("relatrix.client._client"), name)
+
 
 __all__ = ["DEFAULT_URL", "Client", "Comparator", "Failure", "Graph", "JobFailed", "RelatrixError", "Unreachable"]

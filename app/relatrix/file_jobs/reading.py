@@ -1,121 +1,215 @@
-"""Reading a user's file into the tables that the learners take, with every row kept and in order."""
+"""Reading a file or a frame through `ingest`, with every row kept and in order. No odd cell gets it refused."""
 
+import gzip
+import io
 import os
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from relatrix.file_jobs.sheets import FRAME, Sheet, SheetColumn, Source
 from relatrix.ingest.collector import Collector
-from relatrix.ingest.problems import bad_option, listed, shown, unreadable
-from relatrix.ingest.sources.batches import Table as SourceTable
+from relatrix.ingest.problems import shown, unreadable
+from relatrix.ingest.sources import batches, frames
 from relatrix.ingest.sources.tables import tables as tables_in
-from relatrix.ingest.sources.upload import TABULAR, Upload, open_upload
-from relatrix.ingest.tables import roles
+from relatrix.ingest.sources.upload import TABULAR, open_upload
+from relatrix.ingest.tables import headings, roles
 from relatrix.ingest.tables.entities import EntityTable
 from relatrix.ingest.tables.header import require_header
+from relatrix.ingest.tables.marks import sheet_title
 from relatrix.ingest.tables.options import Choices
 from relatrix.ingest.tables.reader import _type_name, _with_headers
+from relatrix.ingest.tables.spelling import Spelling
 from relatrix.ingest.tables.survey import Cells
-from relatrix.ingest.tables.values import Spelling, text_kind
+from relatrix.ingest.tables.values import text_kind
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.files import ImportOptions
-from relatrix.values import arrays, kinds
 from relatrix_models.data.database import Database
-from relatrix_models.data.table import Column, Table
+from relatrix_models.data.table import NO_ROW, ForeignKey, Table
 
-UNPACKED_BYTES = 2**32  # a limit only against files made to unpack without end
+if TYPE_CHECKING:
+    from relatrix.file_jobs.xlsx.creating import NewSheet
 
-
-@dataclass(frozen=True, eq=False)
-class Sheet:
-    """One table of a file."""
-
-    table: Table
-    lines: NDArray[np.int64]  # each row's line in the file, from 1
+_UNPACKED_BYTES = 2**32  # a limit only against files made to unpack without end
+_ONLY_ABOUT_GRAPHS = ("rows_numbered", "id_space")  # the codes of warnings that do not concern a job on a file
 
 
-def read_table(path: str | os.PathLike[str], **options: Any) -> Table:
-    """The one table of a file. `options` are those of an import, such as `sheet` or `key`."""
-    tables = read_database(path, **options).tables
-    if len(tables) > 1:
-        names = listed([table.name for table in tables])
-        raise bad_option(f"The file has several tables: {names}. Choose one with sheet=NAME.")
-    return tables[0]
+class FileContent(NamedTuple):
+    name: str  # its ending says the format, where the content does not
+    content: bytes
+    max_bytes: int = _UNPACKED_BYTES  # of what is unpacked from it
 
 
-def read_database(path: str | os.PathLike[str], **options: Any) -> Database:
-    """A table for each sheet of a file."""
-    while True:
-        try:
-            with open_sheets(Path(path), options) as sheets:
-                return Database(tuple(sheet.table for sheet in sheets))
-        except Refusal as refusal:
-            mixed = re.search(r"pass kinds=(.*):text\.$", refusal.problem.detail)
-            if mixed is None:
-                raise
-            options["kinds"] = f"{options.get('kinds') or ''},{mixed[1]}:category"
+def read_table(table: Any, **options: Any) -> Table:
+    """The one table of a path or a frame. `options` are those of an import, such as `sheet` or `key`."""
+    return read_source(table, options).only_sheet.table
 
 
-@contextmanager
-def open_sheets(path: Path, given: dict[str, Any]) -> Iterator[list[Sheet]]:
-    options = ImportOptions.model_validate({"filename": path.name, "layout": "table", **given})
+def read_database(table: Any, **options: Any) -> Database:
+    """A table for each sheet of a path, or the one of a frame."""
+    return Database(tuple(sheet.table for sheet in read_source(table, options).sheets))
+
+
+def read_source(table: Any, options: Mapping[str, Any]) -> Source:
+    """`table` is a path, an uploaded file, or a pandas, Polars or Arrow table."""
+    if isinstance(table, FileContent):
+        return _read_file(table, options)
+    if isinstance(table, str | os.PathLike):
+        path = Path(table)
+        return replace(_read_file(FileContent(path.name, path.read_bytes()), options), path=path)
+    if not frames.is_frame(table):
+        raise TypeError(f"Expected a path, or a pandas, Polars or Arrow table, but got a {type(table).__name__}.")
+    columns = frames.frame_columns(table)
+    given = {name: value for name, value in options.items() if value is not None}
+    with Collector(_import_options("table", frames.frame_options(columns, given))) as collector:
+        sheets = _read_sheets([frames.frame_table(columns)], collector, row_count=len(table))
+        return _with_notes(Source("The frame", FRAME, sheets, frame=table), collector)
+
+
+def _read_file(file: FileContent, options: Mapping[str, Any]) -> Source:
+    name = file.name.encode(errors="replace").decode()  # a file's name need not be valid Unicode
     with (
-        path.open("rb") as file,
-        Collector(options) as collector,
-        open_upload(file, collector, UNPACKED_BYTES) as upload,
+        Collector(_import_options(name, options)) as collector,
+        open_upload(io.BytesIO(file.content), collector, file.max_bytes) as upload,
     ):
         if upload.format not in TABULAR:
-            raise unreadable(f"the file is {upload.format} and no sheet.", code="unsupported_format")
-        yield _read_sheets(upload, tables_in(upload, collector), collector)
+            remedy = "Import it into a graph, which can be filled, checked and searched for duplicates"
+            raise unreadable(f"the file is {upload.format} and no sheet. {remedy}.", code="unsupported_format")
+        found = tables_in(upload, collector)
+        content = gzip.decompress(file.content) if upload.gzip else file.content
+        sheets = _read_sheets(found, collector, _parquet_rows(content) if upload.format == "parquet" else None)
+        return _with_notes(Source(name, upload.format, sheets, content=content, encoding=upload.encoding), collector)
 
 
-def _read_sheets(upload: Upload, sources: list[SourceTable], collector: Collector) -> list[Sheet]:
+def _import_options(name: str, options: Mapping[str, Any]) -> ImportOptions:
+    return ImportOptions.model_validate({"filename": name, "layout": "table", **options})
+
+
+def _parquet_rows(content: bytes) -> int:
+    import pyarrow.parquet as pq  # slow to load
+
+    return int(pq.read_metadata(pa.BufferReader(content)).num_rows)
+
+
+def _with_notes(source: Source, collector: Collector) -> Source:
+    collector.finish()
+    warnings = [warning for warning in collector.warnings() if warning.code not in _ONLY_ABOUT_GRAPHS]
+    quotes_kept = collector.options.quotes == "keep" or any(warning.code == "quotes_kept" for warning in warnings)
+    return replace(source, warnings=warnings, skipped_rows=collector.skipped, quotes_wrap_cells=not quotes_kept)
+
+
+def _read_sheets(sources: list[batches.Table], collector: Collector, row_count: int | None) -> list[Sheet]:
+    """Of several sheets, one that cannot be read is left alone. `row_count` is given where rows are numbered."""
     found = _with_headers(sources, collector)
     choices = Choices(collector.options)
-    sheets = []
+    read = {}
+    refusals = []
     for source, header in found:
         where = f" in the sheet {shown(source.name)}" if len(found) > 1 else ""
-        require_header(header, collector.options)
         name = _type_name(source, collector.options, alone=len(found) == 1)
-        sheets.append(_to_sheet(roles.read_table(source, header, name, where, choices, upload.scratch(), collector)))
-    choices.require_all_found()
-    return sheets
-
-
-def _to_sheet(read: EntityTable) -> Sheet:
-    batches = list(read.spool)
-    nothing = Cells(np.empty(0, np.int64), pa.array([], pa.string()))
-    columns = []
-    for column in read.columns:
-        if column.role == "ignored":
+        try:
+            require_header(header, collector.options)
+            table = roles.read_table(source, header, name, where, choices, io.BytesIO(), collector)
+        except Refusal as refusal:
+            if len(found) == 1 or refusal.problem.code != "ambiguous_file":
+                raise
+            refusals.append(refusal)
+            detail = f"The sheet {shown(source.name)} was left alone. {refusal.problem.detail}"
+            collector.warn(f"sheet_unread {source.name}", detail)
             continue
-        cells = reduce(Cells.followed_by, (rows.cells(column.place) for rows in batches), nothing)
+        read[_to_sheet(source, table, source.name if len(found) > 1 else table.type, row_count)] = table
+    if not read:
+        raise refusals[0]
+    choices.require_all_found()
+    return [_with_foreign_keys(sheet, table, list(read)) for sheet, table in read.items()]
+
+
+def _to_sheet(source: batches.Table, read: EntityTable, name: str, row_count: int | None) -> Sheet:
+    row_batches = list(read.spool)
+    lines = np.concatenate([np.empty(0, np.int64), *(rows.lines for rows in row_batches)])
+    columns = {}
+    for column in read.columns:
+        cells = _joined(lines, [rows.cells(column.place) for rows in row_batches])
+        if row_count is not None and len(lines) < row_count:
+            cells = _with_empty_rows(cells, row_count)
         survey = read.spool.surveys[column.place]
         spelling = column.spelling
-        if column.role == "key" and survey.plain and survey.filled:
-            spelling = Spelling("number")
+        if column.role == "key" and survey.plain and survey.filled:  # so that a sequence can follow it
+            spelling = Spelling("number", value_type="integer" if survey.integers else "real", plain=True)
         elif column.role in ("link", "type"):
             spelling = Spelling(text_kind(survey), blanks=spelling.blanks)
-        columns.append(_to_column(column.name, spelling, cells))
+        heading = source.keys[column.place] if source.keys else column.name
+        columns[column.name] = SheetColumn(column.name, heading, column.place, spelling, cells)
+    used = [columns[column.name] for column in read.columns if column.role != "ignored"]
+    if not used:
+        raise unreadable(f"the table{read.where} has no column to work on.")
     key = None if read.key is None else read.columns[read.key].name
     label = read.columns[read.label[-1]].name if read.label else None
-    lines = np.concatenate([nothing.lines, *(rows.lines for rows in batches)])
-    return Sheet(Table(read.type, tuple(columns), key=key, label=label), lines)
+    table = Table(name, tuple(column.to_column() for column in used), key=key, label=label)
+    return Sheet(source.name, table, columns, used[0].cells.lines, source.delimiter, source.keys)
 
 
-def _to_column(name: str, spelling: Spelling, cells: Cells) -> Column:
-    values = spelling.read(cells)
-    if spelling.kind in ("number", "date"):
-        return Column(name, spelling.kind, kinds.measures(arrays.encode(values), spelling.kind), written=cells.texts)
-    texts = pc.if_else(values.is_valid(), cells.texts, None)
-    coded = Column.from_texts(name, texts, spelling.kind)
-    return Column(name, spelling.kind, coded.values, coded.levels, cells.texts)
+def _joined(lines: NDArray[np.int64], parts: list[Cells]) -> Cells:
+    texts = pa.chunked_array([part.texts for part in parts], pa.string()).combine_chunks()
+    if all(part.typed is None for part in parts):
+        return Cells(lines, texts)
+    typed = [pa.repeat(False, len(part.lines)) if part.typed is None else part.typed for part in parts]
+    return Cells(lines, texts, pa.concat_arrays(typed))
+
+
+def _with_empty_rows(cells: Cells, row_count: int) -> Cells:
+    """So that a row's position in the table is its position in the frame or the Parquet file."""
+    lines = np.arange(1, row_count + 1)
+    positions = pc.index_in(pa.array(lines), pa.array(cells.lines))
+    typed = None if cells.typed is None else cells.typed.take(positions).fill_null(False)
+    return Cells(lines, cells.texts.take(positions), typed)
+
+
+def _with_foreign_keys(sheet: Sheet, read: EntityTable, sheets: list[Sheet]) -> Sheet:
+    """A column refers to a sheet if it is in `links` or is named after that sheet, and mostly holds its keys."""
+    foreign_keys = []
+    for column in read.columns:
+        targets = [target for target in sheets if target is not sheet and headings.is_about(column.name, target.name)]
+        if column.role == "link":
+            targets += sheets
+        elif column.role != "attribute":
+            continue
+        for target in targets:
+            names = sheet.columns[column.name].cells.texts
+            if target.keys is None or pc.count_distinct(target.keys).as_py() < len(target.keys):
+                continue
+            rows = pc.index_in(names, target.keys, skip_nulls=True)
+            if 2 * rows.is_valid().true_count > names.is_valid().true_count:
+                positions = rows.fill_null(NO_ROW).to_numpy().astype(np.int64)
+                foreign_keys.append(ForeignKey(column.name, target.table.name, positions))
+                break
+    return replace(sheet, table=replace(sheet.table, foreign_keys=tuple(foreign_keys)))
+
+
+def read_cells(source: Source) -> "list[NewSheet]":
+    """Every value on every sheet of a workbook, in its place."""
+    from relatrix.file_jobs.xlsx.creating import NewColumn, NewSheet  # lxml is seldom needed
+
+    sheets = []
+    with (
+        Collector(_import_options(source.name, {})) as collector,
+        open_upload(io.BytesIO(source.content), collector, _UNPACKED_BYTES) as upload,
+    ):
+        for table in tables_in(upload, collector):
+            parts = list(table.batches())
+            columns = []
+            for place in range(max((len(part.cells) for part in parts), default=0)):
+                texts = pa.concat_arrays([part.column(place) for part in parts])
+                plain = pa.concat_arrays([part.typed(place) for part in parts])
+                plain = pc.if_else(pc.match_substring_regex(texts, r"^0\d+$"), None, plain)  # a code, such as 007
+                texts = pc.if_else(pc.starts_with(texts, batches.UNUSABLE), "#N/A", texts)
+                columns.append(NewColumn(pc.if_else(pc.equal(texts, ""), None, texts), plain))
+            rows = np.concatenate([np.empty(0, np.int64), *(part.lines for part in parts)])
+            sheets.append(NewSheet(sheet_title(table.name), rows, columns, starts_with_header=False))
+    return sheets

@@ -1,0 +1,105 @@
+"""`relatrix.fill`, `clean`, `dedupe` and `match`: whole jobs on a file or a frame, in the caller's process."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import ValidationError
+
+from relatrix.file_jobs import catalogue
+from relatrix.file_jobs.results import Result
+from relatrix.schemas.common import Refusal, invalid_request
+from relatrix.schemas.file_jobs import FILE_JOBS, SHEET_OPTIONS, CleanReport, DedupeReport, FillReport, MatchReport
+
+
+def fill(
+    table: Any,
+    *,
+    only: str | Sequence[str] | None = None,
+    min_probability: float = 0.5,
+    all: bool = False,
+    max_seconds: float | None = None,
+    seed: int = 0,
+    **reading: Any,
+) -> Result[FillReport]:
+    """Fills the blanks that can be filled well, and leaves the others.
+
+    `table` is a path, or a pandas, Polars or Arrow table, and stays as it is. `only` names the columns to fill.
+    A category is filled only if it has `min_probability`. With `all`, what would be left alone is filled too.
+    `reading` takes the options of an import, such as `sheet`, `key`, `kinds` or `missing`.
+    """
+    parameters = {"min_probability": min_probability, "all": all, "max_seconds": max_seconds, "seed": seed}
+    return _run("fill", {"file": table}, parameters | {"only": _as_list(only)}, reading)
+
+
+def clean(
+    table: Any,
+    *,
+    examples: Any = None,
+    only: str | Sequence[str] | None = None,
+    min_probability: float | None = None,
+    max_seconds: float | None = None,
+    seed: int = 0,
+    **reading: Any,
+) -> Result[CleanReport]:
+    """Mends the cells whose repair has `min_probability`, and lists those that are merely odd.
+
+    `examples` is a path or a frame with some of the rows corrected, such as the result's `rows_to_check`.
+    The other arguments are as for `fill`.
+    """
+    parameters = {"only": _as_list(only), "min_probability": min_probability, "max_seconds": max_seconds, "seed": seed}
+    tables = {"file": table} if examples is None else {"file": table, "examples": examples}
+    return _run("clean", tables, parameters, reading)
+
+
+def dedupe(table: Any, *, min_probability: float = 0.5, **reading: Any) -> Result[DedupeReport]:
+    """Gives the rows that are one thing the same `cluster`. The result's `merged` has one row for each thing."""
+    return _run("dedupe", {"file": table}, {"min_probability": min_probability}, reading)
+
+
+def match(
+    left: Any, right: Any, /, *, many: bool = False, min_probability: float = 0.5, **reading: Any
+) -> Result[MatchReport]:
+    """Gives the rows of two tables that are one thing, side by side. With `many`, the first may repeat things."""
+    return _run("match", {"left": left, "right": right}, {"many": many, "min_probability": min_probability}, reading)
+
+
+def _as_list(names: str | Sequence[str] | None) -> list[str] | None:
+    if names is None:
+        return None
+    return [names] if isinstance(names, str) else [str(name) for name in names]
+
+
+def _run(job: str, tables: Mapping[str, Any], parameters: Mapping[str, Any], reading: Mapping[str, Any]) -> Result[Any]:
+    if unknown := [name for name in reading if name not in SHEET_OPTIONS]:
+        raise TypeError(f"{job}() got an unexpected keyword argument {unknown[0]!r}")
+    options = {name: _as_option(value) for name, value in reading.items()}
+    with client_errors():
+        checked = FILE_JOBS[job].parameters.model_validate(parameters)
+        result = catalogue.run_job(job, catalogue.read_inputs(tables, options), checked)
+    result.guard = client_errors
+    return result
+
+
+def _as_option(value: Any) -> Any:
+    """A list of columns, or a dictionary of their kinds, as an import's options spell it."""
+    if isinstance(value, Mapping):
+        value = [f"{name}:{kind}" for name, kind in value.items()]
+    if not isinstance(value, list | tuple):
+        return value
+    csv.writer(text := io.StringIO(), lineterminator="").writerow(value)
+    return text.getvalue()
+
+
+@contextmanager
+def client_errors() -> Iterator[None]:
+    """Raises a refusal as the error that the client would raise for it."""
+    try:
+        yield
+    except (Refusal, ValidationError) as error:
+        from relatrix.client._errors import refused
+
+        refusal = error if isinstance(error, Refusal) else invalid_request(error.errors())
+        raise refused(refusal.problem) from None
