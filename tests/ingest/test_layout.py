@@ -208,9 +208,10 @@ def test_a_label_of_ones_and_zeros_is_truth_with_a_warning(read):
     assert len(read(content, holds="none").facts) == 2
 
 
-def test_a_column_of_truth_values_under_another_name_gets_a_warning(read):
+def test_a_column_of_truth_values_under_another_name_is_asked_about(read, refused):
     content = "subject,relation,object,confirmed\na,knows,b,yes\na,knows,c,no\n"
-    assert "'confirmed'" in read(content).warnings["truth_ignored"]
+    assert "holds=confirmed" in refused(content).detail
+    assert len(read(content, holds="none").facts) == 2
     assert read(content, holds="confirmed").facts == FACT
 
 

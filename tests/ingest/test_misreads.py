@@ -17,11 +17,18 @@ def test_two_id_spaces_are_never_joined(read, refused):
     assert read(content.removesuffix("2,1,IN\n")).facts[-1] == ("1", "IN", "2")
 
 
-def test_numbers_that_two_columns_share_get_a_warning(read):
+@pytest.mark.parametrize("header", ["user1,user2", "user_id,friend_id", "follower_id,followee_id", "id_a,id_b"])
+def test_columns_that_number_one_sort_of_thing_may_share_numbers(read, header):
+    result = read(f"{header}\n1,2\n2,1\n", columns=header, relation="r")
+    assert (len(result.names), list(result.warnings)) == (3, ["shared_numbers"])
+
+
+def test_numbers_that_two_sorts_of_thing_share_are_refused(read, refused):
     options = {"columns": "toolID,makerID", "relation": "made_by"}
-    result = read("toolID,makerID,shelfID\n1,1,2\n2,1,3\n", **options)
-    assert "prefixes=tool:,maker:" in result.warnings["shared_numbers"]
-    assert result.reading.ignored_columns == ["shelfID"]
+    content = "toolID,makerID,shelfID\n1,1,2\n2,1,3\n"
+    assert "prefixes=tool:,maker:" in refused(content, **options).detail
+    assert read(content, prefixes=",", **options).reading.ignored_columns == ["shelfID"]
+    assert not read("toolID,makerID\n1,7\n", **options).warnings
     assert read("toolID,makerID\n1,1\n", prefixes="t,", **options).facts == [("t1", "made_by", "1")]
     assert not read("source,target\n1,2\n2,1\n", relation="cites").warnings
 
@@ -73,8 +80,17 @@ def test_a_comment_as_wide_as_a_fact_gets_a_warning(read):
     assert read(content, "out.txt", relation="r", comment="%").facts == [("1", "r", "2"), ("2", "r", "3")]
 
 
-def test_a_false_in_a_column_with_no_name_gets_a_warning(read):
-    assert "holds=4" in read("a,r,b,true\na,r,c,False\n", columns="1,2,3").warnings["truth_ignored"]
+@pytest.mark.parametrize(("true", "false"), [("true", "False"), ("1", "-1"), ("1", "0"), ("Y", "N"), ("", "no")])
+def test_a_column_of_truth_values_cannot_be_left_out_unasked(read, refused, true, false):
+    content = "".join(f"a{n},r,b,{true}\n" for n in range(3_000)) + f"a,r,c,{false}\n"
+    assert "holds=4" in refused(content, columns="1,2,3").detail
+    assert read(content, columns="1,2,3", holds="4").false == [("a", "r", "c")]
+
+
+@pytest.mark.parametrize(("heading", "cells"), [("count", "012"), ("id", "01"), ("", "01"), ("sex", "FF"), ("n", "11")])
+def test_other_columns_can_be_left_out(read, heading, cells):
+    content = f"{heading},subject,relation,object\n" + "".join(f"{cell},a,r,b\n" for cell in cells)
+    assert set(read(content).facts) == {("a", "r", "b")}
 
 
 def test_a_comment_mark_inside_a_quoted_cell_is_text(read):
@@ -88,10 +104,10 @@ def test_an_extra_cell_after_the_chosen_columns_is_harmless_unless_it_may_be_hal
 
 
 @pytest.mark.parametrize("before", ["", FILLER], ids=["early", "late"])
-def test_the_qualifier_not(read, before):
+def test_the_qualifier_not(read, refused, before):
     content = before + "DB\ta\tacts_in\tT:1\t\nDB\tb\tNOT|acts_in\tT:2\t\nDB\tc\tNOT\tT:2\t\n"
     options = {"header": False, "columns": "2,4", "relation": "acts_in"}
-    assert "holds=3" in read(content, "a.tsv", **options).warnings["truth_ignored"]
+    assert "holds=3" in refused(content, "a.tsv", **options).detail
     assert read(content, "a.tsv", holds="3", **options).false == [("b", "acts_in", "T:2"), ("c", "acts_in", "T:2")]
     assert read(content, "a.tsv", holds="3", on_error="skip", **NUMBERED).false == [("b", "acts_in", "T:2")]
 

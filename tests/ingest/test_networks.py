@@ -67,6 +67,7 @@ def test_edges_keep_their_direction_and_nodes_become_entities(read, filename, na
 def test_nodes_follow_the_options(read):
     assert read(GML, "a.gml", attributes=False).entities == {}
     assert list(read(GML, "a.gml", prefixes="n,n").entities) == ["n1", "n2", "n3"]
+    assert list(read(GML, "a.gml", prefixes="s,o").entities) == ["o1", "s2", "s3"]
 
 
 @pytest.mark.parametrize("write", [networkx.generate_graphml, networkx.generate_gml])
@@ -106,19 +107,38 @@ def test_d3_nodes_with_one_name_or_none(read):
         return read(json.dumps({"nodes": nodes, "links": [{"source": 0, "target": 1}]}), "a.json", relation="r")
 
     assert links({"value": 4}, {"value": 4}).facts == [("0", "r", "1")]
-    assert "shared_names" in links({"name": "Mill"}, {"name": "Mill"}).warnings
+    twins = links({"name": "Mill"}, {"name": "Mill"})
+    assert (twins.facts, twins.entities["Mill #1"][0]) == ([("Mill #0", "r", "Mill #1")], "Mill")
 
 
-def test_values_that_cannot_be_stored_do_not_stop_the_facts(read):
-    nodes = [{"id": 1, "name": "x" * 3_000, "text": "x" * 200_000, "box": {"w": 1}, "tags": ["a", "b"]}]
-    result = read(json.dumps({"nodes": nodes, "links": LINKS}), "a.json")
-    assert (len(result.facts), result.entities) == (2, {"1": (None, None, {"tags": "a"})})
-    assert list(result.warnings) == ["values_skipped", "several_values"]
+def test_values_that_do_not_fit_one_attribute_are_kept_in_further_ones(read):
+    text = "".join(map(str, range(30_000)))
+    nodes = [{"id": 1, "name": "x" * 3_000, "text": text, "box": {"w": 1}, "size": [2, 2, 3], "labels": ["A", "B"]}]
+    label, type_name, values = read(json.dumps({"nodes": nodes, "links": LINKS}), "a.json").entities["1"]
+    assert "".join(values.pop(name) for name in list(values) if name.startswith("text")) == text
+    others = {"size (others)": "[2, 3]", "type (others)": '["B"]', "label (others)": json.dumps(["x" * 3_000])}
+    assert (label, type_name, values) == (None, "A", {"box": '{"w": 1}', "size": 2} | others)
 
 
-def test_nodes_that_the_links_do_not_name_make_no_entities(read):
+def test_more_values_than_memory_may_hold_are_refused(read, refused, monkeypatch):
+    monkeypatch.setattr("relatrix.ingest.graphs.nodes._MEMORY_BYTES", 1_000)
+    for filename in ("a.json", "a.graphml"):
+        assert refused(FILES[filename], filename).code == "too_large"
+        assert len(read(FILES[filename], filename, attributes=False).facts) == 2
+
+
+def test_nodes_that_the_links_do_not_name_are_entities_of_their_own(read):
     result = read(json.dumps({"nodes": [{"uid": 1, "name": "Mill"}], "links": LINKS}), "a.json")
-    assert (result.entities, list(result.warnings)) == ({}, ["nodes_skipped"])
+    assert (result.entities, list(result.warnings)) == ({"Mill": (None, None, {"uid": 1})}, ["nodes_unlinked"])
+
+
+def test_nodes_among_the_edges_are_kept(read):
+    table = "_id,_labels,name,born,_start,_end,_type\n1,:Person:Actor,Ann,1964,,,\n,,,,1,2,KNOWS\n"
+    node = {"type": "node", "id": "1", "labels": ["Person", "Actor"], "properties": {"name": "Ann", "born": 1964}}
+    edge = {"type": "relationship", "label": "KNOWS", "start": {"id": "1"}, "end": {"id": "2"}}
+    for result in (read(table), read(json.dumps([node, edge]), "a.json")):
+        assert result.entities == {"1": ("Ann", "Person", {"born": 1964, "type (others)": '["Actor"]'})}
+    assert list(read("a pp b\nlone\n", "a.sif").entities) == ["lone"]
 
 
 def d3(read, nodes, source=0, target=1, **link):
@@ -165,7 +185,7 @@ def test_yed_labels_in_any_shape_and_keys_that_neo4j_does_not_declare(read):
 
 def test_numbers_as_igraph_writes_them(read):
     result = read(GML.replace("built 1850", 'p 1e-05\n q NaN\n r -Inf\n s "is 1e-05"'), "a.gml")
-    assert result.entities["1"][2] == {"p": 1e-05, "s": "is 1e-05"}
+    assert result.entities["1"][2] == {"p": 1e-05, "r (others)": '["-inf"]', "s": "is 1e-05"}
 
 
 @pytest.mark.parametrize("braces", ['cardinality="0"', 'all_only="true"', 'gci_filler="T:9", gci_relation="in"'])

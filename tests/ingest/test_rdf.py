@@ -168,10 +168,18 @@ def test_literals_become_labels_and_attributes(read):
     :built "1850-03-01Z"^^xsd:date ; :zip "01067" ; :note "one", "two" . :r rdfs:label "feeds" ."""
     result = read(content, "a.ttl")
     values = {"floors": 3, "height": 7.5, "open": True, "built": "1850-03-01", "zip": "01067", "note": "one"}
-    assert result.entities == {"e:a": ("Mill", None, {f"e:{key}": value for key, value in values.items()})}
+    others = {"label (others)": '["Mühle"]', "e:note (others)": '["two"]'}
+    assert result.entities == {"e:a": ("Mill", None, {f"e:{key}": value for key, value in values.items()} | others)}
     assert result.facts == [("e:a", "e:r", "e:b")]
     assert "(2 in all.)" in result.warnings["several_values"]
     assert read(content, "a.ttl", literals="keep").entities == read(content, "a.ttl", attributes=False).entities == {}
+
+
+@pytest.mark.parametrize("filename", ["a.ttl", "a.trig"])
+@pytest.mark.parametrize("bad", [r":a\u0039 :p :o .", r":a :p :o\q .", ':a :p "open .\n:b :p closed" .'])
+def test_bad_syntax_is_never_read_as_something_else(refused, filename, bad):
+    problem = refused(f'@prefix : <e:> . :a :p "x"@en-averylongsubtag .\n{bad}', filename)
+    assert (problem.code, problem.line) == ("unreadable_file", 2)
 
 
 def test_what_is_nested_in_an_undefined_key_gives_no_facts(read, refused):

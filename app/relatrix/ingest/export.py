@@ -18,9 +18,10 @@ MEDIA_TYPES: dict[ExportFormat, str] = {
     "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
     "parquet": "application/vnd.apache.parquet",
 }
-_LINES_A_PIECE = 5_000
+# A piece is one write to the response. Records may be far longer than facts.
+_FACTS_A_PIECE = 5_000
 _RECORDS_A_PIECE = 500
-_CACHED_NAMES = 50_000
+_CACHED_NAMES = 50_000  # names repeat, so each is examined once; this bounds the cache at a few megabytes
 
 
 def write_facts(format: ExportFormat, facts: Iterable[FactRow], any_false: bool) -> Iterator[bytes]:
@@ -28,31 +29,40 @@ def write_facts(format: ExportFormat, facts: Iterable[FactRow], any_false: bool)
     if format == "nt":
         lines = _triples(facts)
     elif format == "jsonl":
-        lines = _json_lines(dict(zip(escapes.HEADER, (*fact[:3], bool(fact[3])), strict=True)) for fact in facts)
+        lines = _json_lines(_as_record(fact) for fact in facts)
     else:
-        lines = _table(facts, "," if format == "csv" else "\t", any_false)
-    return _pieces(lines, _LINES_A_PIECE)
+        lines = _delimited_lines(facts, "," if format == "csv" else "\t", any_false)
+    return _join_lines(lines, _FACTS_A_PIECE)
 
 
 def write_records(records: Iterable[object]) -> Iterator[bytes]:
-    """JSON Lines whose lines may be long."""
-    return _pieces(_json_lines(records), _RECORDS_A_PIECE)
+    """The records as JSON Lines, in large pieces."""
+    return _join_lines(_json_lines(records), _RECORDS_A_PIECE)
 
 
-def _pieces(lines: Iterator[str], at_once: int) -> Iterator[bytes]:
+def _join_lines(lines: Iterator[str], at_once: int) -> Iterator[bytes]:
     while piece := list(islice(lines, at_once)):
         yield ("\n".join(piece) + "\n").encode()
 
 
-def _table(facts: Iterable[FactRow], delimiter: str, any_false: bool) -> Iterator[str]:
-    width = 4 if any_false else 3
-    yield delimiter.join(escapes.HEADER[:width])
-    plain = lru_cache(_CACHED_NAMES)(escapes.is_plain)
+def _as_record(fact: FactRow) -> dict[str, str | bool]:
+    subject, relation, object_, holds = fact
+    return {"subject": subject, "relation": relation, "object": object_, "holds": bool(holds)}
+
+
+def _delimited_lines(facts: Iterable[FactRow], delimiter: str, with_holds: bool) -> Iterator[str]:
+    yield delimiter.join(escapes.HEADER if with_holds else escapes.HEADER[:3])
+    is_plain = lru_cache(_CACHED_NAMES)(escapes.is_plain)
     for subject, relation, object_, holds in facts:
-        if holds or any_false:
-            cells = (subject, relation, object_, "true" if holds else "false")[:width]
-            bare = plain(subject) and plain(relation) and plain(object_) and not escapes.is_heading(relation)
-            yield delimiter.join(cells) if bare else escapes.careful_line(cells, delimiter)
+        cells = [subject, relation, object_]
+        if with_holds:
+            cells.append("true" if holds else "false")
+        elif not holds:
+            continue
+        if is_plain(subject) and is_plain(relation) and is_plain(object_) and not escapes.is_heading(relation):
+            yield delimiter.join(cells)
+        else:
+            yield escapes.quote_row(cells, delimiter)
 
 
 def _json_lines(records: Iterable[object]) -> Iterator[str]:

@@ -7,10 +7,18 @@ from typing import NamedTuple
 from relatrix.ingest import headers
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.edges import doubts
-from relatrix.ingest.edges.columns import Columns, Headed, stated_columns, stated_truth
+from relatrix.ingest.edges.columns import ColumnChooser, Columns, stated_columns, stated_truth
 from relatrix.ingest.problems import ambiguous, bad_option, listed, unreadable
 from relatrix.ingest.sources.batches import Line, Row, Table, cell_at, filled, row_fault
 from relatrix.schemas.files import ImportOptions
+
+_MOST_FULL_TITLE_ROWS = 2  # more rows as wide as a fact are no title
+_REMEDY_BY_WIDTH = {
+    1: "A fact needs three. Check `format`, or pass `delimiter`",
+    2: "Pass relation=NAME to say how the two are related",
+    3: "With `relation` given, pass columns=S,O to say which two to use, or leave `relation` out",
+}
+_REMEDY_FOR_WIDER = "Pass columns=S,R,O by name or by number from 1, and holds=COLUMN if one says true or false"
 
 
 class Layout(NamedTuple):
@@ -21,24 +29,18 @@ class Layout(NamedTuple):
 
 
 def find_layout(table: Table, collector: Collector) -> Layout:
-    sample, options = table.sample, collector.options
+    """Raises a Refusal, which names the option that settles it, if the table can be read in several ways."""
+    sample = table.sample
     if table.keys is not None:
-        keys = Line(sample[0].number if sample else 0, table.keys)
-        return _under_header([keys, *sample], 0, collector, table.ends)._replace(start=0)
+        header = Line(sample[0].number if sample else 0, table.keys)
+        return _layout_under_header([header, *sample], 0, collector, table.ends)._replace(start=0)
     if not sample:
         raise unreadable("the table has no rows.")
-    index = None if options.header is False else headers.find_header(sample, options)
-    if index is None:
-        return _without_known_header(sample, collector)
-    layout = _under_header(sample, index, collector)
-    # Rows above the header are left out, so none of them may be a fact.
-    used, line = layout.columns.used, sample[index].number
-    if full := [one for one in sample[:index] if one.cells[0][:1] != "#" and all(_names(one.cells, used))]:
-        below = {name for _, row in sample[index + 1 :] for name in _names(row, used)}
-        if len(full) > 2 or any(below.intersection(_names(row, used)) for _, row in full):
-            remedy = f"Pass skip_lines={line - 1} to leave those out, or header=false to read every row as a fact."
-            raise ambiguous(f"this row looks like a header, but the rows above it look like facts. {remedy}", line)
-        collector.warn("title_rows", f"Line {full[0].number}, above the header, was left out: {listed(full[0].cells)}.")
+    header_index = None if collector.options.header is False else headers.find_header(sample, collector.options)
+    if header_index is None:
+        return _layout_without_known_header(sample, collector)
+    layout = _layout_under_header(sample, header_index, collector)
+    _check_rows_above_header(sample, header_index, layout.columns.used, collector)
     return layout
 
 
@@ -46,79 +48,105 @@ def is_comment(row: Row, options: ImportOptions) -> bool:
     """Unless `comments` says, a row such as (#metoo, is, a hashtag) is a fact."""
     if options.comments is False or not row[0].startswith("#"):
         return False
-    return bool(options.comments) or headers.is_remark(row) or len(filled(row)) < (2 if options.relation else 3)
+    cells_of_a_fact = 2 if options.relation else 3
+    return bool(options.comments) or headers.is_remark(row) or len(filled(row)) < cells_of_a_fact
 
 
 def note_comment(line: int, collector: Collector) -> None:
     collector.count("comments", f"Line {line} was left out as a comment. If such lines are facts, pass comments=false.")
 
 
-def _names(row: Row, columns: list[int]) -> Row:
+def _cells_at(row: Row, columns: list[int]) -> Row:
     return [cell_at(row, column) for column in columns]
 
 
-def _under_header(sample: list[Line], index: int, collector: Collector, ends: Sequence[str] = ()) -> Layout:
+def _layout_under_header(sample: list[Line], index: int, collector: Collector, ends: Sequence[str] = ()) -> Layout:
     header = sample[index]
     rows = [row for _, row in sample[index + 1 :] if row != header.cells and not headers.is_remark(row)]
-    columns = Headed(header, rows, ends).columns(collector)
-    return Layout(columns, header.cells, max([*filled(header.cells), *columns.used]) + 1, index + 1)
+    columns = ColumnChooser(header, rows, ends).choose(collector)
+    width = max([*filled(header.cells), *columns.used]) + 1
+    return Layout(columns, header.cells, width, start=index + 1)
 
 
-def _without_known_header(sample: list[Line], collector: Collector) -> Layout:
+def _check_rows_above_header(sample: list[Line], index: int, used: list[int], collector: Collector) -> None:
+    """Those rows are left out, so none of them may be a fact."""
+    full = [line for line in sample[:index] if not line.cells[0].startswith("#") and all(_cells_at(line.cells, used))]
+    if not full:
+        return
+    names_above = {name for _, row in full for name in _cells_at(row, used)}
+    names_below = {name for _, row in sample[index + 1 :] for name in _cells_at(row, used)}
+    if len(full) > _MOST_FULL_TITLE_ROWS or names_above & names_below:
+        line = sample[index].number
+        remedy = f"Pass skip_lines={line - 1} to leave those out, or header=false to read every row as a fact."
+        raise ambiguous(f"this row looks like a header, but the rows above it look like facts. {remedy}", line)
+    collector.warn("title_rows", f"Line {full[0].number}, above the header, was left out: {listed(full[0].cells)}.")
+
+
+def _layout_without_known_header(sample: list[Line], collector: Collector) -> Layout:
     options = collector.options
     data = [line for line in sample if not is_comment(line.cells, options)] or sample
-    sizes = Counter(len(filled(row)) for _, row in data)
-    usual = max(sizes, key=lambda size: (size > 1, sizes[size], size == 3, size))
-    fewest = usual // 2 + 1 if options.header else min(2, usual)
-    first = next(line for line in data if len(filled(line.cells)) >= fewest or line.cells[0][:1] == "\0")
-    start = sample.index(data[0] if first is data[-1] and not options.header else first)  # one row may be prose
+    usual_size = _usual_size(data)
+    start = sample.index(_find_first_row(data, usual_size, options))
     for number, row in sample[:start]:
         if not is_comment(row, options):
             collector.warn("title_rows", f"Line {number} was left out as a title: {listed(row[:1])}.")
-        elif len(filled(row)) == usual and not options.comments:
+        elif len(filled(row)) == usual_size and not options.comments:
             note_comment(number, collector)
     if not options.columns and options.header is not False:
         doubts.check_matrix(sample[start:])
     if options.header:
-        return _under_header(sample, start, collector)
+        return _layout_under_header(sample, start, collector)
 
-    regular = [line for line in data if len(filled(line.cells)) == usual]
-    places = Counter(tuple(filled(row)) for _, row in regular).most_common(1)[0][0]
-    columns = _by_position(regular, places, options)
-    width = max(places[-1], *columns.used) + 1
+    regular = [line for line in data if len(filled(line.cells)) == usual_size]
+    usual_places = Counter(tuple(filled(row)) for _, row in regular).most_common(1)[0][0]
+    columns = _choose_by_position(regular, usual_places, options)
+    width = max(usual_places[-1], *columns.used) + 1
     if options.columns:  # then other columns may be filled in some rows only
-        width = max(width, Counter(len(row) for _, row in data).most_common(1)[0][0])
+        usual_length = Counter(len(row) for _, row in data).most_common(1)[0][0]
+        width = max(width, usual_length)
     # A header with gaps, or one below rows that turn out to be bad, is a header still.
-    whole = [line for line in data if all(_names(line.cells, columns.used))]
-    rows = [_names(row, columns.used) for _, row in whole]
-    if rows and options.header is None and doubts.is_header(whole[0], rows, collector):
-        return Layout(columns, whole[0].cells, width, sample.index(whole[0]) + 1)
-    if rows and not options.columns and columns.relation is not None:
-        doubts.check_order(rows, columns.used, collector)
+    complete = [line for line in data if all(_cells_at(line.cells, columns.used))]
+    statements = [_cells_at(row, columns.used) for _, row in complete]
+    if statements and options.header is None and doubts.is_header(complete[0], statements, collector):
+        return Layout(columns, complete[0].cells, width, start=sample.index(complete[0]) + 1)
+    if statements and not options.columns and columns.relation is not None:
+        doubts.check_order(statements, columns.used, collector)
     return Layout(columns, [], width, start)
 
 
-def _by_position(regular: list[Line], places: tuple[int, ...], options: ImportOptions) -> Columns:
+def _usual_size(data: list[Line]) -> int:
+    """The commonest number of filled cells in a row, other than 1 if possible. Ties go to 3, and then to the larger."""
+    counts = Counter(len(filled(row)) for _, row in data)
+    return max(counts, key=lambda size: (size > 1, counts[size], size == 3, size))
+
+
+def _find_first_row(data: list[Line], usual_size: int, options: ImportOptions) -> Line:
+    """The first row that is too wide for a title, or that could not be parsed."""
+    fewest_cells = usual_size // 2 + 1 if options.header else min(2, usual_size)
+    first = next(line for line in data if len(filled(line.cells)) >= fewest_cells or line.cells[0].startswith("\0"))
+    if first is data[-1] and not options.header:  # one wide row at the end may be prose, so nothing is a title
+        return data[0]
+    return first
+
+
+def _choose_by_position(regular: list[Line], places: tuple[int, ...], options: ImportOptions) -> Columns:
+    """For a table with no header. `places` are the columns that its `regular` rows fill."""
     line, first = regular[0]
-    if cause := row_fault(first):
-        raise unreadable(f"{cause}.", line, "bad_row")
-    numbered = [""] * max(len(row) for _, row in regular)
+    if fault := row_fault(first):
+        raise unreadable(f"{fault}.", line, "bad_row")
+    blank_header = [""] * max(len(row) for _, row in regular)
     if wanted := headers.wanted_columns(options):
-        if None in map(headers.column_number, wanted):
+        if any(headers.column_number(name) is None for name in wanted):
             cause = f"No header has all of the columns {listed(wanted)}. Line {line} has {listed(first)}."
             raise bad_option(f"{cause} In `columns`, give names from the header or numbers from 1.")
-        return stated_columns(numbered, options)
-    truth = stated_truth(numbered, options)
+        return stated_columns(blank_header, options)
+    truth = stated_truth(blank_header, options)
     places = tuple(column for column in places if column != truth)
-    weighted = len(places) == 3 and doubts.all_numbers({cell_at(row, places[2]) for _, row in regular})
-    if options.relation and (len(places) == 2 or weighted):
+    is_weighted = len(places) == 3 and doubts.all_numbers({cell_at(row, places[2]) for _, row in regular})
+    if options.relation and (len(places) == 2 or is_weighted):
         return Columns(places[0], None, places[1], truth)
     if len(places) == 3 and not options.relation:
         return Columns(places[0], places[1], places[2], truth)
-    remedy = {
-        1: "A fact needs three. Check `format`, or pass `delimiter`",
-        2: "Pass relation=NAME to say how the two are related",
-        3: "With `relation` given, pass columns=S,O to say which two to use, or leave `relation` out",
-    }.get(len(places), "Pass columns=S,R,O by name or by number from 1, and holds=COLUMN if one says true or false")
+    remedy = _REMEDY_BY_WIDTH.get(len(places), _REMEDY_FOR_WIDER)
     count = "one column" if len(places) == 1 else f"{len(places)} columns"
     raise ambiguous(f"the table has {count} and no known header: {listed(first)}. {remedy}.", line)

@@ -10,141 +10,225 @@ import pyarrow.compute as pc
 
 from relatrix.ingest import headers
 from relatrix.ingest.collector import SLOTS, Collector
-from relatrix.ingest.edges import suspects
+from relatrix.ingest.edges import suspects, truth
 from relatrix.ingest.edges.columns import label
 from relatrix.ingest.edges.layout import Layout, find_layout, is_comment, note_comment
+from relatrix.ingest.edges.numbering import check_numbering
 from relatrix.ingest.edges.spelling import add_facts
-from relatrix.ingest.edges.truth import NOT, Truth
+from relatrix.ingest.graphs.nodes import Nodes
 from relatrix.ingest.problems import listed, shown
-from relatrix.ingest.sources.batches import Batch, Mask, Row, Table, cell_at, filled, initial, mask, row_fault
+from relatrix.ingest.sources.batches import Batch, Mask, Row, Table, Texts, cell_at, filled, initial, mask, row_fault
+from relatrix.ingest.tables.headings import names_a_code
 from relatrix.schemas.files import Reading
 
-_RULE = re.compile(r"\s*+(:?-{3,}+:?)?\s*+")  # the line under a Markdown or SQL header
+_RULE = re.compile(r"\s*+(:?-{3,}+:?)?\s*+")  # a cell of the line under a Markdown or SQL header
+_COMMENT_MARK = re.compile(r"[!%;*]|//|--")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(?P<fraction>\.\d+([eE][-+]?\d+)?)?")
+_STATEMENTS_AT_ONCE = 100_000
 
 
-def read_table(table: Table, format_: str, collector: Collector) -> Reading:
+def read_table(table: Table, format_: str, collector: Collector, nodes: Nodes | None = None) -> Reading:
+    """Gives the collector a fact for each row, and then the file's `nodes`. Returns how the table was read."""
     layout = find_layout(table, collector)
-    mapping = _Mapping(table, layout, collector)
+    mapping = _RowMapping(table, layout, nodes or Nodes(collector), collector)
     for batch in table.batches(layout.start):
         mapping.read(batch)
-    suspects.check_numbering(layout, collector)
-    header, roles = layout.header, zip((*SLOTS, "holds"), layout.columns, strict=True)
+    mapping.finish()
+    check_numbering(layout, collector)
+    roles = zip((*SLOTS, "holds"), layout.columns, strict=True)
     return Reading(
         format=format_,
         delimiter=table.delimiter,
-        header=bool(header) if table.keys is None else None,
+        header=bool(layout.header) if table.keys is None else None,
         sheet=table.name or None,
-        columns={role: label(header, column) for role, column in roles if column is not None},
-        available_columns=[label(header, column) for column in range(layout.width)],
-        ignored_columns=[label(header, column) for column in sorted(mapping.filled.difference(layout.columns))],
+        columns={role: label(layout.header, column) for role, column in roles if column is not None},
+        available_columns=[label(layout.header, column) for column in range(layout.width)],
+        ignored_columns=[label(layout.header, column) for column in mapping.ignored_columns()],
     )
 
 
 def read_statements(rows: Iterable[tuple[int, Row]], collector: Collector) -> None:
-    """For the formats that say which name is which. A row has a fourth cell if its statement is false."""
+    """For formats that say which name is which. A row is a subject, a relation, an object, and a fourth if false."""
     remaining = iter(rows)
-    # One flat list, since a list kept for each row sets the garbage collector off.
-    while flat := [cell for line, row in islice(remaining, 100_000) for cell in (line, len(row) == 3, *row[:3])]:
-        names = [pa.array(flat[start::5], pa.string()) for start in (2, 3, 4)]
-        add_facts(np.array(flat[::5]), names, np.array(flat[1::5]), collector)
+    while True:
+        # Flat lists, since keeping a list for each row sets the garbage collector off.
+        lines: list[int] = []
+        holds: list[bool] = []
+        names: list[str] = []
+        for line, row in islice(remaining, _STATEMENTS_AT_ONCE):
+            lines.append(line)
+            holds.append(len(row) == 3)
+            names += row[:3]
+        if not lines:
+            return
+        columns = [pa.array(names[slot::3], pa.string()) for slot in range(3)]
+        add_facts(np.array(lines), columns, np.array(holds), collector)
 
 
-class _Mapping:
-    def __init__(self, table: Table, layout: Layout, collector: Collector) -> None:
-        self._table, self._collector, self._options = table, collector, collector.options
-        self._columns, self._header, self._width, _ = layout
-        self.filled = set(filled(self._header))  # the columns with a name or a value
-        self._heading = [headers.key(cell_at(self._header, column)) for column in self._columns.used]
-        self._typed = self._heading[1:-1] == ["type"] and not self._options.columns
-        self._truth = Truth(table, layout, collector)
+class _RowMapping:
+    """Reads a table's batches. Most rows pass as whole columns, and only the unusual ones are looked at singly."""
+
+    def __init__(self, table: Table, layout: Layout, nodes: Nodes, collector: Collector) -> None:
+        self._table = table
+        self._nodes = nodes
+        self._collector = collector
+        self._options = collector.options
+        self._columns = layout.columns
+        self._header = layout.header
+        self._width = layout.width
+        self._filled_columns = set(filled(layout.header))  # those with a heading or a value
+        self._node_columns: set[int] = set()
+        self._heading_keys = [headers.key(cell_at(layout.header, column)) for column in layout.columns.used]
+        # Gephi's Type column may hold relations or directions.
+        self._may_hold_directions = self._heading_keys[1:-1] == ["type"] and not self._options.columns
+        self._truth_column: truth.TruthColumn | None = None
+        self._unread_truths: truth.UnreadTruths | None = None
+        if layout.columns.holds is not None:
+            self._truth_column = truth.TruthColumn(table, layout, layout.columns.holds, collector)
+        elif not self._options.holds:
+            self._unread_truths = truth.UnreadTruths(layout, collector)
 
     def read(self, batch: Batch) -> None:
-        keep = ~self._odd(batch)
-        if not keep.all():
-            odd = batch.take(~keep).rows()
-            keep[~keep] = [self._is_fact(line, row, line in batch.verbatim) for line, row in odd]
-            batch = batch.take(keep)
-        truths = self._truth.of(batch)
-        batch = batch.take(truths >= 0)
-        self.filled |= {
-            at for at, cells in enumerate(batch.cells) if at not in self.filled and not initial(cells, "").all()
-        }
-        names = [batch.column(len(batch.cells) if column is None else column) for column in self._columns[:3]]
-        if self._columns.holds is not None and self._columns.holds == self._columns.relation:
-            names[1] = pc.replace_substring_regex(names[1], NOT, "")
-        for column in self._columns.used if batch.values and self._table.keys is None else []:
-            suspects.check_conversion(batch.column(column), batch.typed(column), self._collector)
-        add_facts(batch.lines, names, truths[truths >= 0] == 1, self._collector)
+        batch = self._keep_facts(batch)
+        holds = np.ones(len(batch.lines), bool)
+        if self._truth_column:
+            truths = self._truth_column.read(batch)
+            batch = batch.take(truths != truth.BAD_ROW)
+            holds = truths[truths != truth.BAD_ROW] == truth.TRUE
+        if self._unread_truths:
+            self._unread_truths.watch(batch)
+        for column, cells in enumerate(batch.cells):
+            if column not in self._filled_columns and not initial(cells, "").all():
+                self._filled_columns.add(column)
+        if batch.values and self._table.keys is None:  # a sheet
+            for column in self._columns.used:
+                suspects.check_conversion(batch.column(column), batch.typed(column), self._collector)
+        names = [batch.column(self._columns.subject), self._relations(batch), batch.column(self._columns.object)]
+        add_facts(batch.lines, names, holds, self._collector)
 
-    def _odd(self, batch: Batch) -> Mask:
-        """The rows that need a closer look: few, as a rule."""
+    def finish(self) -> None:
+        if self._unread_truths:
+            self._unread_truths.refuse_if_any()
+        self._nodes.finish()
+
+    def ignored_columns(self) -> list[int]:
+        return sorted(self._filled_columns.difference(self._columns, self._node_columns))
+
+    def _relations(self, batch: Batch) -> Texts:
+        if self._columns.relation is None:
+            return pa.nulls(len(batch.lines), pa.string())
+        cells = batch.column(self._columns.relation)
+        if self._columns.holds == self._columns.relation:  # NOT|enables is a false `enables`
+            return pc.replace_substring_regex(cells, truth.NOT, "")
+        return cells
+
+    def _keep_facts(self, batch: Batch) -> Batch:
+        """Without comments, repeated headers, nodes and bad rows."""
+        is_unusual = self._find_unusual_rows(batch)
+        if not is_unusual.any():
+            return batch
+        is_fact = ~is_unusual
+        unusual = batch.take(is_unusual).rows()
+        is_fact[is_unusual] = [self._is_fact(line, row, line in batch.verbatim) for line, row in unusual]
+        return batch.take(is_fact)
+
+    def _find_unusual_rows(self, batch: Batch) -> Mask:
         subjects = batch.column(self._columns.subject)
-        odd: Mask = initial(subjects, ":-") | np.any(
-            [mask(pc.starts_with(batch.cells[0], mark)) for mark in "#!%\0"], 0
-        )
-        odd |= mask(batch.column(self._width - 1).is_null()) & bool(self._table.delimiter)
-        for cells in batch.cells[self._width :] if self._table.delimiter else []:
-            odd |= ~initial(cells, "")
+        is_unusual = initial(subjects, ":-")  # blank, or perhaps a rule
+        for mark in "#!%\0":  # a comment, or a row that could not be parsed
+            is_unusual |= mask(pc.starts_with(batch.cells[0], mark))
+        if self._table.delimiter:  # too few cells, or too many
+            is_unusual |= mask(batch.column(self._width - 1).is_null())
+            for cells in batch.cells[self._width :]:
+                is_unusual |= ~initial(cells, "")
+        # The header again, or a direction in place of a relation.
         if self._columns.relation is not None:
             relations = batch.column(self._columns.relation)
-            unwanted = {*headers.PLAIN_RELATIONS, self._heading[1]}
-            distinct = relations.unique().drop_null()
-            flags = [
-                headers.key(one) in unwanted or one.strip().casefold() in headers.DIRECTIONS
-                for one in distinct.to_pylist()
-            ]
-            return odd | mask(pc.is_in(relations, distinct.filter(np.array(flags, bool))))
-        if heading := cell_at(self._header, self._columns.subject):
-            odd |= mask(pc.match_substring(subjects, heading, ignore_case=True))
-        return odd
+            suspect = [one for one in relations.unique().drop_null().to_pylist() if self._may_be_no_relation(one)]
+            is_unusual |= mask(pc.is_in(relations, pa.array(suspect, pa.string())))
+        elif heading := cell_at(self._header, self._columns.subject):
+            is_unusual |= mask(pc.match_substring(subjects, heading, ignore_case=True))
+        return is_unusual
 
-    def _is_fact(self, line: int, row: Row, verbatim: bool) -> bool:
+    def _may_be_no_relation(self, cell: str) -> bool:
+        key = headers.key(cell)
+        is_heading = key in headers.PLAIN_RELATIONS or key == self._heading_keys[1]
+        return is_heading or cell.strip().casefold() in headers.DIRECTIONS
+
+    def _is_fact(self, line: int, row: Row, is_verbatim: bool) -> bool:
+        """Looks at one unusual row, and reports it if it is bad."""
         names = [cell_at(row, column) for column in self._columns.used]
-        if not (cause := row_fault(row)):
-            if not verbatim and self._table.keys is None and self._is_not_data(line, row, names):
+        fault = row_fault(row)
+        if not fault:
+            if not is_verbatim and self._table.keys is None and self._is_not_data(line, row, names):
                 return False
-            if self._heading[0] == "_start" and not any(names):  # APOC writes nodes and relationships into one table
-                self._collector.skip("nodes_skipped", "Nodes were skipped, so facts name them by their ids.")
+            if self._heading_keys[0] == "_start" and not any(names):
+                self._read_apoc_node(row)
                 return False
-            cause = self._size_fault(line, row) if self._table.delimiter else None
-        if not cause and self._typed and names[1].casefold() in headers.DIRECTIONS:
-            cause = f"{shown(names[1])} is an edge's direction and no relation"
-        if cause:
-            mark = re.match(r"[!%;*]|//|--", row[0])
-            self._collector.bad_row(line, f"{cause} (if it is a comment, pass comment={mark[0]})" if mark else cause)
-        return not cause
+            if self._table.delimiter:
+                fault = self._size_fault(line, row)
+        if not fault and self._may_hold_directions and names[1].casefold() in headers.DIRECTIONS:
+            fault = f"{shown(names[1])} is an edge's direction and no relation"
+        if not fault:
+            return True
+        if mark := _COMMENT_MARK.match(row[0]):
+            fault += f" (if it is a comment, pass comment={mark[0]})"
+        self._collector.bad_row(line, fault)
+        return False
+
+    def _read_apoc_node(self, row: Row) -> None:
+        """Neo4j's APOC writes nodes and relationships into one table, with every value as text."""
+        self._collector.skipped += 1
+        columns = [column for column in filled(row) if column < len(self._header)]
+        cells = {self._header[column]: row[column] for column in columns}
+        name = cells.pop("_id", "")
+        self._nodes.describe(name, {"labels": cells.pop("_labels", "").lstrip(":").split(":")})
+        self._nodes.describe(name, {heading: _apoc_value(heading, cell) for heading, cell in cells.items()})
+        if self._options.attributes:
+            self._node_columns.update(columns)
 
     def _is_not_data(self, line: int, row: Row, names: Row) -> bool:
-        """Files that were joined end to end have a header wherever one of them began."""
-        suspect = self._options.header is not False and headers.key(names[1]) in headers.PLAIN_RELATIONS
+        """Whether the row is a rule, a header or a comment. Files that were joined end to end have many headers."""
         if all(map(_RULE.fullmatch, row)):
             return True
-        repeated = self._header and list(map(headers.key, names)) == self._heading
-        if repeated or (suspect and headers.end_columns(names)):
+        repeats_header = bool(self._header) and [headers.key(name) for name in names] == self._heading_keys
+        may_be_header = self._options.header is not False and headers.key(names[1]) in headers.PLAIN_RELATIONS
+        if repeats_header or (may_be_header and headers.end_columns(names)):
             self._collector.count("repeated_header", f"Line {line} is a header among the facts, and was left out.")
             return True
         comment = is_comment(row, self._options)
+        mark = row[0][:1]
         if self._options.comments is None and comment:
             note_comment(line, self._collector)
-        elif self._options.comments is None and row[0].startswith("#"):
+        elif self._options.comments is None and mark == "#":
             detail = f"Line {line} starts with # and was read as a fact. If it is a comment, pass comments=true."
             self._collector.count("hash_rows", detail)
-        elif (mark := row[0][:1]) in ("!", "%") and not self._options.comment:
+        elif mark in ("!", "%") and not self._options.comment:
             detail = f"Line {line} was not taken for a comment. If it is one, pass comment={mark}"
             self._collector.count("marked_rows", detail)
         return comment
 
     def _size_fault(self, line: int, row: Row) -> str | None:
-        """In separated text, unlike in a sheet, a stray or missing separator moves the cells after it."""
-        last = max(self._columns.used)
-        if len(row) <= last:
+        """Why the row's length makes it bad. In separated text, a stray or missing separator moves later cells."""
+        last_used = max(self._columns.used)
+        if len(row) <= last_used:
             return f"the row has only {len(row)} of the table's {self._width} cells: {listed(row)}"
         if len(row) < self._width:
             self._collector.count("short_rows", f"Line {line} has fewer cells than the table; its last count as empty.")
-        elif (size := max(filled(row), default=0) + 1) > self._width:
-            harmless = self._table.delimiter == "\t" or (not self._header and last + 1 < self._width)
-            if not (harmless and self._options.columns):
-                remedy = "a name with a separator in it needs double quotes"
-                return f"the row has {size} cells where the table has {self._width}: {listed(row)}; {remedy}"
+            return None
+        size = max(filled(row), default=0) + 1
+        if size <= self._width:
+            return None
+        is_no_cut_name = self._table.delimiter == "\t" or (not self._header and last_used + 1 < self._width)
+        if is_no_cut_name and self._options.columns:
             self._collector.count("long_rows", f"Line {line} has more cells than the table; its last were not read.")
-        return None
+            return None
+        remedy = "a name with a separator in it needs double quotes"
+        return f"the row has {size} cells where the table has {self._width}: {listed(row)}; {remedy}"
+
+
+def _apoc_value(heading: str, cell: str) -> str | int | float:
+    number = _PLAIN_NUMBER.fullmatch(cell)
+    if number is None or names_a_code(heading):
+        return cell
+    return float(cell) if number["fraction"] else int(cell)

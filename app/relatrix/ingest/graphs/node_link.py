@@ -1,5 +1,6 @@
-"""The facts in a JSON document, and the nodes beside them in D3's, NetworkX's and Cytoscape's files."""
+"""The facts in a JSON document, and the nodes beside them in D3's, NetworkX's, Cytoscape's and APOC's files."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,81 +19,149 @@ _FACT_LISTS = {"facts", "triples", "triplets", "statements", "edges", "links", "
 _NODE_LISTS = ("nodes", "vertices", "entities")
 _ID_KEYS = ("id", "key", "Id", "ID", "_id", "uid", "node_id", "nodeId")
 _ENDS = ("source", "target")
+_NO_NUMBER = -1  # stands for an end that is no integer, and so no position
 
 
 def read_json(upload: Upload, collector: Collector) -> Reading:
+    """Gives the document's facts and nodes to the collector."""
     document = Document(upload)
     path = _choose_list(document, collector)
-    names = _read_nodes(document, path, collector) if path else []
-    holds = document.top.get("holds") if path else None  # the body of a write may have one for all its facts
+    nodes = Nodes(collector)
+    names_by_position = _read_nodes(document, path, nodes, collector) if path else []
+    shared_truth = document.top.get("holds") if path else None  # the body of a write may have one for all its facts
     if document.top.get("directed") is False:
         note_undirected(collector)
 
     def records() -> Iterator[tuple[int, Any]]:
         for line, record in document.values(path):
-            if holds is not None and not isinstance(record, dict):
+            if shared_truth is not None and not isinstance(record, dict):
                 raise unreadable("beside a `holds` for the whole file, each fact must be an object.", line)
-            if holds is not None and record.get("holds") is None:
-                record = record | {"holds": holds}
-            yield line, record | {end: names[record[end]] for end in _ENDS} if names else record
+            if shared_truth is not None and record.get("holds") is None:
+                record = record | {"holds": shared_truth}
+            if names_by_position:
+                record = record | {end: names_by_position[record[end]] for end in _ENDS}
+            yield line, record
 
-    table, format_ = records_table(records, path or ""), "jsonl" if document.has_lines else upload.format
-    return read_table(table, format_, collector) if table.sample else Reading(format=format_)
+    table = records_table(records, path or "")
+    format_ = "jsonl" if document.has_lines else upload.format
+    if not table.sample:
+        nodes.finish()
+        return Reading(format=format_)
+    if {"_id", "_start"} <= set(table.keys or ()):
+        _read_apoc_nodes(document, path, nodes)
+    return read_table(table, format_, collector, nodes)
 
 
 def _choose_list(document: Document, collector: Collector) -> str | None:
-    """The path of the list of facts, or None where the document is a single fact."""
+    """The path of the list of facts: "" where the document is that list, and None where it is a single fact."""
+    wanted = collector.options.sheet
     named = [path for path in document.lists if path.rpartition(".")[2].casefold() in _FACT_LISTS]
-    if not (wanted := collector.options.sheet) and not named and headers.end_columns(list(document.top)):
+    if not wanted and not named and headers.end_columns(list(document.top)):
         return None
-    if len(candidates := document.lists_of_rows(wanted, named)) > 1:
+    candidates = document.lists_of_rows(wanted, named)
+    if len(candidates) > 1:
         raise ambiguous(f"several lists could hold the facts: {listed(candidates)}. Pass one as sheet=NAME.")
-    chosen = next(iter(candidates or named), None)
-    outermost = (chosen or "").partition(".")[0]
+    if not candidates and not named:
+        is_empty_list = "" in document.lists and not any(document.values(""))
+        return "" if is_empty_list else None
+    chosen = (candidates or named)[0]
+    outermost = chosen.partition(".")[0]
     unread = [path for path in document.top if path in document.lists and path not in (outermost, *_NODE_LISTS)]
     if chosen and unread and not wanted:
         detail = f"Only the list {shown(chosen)} was read. To read one of {listed(unread)}, pass sheet=NAME."
         collector.warn("other_sheets", detail)
-    return "" if chosen is None and "" in document.lists and not any(document.values("")) else chosen
+    return chosen
 
 
-def _read_nodes(document: Document, path: str, collector: Collector) -> list[str]:
-    """Gives the nodes' names if the links' ends are positions among them."""
-    if (beside := ".".join([*path.split(".")[:-1], "nodes"])) not in document.lists or beside == path:
+def _read_apoc_nodes(document: Document, path: str | None, nodes: Nodes) -> None:
+    """APOC writes nodes and relationships into one list."""
+    for _, record in document.values(path):
+        if isinstance(record, dict) and record.get("type") == "node" and "id" in record:
+            properties = record.get("properties")
+            nodes.describe(cell(record["id"]), {"labels": record.get("labels")})
+            nodes.describe(cell(record["id"]), properties if isinstance(properties, dict) else {})
+
+
+def _read_nodes(document: Document, links_path: str, nodes: Nodes, collector: Collector) -> list[str]:
+    """Describes the list `nodes` beside the links. Returns their names if the links' ends are positions in it."""
+    nodes_path = ".".join([*links_path.split(".")[:-1], "nodes"])
+    if nodes_path not in document.lists or nodes_path == links_path:
         return []
-    given = [_unwrapped(node) for _, node in document.values(beside)]
-    links = (link if isinstance(link, dict) else {} for _, link in document.values(path))
-    ends = {link[key] if type(link.get(key)) is int else -1 for link in links for key in _ENDS}
-    own = next((key for key in _ID_KEYS if _numbers_nodes(key, given, ends)), None)
-    bare = all(type(node) is int for _, node in document.values(beside))
-    positions = not own and not bare and all(0 <= end < len(given) for end in ends)
-    nodes, names = Nodes(collector), []
-    for node in given:
-        preferred = [own or "id", *["key"] * (not positions)]
-        key = next((key for key in preferred if key in node), None) or naming_key(node)
-        names.append("" if key is None or (key == "value" and not isinstance(node[key], str)) else cell(node.pop(key)))
-        nodes.describe(names[-1], node)
-    if positions := positions and not any(name_fault(names[end]) for end in ends):
-        collector.warn("node_positions", "The links' ends were read as positions in `nodes`, and named after those.")
-        detail = "Some nodes have the name of another, and became one entity with it. Give each node an `id`."
-        collector.count("shared_names", detail, len(names) - len(set(names)))
-    first = next((fields(link) for _, link in document.values(path) if isinstance(link, dict)), {})
-    if positions or not first or not set(names).isdisjoint(map(cell, first.values())):
-        # OBO Graphs lists its relations among the nodes.
-        nodes.finish(but={name for name, node in zip(names, given, strict=True) if node.get("type") == "PROPERTY"})
-    elif names:
-        collector.warn("nodes_skipped", "The list `nodes` was left out, since the links do not use its ids or names.")
-    return names if positions else []
+    written = [node for _, node in document.values(nodes_path)]
+    are_bare_numbers = all(type(node) is int for node in written)
+    records = [_unwrap(node) for node in written]
+    ends = _integer_ends(document, links_path)
+    id_key = next((key for key in _ID_KEYS if _holds_the_ends(key, records, ends)), None)
+    ends_are_positions = not id_key and not are_bare_numbers and all(0 <= end < len(records) for end in ends)
+
+    preferred_keys = [id_key or "id"] if ends_are_positions else [id_key or "id", "key"]
+    name_keys = [_choose_name_key(record, preferred_keys) for record in records]
+    names = ["" if key is None else cell(record[key]) for key, record in zip(name_keys, records, strict=True)]
+    if ends_are_positions:
+        names = _make_distinct(names, ends, collector)
+    else:
+        _check_linked(document, links_path, names, collector)
+
+    for name, key, record in zip(names, name_keys, records, strict=True):
+        if key is not None and cell(record[key]) == name:
+            del record[key]
+        nodes.describe(name, record)
+        if record.get("type") == "PROPERTY":  # OBO Graphs lists its relations among the nodes
+            nodes.relations.add(name)
+    return names if ends_are_positions else []
 
 
-def _numbers_nodes(key: str, nodes: list[dict[str, Any]], ends: set[int]) -> bool:
-    """An unusual key that just repeats each position leaves the nodes their names."""
-    ids = [cell(node.get(key)) for node in nodes]
-    return set(ids) >= set(map(str, ends)) and (key in ("id", "key") or ids != list(map(str, range(len(ids)))))
-
-
-def _unwrapped(node: Any) -> dict[str, Any]:
-    found = node if isinstance(node, dict) else {"id": node}
+def _unwrap(node: Any) -> dict[str, Any]:
+    """A node's values, out of Cytoscape's `data` or graphology's `attributes`. A bare value is an id."""
+    values = node if isinstance(node, dict) else {"id": node}
     for wrapping in ("data", "attributes"):
-        found = found.pop(wrapping) | found if isinstance(found.get(wrapping), dict) else found
-    return found
+        if isinstance(values.get(wrapping), dict):
+            inner = values.pop(wrapping)
+            values = inner | values
+    return values
+
+
+def _integer_ends(document: Document, links_path: str) -> set[int]:
+    ends = set()
+    for _, link in document.values(links_path):
+        for key in _ENDS:
+            end = link.get(key) if isinstance(link, dict) else None
+            ends.add(end if type(end) is int else _NO_NUMBER)
+    return ends
+
+
+def _holds_the_ends(key: str, records: list[dict[str, Any]], ends: set[int]) -> bool:
+    """Whether the links use this key's values. An unusual key that just repeats each node's position does not count."""
+    ids = [cell(record.get(key)) for record in records]
+    repeats_positions = ids == [str(position) for position in range(len(ids))]
+    return set(ids) >= set(map(str, ends)) and (key in ("id", "key") or not repeats_positions)
+
+
+def _choose_name_key(record: dict[str, Any], preferred: list[str]) -> str | None:
+    key = next((key for key in preferred if key in record), None) or naming_key(record)
+    is_size = key == "value" and not isinstance(record["value"], str)
+    return None if is_size else key
+
+
+def _make_distinct(names: list[str], ends: set[int], collector: Collector) -> list[str]:
+    """A name for each position. Nodes with one name are still two nodes, so their positions are added."""
+    if any(name_fault(names[end]) for end in ends):
+        return [str(position) for position in range(len(names))]
+    collector.warn("node_positions", "The links' ends were read as positions in `nodes`, and named after those.")
+    counts = Counter(name.strip() for name in names)
+    distinct = []
+    for position, name in enumerate(names):
+        if name.strip() and counts[name.strip()] > 1:
+            name = f"{name.strip()} #{position}"
+            detail = f"Nodes that share a name were kept apart by their positions, as in {shown(name)}."
+            collector.count("shared_names", detail)
+        distinct.append(name)
+    return distinct
+
+
+def _check_linked(document: Document, links_path: str, names: list[str], collector: Collector) -> None:
+    """Warns if the first link uses none of the nodes' names."""
+    first_link = next((fields(link) for _, link in document.values(links_path) if isinstance(link, dict)), {})
+    if names and first_link and set(names).isdisjoint(map(cell, first_link.values())):
+        detail = "The links do not use the ids or names in `nodes`, so those nodes are entities of their own."
+        collector.warn("nodes_unlinked", detail)

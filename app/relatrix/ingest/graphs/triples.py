@@ -18,126 +18,165 @@ from relatrix.schemas.entities import Value
 from relatrix.schemas.facts import Declaration
 from relatrix.schemas.names import clean_name
 
-_RDFS, _TYPE, _INVERSE = "http://www.w3.org/2000/01/rdf-schema#", RDF + "type", OWL + "inverseOf"
-_LABELS = ["http://www.w3.org/2004/02/skos/core#prefLabel", _RDFS + "label", "http://xmlns.com/foaf/0.1/name"]
-_LABELS += ["http://schema.org/name", "https://schema.org/name", "http://purl.org/dc/terms/title"]
-_NUMERIC = re.compile(
+_RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+_TYPE = RDF + "type"
+_INVERSE = OWL + "inverseOf"
+_LABELS_BY_PREFERENCE = [
+    "http://www.w3.org/2004/02/skos/core#prefLabel",
+    _RDFS + "label",
+    "http://xmlns.com/foaf/0.1/name",
+    "http://schema.org/name",
+    "https://schema.org/name",
+    "http://purl.org/dc/terms/title",
+]
+_NUMERIC_DATATYPE = re.compile(
     r"http://www.w3.org/2001/XMLSchema#(\w*([Ii]nt(eger)?|[Ll]ong|[Ss]hort|[Bb]yte)|decimal|double|float|gYear)"
 )
 _RESTRICTION_PARTS = (OWL + "onProperty", OWL + "someValuesFrom", OWL + "hasValue")
-_REMEMBERED_LITERALS = 100_000
+_DENIAL_PREDICATES = {_TYPE, *DENIAL_PARTS}
+_REMEMBERED_LITERALS = 100_000  # to count a repeated one once; beyond that, only the count is off
 
 
 class Triples:
-    def __init__(self, collector: Collector, blank_prefix: str) -> None:
-        self._collector, self._blank_prefix = collector, blank_prefix
-        self._nodes = Nodes(collector)
-        self._iri = cache(self._checked)
-        self._blanks: dict[str, str] = {}
-        self._literals: set[int] = set()
-        self._flatten = collector.options.restrictions == "flatten"
-        # Blank nodes that may stand for one statement: their predicates and objects, with their lines.
-        self._parts: dict[str, dict[tuple[str, str], int]] = defaultdict(dict)
-        self._used: set[str] = set()
-        self._relations: set[str] = set()
-        self._subclasses: list[tuple[int, Row]] = []
+    """Turns one file's quads into statements, and gives their literals to `nodes`.
 
-    def rows(self, quads: Iterable[tuple[int, Quad]]) -> Iterator[tuple[int, Row]]:
+    OWL describes a false statement or a restriction by several triples about a blank node. Those are held back
+    until they are complete.
+    """
+
+    def __init__(self, collector: Collector, nodes: Nodes, blank_prefix: str) -> None:
+        self._collector = collector
+        self._nodes = nodes
+        self._blank_prefix = blank_prefix
+        self._flatten = collector.options.restrictions == "flatten"
+        self._name_of_iri = cache(self._check_iri)
+        self._blank_names: dict[str, str] = {}
+        self._seen_literals: set[int] = set()
+        # By blank node: the predicate and object of each triple that is held back, with its line.
+        self._held_back: dict[str, dict[tuple[str, str], int]] = defaultdict(dict)
+        self._resolved: set[str] = set()  # the blank nodes that have become a statement
+        self._blank_superclasses: list[tuple[int, Row]] = []
+
+    def to_statements(self, quads: Iterable[tuple[int, Quad]]) -> Iterator[tuple[int, Row]]:
+        """Lines with their subject, relation and object. A false statement has a fourth cell."""
+        relations = self._nodes.relations
         for line, quad in quads:
             try:
-                row = self._row(line, quad.subject, quad.predicate, quad.object)
+                row = self._read_triple(line, quad.subject, quad.predicate, quad.object)
             except ValueError as error:
                 self._collector.bad_row(line, str(error))
                 continue
-            if row:
-                self._relations.add(row[1])
-                if row[1] == _INVERSE:
-                    self._relations.update(row)
-                yield line, row
-        yield from self._gathered()
-        if _INVERSE in self._relations:
+            if row is None:
+                continue
+            relations.add(row[1])
+            if row[1] == _INVERSE:
+                relations.update(row)
+            yield line, row
+        yield from self._flatten_restrictions()
+        yield from self._release_held_back()
+        if _INVERSE in relations:
             declaration = Declaration(name=_INVERSE, subject_kind="relation", object_kind="relation")
             self._collector.declarations.append(declaration)
-        self._nodes.finish(but=self._relations)
 
-    def _row(self, line: int, subject: Any, predicate: NamedNode, object_: Any) -> Row | None:
-        if type(subject) is type(object_) is NamedNode:
-            return [self._iri(subject.value), self._iri(predicate.value), self._iri(object_.value)]
-        name, relation = self._name(subject), self._name(predicate)
-        if isinstance(object_, (NamedNode, BlankNode)):
+    def _read_triple(self, line: int, subject: Any, predicate: NamedNode, object_: Any) -> Row | None:
+        """The statement that this triple gives or completes, if any. Raises ValueError for a bad IRI."""
+        if type(subject) is type(object_) is NamedNode:  # the usual case
+            name_of_iri = self._name_of_iri
+            return [name_of_iri(subject.value), name_of_iri(predicate.value), name_of_iri(object_.value)]
+        name = self._name(subject)
+        relation = self._name(predicate)
+        if isinstance(object_, NamedNode | BlankNode):
             row = [name, relation, self._name(object_)]
         elif not isinstance(object_, Literal):
             self._collector.skip("triple_terms_skipped", "Statements about triples were skipped.")
             return None
-        elif self._literal(line, name, relation, object_):
-            row = [name, relation, object_.value]
         else:
-            return None
+            datatype = self._name_of_iri(object_.datatype.value)
+            if self._collector.options.literals != "keep" or name_fault(object_.value):
+                self._read_literal(line, name, relation, object_, datatype)
+                return None
+            row = [name, relation, object_.value]
         if self._flatten and relation == _RDFS + "subClassOf" and isinstance(object_, BlankNode):
-            self._subclasses.append((line, row))
+            self._blank_superclasses.append((line, row))
             return None
-        return self._gather(line, row) if isinstance(subject, BlankNode) else row
+        return self._read_about_blank_node(line, row) if isinstance(subject, BlankNode) else row
 
-    def _gather(self, line: int, row: Row) -> Row | None:
-        name, relation, target = row
-        restricts = relation in _RESTRICTION_PARTS or (relation, target) == (_TYPE, OWL + "Restriction")
-        if restricts and not self._flatten:
+    def _read_about_blank_node(self, line: int, row: Row) -> Row | None:
+        """The row itself, None if it is held back, or the false statement that it completes."""
+        node, relation, target = row
+        is_restriction = relation in _RESTRICTION_PARTS or (relation, target) == (_TYPE, OWL + "Restriction")
+        is_denial = relation in DENIAL_PARTS or (relation, target) == (_TYPE, DENIAL)
+        if is_restriction and not self._flatten:
             detail = "OWL restrictions gave facts about blank nodes. For one link each, pass restrictions=flatten."
             self._collector.warn("restrictions", detail)
-        if not (relation in DENIAL_PARTS or (relation, target) == (_TYPE, DENIAL) or (restricts and self._flatten)):
+        if not is_denial and not (is_restriction and self._flatten):
             return row
-        parts = self._parts[name]
-        parts.setdefault((relation, target), line)
-        if name in self._used or len(parts) != 4 or {part for part, _ in parts} != {_TYPE, *DENIAL_PARTS}:
+        triples = self._held_back[node]
+        triples.setdefault((relation, target), line)
+        if node in self._resolved or len(triples) != len(_DENIAL_PREDICATES):
             return None
-        self._used.add(name)
-        return [*map(dict(list(parts)).__getitem__, DENIAL_PARTS), "false"]
+        objects = self._held_back_objects(node)
+        if objects.keys() != _DENIAL_PREDICATES:
+            return None
+        self._resolved.add(node)
+        return [*(objects[part] for part in DENIAL_PARTS), "false"]
 
-    def _gathered(self) -> Iterator[tuple[int, Row]]:
+    def _held_back_objects(self, node: str) -> dict[str, str]:
+        """By predicate."""
+        return dict(list(self._held_back[node]))
+
+    def _flatten_restrictions(self) -> Iterator[tuple[int, Row]]:
+        """A subclass of "partOf some Wheel" is partOf Wheel. Any other superclass stays a blank node."""
+        for line, (subclass, relation, node) in self._blank_superclasses:
+            objects = self._held_back_objects(node)
+            on_property, some_values, has_value = (objects.get(part) for part in _RESTRICTION_PARTS)
+            target = some_values or has_value
+            row = [subclass, relation, node]
+            if on_property and target:
+                self._resolved.add(node)
+                row = [subclass, on_property, target]
+            self._nodes.relations.add(row[1])
+            yield line, row
+
+    def _release_held_back(self) -> Iterator[tuple[int, Row]]:
         """A node that lacks a part, such as a denial about a literal, stays the plain triples that it is."""
-        for line, (subclass, relation, node) in self._subclasses:
-            parts = dict(list(self._parts[node]))
-            link, some, value = map(parts.get, _RESTRICTION_PARTS)
-            if link and (target := some or value):
-                self._used.add(node)
-                relation, node = link, target
-            self._relations.add(relation)
-            yield line, [subclass, relation, node]
-        for node, triples in self._parts.items():
-            if node in self._used and len(triples) > 1 + len(DENIAL_PARTS):
+        for node, triples in self._held_back.items():
+            if node not in self._resolved:
+                for (relation, target), line in triples.items():
+                    yield line, [node, relation, target]
+            elif len(triples) > len(_DENIAL_PREDICATES):
                 self._collector.bad_row(max(triples.values()), "a negative assertion has two values for one part")
-            elif node not in self._used:
-                yield from ((line, [node, *rest]) for rest, line in triples.items())
 
-    def _literal(self, line: int, name: str, relation: str, literal: Literal) -> bool:
-        """Whether it is to be a name. If not, it is counted and may become a label or an attribute."""
-        options, datatype = self._collector.options, self._iri(literal.datatype.value)
-        if options.literals == "keep" and not name_fault(literal.value):
-            return True
-        if (digest := hash((name, relation, literal))) in self._literals:  # a graph is a set
-            return False
-        if len(self._literals) < _REMEMBERED_LITERALS:
-            self._literals.add(digest)
+    def _read_literal(self, line: int, name: str, relation: str, literal: Literal, datatype: str) -> None:
+        """Counts a literal that gives no fact, and makes a label or an attribute of it."""
+        digest = hash((name, relation, literal))
+        if digest in self._seen_literals:  # a graph is a set
+            return
+        if len(self._seen_literals) < _REMEMBERED_LITERALS:
+            self._seen_literals.add(digest)
+        options = self._collector.options
         if options.literals == "keep":
             detail = f"Literals were skipped; the one on line {line} {name_fault(literal.value)}."
+            self._collector.skip("literals_skipped", detail)
+            return
+        # English, or no language, ranks before any other.
+        language_rank = 0 if (literal.language or "en").partition("-")[0].lower() == "en" else 1
+        if relation in _LABELS_BY_PREFERENCE:
+            rank = language_rank * len(_LABELS_BY_PREFERENCE) + _LABELS_BY_PREFERENCE.index(relation)
+            self._nodes.put(name, LABEL, literal.value, rank)
         else:
-            fate = "became labels and attributes, not facts" if options.attributes else "were skipped"
-            detail = f"Literals {fate}. To make names of them, pass literals=keep."
-            foreign = (literal.language or "en").partition("-")[0].lower() != "en"
-            if relation in _LABELS:
-                self._nodes.put(name, LABEL, literal.value, foreign * len(_LABELS) + _LABELS.index(relation))
-            else:
-                self._nodes.put(name, relation, _value(literal.value, datatype), foreign)
-        self._collector.skip("literals_skipped", detail)
-        return False
+            self._nodes.put(name, relation, _literal_value(literal.value, datatype), language_rank)
+        fate = "became labels and attributes, not facts" if options.attributes else "were skipped"
+        self._collector.skip("literals_skipped", f"Literals {fate}. To make names of them, pass literals=keep.")
 
     def _name(self, term: Any) -> str:
         if type(term) is NamedNode:
-            return self._iri(term.value)
-        # The parser draws the labels of anonymous nodes at random.
-        return self._blanks.setdefault(term.value, f"{self._blank_prefix}{len(self._blanks)}")
+            return self._name_of_iri(term.value)
+        # Blank nodes are numbered as they come, since the parser draws the labels of anonymous ones at random.
+        return self._blank_names.setdefault(term.value, f"{self._blank_prefix}{len(self._blank_names)}")
 
-    def _checked(self, iri: str) -> str:
+    def _check_iri(self, iri: str) -> str:
+        """The name that the IRI stands for."""
         try:
             name = from_iri(NamedNode(iri).value)
         except ValueError as error:
@@ -148,11 +187,13 @@ class Triples:
         return name
 
 
-def _value(text: str, datatype: str) -> Value:
-    """Dates stay ISO text, which is how the store knows them."""
-    if _NUMERIC.fullmatch(datatype):
+def _literal_value(text: str, datatype: str) -> Value:
+    """A number or a truth value if the datatype says so. Dates stay ISO text, which is how the store knows them."""
+    if _NUMERIC_DATATYPE.fullmatch(datatype):
         with suppress(ValueError):
             return int(text) if text.strip().lstrip("+-").isdigit() else float(text)
     if datatype.endswith("XMLSchema#boolean"):
         return {"true": True, "1": True, "false": False, "0": False}.get(text, text)
-    return re.sub(r"(?<=^\d{4}-\d\d-\d\d)(Z|[+-]\d\d:\d\d)$", "", text) if datatype.endswith("#date") else text
+    if datatype.endswith("#date"):  # XML Schema lets a day have a zone, and ISO 8601 does not
+        return re.sub(r"(?<=^\d{4}-\d\d-\d\d)(Z|[+-]\d\d:\d\d)$", "", text)
+    return text
