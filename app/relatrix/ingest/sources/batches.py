@@ -73,6 +73,7 @@ class Table:
     delimiter: str | None = None
     hidden: bool = False
     ends: Sequence[str] = ()  # the keys of an edge's two ends, where the format fixes them
+    has_only_records: bool = False  # as in a frame, where no row is left out as a total or a note
 
     def batches(self, skip: int = 0) -> Iterator[Batch]:
         """From the top, without blank rows, and without the first `skip` of the others."""

@@ -95,7 +95,7 @@ def frame_table(frame: Any) -> Table:
         for start in range(0, len(arrays[0]) if arrays else 0, BATCH_ROWS):
             yield to_batch([array[start : start + BATCH_ROWS] for array in arrays], start + 1)
 
-    return Table(read, keys=[column.name for column in columns])
+    return Table(read, keys=[column.name for column in columns], has_only_records=True)
 
 
 def frame_options(columns: list[FrameColumn], given: dict[str, Any]) -> dict[str, Any]:

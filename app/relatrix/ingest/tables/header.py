@@ -1,140 +1,224 @@
 """Finding a wide table's header among its first rows."""
 
 import re
-from collections import Counter
+from collections.abc import Sequence
 from statistics import median_low
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relatrix.ingest.problems import ambiguous, listed, shown, unreadable
-from relatrix.ingest.sources.batches import Line, Table, filled, row_fault, why_unusable
-from relatrix.ingest.tables import dates, headings, numbers
+from relatrix.ingest.problems import ambiguous, listed, unreadable
+from relatrix.ingest.sources.batches import Line, Row, Table, cell_at, filled, why_unusable
+from relatrix.ingest.tables import dates, header_rows, headings, numbers, units
 from relatrix.schemas.files import ImportOptions
 from relatrix.schemas.names import clean_name
 
 MOST_COLUMNS = 2_000
-_YEARS = r"^(?:1[89]|2[01])\d\d$"
+_FEW_ROWS = 4  # among so few, titles may outnumber the table's own rows
+_CELLS_COMPARED = 100
 
 
 class Header(NamedTuple):
-    cells: list[str]  # trimmed, up to the last column that is in use
+    cells: list[str]  # a heading for each column in use; those of several rows are joined
     line: int  # 0 where the names are in no row
     skip: int  # how many rows come before the data
-    above: list[Line]
-    below: list[Line]
+    above: list[Line]  # titles
+    below: list[Line]  # the first rows of data
+    rows: Sequence[Line] = ()  # the header's own rows, as the file has them
+    left_out: Sequence[Line] = ()  # those of them that gave no heading, such as a row of units
 
     @property
     def exported(self) -> bool:
+        """Whether the table is one that Relatrix wrote."""
         return self.cells[:3] == headings.EXPORTED
 
     def names(self) -> list[str]:
-        """One for each column, as options and attributes spell them."""
+        """One for each column, as options and attributes spell them. A second `note` is `note 2`."""
         if len(self.cells) > MOST_COLUMNS:
             raise unreadable(f"the table has over {MOST_COLUMNS:,} columns. Split it.", self.line)
         try:
-            names = [clean_name(cell or f"column {place}") for place, cell in enumerate(self.cells, 1)]
+            given = [clean_name(cell or f"column {place}") for place, cell in enumerate(self.cells, 1)]
         except ValueError as error:
             raise unreadable(f"a column has no usable name: {error}. Rename it.", self.line) from None
-        if twice := [name for name, count in Counter(names).items() if count > 1]:
-            remedy = "Rename one, or pass skip_lines=N if the header is further down"
-            raise ambiguous(f"two columns are called {shown(twice[0])}. {remedy}.", self.line)
-        return names
+        return _number_repeats(given)
 
     def column(self, place: int) -> list[str]:
-        """Its first cells that are not empty."""
-        texts = (cells[place].strip() for _, cells in self.below if place < len(cells))
+        """The column's first cells that are not empty."""
+        texts = (cell_at(cells, place) for _, cells in self.below)
         return [text for text in texts if text]
 
 
+def _number_repeats(names: list[str]) -> list[str]:
+    taken = set(names)
+    last_numbers: dict[str, int] = {}
+    distinct = []
+    for name in names:
+        if name not in last_numbers:
+            last_numbers[name] = 1
+            distinct.append(name)
+            continue
+        number = last_numbers[name] + 1
+        while f"{name} {number}" in taken:
+            number += 1
+        last_numbers[name] = number
+        distinct.append(f"{name} {number}")
+    return distinct
+
+
 def find_header(table: Table, options: ImportOptions) -> Header | None:
-    """None where there is no table."""
+    """The table's headings, with the rows above and below them. None where there is no table."""
     if table.keys is not None:
         return Header([key.strip() for key in table.keys], 0, 0, [], table.sample) if table.keys else None
     widest = max((len(filled(cells)) for _, cells in table.sample), default=0)
     sample = [line for line in table.sample if not is_remark(line.cells, options, widest)]
     if not sample:
         return None
-    span = median_low(filled(cells)[-1] + 1 for _, cells in sample)
-    usual = median_low(len(filled(cells)) for _, cells in sample)
-    if len(sample) <= 4:  # then titles may outnumber rows
-        span, usual = filled(sample[-1].cells)[-1] + 1, len(filled(sample[-1].cells))
-    index = next(
-        (at for at, (_, row) in enumerate(sample) if filled(row)[-1] + 1 >= span and 2 * len(filled(row)) > usual), 0
-    )
-    # A header that leaves its last columns unnamed, or is short by one as R writes it, must not be taken for a title.
-    if index and not _is_wordy(sample[index].cells):
-        size = len(filled(upper := sample[index - 1].cells))
-        index -= size >= max(span - 1, 3) or (size >= 3 and 2 * size > usual and _is_wordy(upper))
-    if sample[0].cells[:3] == headings.EXPORTED:
-        index = 0
+    rows = [cells for _, cells in sample]
+    width, usually_filled = _usual_shape(rows)
+    index = _first_table_row(rows, width, usually_filled)
     if options.header is False:
-        width = max(filled(cells)[-1] + 1 for _, cells in sample)
+        width = max(filled(row)[-1] + 1 for row in rows)
         return Header([""] * width, 0, table.sample.index(sample[index]), sample[:index], sample[index:])
-    if index + 2 < len(sample) and _heads_groups(sample[index].cells, sample[index + 1].cells):
+    if index + 2 < len(rows) and _heads_groups(rows[index], rows[index + 1]):
         index += 1
-    line, cells = sample[index]
-    names = [cell.strip() for cell in cells[: filled(cells)[-1] + 1]]
-    if table.delimiter and len(cells) == len(names) and _is_r_table(names, [row for _, row in sample[index + 1 :]]):
-        names.insert(0, "")
-    elif len(cells) >= span or not table.delimiter:
-        names += [""] * (span - len(names))
-    if names[:3] == headings.EXPORTED and table.delimiter == ",":
-        names = [re.sub(headings.GUARDED, r"\1", name) for name in names]
-    return Header(names, line, table.sample.index(sample[index]) + 1, sample[:index], sample[index + 1 :])
+    names = _names_in_row(rows[index], rows[index + 1 :], width, table.delimiter)
+    if names[:3] == headings.EXPORTED:
+        if table.delimiter in (",", "\t"):
+            names = [re.sub(headings.GUARDED, r"\1", name) for name in names]
+        skip = table.sample.index(sample[index]) + 1
+        return Header(names, sample[index].number, skip, sample[:index], sample[index + 1 :], [sample[index]])
+    return _with_further_rows(names, index, sample, table)
 
 
-def _is_r_table(names: list[str], rows: list[list[str]]) -> bool:
+def _usual_shape(rows: list[Row]) -> tuple[int, int]:
+    """How far a row of the table usually reaches, and how many of its cells are filled."""
+    typical = rows[-1:] if len(rows) <= _FEW_ROWS else rows
+    places = [filled(row) for row in typical]
+    return median_low(row[-1] + 1 for row in places), median_low(map(len, places))
+
+
+def _first_table_row(rows: list[Row], width: int, usually_filled: int) -> int:
+    """The index of the first row that is no title: it reaches across the table, and is over half full."""
+    if rows[0][:3] == headings.EXPORTED:
+        return 0
+    for index, row in enumerate(rows):
+        places = set(filled(row))
+        if index and not row[0].strip() and len(filled(rows[index - 1])) > 1 and _has_no_values(row):
+            places.update(filled(rows[index - 1]))  # the second row of a header
+        if max(places) + 1 >= width and 2 * len(places) > usually_filled:
+            break
+    else:
+        return 0
+    if index == 0 or _has_no_values(rows[index]):
+        return index
+    # A header that leaves its last columns unnamed, or is short by one as R writes it, must not be taken for a title.
+    upper = rows[index - 1]
+    size = len(filled(upper))
+    is_short_header = size >= 3 and (size >= width - 1 or (2 * size > usually_filled and _has_no_values(upper)))
+    return index - 1 if is_short_header else index
+
+
+def _names_in_row(row: Row, below: list[Row], width: int, delimiter: str | None) -> list[str]:
+    """The row's cells, with an empty one for each further column that the rows below use."""
+    names = [cell.strip() for cell in row[: filled(row)[-1] + 1]]
+    if delimiter and len(row) == len(names) and _is_r_table(names, below):
+        return ["", *names]
+    if len(row) >= width or not delimiter:
+        return names + [""] * (width - len(names))
+    return names
+
+
+def _with_further_rows(names: list[str], index: int, sample: list[Line], table: Table) -> Header:
+    """The header whose main row, at `index`, has these names, with any rows around it that belong to it."""
+    first = index
+    while first > max(0, index - header_rows.MOST_ROWS) and header_rows.needs_groups(names, sample[first - 1].cells):
+        first -= 1
+        names = header_rows.join(sample[first].cells, names)[: max(len(names), filled(sample[first].cells)[-1] + 1)]
+    end = index + 1 + header_rows.count_further_rows(names, [cells for _, cells in sample[index + 1 :]])
+    left_out = []
+    for line in sample[index + 1 : end]:
+        fills_blanks = any(not cell_at(names, place) for place in filled(line.cells))
+        if header_rows.repeated(names) or fills_blanks:
+            names = header_rows.join(names, line.cells)[: max(len(names), filled(line.cells)[-1] + 1)]
+        else:
+            left_out.append(line)
+    skip = table.sample.index(sample[end - 1]) + 1
+    return Header(names, sample[index].number, skip, sample[:first], sample[end:], sample[first:end], left_out)
+
+
+def _is_r_table(names: list[str], rows: list[Row]) -> bool:
     """R's write.table numbers the rows, and gives that column no heading, not even an empty one."""
     numbered = all(len(row) == len(names) + 1 and row[0] == str(number) for number, row in enumerate(rows, 1))
     return numbered and len(rows) > 2 and not headings.is_some_id(names[0])
 
 
-def is_remark(row: list[str], options: ImportOptions, width: int) -> bool:
+def is_remark(row: Row, options: ImportOptions, width: int) -> bool:
     """Unless the options say, a row that starts with # is one only if it is short: `#ff0000` and `# 12` are values."""
     if options.comment and row[0].startswith(options.comment):
         return True
     if options.comments is False or not row[0].startswith("#"):
         return False
-    prose = row[0].startswith(("# ", "##")) and 2 * len(filled(row)) <= width
-    return bool(options.comments) or prose or len(filled(row)) == 1 < width
+    is_prose = row[0].startswith(("# ", "##")) and 2 * len(filled(row)) <= width
+    return bool(options.comments) or is_prose or len(filled(row)) == 1 < width
 
 
-def _heads_groups(upper: list[str], lower: list[str]) -> bool:
-    """As `Bill, Bill, Body` does over `length, depth, mass`, where the cells are merged or the repeats left blank."""
-    above, below = ({cell.strip() for cell in row} - {""} for row in (upper, lower))
-    grouped = len(above) < len(below) - (not upper[0].strip())
-    return grouped and len(below) == len(filled(lower)) and _is_wordy(lower) and len(above) <= 0.7 * len(below)
+def _heads_groups(upper: Row, lower: Row) -> bool:
+    """As `Bill, Bill, Body` does over `length, depth, mass`, whose names are complete without the groups'."""
+    groups = {cell.strip() for cell in upper} - {""}
+    names = {cell.strip() for cell in lower} - {""}
+    unnamed_first = 0 if upper[0].strip() else 1
+    has_fewer = len(groups) + unnamed_first < len(names) and len(groups) <= 0.7 * len(names)
+    return has_fewer and len(names) == len(filled(lower)) and _has_no_values(lower)
 
 
-def _is_wordy(cells: list[str]) -> bool:
-    return not any(_are_values([cell.strip() for cell in cells]))
+def _has_no_values(row: Row) -> bool:
+    return not any(_value_kinds([cell.strip() for cell in row]))
 
 
-def _are_values(texts: list[str]) -> list[bool]:
-    """Which are numbers or dates."""
+def _value_kinds(texts: list[str]) -> list[Literal["number", "date"] | None]:
+    """None for a text that is neither, or that may as well be a heading, as `2023 Units`, `3M` and `24h` may."""
     cells = pa.array(texts, pa.string())
     parsed = numbers.parse(cells)
-    readings = (parsed.with_point, parsed.with_comma, *dates.read(cells))
-    return [any(valid) for valid in zip(*(values.is_valid().to_pylist() for values in readings), strict=True)]
+    written_units = pc.if_else(parsed.is_number, parsed.units, None).to_pylist()
+    plain_units = {unit for unit in set(written_units) if unit is not None and _is_unit_of_values(unit)}
+    are_dates = pc.coalesce(*dates.read(cells)).is_valid().to_pylist()
+    return [
+        "date" if is_date else "number" if unit in plain_units else None
+        for unit, is_date in zip(written_units, are_dates, strict=True)
+    ]
+
+
+def _is_unit_of_values(written: str) -> bool:
+    unit = units.parse(written)
+    return unit.is_known and unit.quantity not in ("time", "months") and written not in units.DOUBTFUL_MULTIPLIERS
 
 
 def looks_like_data(header: Header) -> bool:
-    """Whether the row has numbers or dates, other than years after a first name, or comes again in its columns."""
-    if not header.line or header.exported:
+    """Whether the row has values like those below it, or comes again in its columns."""
+    if not header.line or header.exported or len(header.rows) > 1:
         return False
-    if row_fault(header.cells) or any(map(why_unusable, header.cells)):
+    if any(map(why_unusable, header.cells)) or _has_values_of_a_row(header):
         return True
-    values = _are_values(header.cells)
-    years = pc.match_substring_regex(pa.array(header.cells), _YEARS).to_pylist()
-    if any(value and not year for value, year in zip(values, years, strict=True)) or (sum(years) == 1 or years[0]):
-        return True
-    rows = [cells for _, cells in header.below if [cell.strip() for cell in cells[: len(header.cells)]] != header.cells]
-    again = {
-        place for row in rows for place, cell in enumerate(header.cells[: len(row)]) if cell and row[place] == cell
+    width = len(header.cells)
+    rows = [cells for _, cells in header.below if [cell.strip() for cell in cells[:width]] != header.cells]
+    recurring = {
+        place for row in rows for place, cell in enumerate(row[:width]) if cell and cell == header.cells[place]
     }
-    return 3 * len(again) > len(header.cells)
+    return 3 * len(recurring) > width
+
+
+def _has_values_of_a_row(header: Header) -> bool:
+    """Several years after a first name are headings, and so are several dates over numbers."""
+    kinds = _value_kinds(header.cells)
+    places = [place for place, kind in enumerate(kinds) if kind]
+    if len(places) < 2 or places[0] == 0:
+        return bool(places)
+    if all(header_rows.YEAR.fullmatch(header.cells[place]) for place in places):
+        return False
+    first_values = [cell_at(cells, place) for _, cells in header.below[:1] for place in places]
+    kinds_below = set(_value_kinds(first_values)) - {None}
+    return not (all(kinds[place] == "date" for place in places) and kinds_below == {"number"})
 
 
 def is_plain_header(header: Header) -> bool:
@@ -144,9 +228,11 @@ def is_plain_header(header: Header) -> bool:
     if (not header.line and any(header.cells)) or has_id_column(header) or headings.label_columns(header.cells, ""):
         return True
     for place, name in enumerate(header.cells):
-        below = header.column(place)[:100]
-        if name and len(below) > 1 and (2 * sum(_are_values(below)) > len(below) or 4 * len(set(below)) <= len(below)):
-            return True
+        below = header.column(place)[:_CELLS_COMPARED]
+        if name and len(below) > 1:
+            are_values = 2 * sum(kind is not None for kind in _value_kinds(below)) > len(below)
+            if are_values or 4 * len(set(below)) <= len(below):
+                return True
     return False
 
 
@@ -154,14 +240,12 @@ def holds_table(header: Header) -> bool:
     """False for a sheet of notes, and for one of labelled figures, where each row is a caption and its value."""
     if len(header.cells) < 2 or not header.below:
         return False
-    if not header.line:
+    first_row = [cell for cell in header.cells if cell]
+    if not header.line or len(first_row) != 2 or any(len(filled(cells)) > 2 for _, cells in header.below):
         return True
-    used = [[cell.strip() for cell in cells if cell.strip()] for _, cells in header.below]
-    first = [cell for cell in header.cells if cell]
-    is_labelled_figure = (
-        len(first) == 2 and not _are_values(first)[0] and (_are_values(first)[1] or why_unusable(first[1]))
-    )
-    return not (is_labelled_figure and all(len(row) <= 2 for row in used))
+    caption_kind, figure_kind = _value_kinds(first_row)
+    is_figure = bool(figure_kind or why_unusable(first_row[1])) and not header_rows.YEAR.fullmatch(first_row[1])
+    return caption_kind is not None or not is_figure
 
 
 def has_id_column(header: Header) -> bool:
@@ -169,6 +253,7 @@ def has_id_column(header: Header) -> bool:
 
 
 def require_header(header: Header, options: ImportOptions) -> None:
+    """Refuses a table whose first row may be data, unless the options say which it is."""
     if options.header is None and looks_like_data(header):
         remedy = "Pass header=true, header=false, or skip_lines=N if the header is further down"
         raise ambiguous(f"{listed(header.cells)} may be a header or a row. {remedy}.", header.line)

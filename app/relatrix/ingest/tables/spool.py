@@ -12,23 +12,26 @@ from relatrix.ingest.tables.survey import Cells, Survey
 
 
 class Rows(NamedTuple):
+    """Some rows of a spool."""
+
     numbers: NDArray[np.int64]  # from 1, counting the table's rows alone
     lines: NDArray[np.int64]
-    batch: pa.RecordBatch
+    batch: pa.RecordBatch  # the lines, and then for each column its texts and which of them the file typed
 
     def cells(self, place: int) -> Cells:
+        texts = self.batch.column(2 * place + 1)
         typed = self.batch.column(2 * place + 2)
-        return Cells(self.lines, self.batch.column(2 * place + 1), typed if typed.true_count else None)
+        return Cells(self.lines, texts, typed if typed.true_count else None)
 
 
 class Spool:
-    """Several may share a file."""
+    """Surveys each column as rows are added, and gives the rows again as often as wanted. Several may share a file."""
 
     def __init__(self, file: BinaryIO, width: int) -> None:
         self.surveys = [Survey() for _ in range(width)]
         self._file = file
         self._schema = pa.schema([("", pa.int64()), *[("", pa.string()), ("", pa.bool_())] * width])
-        self._extents: list[tuple[int, int]] = []
+        self._extents: list[tuple[int, int]] = []  # each batch's offset and size in the file
         self._added = 0
         self._dropped: set[int] = set()
 
@@ -39,29 +42,43 @@ class Spool:
         lines = columns[0].lines
         if not len(lines):
             return
-        arrays, untyped = [pa.array(lines)], pa.repeat(False, len(lines))
+        arrays = [pa.array(lines)]
+        untyped = pa.repeat(False, len(lines))
         for survey, cells in zip(self.surveys, columns, strict=True):
             survey.add(cells)
             arrays += [cells.texts, untyped if cells.typed is None else cells.typed]
         offset = self._file.seek(0, os.SEEK_END)
-        self._extents.append((offset, self._file.write(pa.record_batch(arrays, schema=self._schema).serialize())))
+        size = self._file.write(pa.record_batch(arrays, schema=self._schema).serialize())
+        self._extents.append((offset, size))
         self._added += len(lines)
 
     def drop(self, number: int) -> bool:
-        """Leaves a row out from the next reading on, and says whether it was still there."""
-        present = number not in self._dropped
+        """Leaves a row out from the next reading on, and says whether it was still there. Others keep their numbers."""
+        was_present = number not in self._dropped
         self._dropped.add(number)
-        return present
+        return was_present
+
+    def without(self, numbers: Sequence[int]) -> "Spool":
+        """A new spool of the other rows, numbered and surveyed as if these had never been there."""
+        width = len(self.surveys)
+        spool = Spool(self._file, width)
+        for rows in self:
+            kept = pa.array(~np.isin(rows.numbers, numbers))
+            spool.add([rows.cells(place).where(kept) for place in range(width)])
+        return spool
 
     def __iter__(self) -> Iterator[Rows]:
-        dropped, last = np.sort(np.fromiter(self._dropped, np.int64)), 0
+        dropped = np.sort(np.fromiter(self._dropped, np.int64))
+        first = 1
         for offset, size in self._extents:
             self._file.seek(offset)
             batch = pa.ipc.read_record_batch(self._file.read(size), self._schema)
-            numbers = np.arange(last + 1, last + 1 + len(batch))
-            last += len(batch)
-            if len(gone := dropped[slice(*np.searchsorted(dropped, [numbers[0], last + 1]))]):
-                kept = ~np.isin(numbers, gone)
-                numbers, batch = numbers[kept], batch.filter(kept)
+            numbers = np.arange(first, first + len(batch))
+            start, end = np.searchsorted(dropped, [first, first + len(batch)])
+            first += len(batch)
+            if start < end:
+                kept = ~np.isin(numbers, dropped[start:end])
+                numbers = numbers[kept]
+                batch = batch.filter(kept)
             if len(batch):
                 yield Rows(numbers, batch.column(0).to_numpy(), batch)

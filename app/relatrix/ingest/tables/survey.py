@@ -128,7 +128,6 @@ class Survey:
         self.plain = True  # every value is a number as programs write it
         self.integers = True  # every value is a whole number as programs write it, and fits in 64 bits
         self.whole = [True, True]  # with a decimal point, and with a decimal comma
-        self.totals = [0.0, 0.0]
         self.typed = 0  # cells that the file itself gave as numbers, dates or truth values
         self.widths: set[int] = set()  # of the shortest and longest plain numbers, until they differ
         self.examples: list[str] = []  # the first values, and later ones that are written in a new way
@@ -184,7 +183,6 @@ class Survey:
             readings = self._add_written_numbers(cells)
         self.numbers.add(cells, *readings)
         for way, values in enumerate(readings):
-            self.totals[way] += pc.sum(values).as_py() or 0
             if self.whole[way]:
                 exact = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), _EXACT_INTEGERS))
                 self.whole[way] = not exact.false_count
