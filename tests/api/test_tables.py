@@ -41,20 +41,10 @@ def test_a_table_is_stored_once(http, graph):
     assert (again["revision"], again["added"], again["warnings"]) == (reply["revision"], 0, [])
 
     assert problem(upload(http, graph, PEOPLE + "4,Di,1,2,\n4,Di,2,2,\n"), 422, "bad_row")["line"] == 6
-    assert problem(upload(http, graph, "id,age\n4,old\n"), 422, "bad_row")["line"] == 2
+    assert problem(upload(http, graph, "id,age\n4,old\n", on_error="fail"), 422, "bad_row")["line"] == 2
     assert ok(http.get(f"/v1/graphs/{graph}"))["revision"] == reply["revision"]
-    (warning,) = ok(upload(http, graph, "id,total\n1,9.5\n", "orders.csv"))["warnings"]
-    assert (warning["code"], "prefix=orders/" in warning["detail"]) == ("type_changed", True)
-
-
-def test_rows_with_no_key_say_when_they_replace_stored_ones(http, graph):
-    def warned(content, **options):
-        return [one["code"] for one in ok(upload(http, graph, content, layout="table", **options))["warnings"]]
-
-    first, second = "age,town\n31,Oslo\n45,Rome\n", "age,town\n52,Lyon\n"
-    assert warned(first) == warned(first) == warned(second, prefix="new/") == []
-    assert warned(second, dry_run=True) == warned(second) == ["rows_replaced"]
-    assert [entity(http, graph, f"people/{row}")["attributes"]["age"] for row in (1, 2)] == [52, 45]
+    collision = problem(upload(http, graph, "id,total\n1,9.5\n", "orders.csv"), 422, "key_collision")
+    assert "prefix=orders/" in collision["detail"]
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "jsonl", "xlsx", "parquet"])
@@ -82,6 +72,18 @@ def test_text_stays_text_in_a_spreadsheet(sqlite_server, graph):
     assert problem(export(http, graph, type="T"), 404, "unknown_name")["suggestions"] == ["T;U"]
     problem(export(http, graph, format="nt"), 422, "invalid_request")
     problem(export(http, graph, layout="edges", format="xlsx"), 422, "invalid_request")
+
+
+@pytest.mark.parametrize(("ending", "delimiter"), [("csv", ","), ("tsv", "\t")])
+def test_formulas_are_guarded_and_come_back_bare(sqlite_server, graph, ending, delimiter):
+    http, texts = sqlite_server.http, ["=1+1", "＝4", "'=2"]
+    entities = [{"name": f"e{row}", "attributes": {"note": text}} for row, text in enumerate(texts)]
+    ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": entities}))
+    exported = export(http, graph, format=ending)
+    rows = csv.reader(io.StringIO(exported.text), delimiter=delimiter)
+    assert [row[-1] for row in rows][1:] == [f"'{text}" for text in texts]
+    ok(upload(http, f"{graph}-copy", exported.content, f"all.{ending}"))
+    assert [entity(http, f"{graph}-copy", one["name"])["attributes"]["note"] for one in entities] == texts
 
 
 def test_a_filled_export(sqlite_server, graph):

@@ -11,6 +11,7 @@ from alembic import command
 from alembic.config import Config
 
 from relatrix.engine.numbering import Numbering
+from relatrix.schemas.common import Refusal
 from relatrix.schemas.facts import WriteFacts
 from relatrix.services import facts, loading
 from relatrix.services.attempts import Attempt
@@ -124,10 +125,9 @@ def test_a_write_reloads_only_what_it_touched(service):
     assert read(service).stored is index
 
 
-def test_a_bad_value_is_refused_with_its_row(service):
-    with pytest.raises(entities.BadValue, match="'c' has '2023-02-29'") as refused:
+def test_a_bad_value_is_refused_with_its_entity(service):
+    with pytest.raises(Refusal, match="'c' has '2023-02-29'"):
         write(service, (["a", "b", "c"], {"born": [None, "2024-02-29", "2023-02-29"]}), declared={"born": "date"})
-    assert refused.value.row == 2
 
 
 def test_a_known_name_among_many_new_ones_keeps_its_number(service):

@@ -14,7 +14,7 @@ from relatrix.cli import options, output
 from relatrix.cli.reading import reads_any_file
 from relatrix.cli.running import connected, job_bar, transfer_bar
 from relatrix.client import DEFAULT_URL
-from relatrix.schemas.files import Imported
+from relatrix.schemas.files import Changes, Imported, TableReading
 from relatrix.schemas.jobs import Job
 
 
@@ -68,7 +68,7 @@ def _as_file(source: str, schema: str | None) -> Iterator[Path | None]:
     if not is_url and source != "-" and (not Path(source).exists() or Path(source).is_dir()):
         raise typer.BadParameter(f"The file {source!r} does not exist.", param_hint="FILE")
     # A SQLite file that is in use has its latest writes in a second file.
-    if not is_url and not Path(f"{source}-wal").is_file():
+    if not is_url and not Path(f"{Path(source).resolve()}-wal").is_file():
         yield None if source == "-" else Path(source)
         return
     from relatrix.cli import database  # SQLAlchemy is slow to load
@@ -92,6 +92,21 @@ def _show_tables(report: Imported) -> None:
         )
 
 
+def _added(table: TableReading) -> int:
+    return table.changes.added if table.changes else 0
+
+
+def _show_changes(changes: Changes, dry_run: bool) -> None:
+    counts = f"{changes.added:,} added, {changes.changed:,} changed, {changes.removed:,} removed"
+    output.say(f"Rows: {counts}. Cells cleared: {changes.cleared:,}.")
+    if changes.absent:
+        absent = output.count(changes.absent, "stored row")
+        output.say(f"The file lacks {absent}, which only --mode replace removes.")
+    if changes.examples and dry_run:
+        rows = ((one.change, one.name, one.column, one.before, one.after) for one in changes.examples)
+        output.table(("For example", "Row", "Column", "Before", "After"), rows)
+
+
 def _show_import(graph: str, report: Imported) -> None:
     parts = [report.format, report.encoding, report.sheet and f"sheet {report.sheet!r}"]
     parts.append(report.delimiter and f"separated by {report.delimiter!r}")
@@ -104,6 +119,8 @@ def _show_import(graph: str, report: Imported) -> None:
         _show_tables(report)
         done = "Would store" if report.dry_run else "Stored"
         output.say(f"{done} {report.entities:,} entit{'y' if report.entities == 1 else 'ies'} in {graph}.")
+        if report.changes and any(table.remembered or table.entities > _added(table) for table in report.tables):
+            _show_changes(report.changes, report.dry_run)
         if not (report.added or report.existing or report.skipped):
             return
     if report.dry_run and (report.preview or not report.tables):

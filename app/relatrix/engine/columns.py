@@ -61,15 +61,18 @@ class StoredColumn:
 
     def value_of(self, number: int) -> float | None:
         """An entity's value as ``by_id`` has it."""
-        place = int(self.ids.searchsorted(number))
-        return self.by_id.values.item(place) if number in self.ids[place : place + 1] else None
+        holders = self.by_id.entities
+        place = int(holders.searchsorted(number))
+        return self.by_id.values.item(place) if number in holders[place : place + 1] else None
 
     def numbered(self, positions: Ids) -> AttributeColumn:
         """``positions`` has a model's number for each id, which is negative where the model lacks it."""
         entities = positions[self.ids]
         order = np.argsort(entities)[np.count_nonzero(entities < 0) :]
         if self.kind in ("number", "date"):
-            return AttributeColumn(self.name, self.kind, entities[order], kinds.measures(self.values, self.kind)[order])
+            measures = kinds.measures(self.values, self.kind)
+            order = order[~np.isnan(measures[order])]  # a stray text is learned from as a blank
+            return AttributeColumn(self.name, self.kind, entities[order], measures[order])
         codes, names = levels(self.values)
         return AttributeColumn(self.name, self.kind, entities[order], codes[order].astype(np.float64), names)
 

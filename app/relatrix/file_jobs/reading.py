@@ -15,20 +15,17 @@ from numpy.typing import NDArray
 
 from relatrix.file_jobs.sheets import FRAME, Sheet, SheetColumn, Source
 from relatrix.ingest.collector import Collector
-from relatrix.ingest.problems import shown, unreadable
+from relatrix.ingest.problems import unreadable
 from relatrix.ingest.sources import batches, frames
 from relatrix.ingest.sources.tables import tables as tables_in
 from relatrix.ingest.sources.upload import TABULAR, open_upload
-from relatrix.ingest.tables import headings, roles
+from relatrix.ingest.tables import headings
 from relatrix.ingest.tables.entities import EntityTable
-from relatrix.ingest.tables.header import require_header
 from relatrix.ingest.tables.marks import sheet_title
-from relatrix.ingest.tables.options import Choices
-from relatrix.ingest.tables.reader import _type_name, _with_headers
+from relatrix.ingest.tables.sheets import read_sheets
 from relatrix.ingest.tables.spelling import Spelling
 from relatrix.ingest.tables.survey import Cells
 from relatrix.ingest.tables.values import text_kind
-from relatrix.schemas.common import Refusal
 from relatrix.schemas.files import ImportOptions
 from relatrix_models.data.database import Database
 from relatrix_models.data.table import NO_ROW, ForeignKey, Table
@@ -106,27 +103,11 @@ def _with_notes(source: Source, collector: Collector) -> Source:
 
 def _read_sheets(sources: list[batches.Table], collector: Collector, row_count: int | None) -> list[Sheet]:
     """Of several sheets, one that cannot be read is left alone. `row_count` is given where rows are numbered."""
-    found = _with_headers(sources, collector)
-    choices = Choices(collector.options)
-    read = {}
-    refusals = []
-    for source, header in found:
-        where = f" in the sheet {shown(source.name)}" if len(found) > 1 else ""
-        name = _type_name(source, collector.options, alone=len(found) == 1)
-        try:
-            require_header(header, collector.options)
-            table = roles.read_table(source, header, name, where, choices, io.BytesIO(), collector)
-        except Refusal as refusal:
-            if len(found) == 1 or refusal.problem.code != "ambiguous_file":
-                raise
-            refusals.append(refusal)
-            detail = f"The sheet {shown(source.name)} was left alone. {refusal.problem.detail}"
-            collector.warn(f"sheet_unread {source.name}", detail)
-            continue
-        read[_to_sheet(source, table, source.name if len(found) > 1 else table.type, row_count)] = table
-    if not read:
-        raise refusals[0]
-    choices.require_all_found()
+    found = read_sheets(sources, io.BytesIO(), collector, skips_ambiguous=True)
+    read = {
+        _to_sheet(source, table, source.name if table.where else table.type, row_count): table
+        for source, table in found
+    }
     return [_with_foreign_keys(sheet, table, list(read)) for sheet, table in read.items()]
 
 

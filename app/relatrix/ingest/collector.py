@@ -1,8 +1,9 @@
 """Where every reader puts what it finds: facts, entities, bad rows and warnings."""
 
+import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, TypeAlias
 
@@ -16,7 +17,7 @@ from relatrix.schemas.common import Notice
 from relatrix.schemas.dumps import History
 from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.schemas.facts import Declaration
-from relatrix.schemas.files import BadRow, BadRows, ImportOptions
+from relatrix.schemas.files import BadRow, BadRows, ImportOptions, Stray
 from relatrix.schemas.names import clean_name
 from relatrix.values.arrays import Given
 
@@ -26,6 +27,8 @@ BAD_ROWS = 100
 CHUNK_ROWS = 250_000
 SLOTS = ("subject", "relation", "object")
 _KEY = "S12"  # a statement's three positions, as one value that sorts
+_ROW_BYTES = 16
+_THERE_AND_BACK = [0, 1, 2, 3, 2, 1, 0, 3]  # a row's columns, and again with subject and object swapped
 
 
 Column: TypeAlias = Given | dict[int, Value]  # a dictionary gives only some rows
@@ -39,6 +42,7 @@ class Described(NamedTuple):
     labels: Column | None = None
     types: Column | None = None
     kinds: Mapping[str, AttributeKind] = {}
+    with_strays: Collection[str] = ()  # the attributes whose values need not fit their kinds
 
 
 class _Ids(dict[str, int]):
@@ -67,8 +71,7 @@ class Collector(AbstractContextManager["Collector"]):
         self.declarations: list[Declaration] = []
         self.history: History | None = None
         self.entities: list[Iterable[Described]] = []
-        self.first_types: dict[str, str] = {}  # of each table's first rows, to compare with the graph's
-        self.numbered: set[str] = set()  # those of them that are named by their numbers
+        self.strays: list[Stray] = []
         self.bad_rows: list[BadRow] = []
         self.skipped_cells: list[Sequence[str]] = []  # of each bad row
         self.skipped = 0
@@ -98,18 +101,24 @@ class Collector(AbstractContextManager["Collector"]):
         for row in np.flatnonzero(bad).tolist():
             slot = int(rows[row].argmin())
             self.bad_row(int(lines[row]), f"the {SLOTS[slot]} {name_fault(cells[3 * row + slot].as_py())}")
-        self._spool.seek(0, 2)
-        self._spool.write((rows[~bad][:, [0, 1, 2, 3, 2, 1, 0, 3]] if both_ways else rows[~bad]).tobytes())
+        good = rows[~bad]
+        if both_ways:
+            good = good[:, _THERE_AND_BACK]
+        self._spool.seek(0, os.SEEK_END)
+        self._spool.write(good.tobytes())
         self.on_batch()
         if self._bad_row_count > BAD_ROWS:
             self._refuse_bad_rows()
 
     def chunks(self) -> Iterator[Rows]:
         """The facts, in the file's order."""
-        for offset in range(0, self._spool.seek(0, 2), 16 * CHUNK_ROWS):
+        size = self._spool.seek(0, os.SEEK_END)
+        for offset in range(0, size, _ROW_BYTES * CHUNK_ROWS):
             self._spool.seek(offset)
-            rows = np.frombuffer(self._spool.read(16 * CHUNK_ROWS), np.int32).reshape(-1, 4)
-            if len(rows := rows[~_among(rows, self._contradicted)] if len(self._contradicted) else rows):
+            rows = np.frombuffer(self._spool.read(_ROW_BYTES * CHUNK_ROWS), np.int32).reshape(-1, 4)
+            if len(self._contradicted):
+                rows = rows[~_among(rows, self._contradicted)]
+            if len(rows):
                 yield rows
 
     def bad_row(self, line: int, cause: str, cells: Sequence[str] = ()) -> None:
@@ -139,10 +148,15 @@ class Collector(AbstractContextManager["Collector"]):
     def finish(self) -> None:
         """Refuses a file with bad rows or contradictions, unless they may be skipped."""
         self._refuse_bad_rows()
-        false = np.unique(
-            np.concatenate([self._contradicted, *(_keys(rows[rows[:, 3] == 0]) for rows in self.chunks())])
-        )
-        clashes = [rows[(rows[:, 3] == 1) & _among(rows, false)] for rows in self.chunks() if len(false)]
+        self._check_contradictions()
+
+    def _check_contradictions(self) -> None:
+        """Finds the statements that the file gives as both true and false."""
+        denied = [_keys(rows[rows[:, 3] == 0]) for rows in self.chunks()]
+        false = np.unique(np.concatenate([self._contradicted, *denied]))
+        if not len(false):
+            return
+        clashes = [rows[(rows[:, 3] == 1) & _among(rows, false)] for rows in self.chunks()]
         if not any(map(len, clashes)):
             return
         both = np.concatenate(clashes)
@@ -156,30 +170,38 @@ class Collector(AbstractContextManager["Collector"]):
         self._contradicted = keys
 
     def warnings(self) -> list[Notice]:
-        details = [
-            (code, f"{detail} ({self._counts[code]:,} in all.)" if code in self._counts else detail)
-            for code, detail in self._details.items()
-        ]
+        """What was warned of, and then the rows that were skipped."""
+        details = []
+        for code, detail in self._details.items():
+            total = f" ({self._counts[code]:,} in all.)" if code in self._counts else ""
+            details.append((code, detail + total))
         details += [("bad_row", f"Line {row.line} was skipped: {row.detail}.") for row in self.bad_rows]
         if more := self._bad_row_count - len(self.bad_rows):
             details.append(("bad_row", f"{more:,} more bad rows were skipped."))
         return [Notice(code=code.partition(" ")[0], detail=detail) for code, detail in details]
 
     def _refuse_bad_rows(self) -> None:
-        if self.bad_rows and self.options.on_error != "skip":
-            first, *others = self.bad_rows
-            lines = ", ".join(str(row.line) for row in others) + ", and more" * (self._bad_row_count > BAD_ROWS)
-            cause = f"{first.detail}. Correct it, or pass on_error=skip to leave such rows out."
-            refusal = unreadable(f"{cause} Other bad lines: {lines}." if others else cause, first.line, "bad_row")
-            refusal.problem = BadRows(**dict(refusal.problem), bad_rows=self.bad_rows)
-            raise refusal
+        if not self.bad_rows or self.options.on_error == "skip":
+            return
+        first, *others = self.bad_rows
+        cause = f"{first.detail}. Correct it, or pass on_error=skip to leave such rows out."
+        if others:
+            lines = [str(row.line) for row in others]
+            if self._bad_row_count > BAD_ROWS:
+                lines.append("and more")
+            cause += f" Other bad lines: {', '.join(lines)}."
+        refusal = unreadable(cause, first.line, "bad_row")
+        refusal.problem = BadRows(**dict(refusal.problem), bad_rows=self.bad_rows)
+        raise refusal
 
 
 def _keys(rows: Rows) -> NDArray[np.bytes_]:
+    """Each row's statement as one value."""
     return np.ascontiguousarray(rows[:, :3]).view(_KEY).ravel()
 
 
 def _among(rows: Rows, ordered: NDArray[np.bytes_]) -> Mask:
+    """Which rows' statements are among the sorted keys."""
     keys = _keys(rows)
     return np.asarray(ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys)
 
@@ -189,5 +211,7 @@ def name_fault(cell: str) -> str | None:
     try:
         clean_name(cell)
     except ValueError as error:
-        return why_unusable(cell) or (f"is no name: {error}" if cell.strip() else "is empty")
+        if reason := why_unusable(cell):
+            return reason
+        return f"is no name: {error}" if cell.strip() else "is empty"
     return None

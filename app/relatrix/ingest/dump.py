@@ -1,8 +1,9 @@
-"""A whole graph as JSON Lines: its declarations, entities, merges and decisions, then its facts.
+"""A whole graph as JSON Lines: its declarations, entities, merges, decisions and tables, then its facts.
 
 Reading it guesses nothing.
 """
 
+import os
 import pickle
 import re
 from collections import defaultdict
@@ -20,7 +21,7 @@ from relatrix.ingest.problems import bad_option, shown, unreadable
 from relatrix.ingest.sources import text
 from relatrix.ingest.sources.upload import Upload
 from relatrix.schemas.common import Request, invalid_request
-from relatrix.schemas.dumps import History, Override
+from relatrix.schemas.dumps import History, Override, SuppliedRow, TableRecord
 from relatrix.schemas.entities import AttributeDeclaration, AttributeKind, NewEntity, Value
 from relatrix.schemas.facts import Declaration, NewFact
 from relatrix.schemas.files import Reading
@@ -37,6 +38,8 @@ _RECORDS: dict[str, type[Request]] = {
     "merge": NewMerge,
     "override": Override,
     "match": NewDecision,
+    "table": TableRecord,
+    "supplied": SuppliedRow,
 }
 _OPTIONS = {"filename", "format", "encoding", "on_error", "dry_run", "background"}
 _LINES_AT_ONCE = 20_000
@@ -53,39 +56,75 @@ def read_dump(upload: Upload, collector: Collector) -> Reading:
     upload.file.seek(0)
     if from_json(upload.file.readline()) != HEADING:
         raise unreadable("the file is from a later release. Upgrade Relatrix to import it.", code="unsupported_format")
-    records, spool = _records(upload.file, collector), upload.scratch()
-    kinds: dict[str, AttributeKind | None] = {}
-    chunks, seen, history = 0, set[str](), History([], [])
+    contents = _Contents(collector, upload.scratch(), upload.scratch())
+    records = _records(upload.file, collector)
     while some := list(islice(records, _LINES_AT_ONCE)):
-        entities, facts = [], []
-        for line, record in some:
-            if isinstance(record, AttributeDeclaration):
-                kinds[record.name] = record.kind
-            elif isinstance(record, Declaration):
-                collector.declarations.append(record)
-            elif isinstance(record, NewEntity) and record.name in seen:
-                collector.bad_row(line, f"the entity {shown(record.name)} has an earlier line too")
-            elif isinstance(record, NewEntity):
-                seen.add(record.name)
-                entities.append(record)
-            elif isinstance(record, NewMerge | Override):
-                history.merges.append(record)
-            elif isinstance(record, NewDecision):
-                history.decisions.append(record)
-            elif isinstance(record, NewFact):
-                row = [record.subject, record.relation, record.object]
-                facts.append((line, [*row, "false"] if record.holds is False else row))
-        read_statements(facts, collector)
+        contents.add(some)
+    contents.finish()
+    return Reading(format="jsonl", entities=len(contents.entity_names))
+
+
+class _Contents:
+    """Sorts the records by their kinds. Entities, and what tables supplied of them, wait in temporary files."""
+
+    def __init__(self, collector: Collector, entity_file: BinaryIO, supplied_file: BinaryIO) -> None:
+        self.entity_names: set[str] = set()
+        self._collector = collector
+        self._entity_file = entity_file
+        self._supplied_file = supplied_file
+        self._kinds: dict[str, AttributeKind | None] = {}
+        self._history = History([], [], [], _load_each(supplied_file))
+
+    def add(self, records: list[tuple[int, Request]]) -> None:
+        entities, supplied, facts = [], [], []
+        for line, record in records:
+            match record:
+                case AttributeDeclaration():
+                    self._kinds[record.name] = record.kind
+                case Declaration():
+                    self._collector.declarations.append(record)
+                case NewEntity() if record.name in self.entity_names:
+                    self._collector.bad_row(line, f"the entity {shown(record.name)} has an earlier line too")
+                case NewEntity():
+                    self.entity_names.add(record.name)
+                    entities.append(record)
+                case NewMerge() | Override():
+                    self._history.merges.append(record)
+                case NewDecision():
+                    self._history.decisions.append(record)
+                case TableRecord():
+                    self._history.tables.append(record)
+                case SuppliedRow():
+                    supplied.append(record)
+                case NewFact():
+                    row = [record.subject, record.relation, record.object]
+                    facts.append((line, [*row, "false"] if record.holds is False else row))
+        read_statements(facts, self._collector)
         if entities:
-            pickle.dump(_columns(entities, kinds), spool)
-            chunks += 1
-    collector.history = history if any(history) else None
-    spool.seek(0)
-    # Declaring last leaves the attributes in the order of their columns.
-    declared = Described([], {}, kinds={name: kind for name, kind in kinds.items() if kind})
-    if chunks or declared.kinds:
-        collector.entities.append(chain((pickle.load(spool) for _ in range(chunks)), [declared]))
-    return Reading(format="jsonl", entities=len(seen))
+            pickle.dump(_columns(entities, self._kinds), self._entity_file)
+        if supplied:
+            pickle.dump(supplied, self._supplied_file)
+
+    def finish(self) -> None:
+        history = self._history
+        if self.entity_names or history.merges or history.decisions or history.tables:
+            self._collector.history = history
+        # Declaring last leaves the attributes in the order of their columns.
+        kinds = {name: kind for name, kind in self._kinds.items() if kind}
+        declared = Described([], {}, kinds=kinds, with_strays=self._attributes_of_tables())
+        if self.entity_names or kinds:
+            self._collector.entities.append(chain(_load_each(self._entity_file), [declared]))
+
+    def _attributes_of_tables(self) -> set[str]:
+        return {column.name for table in self._history.tables for column in table.definition.with_role("attribute")}
+
+
+def _load_each(file: BinaryIO) -> Iterator[Any]:
+    """What this process has pickled into a temporary file."""
+    end = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    while file.tell() < end:
+        yield pickle.load(file)
 
 
 def _records(file: BinaryIO, collector: Collector) -> Iterator[tuple[int, Request]]:

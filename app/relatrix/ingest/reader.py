@@ -1,9 +1,9 @@
-"""Reading an uploaded file to its end, before anything is stored."""
+"""Reading an uploaded file to its end, before anything is stored: as facts, as tables, or as a whole graph."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from typing import BinaryIO
 
 import numpy as np
@@ -21,14 +21,16 @@ from relatrix.ingest.sources.batches import Table, filled
 from relatrix.ingest.sources.tables import tables
 from relatrix.ingest.sources.upload import TABULAR, Upload, open_upload
 from relatrix.ingest.tables import layout
-from relatrix.ingest.tables.reader import read_entities
+from relatrix.ingest.tables.header import find_header
+from relatrix.ingest.tables.reader import FileTables, read_entities
+from relatrix.ingest.tables.remembered import Recogniser
 from relatrix.schemas.common import Notice, Refusal
 from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.facts import Fact
 from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions, Layout, Reading
+from relatrix.schemas.limits import PREVIEW_FACTS
 
-_PREVIEW_FACTS = 10
-_READERS = {
+_GRAPH_READERS = {
     **dict.fromkeys(rdf.SYNTAXES, rdf.read_rdf),
     **dict.fromkeys(["json", "jsonl"], node_link.read_json),
     "graphml": networks.read_graphml,
@@ -39,30 +41,44 @@ _READERS = {
 
 
 class Parsed:
-    """A file's facts and entities. `names` holds just the names that the facts use."""
+    """A file that has been read: facts and described entities, or else tables. `names` are those that the facts use."""
 
-    def __init__(self, collector: Collector, reading: Reading) -> None:
+    def __init__(self, collector: Collector, reading: Reading, found: FileTables | None = None) -> None:
         collector.finish()
+        self.reading = reading
+        self.found = found or FileTables()
+        self.declarations = collector.declarations
+        self.entities = chain(*collector.entities)
+        self.history = collector.history
+        self._collector = collector
+
         uses = np.zeros(len(collector.names), np.int64)
         for rows in collector.chunks():
             uses += np.bincount(rows[:, :3].ravel(), minlength=len(uses))
-        self._collector, self._positions = collector, np.cumsum(uses > 0, dtype=np.int32) - 1
-        self.names = names = list(compress(collector.names, uses.tolist()))
-        self.declarations, self.entities, self.reading = collector.declarations, chain(*collector.entities), reading
-        self.first_types, self.numbered, self.history = collector.first_types, collector.numbered, collector.history
-        self.is_empty = not names and not collector.entities and not self.history
+        self._positions = np.cumsum(uses > 0, dtype=np.int32) - 1
+        self.names = list(compress(collector.names, uses.tolist()))
+        linked = self.found.linked_names
+        check_names([*self.names, *linked], np.append(uses[uses > 0], list(linked.values())), collector)
+
+        has_tables = any(len(table.spool) or table.remembered for table in self.found.tables)
+        self.is_empty = not (self.names or collector.entities or self.history or has_tables or linked)
         if self.is_empty:
             collector.warn("no_facts", "The file holds no facts, so nothing was stored.")
-        check_names(names, uses[uses > 0], collector)
-        reading.skipped, reading.bad_rows = collector.skipped, collector.bad_rows
+        reading.skipped = collector.skipped
+        reading.bad_rows = collector.bad_rows
+        reading.strays = collector.strays
         reading.warnings = collector.warnings()
         reading.entities = reading.entities or collector.nodes
-        first = next(self.chunks(), np.empty(0))[:_PREVIEW_FACTS].tolist()
-        reading.preview = [Fact(subject=names[s], relation=names[r], object=names[o], holds=h) for s, r, o, h in first]
+        reading.preview = reading.preview or list(islice(self._facts(), PREVIEW_FACTS))
 
     def chunks(self) -> Iterator[Rows]:
         """(n, 4) rows in the file's order: subject, relation and object as positions in `names`, then holds."""
         return (np.column_stack([self._positions[rows[:, :3]], rows[:, 3]]) for rows in self._collector.chunks())
+
+    def _facts(self) -> Iterator[Fact]:
+        for *positions, holds in chain.from_iterable(self.chunks()):
+            subject, relation, target = (self.names[position] for position in positions)
+            yield Fact(subject=subject, relation=relation, object=target, holds=bool(holds))
 
 
 @contextmanager
@@ -72,8 +88,12 @@ def read_facts(
     max_bytes: int,
     stored_kinds: Mapping[str, AttributeKind] | None = None,
     on_progress: Callable[[float], None] = lambda _: None,
+    recogniser: Recogniser | None = None,
 ) -> Iterator[Parsed]:
-    """Reads a seekable file, or raises a Refusal. `max_bytes` bounds the size of what is unpacked from it."""
+    """Reads a seekable file, or raises a Refusal. `max_bytes` bounds the size of what is unpacked from it.
+
+    `stored_kinds` and `recogniser` say what the graph has already.
+    """
     with (
         Collector(options, stored_kinds) as as_facts,
         Collector(options, stored_kinds) as as_table,
@@ -84,15 +104,17 @@ def read_facts(
         for notice in as_facts.warnings():
             as_table.warn(notice.code, notice.detail)
         with _sampled_if_refused(upload, options, layout.stated_layout(options) or "edges"):
-            parsed = _read(upload, as_facts, as_table)
+            parsed = _FileReader(upload, as_facts, as_table, recogniser or Recogniser()).read()
         if options.dry_run and not is_dump(upload):
             parsed.reading.samples = samples(upload, options, parsed.reading.layout)
-        parsed.reading.gzip, parsed.reading.encoding = upload.gzip, upload.encoding
+        parsed.reading.gzip = upload.gzip
+        parsed.reading.encoding = upload.encoding
         yield parsed
 
 
 @contextmanager
 def _sampled_if_refused(upload: Upload, options: ImportOptions, tried: Layout) -> Iterator[None]:
+    """Gives a dry run's refusal the file's first rows, so that a person can choose the options."""
     try:
         yield
     except Refusal as refusal:
@@ -101,71 +123,117 @@ def _sampled_if_refused(upload: Upload, options: ImportOptions, tried: Layout) -
         raise
 
 
-def _read_table(upload: Upload, sources: list[Table], collector: Collector) -> Parsed:
-    with _sampled_if_refused(upload, collector.options, "table"):
-        return Parsed(collector, read_entities(upload, sources, collector))
+class _FileReader:
+    """Chooses the layout. Each has its own collector, so that a failed try leaves no warnings behind."""
 
+    def __init__(self, upload: Upload, as_facts: Collector, as_table: Collector, recogniser: Recogniser) -> None:
+        self._upload = upload
+        self._options = as_facts.options
+        self._as_facts = as_facts
+        self._as_table = as_table
+        self._recogniser = recogniser
 
-def _read(upload: Upload, as_facts: Collector, as_table: Collector) -> Parsed:
-    """Unless the options say, a file is facts if it can be read as facts, and a table only if it plainly is one."""
-    options, stated = as_facts.options, layout.stated_layout(as_facts.options)
-    if is_dump(upload):
-        return Parsed(as_facts, read_dump(upload, as_facts))
-    if upload.format == "sqlite" and stated != "edges":
-        return _read_table(upload, [], as_table)
-    if stated == "table":
-        if upload.format not in TABULAR:
-            raise bad_option(
-                f"The file is {upload.format}, and no table. Leave out `layout` and the options of tables."
-            )
-        return _read_table(upload, tables(upload, as_table), as_table)
-    if wrong := layout.given(options, TABLE_OPTIONS):
-        raise bad_option(f"`{wrong[0]}` is for layout=table. Leave one of them out.")
-    try:
-        parsed = Parsed(as_facts, read_edges(upload, as_facts))
-    except Refusal as refusal:
-        if stated or upload.format not in TABULAR or refusal.problem.code not in ("ambiguous_file", "bad_row"):
+    def read(self) -> Parsed:
+        upload, stated = self._upload, layout.stated_layout(self._options)
+        if is_dump(upload):
+            return Parsed(self._as_facts, read_dump(upload, self._as_facts))
+        if upload.format == "sqlite" and stated != "edges":
+            return self._read_tables([])
+        if stated == "table" and upload.format not in TABULAR:
+            remedy = "Leave out `layout` and the options of tables"
+            raise bad_option(f"The file is {upload.format}, and no table. {remedy}.")
+        if stated == "table":
+            return self._read_tables(self._sheets())
+        if wrong := layout.given(self._options, TABLE_OPTIONS):
+            raise bad_option(f"`{wrong[0]}` is for layout=table. Leave one of them out.")
+        if stated or upload.format not in TABULAR:
+            return self._read_facts()
+        return self._read_either()
+
+    def _read_either(self) -> Parsed:
+        """A file is facts if it can be read as facts, and a table only if it plainly is one or the graph has it."""
+        if self._is_stored_table():
+            return self._read_tables(self._sheets())
+        try:
+            parsed = self._read_facts()
+        except Refusal as refusal:
+            if refusal.problem.code not in ("ambiguous_file", "bad_row"):
+                raise
+            if self._is_plainly_table(sheets := self._sheets()):
+                return self._read_tables(sheets)
+            if refusal.problem.code == "ambiguous_file":
+                remedy = "That is for a fact a row (layout=edges). For an entity a row, pass layout=table."
+                refusal.problem.detail += f" {remedy}"
             raise
-        sources = tables(upload, as_table)
-        headless = options.header is None and any(one.keys is None and starts_with_fact(one.sample) for one in sources)
-        if layout.is_export(sources, options) if headless else layout.are_plainly_wide(sources, options):
-            return _read_table(upload, sources, as_table)
-        if refusal.problem.code == "ambiguous_file":
-            refusal.problem.detail += (
-                " That is for a fact a row (layout=edges). For an entity a row, pass layout=table."
-            )
-        raise
-    if not stated and upload.format in TABULAR and layout.may_be_export(parsed.reading):
-        sources = tables(upload, as_table)
-        if layout.is_export(sources, options):
-            return _read_table(upload, sources, as_table)
-    ends = [name for fact in parsed.reading.preview for name in (fact.subject, fact.object)]
-    if not stated and parsed.reading.ignored_columns and layout.are_dates(ends):
+        if layout.may_be_export(parsed.reading) and layout.is_export(sheets := self._sheets(), self._options):
+            return self._read_tables(sheets)
+        _suggest_table(parsed.reading)
+        return parsed
+
+    def _sheets(self) -> list[Table]:
+        return tables(self._upload, self._as_table)
+
+    def _is_stored_table(self) -> bool:
+        if not self._recogniser.definitions:
+            return False
+        try:
+            found = [find_header(sheet, self._options) for sheet in self._sheets()]
+        except Refusal:  # such as JSON that holds a graph
+            return False
+        return any(header and self._recogniser.has_table_with(header.cells) for header in found)
+
+    def _is_plainly_table(self, sheets: list[Table]) -> bool:
+        may_lack_header = self._options.header is None
+        if may_lack_header and any(sheet.keys is None and starts_with_fact(sheet.sample) for sheet in sheets):
+            return layout.is_export(sheets, self._options)
+        return layout.are_plainly_wide(sheets, self._options)
+
+    def _read_tables(self, sheets: list[Table]) -> Parsed:
+        with _sampled_if_refused(self._upload, self._options, "table"):
+            found, reading = read_entities(self._upload, sheets, self._as_table, self._recogniser)
+            return Parsed(self._as_table, reading, found)
+
+    def _read_facts(self) -> Parsed:
+        return Parsed(self._as_facts, read_edges(self._upload, self._as_facts))
+
+
+def _suggest_table(reading: Reading) -> None:
+    """Where a file that was read as facts may be a table all the same."""
+    ends = [name for fact in reading.preview for name in (fact.subject, fact.object)]
+    if reading.ignored_columns and layout.are_dates(ends):
         detail = "Each row was read as a fact between two dates. If it is an entity, pass layout=table."
-        parsed.reading.warnings.append(Notice(code="may_be_table", detail=detail))
-    for warning in parsed.reading.warnings:
-        warning.detail += " If each row is an entity, pass layout=table." * (warning.code == "no_header" and not stated)
-    return parsed
+        reading.warnings.append(Notice(code="may_be_table", detail=detail))
+    for warning in reading.warnings:
+        if warning.code == "no_header":
+            warning.detail += " If each row is an entity, pass layout=table."
 
 
 def read_edges(upload: Upload, collector: Collector) -> Reading:
-    if upload.format in _READERS:
-        return _READERS[upload.format](upload, collector)
+    """Gives the collector the facts of a graph file, or of a table with a fact a row."""
+    if upload.format in _GRAPH_READERS:
+        return _GRAPH_READERS[upload.format](upload, collector)
     if upload.format not in TABULAR:
         raise unreadable("the file is a database, and no list of facts.", code="unsupported_format")
     found = tables(upload, collector)
-    return read_table(found[0] if len(found) == 1 else _choose_sheet(found, collector), upload.format, collector)
+    sheet = found[0] if len(found) == 1 else _choose_sheet(found, collector)
+    return read_table(sheet, upload.format, collector)
 
 
 def _choose_sheet(sheets: list[Table], collector: Collector) -> Table:
-    def promise(sheet: Table) -> float:
-        """A known header beats a table, which beats a note. Hidden sheets lose ties."""
-        is_table = any(len(filled(row)) >= (2 if collector.options.relation else 3) for _, row in sheet.sample)
-        return (is_table if headers.find_header(sheet.sample, collector.options) is None else 2) - sheet.hidden / 2
+    """The one sheet of a workbook that holds its facts."""
 
-    if not (sheets := sorted((sheet for sheet in sheets if sheet.sample), key=promise, reverse=True)):
+    def promise(sheet: Table) -> tuple[bool, bool, bool]:
+        """A known header beats a table, which beats a note. Hidden sheets lose ties."""
+        has_header = headers.find_header(sheet.sample, collector.options) is not None
+        fact_width = 2 if collector.options.relation else 3
+        is_table = has_header or any(len(filled(row)) >= fact_width for _, row in sheet.sample)
+        return has_header, is_table, not sheet.hidden
+
+    sheets = sorted((sheet for sheet in sheets if sheet.sample), key=promise, reverse=True)
+    if not sheets:
         raise unreadable("the workbook has no sheet with anything in it.")
-    if len(best := [sheet.name for sheet in sheets if promise(sheet) == promise(sheets[0])]) > 1:
+    best = [sheet.name for sheet in sheets if promise(sheet) == promise(sheets[0])]
+    if len(best) > 1:
         raise ambiguous(f"several sheets could hold the facts: {listed(best)}. Pass sheet=NAME.")
     if others := [sheet.name for sheet in sheets[1:]]:
         detail = f"Only the sheet {shown(best[0])} was read. To read one of {listed(others)}, pass sheet=NAME."

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Notice, Parameters, Problem, Reply, Sample
-from relatrix.schemas.entities import AttributeKind
+from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.schemas.facts import Fact, Stored
 from relatrix.schemas.names import Name
 from relatrix.schemas.rows import HasRows, Table
@@ -14,6 +14,7 @@ from relatrix.schemas.rows import HasRows, Table
 ExportFormat = Literal["csv", "tsv", "jsonl", "nt", "xlsx", "parquet"]
 Layout = Literal["edges", "table"]
 Mode = Literal["update", "replace", "append"]
+ChangeKind = Literal["added", "changed", "removed", "absent", "cleared"]
 ColumnRole = Literal["key", "label", "type", "link", "attribute", "ignored"]
 # The options that only a table has, so that giving one says the layout.
 TABLE_OPTIONS = ("key", "label", "type", "links", "kinds", "ignore", "prefix", "decimal", "dates")
@@ -113,6 +114,37 @@ class BadRows(Problem):
     bad_rows: list[BadRow] = Field(description="The first 100.")
 
 
+class Stray(Reply):
+    """A text among numbers or dates, which was stored as typed."""
+
+    line: int
+    column: str
+    text: str
+
+
+class Change(Reply):
+    change: ChangeKind
+    type: str
+    name: str
+    column: str | None = Field(default=None, description="Of a cell that was changed or cleared.")
+    before: Value | None = None
+    after: Value | None = None
+
+
+class Changes(Reply):
+    """What an import did to stored tables, or in a dry run would do."""
+
+    added: int = Field(default=0, description="Rows.")
+    changed: int = Field(default=0, description="Rows.")
+    removed: int = Field(default=0, description="Rows.")
+    absent: int = Field(default=0, description="Rows that stay stored, though the file lacks them.")
+    cleared: int = Field(default=0, description="Cells.")
+    examples: list[Change] = Field(default=[], description="Up to five of each kind, for each table.")
+
+    def __add__(self, other: "Changes") -> "Changes":
+        return Changes(**{name: value + getattr(other, name) for name, value in self})
+
+
 class TableColumn(Reply):
     name: str
     role: ColumnRole
@@ -129,6 +161,8 @@ class TableReading(Reply):
     prefix: str | None = None
     sheet: str | None = None
     entities: int
+    remembered: bool = Field(default=False, description="Whether it was taken for a table that the graph has.")
+    changes: Changes | None = None
 
 
 class Reading(Reply):
@@ -151,6 +185,8 @@ class Reading(Reply):
     tables: list[TableReading] = Field(default=[], description="One for each sheet, or each table of a database.")
     skipped: int = Field(default=0, description="Rows and triples that gave no fact. The warnings say why.")
     bad_rows: list[BadRow] = Field(default=[], description="With on_error=skip, the first 100 rows that were bad.")
+    strays: list[Stray] = Field(default=[], description="With on_error=keep, the first 100.")
+    changes: Changes | None = Field(default=None, description="Of all the tables together. Null for a file of facts.")
     warnings: list[Notice] = Field(default=[])
     preview: list[Fact] = Field(default=[], description="The first facts in the file.")
     samples: list[Sample] = Field(default=[], description="In a dry run: the first rows of each table in the file.")

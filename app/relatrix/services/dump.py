@@ -5,15 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sqlalchemy import Connection
 
-from relatrix.engine.aliases import Aliases, Key, cell_key
+from relatrix.engine.aliases import Key, cell_key
 from relatrix.engine.snapshot import Snapshot
 from relatrix.ingest.dump import HEADING
 from relatrix.schemas.dumps import History, Override
 from relatrix.schemas.matches import NewDecision
 from relatrix.schemas.merges import NewMerge
+from relatrix.services import table_import
+from relatrix.services.graph_write import GraphWrite
 from relatrix.services.merges import Plan
 from relatrix.store import attributes, matches, merges, names
-from relatrix.store.database import Record
 from relatrix.store.matches import Match
 from relatrix.values import blocks
 
@@ -51,8 +52,14 @@ def _merges(snapshot: Snapshot) -> list[object]:
     return [events[time] for time in sorted(events)]
 
 
-def restore(connection: Connection, graph: Record, history: History, aliases: Aliases) -> bool:
-    """Once the file's facts and entities are stored. Returns whether any merge was new."""
+def restore(write: GraphWrite, history: History) -> None:
+    """The tables, merges and decisions, once the file's facts and entities are stored."""
+    if history.tables:
+        table_import.restore_tables(write, history.tables, history.supplied)
+    else:
+        table_import.mark_origins_unknown(write)
+    write.settle_merged_names()
+    connection, graph, aliases = write.connection, write.graph, write.aliases
     given = [name for one in history.merges if isinstance(one, NewMerge) for name in (one.keep, one.drop)]
     given += [name for pair in history.decisions for name in (pair.left, pair.right)]
     given = list(dict.fromkeys(given))
@@ -68,7 +75,7 @@ def restore(connection: Connection, graph: Record, history: History, aliases: Al
             plan.add(ids[event.keep], ids[event.drop])
     if plan.new:
         merges.add(connection, graph.id, plan.clock, plan.new, written)
-    return bool(plan.new)
+        write.mark_changed()
 
 
 def _keys(connection: Connection, graph_id: int, write: Override) -> list[Key]:

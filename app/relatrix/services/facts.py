@@ -1,33 +1,23 @@
 """Writing and deleting facts. A write is one transaction, so it is stored whole or not at all."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection
 
-from relatrix.engine.aliases import Aliases
-from relatrix.ingest.collector import Column, Described
 from relatrix.schemas.common import Refusal
-from relatrix.schemas.dumps import History
 from relatrix.schemas.facts import (
     Declaration,
     Declared,
     Deleted,
     NewFact,
     State,
-    Stored,
     WriteFacts,
     Written,
 )
-from relatrix.services import dump, expectations, loading
+from relatrix.services import expectations, loading
 from relatrix.services.context import Service
-from relatrix.services.merged_write import MergedWrite
-from relatrix.store import declarations, facts, graphs, names, revisions
-from relatrix.store.database import Record
-from relatrix.store.entities import Sparse, Writer
-from relatrix.store.facts import Rows
-from relatrix.values.arrays import Given
+from relatrix.services.graph_write import GraphWrite
+from relatrix.store import facts, names, revisions
 
 
 def write(service: Service, graph: str, request: WriteFacts) -> Written:
@@ -40,92 +30,22 @@ def write(service: Service, graph: str, request: WriteFacts) -> Written:
     distinct: dict[str, int] = {}
     flat = [distinct.setdefault(name, len(distinct)) for statement in truths for name in statement]
     rows = np.column_stack([np.reshape(flat, (-1, 3)), list(truths.values())]).astype(np.int32)
-    check = request.expect and partial(expectations.require_facts, service, graph, request.facts, request.expect)
-    written = store(service, graph, list(distinct), [rows], check=check)
+    with service.database.writing() as connection:
+        if request.expect:
+            expectations.require_facts(service, graph, request.facts, request.expect, connection)
+        change = GraphWrite(service, connection, graph)
+        change.add_named_facts(list(distinct), [rows])
+        written = change.finish()
     return Written(added=written.added, existing=len(request.facts) - written.added, revision=written.revision)
 
 
 def declare(service: Service, graph: str, relations: Sequence[Declaration]) -> Declared:
     if len({(one.name, one.subject_kind, one.object_kind) for one in relations}) > len({one.name for one in relations}):
         raise Refusal(422, "contradiction", "relations: one relation is declared twice, differently. Send only one.")
-    return Declared(declared=len(relations), revision=store(service, graph, [], [], relations).revision)
-
-
-def store(
-    service: Service,
-    graph: str,
-    distinct: list[str],
-    chunks: Iterable[Rows],
-    declared: Sequence[Declaration] = (),
-    *,
-    entities: Iterable[Described] = (),
-    history: History | None = None,
-    imported: bool = False,
-    dry_run: bool = False,
-    check: Callable[[Connection], None] | None = None,
-    before_commit: Callable[[Connection, Stored], None] | None = None,
-) -> Stored:
-    """Store entities, and rows whose numbers are positions in ``distinct``, creating the graph if need be."""
-    unused = list({one.name for one in declared}.difference(distinct)) if declared else []
     with service.database.writing() as connection:
-        if check:
-            check(connection)
-        row = graphs.lock_or_create(connection, graph)
-        numbers = names.intern(connection, row, distinct + unused)
-        merged = MergedWrite(service, connection, row, imported=imported)
-        added = changed = total = 0
-        logged = [revisions.NO_FACTS]
-        for chunk in chunks:
-            rows = np.column_stack([numbers[chunk[:, :3]], chunk[:, 3]])
-            written, overturned = facts.add(connection, row.id, rows)
-            added, changed, total = added + written, changed + overturned, total + len(rows)
-            logged = [*logged, rows] if total <= revisions.LARGEST_LOGGED else []
-            merged.note_rows(rows)
-        redeclared = _declare(connection, row.id, declared, merged.aliases)
-        described = _describe(connection, row, entities, merged)
-        more_added, more_changed = merged.settle_rows()
-        remerged = history is not None and dump.restore(connection, row, history, merged.aliases)
-        revision = row.revision
-        if dry_run:
-            connection.rollback()
-        elif added or redeclared or described or merged.changed or remerged:
-            revision = revisions.advance(connection, row, np.concatenate(logged) if logged else None)
-        added, changed = added + more_added, changed + more_changed
-        outcome = Stored(added=added, changed=changed, existing=total - added, revision=revision)
-        if before_commit:
-            before_commit(connection, outcome)
-    return outcome
-
-
-def _describe(connection: Connection, graph: Record, chunks: Iterable[Described], merged: MergedWrite) -> bool:
-    """Whether anything changed."""
-    writer = None
-    for chunk in chunks:
-        writer = writer or Writer(connection, graph, merged.note_cells)
-        writer.declare(chunk.kinds)
-        writer.put(
-            names.intern(connection, graph, chunk.names),
-            {name: _sparse(column) for name, column in chunk.attributes.items()},
-            labels=None if chunk.labels is None else _sparse(chunk.labels),
-            types=None if chunk.types is None else _sparse(chunk.types),
-        )
-    if writer is None:
-        return False
-    merged.settle_cells(writer)
-    return writer.changed
-
-
-def _sparse(column: Column) -> Given | Sparse:
-    return Sparse(np.fromiter(column, np.int64), list(column.values())) if isinstance(column, dict) else column
-
-
-def _declare(connection: Connection, graph_id: int, declared: Sequence[Declaration], aliases: Aliases) -> int:
-    ids = names.ids(connection, graph_id, [one.name for one in declared])
-    kinds = {ids[one.name]: (one.subject_kind, one.object_kind) for one in declared}
-    if aliases and kinds:  # or what another name of the relation declares could go first
-        stored = declarations.of(connection, graph_id)
-        kinds = {other: kinds[one] for one in kinds for other in aliases.names(one) if other in stored} | kinds
-    return declarations.put(connection, graph_id, kinds)
+        change = GraphWrite(service, connection, graph)
+        change.declare_slots(relations)
+        return Declared(declared=len(relations), revision=change.finish().revision)
 
 
 def delete(service: Service, graph: str, unwanted: Sequence[NewFact], expect: State | None = None) -> Deleted:

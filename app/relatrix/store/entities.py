@@ -1,6 +1,6 @@
 """Writing entities' labels, types and attributes in bulk, a column at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,16 +35,10 @@ class Sparse(NamedTuple):
     values: Given
 
 
-class BadValue(Refusal):
-    def __init__(self, code: str, detail: str, row: int) -> None:
-        super().__init__(422, code, detail)
-        self.row = row  # its place in the chunk, from which an importer knows the line
-
-
 class Writer:
     """For one transaction, which holds the graph's lock and raises its revision if anything has ``changed``."""
 
-    def __init__(self, connection: Connection, graph: Record, on_cells: OnCells = lambda *_: None) -> None:
+    def __init__(self, connection: Connection, graph: Record, on_cells: OnCells | None = None) -> None:
         self.changed = False
         self._connection, self._graph, self._on_cells = connection, graph, on_cells
         self._attributes = stored_attributes.since(connection, graph.id, 0)
@@ -66,12 +60,11 @@ class Writer:
     def declared(self, attribute: str) -> AttributeKind | None:
         return self._attributes[attribute].declared if attribute in self._attributes else None
 
-    def declare(self, declared: Mapping[str, AttributeKind | None]) -> None:
-        """None leaves the kind to be inferred again."""
+    def declare(self, declared: Mapping[str, AttributeKind | None], unchecked: Collection[str] = ()) -> None:
+        """None leaves the kind to be inferred again. Stored values must fit, but for those ``unchecked``."""
         different = {name: kind for name, kind in declared.items() if kind != self.declared(name)}
-        strict = {
-            name: kind for name, kind in different.items() if kind and kind in _FITTING and name in self._attributes
-        }
+        checked = self._attributes.keys() - unchecked
+        strict = {name: kind for name, kind in different.items() if kind and kind in _FITTING and name in checked}
         for number, data in stored_blocks.since(self._connection, self._graph.id, 0) if strict else ():
             block = blocks.from_bytes(data)
             for name, kind in strict.items():
@@ -109,14 +102,17 @@ class Writer:
                 rows, values = rows[filled], values.filter(filled)
             if field:
                 values = arrays.encode(pc.if_else(pc.not_equal(values["form"], 0), arrays.as_text(values), None))
-            self._check(name, ids, rows, values, is_attribute=not field)
-            parts.append((field or self._field(name), ids[rows], values))
-            self._on_cells(*parts[-1])
-        self._merge(dict(_by_block(parts)))
+            self.check_sizes(name, ids[rows], values, limits.NAME_BYTES if field else limits.VALUE_BYTES)
+            if not field:
+                self._check_kind(name, ids[rows], values)
+            parts.append((field or self.field(name), ids[rows], values))
+            if self._on_cells:
+                self._on_cells(*parts[-1])
+        self._merge(dict(blocks.by_block(parts)))
 
     def erase(self, ids: Ids, fields: Ids) -> None:
         """Clear one cell for each id."""
-        self._merge(dict(_by_block([(fields, ids, arrays.encode([None] * len(ids)))])))
+        self._merge(dict(blocks.by_block([(fields, ids, arrays.encode([None] * len(ids)))])))
 
     def remove(self, ids: Ids) -> None:
         self._clear(ids, blocks.EXISTS)
@@ -138,7 +134,25 @@ class Writer:
                 self._store(number, cells.filter(~unwanted))
         return np.concatenate(removed)
 
-    def _field(self, name: str) -> int:
+    def read_blocks(self, numbers: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """The stored cells of each block."""
+        for _, data in stored_blocks.each(self._connection, self._graph.id, numbers):
+            yield blocks.from_bytes(data) if data else blocks.EMPTY
+
+    def write_block(self, number: int, stored: pa.RecordBatch, cells: pa.RecordBatch) -> None:
+        """Put cells over those that ``read_blocks`` gave. A blank clears the cell of that very name, and no alias's."""
+        self._store(number, blocks.merged(stored, cells)[0])
+        if self._on_cells:
+            values = cells.filter(arrays.are_filled(cells) & (blocks.fields(cells) != blocks.EXISTS))
+            for field in np.unique(blocks.fields(values)).tolist():
+                own = blocks.of_field(values, field)
+                self._on_cells(field, blocks.ids(number, own), own)
+
+    def has_field(self, name: str) -> bool:
+        return name in self._attributes
+
+    def field(self, name: str) -> int:
+        """An attribute's number in the blocks. A new attribute gets the next."""
         if name not in self._attributes:
             self._define(name, None)
         return self._attributes[name].field
@@ -154,20 +168,23 @@ class Writer:
         stored_attributes.put(self._connection, self._graph, name, self._attributes[name])
         self.changed = True
 
-    def _check(self, name: str, ids: Ids, rows: Ids, values: pa.RecordBatch, *, is_attribute: bool) -> None:
-        most, kind = (limits.VALUE_BYTES, self.declared(name)) if is_attribute else (limits.NAME_BYTES, None)
-        if len(bad := np.flatnonzero(pc.binary_length(values["text"]).to_numpy() > most)):
-            code, reason = "invalid_value", f"is over the limit of {most:,} UTF-8 bytes. Shorten it"
-        elif len(bad := np.flatnonzero(np.abs(values["number"].to_numpy()) > limits.LARGEST_VALUE)):
-            code, reason = "invalid_value", f"is over the limit of {limits.LARGEST_VALUE:g} in size. Leave it out"
-        elif kind is not None and len(bad := kinds.misfits(values, kind)):
-            code = "kind_mismatch"
+    def check_sizes(self, name: str, ids: Ids, values: pa.RecordBatch, most_bytes: int = limits.VALUE_BYTES) -> None:
+        if len(bad := np.flatnonzero(pc.binary_length(values["text"]).to_numpy() > most_bytes)):
+            reason = f"is over the limit of {most_bytes:,} UTF-8 bytes. Shorten it"
+            raise self._refusal("invalid_value", name, self._holder(ids, values, bad[0]), reason)
+        if len(bad := np.flatnonzero(np.abs(values["number"].to_numpy()) > limits.LARGEST_VALUE)):
+            reason = f"is over the limit of {limits.LARGEST_VALUE:g} in size. Leave it out"
+            raise self._refusal("invalid_value", name, self._holder(ids, values, bad[0]), reason)
+
+    def _check_kind(self, name: str, ids: Ids, values: pa.RecordBatch) -> None:
+        kind = self.declared(name)
+        if kind is not None and len(bad := kinds.misfits(values, kind)):
             reason = f"does not fit the declared kind, {kind}. Give {_FITTING[kind]}, or declare another kind"
-        else:
-            return
-        raise BadValue(
-            code, f"As {name!r}, {self._holder(ids[rows], values, bad[0])}, which {reason}.", int(rows[bad[0]])
-        )
+            raise self._refusal("kind_mismatch", name, self._holder(ids, values, bad[0]), reason)
+
+    @staticmethod
+    def _refusal(code: str, name: str, holder: str, reason: str) -> Refusal:
+        return Refusal(422, code, f"As {name!r}, {holder}, which {reason}.")
 
     def _holder(self, ids: Ids, values: pa.RecordBatch, place: int) -> str:
         (name,) = names.texts(self._connection, self._graph.id, [int(ids[place])]).values()
@@ -194,16 +211,3 @@ class Writer:
             raise Refusal(422, "invalid_value", f"{detail} These take more, so shorten their texts.")
         stored_blocks.put(self._connection, self._graph, number, blocks.to_bytes(cells))
         self.changed = True
-
-
-def _by_block(parts: Sequence[tuple[int | Ids, Ids, pa.RecordBatch]]) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """Each block's cells in order, from the values of each field."""
-    keys = np.concatenate([(ids.astype(np.int64) >> blocks.BITS << 32) | blocks.slots(f, ids) for f, ids, _ in parts])
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    last = np.append(keys[1:] != keys[:-1], True)
-    keys, cells = keys[last], pa.concat_batches([values for _, _, values in parts]).take(order[last])
-    cells = cells.append_column("slot", pa.array(keys.astype(np.int32)))
-    starts = [0, *(np.flatnonzero(np.diff(keys >> 32)) + 1).tolist()]
-    for start, end in zip(starts, [*starts[1:], len(keys)], strict=True):
-        yield int(keys[start] >> 32), cells.slice(start, end - start)

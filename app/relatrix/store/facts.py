@@ -1,5 +1,6 @@
 """Facts in bulk, as arrays of name numbers. These go straight to the drivers, at twice SQLAlchemy's speed."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
@@ -50,6 +51,32 @@ def remove(connection: Connection, graph_id: int, rows: Rows) -> int:
         return _for_each_row(connection, f"{delete} = (?, ?, ?)", rows[:, :3])
     statement = f"{delete} IN (SELECT * FROM unnest(%s::int[], %s::int[], %s::int[]))"
     return _with_arrays(connection, statement, rows[:, :3]).rowcount
+
+
+def remove_true(connection: Connection, graph_id: int, rows: Rows) -> Rows:
+    """Removes those that are stored as true, and gives them back as (n, 3)."""
+    if is_sqlite(connection):
+        listed = "SELECT " + ", ".join(f"json_extract(value, '$[{slot}]')" for slot in range(3)) + " FROM json_each(?)"
+    else:
+        listed = "SELECT * FROM unnest(%s::int[], %s::int[], %s::int[])"
+    statement = (
+        f"DELETE FROM facts WHERE graph_id = {graph_id:d} AND holds AND (subject, relation, object) IN ({listed}) "
+        "RETURNING subject, relation, object"
+    )
+    removed: list[Record] = []
+    for part in _parts(rows[:, :3]):
+        if is_sqlite(connection):
+            removed += connection.exec_driver_sql(statement, (json.dumps(part.tolist()),))
+        else:
+            removed += _with_arrays(connection, statement, part)
+    return np.array(removed, dtype=np.int32).reshape(-1, 3)
+
+
+def true_from(connection: Connection, graph_id: int, subjects: Sequence[int]) -> Rows:
+    """The true facts of some subjects, as (n, 3)."""
+    wanted = select(facts.c.subject, facts.c.relation, facts.c.object).filter_by(graph_id=graph_id, holds=True)
+    found = connection.execute(wanted.where(facts.c.subject.in_(subjects))).all()
+    return np.array(found, dtype=np.int32).reshape(-1, 3)
 
 
 def everything(connection: Connection, graph_id: int) -> Rows:

@@ -16,18 +16,23 @@ from relatrix.store.tables import graphs as graph_rows
 from relatrix.store.tables import names
 
 _AT_ONCE = 100_000
+_IDS_AT_ONCE = 10_000  # each is a parameter, and both databases limit those
 _SAMPLE, _LEAST_SAMPLE_STEP = 500, 4
 
 
 def ids(connection: Connection, graph_id: int, wanted: Sequence[str]) -> dict[str, int]:
     """The numbers of those names that the graph has."""
-    numbers = _numbers(connection, graph_id, wanted).tolist()
+    numbers = numbers_of(connection, graph_id, wanted).tolist()
     return {name: number for name, number in zip(wanted, numbers, strict=True) if number >= 0}
 
 
 def texts(connection: Connection, graph_id: int, wanted: Collection[int]) -> dict[int, str]:
-    statement = select(names.c.id, names.c.name).where(names.c.graph_id == graph_id, names.c.id.in_(wanted))
-    return {row.id: row.name for row in connection.execute(statement)}
+    listed, found = list(wanted), {}
+    for first in range(0, len(listed), _IDS_AT_ONCE):
+        some = names.c.id.in_(listed[first : first + _IDS_AT_ONCE])
+        rows = connection.execute(select(names.c.id, names.c.name).where(names.c.graph_id == graph_id, some))
+        found |= {row.id: row.name for row in rows}
+    return found
 
 
 def since(connection: Connection, graph_id: int, first_id: int) -> list[str]:
@@ -55,18 +60,18 @@ def _insert_unknown(connection: Connection, graph_id: int, first_id: int, some: 
     """The numbers that the names had before, with -1 for those that have just been inserted."""
     # Looking a name up costs as much as inserting it. Where a sample is all new, the index can say if the rest are.
     step = len(some) // _SAMPLE
-    if step >= _LEAST_SAMPLE_STEP and (_numbers(connection, graph_id, some[::step]) < 0).all():
+    if step >= _LEAST_SAMPLE_STEP and (numbers_of(connection, graph_id, some[::step]) < 0).all():
         # SQLite undoes a failed statement alone, and PostgreSQL the whole transaction.
         with suppress(IntegrityError), nullcontext() if is_sqlite(connection) else connection.begin_nested():
             _insert(connection, graph_id, first_id, some)
             return np.full(len(some), -1, dtype=np.int32)
-    numbers = _numbers(connection, graph_id, some)
+    numbers = numbers_of(connection, graph_id, some)
     if new := [some[place] for place in np.flatnonzero(numbers < 0).tolist()]:
         _insert(connection, graph_id, first_id, new)
     return numbers
 
 
-def _numbers(connection: Connection, graph_id: int, wanted: Sequence[str]) -> NDArray[np.int32]:
+def numbers_of(connection: Connection, graph_id: int, wanted: Sequence[str]) -> NDArray[np.int32]:
     """-1 for a name that the graph lacks."""
     # Each form makes its database look the names up in the index, whatever its statistics say.
     match = f"graph_id = {graph_id:d} AND name = listed.value"

@@ -47,6 +47,21 @@ def encode(given: Given) -> pa.RecordBatch:
     return _batch(present * form, numbers, pa.repeat("", len(array)))
 
 
+def blanks(count: int) -> pa.RecordBatch:
+    return _batch(np.full(count, NOTHING), np.zeros(count), pa.repeat("", count))
+
+
+def are_filled(values: pa.RecordBatch) -> NDArray[np.bool_]:
+    return np.asarray(values["form"].to_numpy() != NOTHING)
+
+
+def with_texts(values: pa.RecordBatch, texts: pa.Array) -> pa.RecordBatch:
+    """The values, with a text in the place of each for which one is given."""
+    given = texts.is_valid().to_numpy(zero_copy_only=False)
+    forms = np.where(given, TEXT, values["form"].to_numpy())
+    return _batch(forms, np.where(given, 0, values["number"].to_numpy()), pc.coalesce(texts, values["text"]))
+
+
 def _from_python(values: Sequence[Value | None]) -> pa.RecordBatch:
     forms = np.array([_FORMS[type(value)] for value in values], dtype=np.int8)
     numbers = np.array([0 if value is None or isinstance(value, str) else value for value in values], dtype=np.float64)
@@ -66,6 +81,10 @@ def decode(values: pa.RecordBatch | pa.Table) -> list[Value]:
         text if form == TEXT else number if form == REAL else int(text or number) if form == INTEGER else bool(number)
         for form, number, text in zip(forms, numbers, texts, strict=True)
     ]
+
+
+def decode_or_none(values: pa.RecordBatch) -> list[Value | None]:
+    return [value if filled else None for value, filled in zip(decode(values), are_filled(values), strict=True)]
 
 
 def as_text(values: pa.RecordBatch | pa.Table) -> pa.ChunkedArray:

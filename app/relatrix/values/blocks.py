@@ -5,6 +5,8 @@ every import and load; a block is written at the speed of copying memory, and a 
 A block is an Arrow batch of values with a ``slot`` for each, in ascending order. That puts each field's cells together.
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -79,3 +81,30 @@ def merged(stored: pa.RecordBatch, arriving: pa.RecordBatch) -> tuple[pa.RecordB
 def block_of(ids: NDArray[np.integer]) -> NDArray[np.int64]:
     """The number of the block that holds each entity."""
     return ids.astype(np.int64) >> BITS
+
+
+def values_at(cells: pa.RecordBatch, wanted: NDArray[np.int32]) -> pa.RecordBatch:
+    """A cell for each wanted slot, which is blank where the block has none."""
+    held = cells["slot"].to_numpy()
+    if not len(held):
+        return arrays.blanks(len(wanted)).append_column("slot", pa.array(wanted, pa.int32()))
+    places = held.searchsorted(wanted).clip(max=len(held) - 1)
+    places[held[places] != wanted] = len(held)
+    values = pa.concat_batches([cells.drop_columns("slot"), arrays.blanks(1)])
+    return values.take(places).append_column("slot", pa.array(wanted, pa.int32()))
+
+
+def by_block(
+    parts: Sequence[tuple[int | NDArray[np.integer], NDArray[np.integer], pa.RecordBatch]],
+) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Each block's number and cells in order, from (field, ids, values). Of two for one cell, the last counts."""
+    keys = np.concatenate([block_of(owners) << 32 | slots(field, owners) for field, owners, _ in parts])
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    is_last = np.append(keys[1:] != keys[:-1], True)
+    keys = keys[is_last]
+    cells = pa.concat_batches([values for _, _, values in parts]).take(order[is_last])
+    cells = cells.append_column("slot", pa.array(keys.astype(np.int32)))
+    starts = [0, *(np.flatnonzero(np.diff(keys >> 32)) + 1).tolist()]
+    for start, end in zip(starts, [*starts[1:], len(keys)], strict=True):
+        yield int(keys[start] >> 32), cells.slice(start, end - start)

@@ -62,7 +62,7 @@ def test_what_is_left_out_is_said(read, database):
 
 
 def test_a_stray_text_names_its_table_and_row(refused, database):
-    problem = refused(database("CREATE TABLE t (size REAL); INSERT INTO t VALUES (1), (2.5), ('big')"))
+    problem = refused(database("CREATE TABLE t (size REAL); INSERT INTO t VALUES (1), (2.5), ('big')"), on_error="fail")
     assert (problem.line, "'t.size'" in problem.detail) == (3, True)
 
 

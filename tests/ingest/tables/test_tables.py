@@ -95,7 +95,7 @@ def test_a_row_that_comes_twice_counts_once(read):
     assert (result.reading.entities, result.reading.skipped) == (3, 1)
 
 
-@pytest.mark.parametrize("row", [",Di,3,Oslo,1", "4,Di, Jr,3,Oslo,1", f"{'x' * 2_001},Di,3,Oslo,1", '4,"Di,3,Oslo,1'])
+@pytest.mark.parametrize("row", ["4,Di, Jr,3,Oslo,1", f"{'x' * 2_001},Di,3,Oslo,1", '4,"Di,3,Oslo,1'])
 def test_bad_rows(refused, row):
     problem = refused(PEOPLE + row)
     assert (problem.code, problem.line) == ("bad_row", 5)

@@ -131,7 +131,10 @@ def test_measures_with_the_words_of_codes(read, name):
 @pytest.mark.parametrize(("good", "stray"), [("39.1", "about 40"), ("39.1", "inf"), ("2024-02-28", "2024-02-30")])
 def test_a_stray_is_reported_with_its_line(read, refused, good, stray):
     text = column(*[good] * 3_000, stray, good)
-    problem = refused(text)
+    kept = read(text)
+    assert (kept.values["r3000"], kept.kinds["v"] in ("number", "date")) == ({"v": stray}, True)
+    assert "3002" in kept.warnings["stray_value"].replace(",", "")
+    problem = refused(text, on_error="fail")
     assert (problem.code, problem.line) == ("bad_row", 3_002)
     assert all(part in problem.detail for part in ("'v'", repr(stray)))
     assert read(text, missing=stray).values["r3000"] == {}
@@ -165,7 +168,7 @@ def test_a_column_of_zeros_and_ones_is_a_category(read):
 
 def test_the_graphs_kinds_hold_for_more_rows(read, refused):
     assert values(read(column("12", "13"), stored_kinds={"v": "category"})) == ["12", "13"]
-    assert refused(column("small", "large"), stored_kinds={"v": "number"}).line == 2
+    assert refused(column("small", "large"), stored_kinds={"v": "number"}, on_error="fail").line == 2
 
 
 def test_a_workbook_gives_its_values_and_its_codes_as_shown(read):

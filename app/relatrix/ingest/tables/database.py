@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.databases import declared
 from relatrix.ingest.databases.queries import RowBatch, RowReader, Targets, as_texts
 from relatrix.ingest.problems import bad_option, shown, unreadable
 from relatrix.ingest.tables import headings, sqlite_file
+from relatrix.ingest.tables.attributes import spell_attribute
 from relatrix.ingest.tables.body import cleaned
-from relatrix.ingest.tables.entities import Column, EntityTable, check_rows, prefixed
+from relatrix.ingest.tables.entities import Column, EntityTable, JoinTable, prefixed
+from relatrix.ingest.tables.keys import default_label
 from relatrix.ingest.tables.options import Choices
 from relatrix.ingest.tables.options import items as listed_items
-from relatrix.ingest.tables.roles import default_label
+from relatrix.ingest.tables.remembered import Recogniser, match_columns
 from relatrix.ingest.tables.spool import Spool
 from relatrix.ingest.tables.sqlite_file import ForeignKey, TableSchema, source_name
 from relatrix.ingest.tables.survey import Cells
@@ -27,57 +27,39 @@ from relatrix.schemas.names import clean_name
 
 _OPTIONS_FOR_SHEETS = ("key", "label", "type", "links", "ignore", "sheet")
 
-# The numbers of some rows of a link table, with the full names of their subjects and objects.
-LinkBatch = tuple[NDArray[np.int64], pa.Array, pa.Array]
-
 
 @dataclass
 class _PlannedColumn:
     """A column of the entity table, with where its cells come from. With neither source, it is the key."""
 
     column: Column
-    heading: str | None  # None for a key that is no column of its own in the source
     identifier: str | None = None  # an attribute's
     foreign_key: int | None = None  # a link's, as a place among the table's foreign keys
 
 
-def read_database(file: BinaryIO, scratch: BinaryIO, collector: Collector) -> list[EntityTable]:
-    """The file's tables, with their rows spooled in `scratch`. Their links go to the collector as facts."""
+def read_database(
+    file: BinaryIO, scratch: BinaryIO, collector: Collector, recogniser: Recogniser | None = None
+) -> tuple[list[EntityTable], list[JoinTable]]:
+    """The file's tables, with their rows spooled in `scratch` and not yet checked, and its join tables."""
     for option in _OPTIONS_FOR_SHEETS:
         if getattr(collector.options, option):
             raise bad_option(f"A database is imported whole, by its own keys and names. Leave out `{option}`.")
     choices = Choices(collector.options)
-    tables = []
+    tables, join_tables = [], []
     with sqlite_file.open_untrusted(file) as connection:
         schemas = sqlite_file.read_schemas(connection, collector)
         if not schemas:
             raise unreadable("the database has no tables.")
-        reader = _TableReader(RowReader(connection, schemas), collector)
+        reader = _TableReader(RowReader(connection, schemas), collector, recogniser or Recogniser())
         referred_to = {key.parent for schema in schemas.values() for key in schema.foreign_keys}
         for schema in schemas.values():
             if _is_link_table(schema) and schema.name not in referred_to:
-                _add_link_table(_graph_name(schema.name), reader.read_link_table(schema), collector)
+                pairs = list(reader.read_link_table(schema))
+                join_tables.append(JoinTable(_graph_name(schema.name), collector.options.prefix or "", pairs))
             else:
                 tables.append(reader.read_entity_table(schema, choices, scratch))
-                _add_link_columns(tables[-1], collector)
     choices.require_all_found()
-    return tables
-
-
-def _add_link_table(relation: str, batches: Iterator[LinkBatch], collector: Collector) -> None:
-    for numbers, subjects, objects in batches:
-        collector.add_columns(numbers, [subjects, pa.repeat(relation, len(numbers)), objects])
-
-
-def _add_link_columns(table: EntityTable, collector: Collector) -> None:
-    for column in table.having("link"):
-        for rows in table.spool:
-            targets = rows.cells(column.place).texts
-            is_filled = targets.is_valid()
-            if is_filled.true_count:
-                subjects = table.names(rows).filter(is_filled)
-                lines = rows.lines[is_filled.to_numpy(zero_copy_only=False)]
-                collector.add_columns(lines, [subjects, pa.repeat(column.name, len(lines)), targets.drop_null()])
+    return tables, join_tables
 
 
 def _is_link_table(schema: TableSchema) -> bool:
@@ -117,27 +99,31 @@ def _plan_columns(schema: TableSchema, key: list[str]) -> list[_PlannedColumn]:
             for place, foreign_key in list(waiting.items()):
                 parts = _headings(foreign_key.columns)
                 if heading in parts:
-                    link = Column(_graph_name(schema.name, foreign_key.columns), len(plan), "link", prefix="")
-                    plan.append(_PlannedColumn(link, "+".join(parts), foreign_key=place))
+                    link = Column(_graph_name(schema.name, foreign_key.columns), len(plan), "link")
+                    link.heading = "+".join(parts)
+                    link.parts = parts if len(parts) > 1 else None
+                    plan.append(_PlannedColumn(link, foreign_key=place))
                     del waiting[place]
         elif [identifier] == schema.key:
-            plan.append(_PlannedColumn(Column(heading, len(plan), "key"), heading))
+            plan.append(_PlannedColumn(Column(heading, len(plan), "key", heading=heading)))
         else:
-            plan.append(_PlannedColumn(Column(heading, len(plan)), heading, identifier))
+            plan.append(_PlannedColumn(Column(heading, len(plan), heading=heading), identifier))
     if key and not any(planned.column.role == "key" for planned in plan):
-        plan.append(_PlannedColumn(Column("+".join(_headings(key)), len(plan), "key"), None))
+        name = "+".join(_headings(key))
+        plan.append(_PlannedColumn(Column(name, len(plan), "key", heading=f"({name})", parts=[])))
     return plan
 
 
 class _TableReader:
-    def __init__(self, rows: RowReader, collector: Collector) -> None:
+    def __init__(self, rows: RowReader, collector: Collector, recogniser: Recogniser) -> None:
         self._rows = rows
+        self._recogniser = recogniser
         self._collector = collector
         self._prefix = collector.options.prefix or ""
         self._missing = listed_items(collector.options.missing)
 
     def read_entity_table(self, schema: TableSchema, choices: Choices, scratch: BinaryIO) -> EntityTable:
-        """The table with its rows checked. A link column holds the full names of the rows that it refers to."""
+        """A link column holds the full names of the rows that it refers to."""
         plan = _plan_columns(schema, self._rows.keys[schema.name])
         attributes = [planned.identifier for planned in plan if planned.identifier is not None]
         spool = Spool(scratch, len(plan))
@@ -150,12 +136,37 @@ class _TableReader:
         # Rows with no key get their type's name before their number from the table itself.
         prefix = self._prefix if key is None else f"{self._prefix}{type_name}/"
         table = EntityTable(type_name, columns, spool, prefix, key=key, where=f" in the table {shown(type_name)}")
+        table.is_from_database = True
         table.label = default_label(table, type_name)
+        self._describe_links(schema, plan)
+        self._start_from_stored(table)
         self._spell_attributes(schema, plan, spool, choices)
-        check_rows(table, self._collector)
         return table
 
-    def read_link_table(self, schema: TableSchema) -> Iterator[LinkBatch]:
+    def _describe_links(self, schema: TableSchema, plan: list[_PlannedColumn]) -> None:
+        """Notes how an export gets each foreign key's own values back from the row that it refers to."""
+        for planned in plan:
+            if planned.foreign_key is not None:
+                key = schema.foreign_keys[planned.foreign_key]
+                planned.column.prefix = f"{self._prefix}{_graph_name(key.parent)}/"
+                if key.references != self._rows.keys[key.parent]:
+                    planned.column.refers_to = [_graph_name(key.parent, [column]) for column in key.references]
+
+    def _start_from_stored(self, table: EntityTable) -> None:
+        """The source says the roles, so only the label and the spellings come from a stored table."""
+        arriving = table.definition()
+        namesakes = [stored for stored in self._recogniser.definitions if stored.is_same_table(arriving)]
+        table.remembered = self._recogniser.recognise(table, namesakes)
+        if table.remembered is None:
+            return
+        stored = match_columns([column.heading for column in table.columns], table.remembered)
+        for place, column in stored.items():
+            table.columns[place].remembered = column
+        place_of = {column.heading: place for place, column in stored.items()}
+        if table.remembered.label and set(table.remembered.label) <= place_of.keys():
+            table.label = [place_of[heading] for heading in table.remembered.label]
+
+    def read_link_table(self, schema: TableSchema) -> Iterator[tuple[pa.Array, pa.Array]]:
         """Each row's link, from the target of its first foreign key to that of its second."""
         first, second = schema.foreign_keys
         for batch in self._rows.read(schema, []):
@@ -165,8 +176,7 @@ class _TableReader:
             detail = f"Rows of {shown(_graph_name(schema.name))} with an empty end gave no fact."
             self._collector.skip(f"missing_skipped {schema.name}", detail, is_whole.false_count)
             if is_whole.true_count:
-                numbers = batch.numbers[is_whole.to_numpy(zero_copy_only=False)]
-                yield numbers, subjects.filter(is_whole), objects.filter(is_whole)
+                yield subjects.filter(is_whole), objects.filter(is_whole)
 
     def _cells(self, schema: TableSchema, planned: _PlannedColumn, batch: RowBatch) -> Cells:
         if planned.foreign_key is not None:
@@ -222,4 +232,4 @@ class _TableReader:
             kind, survey = kinds_and_surveys[place]
             is_boolean = declared.holds_booleans(schema.types[identifier], survey)
             stated = headings.Heading(column.name, kind=chosen.get(place), textual=types_are_meant, boolean=is_boolean)
-            column.spelling = speller.spelling(kind, survey, stated)
+            column.spelling = spell_attribute(speller, column, kind, survey, stated)

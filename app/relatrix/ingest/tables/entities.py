@@ -1,33 +1,63 @@
-"""A table whose columns have their roles: checking its rows, and giving them as entities and facts."""
+"""A table whose columns have their roles, and its rows as names, values and links."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from relatrix.ingest.collector import Collector
-from relatrix.ingest.problems import shown
 from relatrix.ingest.tables.body import cleaned
 from relatrix.ingest.tables.spool import Rows, Spool
 from relatrix.ingest.tables.values import Spelling
 from relatrix.schemas.files import ColumnRole, TableColumn, TableReading
-from relatrix.schemas.limits import NAME_BYTES
+from relatrix.schemas.sources import ColumnDefinition, TableDefinition
+from relatrix.values import arrays
+
+Mask = NDArray[np.bool_]
+
+# Of Neo4j's `Person;Actor`, APOC's `:Person:Actor` and KGX's `biolink:NamedThing|biolink:Gene`, one type is kept.
+_FURTHER_TYPES = r"^(?:biolink:(?:NamedThing|Entity)\|)+|^:([^:]*).*|(.)[;|].*"
 
 
 @dataclass
 class Column:
+    """`relatrix.schemas.sources.ColumnDefinition` says what the fields mean."""
+
     name: str
-    place: int
+    place: int  # in the spool
     role: ColumnRole = "attribute"
     spelling: Spelling = field(default_factory=lambda: Spelling("text"))
-    prefix: str | None = None  # of the names in a link
+    prefix: str | None = None
+    heading: str = ""
+    parts: list[str] | None = None
+    refers_to: list[str] = field(default_factory=list)
+    remembered: ColumnDefinition | None = None  # as the stored table has it
+
+
+class LinkCells(NamedTuple):
+    """The names in a link column, each with its row's place in the batch. A cell may hold a list of them."""
+
+    rows: NDArray[np.int64]
+    names: pa.Array
+
+
+class RowBatch(NamedTuple):
+    """Some rows, with values in the form of `relatrix.values.arrays`."""
+
+    positions: NDArray[np.int64]  # among the table's rows, from 0
+    labels: pa.RecordBatch
+    types: pa.RecordBatch
+    attributes: dict[str, pa.RecordBatch]
+    links: dict[str, LinkCells]
 
 
 @dataclass(eq=False)
 class EntityTable:
+    """Each row is an entity. `key` and `label` are places of columns."""
+
     type: str
     columns: list[Column]
     spool: Spool
@@ -36,7 +66,16 @@ class EntityTable:
     label: list[int] = field(default_factory=list)
     where: str = ""  # for messages, such as " of the sheet 'Orders'"
     sheet: str | None = None
-    foreign_keys: list[str] = field(default_factory=list)  # of a database, whose facts do not come from the spool
+    shares_type: bool = False  # with another sheet of the file, so that only its own name tells it apart
+    split: str | None = None  # these three are options of the import, or else the stored table's
+    both_ways: bool = False
+    missing: str | None = None
+    keeps_apostrophes: bool = False
+    is_from_database: bool = False
+    is_export: bool = False  # whether Relatrix wrote the file
+    remembered: TableDefinition | None = None  # the stored table that this one was taken for
+    link_count: int = 0
+    skipped: list[Sequence[str]] = field(default_factory=list)  # the cells of each bad row, where they are known
 
     def having(self, role: ColumnRole) -> list[Column]:
         return [column for column in self.columns if column.role == role]
@@ -49,7 +88,10 @@ class EntityTable:
         survey = self.spool.surveys[column.place]
         return bool(survey.filled or (survey.levels or set()).difference(column.spelling.blanks))
 
+    # One batch of the spool
+
     def names(self, rows: Rows) -> pa.Array:
+        """Rows with no key are named as a first import names them."""
         if self.key is None:
             return prefixed(f"{self.prefix}{self.type}/", pc.cast(pa.array(rows.numbers), pa.string()))
         return prefixed(self.prefix, rows.cells(self.key).texts)
@@ -61,23 +103,106 @@ class EntityTable:
         return parts[0] if parts else pa.nulls(len(rows.lines), pa.string())
 
     def types(self, rows: Rows) -> pa.Array:
-        if not (typing := self.having("type")):
+        if not self.having("type"):
             return pa.repeat(self.type, len(rows.lines))
-        types = rows.cells(typing[0].place).texts
-        if typing[0].name == "type":  # our own export's
+        types = rows.cells(self.having("type")[0].place).texts
+        if self.is_export:
             return types
-        # Of Neo4j's `Person;Actor`, APOC's `:Person:Actor` and KGX's `biolink:NamedThing|biolink:Gene`, one is kept.
-        types = pc.replace_substring_regex(
-            types, r"^(?:biolink:(?:NamedThing|Entity)\|)+|^:([^:]*).*|(.)[;|].*", r"\1\2"
-        )
-        return pc.fill_null(cleaned(types), self.type)
+        return pc.fill_null(cleaned(pc.replace_substring_regex(types, _FURTHER_TYPES, r"\1\2")), self.type)
 
-    def values(self, rows: Rows) -> dict[str, pa.Array]:
-        return {column.name: column.spelling.read(rows.cells(column.place)) for column in self.attributes()}
+    def values(self, column: Column, rows: Rows) -> pa.RecordBatch:
+        """An attribute's. A stray text among numbers or dates stays as it was typed."""
+        cells = rows.cells(column.place)
+        values = arrays.encode(column.spelling.read(cells))
+        if not column.spelling.may_have_strays(self.spool.surveys[column.place]):
+            return values
+        return arrays.with_texts(values, pc.if_else(column.spelling.strays(cells), cells.texts, None))
+
+    def link_cells(self, column: Column, rows: Rows) -> LinkCells:
+        """The names in a link column, before any prefix."""
+        names = column.spelling.filled(rows.cells(column.place))
+        places = np.arange(len(names))
+        if self._has_pointed_integers(column):
+            names = pc.replace_substring_regex(names, r"\.0$", "")
+        if self.split:
+            lists = pc.split_pattern(names, self.split)
+            names = cleaned(pc.list_flatten(lists))
+            places = pc.list_parent_indices(lists).to_numpy()
+        return LinkCells(places[names.is_valid().to_numpy(zero_copy_only=False)], names.drop_null())
+
+    def links(self, column: Column, rows: Rows) -> LinkCells:
+        """The full names that a link column refers to. A database's cells have their prefix already."""
+        cells = self.link_cells(column, rows)
+        return cells if self.is_from_database else cells._replace(names=prefixed(column.prefix or "", cells.names))
+
+    def _has_pointed_integers(self, column: Column) -> bool:
+        """pandas writes 7 as 7.0 in a column with a blank. That is the key 7, unless the keys are written so too."""
+        survey = self.spool.surveys[column.place]
+        keys = None if self.key is None else self.spool.surveys[self.key]
+        keys_are_pointed = keys is not None and keys.plain and keys.whole[0] and not keys.integers
+        return survey.plain and survey.whole[0] and not keys_are_pointed
+
+    # The whole table. Where `wanted` is given, it has an item for each row.
+
+    def batches(self, wanted: Mask | None = None) -> Iterator[RowBatch]:
+        attributes = self.attributes()
+        for positions, rows in self._rows(wanted):
+            yield RowBatch(
+                positions,
+                arrays.encode(self.labels(rows)),
+                arrays.encode(self.types(rows)),
+                {column.name: self.values(column, rows) for column in attributes},
+                {column.name: self.links(column, rows) for column in self.having("link")},
+            )
+
+    def all_names(self, wanted: Mask | None = None) -> Iterator[list[str]]:
+        """A batch at a time."""
+        for _, rows in self._rows(wanted):
+            yield self.names(rows).fill_null("").to_numpy(zero_copy_only=False).tolist()
+
+    def all_types(self) -> pa.Array:
+        return pa.concat_arrays([self.types(rows) for rows in self.spool])
+
+    def row_numbers(self) -> NDArray[np.int64]:
+        """From 1, with a gap for each row that was left out."""
+        return np.concatenate([np.empty(0, np.int64), *(rows.numbers for rows in self.spool)])
+
+    def skipped_names(self) -> list[str] | None:
+        """Names that the bad rows may have had, or None where any row may be among them."""
+        if self.skipped and (self.key is None or not all(self.skipped)):
+            return None
+        texts = cleaned(pa.array([cell for cells in self.skipped for cell in cells], pa.string()))
+        return list(prefixed(self.prefix, texts.drop_null()).to_pylist())
+
+    def _rows(self, wanted: Mask | None) -> Iterator[tuple[NDArray[np.int64], Rows]]:
+        end = 0
+        for rows in self.spool:
+            positions = np.arange(end, end + len(rows.lines))
+            end += len(positions)
+            if wanted is None or wanted[positions].all():
+                yield positions, rows
+            elif (kept := wanted[positions]).any():
+                yield positions[kept], Rows(rows.numbers[kept], rows.lines[kept], rows.batch.filter(kept))
+
+    def definition(self) -> TableDefinition:
+        """What the graph is to remember."""
+        with_values = {column.place for column in self.attributes()}
+        return TableDefinition(
+            type=self.type,
+            prefix=self.prefix,
+            sheet=self.sheet if self.shares_type else None,
+            shape="typed_rows" if self.having("type") else "rows",
+            columns=[_define(column, column.place in with_values) for column in self.columns],
+            label=[self.columns[place].heading for place in self.label],
+            split=self.split,
+            both_ways=self.both_ways,
+            missing=self.missing,
+            keeps_apostrophes=self.keeps_apostrophes,
+        )
 
     def reading(self) -> TableReading:
+        """What the reply says of it."""
         kinds = {column.place: column.spelling.kind for column in self.attributes()}
-        columns = [TableColumn(name=one.name, role=one.role, kind=kinds.get(one.place)) for one in self.columns]
         return TableReading(
             key=None if self.key is None else self.columns[self.key].name,
             label="+".join(self.columns[place].name for place in self.label) or None,
@@ -85,8 +210,36 @@ class EntityTable:
             prefix=self.prefix or None,
             sheet=self.sheet,
             entities=len(self.spool),
-            columns=columns + [TableColumn(name=name, role="link") for name in self.foreign_keys],
+            columns=[TableColumn(name=one.name, role=one.role, kind=kinds.get(one.place)) for one in self.columns],
+            remembered=self.remembered is not None,
         )
+
+
+@dataclass(eq=False)
+class JoinTable:
+    """A database's table of just two foreign keys. Each row is a fact."""
+
+    relation: str
+    prefix: str
+    pairs: list[tuple[pa.Array, pa.Array]]  # the names of subjects and of objects, a batch at a time
+
+    def definition(self) -> TableDefinition:
+        column = ColumnDefinition(heading=self.relation, name=self.relation, role="link")
+        return TableDefinition(type=self.relation, prefix=self.prefix, shape="links", columns=[column])
+
+
+def _define(column: Column, has_values: bool) -> ColumnDefinition:
+    """A column that is empty this time keeps the spelling that it had."""
+    earlier = column.remembered.spelling if column.remembered and column.role == "attribute" else {}
+    return ColumnDefinition(
+        heading=column.heading,
+        name=column.name,
+        role=column.role,
+        spelling=column.spelling.to_json() if has_values else earlier,
+        prefix=column.prefix,
+        parts=column.parts,
+        refers_to=column.refers_to,
+    )
 
 
 def prefixed(prefix: str, names: pa.Array) -> pa.Array:
@@ -103,72 +256,3 @@ def hashes(table: EntityTable, place: int) -> NDArray[np.int64]:
 
 def hashed(texts: pa.Array) -> NDArray[np.int64]:
     return np.fromiter(map(hash, texts.to_numpy(zero_copy_only=False)), np.int64, len(texts))
-
-
-def check_rows(table: EntityTable, collector: Collector) -> None:
-    """Reports each row that cannot be stored, and leaves it out of the table."""
-    for column in table.having("attribute"):
-        _check_values(table, column, collector)
-    for rows in table.spool:
-        names = table.names(rows)
-        if table.key is not None:
-            cause = f"the key {shown(table.columns[table.key].name)}{table.where} is empty"
-            for place in _places(names.is_null()):
-                _refuse(table, rows, place, cause, collector)
-        for what, texts in (("key", names), ("label", table.labels(rows)), ("type", table.types(rows))):
-            for place in _places(pc.greater(pc.binary_length(texts), NAME_BYTES)):
-                _refuse(table, rows, place, f"the {what}{table.where} has over {NAME_BYTES:,} bytes", collector)
-    if table.key is not None:
-        _check_keys(table, table.key, collector)
-
-
-def _check_values(table: EntityTable, column: Column, collector: Collector) -> None:
-    spelling, survey = column.spelling, table.spool.surveys[column.place]
-    tally = {"number": survey.numbers, "date": survey.dates}.get(spelling.kind)
-    if tally is None or not (tally.unreadable or tally.only[1 - spelling.way]):
-        return
-    for rows in table.spool:
-        cells = rows.cells(column.place)
-        for place in _places(pc.and_(spelling.filled(cells).is_valid(), spelling.read(cells).is_null())):
-            cause = (
-                f"the column {shown(column.name)}{table.where} holds {spelling.kind}s, and "
-                f"{shown(cells.texts[place].as_py())} is none (missing=TEXT reads it as no value, and "
-                f"kinds={column.name}:text keeps the column as it is)"
-            )
-            _refuse(table, rows, place, cause, collector)
-
-
-def _check_keys(table: EntityTable, key: int, collector: Collector) -> None:
-    ordered = hashes(table, key)
-    repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-    if not len(repeated):
-        return
-    compared = [column for column in table.columns if column.role != "ignored"]
-    seen: dict[str, tuple[int, tuple[int, ...]]] = {}
-    for rows in table.spool:
-        places = np.flatnonzero(np.isin(hashed(rows.cells(key).texts), repeated))
-        columns = [column.spelling.read(rows.cells(column.place)).take(places).to_pylist() for column in compared]
-        for place, name, *values in zip(places, table.names(rows).take(places).to_pylist(), *columns, strict=True):
-            now = (int(rows.lines[place]), tuple(hash(repr(value)) for value in values))
-            line, earlier = first = seen.setdefault(name, now)
-            if earlier != now[1]:
-                other = next(
-                    column for column, *pair in zip(compared, earlier, now[1], strict=True) if len(set(pair)) > 1
-                )
-                cause = (
-                    f"line {line} and line {now[0]}{table.where} have the same key, {shown(name)}, but differ in "
-                    f"{shown(other.name)} (key=COLUMN chooses another key, and key=none numbers the rows)"
-                )
-                _refuse(table, rows, place, cause, collector)
-            elif first is not now:
-                table.spool.drop(int(rows.numbers[place]))
-                collector.skip("repeated_rows", f"Line {now[0]}{table.where} repeats line {line}, and was left out.")
-
-
-def _places(mask: pa.Array) -> Iterator[int]:
-    yield from pc.indices_nonzero(pc.fill_null(mask, False)).to_pylist()
-
-
-def _refuse(table: EntityTable, rows: Rows, place: int, cause: str, collector: Collector) -> None:
-    if table.spool.drop(int(rows.numbers[place])):
-        collector.bad_row(int(rows.lines[place]), cause)

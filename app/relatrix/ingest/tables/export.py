@@ -3,10 +3,8 @@
 import csv
 import io
 import json
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import openpyxl
@@ -16,6 +14,7 @@ import pyarrow.parquet as pq
 from openpyxl.cell import WriteOnlyCell
 
 from relatrix.ingest import headers
+from relatrix.ingest.escapes import guard_formula
 from relatrix.ingest.problems import shown
 from relatrix.ingest.tables import headings, marks
 from relatrix.ingest.tables.marks import Prediction
@@ -29,42 +28,72 @@ Chunk = Sequence[Sequence[Value | Prediction | None]]  # some rows, column by co
 
 FORMATS = ("csv", "tsv", "jsonl", "xlsx", "parquet")
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
-_FORMULA = re.compile(headings.FORMULA)
+
+
+class SpelledValue(str):
+    """A number or a date as its column writes it. Its minus sign starts no formula."""
 
 
 class Field(NamedTuple):
+    """A column of an export."""
+
     heading: str
     type: pa.DataType = pa.string()
     is_date: bool = False
 
 
 def field_of(name: str, kind: AttributeKind, values: pa.Table, others: list[str]) -> Field:
-    """Its heading also says its kind, as in `zip:category`, where an import would otherwise read it in another way."""
+    """The column of an export for an attribute with these values, which stands among the headings `others`.
+
+    Its heading also says its kind, as in `zip:category`, where an import would otherwise read it in another way.
+    """
     forms = set(np.unique(values["form"].to_numpy()).tolist())
-    exact = not pc.binary_length(values["text"]).to_numpy().any()
     if forms == {arrays.BOOLEAN}:
         return Field(f"{name}:boolean", pa.bool_())
-    numeric = bool(forms) and forms <= {arrays.INTEGER, arrays.REAL} and exact
+    arrow_type = _arrow_type(values, forms)
+    needs_kind = _values_mislead(name, kind, values, arrow_type) or _name_misleads(name, others)
+    return Field(f"{name}:{kind}" if needs_kind else name, arrow_type, kind == "date")
+
+
+def _arrow_type(values: pa.Table, forms: set[int]) -> pa.DataType:
+    """A type of number if it holds every value exactly, or else text."""
+    has_text = pc.binary_length(values["text"]).to_numpy().any()
+    if has_text or not forms or not forms <= {arrays.INTEGER, arrays.REAL}:
+        return pa.string()
+    return pa.int64() if forms == {arrays.INTEGER} else pa.float64()
+
+
+def _values_mislead(name: str, kind: AttributeKind, values: pa.Table, arrow_type: pa.DataType) -> bool:
+    """Whether an import would take these values for another kind, for blanks or for truth values."""
+    texts = arrays.as_text(values).combine_chunks().cast(pa.string())
     survey = Survey()
-    survey.add(Cells(np.zeros(len(values), np.int64), arrays.as_text(values).combine_chunks().cast(pa.string())))
-    textual = kind in ("category", "text")
-    misread = infer_kind(name, survey) != kind or (textual and (survey.marker or (are_flags(survey) and not numeric)))
-    misread = misread or any(others[end] == name for pair in headers.end_columns(others) for end in pair)
-    plain = (
-        not misread and headings.parse(name, exported=True) == headings.Heading(name) and name not in headings.EXPORTED
-    )
-    arrow_type = pa.string() if not numeric else pa.int64() if forms == {arrays.INTEGER} else pa.float64()
-    return Field(name if plain else f"{name}:{kind}", arrow_type, kind == "date")
+    survey.add(Cells(np.zeros(len(values), np.int64), texts))
+    if infer_kind(name, survey) != kind:
+        return True
+    if kind not in ("category", "text"):
+        return False
+    return bool(survey.marker) or (are_flags(survey) and pa.types.is_string(arrow_type))
+
+
+def _name_misleads(name: str, others: list[str]) -> bool:
+    """Whether an import would take this heading for the end of an edge, or for one that says a role."""
+    if any(others[end] == name for pair in headers.end_columns(others) for end in pair):
+        return True
+    return name in headings.EXPORTED or headings.parse(name, exported=True) != headings.Heading(name)
 
 
 def write_table(file: BinaryIO, format_: str, title: str, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
+    """Writes the rows in one of `FORMATS`. Only a workbook shows the `title`, and marks predictions."""
     if format_ == "xlsx":
         _write_workbook(file, title, fields, chunks)
     elif format_ == "parquet":
         _write_parquet(file, fields, chunks)
     else:
         text = io.TextIOWrapper(file, "utf-8", newline="")
-        (_write_json_lines if format_ == "jsonl" else _write_delimited)(text, format_, fields, chunks)
+        if format_ == "jsonl":
+            _write_json_lines(text, fields, chunks)
+        else:
+            _write_delimited(text, format_, fields, chunks)
         text.detach()
 
 
@@ -78,8 +107,11 @@ def _text(value: Value | None) -> str | None:
 
 def _write_delimited(text: io.TextIOWrapper, format_: str, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
     def cell(value: Value | None) -> str | None:
-        # The apostrophe makes a spreadsheet keep it as text. As for facts, TSV is for programs and has none.
-        return f"'{value}" if format_ == "csv" and isinstance(value, str) and _FORMULA.match(value) else _text(value)
+        if isinstance(value, SpelledValue):
+            return value
+        if isinstance(value, str):
+            return guard_formula(value)
+        return _text(value)
 
     # It quotes a cell that holds any character of the line end, so this one covers both.
     writer = csv.writer(text, delimiter="," if format_ == "csv" else "\t", lineterminator="\r\n")
@@ -88,7 +120,7 @@ def _write_delimited(text: io.TextIOWrapper, format_: str, fields: Sequence[Fiel
         writer.writerows(zip(*(map(cell, _values(column)) for column in chunk), strict=True))
 
 
-def _write_json_lines(text: io.TextIOWrapper, _: str, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
+def _write_json_lines(text: io.TextIOWrapper, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
     keys = [field.heading for field in fields]
     breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # some readers of lines split at these too
     for chunk in chunks:
@@ -151,19 +183,3 @@ def with_confidence(field: Field, name: str, kind: AttributeKind) -> list[Field]
     if kind == "category":
         return [Field(probability, pa.float64())]
     return [Field(end, pa.string() if field.is_date else pa.float64(), field.is_date) for end in ends]
-
-
-def predictions_in(rows: Iterable[dict[str, Any]], attributes: Sequence[str]) -> dict[str, dict[str, Prediction]]:
-    """The filled cells of an export with confidence columns, by entity and attribute."""
-    found: dict[str, dict[str, Prediction]] = defaultdict(dict)
-    keys: dict[str, str] = {}
-    for row in rows:
-        if not keys:
-            heads = {key: headings.parse(key, exported=True) for key in row if key not in headings.EXPORTED}
-            keys = {head.name: key for key, head in heads.items() if not head.role}
-        for name in attributes:
-            probability, low, high = (row.get(f"{name}:{word}") for word in headings.CONFIDENCE)
-            if probability is not None or low is not None:
-                interval = None if low is None or high is None else (low, high)
-                found[row["name"]][name] = Prediction(row[keys[name]], probability, interval)
-    return found
