@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.harness import as_facts, run_job, split
 from relatrix_models.data.graph import Adjacency, Graph, Triples
-from relatrix_models.links.evaluation import Scorer, metrics, ranks
+from relatrix_models.data.ranks import Scorer, metrics, ranks
 
 
 @dataclass(frozen=True, eq=False)

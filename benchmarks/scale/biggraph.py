@@ -19,8 +19,8 @@ from benchmarks.graphs import Numbered, evaluate, seconds_between
 from benchmarks.harness import post_facts, run_job, service, split
 from benchmarks.scale.bench import Bench
 from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.data.ranks import Scorer
 from relatrix_models.fitting.threads import CORES
-from relatrix_models.links.evaluation import Scorer
 
 NAME, WIDTH, MOST_EPOCHS, TIMES_SOONER = "fb15k-237", 400, 12, 5
 SETTINGS = {

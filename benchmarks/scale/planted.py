@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from relatrix_models.data.graph import Adjacency, Floats, Ids, Triples, distinct
-from relatrix_models.links.evaluation import metrics, ranks
+from relatrix_models.data.ranks import metrics, ranks
 
 TYPE_SHARES = np.array([0.5, 0.3, 0.15, 0.05])
 RELATIONS, FACTS_AN_ENTITY, NOISE, TESTED = 50, 10, 0.05, 1000

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from relatrix_models.data.graph import Doubles, Floats, Graph, Ids, Triples, as_questions
+from relatrix_models.data.ranks import metrics
 from relatrix_models.fitting.storage import Tensors
-from relatrix_models.links.evaluation import metrics
 from relatrix_models.links.ranker import ValidationModel
 from relatrix_models.links.standings import hide_stored, scored
 

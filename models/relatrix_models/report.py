@@ -7,9 +7,9 @@ import numpy as np
 
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Doubles, Graph, among, as_questions, no_triples
+from relatrix_models.data.ranks import frequency_baseline, ranks
 from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.lineage import Lineage, probe, summary
-from relatrix_models.links.evaluation import frequency_baseline, ranks
 from relatrix_models.links.holdout import Fold
 from relatrix_models.links.ranker import Ranker, ValidationModel
 

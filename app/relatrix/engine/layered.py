@@ -15,8 +15,8 @@ from relatrix.engine.snapshot import BYTES_PER_NAME, Rows, Snapshot, last_words
 from relatrix_models.data.amendments import facts_after, with_changes
 from relatrix_models.data.graph import Adjacency, Mask, Triples, among, no_triples
 from relatrix_models.data.mapped import MAPPING_BYTES, padded, recounted
-from relatrix_models.fitting.control import restored
 from relatrix_models.fitting.storage import Tensors, add_prefix, select_prefix
+from relatrix_models.upgrade import read_adjacency_lists
 
 _TRUTHS = ("false", "true")
 _MAPPINGS = 12
@@ -26,7 +26,7 @@ def to_file(snapshot: Snapshot) -> model_file.Encoded:
     """Of a snapshot with no merges applied. Labels and attributes stay in the database."""
     facts, tensors = snapshot.facts, add_prefix("names.", pack_names(snapshot.names))
     for truth, statements in zip(_TRUTHS, (snapshot.false_facts, facts), strict=True):
-        tensors |= add_prefix(f"{truth}.", Adjacency(statements).to_tensors() | {"statements": statements})
+        tensors |= add_prefix(f"{truth}.", vars(Adjacency(statements).lists) | {"statements": statements})
     kinds = infer(facts, len(snapshot.names), snapshot.declared, NO_ENTITIES.ids)
     mixed = np.asarray(kinds.slots.any(axis=1))
     mixed[facts[(kinds.uses[facts[:, ::2]] > 0).any(axis=1), 1]] = True
@@ -39,7 +39,10 @@ def from_file(tensors: Tensors, metadata: Mapping[str, Any]) -> "Layered":
     declared = {relation: tuple(kinds) for relation, kinds in metadata["declared"]}
     base = _Base(metadata["revision"], declared, Kinds(**select_prefix("kinds.", tensors)), tensors["mixed"])
     parts = (select_prefix(f"{truth}.", tensors) for truth in _TRUTHS)
-    layers = [_Layer(part.pop("statements"), restored(Adjacency, part), no_triples(), no_triples()) for part in parts]
+    layers = [
+        _Layer(part.pop("statements"), Adjacency(read_adjacency_lists(part)), no_triples(), no_triples())
+        for part in parts
+    ]
     return Layered(base.revision, PackedNames(select_prefix("names.", tensors)), base, layers, declared, NO_ENTITIES)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from relatrix.schemas.common import Refusal
-from relatrix_models.data.mapped import mapped
+from relatrix_models.data.mapped import map_array
 from relatrix_models.fitting.storage import Tensors
 
 FORMAT = 2
@@ -68,7 +68,7 @@ def opened(file: BinaryIO) -> Contents:
         (start, end), shape, code = about["data_offsets"], tuple(about["shape"]), about["dtype"]
         dtype = np.dtype(bool if code == "BOOL" else _TYPES[code[0]] + code[1:])
         if end - start >= _MAPPED_TENSOR:
-            tensors[name] = mapped(file, first + start, shape, dtype)
+            tensors[name] = map_array(file, first + start, shape, dtype)
         else:
             tensors[name] = np.frombuffer(os.pread(file.fileno(), end - start, first + start), dtype).reshape(shape)
     return _contents(tensors, metadata)

@@ -23,12 +23,12 @@ def spread(stored: Adjacency, starts: Ids, path: Sequence[int]) -> Ids:
     work.current.get().check()
     routes = starts[:, None]
     for link in path:
-        fans = stored.fan(routes[:, -1], np.full(len(routes), link))
-        sizes = stored.fan_sizes[fans].clip(max=_MOST_A_FAN)
+        fans = stored.find_lists(routes[:, -1], np.full(len(routes), link))
+        sizes = stored.list_sizes[fans].clip(max=_MOST_A_FAN)
         if sizes.sum() > _MOST_ROUTES:
             kept = _affordable(routes[:, 0], sizes)
             routes, fans, sizes = routes[kept], fans[kept], sizes[kept]
-        rows, edges = spans(stored.fan_starts[fans], sizes)
+        rows, edges = spans(stored.list_starts[fans], sizes)
         ends, is_new = stored.edge_ends[edges], np.ones(len(rows), dtype=bool)
         for stop in routes.T:
             is_new &= stop[rows] != ends
@@ -73,5 +73,5 @@ def short_paths(stored: Adjacency, start: int, end: int) -> list[Path]:
 
 def links_from(stored: Adjacency, start: int) -> dict[int, int]:
     """Each link that has answers from the start, and how many."""
-    fans = stored.fans_of(np.array([start]))[1]
-    return dict(zip(stored.links_of(fans).tolist(), stored.fan_sizes[fans].tolist(), strict=True))
+    fans = stored.lists_of(np.array([start]))[1]
+    return dict(zip(stored.links_of(fans).tolist(), stored.list_sizes[fans].tolist(), strict=True))

@@ -67,12 +67,12 @@ def _by_links(view: View, entity: int) -> Doubles:
     stored, kinds = view.snapshot.stored, view.snapshot.kinds
     links, ends = stored.around(entity)
     ordinary = ~kinds.slots[links >> 1].any(axis=1)
-    fans = stored.fan(ends[ordinary], links[ordinary] ^ 1)
-    fans = fans[stored.fan_sizes[fans] <= _MOST_SHARING]
+    fans = stored.find_lists(ends[ordinary], links[ordinary] ^ 1)
+    fans = fans[stored.list_sizes[fans] <= _MOST_SHARING]
     shared = np.zeros(len(kinds.mentions))
     for some in np.array_split(fans, len(fans) // 100 + 1):
         view.work.check()
-        np.add.at(shared, stored.edge_ends[spans(stored.fan_starts[some], stored.fan_sizes[some])[1]], 1)
+        np.add.at(shared, stored.edge_ends[spans(stored.list_starts[some], stored.list_sizes[some])[1]], 1)
     cosines: Doubles = shared / np.sqrt(np.maximum(kinds.mentions * kinds.mentions[entity], 1))
     return cosines
 

@@ -33,3 +33,8 @@ def relation_of(link: IdOrIds) -> IdOrIds:
 def direction_of(link: IdOrIds) -> IdOrIds:
     """0 for a forward link, and 1 for a backward one."""
     return link & 1
+
+
+def both_links(relations: NDArray[np.int64]) -> NDArray[np.int64]:
+    """(relations, 2): each one's forward link, and its backward link."""
+    return np.stack([forward_link(relations), backward_link(relations)], axis=-1)

@@ -24,12 +24,12 @@ class Features:
         """With ``inherited``, the only neighbour by a link also lends its descriptors and its own only neighbours."""
         index = graph.compact.neighbours
         anchors, links = index.questions
-        fans, edges = spans(index.fan_starts[:-1], index.fan_sizes[:-1].clip(max=MOST_A_FAN))
+        fans, edges = spans(index.list_starts[:-1], index.list_sizes[:-1].clip(max=MOST_A_FAN))
         owners = np.concatenate([anchors[fans], graph.descriptors[:, 0]])
         keys = np.concatenate([pack(links[fans], index.edge_ends[edges]), graph.descriptors[:, 1]])
         firsts = np.concatenate([links[fans], np.full(len(graph.descriptors), NO_LINK)])
         if inherited:
-            only = np.flatnonzero(index.fan_sizes[fans] == 1)
+            only = np.flatnonzero(index.list_sizes[fans] == 1)
             lent = np.concatenate([only, np.arange(len(fans), len(keys))])
             lent = lent[np.argsort(owners[lent], kind="stable")]
             sizes, lenders = np.bincount(owners[lent], minlength=graph.entities), index.edge_ends[edges[only]]

@@ -27,7 +27,7 @@ def find_gaps(graph: Graph, targets: Collection[int]) -> list[Gap]:
     """The largest first. A relation among ``targets`` needs less to count as having gaps."""
     profile, index, gaps = Profile(graph), graph.neighbours, []
     anchors, links = index.questions
-    singles = np.bincount(links, index.fan_sizes[:-1] == 1, graph.links)
+    singles = np.bincount(links, index.list_sizes[:-1] == 1, graph.links)
     ordinary = ~graph.slots.any(axis=1).repeat(2)
     for link in np.flatnonzero(ordinary & (profile.questions >= _FEWEST_QUESTIONS)).tolist():
         least = 0 if link >> 1 in targets and profile.typical[link] <= profile.typical[link ^ 1] else _COVERAGE[0]
@@ -73,18 +73,18 @@ def _grouping(graph: Graph, link: int, has: Mask, lacks: Mask) -> tuple[int, ...
 def _only_neighbour(graph: Graph, starts: Ids, link: int) -> Ids:
     """For each start, or -1, the one entity that the link leads to, or -1."""
     index = graph.neighbours
-    fans = index.fan(starts.clip(0), np.full(len(starts), link))
-    found = (index.fan_sizes[fans] == 1) & (starts >= 0)
+    fans = index.find_lists(starts.clip(0), np.full(len(starts), link))
+    found = (index.list_sizes[fans] == 1) & (starts >= 0)
     ends = np.full(len(starts), -1)
-    ends[found] = index.edge_ends[index.fan_starts[fans[found]]]
+    ends[found] = index.edge_ends[index.list_starts[fans[found]]]
     return ends
 
 
 def _only_neighbours(graph: Graph, starts: Ids, barred: int, depth: int = 2) -> Iterator[tuple[tuple[int, ...], Ids]]:
     """The short paths that lead most of ``starts`` to exactly one entity, with that entity or -1."""
     index = graph.neighbours
-    own = index.fans_of(np.unique(starts[starts >= 0]))[1]
-    counts = np.bincount(index.questions[1][own[(index.fan_sizes[own] == 1) & (index.questions[1][own] != barred)]])
+    own = index.lists_of(np.unique(starts[starts >= 0]))[1]
+    counts = np.bincount(index.questions[1][own[(index.list_sizes[own] == 1) & (index.questions[1][own] != barred)]])
     for link in np.argsort(-counts, kind="stable")[: min(_GROUPINGS_TRIED, np.count_nonzero(counts))].tolist():
         if np.mean((ends := _only_neighbour(graph, starts, link)) >= 0) > 0.5:
             yield (link,), ends

@@ -9,7 +9,6 @@ import numpy as np
 from relatrix_models.data.amendments import facts_after, with_changes
 from relatrix_models.data.graph import Adjacency, Graph, Ids, Triples, among, no_triples
 from relatrix_models.data.mapped import recounted
-from relatrix_models.fitting.control import restored
 from relatrix_models.fitting.storage import Tensors, add_prefix, select_prefix
 
 
@@ -23,9 +22,9 @@ class Indexed(Graph):
 
     @classmethod
     def of(cls, graph: Graph, more: Tensors) -> "Indexed":
-        indexes = {"degrees": graph.degrees} | add_prefix("answers.", graph.answers.to_tensors())
+        indexes = {"degrees": graph.degrees} | add_prefix("answers.", vars(graph.answers.lists))
         if graph.neighbours is not graph.answers:
-            indexes |= add_prefix("neighbours.", graph.neighbours.to_tensors())
+            indexes |= add_prefix("neighbours.", vars(graph.neighbours.lists))
         return cls(**graph.parts, indexes=add_prefix("facts.", indexes) | more)
 
     def after(self, added: Triples, removed: Triples, **others: Any) -> "Indexed":
@@ -65,15 +64,19 @@ class Indexed(Graph):
 
     @cached_property
     def answers(self) -> Adjacency:
-        return with_changes(
-            restored(Adjacency, select_prefix("facts.answers.", self.indexes)), self.added, self.removed
-        )
+        return with_changes(_adjacency(select_prefix("facts.answers.", self.indexes)), self.added, self.removed)
 
     @cached_property
     def neighbours(self) -> Adjacency:
         stored = select_prefix("facts.neighbours.", self.indexes)
-        return with_changes(restored(Adjacency, stored), self.added, self.removed) if stored else self.answers
+        return with_changes(_adjacency(stored), self.added, self.removed) if stored else self.answers
 
     @cached_property
     def degrees(self) -> Ids:
         return recounted(self.indexes["facts.degrees"], self.entities, self.added[:, ::2], self.removed[:, ::2])
+
+
+def _adjacency(tensors: Tensors) -> Adjacency:
+    from relatrix_models.upgrade import read_adjacency_lists
+
+    return Adjacency(read_adjacency_lists(tensors))

@@ -3,18 +3,18 @@
 import math
 import mmap
 from tempfile import TemporaryFile
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from relatrix_models.data.graph import Ids
+from relatrix_models.data.graph import Ids, no_ids
 
 Array = TypeVar("Array", bound=NDArray[Any])
 
 MAPPING_BYTES = 1 << 22  # as which a mapping counts, so that a cache also bounds the file descriptors that they hold
-_SCRATCH_BYTES = 1 << 24
-_NO_ROWS: Ids = np.empty(0, dtype=np.int64)
+_SCRATCH_BYTES = 1 << 24  # a smaller array is not worth a file
+_NO_ROWS = no_ids()
 
 
 class _Mapping(mmap.mmap):
@@ -22,17 +22,26 @@ class _Mapping(mmap.mmap):
 
     file: BinaryIO
     start: int  # of the array, in the file
-    changed: Ids  # the rows that may differ from the file's
+    changed_rows: Ids  # those that may differ from the file's
+
+    @property
+    def capacity(self) -> int:
+        """The bytes from the array's start to the file's end."""
+        return len(self) - self.start % mmap.ALLOCATIONGRANULARITY
+
+    def is_of_same_array(self, other: "_Mapping") -> bool:
+        return self.file.name == other.file.name and self.start == other.start
 
 
-def mapped(file: BinaryIO, start: int, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Read-only. The file must stay open, and must never be rewritten in place."""
+def map_array(file: BinaryIO, start: int, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """The read-only array at byte ``start``. The file must stay open, and must never be rewritten in place."""
     return _map(file, start, shape, dtype, _NO_ROWS, mmap.ACCESS_READ)
 
 
 def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """To be filled. A large one lies in a temporary file, so that the system can take its memory back."""
-    if (size := math.prod(shape) * np.dtype(dtype).itemsize) < _SCRATCH_BYTES:
+    """An array to be filled. A large one lies in a temporary file, so that the system can take its memory back."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < _SCRATCH_BYTES:
         return np.empty(shape, dtype)
     with TemporaryFile() as file:
         for start in range(0, size, _SCRATCH_BYTES):  # writing to a hole on a full disk would kill the process
@@ -44,20 +53,20 @@ def scratch(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
 def amended(array: Array, length: int, rows: Ids = _NO_ROWS) -> Array:
     """A copy with ``length`` rows, of which the caller may write to ``rows``, and must write to any new ones.
 
-    A mapped array grows over whatever follows it in its file, which no other mapping sees.
+    A mapped array is copied on write. It grows over whatever follows it in its file, which no other mapping sees.
     """
-    origin, shape, kept = array.base, (length, *array.shape[1:]), min(length, len(array))
-    copy: Any
-    if isinstance(origin, _Mapping) and origin.start % mmap.ALLOCATIONGRANULARITY + length * array.strides[0] <= len(
-        origin
-    ):
-        changed = np.unique(np.concatenate([origin.changed[origin.changed < kept], rows, np.arange(kept, length)]))
-        copy = _map(origin.file, origin.start, shape, array.dtype, changed, mmap.ACCESS_COPY)
-        copy[changed[changed < kept]] = array[changed[changed < kept]]
-    else:
+    shape = (length, *array.shape[1:])
+    kept = min(length, len(array))
+    origin = array.base
+    if not isinstance(origin, _Mapping) or length * array.strides[0] > origin.capacity:
         copy = np.empty(shape, array.dtype)
         copy[:kept] = array[:kept]
-    return copy  # type: ignore[no-any-return]
+        return cast(Array, copy)
+    changed_before = origin.changed_rows[origin.changed_rows < kept]
+    changed = np.unique(np.concatenate([changed_before, rows, np.arange(kept, length)]))
+    copy = _map(origin.file, origin.start, shape, array.dtype, changed, mmap.ACCESS_COPY)
+    copy[changed[changed < kept]] = array[changed[changed < kept]]
+    return cast(Array, copy)
 
 
 def padded(array: Array, length: int, rows: Ids = _NO_ROWS) -> Array:
@@ -68,7 +77,7 @@ def padded(array: Array, length: int, rows: Ids = _NO_ROWS) -> Array:
 
 
 def recounted(counts: Ids, length: int, more: Ids, fewer: Ids) -> Ids:
-    """With one more for each id in ``more``, and one less for each in ``fewer``."""
+    """``counts`` with ``length`` rows, plus one for each id in ``more``, and minus one for each in ``fewer``."""
     later = padded(counts, length, np.append(more, fewer))
     np.add.at(later, more, 1)
     np.subtract.at(later, fewer, 1)
@@ -77,28 +86,35 @@ def recounted(counts: Ids, length: int, more: Ids, fewer: Ids) -> Ids:
 
 def differing(array: NDArray[Any], other: NDArray[Any]) -> Ids:
     """The rows of ``array`` that may not be those of ``other``, which has the same type and shape of row."""
-    ours, theirs, kept = array.base, other.base, min(len(array), len(other))
-    if isinstance(ours, _Mapping) and isinstance(theirs, _Mapping) and _place(ours) == _place(theirs):
-        rows = np.union1d(ours.changed, theirs.changed)
+    shared = min(len(array), len(other))
+    ours = array.base
+    theirs = other.base
+    if isinstance(ours, _Mapping) and isinstance(theirs, _Mapping) and ours.is_of_same_array(theirs):
+        rows = np.union1d(ours.changed_rows, theirs.changed_rows)
     else:
-        left, right = (np.ascontiguousarray(one[:kept]).view(f"u{one.itemsize}") for one in (array, other))
-        rows = np.flatnonzero((left != right).any(axis=tuple(range(1, array.ndim))))
-    return np.concatenate([rows[rows < kept], np.arange(kept, len(array))])
+        unequal = _as_bits(array[:shared]) != _as_bits(other[:shared])
+        rows = np.flatnonzero(unequal.any(axis=tuple(range(1, array.ndim))))
+    return np.concatenate([rows[rows < shared], np.arange(shared, len(array))])
 
 
 def own_bytes(array: NDArray[Any]) -> int:
-    """About what it adds to this process's own memory."""
-    return MAPPING_BYTES + len(array.base.changed) * mmap.PAGESIZE if isinstance(array.base, _Mapping) else array.nbytes
+    """About what an array adds to this process's own memory."""
+    if isinstance(array.base, _Mapping):
+        return MAPPING_BYTES + len(array.base.changed_rows) * mmap.PAGESIZE
+    return array.nbytes
 
 
-def _place(mapping: _Mapping) -> tuple[str, int]:
-    return mapping.file.name, mapping.start
+def _as_bits(array: NDArray[Any]) -> NDArray[Any]:
+    """As unsigned integers, so that NaN equals itself."""
+    return np.ascontiguousarray(array).view(f"u{array.itemsize}")
 
 
 def _map(
-    file: BinaryIO, start: int, shape: tuple[int, ...], dtype: DTypeLike, changed: Ids, access: int
+    file: BinaryIO, start: int, shape: tuple[int, ...], dtype: DTypeLike, changed_rows: Ids, access: int
 ) -> NDArray[Any]:
-    within = start % mmap.ALLOCATIONGRANULARITY
-    mapping = _Mapping(file.fileno(), 0, access=access, offset=start - within)
-    mapping.file, mapping.start, mapping.changed = file, start, changed
-    return np.ndarray(shape, dtype, mapping, within)
+    within_page = start % mmap.ALLOCATIONGRANULARITY
+    mapping = _Mapping(file.fileno(), 0, access=access, offset=start - within_page)
+    mapping.file = file
+    mapping.start = start
+    mapping.changed_rows = changed_rows
+    return np.ndarray(shape, dtype, mapping, within_page)

@@ -24,7 +24,7 @@ class Profile:
 
     def __init__(self, graph: Graph, gaps: Collection[int] = ()) -> None:
         """``gaps`` are the links that every entity of their ``population`` is taken to need."""
-        (anchors, links), counts = graph.answers.questions, graph.answers.fan_sizes[:-1]
+        (anchors, links), counts = graph.answers.questions, graph.answers.list_sizes[:-1]
         self.questions: Ids = np.bincount(links, minlength=graph.links)
         facts = np.bincount(links, counts, graph.links)
         self._counts, often = np.unique(pack(links, counts), return_counts=True)
@@ -72,7 +72,7 @@ class Profile:
         """For a graph in which only these entities are new or have other links. What it says of links stays."""
         later, columns = copy(self), self._clue_columns
         later.types, later._clues = self.types_in(graph), amended(self._clues, graph.entities, touched)
-        rows, fans = graph.answers.fans_of(touched)
+        rows, fans = graph.answers.lists_of(touched)
         links = graph.answers.links_of(fans)
         places = np.full(graph.links + len(self._kinds) + 1, len(columns))  # the last of each is no clue
         places[columns] = np.arange(len(columns))

@@ -9,11 +9,13 @@ from relatrix_models.data.graph import Ids, Mask
 
 
 class Rows:
-    """For a dataclass whose every field is such an array."""
+    """A base for a dataclass whose every field is an array with one row for each item."""
 
     def __getitem__(self, chosen: Ids | Mask) -> Self:
-        return type(self)(*(column[chosen] for column in vars(self).values()))
+        """These items alone."""
+        return type(self)(**{name: array[chosen] for name, array in vars(self).items()})
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate(column) for column in zip(*(vars(part).values() for part in parts), strict=True)))
+        """The items of one or more parts, in order."""
+        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in vars(parts[0])})

@@ -1,24 +1,14 @@
-"""How a long computation tells its caller where it is, and keeps its work safe from a crash."""
+"""How a long computation tells its caller where it is, learns when to stop, and keeps its work safe from a crash."""
 
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from relatrix_models.fitting.deadline import Deadline
 from relatrix_models.fitting.storage import Tensors, json_to_tensor
-
-Kind = TypeVar("Kind")
-
-
-def restored(kind: type[Kind], tensors: Tensors) -> Kind:
-    """An object whose every attribute is an array, from those arrays and without the work of making them."""
-    made = object.__new__(kind)
-    vars(made).update(tensors)
-    return made
 
 
 @dataclass(frozen=True)
@@ -32,7 +22,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Control:
-    """The default reports to nobody and saves nothing.
+    """The default reports to nobody, saves nothing and has no deadline.
 
     ``report`` is cheap, so call it often. Where work could resume, call ``checkpoint`` with a function that gives
     the state; the caller runs that function only when a checkpoint is due, and saves the arrays at once, since they go
@@ -46,21 +36,46 @@ class Control:
     delegate: Callable[[int, Tensors], Callable[[], Tensors]] | None = None
     deadline: Deadline = field(default_factory=Deadline)
 
+    def within_deadline(self, stage: str, fraction: float) -> bool:
+        """Report how far a stage has got, and say whether it may go on. If not, it is recorded as cut short."""
+        self.report(Progress(fraction, stage))
+        return self.deadline.allows(stage)
+
     def part(self, start: float, end: float) -> "Control":
-        """The control for a stage that spans this share of the whole."""
+        """The control for a stage that spans this part of the progress shown. The deadline stays."""
 
         def report(progress: Progress) -> None:
             self.report(replace(progress, fraction=start + (end - start) * progress.fraction))
 
         return replace(self, report=report)
 
+    def with_time_share(self, share: float) -> "Control":
+        """The control for a stage that starts now, and may use this share of any time that is left."""
+        return replace(self, deadline=self.deadline.part(share))
+
+    def never_going_back(self) -> "Control":
+        """A control that reports the furthest fraction so far, for stages that run side by side or more than once."""
+        furthest = 0.0
+
+        def report(progress: Progress) -> None:
+            nonlocal furthest
+            furthest = max(furthest, progress.fraction)
+            self.report(replace(progress, fraction=furthest))
+
+        return replace(self, report=report)
+
+    def without_checkpoints(self) -> "Control":
+        """The control for a side run, which must neither save its state nor resume from the main run's."""
+        return Control(self.report, deadline=self.deadline)
+
     def tied_to(self, plan: object) -> "Control":
         """The control for work that can resume only under the same ``plan``, which is a JSON value."""
         note = json_to_tensor(plan)
+        resumable = self.restored is not None and np.array_equal(self.restored.get("plan", ()), note)
         return replace(
             self,
             checkpoint=lambda state: self.checkpoint(lambda: state() | {"plan": note}),
-            restored=self.restored if self.restored and np.array_equal(self.restored.get("plan", ()), note) else None,
+            restored=self.restored if resumable else None,
         )
 
 

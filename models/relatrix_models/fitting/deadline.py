@@ -2,7 +2,13 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+_LEAST_GROWTH = 1.5  # a run that is larger by less than this is not worth starting again for
 
 
 @dataclass(frozen=True)
@@ -22,9 +28,13 @@ class Deadline:
         """Infinite if there is no limit, and never negative."""
         return max(self.ends_at - time.monotonic(), 0.0)
 
+    @property
+    def is_set(self) -> bool:
+        return math.isfinite(self.ends_at)
+
     def part(self, share: float) -> "Deadline":
         """The deadline of a stage that starts now, and may use this share of the time that is left."""
-        if math.isinf(self.ends_at):
+        if not self.is_set:
             return self
         return replace(self, ends_at=time.monotonic() + share * self.seconds_left)
 
@@ -32,6 +42,28 @@ class Deadline:
         """Whether there is time left. If not, ``work`` is recorded as left out, so word it for the user."""
         if self.seconds_left > 0:
             return True
+        self.leave_out(work)
+        return False
+
+    def leave_out(self, work: str) -> None:
+        """Record that some of this work was not done, for lack of time."""
         if work not in self.left_out:
             self.left_out.append(work)
-        return False
+
+    def run_scaled(self, work: str, task: Callable[[float], Result], least_effort: float) -> Result:
+        """The result of a task that cannot be interrupted, at the greatest effort that there is time for.
+
+        ``task(effort)`` does that share of its full work. With no limit it is run once, at 1. Otherwise it is run at
+        ``least_effort``, and then again at whatever effort the time that it took shows to be affordable.
+        """
+        effort = least_effort if self.is_set else 1.0
+        while True:
+            started = time.monotonic()
+            result = task(effort)
+            if effort == 1:
+                return result
+            affordable = effort * self.seconds_left / max(time.monotonic() - started, 1e-9)
+            if affordable < min(_LEAST_GROWTH * effort, 1):
+                self.leave_out(work)
+                return result
+            effort = min(affordable, 1.0)

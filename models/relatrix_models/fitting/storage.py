@@ -19,6 +19,10 @@ Saved = TypeVar("Saved")
 
 OUTLINE = "outline"
 
+# For a dataclass field's ``metadata``.
+NOT_SAVED = {"storage": "not saved"}  # it comes back with its default
+INLINE = {"storage": "inline"}  # its name is left out of its arrays' paths
+
 
 def to_tensors(value: object) -> Tensors:
     """The arrays of a dataclass, whose fields may be arrays, JSON values, dataclasses, and tuples or dicts of them."""
@@ -59,9 +63,11 @@ def _flatten(value: Any, path: str, tensors: Tensors) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if is_dataclass(value):
-        parts = {
-            part.name: _flatten(getattr(value, part.name), f"{path}{part.name}.", tensors) for part in fields(value)
-        }
+        parts = {}
+        for part in fields(value):
+            if part.metadata != NOT_SAVED:
+                part_path = path if part.metadata == INLINE else f"{path}{part.name}."
+                parts[part.name] = _flatten(getattr(value, part.name), part_path, tensors)
         return {"class": type(value).__name__, "fields": parts}
     if isinstance(value, dict):
         # A key may be a user's text, so the path has its position.

@@ -13,7 +13,6 @@ from relatrix_models.data.graph import Adjacency, Floats, Graph, Ids, Mask
 from relatrix_models.data.indexed import Indexed
 from relatrix_models.data.profile import Profile
 from relatrix_models.embedding.mre import Embedding
-from relatrix_models.fitting.control import restored
 from relatrix_models.fitting.storage import Tensors, add_prefix, select_prefix
 from relatrix_models.links.index import Index
 from relatrix_models.links.rules.classifiers import Classifier, LogChances
@@ -47,7 +46,8 @@ class ScoringContext:
     @cached_property
     def profile(self) -> Profile:
         if isinstance(self.graph, Indexed):
-            stored = restored(Profile, self._stored("profile"))
+            stored = object.__new__(Profile)
+            vars(stored).update(self._stored("profile"))
             return stored.after(self.graph, self.graph.touched) if len(self.graph.touched) else stored
         return Profile(self.graph, self.gaps)
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Graph
+from relatrix_models.data.ranks import metrics, ranks
 from relatrix_models.embedding.blocks.trainer import pick_device
 from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.fitting.control import Control
 from relatrix_models.links.context import ScoringContext
-from relatrix_models.links.evaluation import metrics, ranks
 from relatrix_models.links.holdout import Fold, one_trial_suffices
 from relatrix_models.links.ranker import Ranker, ValidationModel
 from relatrix_models.links.reranker import Reranker

@@ -1,29 +1,25 @@
 """Holding out facts that look like those that are missing: single ones at random, and each gap in its own shape."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
+from relatrix_models.data.folds import MODEST_GRAPH as MODEST_GRAPH
+from relatrix_models.data.folds import GraphFold
 from relatrix_models.data.gaps import Gap, groups_by
-from relatrix_models.data.graph import Graph, Ids, Mask, Triples, no_triples
+from relatrix_models.data.graph import Graph, Mask, Triples, no_triples
 
-MODEST_GRAPH = 50_000  # facts: under this, more trials cost little, and each has few facts to learn from
 _GAP_SHARE = 0.2  # of the facts of a relation with gaps, or of a target, in each fold
 _WHOLE_SHARE = 0.3  # of the groups of a gap that is not the sole one; the others lose single facts
 _COLD_SHARE, _NO_HUB = 0.15, 0.9  # of the facts held out at random; a quantile of the degrees
 _WATCHED_SHARE, _MOST_WATCHED = 0.2, 600
 
 
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """One way of holding facts out. A training's folds hold out different facts."""
-
-    graph: Graph  # without ``watched`` and ``held_out``, or the false statements that checking is fitted and judged on
-    watched: Triples  # for the trainer: its curve, and which form to keep
-    held_out: Triples  # for the ranking, its calibration and the report; no trainer looks at these
-    groups: Ids  # for each held-out fact, a random number that it shares with those that were held out with it
-    cold: Triples = field(default_factory=no_triples)  # those held out only to leave their entity with none
+class Fold(GraphFold):
+    @property
+    def watched(self) -> Triples:
+        return self.validation
 
 
 def split(

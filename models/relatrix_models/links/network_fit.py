@@ -7,9 +7,9 @@ import torch
 from scipy.special import log_softmax
 
 from relatrix_models.data.graph import Floats
+from relatrix_models.data.ranks import clearly_better
 from relatrix_models.fitting.optimizer import Adam, small_steps
 from relatrix_models.fitting.threads import in_parallel
-from relatrix_models.links.evaluation import clearly_better
 from relatrix_models.links.network import Network, forward, standardised
 from relatrix_models.links.shortlists import PARTS, Shortlists
 

@@ -57,19 +57,19 @@ class Questions:
     def other_edges(self) -> tuple[Ids, Ids]:
         """The places that the anchor's other links lead to, and 1 for those that run against the one asked."""
         index = self.known.graph.neighbours
-        rows, fans = index.fans_of(self.anchors)
+        rows, fans = index.lists_of(self.anchors)
         differences = index.links_of(fans) ^ self.links[rows]
-        fans, edges = spans(index.fan_starts[fans], index.fan_sizes[fans] * (differences != 0))
+        fans, edges = spans(index.list_starts[fans], index.list_sizes[fans] * (differences != 0))
         return rows[fans] * self.entities + index.edge_ends[edges], differences[fans] & 1
 
     @_Shared
     def stored(self) -> tuple[Ids, Ids]:
         """Some of each question's stored answers, as (position of the question, answer)."""
         index = self.known.graph.neighbours
-        fans = index.fan(self.anchors, self.links)
-        strides = (-(-index.fan_sizes[fans] // _MOST_AVERAGED)).clip(1)
-        rows, turns = spans(0 * fans, -(-index.fan_sizes[fans] // strides))
-        return rows, index.edge_ends[index.fan_starts[fans][rows] + turns * strides[rows]]
+        fans = index.find_lists(self.anchors, self.links)
+        strides = (-(-index.list_sizes[fans] // _MOST_AVERAGED)).clip(1)
+        rows, turns = spans(0 * fans, -(-index.list_sizes[fans] // strides))
+        return rows, index.edge_ends[index.list_starts[fans][rows] + turns * strides[rows]]
 
     def gathered(self, how: np.ufunc, places: Ids, amounts: Floats) -> tuple[Ids, Floats]:
         """With each place once."""

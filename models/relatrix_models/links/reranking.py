@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import log_softmax
 
 from relatrix_models.data.graph import Doubles, Floats, Graph, Mask
+from relatrix_models.data.ranks import Ranks, clearly_better
 from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.links.context import ScoringContext
-from relatrix_models.links.evaluation import Ranks, clearly_better
 from relatrix_models.links.holdout import Fold, one_trial_suffices
 from relatrix_models.links.network import mean_of
 from relatrix_models.links.network_fit import fit_networks

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask, as_questions
+from relatrix_models.data.ranks import Ranks
 from relatrix_models.data.rows import Rows
 from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.links.context import ScoringContext
-from relatrix_models.links.evaluation import Ranks
 from relatrix_models.links.holdout import Fold
 from relatrix_models.links.questions import Questions
 from relatrix_models.links.ranker import Ranker

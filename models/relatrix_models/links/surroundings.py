@@ -60,8 +60,8 @@ def _ties(asked: Questions, listed: Ids, chances: Floats) -> Floats:
     places = (np.arange(len(listed))[:, None] * asked.entities + listed).ravel()
     order = places.argsort()
     for side in (0, 1):
-        fans = index.fan(listed.ravel(), asked.links.repeat(count) ^ side)
-        owners, edges = spans(index.fan_starts[fans], index.fan_sizes[fans] * (index.fan_sizes[fans] <= _WIDEST_FAN))
+        fans = index.find_lists(listed.ravel(), asked.links.repeat(count) ^ side)
+        owners, edges = spans(index.list_starts[fans], index.list_sizes[fans] * (index.list_sizes[fans] <= _WIDEST_FAN))
         tied, rivals = matches(places[order], owners // count * asked.entities + index.edge_ends[edges])
         np.add.at(found[:, side], owners[tied], chances.ravel()[order[rivals]])
     return np.asarray(np.log1p(found / _SLIGHT).reshape(*listed.shape, 2))
@@ -70,7 +70,7 @@ def _ties(asked: Questions, listed: Ids, chances: Floats) -> Floats:
 def _roles(asked: Questions, listed: Ids) -> list[Floats]:
     """How many answers the candidate has to the same question, and the cosine of its set of links with the anchor's."""
     index, count = asked.known.graph.neighbours, listed.shape[1]
-    (rows, fans), (owners, their_fans) = index.fans_of(asked.anchors), index.fans_of(listed.ravel())
+    (rows, fans), (owners, their_fans) = index.lists_of(asked.anchors), index.lists_of(listed.ravel())
     shared = owners[matches(pack(rows, index.links_of(fans)), pack(owners // count, index.links_of(their_fans)))[0]]
     both, theirs, ours = (np.bincount(some, minlength=listed.size) for some in (shared, owners, rows))
     cosines = both / np.sqrt(theirs * ours[: len(listed)].repeat(count)).clip(1)

@@ -48,8 +48,8 @@ def answers_alike_anchors(asked: Questions) -> Values:
     """It answers the same question about entities that read like the anchor."""
     rows, alike, weights = _onwards(asked.known.text[0].alike, *_start(asked))
     index = asked.known.graph.neighbours
-    fans = index.fan(alike, asked.links[rows])
-    voters, edges = spans(index.fan_starts[fans], index.fan_sizes[fans].clip(max=_MOST_VOTES))
+    fans = index.find_lists(alike, asked.links[rows])
+    voters, edges = spans(index.list_starts[fans], index.list_sizes[fans].clip(max=_MOST_VOTES))
     return _votes(asked, rows[voters], index.edge_ends[edges], weights[voters])
 
 

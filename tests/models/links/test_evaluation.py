@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relatrix_models.data.graph import Adjacency, Graph, as_questions, no_triples
-from relatrix_models.links.evaluation import clearly_better, frequency_baseline, metrics, ranks
+from relatrix_models.data.ranks import clearly_better, frequency_baseline, metrics, ranks
 
 FACT = np.array([[0, 0, 1]])
 

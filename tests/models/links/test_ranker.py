@@ -11,11 +11,11 @@ from scipy.special import log_softmax
 from relatrix_models.data.features import Features
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Adjacency, Graph, as_questions
+from relatrix_models.data.ranks import metrics, ranks
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.fitting.control import Clock, Control
 from relatrix_models.links import reranking
 from relatrix_models.links.context import ScoringContext
-from relatrix_models.links.evaluation import metrics, ranks
 from relatrix_models.links.holdout import Fold
 from relatrix_models.links.network import Network, mean_of
 from relatrix_models.links.network_fit import fit_networks

@@ -71,7 +71,7 @@ class Counts:
         return link if self.usage(link).questions >= self.usage(link ^ 1).questions else link ^ 1
 
     def _usage(self, link: int) -> Usage:
-        anchors, sizes = self._stored.asked(link)
+        anchors, sizes = self._stored.anchors_of(link)
         sample = np.random.default_rng(0).choice(anchors, min(len(anchors), _SAMPLED_STARTS), replace=False)
         is_single = bool((sizes == 1).sum() >= _SINGLE_SHARE * len(anchors))
         return Usage(sample, len(anchors), int(sizes.sum()), is_single)

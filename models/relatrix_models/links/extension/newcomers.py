@@ -34,8 +34,8 @@ def bearing_on(graph: Graph, free: Mask, rng: np.random.Generator) -> tuple[Trip
         return facts, 1
     rows, links, edges = index.edges_from(entities)
     ends = index.edge_ends[edges]
-    fans = index.fan(ends, links ^ 1)
-    shared, edges = spans(index.fan_starts[fans], np.minimum(index.fan_sizes[fans], _PEERS))
+    fans = index.find_lists(ends, links ^ 1)
+    shared, edges = spans(index.list_starts[fans], np.minimum(index.list_sizes[fans], _PEERS))
     links, ends = np.append(links, links[shared]), np.append(ends, ends[shared])
     near = np.column_stack([np.append(entities[rows], index.edge_ends[edges]), links >> 1, ends])
     near = np.where(links[:, None] & 1, near[:, ::-1], near)

@@ -64,7 +64,7 @@ def fit_wave(model: Embedding, table: Floats, wave: Wave, spread: float, rng: np
     torch.set_num_threads(1)  # the trial is fitted beside the model
     new = rng.permutation(wave.facts[is_new])[: _MOST_FACTS if len(wave.entities) else _FACTS_A_LINK * len(wave.links)]
     answers = Adjacency(np.concatenate([wave.facts[~is_new], new]))
-    (anchors, links), sizes = answers.questions, torch.tensor(answers.fan_sizes).float()
+    (anchors, links), sizes = answers.questions, torch.tensor(answers.list_sizes).float()
     moving, still, weights = _questions(wave, answers, new, model.reverses is not None, rng)
     entities = _FreeRows(model.entities, wave.entities, spread)
     matrices = _FreeRows(table, wave.links, float(np.delete(table, wave.links, axis=0).std()))
@@ -128,7 +128,7 @@ def _questions(
     """The fans of the moving questions and of some still ones, and how many each of the latter stands for."""
     anchors, links = answers.questions
     asked, touched = (links % 2 == 0) | both_ways, np.zeros(len(links), dtype=bool)
-    touched[answers.fan(*as_questions(new)[:2])] = True
+    touched[answers.find_lists(*as_questions(new)[:2])] = True
     moves = np.isin(anchors, wave.entities) | np.isin(links, wave.links)
     answered, others = np.flatnonzero(asked & touched & ~moves), np.flatnonzero(asked & ~touched)
     sampled = rng.permutation(others)[:_OLD_QUESTIONS]

@@ -34,14 +34,14 @@ def mine_constants(
     """For the links from ``first`` on."""
     index, parts = graph.neighbours, [Constants()]
     anchors, links = index.questions
-    products = np.diff(features.vectors.indptr)[anchors] @ index.fan_sizes[:-1]
+    products = np.diff(features.vectors.indptr)[anchors] @ index.list_sizes[:-1]
     every = int(products / min(seconds / _SECONDS_A_PRODUCT + 1, _MOST_PRODUCTS)) + 1
     order = np.argsort(links, kind="stable")
     for link, fans in enumerate(np.split(order, np.bincount(links).cumsum()[:-1])):
         fans = fans[:: min(every, len(fans) // 1000 + 1)]
         if link < first or len(fans) <= _LEAST_SUPPORT or not go_on():
             continue
-        rows, edges = spans(index.fan_starts[fans], index.fan_sizes[fans])
+        rows, edges = spans(index.list_starts[fans], index.list_sizes[fans])
         ends, columns, takers = np.unique(index.edge_ends[edges], return_inverse=True, return_counts=True)
         owners, places = entries(features.vectors, anchors[fans])
         used, had, holders = np.unique(features.vectors.indices[places], return_inverse=True, return_counts=True)
@@ -115,8 +115,8 @@ class ConstantIndex:
     def forwards(self, anchors: Ids, links: Ids) -> tuple[Ids, Floats]:
         """The answers that the anchor's features point to."""
         index, described = self.graph.neighbours, self.described
-        rows, fans = index.fans_of(anchors)
-        owners, edges = spans(index.fan_starts[fans], np.minimum(index.fan_sizes[fans], MOST_A_FAN))
+        rows, fans = index.lists_of(anchors)
+        owners, edges = spans(index.list_starts[fans], np.minimum(index.list_sizes[fans], MOST_A_FAN))
         rows, keys = rows[owners], pack(index.links_of(fans)[owners], index.edge_ends[edges])
         if len(described.keys):
             more, places = entries(described.vectors, anchors)

@@ -76,8 +76,8 @@ class _Miner:
         trails = found.trails[neighbours.questions[0][fans]][:, found.codes.searchsorted(codes)]
         walks = trails.sum(axis=0).real
         # A wrong end competes once for each of the anchor's answers; once less if the walk began by that answer.
-        sizes = neighbours.fan_sizes[fans]
-        edge_sizes = neighbours.fan_sizes[neighbours.fan_starts.searchsorted(edges, "right") - 1]
+        sizes = neighbours.list_sizes[fans]
+        edge_sizes = neighbours.list_sizes[neighbours.list_starts.searchsorted(edges, "right") - 1]
         right = reached.sum(axis=0)
         wrong = (sizes @ trails).imag - edge_sizes @ reached
         wrong -= (paths[:, 0] == link) * (trails.sum(axis=0).imag - right)

@@ -92,7 +92,7 @@ class _Walker:
             if self._fans[walks.stops[-1]].sum() > _FANS_A_STEP * allowed * len(probed):
                 break
             which, fans = self._moves(walks)
-            further = cost + (len(fans) + neighbours.fan_sizes[fans].sum() * (1 + hits_a_walk)) / len(probed)
+            further = cost + (len(fans) + neighbours.list_sizes[fans].sum() * (1 + hits_a_walk)) / len(probed)
             if further > allowed:
                 break
             walks, length, cost = walks.advance(neighbours, which, fans)[0], length + 1, further
@@ -132,5 +132,5 @@ class _Walker:
     def _moves(self, walks: Walks) -> tuple[Ids, Ids]:
         """Each walk with each fan that it may take."""
         which, fans = spans(self._first_fans[walks.stops[-1]], self._fans[walks.stops[-1]])
-        narrow = np.flatnonzero(walks.spreads[which] * self._neighbours.fan_sizes[fans] <= MOST_SPREAD)
+        narrow = np.flatnonzero(walks.spreads[which] * self._neighbours.list_sizes[fans] <= MOST_SPREAD)
         return which[narrow], fans[narrow]

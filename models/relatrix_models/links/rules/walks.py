@@ -34,10 +34,10 @@ class Walks(NamedTuple):
 
     def advance(self, index: Adjacency, which: Ids, fans: Ids) -> tuple["Walks", Ids]:
         """Take walk ``which[i]`` along each edge of ``fans[i]``. Also gives the i that each new walk came from."""
-        sizes = index.fan_sizes[fans]
+        sizes = index.list_sizes[fans]
         spreads = self.spreads[which] * sizes
         sizes[spreads > MOST_SPREAD] = 0
-        moves, edges = spans(index.fan_starts[fans], sizes)
+        moves, edges = spans(index.list_starts[fans], sizes)
         ends, parents = index.edge_ends[edges], which[moves]
         earlier, spreads = [stops[parents] for stops in self.stops], spreads[moves]
         for stops in earlier:
@@ -69,7 +69,7 @@ class RuleTree:
         places, amounts = [rows[:0]], [self._strengths[:0]]
         while np.count_nonzero(children := self._children[nodes]):
             which, nodes = spans(self._first_children[nodes], children)
-            walks, moves = walks.advance(index, which, index.fan(walks.stops[-1][which], self._links[nodes]))
+            walks, moves = walks.advance(index, which, index.find_lists(walks.stops[-1][which], self._links[nodes]))
             nodes, rows = nodes[moves], rows[which][moves]
             places.append(rows + walks.stops[-1])
             amounts.append(self._strengths[nodes] * walks.weights)

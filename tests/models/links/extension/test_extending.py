@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from relatrix_models.data.graph import Adjacency
+from relatrix_models.data.ranks import metrics, ranks
 from relatrix_models.errors import Unsupported
 from relatrix_models.fitting.control import Control
-from relatrix_models.links.evaluation import metrics, ranks
 from relatrix_models.links.extension import extend, newcomers
 from relatrix_models.papers.tasks import addition_definitions, addition_facts, family_facts
 from tests.models.worlds import GROUPS, World, addition, family, member_facts, society, society_facts

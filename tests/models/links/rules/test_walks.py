@@ -53,7 +53,7 @@ def test_evidence_agrees_with_walking_one_step_at_a_time():
 def test_evidence_is_identical_alone_in_a_batch_and_without_the_lookup_table(monkeypatch):
     anchors, links, _ = as_questions(FACTS)
     together = evidence(GRAPH, RULES, anchors, links)
-    monkeypatch.setattr(graphs, "_LARGEST_FAN_TABLE", 0)
+    monkeypatch.setattr(graphs, "_LARGEST_LOOKUP_TABLE", 0)
     searched = Graph.plain(GRAPH.facts)
     for row in range(0, len(links), 9):
         np.testing.assert_array_equal(evidence(searched, RULES, [anchors[row]], [links[row]])[0], together[row])
