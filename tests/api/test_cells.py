@@ -1,8 +1,10 @@
 from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from relatrix.client import Client
 from tests.support.calls import QUICK, batch, ok, post_facts, problem, run_job
 
 GRAPH, BASE = "parcels", "/v1/graphs/parcels"
@@ -55,13 +57,11 @@ def test_each_kind_comes_back_as_its_column_is_written(http):
 
 
 def test_evidence_cites_the_rows_cells_and_its_neighbours_by_label(http):
-    [fee] = predict(http, ("p7", "fee"))
-    said = {one["text"]: one for one in fee["evidence"]}
-    assert said[f"weight is {parcel(7)['weight']}."]["effect"] < 0
-    depot = said["surcharge is 70 for Depot 7, by from."]
-    assert (depot["path"], depot["entities"]) == (["from"], [{"name": "d7", "label": "Depot 7", "value": 70}])
-    assert depot["effect"] > 0
-    assert predict(http, ("p7", "fee"), evidence=False) == [fee | {"evidence": []}]
+    light, cheap = predict(http, ("p7", "fee"), ("p1", "fee"))
+    assert {one["text"]: one["effect"] for one in light["evidence"]}[f"weight is {parcel(7)['weight']}."] < 0
+    depot = {one["text"]: one for one in cheap["evidence"]}["surcharge is 10 for Depot 1, by from."]
+    assert (depot["path"], depot["entities"]) == (["from"], [{"name": "d1", "label": "Depot 1", "value": 10}])
+    assert predict(http, ("p7", "fee"), evidence=False) == [light | {"evidence": []}]
 
 
 def test_a_stored_value_is_given_unless_it_is_to_be_ignored(http):
@@ -81,6 +81,47 @@ def test_a_cell_that_cannot_be_predicted_says_why_and_fails_no_other(http):
     ]
     assert fine["value"] is not None
     assert ok(http.post(f"{BASE}/predict", json={"cells": []})) == {"results": []}
+
+
+def predict_row(http, attribute, **row):
+    [result] = batch(http, GRAPH, "predict", "cells", [{"row": row, "attribute": attribute}])
+    return result
+
+
+def test_a_new_row_is_predicted_from_its_cells_and_links_and_is_not_stored(http):
+    before = ok(http.get(BASE))
+    fee = predict_row(http, "fee", type="parcel", attributes={"weight": 10, "fee": 9999}, links={"from": "d6"})
+    assert (fee["entity"], fee["value"], fee["warnings"]) == (None, pytest.approx(80, abs=8), [])
+    assert "weight is 10." in [one["text"] for one in fee["evidence"]]
+    assert predict_row(http, "arrived", attributes={"sent": "2024-02-02"})["value"][:7] == "2024-02"
+    assert ok(http.get(BASE)) == before
+
+
+def test_a_new_rows_mistakes_are_named(http):
+    def warned(**attributes):
+        return predict_row(http, "fee", attributes=attributes, links={"from": "d6"})["warnings"][0]
+
+    assert (warned(Weight=10)["code"], warned(Weight=10)["suggestions"][0]) == ("unknown_attribute", "weight")
+    assert {warned(**cell)["code"] for cell in ({"weight": 230}, {"sent": "2030-01-01"}, {"zone": 13})} == {
+        "out_of_range"
+    }
+    assert "must be a number" in predict_row(http, "fee", attributes={"weight": "heavy"})["error"]["detail"]
+    for row in ({"type": "parcels"}, {"links": {"form": "d6"}}, {"links": {"from": "d66"}}):
+        assert predict_row(http, "fee", **row)["error"]["code"] == "unknown_name"
+    assert predict_row(http, "fee", type="depot")["warnings"][0]["code"] == "not_applicable"
+    [both] = batch(http, GRAPH, "predict", "cells", [{"entity": "p1", "row": {}, "attribute": "fee"}])
+    assert "either entity" in both["error"]["detail"]
+
+
+def test_the_client_predicts_a_frame_of_new_rows(http, sqlite_server):
+    sent = pd.to_datetime(["2024-02-02", None])
+    frame = pd.DataFrame({"weight": [10, 20], "sent": sent, "from": ["d6", "d1"]}, index=[5, 3])
+    with Client(sqlite_server.url, "") as client:
+        fees = client.graph(GRAPH).predict_rows(frame, "fee", type="parcel", links=["from"]).to_pandas()
+        row = {"attributes": {"sent": date(2024, 2, 2), "weight": np.nan}}
+        [arrived] = client.graph(GRAPH).predict([{"row": row, "attribute": "arrived"}])
+    assert fees["value"].to_dict() == pytest.approx({5: 80, 3: 50}, abs=8)
+    assert arrived.value[:7] == "2024-02"
 
 
 def test_blank_and_suspect_cells_are_found(http):

@@ -19,6 +19,10 @@ def test_cells_are_predicted_by_label_and_searched(relatrix, sqlite_server, grap
     assert f"rim of Row 20 [r20]: {value} (80% between" in shown
     assert "side is 20." in shown
     assert "Did you mean 'rim'?" in relatrix("predict", graph, "r20", "rims", code=1).stderr
+    new_row = relatrix("predict", graph, "rim", "--set", "side=20", "--set", "Sides=3")
+    assert 76 <= int(re.search(r"rim of the new row: (\d+)", new_row.stdout)[1]) <= 84
+    assert "Did you mean 'side'?" in new_row.stderr
+    assert "NAME=VALUE" in relatrix("predict", graph, "rim", "--set", "side", code=2).stderr
     first = relatrix("discover", graph, "suspect_cells", "--attribute", "rim").stdout.splitlines()[2]
     assert first.split()[:4] == ["Row", "30", "[r30]", "rim"]
     assert "1200" in first

@@ -5,7 +5,6 @@ Sizes and thresholds are lowered, so that a small file holds every part that a m
 
 import json
 import lzma
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -22,7 +21,6 @@ from relatrix.settings import Settings
 from relatrix.store import backup
 from relatrix_models.links import indexing, network_fit, reranking
 from relatrix_models.papers.tasks import family_definitions, family_facts
-from relatrix_models.tables.prediction.plan import plans
 from tests.support.calls import QUICK, ROOT, as_facts, ok, post_facts, ring
 from tests.support.pantry import pantry
 
@@ -79,7 +77,6 @@ def texts(r):
     r.record("graphs/pantry/query", queries=[{"subject": "mango", "relation": "aisle", "limit": 2}])
 
 
-@patch("relatrix_models.tables.prediction.fit.within", lambda size, _: replace(next(plans(size)), folds=2, rounds=20))
 def table(r):
     """Cells, a search for duplicates, and a person's decision."""
     content, options = (ROOT / "docs" / "shop.csv").read_bytes(), {"filename": "shop.csv", "layout": "table"}

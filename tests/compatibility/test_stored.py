@@ -14,11 +14,14 @@ from tests.support.calls import ask, finished, ok, post_facts, run_job
 from tests.support.processes import Server
 
 BACKUPS = sorted(Path(__file__).parent.glob("format*.tar.xz"))
+NEW_WARNINGS = {"weak_prediction"}
 
 
 def assert_alike(now, then):
-    """Fields may have been added since, and other processors round differently."""
+    """Fields and new kinds of warning may have been added since, and other processors round differently."""
     if isinstance(then, dict):
+        if "warnings" in then:
+            now = now | {"warnings": [warning for warning in now["warnings"] if warning["code"] not in NEW_WARNINGS]}
         for name, value in then.items():
             assert_alike(now[name], value)
     elif isinstance(then, list):

@@ -8,26 +8,48 @@ import typer
 from relatrix.cli import options, output
 from relatrix.cli.labels import find_entity
 from relatrix.cli.running import connected
-from relatrix.client import DEFAULT_URL, Failure, RelatrixError
+from relatrix.client import DEFAULT_URL, Failure, Graph, RelatrixError
 from relatrix.schemas.cells import KnownCell, Prediction
 from relatrix.schemas.common import Notice
 
 
 def predict(
     graph: options.GraphName,
-    entity: Annotated[str, typer.Argument(metavar="ENTITY", help="Its name or its label.")],
-    attribute: Annotated[str, typer.Argument(metavar="ATTRIBUTE", help="A number, date or category.")],
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="[ENTITY] ATTRIBUTE",
+            help="A stored entity's name or label, and a number, date or category. Leave ENTITY out for a new row.",
+        ),
+    ],
+    cells: Annotated[
+        list[str] | None, typer.Option("--set", metavar="ATTRIBUTE=VALUE", help="A cell of the new row. Repeatable.")
+    ] = None,
+    links: Annotated[
+        list[str] | None, typer.Option("--link", metavar="RELATION=ENTITY", help="A link of the new row. Repeatable.")
+    ] = None,
+    row_type: Annotated[str | None, typer.Option("--type", help="The new row's type.")] = None,
+    label: Annotated[str | None, typer.Option(help="The new row's label.")] = None,
     known: Annotated[KnownCell, typer.Option(help="`ranked` predicts even where a value is stored.")] = "first",
     model_version: options.Pin = None,
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Predict one entity's value of an attribute, and show why."""
+    """Predict an attribute of a stored entity or of a new row, and show why."""
+    is_new_row = any((cells, links, row_type, label))
+    if len(names) != (1 if is_new_row else 2):
+        raise typer.BadParameter("Give ENTITY and ATTRIBUTE, or ATTRIBUTE alone with a new row's --set and --link.")
+    attributes = dict(_split_pairs(cells, "--set"))
+    linked = _split_pairs(links, "--link")
     with connected(url, key, as_json) as client:
         chosen = client.graph(graph)
-        name = find_entity(chosen, entity).name
-        [reply] = chosen.predict([(name, attribute)], known=known, model_version=model_version)
+        cell: dict[str, Any] = {"attribute": names[-1]}
+        if is_new_row:
+            cell["row"] = {"type": row_type, "label": label, "attributes": attributes, "links": _find(chosen, linked)}
+        else:
+            cell["entity"] = find_entity(chosen, names[0]).name
+        [reply] = chosen.predict([cell], known=known, model_version=model_version)
         if isinstance(reply, Failure):
             raise RelatrixError(reply.error.code, reply.error.detail, reply.error.status, reply.error.suggestions)
     output.warn(reply.warnings)
@@ -37,8 +59,28 @@ def predict(
         _show(reply)
 
 
+def _split_pairs(given: list[str] | None, option: str) -> list[tuple[str, str]]:
+    """Each NAME=VALUE, split at its first equals sign."""
+    pairs = []
+    for text in given or ():
+        name, equals, value = text.partition("=")
+        if not name or not equals:
+            raise typer.BadParameter(f"Write NAME=VALUE, not {text!r}.", param_hint=option)
+        pairs.append((name, value))
+    return pairs
+
+
+def _find(graph: Graph, links: list[tuple[str, str]]) -> dict[str, list[str]]:
+    """For each relation, the names of the entities that were given by name or by label."""
+    names: dict[str, list[str]] = {}
+    for relation, entity in links:
+        names.setdefault(relation, []).append(find_entity(graph, entity).name)
+    return names
+
+
 def _show(reply: Prediction) -> None:
-    cell = f"{reply.attribute} of {output.named(reply.entity, reply.entity_label)}"
+    subject = output.named(reply.entity, reply.entity_label) if reply.entity else reply.entity_label or "the new row"
+    cell = f"{reply.attribute} of {subject}"
     if reply.value is None:
         output.say(f"{cell}: unknown")
         return

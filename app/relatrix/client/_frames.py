@@ -92,6 +92,15 @@ def entities(frame: Any) -> Iterator[dict[str, Any]]:
     return _rows(own)
 
 
+@_refusals_as_errors()
+def flat_rows(frame: Any, name_columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Each row's cells, without the index. Those of ``name_columns`` are read as names."""
+    columns = {column.name: column for column in frame_columns(frame) if not column.is_index}
+    if missing := [name for name in name_columns if name not in columns]:
+        raise invalid(f"The frame has no column {missing[0]!r}. It has {list(columns)!r:.300}.")
+    return _rows({name: one.names() if name in name_columns else one.values() for name, one in columns.items()})
+
+
 def _rows(fields: dict[str, list[Any]]) -> Iterator[dict[str, Any]]:
     return (dict(zip(fields, row, strict=True)) for row in zip(*fields.values(), strict=True))
 

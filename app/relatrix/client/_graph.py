@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
@@ -25,8 +25,10 @@ from relatrix.client._inputs import (
     checked_facts,
     each,
     identifier,
+    listed_cells,
     listed_names,
     listed_queries,
+    new_rows,
     split,
 )
 from relatrix.client._results import Embeddings, Listing, Results
@@ -361,11 +363,33 @@ class Graph:
         evidence: bool = True,
         model_version: int | None = None,
     ) -> Results[Prediction]:
-        """The value of each `(entity, attribute)`. `known="ranked"` predicts even those that are stored."""
-        items, path = each(cells, ("entity", "attribute")), f"{self._path}/predict"
-        return self._transport.batch(
-            Batch[Prediction], path, "cells", items, cells, known=known, evidence=evidence, model_version=model_version
-        )
+        """The value of each `(entity, attribute)`. `known="ranked"` predicts even those that are stored.
+
+        A mapping may have `row`, a new row's `type`, `label`, `attributes` and `links`, in place of `entity`.
+        """
+        options = {"known": known, "evidence": evidence, "model_version": model_version}
+        items = listed_cells(cells)
+        return self._transport.batch(Batch[Prediction], f"{self._path}/predict", "cells", items, cells, **options)
+
+    def predict_rows(
+        self,
+        rows: Iterable[Mapping[str, Any]] | Frame,
+        attribute: Name,
+        *,
+        type: Name | None = None,
+        label: str | None = None,
+        links: Collection[str] = (),
+        evidence: bool = True,
+        model_version: int | None = None,
+    ) -> Results[Prediction]:
+        """One attribute of rows that are not stored, and are not stored by this either.
+
+        `label` names the column with each row's label, and `links` those that hold the names of stored entities.
+        Every other column is an attribute.
+        """
+        options = {"evidence": evidence, "model_version": model_version}
+        items = [{"row": row, "attribute": attribute} for row in new_rows(rows, type, label, links)]
+        return self._transport.batch(Batch[Prediction], f"{self._path}/predict", "cells", items, rows, **options)
 
     def equal(
         self,

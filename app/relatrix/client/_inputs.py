@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from decimal import Decimal
 from typing import Any, Literal, NotRequired, Protocol, TypedDict
@@ -160,6 +160,37 @@ def listed_queries(queries: Any) -> list[Any]:
     from relatrix.client import _frames
 
     return list(_frames.queries(queries))
+
+
+def listed_cells(cells: Any) -> Iterator[dict[str, Any]]:
+    """The cells to predict. A new row's dates and blanks are written as an entity's are."""
+    for cell in each(cells, ("entity", "attribute")):
+        row = cell.get("row")
+        if isinstance(row, Mapping) and isinstance(row.get("attributes"), Mapping):
+            attributes = {name: _cell(value) for name, value in row["attributes"].items()}
+            cell["row"] = {**row, "attributes": attributes}
+        yield cell
+
+
+def new_rows(rows: Any, type_name: Name | None, label: str | None, links: Collection[str]) -> Iterator[dict[str, Any]]:
+    """Each flat record, or row of a frame, as a cell's `row`. `label` and `links` name columns."""
+    if isinstance(links, str):
+        links = [links]
+    named = [*links] if label is None else [label, *links]
+    if is_frame(rows):
+        from relatrix.client import _frames
+
+        rows = _frames.flat_rows(rows, named)
+    for row in rows:
+        if not isinstance(row, Mapping):
+            raise invalid(f"Expected a frame or a list of dictionaries, but one item is {row!r:.200}.")
+        cells = {name: _cell(value) for name, value in row.items()}
+        yield {
+            "type": type_name,
+            "label": cells.get(label),
+            "attributes": {name: value for name, value in cells.items() if name not in named},
+            "links": {name: cells.get(name) for name in links},
+        }
 
 
 def listed_names(names: Any) -> Iterable[Name]:

@@ -1,11 +1,12 @@
-"""Predictions of cells: one entity's value of one attribute."""
+"""Predictions of cells: one entity's or one new row's value of one attribute."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from relatrix.schemas import limits
 from relatrix.schemas.common import Items, Reply, Request
-from relatrix.schemas.entities import Value
+from relatrix.schemas.entities import GivenLabel, GivenValue, Value
 from relatrix.schemas.names import Name
 from relatrix.schemas.questions import FromModel, Pinned
 from relatrix.schemas.rows import HasRows, Table
@@ -13,10 +14,30 @@ from relatrix.schemas.rows import HasRows, Table
 KnownCell = Literal["first", "ranked"]
 
 
+class NewRow(Request):
+    """A row that is not stored. What it leaves out is blank."""
+
+    type: Name | None = None
+    label: GivenLabel = None
+    attributes: dict[Name, GivenValue] = Field(default={}, max_length=limits.ATTRIBUTES)
+    links: dict[Name, Name | Annotated[list[Name], Field(max_length=limits.BATCH_ITEMS)] | None] = Field(
+        default={},
+        max_length=limits.ATTRIBUTES,
+        description="For each relation, the stored entity or entities that it leads to. `^r` is r backwards.",
+    )
+
+
 class Cell(Request):
-    entity: Name
+    entity: Name | None = None
+    row: NewRow | None = Field(default=None, description="In place of `entity`.")
     attribute: Name
     known: KnownCell | None = Field(default=None, description="For this cell alone.")
+
+    @model_validator(mode="after")
+    def _has_one_subject(self) -> Self:
+        if (self.entity is None) == (self.row is None):
+            raise ValueError("give either entity, the name of a stored one, or row, the cells of a new one")
+        return self
 
 
 class Predict(Pinned):
@@ -51,7 +72,7 @@ class CellEvidence(Reply):
 
 
 class Prediction(FromModel, HasRows):
-    entity: str
+    entity: str | None = Field(description="Null for a `row`.")
     entity_label: str | None
     attribute: str
     value: Value | None = Field(description="Null where nothing is stored and no model can say.")
@@ -62,4 +83,5 @@ class Prediction(FromModel, HasRows):
     evidence: list[CellEvidence] = Field(default=[], description="The strongest first.")
 
     def _table(self, most: int | None = None) -> Table:
-        return Table.of(self, "evidence", f"{self.attribute} of {self.entity}: {self.value}")
+        subject = self.entity or self.entity_label or "the row"
+        return Table.of(self, "evidence", f"{self.attribute} of {subject}: {self.value}")

@@ -124,6 +124,7 @@ class Notice(Reply):
 
     code: str
     detail: str
+    suggestions: list[str] = Field(default=[], exclude_if=lambda names: not names, description="Near names, if any.")
 
 
 class Paging(Parameters):

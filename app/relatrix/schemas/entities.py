@@ -45,17 +45,17 @@ def _label(value: object) -> str | None:
         raise ValueError(str(error).replace("a name", "a label")) from None
 
 
-_Label = Annotated[str | None, BeforeValidator(_label, json_schema_input_type=str | int | None)]
-_Given = Annotated[Value | None, PlainValidator(_value_or_none, json_schema_input_type=Value | None)]
+GivenLabel = Annotated[str | None, BeforeValidator(_label, json_schema_input_type=str | int | None)]
+GivenValue = Annotated[Value | None, PlainValidator(_value_or_none, json_schema_input_type=Value | None)]
 
 
 class NewEntity(Request):
     """What is left out stays, and null clears."""
 
     name: Name
-    label: _Label = None
+    label: GivenLabel = None
     type: Name | None = None
-    attributes: dict[Name, _Given] | None = Field(
+    attributes: dict[Name, GivenValue] | None = Field(
         default=None, max_length=limits.ATTRIBUTES, description="Null in place of the object clears them all."
     )
 

@@ -4,120 +4,185 @@ from typing import Any
 
 import numpy as np
 
-from relatrix.engine.cells.filling import date_text, number_value
+from relatrix.engine.cells.values import write_date, write_number
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.cells import CellEvidence, CitedCell
 from relatrix.schemas.entities import Value
+from relatrix_models.data.direction import direction_of, relation_of
 from relatrix_models.data.graph import Ids
-from relatrix_models.tables.prediction.evidence import Clue, voters
-from relatrix_models.tables.prediction.features import Feature
-from relatrix_models.tables.prediction.numbers import NumberHead
-from relatrix_models.tables.prediction.predictor import Predictor
-from relatrix_models.tables.prediction.sheet import TYPE, Sheet
+from relatrix_models.tables.prediction import (
+    LABEL,
+    TYPE,
+    Clue,
+    ColumnPredictor,
+    Feature,
+    QueryRows,
+    StoredRows,
+    find_similar_rows,
+)
 
-_CITED = 3
-_MOST_ENDS = 5000  # at each step of a path
-_LONGEST_TEXT = 200
+Fields = dict[str, Any]  # some of a ``CellEvidence``'s
+
+_MAX_CITED = 3
+_MAX_PATH_ENTITIES = 5000  # at each step, which bounds the time that a hub takes
+_MAX_TEXT_LENGTH = 200
 
 
-class Describer:
-    def __init__(self, snapshot: Snapshot, sheet: Sheet, predictor: Predictor) -> None:
-        self._snapshot, self._sheet, self._predictor = snapshot, sheet, predictor
-        self._name = predictor.target.name
+class EvidenceWriter:
+    def __init__(self, snapshot: Snapshot, predictor: ColumnPredictor, row: QueryRows) -> None:
+        """``row`` is the one row that was predicted."""
+        self._snapshot = snapshot
+        self._predictor = predictor
+        self._row = row
+        self._store = row.store
+        self._predicted_name = predictor.target.name
 
-    def evidence(self, entity: int, predicted: Value, clues: list[Clue]) -> list[CellEvidence]:
+    def write(self, clues: list[Clue], predicted: Value) -> list[CellEvidence]:
+        """One for each clue or, with none, one that says so."""
+        name = self._predicted_name
         if not clues:
-            plain = "a middling" if self._predictor.target.scale else "a common"
-            text = f"Nothing that is known of this row moves the answer, so it is {plain} value of {self._name}."
-            return [CellEvidence(kind="baseline", text=text, attribute=self._name, value=predicted, effect=0, weight=1)]
-        found = []
+            usual = "a middling" if self._predictor.target.scale else "a common"
+            text = f"Nothing that is known of this row moves the answer, so it is {usual} value of {name}."
+            return [CellEvidence(kind="baseline", text=text, attribute=name, value=predicted, effect=0, weight=1)]
+        evidence = []
         for clue in clues:
-            names, relations = self._snapshot.names, self._sheet.relations
-            path = ["^" * (link & 1) + names[relations[link >> 1]] for link in clue.feature.path]
-            if clue.feature.is_vote:
-                fields = self._vote(entity, clue.feature, " > ".join(path), predicted)
-            else:
-                fields = self._fixed(entity, clue.feature, " > ".join(path))
-            found.append(CellEvidence(**fields, path=path, effect=clue.effect, weight=clue.weight))
-        return found
+            path = [self._name_link(link) for link in clue.feature.path]
+            fields = self._describe(clue.feature, " > ".join(path), predicted)
+            evidence.append(CellEvidence(**fields, path=path, effect=clue.effect, weight=clue.weight))
+        return evidence
 
-    def _fixed(self, entity: int, feature: Feature, path: str) -> dict[str, Any]:
-        name, ends = feature.attribute, np.array([entity])
+    def _describe(self, feature: Feature, path: str, predicted: Value) -> Fields:
+        if feature.is_target_encoding:
+            return self._describe_similar_rows(feature, path, predicted)
         if feature.kind == "matrix":
             return {"kind": "links", "text": "Its links as a whole, as its matrix holds them."}
         if feature.kind == "meaning":
             return {"kind": "cell", "text": "What its text is about."}
+        if feature.path:
+            return self._describe_neighbours(feature, path)
+        assert feature.attribute is not None
+        value = self._own_value(feature.attribute)
+        text = f"{_title(feature.attribute)} is {'blank' if value is None else value}."
+        return {"kind": "cell", "text": text, "attribute": _public_name(feature.attribute), "value": value}
+
+    def _describe_neighbours(self, feature: Feature, path: str) -> Fields:
+        """The entities at the end of a path: their number, or one of their attributes."""
+        rows = self._row
         for link in feature.path:
-            ends = np.unique(self._sheet.step(link)[ends[:_MOST_ENDS]].indices).astype(np.int64)
+            ends = np.unique(rows.neighbours(link).items)
+            rows = StoredRows(self._store, ends[:_MAX_PATH_ENTITIES])
+        name = feature.attribute
         if name is None:
-            text = f"{path} leads to {self._listed(ends) if len(ends) == 1 else f'{len(ends):,} entities'}."
-            return {"kind": "links", "text": text, "value": len(ends), "entities": self._cited(None, ends)}
-        ends = ends[np.isfinite(values := self._sheet.read(name, ends))]
-        values, shown, column = values[np.isfinite(values)], name or "the type", self._sheet.columns.get(name)
+            text = f"{path} leads to {self._list(ends) if len(ends) == 1 else f'{len(ends):,} entities'}."
+            return {"kind": "links", "text": text, "value": len(ends), "entities": self._cite(None, ends)}
+
+        ends = ends[~np.isnan(self._store.values(name, ends))]
+        values = self._store.values(name, ends)
+        reached = f"the {len(ends):,} reached by {path}"
         value: Value | None
-        if not len(ends) or column is None:
-            value, text = None, f"{shown} is blank."
+        if not len(ends):
+            value = None
+            text = f"{_title(name)} is blank."
         elif len(ends) == 1:
-            [value] = self._given(name, ends)
-            text = f"{shown} is {value}" + (f" for {self._listed(ends)}, by {path}." if path else ".")
-        elif column.levels:
-            value = column.levels[int(np.bincount(values.astype(int)).argmax())]
-            text = f"{shown} is most often {value} among the {len(ends):,} reached by {path}."
+            [value] = self._stored_values(name, ends)
+            text = f"{_title(name)} is {value} for {self._list(ends)}, by {path}."
+        elif self._store.levels(name):
+            value = self._store.levels(name)[int(np.bincount(values.astype(np.int64)).argmax())]
+            text = f"{_title(name)} is most often {value} among {reached}."
         else:
             number = float(f"{values.sum() if feature.kind == 'sum' else values.mean():.6g}")
-            value = date_text(number, with_time=False) if column.kind == "date" else number
-            verb = "adds up to" if feature.kind == "sum" else "averages"
-            text = f"{shown} {verb} {value} over the {len(ends):,} reached by {path}."
-        fields = {"kind": "neighbours" if path else "cell", "text": text, "attribute": name or None, "value": value}
-        return fields | {"entities": self._cited(name, ends) if path else []}
+            value = write_date(number, with_time=False) if self._store.columns[name].kind == "date" else number
+            text = f"{_title(name)} {'adds up to' if feature.kind == 'sum' else 'averages'} {value} over {reached}."
+        cited = self._cite(name, ends)
+        return {"kind": "neighbours", "text": text, "attribute": _public_name(name), "value": value, "entities": cited}
 
-    def _vote(self, entity: int, feature: Feature, path: str, predicted: Value) -> dict[str, Any]:
-        found, target, head = (
-            voters(self._sheet, self._name, feature, entity),
-            self._predictor.target,
-            self._predictor.head,
-        )
-        rows, values = found.entities, self._sheet.read(self._name, found.entities)
-        if feature.kind == "linked":
-            which = f"reached by {path}"
-        elif feature.kind == "same_link":
-            which = f"that also lead by {path} to {self._listed(found.keys)}"
-        elif feature.kind == "same_meaning":
-            which = "whose text reads most like its own"
-        elif feature.kind == "same_words":
-            which = f"with {' or '.join(map(repr, found.words)) or 'its words'} in their {feature.attribute}"
-        else:
-            which = f"whose {feature.attribute} is also {self._given(feature.attribute or TYPE, np.array([entity]))[0]}"
+    def _describe_similar_rows(self, feature: Feature, path: str, predicted: Value) -> Fields:
+        """The predicted attribute in the rows behind a target encoding. The most typical of them are cited."""
+        name = self._predicted_name
+        similar = find_similar_rows(self._row, name, feature)
+        entities = similar.entities
+        which = self._say_which_rows(feature, path, similar.keys)
         value: Value | None
-        if not len(rows):
-            value, text = None, f"No other rows {which} have {self._name}."
-        elif isinstance(head, NumberHead):
-            rows = rows[np.argsort(np.abs(values - np.median(values)), kind="stable")]
-            value = number_value(self._predictor, float(np.median(values)))
-            text = f"The median {self._name} is {value} among {len(rows):,} other rows {which}."
+        if not len(entities):
+            value = None
+            text = f"No other rows {which} have {name}."
+        elif self._predictor.target.scale:
+            numbers = self._store.values(name, entities)
+            entities = entities[np.argsort(np.abs(numbers - np.median(numbers)), kind="stable")]
+            value = write_number(self._predictor, float(np.median(numbers)))
+            text = f"The median {name} is {value} among {len(entities):,} other rows {which}."
         else:
             level = str(predicted).lower() if isinstance(predicted, bool) else str(predicted)
-            agree = self._sheet.codes(target.name, rows, (level,)) == 0
-            value, rows = predicted, rows[np.argsort(~agree, kind="stable")]
-            text = f"{self._name} is {value} in {agree.sum():,} of {len(rows):,} other rows {which}."
-        cited = self._cited(self._name, rows)
-        return {"kind": "similar", "text": text, "attribute": feature.attribute, "value": value, "entities": cited}
+            agrees = StoredRows(self._store, entities).codes(name, (level,)) == 0
+            entities = entities[np.argsort(~agrees, kind="stable")]
+            value = predicted
+            text = f"{name} is {value} in {agrees.sum():,} of {len(entities):,} other rows {which}."
+        attribute = _public_name(feature.attribute)
+        cited = self._cite(name, entities)
+        return {"kind": "similar", "text": text, "attribute": attribute, "value": value, "entities": cited}
 
-    def _given(self, name: str, ids: Ids) -> list[Value | None]:
-        entities = self._snapshot.entities
-        if name == TYPE or name not in entities.columns:
-            return [entities.type(number) if name == TYPE else None for number in ids.tolist()]
+    def _say_which_rows(self, feature: Feature, path: str, shared_keys: Ids) -> str:
+        """The words that follow "other rows"."""
+        if feature.kind == "linked":
+            return f"reached by {path}"
+        if feature.kind == "same_link":
+            return f"that also lead by {path} to {self._list(shared_keys)}"
+        if feature.attribute is None:
+            return "whose text reads most like its own"
+        column = _title(feature.attribute).removeprefix("the ")
+        if feature.kind == "same_value":
+            return f"whose {column} is also {self._own_value(feature.attribute)}"
+        vocabulary = self._store.word_index(feature.attribute, feature.token_pattern).words
+        own_words = self._row.words(feature.attribute, feature.token_pattern).items.tolist()
+        shared = [repr(vocabulary[word]) for word in own_words if word in shared_keys]
+        return f"with {' or '.join(shared) or 'its words'} in their {column}"
+
+    def _name_link(self, link: int) -> str:
+        relation = self._snapshot.names[self._store.relation_ids[relation_of(link)]]
+        return f"^{relation}" if direction_of(link) else relation
+
+    def _own_value(self, name: str) -> Value | None:
+        if isinstance(self._row, StoredRows):
+            return self._stored_values(name, self._row.entities)[0]
+        if name in self._row.text_cells:
+            return _shorten(self._row.text_cells[name][0])
+        number = float(self._row.numbers(name)[0])
+        if np.isnan(number):
+            return None
+        if self._store.columns[name].kind == "date":
+            return write_date(number, with_time=not number.is_integer())
+        return int(number) if number.is_integer() else number
+
+    def _stored_values(self, name: str, entities: Ids) -> list[Value | None]:
+        """As they were given."""
+        stored = self._snapshot.entities
+        if name == TYPE:
+            return [stored.type(entity) for entity in entities.tolist()]
+        if name not in stored.columns:
+            return [None] * len(entities)
+        return [_shorten(value) for value in stored.columns[name].given(entities)]
+
+    def _cite(self, name: str | None, entities: Ids) -> list[CitedCell]:
+        """The first few entities, with their values of an attribute."""
+        entities = entities[:_MAX_CITED]
+        values = [None] * len(entities) if name is None else self._stored_values(name, entities)
         return [
-            value[:_LONGEST_TEXT] if isinstance(value, str) else value for value in entities.columns[name].given(ids)
+            CitedCell(name=self._snapshot.names[entity], label=self._snapshot.entities.label(entity), value=value)
+            for entity, value in zip(entities.tolist(), values, strict=True)
         ]
 
-    def _cited(self, name: str | None, ids: Ids) -> list[CitedCell]:
-        ids, snapshot = ids[:_CITED], self._snapshot
-        values = [None] * len(ids) if name is None else self._given(name, ids)
-        return [
-            CitedCell(name=snapshot.names[number], label=snapshot.entities.label(number), value=value)
-            for number, value in zip(ids.tolist(), values, strict=True)
-        ]
+    def _list(self, entities: Ids) -> str:
+        return " or ".join(cited.label or cited.name for cited in self._cite(None, entities)) or "the same entity"
 
-    def _listed(self, ids: Ids) -> str:
-        return " or ".join(one.label or one.name for one in self._cited(None, ids)) or "the same entity"
+
+def _title(name: str) -> str:
+    """A column of the feature store, as a sentence names it."""
+    return {TYPE: "the type", LABEL: "the label"}.get(name, name)
+
+
+def _public_name(name: str | None) -> str | None:
+    return None if name in (TYPE, LABEL) else name
+
+
+def _shorten(value: Value | None) -> Value | None:
+    return value[:_MAX_TEXT_LENGTH] if isinstance(value, str) else value

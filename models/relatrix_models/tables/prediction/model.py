@@ -1,90 +1,39 @@
-"""A graph's predictors, and how they are stored: their arrays as tensors, and all else as one JSON text."""
+"""The calls that ``train.py`` and ``model.py`` make while the model file is in format 2."""
 
-import json
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from relatrix_models.fitting.storage import Tensors
-from relatrix_models.tables.prediction.categories import CategoryHead
-from relatrix_models.tables.prediction.features import MATRIX_WIDTH, Feature
-from relatrix_models.tables.prediction.folds import Fold
-from relatrix_models.tables.prediction.forest import Forest
-from relatrix_models.tables.prediction.inputs import Layout
-from relatrix_models.tables.prediction.kernel import Encoding, Kernel
-from relatrix_models.tables.prediction.numbers import Grid, NumberHead
-from relatrix_models.tables.prediction.predictor import Ensemble, Predictor
-from relatrix_models.tables.prediction.scale import Scale
-from relatrix_models.tables.prediction.sheet import Values
-from relatrix_models.tables.prediction.target import Target
-from relatrix_models.tables.prediction.trees import Trees
-
-# These names and their classes' fields are the file's format. A file can make nothing else.
-_STORED: dict[str, type] = {
-    "predictor": Predictor,
-    "ensemble": Ensemble,
-    "layout": Layout,
-    "target": Target,
-    "feature": Feature,
-    "scale": Scale,
-    "fold": Fold,
-    "trees": Trees,
-    "forest": Forest,
-    "kernel": Kernel,
-    "encoding": Encoding,
-    "category_head": CategoryHead,
-    "number_head": NumberHead,
-    "grid": Grid,
-}
-_PARSED_PER_BYTE = 5  # a leaf is about 20 bytes deflated, and 100 in LightGBM's arrays
-_NAMES = {kind: name for name, kind in _STORED.items()}
+from relatrix_models.data.graph import Graph
+from relatrix_models.fitting import storage
+from relatrix_models.fitting.control import Control
+from relatrix_models.tables.prediction import graph_predictors
 
 
-@dataclass(frozen=True, eq=False)
-class Cells:
-    """The default predicts nothing."""
-
-    predictors: dict[str, Predictor] = field(default_factory=dict)
-    matrices: Values = field(default_factory=lambda: np.empty((0, MATRIX_WIDTH), dtype=np.float32))
-    report: dict[str, Any] = field(default_factory=lambda: {"attributes": {}, "warnings": []})
-
-    @property
-    def parsed_bytes(self) -> int:
-        """About what the trees take, beside their text, once they have all been used."""
-        folds = [fold for predictor in self.predictors.values() for fold in predictor.ensemble.folds]
-        every = [trees for fold in folds for trees in fold.trees] + [fold.forest.trees for fold in folds if fold.forest]
-        return _PARSED_PER_BYTE * sum(len(trees.text) for trees in every)
-
-    def to_tensors(self) -> Tensors:
-        if not self.predictors:
-            return {}
-        tensors: Tensors = {"matrices": self.matrices}
-        outline = json.dumps({"predictors": _packed(tuple(self.predictors.values()), tensors), "report": self.report})
-        return tensors | {"outline": np.frombuffer(outline.encode(), dtype=np.uint8)}
+class Cells(graph_predictors.Cells):
+    def to_tensors(self) -> storage.Tensors:
+        return storage.to_tensors(graph_predictors.Cells(**vars(self))) if self.predictors else {}
 
     @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Cells":
-        if not tensors:
-            return cls()
-        outline = json.loads(tensors["outline"].tobytes())
-        predictors = {predictor.target.name: predictor for predictor in _unpacked(outline["predictors"], tensors)}
-        return cls(predictors, tensors["matrices"], outline["report"])
+    def from_tensors(cls, tensors: storage.Tensors) -> "Cells":
+        from relatrix_models.upgrade.tables import cells_from_format_2
+
+        if not tensors or "matrices" in tensors:
+            return cls(**vars(cells_from_format_2(tensors)))
+        return cls(**vars(storage.from_tensors(graph_predictors.Cells, tensors)))
 
 
-def _packed(value: Any, tensors: Tensors) -> Any:
-    if isinstance(value, np.ndarray):
-        tensors[name := str(len(tensors))] = np.ascontiguousarray(value)
-        return {"tensor": name}
-    if is_dataclass(value):
-        return {_NAMES[type(value)]: {one.name: _packed(getattr(value, one.name), tensors) for one in fields(value)}}
-    return [_packed(item, tensors) for item in value] if isinstance(value, tuple) else value
+def default_seconds(graph: Graph) -> float:
+    return 30.0 if graph.attributes.columns else 0.0
 
 
-def _unpacked(value: Any, tensors: Tensors) -> Any:
-    if isinstance(value, dict):
-        [(name, content)] = value.items()
-        if name == "tensor":
-            return tensors[content]
-        return _STORED[name](**{key: _unpacked(item, tensors) for key, item in content.items()})
-    return tuple(_unpacked(item, tensors) for item in value) if isinstance(value, list) else value
+def fit_cells(
+    graph: Graph,
+    embedding: Any,
+    targets: Sequence[str],
+    seconds: float,
+    seed: int,
+    control: Control,
+    corpus: Any = None,
+) -> tuple[Cells, dict[str, Any]]:
+    cells = graph_predictors.fit_graph_predictors(graph, embedding, targets, seed, control, corpus)
+    return Cells(**vars(cells)), cells.report

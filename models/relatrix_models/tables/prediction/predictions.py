@@ -37,6 +37,15 @@ class NumberPrediction:
     high: NDArray[np.float64]
 
 
+def join_predictions(batches: list[CategoryPrediction | NumberPrediction]) -> CategoryPrediction | NumberPrediction:
+    """One predictor's predictions for several batches of rows, as one."""
+    categories = [batch for batch in batches if isinstance(batch, CategoryPrediction)]
+    if categories:
+        return CategoryPrediction(categories[0].classes, np.concatenate([batch.probabilities for batch in categories]))
+    numbers = [(batch.values, batch.low, batch.high) for batch in batches if isinstance(batch, NumberPrediction)]
+    return NumberPrediction(*np.concatenate(numbers, axis=1))
+
+
 @dataclass(frozen=True)
 class Quality:
     """Measured on held-out rows. The figures are None where fewer than two values are stored."""

@@ -1,7 +1,6 @@
-"""Searching a whole sheet: for the blanks that can be filled most surely, and for stored values that look wrong."""
+"""Searching a whole graph: for the blanks that can be filled most surely, and for stored values that look wrong."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -9,125 +8,151 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relatrix_models.data.graph import Ids
+from relatrix_models.data.graph import Doubles, Ids
 from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.tables.prediction.categories import Classes
-from relatrix_models.tables.prediction.numbers import NumberHead
-from relatrix_models.tables.prediction.predictor import Predictor, Rows
-from relatrix_models.tables.prediction.sheet import Sheet, Values
+from relatrix_models.fitting.regression import sigmoid
+from relatrix_models.fitting.threads import CORES
+from relatrix_models.tables.prediction.column_predictor import ColumnPredictor
+from relatrix_models.tables.prediction.feature_store import FeatureStore
+from relatrix_models.tables.prediction.predictions import CategoryPrediction
+from relatrix_models.tables.prediction.query_rows import StoredRows
 
-_CELLS_A_SLIP = 300  # what is expected of a column before looking at it
-_ODD = 1.0  # log odds from which a cell may be what misleads the predictions of its row's others
-_CANDIDATES_EACH = 8  # one wrong cell makes several of its row look odd
-_FEWEST_CANDIDATES = 2000
-_MOST_ODD = 8  # cells of a row that are tried against each other
+Predictors = Mapping[str, ColumnPredictor]
+
+# A weak prior on a column's share of entry errors: as if 0.3 had been found in 90 cells.
+_PRIOR_ERRORS = 0.3
+_PRIOR_CELLS = 90
+_MAX_ERROR_RATE = 0.1  # beyond it, the model is likelier at fault than the data
+_RATE_STEPS = 20  # of expectation-maximisation
+
+_CANDIDATES_PER_RESULT = 8  # one wrong cell makes several of its row look odd
+_MIN_CANDIDATES = 2000
+_ODD_LOG_ODDS = 1.0  # from here, a cell may be what misleads the predictions of its row's others
+_MAX_ODD_CELLS = 8  # of a row; each pair of them costs a prediction
+_CLEARED_LOG_ODDS = -5  # stands for minus infinity when odd cells are compared
+_MAX_THREADS = 4  # each holds a batch in memory
 
 
-class Found(NamedTuple):
+class ScoredCell(NamedTuple):
     attribute: str
-    row: int
+    entity: int
     score: float
 
 
-def surest(
-    predictors: Mapping[str, Predictor], sheet: Sheet, blanks: Mapping[str, Ids], limit: int, control: Control
-) -> list[Found]:
-    """A category scores its probability, and a number by how narrow its interval is beside the column's spread."""
+def find_surest_blanks(
+    predictors: Predictors, store: FeatureStore, blanks: Mapping[str, Ids], limit: int, control: Control
+) -> list[ScoredCell]:
+    """The best first. A category scores its probability, and a number by how narrow its scaled interval is."""
 
-    def sureness(predictor: Predictor, rows: Ids) -> Values:
-        predicted = predictor.predict(predictor.ensemble.read(sheet, rows))
-        if isinstance(predicted, Classes):
-            return predicted.probabilities[np.arange(len(rows)), predicted.best]
-        assert predictor.target.scale
-        return 1 / (1 + predictor.target.scale.apply(predicted.high) - predictor.target.scale.apply(predicted.low))
+    def score(predictor: ColumnPredictor, rows: StoredRows) -> Doubles:
+        predicted = predictor.predict(rows)
+        if isinstance(predicted, CategoryPrediction):
+            return predicted.confidence
+        scale = predictor.target.scale
+        assert scale is not None
+        return 1 / (1 + scale.transform(predicted.high) - scale.transform(predicted.low))
 
-    return _best(predictors, blanks, sureness, limit, control)
-
-
-def suspects(
-    predictors: Mapping[str, Predictor], sheet: Sheet, stored: Mapping[str, Ids], limit: int, control: Control
-) -> list[Found]:
-    """The score is the chance that the value is a slip. Each is judged by models that never saw it."""
-
-    def odds(predictor: Predictor, rows: Ids) -> Values:
-        return _log_odds(predictor, sheet, rows, predictor.ensemble.read(sheet, rows))
-
-    candidates = _best(
-        predictors, stored, odds, max(_CANDIDATES_EACH * limit, _FEWEST_CANDIDATES), control.part(0, 0.8)
-    )
-    rows = np.unique(np.array([one.row for one in candidates], dtype=np.int64))
-    beside = {name: rows[np.isfinite(sheet.read(name, rows))] for name in predictors}
-    odd: dict[int, dict[str, float]] = defaultdict(dict)
-    for one in _best(predictors, beside, odds, len(rows) * len(predictors), control.part(0.8, 0.9)):
-        if one.score > _ODD and len(odd[one.row]) < _MOST_ODD:
-            odd[one.row][one.attribute] = one.score
-    excused = _excused(predictors, sheet, {row: cells for row, cells in odd.items() if len(cells) > 1})
-    judged = [one._replace(score=min(one.score, excused.get((one.attribute, one.row), math.inf))) for one in candidates]
-    found = []
-    for name, cells in stored.items():
-        own = [one for one in judged if one.attribute == name and one.score > -math.inf]
-        logits = _with_slip_rate(np.array([one.score for one in own]), len(cells))
-        found += [one._replace(score=logit) for one, logit in zip(own, logits.tolist(), strict=True)]
-    found = sorted(found, key=lambda one: -one.score)[:limit]
-    return [one._replace(score=0.5 + math.tanh(one.score / 2) / 2) for one in found]
+    return _top_cells(predictors, store, blanks, score, limit, control)
 
 
-def _with_slip_rate(log_odds: Values, cells: int) -> Values:
-    """Slips come in columns: where several cells are plainly wrong, a doubtful one is likelier wrong too."""
-    rate = 1 / _CELLS_A_SLIP
-    for _ in range(20):
-        slips = float(np.sum(0.5 + np.tanh((log_odds + math.log(rate / (1 - rate))) / 2) / 2))
-        rate = min((slips + 0.3) / (cells + 0.3 * _CELLS_A_SLIP), 0.1)
-    return log_odds + math.log(rate / (1 - rate))
+def find_suspects(
+    predictors: Predictors, store: FeatureStore, stored: Mapping[str, Ids], limit: int, control: Control
+) -> list[ScoredCell]:
+    """The most suspect first. The score is the probability that the stored value is an entry error."""
+    candidate_count = max(_CANDIDATES_PER_RESULT * limit, _MIN_CANDIDATES)
+    score = ColumnPredictor.error_log_odds
+    candidates = _top_cells(predictors, store, stored, score, candidate_count, control.part(0, 0.8))
+    entities = np.unique(np.array([cell.entity for cell in candidates], dtype=np.int64))
+    odd_cells = _find_odd_cells(predictors, store, entities, control.part(0.8, 0.9))
+    explained_away = _explain_away(predictors, store, odd_cells)
+
+    suspects = []
+    for name, checked in stored.items():
+        cells = [cell for cell in candidates if cell.attribute == name]
+        log_odds = np.array([min(cell.score, explained_away.get((name, cell.entity), math.inf)) for cell in cells])
+        log_odds += _estimate_prior_log_odds(log_odds, len(checked))
+        suspects += [cell._replace(score=odds) for cell, odds in zip(cells, log_odds.tolist(), strict=True)]
+    suspects = _best_first([cell for cell in suspects if cell.score > -math.inf], limit)
+    return [cell._replace(score=float(sigmoid(np.array(cell.score)))) for cell in suspects]
 
 
-def _excused(
-    predictors: Mapping[str, Predictor], sheet: Sheet, odd: dict[int, dict[str, float]]
+def _estimate_prior_log_odds(log_odds: Doubles, cell_count: int) -> float:
+    """Of an error in one column. Where several cells are plainly wrong, a doubtful one is likelier wrong too."""
+    rate = _PRIOR_ERRORS / _PRIOR_CELLS
+    for _ in range(_RATE_STEPS):
+        expected_errors = float(sigmoid(log_odds + math.log(rate / (1 - rate))).sum())
+        rate = min((expected_errors + _PRIOR_ERRORS) / (cell_count + _PRIOR_CELLS), _MAX_ERROR_RATE)
+    return math.log(rate / (1 - rate))
+
+
+def _find_odd_cells(
+    predictors: Predictors, store: FeatureStore, entities: Ids, control: Control
+) -> dict[int, dict[str, float]]:
+    """For those of these entities that have several odd cells: each such attribute's log odds of being wrong."""
+    stored = {name: entities[~np.isnan(store.values(name, entities))] for name in predictors}
+    cell_count = len(entities) * len(predictors)
+    odd_cells: dict[int, dict[str, float]] = defaultdict(dict)
+    for cell in _top_cells(predictors, store, stored, ColumnPredictor.error_log_odds, cell_count, control):
+        if cell.score > _ODD_LOG_ODDS and len(odd_cells[cell.entity]) < _MAX_ODD_CELLS:
+            odd_cells[cell.entity][cell.attribute] = cell.score
+    return {entity: cells for entity, cells in odd_cells.items() if len(cells) > 1}
+
+
+def _explain_away(
+    predictors: Predictors, store: FeatureStore, odd_cells: dict[int, dict[str, float]]
 ) -> dict[tuple[str, int], float]:
-    """Of a row's odd cells, the culprit stays odd whichever other is hidden. The rest are judged without it."""
-    without: dict[tuple[str, int], dict[str, float]] = defaultdict(dict)
+    """Of a row's odd cells, the culprit stays odd whichever other is hidden. The rest get their log odds without it."""
+    log_odds_without: dict[tuple[str, int], dict[str, float]] = defaultdict(dict)
     for name, predictor in predictors.items():
-        pairs = [(row, other) for row, cells in odd.items() if name in cells for other in cells if other != name]
-        resting = {other: predictor.ensemble.layout.resting_on(other) for other in {other for _, other in pairs}}
-        for chunk in predictor.chunks(np.arange(len(pairs))):
-            rows = np.array([pairs[place][0] for place in chunk])
-            dropped = np.array([resting[pairs[place][1]] for place in chunk])
-            read = predictor.ensemble.without(predictor.ensemble.read(sheet, rows), dropped)
-            for place, odds in zip(chunk, _log_odds(predictor, sheet, rows, read).tolist(), strict=True):
-                without[name, pairs[place][0]][pairs[place][1]] = odds
-    excused = {}
-    for row, cells in odd.items():
-        culprit = max(cells, key=lambda name: cells[name] + max(min(without[name, row].values()), -5))
-        excused.update({(name, row): without[name, row][culprit] for name in cells if name != culprit})
-    return excused
+        rows = [(entity, cells) for entity, cells in odd_cells.items() if name in cells]
+        pairs = [(entity, other) for entity, cells in rows for other in cells if other != name]
+        for batch in predictor.batches(np.arange(len(pairs))):
+            entities = [pairs[position][0] for position in batch]
+            hidden = [pairs[position][1] for position in batch]
+            log_odds = predictor.error_log_odds(StoredRows(store, np.array(entities)), hidden)
+            for entity, other, odds in zip(entities, hidden, log_odds.tolist(), strict=True):
+                log_odds_without[name, entity][other] = odds
+
+    explained_away = {}
+    for entity, cells in odd_cells.items():
+        blame = {
+            name: log_odds + max(min(log_odds_without[name, entity].values()), _CLEARED_LOG_ODDS)
+            for name, log_odds in cells.items()
+        }
+        culprit = max(blame, key=blame.__getitem__)
+        for name in cells.keys() - {culprit}:
+            explained_away[name, entity] = log_odds_without[name, entity][culprit]
+    return explained_away
 
 
-def _log_odds(predictor: Predictor, sheet: Sheet, rows: Ids, read: Rows) -> Values:
-    predicted, target = predictor.predict(read), predictor.target
-    if isinstance(predicted, Classes):
-        return predicted.log_odds_against(target, target.read(sheet, rows))
-    assert isinstance(predictor.head, NumberHead)
-    return predictor.head.log_odds_against(predicted, sheet.read(target.name, rows))
-
-
-def _best(
-    predictors: Mapping[str, Predictor],
+def _top_cells(
+    predictors: Predictors,
+    store: FeatureStore,
     cells: Mapping[str, Ids],
-    score: Callable[[Predictor, Ids], Values],
+    score: Callable[[ColumnPredictor, StoredRows], Doubles],
     limit: int,
     control: Control,
-) -> list[Found]:
-    work = [(name, chunk) for name, rows in cells.items() for chunk in predictors[name].chunks(rows)]
-    found: list[Found] = []
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+) -> list[ScoredCell]:
+    """The ``limit`` cells with the highest scores above minus infinity. ``cells`` has each attribute's entities."""
+    batches = [(name, batch) for name, entities in cells.items() for batch in predictors[name].batches(entities)]
+
+    def score_batch(name: str, entities: Ids) -> list[ScoredCell]:
+        scores = score(predictors[name], StoredRows(store, entities))
+        best = np.argsort(-scores, kind="stable")[:limit]
+        return [ScoredCell(name, int(entities[row]), float(scores[row])) for row in best if scores[row] > -np.inf]
+
+    top: list[ScoredCell] = []
+    pool = ThreadPoolExecutor(min(CORES, _MAX_THREADS))
     try:
-        for done, scores in enumerate(pool.map(lambda one: score(predictors[one[0]], one[1]), work)):
-            name, rows = work[done]
-            control.report(Progress(done / len(work), f"reading {name}"))
-            best = np.argsort(-scores, kind="stable")[: min(limit, int((scores > -np.inf).sum()))]
-            found += [Found(name, *one) for one in zip(rows[best].tolist(), scores[best].tolist(), strict=True)]
-            if len(found) > 2 * limit:
-                found = sorted(found, key=lambda one: -one.score)[:limit]
+        for done, found in enumerate(pool.map(lambda batch: score_batch(*batch), batches)):
+            control.report(Progress(done / len(batches), f"reading {batches[done][0]}"))
+            top += found
+            if len(top) > 2 * limit:
+                top = _best_first(top, limit)
     finally:
         pool.shutdown(cancel_futures=True)
-    return sorted(found, key=lambda one: -one.score)[:limit]
+    return _best_first(top, limit)
+
+
+def _best_first(cells: list[ScoredCell], limit: int) -> list[ScoredCell]:
+    return sorted(cells, key=lambda cell: -cell.score)[:limit]

@@ -1,61 +1,82 @@
 """Predicting the columns of one table of a database."""
 
-import math
-import zlib
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from relatrix_models.data.attributes import AttributeColumn, Attributes
 from relatrix_models.data.database import Database
+from relatrix_models.data.direction import forward_link
 from relatrix_models.data.graph import Doubles, Ids, Mask, no_triples
-from relatrix_models.data.table import NO_ROW, Table
+from relatrix_models.data.table import NO_ROW, Column, Table
 from relatrix_models.fitting.control import Control
-from relatrix_models.tables.prediction import fit, search
-from relatrix_models.tables.prediction.categories import Classes
-from relatrix_models.tables.prediction.plan import within
-from relatrix_models.tables.prediction.predictions import CategoryPrediction, NumberPrediction, Quality
-from relatrix_models.tables.prediction.predictor import Predictor
-from relatrix_models.tables.prediction.sheet import Sheet
+from relatrix_models.fitting.threads import in_parallel, single_threaded_maths
+from relatrix_models.tables.prediction.column_predictor import ColumnPredictor
+from relatrix_models.tables.prediction.column_training import ColumnTask
+from relatrix_models.tables.prediction.feature_proposal import propose_features
+from relatrix_models.tables.prediction.feature_store import FeatureStore
+from relatrix_models.tables.prediction.multimap import Multimap
+from relatrix_models.tables.prediction.predictions import (
+    CategoryPrediction,
+    NumberPrediction,
+    Quality,
+    join_predictions,
+)
+from relatrix_models.tables.prediction.query_rows import NewRows, QueryRows, StoredRows
+from relatrix_models.tables.prediction.scheduling import train_columns
 
 
 @dataclass(frozen=True, eq=False)
 class TablePredictor:
-    """Predicts one column of ``database[table]``. It can be pickled."""
+    """Predicts one column of a table. It holds the database's cells, which it reads, and can be pickled."""
 
-    database: Database
-    table: str
-    column: str
-    quality: Quality
-    predictor: Predictor
-    excluded_rows: Mask
+    predictor: ColumnPredictor
+    store: FeatureStore  # its first entities are the table's rows
+    foreign_keys: dict[str, tuple[int, int]]  # by name: the link, and the entity of its target's first row
+
+    @property
+    def quality(self) -> Quality:
+        return self.predictor.quality
 
     def predict(self, rows: Ids) -> CategoryPrediction | NumberPrediction:
         """Some rows of the table, by position. A stored cell is predicted out of fold, by models that never saw it."""
-        return self._predict(_sheet(self.database, self.table, self.column, self.excluded_rows), np.asarray(rows))
+        return self._predict(StoredRows(self.store, np.asarray(rows, dtype=np.int64)))
 
     def predict_new(self, rows: Table) -> CategoryPrediction | NumberPrediction:
         """Rows that are not in the table. A column that they lack is blank, and their own target is ignored."""
-        sheet = _sheet(self.database, self.table, self.column, self.excluded_rows, rows)
-        return self._predict(sheet, np.arange(sheet.size - len(rows), sheet.size))
+        numbers = {}
+        texts = {}
+        for column in rows.columns:
+            name = _name_in_store(0, column.name)
+            if column.kind in ("number", "date"):
+                numbers[name] = column.values
+            else:
+                levels = np.array([*column.levels, None], dtype=object)
+                texts[name] = levels[np.nan_to_num(column.values, nan=-1).astype(np.int64)].tolist()
+        links = {}
+        for key in rows.foreign_keys:
+            if key.name in self.foreign_keys:
+                link, first_entity = self.foreign_keys[key.name]
+                linked = np.flatnonzero(key.rows != NO_ROW)
+                links[link] = Multimap(linked, key.rows[linked] + first_entity)
+        return self._predict(NewRows(self.store, len(rows), numbers, texts, links))
 
     def error_log_odds(self, rows: Ids) -> Doubles:
         """For stored cells: log of p(value | it is an entry error) / p(value | the prediction), out of fold.
 
         It is minus infinity for the predicted class, and for a number within its interval.
         """
-        sheet = _sheet(self.database, self.table, self.column, np.zeros_like(self.excluded_rows))
-        return np.asarray(search._log_odds(self.predictor, sheet, rows, self.predictor.ensemble.read(sheet, rows)))
+        batches = [StoredRows(self.store, batch) for batch in self.predictor.batches(np.asarray(rows, dtype=np.int64))]
+        with single_threaded_maths():
+            return np.concatenate([np.empty(0), *in_parallel(self.predictor.error_log_odds, batches)])
 
-    def _predict(self, sheet: Sheet, rows: Ids) -> CategoryPrediction | NumberPrediction:
-        found = self.predictor.predict(self.predictor.ensemble.read(sheet, rows))
-        if isinstance(found, Classes):
-            classes = self.predictor.target.classes
-            return CategoryPrediction(classes, found.probabilities[:, : len(classes)].astype(np.float64))
-        return NumberPrediction(found.values, found.low, found.high)
+    def _predict(self, rows: QueryRows) -> CategoryPrediction | NumberPrediction:
+        batches = self.predictor.batches(np.arange(len(rows)))
+        with single_threaded_maths():
+            if len(batches) <= 1:
+                return self.predictor.predict(rows)
+            return join_predictions(in_parallel(lambda batch: self.predictor.predict(rows.take(batch)), batches))
 
 
 def fit_predictors(
@@ -70,68 +91,61 @@ def fit_predictors(
 ) -> dict[str, TablePredictor]:
     """A predictor for each of these columns of a table, from the row's other cells and from linked rows.
 
-    A column with no stored value gets none. A text is predicted as a category. The table's key is never a feature.
+    A column with no value to learn from gets none. A text is predicted as a category. A key is never a feature.
     ``excluded_features`` gives, for a predicted column, other columns of the table that it must not read.
     ``excluded_rows`` marks, for a predicted column, rows that are neither learned from nor expected to be asked about.
     """
-    control = control or Control()
-    predictors = {}
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(2) as pool:
-        for name in columns:
-            excluded = (excluded_rows or {}).get(name, np.zeros(len(database[table]), dtype=bool))
-            sheet = _sheet(database, table, name, excluded)
-            if name not in sheet.columns:
-                continue
-            task = fit._task(sheet, name, True)
-            unread = (excluded_features or {}).get(name, ())
-            features = tuple(one for one in task.features if one.path or one.attribute not in unread)
-            task = replace(task, features=features, blanks=task.blanks[~excluded[task.blanks]])
-            task = replace(task, need=task.need if features else 0)
-            clock = fit._Clock(name, math.inf, 1, control)
-            plan = within(task.size, 1 + task.size.rows / 3000)
-            learned = fit._learn(sheet, task, plan, seed + zlib.crc32(b""), pool, clock)
-            figures = learned.quality
-            score = figures.get("accuracy", figures.get("mean_absolute_error"))
-            quality = Quality(score, figures["baseline"], figures.get("coverage"), figures["beats_baseline"])
-            predictors[name] = TablePredictor(database, table, name, quality, learned.predictor, excluded)
-    return predictors
+    own_table = database[table]
+    tables = [own_table, *(other for other in database.tables if other is not own_table)]
+    first_entities = {one.name: sum(map(len, tables[:position])) for position, one in enumerate(tables)}
+    store = _build_store(tables, first_entities)
+    keys = {_name_in_store(number, one.key) for number, one in enumerate(tables) if one.key is not None}
+
+    tasks = {}
+    for name in columns:
+        is_included = ~(excluded_rows or {}).get(name, np.zeros(len(own_table), dtype=bool))
+        stored = StoredRows(store, np.flatnonzero(is_included & ~own_table[name].is_blank))
+        blank = StoredRows(store, np.flatnonzero(is_included & own_table[name].is_blank))
+        if len(stored):
+            unread = {_name_in_store(0, other) for other in (excluded_features or {}).get(name, ())}
+            features = tuple(
+                feature
+                for feature in propose_features(store, _name_in_store(0, name))
+                if feature.attribute not in keys and (feature.path or feature.attribute not in unread)
+            )
+            tasks[name] = ColumnTask(_name_in_store(0, name), name, features, stored, blank)
+
+    trained = train_columns([list(tasks.values())], seed, control or Control())
+    foreign_keys = {
+        key.name: (forward_link(relation), first_entities[key.target])
+        for relation, key in enumerate(own_table.foreign_keys)
+    }
+    return {name: TablePredictor(trained[task.name], store, foreign_keys) for name, task in tasks.items()}
 
 
-def _sheet(database: Database, name: str, target: str, excluded: Mask, new: Table | None = None) -> Sheet:
-    """The database as entities and links. The named table's rows come first, and the new rows last."""
-    tables = [database[name], *(table for table in database.tables if table.name != name)]
-    starts = dict(zip([table.name for table in tables], np.cumsum([0, *map(len, tables)]).tolist(), strict=False))
-    size = sum(map(len, tables))
-    columns, facts, relations = [], [no_triples()], 0
-    for table in tables:
-        is_own = table.name == name
-        for column in table.columns:
-            is_target = is_own and column.name == target
-            if column.name == table.key and not is_target:
-                continue
-            stored = np.flatnonzero(~column.is_blank & ~excluded if is_target else ~column.is_blank)
-            entities, values, levels = stored + starts[table.name], column.values[stored], column.levels
-            if is_own and new is not None and not is_target and column.name in [one.name for one in new.columns]:
-                added = new[column.name]
-                there = np.flatnonzero(~added.is_blank)
-                more = added.values[there]
-                if added.levels:
-                    codes = {level: code for code, level in enumerate(levels)}
-                    more = np.array([codes.setdefault(level, len(codes)) for level in added.levels])[more.astype(int)]
-                    levels = tuple(codes)
-                entities, values = np.append(entities, there + size), np.append(values, more)
-            kind = "category" if is_target and column.kind == "text" else column.kind
-            full_name = column.name if is_own else f"{table.name}.{column.name}"
-            columns.append(AttributeColumn(full_name, kind, entities, values, levels))
+def _name_in_store(table_number: int, column_name: str) -> str:
+    """Two tables may have a column of one name. The predicted table has the number 0."""
+    return f"{table_number}.{column_name}"
+
+
+def _build_store(tables: list[Table], first_entities: dict[str, int]) -> FeatureStore:
+    """Each row becomes an entity, whose type is its table, and each foreign key a relation, in the tables' order."""
+    columns = []
+    facts: list[Ids] = []
+    for number, table in enumerate(tables):
+        first = first_entities[table.name]
+        columns += [_to_attribute(_name_in_store(number, column.name), column, first) for column in table.columns]
         for key in table.foreign_keys:
-            parts = [(starts[table.name], key.rows)]
-            if is_own and new is not None:
-                parts += [(size, one.rows) for one in new.foreign_keys if one.name == key.name]
-            for start, ends in parts:
-                rows = np.flatnonzero(ends != NO_ROW)
-                facts.append(np.column_stack([rows + start, 0 * rows + relations, ends[rows] + starts[key.target]]))
-            relations += 1
-    types = np.append(np.repeat(np.arange(len(tables)), list(map(len, tables))), np.zeros(len(new or ()), dtype=int))
-    attributes = Attributes(tuple(columns), tuple(starts), types)
-    no_matrices = np.empty((0, 8), dtype=np.float32)
-    return Sheet(np.concatenate(facts), attributes, np.arange(len(types)), np.arange(relations), no_matrices, None)
+            linked = np.flatnonzero(key.rows != NO_ROW)
+            relations = np.full(len(linked), len(facts))
+            facts.append(np.column_stack([linked + first, relations, key.rows[linked] + first_entities[key.target]]))
+    types = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    attributes = Attributes(tuple(columns), tuple(first_entities), types)
+    return FeatureStore(
+        np.concatenate([no_triples(), *facts]), attributes, np.arange(len(types)), np.arange(len(facts))
+    )
+
+
+def _to_attribute(name: str, column: Column, first_entity: int) -> AttributeColumn:
+    rows = np.flatnonzero(~column.is_blank)
+    return AttributeColumn(name, column.kind, rows + first_entity, column.values[rows], column.levels)

@@ -1,16 +1,13 @@
 """Small tables as graphs, and predictions as plain values."""
 
-from types import SimpleNamespace
-from unittest import mock
-
 import numpy as np
 
 from relatrix_models.data.attributes import AttributeColumn, Attributes
 from relatrix_models.data.graph import Graph, no_triples
 from relatrix_models.fitting.control import Control
-from relatrix_models.tables.prediction import Cells, fit, fit_cells
-from relatrix_models.tables.prediction.categories import Classes
-from relatrix_models.tables.prediction.sheet import Sheet
+from relatrix_models.fitting.deadline import Deadline
+from relatrix_models.fitting.storage import from_tensors, to_tensors
+from relatrix_models.tables.prediction import Cells, FeatureStore, StoredRows, fit_graph_predictors
 
 
 def table(columns, facts=None, types=None, kinds=None):
@@ -44,21 +41,20 @@ def hidden(values, rows):
 class Trained:
     """Read back from its tensors, as a served model is."""
 
-    def __init__(self, graph, targets=(), seconds=1.0, seed=0, embedding=None, clock=lambda: 0):
-        # With the clock stopped only the plan decides, however busy the machine is.
-        with mock.patch.object(fit, "time", SimpleNamespace(monotonic=clock)):
-            cells, self.report = fit_cells(graph, embedding, targets, seconds, seed, Control())
-        self.cells = Cells.from_tensors(cells.to_tensors())
-        self.sheet = Sheet.of(graph, self.cells.matrices, None)
+    def __init__(self, graph, targets=(), seed=0, embedding=None, max_seconds=None):
+        control = Control(deadline=Deadline.after(max_seconds))
+        self.cells = from_tensors(Cells, to_tensors(fit_graph_predictors(graph, embedding, targets, seed, control)))
+        self.store = self.store_of(graph)
+        self.report = self.cells.report
         self.quality = self.report["attributes"]
 
+    def store_of(self, graph):
+        numbering = np.arange(graph.entities), np.arange(graph.relations)
+        return FeatureStore(graph.ordinary, graph.attributes, *numbering, self.cells.embeddings)
+
     def predict(self, name, rows, graph=None):
-        predictor = self.cells.predictors[name]
-        sheet = Sheet.of(graph, self.cells.matrices, None) if graph else self.sheet
-        return predictor.predict(predictor.ensemble.read(sheet, np.asarray(rows)))
+        store = self.store_of(graph) if graph else self.store
+        return self.cells.predictors[name].predict(StoredRows(store, np.asarray(rows)))
 
     def values(self, name, rows, graph=None):
-        predicted = self.predict(name, rows, graph)
-        if isinstance(predicted, Classes):
-            return np.array(self.cells.predictors[name].target.classes)[predicted.best]
-        return predicted.values
+        return np.array(self.predict(name, rows, graph).values)

@@ -1,4 +1,3 @@
-import itertools
 import json
 from types import SimpleNamespace
 
@@ -7,8 +6,7 @@ import pytest
 
 from relatrix_models.data.graph import Graph
 from relatrix_models.fitting.control import Control
-from relatrix_models.tables.prediction import Cells, default_seconds, search
-from relatrix_models.tables.prediction.evidence import clues
+from relatrix_models.tables.prediction import StoredRows, find_clues, find_suspects, scheduling
 from tests.models.tables.prediction.tables import Trained, hidden, table
 
 ROWS, BLANK = 900, np.arange(500, 900)
@@ -24,7 +22,7 @@ def houses():
     price = (area * level * 1000 * rng.lognormal(0, 0.08, ROWS)).round()
     truth = {"area": area, "district": district, "price": price, "rooms": (area / 30).round(), "luck": rng.random(ROWS)}
     columns = truth | {"price": hidden(price, BLANK), "district": hidden(district, NO_DISTRICT)}
-    return SimpleNamespace(truth=truth, columns=columns, trained=Trained(table(columns), seconds=3))
+    return SimpleNamespace(truth=truth, columns=columns, trained=Trained(table(columns)))
 
 
 def test_a_number_is_near_and_its_interval_covers_four_in_five_of_small_and_large_values(houses):
@@ -70,8 +68,8 @@ def test_a_stored_value_has_no_say_in_its_own_prediction(houses):
 
 def test_the_evidence_is_what_the_value_follows(houses):
     predictor = houses.trained.cells.predictors["price"]
-    read = predictor.ensemble.read(houses.trained.sheet, BLANK)
-    found = clues(predictor, read, predictor.predict(read))
+    read = predictor.ensemble.read(StoredRows(houses.trained.store, BLANK))
+    found = find_clues(predictor, read, predictor.predict_from(read))
     assert np.mean([some[0].feature.attribute == "luck" for some in found]) < 0.05
     effects = np.array([sum(one.effect for one in some if one.feature.attribute == "district") for some in found])
     district = houses.truth["district"][BLANK]
@@ -89,12 +87,11 @@ def test_wrong_cells_are_found_and_their_rows_other_cells_are_not_blamed():
     for name, row in planted:
         columns[name][row] *= 10
     trained = Trained(table(columns))
-    found = search.suspects(
-        trained.cells.predictors, trained.sheet, dict.fromkeys("abc", np.arange(500)), 20, Control()
-    )
-    assert {(one.attribute, one.row) for one in found[:9]} == planted
-    assert found[8].score > 0.5
-    assert not [one for one in found[9:] if one.row < 9 and one.score > 0.5]
+    found = find_suspects(trained.cells.predictors, trained.store, dict.fromkeys("abc", np.arange(500)), 20, Control())
+    assert {(one.attribute, one.entity) for one in found[:9]} == planted
+    assert found[5].score > 0.9  # the last three lie side by side in size, and vouch for each other
+    assert found[8].score > 10 * found[9].score
+    assert not [one for one in found[9:] if one.entity < 9 and one.score > 0.5]
 
 
 def test_awkward_columns_all_get_a_value_of_their_own_sort():
@@ -136,25 +133,23 @@ def test_results_repeat_for_a_seed():
     rng = np.random.default_rng(3)
     x = rng.random(80)
     graph = table({"x": x, "y": np.array(["low", "high"])[(x + rng.normal(0, 0.1, 80) > 0.5) * 1]})
-    first, second, other = (
-        Trained(graph, seconds=0.3, seed=seed).predict("y", np.arange(80)).probabilities for seed in (5, 5, 6)
-    )
+    first, second, other = (Trained(graph, seed=seed).predict("y", np.arange(80)).probabilities for seed in (5, 5, 6))
     assert (first == second).all()
     assert (first != other).any()
 
 
 def test_with_no_time_every_attribute_is_still_covered(houses):
-    trained = Trained(table(houses.columns), clock=itertools.count(0, 10).__next__)
+    trained = Trained(table(houses.columns), max_seconds=0)
     assert trained.cells.predictors.keys() == houses.columns.keys()
     assert "cells_cut_short" in [warning["code"] for warning in trained.report["warnings"]]
 
 
-def test_a_target_gets_more_of_a_short_time(houses):
-    plain, wanted = (Trained(table(houses.columns), targets, seconds=0.6) for targets in ([], ["area"]))
-    assert wanted.quality["area"]["mean_absolute_error"] < plain.quality["area"]["mean_absolute_error"]
+def test_results_do_not_depend_on_the_number_of_cores(houses, monkeypatch):
+    monkeypatch.setattr(scheduling, "CORES", 1 if scheduling.CORES > 1 else 4)
+    again = Trained(table(houses.columns))
+    assert again.report == houses.trained.report
+    assert (again.predict("price", BLANK).high == houses.trained.predict("price", BLANK).high).all()
 
 
 def test_links_alone_need_nothing():
-    graph = Graph.plain(np.array([[0, 0, 1]]))
-    assert default_seconds(graph) == 0
-    assert Trained(graph).cells.to_tensors() == Cells().to_tensors() == {}
+    assert Trained(Graph.plain(np.array([[0, 0, 1]]))).cells.predictors == {}

@@ -23,7 +23,7 @@ def test_a_number_comes_from_two_links_away_and_applies_only_to_its_type():
     trained = Trained(table(columns, FACTS, TYPES))
     assert np.abs(trained.values("plays", blank) - plays[blank]).mean() < 4
     assert trained.quality["plays"]["baseline"] > 50
-    assert np.flatnonzero(trained.sheet.is_blank("plays")).tolist() == blank.tolist()
+    assert np.flatnonzero(trained.store.is_blank("plays")).tolist() == blank.tolist()
 
 
 def test_with_whole_albums_blank_the_reported_quality_is_what_the_blanks_get():

@@ -1,0 +1,54 @@
+"""Stacking: weighing the base models by how they did on held-out rows.
+
+A row that lacks much of what the prediction rests on is another problem than a complete row. So rows are sorted into
+*strata* by how much they lack, and each stratum has its own weights.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from relatrix_models.data.graph import Doubles, Ids, Mask
+
+_STRATUM_EDGES = np.array([0.15, 0.5])  # of the missing share; stored predictors were fitted with these
+STRATUM_COUNT = len(_STRATUM_EDGES) + 1
+_MIN_STRATUM_EXAMPLES = 60  # fewer cannot place the ends of an 80% interval
+
+
+@dataclass(frozen=True, eq=False)
+class BasePredictions:
+    values: Doubles  # (models, rows, classes) of logits, or (models, rows, 1) of scaled numbers
+    missing_share: Doubles  # how much of the features' importance each row lacks
+    context: Doubles  # (rows, a few): the most important columns
+    parts: Ids  # each row's, or NO_PART
+
+    @cached_property
+    def strata(self) -> Ids:
+        return _STRATUM_EDGES.searchsorted(self.missing_share)
+
+    def take(self, rows: Mask) -> "BasePredictions":
+        return BasePredictions(self.values[:, rows], self.missing_share[rows], self.context[rows], self.parts[rows])
+
+    def stack(self, weights: Doubles) -> Doubles:
+        """(rows, outputs): the models' weighted sum. ``weights`` is (strata, models)."""
+        stacked: Doubles = np.einsum("rm,mrk->rk", weights[self.strata], self.values)
+        return stacked
+
+
+def select_stratum_examples(base: BasePredictions, is_scored: Mask) -> list[Mask]:
+    """The examples that each stratum is fitted on: its real rows if they are enough, or else its masked copies too.
+
+    Where even those are too few, it takes the real rows of all strata.
+    """
+    selections = []
+    for stratum in range(STRATUM_COUNT):
+        is_member = base.strata == stratum
+        choices = (is_member & is_scored, is_member)
+        selections.append(next((choice for choice in choices if choice.sum() >= _MIN_STRATUM_EXAMPLES), is_scored))
+    return selections
+
+
+def is_surely_positive(gains: Doubles) -> bool:
+    """Whether the mean gain is more than its standard error."""
+    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
