@@ -137,8 +137,9 @@ def test_every_sheet_is_a_type(read):
         ),
         (
             "pId:ID,name,born:int,code:string,x:IGNORE,:LABEL\n7,Ann,1964,12,y,Person;Actor",
-            ("7", "Ann", "Person", {"born": 1964, "code": "12"}),
+            ("7", "Ann", "Person", {"born": 1964, "code": "12", "type (others)": "Actor"}),
         ),
+        ("id:ID,name,:LABEL\n7,Ann,:Person:Actor:Cook", ("7", "Ann", "Person", {"type (others)": "Actor:Cook"})),
         ("~id,~label,name:String,age:Int(single)\nv1,person,Ann,29", ("v1", "Ann", "person", {"age": 29})),
         ("Id,Label\n1,Ann\n", ("1", "Ann", "things", {})),
     ],
@@ -208,7 +209,8 @@ def test_reading_reports_its_progress():
 
 def test_kgx_nodes_as_json_lines(read):
     result = read('{"id": "HGNC:1", "category": ["biolink:Gene", "biolink:Entity"], "xref": ["a", "b"]}', "nodes.jsonl")
-    assert (result.types, result.values) == ({"HGNC:1": "biolink:Gene"}, {"HGNC:1": {"xref": "a|b"}})
+    assert result.types == {"HGNC:1": "biolink:Gene"}
+    assert result.values == {"HGNC:1": {"xref": "a|b", "type (others)": "biolink:Entity"}}
 
 
 @pytest.mark.parametrize("prefix", [" a", "a\0"])

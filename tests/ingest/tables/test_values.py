@@ -168,7 +168,9 @@ def test_a_column_of_zeros_and_ones_is_a_category(read):
 
 def test_the_graphs_kinds_hold_for_more_rows(read, refused):
     assert values(read(column("12", "13"), stored_kinds={"v": "category"})) == ["12", "13"]
-    assert refused(column("small", "large"), stored_kinds={"v": "number"}, on_error="fail").line == 2
+    assert refused(column("12", "large"), stored_kinds={"v": "number"}, on_error="fail").line == 3
+    other_column = read(column("small", "large"), stored_kinds={"v": "number"})
+    assert (values(other_column, "things.v"), list(other_column.warnings)) == (["small", "large"], ["column_renamed"])
 
 
 def test_a_workbook_gives_its_values_and_its_codes_as_shown(read):

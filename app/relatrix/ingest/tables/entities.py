@@ -18,9 +18,6 @@ from relatrix.values import arrays
 
 Mask = NDArray[np.bool_]
 
-# Of Neo4j's `Person;Actor`, APOC's `:Person:Actor` and KGX's `biolink:NamedThing|biolink:Gene`, one type is kept.
-_FURTHER_TYPES = r"^(?:biolink:(?:NamedThing|Entity)\|)+|^:([^:]*).*|(.)[;|].*"
-
 
 @dataclass
 class Column:
@@ -106,9 +103,7 @@ class EntityTable:
         if not self.having("type"):
             return pa.repeat(self.type, len(rows.lines))
         types = rows.cells(self.having("type")[0].place).texts
-        if self.is_export:
-            return types
-        return pc.fill_null(cleaned(pc.replace_substring_regex(types, _FURTHER_TYPES, r"\1\2")), self.type)
+        return types if self.is_export else pc.fill_null(types, self.type)
 
     def values(self, column: Column, rows: Rows) -> pa.RecordBatch:
         """An attribute's. A stray text among numbers or dates stays as it was typed."""

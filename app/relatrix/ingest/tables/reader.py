@@ -16,6 +16,7 @@ from relatrix.ingest.tables.checks import check_rows
 from relatrix.ingest.tables.database import read_database
 from relatrix.ingest.tables.entities import EntityTable, JoinTable
 from relatrix.ingest.tables.layout import EDGE_OPTIONS, given
+from relatrix.ingest.tables.node_types import split_types
 from relatrix.ingest.tables.remembered import Recogniser
 from relatrix.ingest.tables.sheets import read_sheets
 from relatrix.schemas.facts import Fact
@@ -42,6 +43,7 @@ def read_entities(
         found = FileTables([table for _, table in read_sheets(sources, upload.scratch(), collector, recogniser)])
         links.keep_apart(found.tables, collector)
         for table in found.tables:
+            split_types(table, upload.scratch())
             links.resolve_links(table, found.tables, collector)
     for table in found.tables:
         check_rows(table, collector)
