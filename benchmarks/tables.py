@@ -4,7 +4,8 @@
 
 The table has 10 columns: an id, a name, four numbers, three categories and a date. The driver gets the same rows
 already typed and in memory, and a table whose primary key is the id. The import is timed from the first byte of the
-upload to the reply. Exits with 1 if a ratio is over its limit.
+upload to the reply. So is a second import of the table with 100 rows changed, which must take no longer than the
+first. Exits with 1 if a ratio is over its limit.
 """
 
 import sqlite3
@@ -19,8 +20,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks import imports
+from tests.support.calls import ok
 from tests.support.processes import postgresql_database
 
+CHANGED_ROWS = 100
 TABLE = """CREATE TABLE wide (id text PRIMARY KEY, name text, age integer, visits integer, price double precision,
            weight double precision, city text, plan text, status text, joined text)"""
 
@@ -80,7 +83,27 @@ def within_time(databases: list[str], count: int, folder: Path) -> bool:
         "sqlite": lambda: sqlite_seconds(typed, folder / "raw.db"),
         "postgresql": lambda: postgresql_seconds(typed),
     }
-    return imports.beside_drivers(databases, drivers, path, count)
+    beside_drivers = imports.beside_drivers(databases, drivers, path, count)
+    later = write_csv(folder / "later.csv", with_changed_rows(rows))
+    ratios = [second_import_ratio(database, path, later, count) for database in databases]
+    return beside_drivers and max(ratios) <= 1
+
+
+def with_changed_rows(rows: pa.Table) -> pa.Table:
+    visits = rows["visits"].to_numpy().copy()
+    visits[np.random.default_rng(1).choice(len(rows), CHANGED_ROWS, replace=False)] += 1
+    return rows.set_column(rows.column_names.index("visits"), "visits", pa.array(visits))
+
+
+def second_import_ratio(database: str, path: Path, later: Path, count: int) -> float:
+    with imports.fresh_server(database) as started, later.open("rb") as file:
+        first = imports.upload(started, path, count)
+        start = time.perf_counter()
+        reply = ok(started.http.post("/v1/graphs/large/imports", params={"filename": later.name}, content=file))
+        second = time.perf_counter() - start
+    assert (reply["changes"]["changed"], reply["changes"]["added"]) == (CHANGED_ROWS, 0), reply["changes"]
+    print(f"{database}: again with {CHANGED_ROWS} changed in {second:.1f} s: {second / first:.2f} times the first")
+    return second / first
 
 
 def within_memory(databases: list[str], count: int, folder: Path) -> bool:

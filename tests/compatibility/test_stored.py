@@ -4,13 +4,19 @@
 answered. Neither is ever made again. The key in it opens nothing but that backup.
 """
 
+import io
 import json
 from pathlib import Path
 
 import pytest
 
+from relatrix.schemas.files import ImportOptions
+from relatrix.services import loading
+from relatrix.services.context import Service
+from relatrix.services.transfer import import_file
+from relatrix.settings import Settings
 from relatrix.store.backup import unpack
-from tests.support.calls import ask, finished, ok, post_facts, run_job
+from tests.support.calls import ROOT, ask, finished, ok, post_facts, run_job
 from tests.support.processes import Server
 
 BACKUPS = sorted(Path(__file__).parent.glob("format*.tar.xz"))
@@ -51,3 +57,25 @@ def test_it_answers_as_it_did_runs_its_queued_job_and_can_be_extended(tmp_path, 
             assert run_job(http, f"/v1/graphs/{graph}/extend", {"mode": "finetune"})["result"]["new_entities"] == 2
             ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": [{"name": "stranger", "label": "Someone"}]}))
             assert ask(http, graph, subject="newcomer", relation="knows")["answers"][0]["label"] == "Someone"
+
+
+def test_a_table_of_format_2_is_overwritten_but_cleared_or_removed_only_under_a_mode(tmp_path):
+    header, first, second, *others = (ROOT / "docs" / "shop.csv").read_text(encoding="utf-8").splitlines()
+    later = "\n".join([header, first.replace("kitchen,6", ",7"), *others]).encode()
+    assert second.startswith("P2,")
+    unpack(BACKUPS[1], tmp_path / "data")
+    with Service.open(Settings(data_dir=tmp_path / "data")) as service:
+
+        def imported(**options):
+            reply = import_file(service, "shop", io.BytesIO(later), ImportOptions(filename="shop.csv", **options))
+            snapshot = loading.snapshot(service, loading.head(service, "shop"))
+            rows = {snapshot.names[number]: values for number, (*_, values) in snapshot.entities.described()}
+            counts = reply.changes.model_dump(exclude={"examples"})
+            return {name: count for name, count in counts.items() if count}, rows
+
+        counts, rows = imported()
+        assert counts == {"changed": 1, "absent": 1}
+        assert (rows["P1"]["aisle"], rows["P1"]["price"], "P2" in rows) == ("kitchen", 7, True)
+        counts, rows = imported(mode="replace")
+        assert counts == {"changed": 1, "cleared": 1, "removed": 1}
+        assert ("aisle" in rows["P1"], "P2" in rows) == (False, False)
