@@ -11,8 +11,8 @@ from relatrix.file_jobs.edits import spell
 from relatrix.file_jobs.frames import library_of
 from relatrix.file_jobs.new_table import unused_name
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source
+from relatrix.ingest.escapes import GUARDED
 from relatrix.ingest.problems import bad_option, listed
-from relatrix.ingest.tables import headings
 
 Corrections = dict[tuple[int, str], str | None]  # by row and column: the right text, or None for a blank
 Rows = NDArray[np.int64]
@@ -49,7 +49,7 @@ def _as_written(sheet: Sheet, given: Sheet, name: str) -> pa.Array:
     if column.is_typed and own.spelling.kind in ("number", "date") and column.spelling.kind == own.spelling.kind:
         values = [None if np.isnan(value) else value for value in column.to_column().values.tolist()]
         return pc.coalesce(pa.array(spell(own, values, rounded=False), pa.string()), texts)
-    return pc.replace_substring_regex(texts, headings.GUARDED, r"\1") if given.delimiter == "," else texts
+    return pc.replace_substring_regex(texts, GUARDED, r"\1") if given.delimiter else texts
 
 
 def _without_respellings(sheet: Sheet, cells: Corrections, examples: Source) -> Corrections:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from relatrix.file_jobs.copies.json_lines import nested_keys
 from relatrix.file_jobs.frames import library_of
-from relatrix.file_jobs.sheets import FRAME, Sheet, Source
+from relatrix.file_jobs.sheets import FRAME, Sheet, Source, holds_cells
 from relatrix_models.data.table import Column, Table
 
 Mask = NDArray[np.bool_]
@@ -27,7 +27,7 @@ class LockedTable:
 
 
 def lock_cells(source: Source, sheet: Sheet) -> LockedTable:
-    """Locks formulas, merged cells, a frame's index, JSON's lists and objects, and the rows with nothing in them."""
+    """Locks formulas, merged cells, a frame's index, lists, objects and bytes, and the rows with nothing in them."""
     is_empty = np.ones(len(sheet.lines), bool)
     for column in sheet.columns.values():
         is_empty &= _is_empty(column.cells.texts)
@@ -35,15 +35,23 @@ def lock_cells(source: Source, sheet: Sheet) -> LockedTable:
     if source.format == "xlsx":
         return _lock_formulas(source, sheet, locked)
     names = sheet.stated_names or []
-    whole_columns = set()
-    if source.format == FRAME:
-        whole_columns = set(names).difference(library_of(source.frame).columns(source.frame))
-    elif source.format in ("json", "jsonl"):
-        whole_columns = nested_keys(source.text, names)
+    whole_columns = _locked_columns(source, names)
     for name, rows in locked.items():
         if whole_columns and names[sheet.columns[name].place] in whole_columns:
             rows[:] = True
     return LockedTable(sheet.table, locked)
+
+
+def _locked_columns(source: Source, names: list[str]) -> set[str]:
+    """A list or a picture is read as an empty cell, but is no blank. `names` are the columns' in the source."""
+    if source.format in ("json", "jsonl"):
+        return nested_keys(source.text, names)
+    if source.format == "parquet":
+        return {field.name for field in source.parquet_table.schema if not holds_cells(field.type)}
+    if source.format == FRAME:
+        index = set(names).difference(library_of(source.frame).columns(source.frame))
+        return index | source.opaque_columns
+    return set()
 
 
 def _lock_formulas(source: Source, sheet: Sheet, locked: dict[str, Mask]) -> LockedTable:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from relatrix.file_jobs.sheets import FRAME, Sheet, SheetColumn, Source
+from relatrix.file_jobs.sheets import FRAME, Sheet, SheetColumn, Source, holds_cells
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import unreadable
 from relatrix.ingest.sources import batches, frames
@@ -66,7 +66,8 @@ def read_source(table: Any, options: Mapping[str, Any]) -> Source:
     given = {name: value for name, value in options.items() if value is not None}
     with Collector(_import_options("table", frames.frame_options(columns, given))) as collector:
         sheets = _read_sheets([frames.frame_table(columns)], collector, row_count=len(table))
-        return _with_notes(Source("The frame", FRAME, sheets, frame=table), collector)
+        opaque = frozenset(column.name for column in columns if not holds_cells(column.array().type))
+        return _with_notes(Source("The frame", FRAME, sheets, frame=table, opaque_columns=opaque), collector)
 
 
 def _read_file(file: FileContent, options: Mapping[str, Any]) -> Source:

@@ -17,6 +17,8 @@ from relatrix.schemas.file_jobs import FileReport
 Report = TypeVar("Report", bound=FileReport)
 FilePath = str | os.PathLike[str]
 
+_END_OF_CHANGES_HEADER = b",column,old,new,probability,low,high,reason\r\n"
+
 
 class Part(Protocol):
     """One of a result's tables."""
@@ -100,7 +102,16 @@ def with_changes_beside(paths: dict[str, Path]) -> dict[str, Path]:
         return paths
     if saving.is_stream(copy) or copy.parent == Path("/dev"):
         raise bad_option(f"The changes cannot be listed beside {copy}. Name a file for them.")
-    return paths | {"changes": copy.with_name(changes_name(copy.name))}
+    changes = copy.with_name(changes_name(copy.name))
+    if changes.is_file() and not _lists_changes(changes):
+        raise bad_option(f"The changes would be listed in {changes}, which is another file. Name a file for them.")
+    return paths | {"changes": changes}
+
+
+def _lists_changes(path: Path) -> bool:
+    """Whether an earlier job wrote it, so that it may be replaced."""
+    with path.open("rb") as file:
+        return file.readline().endswith(_END_OF_CHANGES_HEADER)
 
 
 def changes_name(copy_name: str) -> str:

@@ -71,6 +71,7 @@ class Source:
     warnings: list[Notice] = field(default_factory=list)
     skipped_rows: int = 0  # those that hold something but are in no table, such as totals
     frame: Any = None
+    opaque_columns: frozenset[str] = frozenset()  # those of a frame that hold lists, objects or bytes
     path: Path | None = None
     content: bytes = b""  # of a file, unpacked if it came gzipped
     encoding: str | None = None
@@ -120,6 +121,12 @@ class Source:
         """Python's plain `utf-16` reads either byte order, but writes only the machine's."""
         is_big_endian = self.content.startswith(codecs.BOM_UTF16_BE)
         return "utf-16-be" if is_big_endian else self.encoding or "utf-8"
+
+
+def holds_cells(arrow_type: pa.DataType) -> bool:
+    """False for lists, objects and bytes."""
+    are_bytes = arrow_type in (pa.binary(), pa.large_binary(), pa.binary_view())
+    return not (are_bytes or pa.types.is_fixed_size_binary(arrow_type) or pa.types.is_nested(arrow_type))
 
 
 def ending_of(name: str) -> str:

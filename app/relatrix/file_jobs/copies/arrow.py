@@ -113,8 +113,6 @@ def value_like(example: Any, edit: Edit) -> Any:
         return edit.text
     value: Any = edit.text if edit.value is None else edit.value
     with must_fit(edit):
-        if isinstance(example, bytes):
-            return edit.text.encode()
         if isinstance(example, bool | np.bool_):
             return {"true": True, "false": False}[edit.text.lower()]
         if isinstance(example, datetime.datetime):

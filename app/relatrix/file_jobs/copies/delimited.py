@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from relatrix.file_jobs.edits import Edit
+from relatrix.ingest.escapes import guard_formula
 from relatrix.ingest.problems import bad_option, shown
 from relatrix.ingest.tables import headings
 
@@ -16,7 +17,7 @@ def edit_delimited(text: str, delimiter: str, edits: Sequence[Edit], *, quotes_w
     padding = " *" if delimiter == " " else ""  # several spaces are one separator
     quoted_part = r'(?: *"(?:[^"]|"")*+")?' if quotes_wrap_cells else ""
     cell_pattern = re.compile(rf"{padding}{quoted_part}[^{re.escape(delimiter)}\r\n]*")
-    is_export = text.startswith(",".join(headings.EXPORTED))
+    is_export = text.startswith(delimiter.join(headings.EXPORTED))
 
     @lru_cache
     def split_row(line: int) -> tuple[str, ...]:
@@ -32,8 +33,8 @@ def edit_delimited(text: str, delimiter: str, edits: Sequence[Edit], *, quotes_w
 
     def write_cell(edit: Edit) -> str:
         new = edit.text or ""
-        if is_export and edit.repeats_example and re.match(headings.FORMULA, new):
-            new = f"'{new}"
+        if is_export and edit.repeats_example:
+            new = guard_formula(new)
         needs_quotes = delimiter in new or "\r" in new or "\n" in new
         if not quotes_wrap_cells:
             if needs_quotes:
