@@ -147,7 +147,9 @@ def test_a_table_keeps_its_order_and_its_categories_and_comes_back(graph):
         graph.import_file(pd.DataFrame({"id": [2.0**60], "age": [1]}))
     with pytest.raises(RelatrixError, match="got a LazyFrame"):
         graph.import_file(pl.LazyFrame({"age": [1]}))
-    assert "2 of the 3 rows" in graph.import_file(pd.DataFrame({"read": [1, None, 3]})).warnings[-1].detail
+    assert (
+        "2 of the 3 rows" in graph.import_file(pd.DataFrame({"read": [1, None, 3]}), type="meter").warnings[-1].detail
+    )
 
 
 def test_a_batchs_table_lines_up_with_its_frame(trained):
