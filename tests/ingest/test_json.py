@@ -72,7 +72,6 @@ def test_the_truth_of_a_whole_write_applies_to_facts_that_do_not_say(read):
         '{"subject": "a", "relation": "r", "object": 1.5}',
         '{"subject": "a", "relation": "r", "object": true}',
         '{"subject": "a", "relation": "r", "object": ["b", "c"]}',
-        '{"subject": "a", "relation": "r", "object": "\\ud800"}',
         '{"subject": "a", "relation": "r", "object": "b", "holds": "perhaps"}',
         '{"subject": "a", "relation": "r", "object": "b", "object": "c"}',
         '{"subject": "a", "relation"',
@@ -88,6 +87,10 @@ def test_a_bad_line_is_refused_or_skipped(read, refused, bad):
     result = read(content, "a.jsonl", on_error="skip")
     assert (result.facts, result.reading.skipped) == (FACTS, 1)
     assert refused("[\n" + lines(OBJECTS[:1]) + "," + bad + "]", "a.json").line == 3
+
+
+def test_half_a_surrogate_pair_is_a_bad_line(refused):
+    assert refused(lines([OBJECTS[0], OBJECTS[0] | {"object": "\ud800"}]), "a.jsonl").line == 2
 
 
 def test_several_lists_need_the_option(read, refused):
@@ -106,6 +109,16 @@ def test_unknown_keys_need_columns(read, refused):
     assert read(content, "a.json", columns="who,does,whom").facts == FACTS[:1]
 
 
-def test_numbers_that_python_writes_do_not_stop_a_file(read):
+def test_numbers_that_json_lacks(read, refused):
     links = [link | {"weight": float("nan"), "size": 10**30} for link in LINKS]
-    assert read(json.dumps({"links": links}), "a.json").facts == FACTS
+    assert read(lines(links), "a.jsonl").facts == FACTS
+    document = json.dumps({"links": links}, indent=1)
+    assert read(document.replace("NaN", "null"), "a.json").facts == FACTS
+    problem = refused(document, "a.json")
+    assert "NaN" in problem.detail
+    assert "NaN" in document.splitlines()[problem.line - 1]
+
+
+@pytest.mark.parametrize("document", ["{}", '[["a", "r", {}]]', '{{"size": -{}}}'])
+def test_an_endless_integer_is_refused(refused, document):
+    assert "4,300 digits" in refused(document.format("1" * 5_000), "a.json").detail

@@ -61,10 +61,11 @@ def test_a_wrong_stated_size_loses_no_rows(read):
 
 
 def test_a_huge_sparse_sheet_takes_little_memory(read):
-    content = workbook(lambda book: book["Facts"].cell(100_000, 16_384, "stray"), Facts=[HEADER, FACT])
+    content = workbook(lambda book: book["Facts"].cell(100_000, 2_500, "stray"), Facts=[HEADER, FACT])
     tracemalloc.start()
     try:
-        assert read(content, "a.xlsx").facts == [tuple(FACT)]
+        result = read(content, "a.xlsx", on_error="skip")
+        assert (result.facts, result.reading.bad_rows[0].line) == ([tuple(FACT)], 100_000)
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()

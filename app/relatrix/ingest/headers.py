@@ -22,12 +22,21 @@ _END_TIERS = [
     "start/end s/o h/t",
 ]
 _SUFFIXES = ["id", "name", "label", "node", "nodeid", "entity", "entityid", "index", "curie", "uri", "iri"]
-_BARE_ENDS = [[tuple(pair.split("/")) for pair in tier.split()] for tier in _END_TIERS]
-_END_RANKS = [
-    rank
-    for tier in _BARE_ENDS
-    for rank in (tier, [(one + suffix, other + suffix) for (one, other), suffix in product(tier, _SUFFIXES)])
-] + [[("x" + suffix, "y" + suffix) for suffix in _SUFFIXES]]
+
+
+def _rank_end_pairs() -> list[list[tuple[str, str]]]:
+    """Pairs of headings, best rank first: each tier's bare, as `source`, and then with suffixes, as `sourceid`."""
+    ranks = []
+    for tier in _END_TIERS:
+        pairs = [(subject, object_) for subject, object_ in (pair.split("/") for pair in tier.split())]
+        ranks.append(pairs)
+        ranks.append([(subject + suffix, object_ + suffix) for subject, object_ in pairs for suffix in _SUFFIXES])
+    ranks.append([("x" + suffix, "y" + suffix) for suffix in _SUFFIXES])  # as PrimeKG has them
+    return ranks
+
+
+_END_RANKS = _rank_end_pairs()
+_SUBJECT_HEADINGS = {subject for rank in _END_RANKS for subject, _ in rank}
 
 # Relation columns, likewise. KGX has `predicate` (once `edge_label`) and keeps the source's own term in `relation`.
 VAGUE_RELATIONS = {"label", "type", "kind"}
@@ -47,6 +56,7 @@ UNDIRECTED = {"undirected", "non orienté", "non dirigé", "no dirigida", "no di
 _DIRECTED = {"directed", "orienté", "dirigé", "dirigida", "dirigido", "gerichtet", "有向的", "有向"}
 DIRECTIONS = {*UNDIRECTED, *_DIRECTED, "mixed", "mutual"}
 
+# Headings of the columns that say whether a row is true.
 AFFIRMING = {"holds", "truth", "true", "istrue", "truthvalue"}
 NEGATING = {"negated", "isnegated", "negation", "negate", "not", "false", "isfalse", "predicatemodifier"}
 # These say whether a row is true only if they hold nothing but truth values.
@@ -62,13 +72,13 @@ _MARKED = {"~from", "~to", "~label", "_start", "_end", "_type", "_from", "_to", 
 _NEO4J = re.compile(r":(start[ _]?id|end[ _]?id|type)$")
 _BRACKETED = re.compile(r"(?<=\w)\s*[({].*[)}]$")  # Neo4j's id spaces, and notes as in "Subject (person)"
 _VALUE_TYPE = re.compile(r":(?:bool|boolean|string|int|long|byte)$")
-_LONGEST_HEADER = 100
-_HEADER_WITHIN = 100
+_LONGEST_HEADING = 100
+_ROWS_SEARCHED = 100  # for a header, not counting comments
 
 
 def key(cell: str) -> str:
     """A column's name without its letter case, spacing and punctuation, but with the marks that tools give meaning."""
-    return _key(cell[:_LONGEST_HEADER])
+    return _key(cell[:_LONGEST_HEADING])
 
 
 @lru_cache(maxsize=4096)
@@ -86,6 +96,8 @@ def end_columns(row: Row) -> list[tuple[int, int]]:
     places = defaultdict(list)
     for column, cell in enumerate(row):
         places[key(cell)].append(column)
+    if _SUBJECT_HEADINGS.isdisjoint(places):
+        return []
     for rank in _END_RANKS:
         named = [(places[one], places[other]) for one, other in rank if one in places and other in places]
         if named:
@@ -98,6 +110,7 @@ def names_relation(cell: str) -> bool:
 
 
 def wanted_columns(options: ImportOptions) -> list[str]:
+    """The two or three names or numbers in the option `columns`, if it is given."""
     if not options.columns:
         return []
     try:
@@ -115,37 +128,51 @@ def wanted_columns(options: ImportOptions) -> list[str]:
 
 
 def column_number(name: str) -> int | None:
+    """The number that an option gives in place of a name, if it does."""
     return int(name) if name.isascii() and name.isdigit() and len(name) < 10 else None
 
 
 def find_header(sample: list[Line], options: ImportOptions) -> int | None:
     """The index of the row that has the names in `columns`, or else names that we know."""
     wanted = {key(name) for name in wanted_columns(options) if column_number(name) is None}
-    found: list[int] = []
+    commented = None  # a header that is commented out, or a comment that describes the real one
     comments = sum(line.cells[0].startswith("#") for line in sample)
-    for index, (_, row) in enumerate(sample[: comments + _HEADER_WITHIN]):
-        if wanted <= set(map(key, row)) if wanted else _is_known_header(row, sample):
-            if not row[0].startswith("#"):
-                between = [cells for _, cells in sample[found[-1] + 1 : index]] if found else []
-                return index if all(cells[0][:1] == "#" or len(filled(cells)) == 1 for cells in between) else found[-1]
-            found.append(index)  # a header that is commented out, or a comment that describes the real one
-    return found[-1] if found else None
+    for index, (_, row) in enumerate(sample[: comments + _ROWS_SEARCHED]):
+        is_header = wanted <= set(map(key, row)) if wanted else _is_known_header(row, sample)
+        if not is_header:
+            continue
+        if row[0].startswith("#"):
+            commented = index
+        elif commented is not None and _has_facts(sample[commented + 1 : index]):
+            return commented
+        else:
+            return index
+    return commented
+
+
+def _has_facts(lines: list[Line]) -> bool:
+    """Whether any row is more than a comment or a title."""
+    return any(not row[0].startswith("#") and len(filled(row)) != 1 for _, row in lines)
 
 
 def _is_known_header(row: Row, sample: list[Line]) -> bool:
+    """A row of three that names the ends of an edge may also be a fact, and then the other rows decide."""
     if not end_columns(row):
         return False
-    if len(row) != 3 or not end_columns(row[::2]):
+    if len(row) != 3 or not end_columns([row[0], row[2]]):
         return True
+    subject, relation, _ = row
     others = [other for _, other in sample if other != row]
-    if row[0][-1].isdigit() and any(other[0].rstrip(digits) == row[0][:-1] for other in others):
-        return key(row[1]) in ("label", "relation")  # in generated data, (node1, rel, node2) is a fact
-    if names_relation(row[1]):
+    # In generated data, (node1, rel, node2) is a fact like (node2, rel, node3).
+    if subject[-1].isdigit() and any(other[0].rstrip(digits) == subject[:-1] for other in others):
+        return key(relation) in ("label", "relation")
+    if names_relation(relation):
         return True
-    # So is (start, opposite of, end), if it follows another fact or its relation comes again.
+    # (start, opposite of, end) is a fact if it follows another, or if its relation comes again.
     first = next((other for _, other in sample if len(filled(other)) == 3 and not is_remark(other)), row)
-    return first == row and all(other[1:2] != row[1:2] for other in others)
+    return first == row and all(other[1:2] != [relation] for other in others)
 
 
 def is_remark(row: Row) -> bool:
+    """Whether a row of a file of facts is a comment, unlike `#metoo,is,a hashtag`."""
     return row[0].startswith(("# ", "##")) or (row[0].startswith("#") and len(filled(row)) == 1)

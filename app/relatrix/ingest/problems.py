@@ -11,6 +11,7 @@ _IN_MEMORY_BYTES = 64 * 2**20
 
 
 def unreadable(cause: str, line: int | None = None, code: str = "unreadable_file") -> Refusal:
+    """`cause` starts in lower case, since the line, if there is one, goes before it."""
     return Refusal(422, code, f"Line {line}: {cause}" if line else cause[0].upper() + cause[1:], line=line)
 
 
@@ -50,5 +51,6 @@ def shown(text: str) -> str:
 
 
 def listed(texts: Sequence[str]) -> str:
+    """The first of the texts, each as `shown` gives it."""
     more = ", …" if len(texts) > _SHOWN_ITEMS else ""
     return ", ".join(map(shown, texts[:_SHOWN_ITEMS])) + more or "(none)"

@@ -107,3 +107,9 @@ def test_exports_as_tools_write_them(read, reference_data, name, entities, kinds
     result = read((reference_data / "cases" / name).read_bytes(), name)
     assert len(result.values) == entities
     assert result.kinds.items() >= kinds.items()
+
+
+@pytest.mark.parametrize("header", ["pId:ID,name,:LABEL", "pId:ID(Person),name,:LABEL", "~id,name,~label"])
+def test_a_node_file_of_one_row_is_no_fact(read, header):
+    result = read(f"{header}\n7,Ann,Person\n")
+    assert (result.labels, result.types, result.facts) == ({"7": "Ann"}, {"7": "Person"}, set())

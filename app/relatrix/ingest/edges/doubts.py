@@ -64,6 +64,8 @@ def _count_header_signs(rows: list[Row]) -> int:
         has_words_below = any(not cell.isdigit() for row in body for cell in row[::2])
         return _CERTAIN if has_words_below else 0
     relation_counts = Counter(row[1] for row in body if len(row) == 3)
+    if first[1] not in relation_counts and _has_id_heading(first):
+        return _CERTAIN
     if first[1] in relation_counts or not all(map(_PLAIN_WORDS.fullmatch, first)):
         return 0
 
@@ -85,6 +87,12 @@ def _count_header_signs(rows: list[Row]) -> int:
         elif rows_with_repeated_relation >= _FEW_ROWS:
             signs += 1
     return max(signs, 1) if body else signs  # words that no other row has are a sign by themselves
+
+
+def _has_id_heading(row: Row) -> bool:
+    """As a table of entities has: `id` in the first of three columns, or a node file's `personId:ID` in any."""
+    is_marked = any(cell == "~id" or re.search(r":ID(\(.*\))?$", cell) for cell in row)
+    return is_marked or (len(row) == 3 and row[0].casefold() == "id")
 
 
 def _count_heading_signs(cell: str, is_relation: bool) -> int:

@@ -66,7 +66,8 @@ def to_texts(column: pa.Array) -> Texts:
         is_whole = pc.and_(pc.equal(doubles, pc.floor(doubles)), pc.less(pc.abs(doubles), _EXACT_INTEGERS))
         return pc.if_else(is_whole, doubles.cast(pa.int64(), safe=False).cast(pa.string()), texts)
     if pa.types.is_temporal(column.type):
-        texts = pc.replace_substring_regex(texts, r" 00:00:00(\.0+)?$|\.0+$", "")
+        texts = pc.replace_substring_regex(texts, r"\.0+(Z|[-+]\d{4})?$", r"\1")  # a whole second
+        texts = pc.replace_substring_regex(texts, " 00:00:00$", "")
         return pc.replace_substring(texts, " ", "T")
     return texts
 

@@ -18,14 +18,18 @@ Texts: TypeAlias = pa.StringArray
 Mask = NDArray[np.bool_]
 
 SAMPLE_ROWS = 1_000
+MOST_COLUMNS = 2_000  # of a table of entities
+_BATCH_ROWS = 5_000
 _BATCH_CELLS = 500_000
-_COLUMNS = 20_000
+_MOST_CELLS_A_ROW = 20_000
 # No name holds NUL, so a cell with this prefix fails wherever a name is wanted and costs nothing elsewhere.
 UNUSABLE = "\0unusable:"
 JSON_TRUE, JSON_FALSE = (f"{UNUSABLE}is {value}, not text or an integer" for value in ("true", "false"))
 
 
 class Line(NamedTuple):
+    """A row, and the line of the file that it starts on."""
+
     number: int
     cells: Row
 
@@ -42,17 +46,21 @@ class Verbatim(list[str]):
 
 @dataclass(frozen=True)
 class Batch:
+    """Some rows of a table, by column."""
+
     lines: NDArray[np.int64]
     cells: list[Texts]  # by column; null where a row ends early
-    values: list[Texts] | None = None
-    verbatim: frozenset[int] = frozenset()  # lines
+    values: list[Texts] | None = None  # see `typed`
+    verbatim: frozenset[int] = frozenset()  # the lines of the rows that are known to be data
 
     def column(self, index: int) -> Texts:
         return self.cells[index] if index < len(self.cells) else pa.nulls(len(self.lines), pa.string())
 
     def typed(self, index: int) -> Texts:
         """The true values of the cells that the file types, and null for text."""
-        return self.values[index] if self.values and index < len(self.values) else self.column(len(self.cells))
+        if self.values and index < len(self.values):
+            return self.values[index]
+        return pa.nulls(len(self.lines), pa.string())
 
     def take(self, rows: Mask | slice) -> "Batch":
         def part(columns: list[Texts]) -> list[Texts]:
@@ -67,7 +75,9 @@ class Batch:
 
 @dataclass
 class Table:
-    read: Callable[[], Iterator[Batch]]
+    """A sheet, a list in JSON or a separated file, before anything is known of its header."""
+
+    read: Callable[[], Iterator[Batch]]  # starts from the top at each call
     name: str = ""
     keys: Row | None = None  # column names that the file gives apart from its rows
     delimiter: str | None = None
@@ -82,13 +92,15 @@ class Table:
             for column in batch.cells:
                 if blank.any():
                     blank &= initial(column, "")
-            batch = batch.take(~blank) if blank.any() else batch
+            if blank.any():
+                batch = batch.take(~blank)
             if skip < len(batch.lines):
                 yield batch.take(slice(skip, None))
             skip = max(0, skip - len(batch.lines))
 
     @cached_property
     def sample(self) -> list[Line]:
+        """The first rows that are not blank, by which a header is found."""
         sample: list[Line] = []
         for batch in self.batches():
             sample += batch.take(slice(SAMPLE_ROWS - len(sample))).rows()
@@ -98,18 +110,22 @@ class Table:
 
 
 def batched(lines: Iterable[tuple[int, Row]], typed: bool = False) -> Iterator[Batch]:
-    remaining, size = iter(lines), SAMPLE_ROWS  # a small first batch, since often just the sample is wanted
-    while some := list(islice(remaining, size)):
-        numbers, rows = zip(*some, strict=True)
-        if (width := len(widest := max(rows, key=len))) > _COLUMNS:
-            cause = f"the row has over {_COLUMNS:,} cells. A table needs one row for each fact."
+    """Turns numbered rows into batches. With `typed`, these also hold the values behind `Typed` cells."""
+    remaining = iter(lines)
+    size = SAMPLE_ROWS  # a small first batch, since often just the sample is wanted
+    while chunk := list(islice(remaining, size)):
+        numbers, rows = zip(*chunk, strict=True)
+        widest = max(rows, key=len)
+        if len(widest) > _MOST_CELLS_A_ROW:
+            cause = f"the row has over {_MOST_CELLS_A_ROW:,} cells. A table needs one row for each fact."
             raise unreadable(cause, numbers[rows.index(widest)])
-        size = min(5 * SAMPLE_ROWS, _BATCH_CELLS // (width + 1))
+        size = min(_BATCH_ROWS, _BATCH_CELLS // (len(widest) + 1))
+        verbatim = frozenset(number for number, row in chunk if type(row) is Verbatim)
         for start in range(0, len(rows), size):
             columns = list(zip_longest(*rows[start : start + size]))
-            values = list(map(_values, columns)) if typed else None
-            verbatim = frozenset(number for number, row in some if type(row) is Verbatim)
-            yield Batch(np.array(numbers[start : start + size]), list(map(_texts, columns)), values, verbatim)
+            texts = [_texts(column) for column in columns]
+            values = [_values(column) for column in columns] if typed else None
+            yield Batch(np.array(numbers[start : start + size]), texts, values, verbatim)
 
 
 def _values(cells: Sequence[str | None]) -> Texts:
@@ -133,6 +149,7 @@ def typed(shown: str, value: str) -> Typed:
 
 
 def mask(flags: pa.BooleanArray) -> Mask:
+    """The flags in numpy, with null as false."""
     return np.array(flags.fill_null(False).to_numpy(zero_copy_only=False), bool)
 
 
@@ -147,6 +164,7 @@ def initial(column: Texts, characters: str) -> Mask:
 
 
 def why_unusable(cell: str) -> str | None:
+    """What is wrong with the cell, as in "is the spreadsheet error #N/A". None for an ordinary one."""
     return cell.removeprefix(UNUSABLE) if cell.startswith(UNUSABLE) else None
 
 
@@ -156,8 +174,10 @@ def row_fault(row: Row) -> str | None:
 
 
 def cell_at(row: Row, column: int) -> str:
+    """Trimmed, and empty where the row ends before it."""
     return row[column].strip() if column < len(row) else ""
 
 
 def filled(row: Row) -> list[int]:
+    """The columns in which the row is not blank."""
     return [column for column, cell in enumerate(row) if cell.strip()]

@@ -21,14 +21,17 @@ _HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 
 
 def delimited_table(upload: Upload, collector: Collector, delimiter: str | None = None) -> Table:
+    """The file's rows. The option, then a `sep=` line, then `delimiter`, then the first rows give the separator."""
     options = collector.options
     skip = options.skip_lines
     head = next(filter(None, text.line_blocks(upload.file, skip)), [])[:SAMPLE_ROWS]
-    if hint := _HINT.fullmatch("".join(head[:1])):
-        skip, head, delimiter = skip + 1, head[1:], hint[1]
-    delimiter = stated_delimiter(options) or delimiter or _sniff(head, upload.format, collector)
-    exported = "".join(head[:1]).rstrip("\r\n").split(delimiter) in (escapes.HEADER, escapes.HEADER[:3])
-    dialect = Dialect(delimiter, options.quotes != "keep", options.comment, exported)
+    if head and (hint := _HINT.fullmatch(head[0])):
+        delimiter = hint[1]
+        head = head[1:]
+        skip += 1
+    delimiter = stated_delimiter(options) or delimiter or _choose_delimiter(head, upload.format, collector)
+    is_export = bool(head) and head[0].rstrip("\r\n").split(delimiter) in (escapes.HEADER, escapes.HEADER[:3])
+    dialect = Dialect(delimiter, options.quotes != "keep", options.comment, is_export)
     blocks = partial(text.line_blocks, upload.file, skip)
     if delimiter == "\t" and not options.quotes and text.contains(upload.file, b'"'):
         rows = dialect.rows(blocks(), skip + 1)
@@ -45,59 +48,77 @@ def stated_delimiter(options: ImportOptions) -> str | None:
     return delimiter
 
 
-def _sample(head: list[str], dialect: Dialect) -> list[Line]:
+def _split_rows(head: list[str], dialect: Dialect) -> list[Line]:
     return [Line(number, row) for number, row in dialect.rows(iter([head]), 1) if any(map(str.strip, row))]
 
 
-def _sniff(head: list[str], format_: str, collector: Collector) -> str:
+def _choose_delimiter(head: list[str], format_: str, collector: Collector) -> str:
     """The separator that gives a known header or, failing that, the most rows of one width."""
     options = collector.options
-    # Without quoting, a stray quote cannot hide a tab.
-    marks = [mark for mark in "\t,;|" if mark == "\t" or mark != options.split]
-    samples = {mark: _sample(head, Dialect(mark, mark != "\t", options.comment)) for mark in marks}
-    found = {mark: headers.find_header(sample, options) for mark, sample in samples.items()}
-    headed = {mark: samples[mark][index] for mark, index in found.items() if index is not None}
-    if headed and options.header is not False:
-        return min(headed, key=lambda mark: (headers.is_remark(headed[mark].cells), headed[mark].number))
-    fewest = 2 if options.relation else 3
-    shares = {mark: _regular_share(sample, fewest) for mark, sample in samples.items()}
-    pairs = {mark: _regular_share(sample, 2) for mark, sample in samples.items()}
+    delimiters = [delimiter for delimiter in "\t,;|" if delimiter == "\t" or delimiter != options.split]
+    # Tabs are tried without quoting, so that a stray quote cannot hide one.
+    samples = {one: _split_rows(head, Dialect(one, one != "\t", options.comment)) for one in delimiters}
+    if with_header := _delimiter_of_known_header(samples, options):
+        return with_header
+
+    shares = {one: _regular_share(sample, 2 if options.relation else 3) for one, sample in samples.items()}
+    pair_shares = {one: _regular_share(sample, 2) for one, sample in samples.items()}
     # Lists in cells are not in every row, or not of one length. The commas of prose have spaces after them.
-    tight = [mark for mark in marks if not any(mark + " " in line for line in head)]
-    even = [mark for mark in tight if pairs[mark] == 1]
-    if not any(shares.values()) or (even and max(shares.values()) < 1):
-        shares = pairs
-    best = [mark for mark, share in shares.items() if share == max(shares.values())]
+    unspaced = [one for one in delimiters if not any(one + " " in line for line in head)]
+    in_every_row = [one for one in unspaced if pair_shares[one] == 1]
+    if not any(shares.values()) or (in_every_row and max(shares.values()) < 1):
+        shares = pair_shares
+    best_share = max(shares.values())
     if shares["\t"] > 0.5:  # names seldom hold tabs
         return "\t"
-    if shares[best[0]] < 0.5 and not (options.filename or "").lower().removesuffix(".gz").endswith(".csv"):
-        spaced = _sample(head, Dialect(" ", comment=options.comment))
-        widths = [len(filled(row)) for _, row in spaced if not headers.is_remark(row) and row[0] not in ("%", "!")]
-        widths = widths[widths[:1] == [1] :]  # benchmarks start with the number of their rows
-        if len(widths) > 1 and min(widths) == max(widths) > 1:
-            return " "
-    if not shares[best[0]]:
+    if best_share < 0.5 and _is_separated_by_spaces(head, options):
+        return " "
+    if not best_share:
         return "\t" if format_ == "tsv" else ","
-    best = [mark for mark in best if mark in tight] or best
+
+    best = [one for one in delimiters if shares[one] == best_share]
+    best = [one for one in best if one in unspaced] or best
     if len(best) > 1:
-        choices = " or ".join(f"delimiter={_NAMES[mark]}" for mark in best)
+        choices = " or ".join(f"delimiter={_NAMES[one]}" for one in best)
         raise ambiguous(f"more than one separator splits the rows evenly. Pass {choices}.")
-    if others := [mark for mark in even if mark != best[0]]:
+    if others := [one for one in in_every_row if one != best[0]]:
         detail = f"Rows were split at each {_NAMES[best[0]]}. If those separate the items of a list, pass `split`"
         collector.warn("delimiter_guessed", f"{detail} and delimiter={_NAMES[others[0]]}.")
     return best[0]
 
 
-def _regular_share(sample: list[Line], fewest: int) -> float:
+def _delimiter_of_known_header(samples: dict[str, list[Line]], options: ImportOptions) -> str | None:
+    """The one that gives the earliest header of facts. A header beats a comment that looks like one."""
+    ranks = {}
+    for delimiter, sample in samples.items():
+        index = headers.find_header(sample, options)
+        if index is not None:
+            ranks[delimiter] = (headers.is_remark(sample[index].cells), sample[index].number)
+    return min(ranks, key=ranks.__getitem__) if ranks and options.header is not False else None
+
+
+def _is_separated_by_spaces(head: list[str], options: ImportOptions) -> bool:
+    if (options.filename or "").lower().removesuffix(".gz").endswith(".csv"):
+        return False
+    rows = _split_rows(head, Dialect(" ", comment=options.comment))
+    widths = [len(filled(row)) for _, row in rows if not headers.is_remark(row) and row[0] not in ("%", "!")]
+    if widths[:1] == [1]:  # benchmarks start with the number of their rows
+        del widths[0]
+    return len(widths) > 1 and min(widths) == max(widths) > 1
+
+
+def _regular_share(sample: list[Line], fewest_cells: int) -> float:
+    """The share of rows that have the commonest width of at least `fewest_cells`."""
     widths = Counter(len(row) for _, row in sample if not row[0].startswith(("# ", "##")))
-    return max((count for width, count in widths.items() if width >= fewest), default=0) / max(1, widths.total())
+    commonest = max((count for width, count in widths.items() if width >= fewest_cells), default=0)
+    return commonest / max(1, widths.total())
 
 
 def _quotes_wrap_cells(
     head: list[str], rows: Iterator[tuple[int, Row]], dialect: Dialect, collector: Collector
 ) -> bool:
     """Spreadsheets quote a TSV's cells as in CSV, but most programs write names as they are, quotes and all."""
-    literal = [row for _, row in _sample(head, replace(dialect, quoted=False))]
+    literal = [row for _, row in _split_rows(head, replace(dialect, quoted=False))]
     first = next((row for row in literal if len(row) > 1 and not headers.is_remark(row)), [""])
     if {"node1", "node2"} <= set(first):  # in KGTK, quotes tell a string from a node
         return False
@@ -105,9 +126,7 @@ def _quotes_wrap_cells(
     if all(quoted) or (any(quoted) and headers.end_columns(first)):
         return True
     for number, row in rows:
-        # Two stray quotes pair up and swallow the tabs between them. Read as they are, the lines are whole.
-        lines = "\t".join(row).splitlines() if type(row) is list and "\t" in "".join(row) else []
-        if row_fault(row) or (lines and all(line.count("\t") == len(first) - 1 for line in lines if line)):
+        if row_fault(row) or _swallows_lines(row, len(first)):
             detail = f"Line {number} has a stray double quote, so all quotes were read as part of names."
             collector.warn("quotes_kept", f"{detail} If they wrap cells, correct that line and pass quotes=strip.")
             return False
@@ -115,3 +134,11 @@ def _quotes_wrap_cells(
         detail = "Double quotes around cells were removed. If they belong to the names, pass quotes=keep."
         collector.warn("quotes_stripped", detail)
     return True
+
+
+def _swallows_lines(row: Row, width: int) -> bool:
+    """Whether two stray quotes paired up around tabs, so that read as they are, the row's lines would be whole."""
+    if type(row) is not list or "\t" not in "".join(row):  # a Verbatim row is as our export wrote it
+        return False
+    lines = "\t".join(row).splitlines()
+    return all(line.count("\t") == width - 1 for line in lines if line)

@@ -1,5 +1,7 @@
-"""Separated text as rows. Arrow reads the regular stretches. It passes over broken quotes and counts no lines, so
-Python's csv module reads the others."""
+"""Separated text as rows.
+
+Arrow reads the regular blocks. It passes over broken quotes and counts no lines, so the csv module reads the others.
+"""
 
 import csv
 import re
@@ -13,73 +15,88 @@ import pyarrow.csv
 from relatrix.ingest import escapes
 from relatrix.ingest.problems import unreadable
 from relatrix.ingest.sources.batches import UNUSABLE, Batch, Row, batched, matches
-from relatrix.ingest.sources.text import LINE_BYTES
+from relatrix.ingest.sources.text import LINE_CHARACTERS
 
 # The limit is the whole process's. Its default, 128 kB, would refuse a long text in a column that we do not even use.
-csv.field_size_limit(max(csv.field_size_limit(), LINE_BYTES))
+csv.field_size_limit(max(csv.field_size_limit(), LINE_CHARACTERS))
 
 _QUOTE_FAULT = "a double quote is never closed, or text follows it (quotes=keep reads quotes as part of names)"
-_RUNAWAY_QUOTES = 100  # each means parsing the lines after it again
+_OVERLONG_CELL = f"a quoted cell goes on for over {LINE_CHARACTERS:,} characters. Shorten it, or close its quote."
+_MOST_OPEN_QUOTES = 100  # each means parsing the lines after it again
 
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a file separates and quotes its cells. Its methods take blocks of lines, and the first line's number."""
+
     delimiter: str
     quoted: bool = True
     comment: str | None = None
     exported: bool = False  # the file starts with the header that our export writes
 
     def batches(self, blocks: Iterator[list[str]], line: int) -> Iterator[Batch]:
-        runaways: list[int] = []
+        open_quotes: list[int] = []
         for lines in filter(None, blocks):
-            if cells := self._regular(lines):
-                yield Batch(np.arange(line, line + len(lines)), cells)
+            if columns := self._read_with_arrow(lines):
+                yield Batch(np.arange(line, line + len(lines)), columns)
             else:
-                yield from batched(self._rows(lines, blocks, line, runaways))
+                yield from batched(self._read_by_row(lines, blocks, line, open_quotes))
             line += len(lines)
 
     def rows(self, blocks: Iterator[list[str]], line: int) -> Iterator[tuple[int, Row]]:
-        runaways: list[int] = []
+        """Each row, after the number of the line that it starts on."""
+        open_quotes: list[int] = []
         for lines in blocks:
-            yield from self._rows(lines, blocks, line, runaways)
+            yield from self._read_by_row(lines, blocks, line, open_quotes)
             line += len(lines)
 
-    def _regular(self, lines: list[str]) -> list[pa.StringArray] | None:
-        """The columns, if each line is a row of the same width."""
-        block, mark = "".join(lines), re.escape(self.delimiter)
-        padded = self.delimiter == " " and re.search(r"\s ", "\n" + block)
-        if padded or (self.comment and self.comment in block) or block[0] == "\ufeff":
+    def _read_with_arrow(self, lines: list[str]) -> list[pa.StringArray] | None:
+        """The columns, or None unless each line is a row of the same width."""
+        block = "".join(lines)
+        if not self._is_regular(block):
             return None
-        if self.quoted and '"' in block:
-            cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{mark}\r\n]*)'
-            escaped = self.exported and f'"{self.delimiter}"' in block
-            if escaped or not matches(pa.array([block]), rf"^{cell}(?:[{mark}\r\n]{cell})*$")[0]:
-                return None
+        quote = '"' if self.quoted else False
         try:
-            names = [str(index) for index, _ in enumerate(next(self._reader(lines)))]
+            width = max(1, len(next(self._reader(lines))))
+            names = [str(index) for index in range(width)]
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(block.encode()),
-                pyarrow.csv.ReadOptions(use_threads=False, column_names=names or ["0"]),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter, quote_char=self.quoted and '"', ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names or ["0"], pa.string())),
+                pyarrow.csv.ReadOptions(use_threads=False, column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, quote_char=quote, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
         except (ValueError, csv.Error):
             return None
         return [column.combine_chunks() for column in table.columns] if len(table) == len(lines) else None
 
+    def _is_regular(self, block: str) -> bool:
+        """Whether Arrow reads the block as the csv module would."""
+        if self.delimiter == " " and re.search(r"\s ", "\n" + block):  # aligned with runs of spaces
+            return False
+        if (self.comment and self.comment in block) or block[0] == "\ufeff":
+            return False
+        if not self.quoted or '"' not in block:
+            return True
+        if self.exported and f'"{self.delimiter}"' in block:  # such rows may have escapes
+            return False
+        delimiter = re.escape(self.delimiter)
+        cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{delimiter}\r\n]*)'
+        return bool(matches(pa.array([block]), rf"^{cell}(?:[{delimiter}\r\n]{cell})*$")[0])
+
     def _reader(self, lines: Iterable[str]) -> Iterator[Row]:
-        mark = '"' if self.quoted else None
-        return csv.reader(lines, delimiter=self.delimiter, quotechar=mark, skipinitialspace=True, strict=True)
+        quote = '"' if self.quoted else None
+        return csv.reader(lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=True)
 
-    def _rows(
-        self, lines: list[str], blocks: Iterator[list[str]], line: int, runaways: list[int]
+    def _read_by_row(
+        self, lines: list[str], blocks: Iterator[list[str]], first_line: int, open_quotes: list[int]
     ) -> Iterator[tuple[int, Row]]:
-        """Where a quoted cell goes on beyond `lines`, they are extended from `blocks`."""
-        end = 0
+        """Where a quoted cell goes on beyond `lines`, they are extended from `blocks`.
 
-        def feed() -> Iterator[str]:
+        The lines on which a quote is never closed are added to `open_quotes`.
+        """
+        end = 0  # how many of `lines` have been read
+
+        def unread_lines() -> Iterator[str]:
             nonlocal end
             while True:
                 if end == len(lines):
@@ -89,24 +106,31 @@ class Dialect:
                 end += 1
                 yield lines[end - 1]
 
-        reader = self._reader(feed())
-        while (start := end) < len(lines):
+        reader = self._reader(unread_lines())
+        while end < len(lines):
+            start = end
+            line = first_line + start
             if self.comment and lines[start].startswith(self.comment):
                 end += 1
                 continue
             try:
                 row = next(reader)
-            except csv.Error:
-                runaways += [start] * (end > start + 1)
-                if len(runaways) > _RUNAWAY_QUOTES:
-                    raise unreadable(f"{_QUOTE_FAULT}, as in many rows before.", line + start) from None
-                row, end, reader = self._without_padding(lines[start]), start + 1, self._reader(feed())
+            except csv.Error as error:
+                if "field limit" in str(error):
+                    raise unreadable(_OVERLONG_CELL, line) from None
+                if end > start + 1:
+                    open_quotes.append(line)
+                if len(open_quotes) > _MOST_OPEN_QUOTES:
+                    raise unreadable(f"{_QUOTE_FAULT}, as in many rows before.", line) from None
+                row = self._read_padded_line(lines[start])
+                end = start + 1
+                reader = self._reader(unread_lines())
             if self.exported and lines[start].startswith('"'):
                 row = escapes.as_exported(row, "".join(lines[start:end]), self.delimiter)
-            yield line + start, row
+            yield line, row
 
-    def _without_padding(self, line: str) -> Row:
-        """Spaces after a closing quote are the one fault that has a single reading."""
+    def _read_padded_line(self, line: str) -> Row:
+        """Spaces after a closing quote are the one fault that has a single reading. Any other gives an unusable row."""
         padded = rf'((?:^|{re.escape(self.delimiter)}) *+"(?:[^"]|"")*+") +'
         try:
             return next(self._reader([re.sub(padded, r"\1", line)]))

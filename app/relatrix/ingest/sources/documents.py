@@ -1,6 +1,7 @@
 """JSON and JSON Lines, streamed: finding a document's lists, and the values in them."""
 
 import json
+import mmap
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,14 +17,14 @@ from relatrix.ingest.sources.records import GIVEN_TWICE, Broken, records_table
 from relatrix.ingest.sources.upload import Upload
 from relatrix.schemas.common import Refusal
 
-_DEPTH = 64
-_LIST_DEPTH = 4
-_LISTS = 1_000
+_MOST_DEPTH = 64
+_LIST_DEPTH = 4  # deeper lists are values, and no tables
+_MOST_LISTS = 1_000
 _LISTS_TRIED = 20  # each try is a pass over the file
-# Python writes NaN, which ijson refuses. And ijson would turn half a surrogate pair into "?".
-_NOT_FOR_IJSON = re.compile(rb"NaN|Infinity|\\u[dD]|\d{100}")
-_TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(NaN|-?Infinity|(?<![\d.])\d{2001,})', re.DOTALL)
-_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.", re.IGNORECASE)
+_REASON_CHARACTERS = 200
+# ijson's C parser crashes the process on an integer that Python's int() refuses for its length.
+_MOST_DIGITS = 4_300
+_LONG_INTEGER = re.compile(rb'[^"\d.]\d{%d}' % (_MOST_DIGITS + 1))
 
 
 class _Members(dict[str, Any]):
@@ -34,100 +35,125 @@ class _Members(dict[str, Any]):
 
 
 class Document:
-    """Either ending is used for either layout, so the content decides."""
+    """A JSON document, or JSON Lines. People use either file ending for either, so the content decides."""
 
     def __init__(self, upload: Upload) -> None:
         self.file = upload.file
-        self.lists: dict[str, None] = {}  # as ijson's dotted paths; "" is the document itself
+        self.lists: dict[str, None] = {}  # an ordered set of ijson's dotted paths; "" is the document itself
         self.top: dict[str, Any] = {}  # the document's own keys, with the values that are scalars
-        self.context_links = 0  # JSON-LD terms that other terms are defined by
-        lines = [line for line in text.first_block(self.file).splitlines() if line.strip()]
-        self.has_lines = not isinstance(_parse(lines[0].decode(errors="ignore")), Broken) if lines[1:] else not lines
+        self.context_links = 0  # how many JSON-LD terms other terms are defined by
+        self.has_lines = _starts_as_json_lines(text.first_block(self.file))
         if self.has_lines and upload.format != "jsonld":
             return
-        if any(map(_NOT_FOR_IJSON.search, text.blocks(upload.file))):
-            self.file = upload.scratch()
-            upload.file.seek(0)
-            while some := upload.file.readlines(2**20):
-                self.file.write(_TOKEN.sub(_mended, b"".join(some)))
         try:
+            self._refuse_long_integers()
             self._survey()
         except Refusal:
             if upload.format != "jsonl":
                 raise
-            self.file, self.lists, self.top, self.has_lines = upload.file, {}, {}, True
+            self.lists = {}
+            self.top = {}
+            self.has_lines = True  # whose first line is broken
 
     def lists_of_rows(self, wanted: str | None, paths: list[str] | None = None) -> list[str]:
-        """Those of the paths, by default the outermost, that hold objects or lists."""
+        """The list `wanted`, or else those of `paths`, by default the outermost, that hold objects or lists."""
         if wanted and not self.has_lines:
             if wanted not in self.lists:
                 lists = listed(list(self.lists))
                 raise bad_option(f"The JSON has no list {shown(wanted)}. Pass one of {lists} as `sheet`.")
             return [wanted]
         paths = paths or [path for path in self.lists if "item" not in path.split(".")]
-        return [
-            path
-            for path in paths[:_LISTS_TRIED]
-            if any(isinstance(value, dict | list) for _, value in islice(self.values(path), 3))
-        ]
+        return [path for path in paths[:_LISTS_TRIED] if self._holds_rows(path)]
 
     def values(self, path: str | None) -> Iterator[tuple[int, Any]]:
-        """A list's values, each with the line that it ends on. With no path, the document itself or each line."""
+        """A list's values, each after the line that it ends on. With no path, the document itself or each line."""
         if self.has_lines:
-            yield from ((number, _parse(line)) for number, line in text.numbered_lines(self.file) if line.strip())
+            for number, line in text.numbered_lines(self.file):
+                if line.strip():
+                    yield number, _parse_line(line)
             return
-        with self._feeding() as feeder:
-            for value in ijson.items(feeder, "" if path is None else f"{path}.item".lstrip("."), map_type=_Members):
+        prefix = "" if path is None else f"{path}.item".lstrip(".")
+        with self._feeder() as feeder:
+            for value in ijson.items(feeder, prefix, map_type=_Members):
                 yield feeder.line, value
 
     def table(self, path: str | None) -> Table:
+        """The values of the list at `path`, as rows."""
         return records_table(lambda: self.values(path), path or "")
 
+    def _holds_rows(self, path: str) -> bool:
+        return any(isinstance(value, dict | list) for _, value in islice(self.values(path), 3))
+
+    def _refuse_long_integers(self) -> None:
+        if not text.first_block(self.file):
+            return
+        with mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if content[: _MOST_DIGITS + 1].isdigit() or _LONG_INTEGER.search(content):
+                raise unreadable(f"the JSON has a number of over {_MOST_DIGITS:,} digits. Put it in quotes.")
+
     def _survey(self) -> None:
-        depth, terms, used_terms = 0, set[str](), set[str]()
-        with self._feeding() as feeder:
+        """One pass that checks the syntax, and fills in `lists`, `top` and `context_links`."""
+        depth = 0
+        defined_terms: set[str] = set()
+        used_terms: set[str] = set()
+        with self._feeder() as feeder:
             for path, event, value in ijson.parse(feeder):
                 if event in ("start_map", "start_array"):
-                    if (depth := depth + 1) > _DEPTH:
-                        raise unreadable(f"the JSON is nested more than {_DEPTH} deep. Flatten it.", feeder.line)
-                    if event == "start_array" and depth <= _LIST_DEPTH and len(self.lists) < _LISTS:
+                    depth += 1
+                    if depth > _MOST_DEPTH:
+                        raise unreadable(f"the JSON is nested more than {_MOST_DEPTH} deep. Flatten it.", feeder.line)
+                    if event == "start_array" and depth <= _LIST_DEPTH and len(self.lists) < _MOST_LISTS:
                         self.lists[path] = None
                 elif event in ("end_map", "end_array"):
                     depth -= 1
                 elif "@context" in path and isinstance(value, str):
-                    terms.update([value] * (event == "map_key"))
-                    used_terms.update(value.split(":")[:-1], [value] * (event == "string"))
-                elif depth == 1 and len(self.top) < _LISTS:
-                    self.top[path or value] = value if path else None
-        self.context_links = len(terms & used_terms)
+                    (defined_terms if event == "map_key" else used_terms).add(value)
+                    used_terms.update(value.split(":")[:-1])
+                elif depth == 1 and len(self.top) < _MOST_LISTS:
+                    if path:
+                        self.top[path] = value
+                    else:
+                        self.top[value] = None
+        self.context_links = len(defined_terms & used_terms)
 
     @contextmanager
-    def _feeding(self) -> Iterator[text.LineFeeder]:
+    def _feeder(self) -> Iterator[text.LineFeeder]:
+        """The file, for ijson to read. Its errors become refusals that give the line."""
         feeder = text.LineFeeder(self.file)
         try:
             yield feeder
         except (ijson.JSONError, ValueError, ArithmeticError) as error:
-            message = error.args[0] if error.args else ""
-            reason = (message.decode(errors="replace") if isinstance(message, bytes) else str(message)).split("\n")[0]
-            raise unreadable(f"the JSON is not valid ({reason.strip(' .')[:200]}). Correct it.", feeder.line) from None
+            raise unreadable(f"the JSON is not valid ({_reason(error)}). Correct it.", feeder.line) from None
 
 
-def _mended(token: re.Match[bytes]) -> bytes:
-    """Null for what is no number, and NUL, which no name may hold, for half a pair."""
-    return b"null" if token[1] else _ESCAPE.sub(lambda escape: rb"\u0000" if escape[1] else escape[0], token[0])
+def _reason(error: Exception) -> str:
+    """The parser's message, with the text that it quotes, on one line."""
+    message = error.args[0] if error.args else ""
+    if isinstance(message, bytes):
+        message = message.decode(errors="replace")
+    words = str(message).partition("(right here)")[0].split()
+    return " ".join(words)[:_REASON_CHARACTERS].strip(" .")
 
 
-def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        found.update((key, GIVEN_TWICE) for key, value in pairs if found[key] != value)
-    return found
+def _starts_as_json_lines(head: bytes) -> bool:
+    """Whether the first line is a whole value and more lines follow. An empty file counts too."""
+    lines = [line for line in head.splitlines() if line.strip()]
+    if len(lines) < 2:
+        return not lines
+    return not isinstance(_parse_line(lines[0].decode(errors="ignore")), Broken)
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_members)
+def _mark_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        members.update((key, GIVEN_TWICE) for key, value in pairs if members[key] != value)
+    return members
 
 
-def _parse(line: str) -> Any:
+_DECODER = json.JSONDecoder(object_pairs_hook=_mark_repeated_keys)
+
+
+def _parse_line(line: str) -> Any:
     try:
         return _DECODER.decode(line)
     except json.JSONDecodeError as error:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from relatrix.ingest.problems import damage_refused, too_large
+from relatrix.ingest.problems import damage_refused, shown, too_large, unreadable
 from relatrix.ingest.sources.arrow_cells import BATCH_ROWS, simplify, to_batch
 from relatrix.ingest.sources.batches import Batch, Table
 from relatrix.ingest.sources.upload import Upload
@@ -13,7 +14,11 @@ from relatrix.ingest.sources.upload import Upload
 def parquet_table(upload: Upload) -> Table:
     """The file's one table. Its rows are numbered from 1."""
     with damage_refused("Parquet file"):
-        file = pq.ParquetFile(upload.file, pre_buffer=False, arrow_extensions_enabled=True)
+        try:
+            file = pq.ParquetFile(upload.file, pre_buffer=False, arrow_extensions_enabled=True)
+        except pa.ArrowNotImplementedError as error:  # as for Polars' Int128
+            cause = f"the Parquet file has a type of column that cannot be read ({shown(str(error))})"
+            raise unreadable(f"{cause}. Save that column as text.", code="unsupported_format") from None
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         if sum(group.total_byte_size + group.num_rows * group.num_columns for group in groups) > upload.max_bytes:
             raise too_large(upload.max_bytes)

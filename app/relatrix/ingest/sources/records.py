@@ -6,13 +6,22 @@ from typing import Any, NamedTuple
 
 from relatrix.ingest import headers
 from relatrix.ingest.problems import unreadable
-from relatrix.ingest.sources.batches import JSON_FALSE, JSON_TRUE, UNUSABLE, Row, Table, batched, typed
+from relatrix.ingest.sources.batches import (
+    JSON_FALSE,
+    JSON_TRUE,
+    MOST_COLUMNS,
+    UNUSABLE,
+    Batch,
+    Row,
+    Table,
+    batched,
+    typed,
+)
 
 # Gives the values with their lines, anew at each call.
 Records = Callable[[], Iterator[tuple[int, Any]]]
 
-GIVEN_TWICE = object()
-_KEYS = 1_000
+GIVEN_TWICE = object()  # stands for the value of a key that an object has twice
 _NESTED = ("properties", "attributes", "metadata")
 _WRAPPINGS = {"data", "type", *_NESTED}
 _IDENTIFIERS = ("id", "@id", "name", "value", "label")
@@ -26,17 +35,32 @@ class Broken(NamedTuple):
 
 
 def records_table(records: Records, name: str = "", ends: Sequence[str] = ()) -> Table:
-    # A key such as `negated` may first appear at the very end, so all keys are gathered before any row is read.
-    keys: dict[str, Any] | None = None
-    for line, value in records():
-        if keys is None and isinstance(value, list):
-            break
-        if isinstance(value, dict) and not ((found := fields(value)).keys() <= (keys or {}).keys() and keys):
-            keys = (keys or {}) | dict.fromkeys(found)
-            if len(keys) > _KEYS:
-                raise unreadable(f"the objects have over {_KEYS:,} keys. Give a list with one object a row.", line)
+    """A table with a row for each record. `ends` are the keys of an edge's ends, where the format fixes them."""
+    keys = _gather_keys(records)
+
+    def read() -> Iterator[Batch]:
+        return batched(((line, _row(value, keys)) for line, value in records()), typed=True)
+
     header = None if keys is None else [key.encode(errors="backslashreplace").decode() for key in keys]
-    return Table(lambda: batched(((line, _row(one, keys)) for line, one in records()), True), name, header, ends=ends)
+    return Table(read, name, header, ends=ends)
+
+
+def _gather_keys(records: Records) -> list[str] | None:
+    """The keys of all objects, since one such as `negated` may first appear at the very end. None for lists."""
+    keys: dict[str, None] = {}  # an ordered set
+    has_objects = False
+    for line, value in records():
+        if isinstance(value, list) and not has_objects:
+            break
+        if not isinstance(value, dict):
+            continue
+        has_objects = True
+        found = fields(value)
+        if not found.keys() <= keys.keys():
+            keys.update(dict.fromkeys(found))
+            if len(keys) > MOST_COLUMNS:
+                raise unreadable(f"the objects have over {MOST_COLUMNS:,} keys. Give one object a row.", line)
+    return list(keys) if has_objects else None
 
 
 def fields(record: dict[str, Any]) -> dict[str, Any]:
@@ -56,26 +80,28 @@ def fields(record: dict[str, Any]) -> dict[str, Any]:
     return record
 
 
-def _row(value: Any, keys: dict[str, Any] | None) -> Row:
+def _row(value: Any, keys: list[str] | None) -> Row:
     if keys is None and isinstance(value, list):
         return list(map(cell, value))
     if keys is not None and isinstance(value, dict):
-        row = list(map(cell, map(fields(value).get, keys)))
+        found = fields(value)
+        row = [cell(found.get(key)) for key in keys]
         return row if any(map(str.strip, row)) else [UNUSABLE + "the JSON object has no values"]
     wanted = "an object or a list" if keys is None else "an object like the others"
     return [UNUSABLE + (value.cause if isinstance(value, Broken) else f"the value is not {wanted}")]
 
 
 def naming_key(node: dict[str, Any]) -> str | None:
-    """A `value` that is a number names a term of a SPARQL result. In D3 it is the node's size."""
+    """The key whose value names the object. A numeric `value` names a SPARQL term, but in D3 it is a node's size."""
     is_size = not node.keys() <= _RDF_TERM and re.fullmatch(r"[-\d.]+", str(node.get("value")))
     return next((key for key in _IDENTIFIERS if key in node and not (key == "value" and is_size)), None)
 
 
 def cell(value: Any) -> str:
+    """A JSON value as a cell. One that can be no name is unusable, though a table may still take its typed value."""
     if isinstance(value, str):
         return value
-    if value is None or value != value:
+    if value is None or value != value:  # NaN
         return ""
     if isinstance(value, bool):
         return typed(JSON_TRUE, "true") if value else typed(JSON_FALSE, "false")

@@ -4,29 +4,33 @@ import datetime
 import re
 from collections.abc import Callable, Iterator
 from decimal import ROUND_HALF_UP, Decimal
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 from relatrix.ingest.problems import shown
 from relatrix.ingest.sources.batches import UNUSABLE, Row, typed
 
 UNSAVED = UNUSABLE + "is a formula with no saved value (open the file in a spreadsheet and save it)"
-COLUMNS = 1_024  # cells further right are not read, or one stray cell in each row would stand for 16,384
+COLUMNS = 16_384  # as many as a spreadsheet has
 _EXCEL_DIGITS = 15
 # A number format's pieces: quoted, escaped or currency text; padding, colours and conditions; any other character.
 _PIECE = re.compile(r'"([^"]*)"|\\(.)|\[\$([^]-]*)[^]]*]|[_*].|\[[^]]*]|(.)')
 _FIELDS = {"0": "{}", "#": "{}", "?": "{}", ".": "{point}", ",": ""}
 _CONDITION = re.compile(r"\[([<=>]+)(-?\d+\.?\d*)]")
+_PLACEHOLDER = re.compile("[0#?]")
+
+Merges = dict[tuple[int, int], int]  # from the row number and column of a range's first cell to its last row
 
 
 class Sheet(NamedTuple):
     name: str
     hidden: bool
     rows: Callable[[], Iterator[tuple[int, Row]]]
-    merges: dict[tuple[int, int], int]  # the row number and column of each range's first cell, to its last row
+    merges: Merges
 
 
 def error(code: object) -> str:
+    """The unusable cell that stands for an error such as `#N/A`."""
     return f"{UNUSABLE}is the spreadsheet error {shown(str(code))}"
 
 
@@ -69,39 +73,71 @@ def _write_duration(duration: datetime.timedelta) -> str:
 
 
 def _formatted(number: Decimal, number_format: str) -> str | None:
+    """The number as the format shows it. None for General, fractions and exponents."""
     sections = number_format.split(";")
-    conditional = _CONDITION.search(number_format)  # as in Excel's format for telephone numbers
-    own_sign = number < 0 and len(sections) > 1 and not conditional
-    if not (pattern := _pattern(next(filter(partial(_applies, number), sections[own_sign:]), ""))):
+    is_conditional = _CONDITION.search(number_format)  # as in Excel's format for telephone numbers
+    has_negative_section = number < 0 and len(sections) > 1 and not is_conditional
+    if has_negative_section:
+        sections = sections[1:]
+    pattern = _parse_section(next((section for section in sections if _applies(number, section)), ""))
+    if pattern is None:
         return None
-    pieces, codes = pattern
-    whole, _, decimals = codes.partition(".")
-    places = len(re.findall("[0#?]", decimals))
-    scaled = abs(number).scaleb(2 * codes.count("%") + places).to_integral_value(ROUND_HALF_UP)
-    digits = f"{scaled:f}".lstrip("0").zfill(places + len(re.findall("[0#?]", whole.lstrip("#?,"))))
-    left, right = digits[: len(digits) - places], digits[len(digits) - places :]
-    right = right.rstrip("0").ljust(decimals.count("0"), "0")
-    if "," in whole:
-        left = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", ",", left)
-    # Each placeholder takes a digit, counting from the point, and the first takes all that are left over.
-    slots = len(re.findall("[0#?]", whole))
-    fills = [left[: max(0, len(left) - slots + 1)], *left.rjust(slots)[max(len(left), slots) - slots + 1 :], *right]
-    text = pieces.format(*(fill.strip() for fill in fills), *[""] * places, point="." * bool(right))
-    return "-" * (number < 0 and not own_sign) + text.strip()
+    whole_codes, _, decimal_codes = pattern.codes.partition(".")
+    whole, decimals = _round_digits(abs(number) * 100 ** pattern.codes.count("%"), whole_codes, decimal_codes)
+    fields = _fill_placeholders(whole, len(_PLACEHOLDER.findall(whole_codes)))
+    fields += list(decimals) + [""] * len(decimal_codes)
+    text = pattern.template.format(*fields, point="." if decimals else "").strip()
+    return f"-{text}" if number < 0 and not has_negative_section else text
+
+
+def _round_digits(number: Decimal, whole_codes: str, decimal_codes: str) -> tuple[str, str]:
+    """The digits before and after the point, padded and grouped as the codes ask."""
+    places = len(_PLACEHOLDER.findall(decimal_codes))
+    fewest_whole_digits = len(_PLACEHOLDER.findall(whole_codes.lstrip("#?,")))
+    scaled = number.scaleb(places).to_integral_value(ROUND_HALF_UP)
+    digits = f"{scaled:f}".lstrip("0").zfill(fewest_whole_digits + places)
+    point = len(digits) - places
+    whole = digits[:point]
+    if "," in whole_codes:
+        whole = re.sub(r"(?<=\d)(?=(?:\d{3})+$)", ",", whole)
+    return whole, digits[point:].rstrip("0").ljust(decimal_codes.count("0"), "0")
+
+
+def _fill_placeholders(digits: str, placeholders: int) -> list[str]:
+    """Each placeholder takes a digit, counting from the point, and the first takes all that are left over."""
+    padded = digits.rjust(placeholders)
+    first_size = len(padded) - placeholders + 1
+    return [field.strip() for field in (padded[:first_size], *padded[first_size:])]
 
 
 def _applies(number: Decimal, section: str) -> bool:
+    """Whether the number meets the section's condition, such as `[<=9999999]`, if it has one."""
     condition = _CONDITION.search(section)
-    return not condition or "<=>"[int(number.compare(Decimal(condition[2]))) + 1] in condition[1]
+    if not condition:
+        return True
+    operator, bound = condition[1], Decimal(condition[2])
+    return ("<" if number < bound else ">" if number > bound else "=") in operator
+
+
+class _Pattern(NamedTuple):
+    template: str  # for `str.format`, with a field for each digit and one called `point`
+    codes: str  # the placeholders and marks alone, as in `#,##0.00%`
 
 
 @lru_cache(maxsize=1024)
-def _pattern(section: str) -> tuple[str, str] | None:
-    """A template with a field for each digit, and the format's codes. None for General, fractions and exponents."""
+def _parse_section(section: str) -> _Pattern | None:
+    """None for General, fractions and exponents."""
     if "\\" in section or '"' in section:  # as in "ID-"General
         section = re.sub(r'General(?=(?:[^"]*"[^"]*")*[^"]*$)', "0." + "#" * _EXCEL_DIGITS, section)
-    pieces = [("".join(match[:3]).replace("{", "{{").replace("}", "}}"), match[3]) for match in _PIECE.findall(section)]
-    codes = "".join(code for _, code in pieces if code in "0#?.,%")
-    if not re.fullmatch(r"[0#?][0#?,]*(?<!,)(\.[0#?]*)?%?", codes) or any(code in {*"Ee/{}"} for _, code in pieces):
+    template = ""
+    codes = ""
+    for quoted, escaped, currency, code in _PIECE.findall(section):
+        if code and code in "Ee/{}":
+            return None
+        literal = quoted + escaped + currency
+        template += literal.replace("{", "{{").replace("}", "}}") + _FIELDS.get(code, code)
+        if code in "0#?.,%":
+            codes += code
+    if not re.fullmatch(r"[0#?][0#?,]*(?<!,)(\.[0#?]*)?%?", codes):
         return None
-    return "".join(text + _FIELDS.get(code, code) for text, code in pieces), codes
+    return _Pattern(template, codes)

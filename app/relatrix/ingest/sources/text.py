@@ -12,12 +12,15 @@ import chardet
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import bad_option, shown, unreadable
 
-LINE_BYTES = 4 * 2**20
+LINE_CHARACTERS = 16 * 2**20
 _BLOCK_BYTES = 2**20
-# Among the other encodings, a guess is too often wrong to act on.
-_DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "windows-1252"]
+_SAMPLE_BYTES = 2**16
+# chardet's names for the encodings that it may choose from. Among more, it takes `José` for Cyrillic.
+_WITH_BYTE_ORDER_MARK = ("utf-8-sig", "utf-16", "utf-32")
+_GUESSED = ("cp1252", "utf-16-le", "utf-16-be")
+_CANDIDATES = ("ascii", "utf-8", *_WITH_BYTE_ORDER_MARK, *_GUESSED)
+_USUAL_NAMES = {"ascii": "utf-8", "utf-8-sig": "utf-8", "cp1252": "windows-1252"}
 _NOT_CHARACTER_SETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"}
-_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""")
 
 
 def blocks(file: BinaryIO, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
@@ -29,24 +32,25 @@ def blocks(file: BinaryIO, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
 
 
 def first_block(file: BinaryIO) -> bytes:
-    return next(blocks(file, 2**16), b"")
+    return next(blocks(file, _SAMPLE_BYTES), b"")
 
 
-def contains(file: BinaryIO, pattern: bytes) -> bool:
-    return any(pattern in block for block in blocks(file))
+def contains(file: BinaryIO, byte: bytes) -> bool:
+    return any(byte in block for block in blocks(file))
 
 
 def line_blocks(file: BinaryIO, skip: int = 0) -> Iterator[list[str]]:
     """The lines of a UTF-8 file after the first `skip`, many at a time, each with its CR, LF or CRLF."""
-    rest, count = "", 0
+    unfinished = ""
+    count = 0
     for text in codecs.iterdecode(blocks(file), "utf-8"):
-        lines = io.StringIO(rest + text, newline="").readlines()
-        rest = "" if text.endswith("\n") else lines.pop()
+        lines = io.StringIO(unfinished + text, newline="").readlines()
+        if len(lines[0]) > LINE_CHARACTERS:
+            raise unreadable(f"the line is longer than {LINE_CHARACTERS:,} characters. Check `format`.", count + 1)
+        unfinished = "" if text.endswith("\n") else lines.pop()
         yield lines[max(0, skip - count) :]
         count += len(lines)
-        if len(rest) > LINE_BYTES:
-            raise unreadable(f"the line is longer than {LINE_BYTES:,} characters. Check `format`.", count + 1)
-    yield [rest] if rest and count >= skip else []
+    yield [unfinished] if unfinished and count >= skip else []
 
 
 def numbered_lines(file: BinaryIO, skip: int = 0) -> Iterator[tuple[int, str]]:
@@ -54,35 +58,33 @@ def numbered_lines(file: BinaryIO, skip: int = 0) -> Iterator[tuple[int, str]]:
 
 
 class LineFeeder:
-    """Gives a parser at most one line a read, so that `line` says where the parser is."""
+    """A file that gives a parser at most one line a read, so that `line` says where the parser is."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.line = 1
         self._pieces = (piece for block in blocks(file) for piece in block.splitlines(keepends=True))
-        self._rest = self._last = b""
+        self._unread = b""
+        self._last_byte = b""
 
     def read(self, size: int) -> bytes:
-        data = self._rest or next(self._pieces, b"")
-        piece, self._rest = data[:size], data[size:]
+        data = self._unread or next(self._pieces, b"")
+        piece = data[:size]
+        self._unread = data[size:]
         if piece:
-            self.line += self._last == b"\n" or (self._last == b"\r" and piece != b"\n")
-            self._last = piece[-1:]
+            if self._last_byte == b"\n" or (self._last_byte == b"\r" and piece != b"\n"):
+                self.line += 1
+            self._last_byte = piece[-1:]
         return piece
 
 
 def decode(file: BinaryIO, target: BinaryIO, collector: Collector) -> str:
-    """Copies the file as UTF-8 with no byte-order mark, and gives the encoding that it came in."""
-    encoding = _encoding(file, collector)
-    try:
-        if "a".encode(encoding) and codecs.lookup(encoding).name in _NOT_CHARACTER_SETS:
-            raise LookupError
-    except (LookupError, ValueError):
-        raise bad_option(f"There is no encoding {shown(encoding)}. Try encoding=utf-8 or windows-1252.") from None
+    """Copies the file to `target` as UTF-8 with no byte-order mark, and returns the encoding that it came in."""
+    encoding = _choose_encoding(file, collector)
     try:
         for index, text in enumerate(codecs.iterdecode(blocks(file), encoding)):
             target.write((text if index else text.lstrip("\ufeff")).encode())
     except UnicodeError as error:
-        if isinstance(error, UnicodeDecodeError):
+        if isinstance(error, UnicodeDecodeError):  # the text up to the fault gives its line
             target.write(error.object[: error.start].decode(encoding, "ignore").encode(errors="ignore"))
         line = 1 + max(sum(block.count(end) for block in blocks(target)) for end in (b"\n", b"\r"))
         remedy = "Save the whole file as UTF-8, or name its encoding, as in encoding=windows-1251"
@@ -90,21 +92,37 @@ def decode(file: BinaryIO, target: BinaryIO, collector: Collector) -> str:
     return encoding
 
 
-def _encoding(file: BinaryIO, collector: Collector) -> str:
-    head = first_block(file)
-    sample = next((block for block in blocks(file, 2**16) if not block.isascii() or b"\0" in block), b"")
-    found = chardet.detect(sample, include_encodings=_DETECTED)["encoding"] or "utf-8"
-    found = found.lower().replace("ascii", "utf-8")
-    if head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        return found.removesuffix("-sig")
-    if collector.options.encoding or found == "utf-8" or (found[:3] == "utf" and 16 * head.count(0) < len(head)):
-        return collector.options.encoding or "utf-8"  # a stray NUL is not UTF-16
-    if declared := _XML_ENCODING.match(head):
-        return declared[1].decode().lower()
-    # Western text has an accent here and there. Runs of them are another script, or UTF-8 with a damaged line.
-    runs = re.findall(rb"[\x80-\xff]+", sample)
-    foreign = [run for run in runs if len(run) > 3 or run.decode(errors="ignore").encode() == run]
-    if found == "windows-1252" and 4 * sum(map(len, foreign)) > sum(map(len, runs)):
-        return "utf-8"
-    collector.warn("encoding_guessed", f"The file was read as {found}. If accents look wrong, pass `encoding`.")
-    return found
+def _choose_encoding(file: BinaryIO, collector: Collector) -> str:
+    """What a byte-order mark says, or else the option, or else chardet."""
+    sample = first_block(file)
+    if sample.isascii():
+        sample += next((block for block in blocks(file, _SAMPLE_BYTES) if not block.isascii()), b"")
+    declares_encoding = sample.startswith(b"<?xml")
+    candidates = None if declares_encoding else _CANDIDATES
+    found = chardet.detect(sample, include_encodings=candidates, compat_names=False)["encoding"] or "utf-8"
+    encoding = _USUAL_NAMES.get(found, found)
+
+    if collector.options.encoding and found not in _WITH_BYTE_ORDER_MARK:
+        return _require_character_set(collector.options.encoding)
+    if found in _GUESSED and not declares_encoding:
+        if _is_garbled(sample.decode(found, "replace")):
+            return "utf-8"
+        collector.warn("encoding_guessed", f"The file was read as {encoding}. If accents look wrong, pass `encoding`.")
+    return encoding
+
+
+def _is_garbled(text: str) -> bool:
+    """A wrong guess gives runs of odd characters, where Western text has an accent here and there."""
+    runs = [len(run) for run in re.findall(r"[^\x00-\x7f]+", text)]
+    return 4 * sum(size for size in runs if size > 3) > sum(runs)
+
+
+def _require_character_set(encoding: str) -> str:
+    """Python's codecs also unpack and unescape, which an option must not ask for."""
+    try:
+        "a".encode(encoding)
+        if codecs.lookup(encoding).name not in _NOT_CHARACTER_SETS:
+            return encoding
+    except (LookupError, ValueError):
+        pass
+    raise bad_option(f"There is no encoding {shown(encoding)}. Try encoding=utf-8 or windows-1252.")

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from relatrix.ingest import escapes
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import listed, shown
 from relatrix.ingest.sources.batches import Batch, Row, Table, filled, row_fault, why_unusable
-from relatrix.ingest.tables import footer, header_rows, headings, numbers
+from relatrix.ingest.tables import footer, header_rows, numbers
 from relatrix.ingest.tables.header import Header, is_remark
 from relatrix.ingest.tables.options import items
 from relatrix.ingest.tables.spool import Spool
@@ -120,7 +121,7 @@ class Body:
         if _has_nul(texts):
             texts = self._without_unusable(texts, batch, place)
         if self._header.exported and self._table.delimiter in (",", "\t"):
-            texts = pc.replace_substring_regex(texts, headings.GUARDED, r"\1")
+            texts = pc.replace_substring_regex(texts, escapes.GUARDED, r"\1")
         return Cells(batch.lines, cleaned(texts, self._missing), is_typed)
 
     def _without_unusable(self, texts: pa.Array, batch: Batch, place: int) -> pa.Array:

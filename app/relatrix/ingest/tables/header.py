@@ -8,13 +8,13 @@ from typing import Literal, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from relatrix.ingest import escapes
 from relatrix.ingest.problems import ambiguous, listed, unreadable
-from relatrix.ingest.sources.batches import Line, Row, Table, cell_at, filled, why_unusable
+from relatrix.ingest.sources.batches import MOST_COLUMNS, Line, Row, Table, cell_at, filled, why_unusable
 from relatrix.ingest.tables import dates, header_rows, headings, numbers, units
 from relatrix.schemas.files import ImportOptions
 from relatrix.schemas.names import clean_name
 
-MOST_COLUMNS = 2_000
 _FEW_ROWS = 4  # among so few, titles may outnumber the table's own rows
 _CELLS_COMPARED = 100
 
@@ -85,7 +85,7 @@ def find_header(table: Table, options: ImportOptions) -> Header | None:
     names = _names_in_row(rows[index], rows[index + 1 :], width, table.delimiter)
     if names[:3] == headings.EXPORTED:
         if table.delimiter in (",", "\t"):
-            names = [re.sub(headings.GUARDED, r"\1", name) for name in names]
+            names = [re.sub(escapes.GUARDED, r"\1", name) for name in names]
         skip = table.sample.index(sample[index]) + 1
         return Header(names, sample[index].number, skip, sample[:index], sample[index + 1 :], [sample[index]])
     return _with_further_rows(names, index, sample, table)

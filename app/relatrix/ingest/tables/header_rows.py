@@ -39,7 +39,10 @@ def count_further_rows(names: Row, below: list[Row]) -> int:
         candidates += 1
     if not candidates:
         return 0
-    records = rows[candidates:]
+    header = [names, *rows[:candidates]]
+    records = [row for row in rows[candidates:] if row not in header]  # a report repeats its header on each page
+    if not records:
+        return 0
     measured = _measured_columns(records)
     for index, row in enumerate(rows[:candidates]):
         names_index = index > 0 and not names[0] and filled(row) == [0]  # as pandas writes it under several levels

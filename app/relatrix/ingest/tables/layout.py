@@ -8,17 +8,19 @@ from relatrix.ingest.tables import dates, headings
 from relatrix.ingest.tables.header import Header, find_header, has_id_column, is_plain_header
 from relatrix.schemas.files import TABLE_OPTIONS, ImportOptions, Layout, Reading
 
-_FACT = 3  # cells
+_FACT_COLUMNS = 3
+_MOST_EDGE_COLUMNS = 5  # a fact, with a weight and a date
 _FIRST_CELLS = 20
-_EDGE_LIST = 5  # columns: a fact, with a weight or a date
 EDGE_OPTIONS = ("columns", "relation", "holds", "prefixes", "unwrap")
 
 
 def given(options: ImportOptions, names: Sequence[str]) -> list[str]:
+    """Those of the named options that are set."""
     return [name for name in names if getattr(options, name)]
 
 
 def stated_layout(options: ImportOptions) -> Layout | None:
+    """The layout that the options name, or that one of them belongs to."""
     if options.layout or given(options, TABLE_OPTIONS):
         return options.layout or "table"
     return "edges" if given(options, EDGE_OPTIONS) else None
@@ -54,21 +56,26 @@ def _is_period(header: Header) -> bool:
 
 
 def are_dates(texts: list[str]) -> bool:
+    """Whether most of the texts are dates."""
     return 2 * sum(dates.spelled(text) is not None for text in texts) > len(texts)
 
 
 def _is_wide(header: Header) -> bool:
+    """Whether the header is of entities: it has many columns or its own id, or some columns and no relation."""
     if header.exported:
         return True
     if not is_plain_header(header):
         return False
     names = header.cells
-    if len(names) > _EDGE_LIST:
+    if len(names) > _MOST_EDGE_COLUMNS:
         return True
     if has_id_column(header):
         return len(names) > 1
-    ids = [place for place, name in enumerate(names) if headings.is_some_id(name)]
-    if ids[:1] == [0] and len(set(first := header.column(0))) == len(first) and ids != [0, 1]:
+    id_places = [place for place, name in enumerate(names) if headings.is_some_id(name)]
+    first_cells = header.column(0)
+    starts_with_key = 0 in id_places and len(set(first_cells)) == len(first_cells)
+    if starts_with_key and id_places != [0, 1]:
         return len(names) > 1
-    relates = any(headers.key(name) in tier for name in names for tier in headers.RELATION_TIERS[:4])
-    return len(names) > _FACT and not relates and ids[:2] != [0, 1]
+    has_relation = any(headers.key(name) in tier for name in names for tier in headers.RELATION_TIERS[:4])
+    starts_with_two_ids = id_places[:2] == [0, 1]
+    return len(names) > _FACT_COLUMNS and not has_relation and not starts_with_two_ids

@@ -17,7 +17,9 @@ _CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{units.CURRENCY_NAMES}"
 # Not any letter, since 12b is a house.
 _JOINED_UNITS = "%|°[CF]?|[kmc]m|[kmμ]?g|[mcd]?[lL]|lbs?|oz|ft|[kKMGT]i?B|ms|min|hrs?|[msh]|[kM]?Wh?|[kMG]?Hz"
 _JOINED_MULTIPLIERS = "[kKMB]|MM|[mbt]n|[BM]n"
-_WORD = r"\pL[\pL\d/]{0,9}\.?"
+# Alphabets, kana and ideographs. Arrow compiles a pattern at each call, and \pL would take it milliseconds.
+_LETTERS = r"A-Za-z\x{C0}-\x{D6}\x{D8}-\x{F6}\x{F8}-\x{1FFF}\x{3041}-\x{D7A3}"
+_WORD = rf"[{_LETTERS}][{_LETTERS}\d/]{{0,9}}\.?"
 _FOOTNOTE_MARK = r" ?(?:\*{1,3}|[†‡]|\[[a-z]\]|\([a-z]\))"
 _NUMBER = (
     rf"^(?P<open>[-+(]?) ?(?P<before>{_CURRENCY})? *(?P<sign>[-(]?)(?P<digits>[\d.,' ]*\d)"
