@@ -1,19 +1,17 @@
 """What surrounds every request: its id, the check on where it came from, its log line and its metrics."""
 
 import asyncio
-import ipaddress
 import logging
 import re
 import secrets
 import time
-from functools import lru_cache
-from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from relatrix import logs
-from relatrix.api import problems
+from relatrix.api import keyless, problems
+from relatrix.api.local_user import OwnConnections
 from relatrix.api.metrics import Metrics
 from relatrix.schemas.common import Refusal, shutting_down
 from relatrix.services import keys
@@ -22,40 +20,6 @@ from relatrix.services.context import Service
 _log = logging.getLogger("relatrix.requests")
 
 _CALLERS_ID = re.compile(rb"[\w.:-]{1,128}")
-_FORWARDING = frozenset(
-    (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip")
-)
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-@lru_cache(maxsize=64)
-def _foreign(host: bytes, origin: bytes | None) -> str | None:
-    """The header that shows a request to come from another site: by a rebound DNS name, or from its page."""
-    try:
-        address = urlsplit(f"//{host.decode()}")
-        if not is_loopback(address.hostname or "") or address.netloc != host.decode() or address.username is not None:
-            return "Host"
-    except ValueError:
-        return "Host"
-    return None if origin in (None, b"http://" + host, b"https://" + host) else "Origin"
-
-
-def _from_elsewhere(headers: dict[bytes, bytes]) -> Refusal | None:
-    """Why a service with no key must not answer."""
-    if (header := _foreign(headers.get(b"host", b""), headers.get(b"origin"))) is not None:
-        code, sign = f"foreign_{header.lower()}", f"the {header} header names another"
-    elif not _FORWARDING.isdisjoint(headers):
-        code, sign = "forwarded_request", f"the {min(_FORWARDING.intersection(headers)).decode()} header shows a proxy"
-    else:
-        return None
-    detail = f"With no key, this service serves only its own machine, and {sign}. {keys.HOW_TO_MAKE_A_KEY}"
-    return Refusal(403, code, detail)
 
 
 class Surround:
@@ -63,6 +27,7 @@ class Surround:
         self._app = app
         self._service = service
         self._metrics = metrics
+        self._own_connections = OwnConnections()
         self._keyed = keys.required(service)  # once true it stays true, so probes pass during a database outage
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -85,7 +50,8 @@ class Surround:
             await send(message)
 
         try:
-            if not self._keyed and (refusal := _from_elsewhere(headers)) is not None:
+            refusal = None if self._keyed else keyless.find_objection(scope, headers, self._own_connections)
+            if refusal is not None:
                 await self._require_keys(refusal)
             await self._app(scope, receive, send_marked)
         except Exception as error:

@@ -19,7 +19,8 @@ from threadpoolctl import threadpool_limits
 
 from relatrix import logs
 from relatrix.api.app import create_app
-from relatrix.api.middleware import is_loopback
+from relatrix.api.keyless import is_loopback
+from relatrix.api.local_user import can_find_owners
 from relatrix.services import demo, keys, memory
 from relatrix.services.context import Service
 from relatrix.settings import Settings, StartupError
@@ -57,7 +58,7 @@ def run(settings: Settings) -> NoReturn:
         # Requests bring their own parallelism, and a second maths thread would wait for a core that a job is using.
         threadpool_limits(1)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        with _listen(settings) as listener, nullcontext() if settings.no_worker else _worker(settings):
+        with _listen(settings, keyed) as listener, nullcontext() if settings.no_worker else _worker(settings):
             if settings.demo:
                 demo.load(service)
             config = uvicorn.Config(
@@ -65,7 +66,7 @@ def run(settings: Settings) -> NoReturn:
                 log_config=None,
                 access_log=False,
                 ws="none",
-                proxy_headers=False,  # nothing here reads the client's address
+                proxy_headers=False,  # the client's address must be the socket's, to find who owns it
                 timeout_keep_alive=_KEEP_ALIVE_SECONDS,
                 timeout_graceful_shutdown=_DRAIN_SECONDS,
             )
@@ -79,13 +80,17 @@ def run(settings: Settings) -> NoReturn:
     os._exit(0)  # Python would wait for the threads of refused writes, which may be waiting for a lock
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _listen(settings: Settings, keyed: bool) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         listener = socket.create_server((settings.host, settings.port), family=family)
     except OSError as error:
         raise StartupError(f"Cannot listen: {error.strerror}. Choose another --host or --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if not keyed and not can_find_owners(listener):
+        listener.close()
+        detail = "This system cannot tell which of its users opens a connection, so the service needs a key."
+        raise StartupError(f"{detail} {keys.HOW_TO_MAKE_A_KEY}")
     return listener
 
 
@@ -122,7 +127,9 @@ def _greet(service: Service, keyed: bool) -> None:
     )
     print(f"Relatrix is at {url} (the console) and {url}/docs (the API).", flush=True)
     if not keyed:
-        print(f"It has no key, so it serves this machine only. To share it: {keys.HOW_TO_MAKE_A_KEY}", flush=True)
+        print(
+            f"It has no key, so it serves only you, on this machine. To share it: {keys.HOW_TO_MAKE_A_KEY}", flush=True
+        )
     if settings.demo:
         while not settings.no_worker and demo.is_training(service):
             time.sleep(0.2)

@@ -50,7 +50,8 @@ def _upgrade(database: Database) -> None:
 @contextmanager
 def _alone(database: Database) -> Iterator[None]:
     if database.file:
-        database.file.parent.mkdir(parents=True, exist_ok=True)
+        # Other users of the machine could otherwise read the database's file, key or no key.
+        database.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(f"{database.file}.lock"):
             with database.engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
