@@ -3,8 +3,11 @@
 A fifth of a number and of a category is hidden in each public table, and every hidden cell is scored.
 """
 
+import argparse
 import json
+import math
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -15,7 +18,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from tests.support.calls import REFERENCE_DATA
+from benchmarks.harness import run_job, service
+from tests.support.calls import REFERENCE_DATA, ok
 
 PEER = Path(__file__).with_name("fill_peer.py")
 HIDDEN_SHARE = 0.2
@@ -91,8 +95,8 @@ def fill(tool: str, truth: pd.DataFrame, task: Task, seed: int) -> Result:
         destination = Path(folder) / "filled.csv"
         table.to_csv(source, index=False)
         if tool == "relatrix":
-            columns = [word for name in task.columns for word in ("--column", name)]
-            options = ["--all", "--min-probability", "0", "--quiet", *columns]
+            columns = [word for name in task.columns for word in ("--only", name)]
+            options = ["--all", "--min-probability", "0", "--json", *columns]
             cost = run_process(Path(sys.executable).with_name("relatrix"), "fill", source, "-o", destination, *options)
         else:
             cost = run_process(sys.executable, PEER, tool, source, destination, *task.columns)
@@ -120,3 +124,123 @@ def fill_with_catboost(name: str, seed: int, cache: Path | None) -> Result:
         file.write_text(json.dumps(asdict(fill_with_catboost(name, seed, None))))
     fields = json.loads(file.read_text())
     return Result(**fields | {"cost": Cost(**fields["cost"])})
+
+
+def require(is_met: bool, figure: str) -> bool:
+    print(f"{'Met' if is_met else 'MISSED'}: {figure}", flush=True)
+    return is_met
+
+
+def compare_with_catboost(names: list[str], seed: int, cache: Path | None) -> bool:
+    print("| Table | Seconds | CatBoost's | CPU seconds | CatBoost's | Error | CatBoost's | Accuracy | CatBoost's |")
+    print("|---" * 9 + "|")
+    pairs = []
+    for name in names:
+        pair = (fill("relatrix", read_table(name), TASKS[name], seed), fill_with_catboost(name, seed, cache))
+        pairs.append(pair)
+        figures = [f"{result.cost.seconds:.1f}" for result in pair]
+        figures += [f"{result.cost.processor_seconds:.1f}" for result in pair]
+        figures += [f"{result.error:.5g}" for result in pair]
+        figures += ["" if result.accuracy is None else f"{result.accuracy:.3f}" for result in pair]
+        print(f"| {name} | {' | '.join(figures)} |", flush=True)
+
+    speedups = [peer.cost.seconds / own.cost.seconds for own, peer in pairs]
+    speedup = statistics.geometric_mean(speedups)
+    delay = max(own.cost.seconds - peer.cost.seconds for own, peer in pairs)
+    saving = 1 - statistics.mean(own.error / peer.error for own, peer in pairs)
+    gains = [own.accuracy - peer.accuracy for own, peer in pairs if own.accuracy is not None]
+    gain = statistics.mean(gains or [math.nan])
+    return all(
+        [
+            require(speedup >= 2, f"{speedup:.1f} times as fast (geometric mean), for a target of 2"),
+            require(delay <= 1, f"at worst {delay:+.1f} s beside CatBoost, for a limit of +1"),
+            require(saving >= 0.05, f"{saving:.1%} less absolute error, for a target of 5%"),
+            require(not gains or gain >= 0.008, f"{100 * gain:.1f} points more accurate, for a target of 0.8"),
+        ]
+    )
+
+
+def compare_small_with_lightgbm(seed: int) -> bool:
+    """The 344 penguins. Each tool's best of three runs counts."""
+    own, peer = (
+        min(fill(tool, read_table("penguins"), TASKS["penguins"], seed).cost.seconds for _ in range(3))
+        for tool in ("relatrix", "lightgbm")
+    )
+    return require(
+        own <= 4 * peer, f"a small table takes {own:.1f} s, and the LightGBM script {peer:.1f}; limit 4 times"
+    )
+
+
+def make_table(row_count: int, column_count: int, seed: int) -> pd.DataFrame:
+    """Numbers, and a category in every fifth column. `number` and `category` follow the first few, with noise."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(row_count, column_count))
+    signal = values[:, 0] * values[:, 1] + np.sin(2 * values[:, 2]) + (values[:, 4] > 0)
+    table = pd.DataFrame(values.round(3)).add_prefix("x")
+    for name in table.columns[4::5]:
+        table[name] = pd.cut(table[name], [-np.inf, -1, 0, 1, np.inf], labels=list("abcd"))
+    table["number"] = (signal + rng.normal(0, 0.3, row_count)).round(2)
+    table["category"] = np.where(signal + values[:, 3] > 0.5, "high", "low")
+    return table.astype(str)
+
+
+def measure_growth(seed: int) -> bool:
+    """From 10,000 rows of 10 columns, to ten times the rows, and to ten times the columns."""
+    task = Task("number", "category")
+    base = fill("relatrix", make_table(10_000, 10, seed), task, seed).cost
+    met = []
+    for grown, shape in {"rows": (100_000, 10), "columns": (10_000, 100)}.items():
+        cost = fill("relatrix", make_table(*shape, seed), task, seed).cost
+        time_ratio = cost.processor_seconds / base.processor_seconds
+        memory_ratio = cost.megabytes / base.megabytes
+        figure = f"ten times the {grown} take {time_ratio:.1f} times the time and {memory_ratio:.1f} times the memory"
+        met.append(require(max(time_ratio, memory_ratio) <= 12, f"{figure}; limit 12"))
+    return all(met)
+
+
+def compare_row_with_livez() -> bool:
+    """The median time of one new penguin's prediction through the service, with no evidence."""
+    penguin = {"species": "Adelie", "island": "Dream", "bill_length_mm": 39.1, "flipper_length_mm": 190}
+    met = []
+    with service() as http:
+        content = (REFERENCE_DATA / "tables" / "penguins.csv").read_bytes()
+        ok(http.post("/v1/graphs/zoo/imports", params={"filename": "penguins.csv"}, content=content))
+        run_job(http, "/v1/graphs/zoo/train")
+        for attribute in TASKS["penguins"].columns:
+            body = {"cells": [{"row": {"attributes": penguin}, "attribute": attribute}], "evidence": False}
+            assert ok(http.post("/v1/graphs/zoo/predict", json=body))["results"][0]["value"] is not None
+            requests = (
+                http.build_request("POST", "/v1/graphs/zoo/predict", json=body),
+                http.build_request("GET", "/livez"),
+            )
+            seconds = [[http.send(request).elapsed.total_seconds() for request in requests] for _ in range(300)]
+            own, livez = 1000 * np.median(seconds, axis=0)
+            figure = f"a row's {attribute} takes {own:.1f} ms, {own / livez:.1f} times /livez"
+            met.append(require(own <= 10 * livez, f"{figure}; limit 10"))
+    return all(met)
+
+
+def main() -> None:
+    all_parts = [*TASKS, "small", "growth", "row"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=all_parts, help=f"any of {', '.join(all_parts)}")
+    parser.add_argument("--seed", type=int, default=0, help="decides which cells are hidden")
+    parser.add_argument("--cache", type=Path, help="a folder that keeps CatBoost's results and times between runs")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(all_parts):
+        parser.error(f"there is no part {unknown.pop()}")
+
+    met = []
+    if names := [name for name in TASKS if name in arguments.parts]:
+        met.append(compare_with_catboost(names, arguments.seed, arguments.cache))
+    if "small" in arguments.parts:
+        met.append(compare_small_with_lightgbm(arguments.seed))
+    if "growth" in arguments.parts:
+        met.append(measure_growth(arguments.seed))
+    if "row" in arguments.parts:
+        met.append(compare_row_with_livez())
+    sys.exit(0 if all(met) else "A target was missed.")
+
+
+if __name__ == "__main__":
+    main()
