@@ -69,6 +69,8 @@ def _convert(outline: Any, tensors: Tensors) -> Any:
     fields = {renamed.get(name, name): _convert(value, tensors) for name, value in content.items()}
     if kind == "number_head":
         fields["errors"] = StudentT(*fields["errors"])
+    if kind == "feature":
+        fields["has_raw_count"] = True
     if kind == "feature" and fields["kind"] == "same_words":
         fields["token_pattern"] = _TOKEN_PATTERN
     return todays_class(**fields)

@@ -86,7 +86,7 @@ class CategoryHead:
         baseline = float(np.mean(labels == 0))
         likelihoods = self._predict_noisy(target, base)[np.arange(len(labels)), labels]
         # A model that only ever picks the commonest value is still of use where it knows when to doubt it.
-        is_useful = accuracy >= baseline and is_surely_positive(np.log(likelihoods / target.prior[labels]))
+        is_useful = is_surely_positive(np.log(likelihoods / target.prior[labels]))
         return Quality(accuracy, baseline, None, is_useful and accuracy > baseline), is_useful
 
     def _predict_clean(self, target: Target, base: BasePredictions) -> Doubles:

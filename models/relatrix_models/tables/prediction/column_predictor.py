@@ -44,6 +44,12 @@ class ColumnPredictor:
             return self.head.predict(self.target, base)
         return self.head.predict(base)
 
+    def estimate(self, rows: QueryRows) -> Doubles:
+        """For a number: each row's median, not rounded."""
+        assert isinstance(self.head, NumberHead)
+        centres = self.head.predict_centres(self.ensemble.predict(self.ensemble.read(rows)))
+        return self.head.scale.inverse_transform(centres).clip(self.head.grid.low, self.head.grid.high)
+
     def error_log_odds(self, rows: StoredRows, ignored_columns: list[str] | None = None) -> Doubles:
         """For stored cells: log of p(value | it is an entry error) / p(value | the prediction), out of fold.
 

@@ -62,6 +62,8 @@ class FeatureSet:
         for feature, span in zip(self.features, self._column_spans, strict=True):
             if feature.is_target_encoding:
                 means, counts = encode_target(rows, self.target, feature, parts, hidden, self.target.output_prior)
+                if not feature.has_raw_count:
+                    counts = counts / (1 - hidden.mean(axis=1))[parts]  # training sees fewer parts than predicting
                 block = np.column_stack([counts, means])[:, : span.stop - span.start]
                 matrix[:, span] = np.where(counts[:, None] > 0, block, np.nan)
         return matrix

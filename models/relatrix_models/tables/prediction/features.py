@@ -48,6 +48,7 @@ class Feature:
     attribute: str | None = None
     levels: tuple[str, ...] = ()  # of a category; any other value is one more level
     token_pattern: str | None = None  # of "same_words" in an older model, which had another tokeniser
+    has_raw_count: bool = False  # of a target encoding in an older model: its count shrinks as parts are hidden
 
     @property
     def is_target_encoding(self) -> bool:

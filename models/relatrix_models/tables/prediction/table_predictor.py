@@ -45,6 +45,16 @@ class TablePredictor:
 
     def predict_new(self, rows: Table) -> CategoryPrediction | NumberPrediction:
         """Rows that are not in the table. A column that they lack is blank, and their own target is ignored."""
+        return self._predict(self._to_new_rows(rows))
+
+    def estimate_new(self, rows: Table) -> Doubles:
+        """For a number: the values of ``predict_new`` before they are rounded as the column's own are."""
+        new_rows = self._to_new_rows(rows)
+        batches = [new_rows.take(batch) for batch in self.predictor.batches(np.arange(len(rows)))]
+        with single_threaded_maths():
+            return np.concatenate([np.empty(0), *in_parallel(self.predictor.estimate, batches)])
+
+    def _to_new_rows(self, rows: Table) -> NewRows:
         numbers = {}
         texts = {}
         for column in rows.columns:
@@ -60,7 +70,7 @@ class TablePredictor:
                 link, first_entity = self.foreign_keys[key.name]
                 linked = np.flatnonzero(key.rows != NO_ROW)
                 links[link] = Multimap(linked, key.rows[linked] + first_entity)
-        return self._predict(NewRows(self.store, len(rows), numbers, texts, links))
+        return NewRows(self.store, len(rows), numbers, texts, links)
 
     def error_log_odds(self, rows: Ids) -> Doubles:
         """For stored cells: log of p(value | it is an entry error) / p(value | the prediction), out of fold.
