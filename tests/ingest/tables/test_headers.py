@@ -15,6 +15,8 @@ NAMES = "sample_id,site,temperature,conductivity\n"
         "#sample,#loc+name,#indicator+temp,#indicator+cond\n",
         'Sample,Place,Water temperature,Specific conductance\n{"id":1},{"id":2},{"id":3},{"id":4}\n',
         ",Ort,Wärme,Leitfähigkeit\n",
+        "Geography,Area,Estimate!!Mean,Estimate!!Median\n",
+        "5s,15s,14n,10n\n",
     ],
 )
 def test_further_rows_of_a_header_are_left_out(read, further):
@@ -29,6 +31,23 @@ def test_further_rows_of_a_header_are_left_out(read, further):
 )
 def test_a_first_record_without_figures_is_kept(read, first):
     assert len(read(f"{NAMES}{first}\n{RECORDS * 3}", key="none").values) == 13
+
+
+def test_descriptions_over_columns_of_words(read):
+    records = "".join(f"P{number},Ann,Oslo,red\n" for number in range(8))
+    result = read("id,name,city,team\nIdentifier,Full name,Home city,Team name\n" + records)
+    assert list(result.values) == [f"P{number}" for number in range(8)]
+
+
+def test_a_data_loggers_own_row_is_a_title(read):
+    result = read("TOA5,Station,CR1000,1234,Std.32,Table1\n" + NAMES + ",,Deg C,uS/cm\n,,Avg,Smp\n" + RECORDS)
+    assert result.values == read(NAMES + RECORDS).values
+
+
+def test_pandas_names_its_index_under_several_levels(read):
+    days = "".join(f"2024-01-0{day},1{day}.5,2{day}\n" for day in range(1, 8))
+    result = read("Price,Close,Volume\nTicker,ACME,ACME\nDate,,\n" + days, layout="table")
+    assert result.values == read("Date,Close,Volume\n" + days, layout="table").values
 
 
 def test_a_survey_with_questions_over_their_choices(read):

@@ -64,3 +64,11 @@ def test_a_start_and_an_end_that_are_dates(read):
 def test_a_link_is_spelled_as_the_keys_are(read):
     assert read("id,boss\n1.0,\n2.0,1.0\n", links="boss").facts == {("2.0", "boss", "1.0")}
     assert read("id,boss\n1,\n2,1.0\n", links="boss").facts == {("2", "boss", "1")}
+
+
+@pytest.mark.parametrize("names", [["Ann", "A; B; C", "Bo", "Cy", "Di"], ["Ann", "Lee, Bo", "Cy", "Di", "A; B; C"]])
+def test_a_separator_that_the_header_lacks_splits_nothing(read, names):
+    cells = [f'"{name}"' if "," in name else name for name in names]
+    assert list(read("name\n" + "\n".join(cells), key="name").values) == names
+    numbered = "".join(f"{number},{cell}\n" for number, cell in enumerate(cells))
+    assert list(read("ArtistId,Name\n" + numbered, key="Name").values) == names

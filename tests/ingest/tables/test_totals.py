@@ -67,3 +67,14 @@ def test_subtotals_in_a_long_table(read):
         rows += [f"R{group},S{shop},{shop},{group + 1},0.5\n" for shop in range(100)]
         rows.append(f"R{group} Total,,4950,{100 * (group + 1)},\n")
     assert len(read("".join(rows)).values) == 30_000
+
+
+def test_a_pivot_tables_subtotals_stand_above_their_groups(read):
+    names = "Row Labels,Sum of units,Sum of revenue\n"
+    shops = ["N1,62,680\nN2,32,148\n", "S1,68,338\n", "W1,5,70\nW2,0,0\n"]
+    groups = ["North,94,828\n" + shops[0], "South,68,338\n" + shops[1], "West,5,70\n" + shops[2]]
+    expected = read(names + "".join(shops), key="1").values
+    for rows in ("".join(groups), f"2023,162,1166\n{groups[0]}{groups[1]}2024,5,70\n{groups[2]}"):
+        result = read(f"{names}{rows}Grand Total,167,1236\n", key="1")
+        assert result.values == expected
+        assert "'South'" in result.warnings["total_row"]

@@ -17,6 +17,7 @@ from relatrix.schemas.files import ImportOptions
 
 _DELIMITERS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 _NAMES = {delimiter: name for name, delimiter in _DELIMITERS.items()}
+_FEW_ROWS = 4  # so many may be titles above a table of one row
 _HINT = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 
 
@@ -60,6 +61,9 @@ def _choose_delimiter(head: list[str], format_: str, collector: Collector) -> st
     samples = {one: _split_rows(head, Dialect(one, one != "\t", options.comment)) for one in delimiters}
     if with_header := _delimiter_of_known_header(samples, options):
         return with_header
+    for delimiter in delimiters:
+        if _is_only_inside_cells(samples[delimiter]):
+            samples[delimiter] = []
 
     shares = {one: _regular_share(sample, 2 if options.relation else 3) for one, sample in samples.items()}
     pair_shares = {one: _regular_share(sample, 2) for one, sample in samples.items()}
@@ -95,6 +99,15 @@ def _delimiter_of_known_header(samples: dict[str, list[Line]], options: ImportOp
         if index is not None:
             ranks[delimiter] = (headers.is_remark(sample[index].cells), sample[index].number)
     return min(ranks, key=ranks.__getitem__) if ranks and options.header is not False else None
+
+
+def _is_only_inside_cells(sample: list[Line]) -> bool:
+    """Whether the separator splits neither the first row nor most others. Titles come before all that it splits."""
+    are_split = [len(row) > 1 for _, row in sample if not row[0].startswith("#")]
+    if not any(are_split) or are_split[0]:
+        return False
+    from_first_split = are_split[are_split.index(True) :]
+    return 2 * sum(from_first_split) <= len(from_first_split) or (sum(are_split) == 1 and len(are_split) > _FEW_ROWS)
 
 
 def _is_separated_by_spaces(head: list[str], options: ImportOptions) -> bool:

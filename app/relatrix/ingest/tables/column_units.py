@@ -1,14 +1,17 @@
 """Choosing the one unit that a column's numbers are stored in."""
 
 import math
+import re
 from collections import Counter
 from typing import NamedTuple
 
-from relatrix.ingest.tables import headings, units
+from relatrix.ingest.tables import compounds, headings, units
 from relatrix.ingest.tables.number_format import NumberFormat
 from relatrix.ingest.tables.survey import Survey, UnitUse
 
 _SHARES = (units.PERCENT, units.FRACTION)
+# Eurostat's flags after a figure: provisional, estimated, unreliable, defined otherwise, or a break in the series.
+_STATUS_FLAGS = re.compile("b?d?e?p?u?")
 _SECONDS_A_DAY = 86_400
 # Times of day average about noon. Of those that average under six in the morning, nearly all are durations.
 _LONGEST_MEAN_DURATION = 6 * 3_600
@@ -44,6 +47,10 @@ def choose_unit(heading: str, survey: Survey, known_to_be_numbers: bool = False)
     }
     if units.PERCENT in uses and survey.typed >= survey.numbers.readable:  # a workbook holds 12% as 0.12
         return _with_factors(units.FRACTION, uses, takes_bare=True)
+    if "" in uses and all(map(_STATUS_FLAGS.fullmatch, uses)):
+        return ColumnUnit("", dict.fromkeys(uses, 1.0))
+    if compounds.DURATION in uses:
+        return _with_factors("seconds", uses, takes_bare=False)
     counts = Counter[str]()
     for written, use in uses.items():
         counts[units.parse(written).quantity] += use.count
@@ -89,7 +96,8 @@ def _with_factors(name: str, uses: dict[str, UnitUse], takes_bare: bool) -> Colu
     """With `takes_bare`, numbers that have no unit, or just a multiplier, are taken to be in this one."""
     factors = {"": 1.0} if takes_bare else {}
     for written in uses:
-        factor = units.factor(written, name)
+        is_minutes = written == "m" and units.Unit(name).quantity == "time"  # as beside `2h 15m`
+        factor = units.factor("min" if is_minutes else written, name)
         if factor is None and takes_bare:
             factor = units.factor(written, "")
         if factor is not None:
@@ -101,7 +109,8 @@ def _is_quantity(written: str, heading: str, survey: Survey) -> bool:
     if written in units.DOUBTFUL_MULTIPLIERS:
         has_decimals = not all(survey.whole)
         is_kelvin = written == "K" and survey.units.keys() == {"K"} and " " in survey.units["K"].first.text
-        return not is_kelvin and (has_decimals or headings.names_an_amount(heading))
+        multipliers = {units.parse(other).multiplier for other in survey.units} - {1}
+        return not is_kelvin and (has_decimals or len(multipliers) > 1 or headings.names_an_amount(heading))
     if written not in units.DURATIONS:
         return True
     if headings.names_a_duration(heading):

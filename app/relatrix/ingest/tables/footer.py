@@ -37,6 +37,7 @@ _LAST_ROWS = 60  # statistical offices close a table with dozens of notes
 _MOST_CANDIDATE_CELLS = 2_000_000  # of the rows whose figures are held and compared
 _MOST_UNNAMED_ROWS = 1_000  # with more, a blank first cell is usual in the table
 _MOST_GROUPS = 200  # how many subtotals back the rows of a higher total may start
+_MOST_GROUP_ROWS = 2_000  # under a subtotal that stands above them
 _ROUNDING = 0.005  # by which published figures may miss their total
 _SENTENCE_WORDS = 5
 
@@ -76,6 +77,8 @@ def find_extra_rows(spool: Spool, decimal_mark: str | None) -> list[ExtraRow]:
     extra = []
     if formats and candidates and _may_have_totals(candidates, formats, spool):
         extra = _find_totals(candidates, _add_figures(candidates, formats, spool))
+        if [row.role for row in extra] == ["unproven_total"] and extra[0].number == candidates[-1].number:
+            extra = _find_heading_totals(candidates[-1], formats, spool) or extra
     follows_totals = bool(extra) and extra[-1].role == "total" and extra[-1].number == candidates[-1].number
     return extra + _find_notes(closing, candidates[-1] if candidates else None, follows_totals, spool)
 
@@ -239,6 +242,46 @@ def _find_opening_total(candidates: list[_Candidate], record_sums: Figures) -> l
         return [ExtraRow(row.number, row.line, _label(row), "total" if _is_called_total(row) else "unproven_total")]
     is_named_total = any(_TOTAL.fullmatch(label) for label in row.labels[:_LABEL_COLUMNS])
     return [ExtraRow(row.number, row.line, _label(row), "unproven_total")] if is_named_total else []
+
+
+def _find_heading_totals(last: _Candidate, formats: dict[int, NumberFormat], spool: Spool) -> list[ExtraRow]:
+    """A pivot table's subtotals, each above its group under the group's bare name, and then its `last` row.
+
+    With one level of groups the rows add up to twice the grand total, with two levels to three times, and so on.
+    """
+    if last.number * len(formats) > _MOST_CANDIDATE_CELLS:
+        return []
+    batches = [[_read_figures(rows, place, number, spool) for place, number in formats.items()] for rows in spool]
+    figures = np.nan_to_num(np.vstack([np.column_stack(columns) for columns in batches]))[: last.number - 1]
+    for levels in range(1, _LABEL_COLUMNS):
+        if np.nan_to_num(last.figures).any() and np.allclose(
+            last.sums_above, (levels + 1) * np.nan_to_num(last.figures)
+        ):
+            places = np.array(_find_group_heads(figures, levels))
+            heads = []
+            for rows in spool:
+                heads += _take_rows(rows, np.flatnonzero(np.isin(rows.numbers, places + 1)), len(spool.surveys))
+            return [ExtraRow(row.number, row.line, row.texts[0], "total") for row in [*heads, last] if heads]
+    return []
+
+
+def _find_group_heads(figures: Figures, levels: int) -> list[int]:
+    """The rows that head groups, if `figures` consists of groups nested so deep. Otherwise none."""
+    sums = np.cumsum(figures, axis=0)
+    heads: list[int] = []
+    start = 0
+    while start < len(figures):
+        following = sums[start + 1 : start + 1 + _MOST_GROUP_ROWS] - sums[start]
+        ends = np.flatnonzero(np.isclose(following, levels * figures[start]).all(axis=1))
+        if not len(ends):
+            return []
+        end = start + 2 + int(ends[-1])  # the last, since a group may end in zeros
+        inner = _find_group_heads(figures[start + 1 : end], levels - 1) if levels > 1 else []
+        if levels > 1 and not inner:
+            return []
+        heads += [start, *(start + 1 + place for place in inner)]
+        start = end
+    return heads
 
 
 def _sums_up(row: _Candidate, span: _Span, is_at_an_end: bool) -> bool:

@@ -102,6 +102,8 @@ def _first_table_row(rows: list[Row], width: int, usually_filled: int) -> int:
     """The index of the first row that is no title: it reaches across the table, and is over half full."""
     if rows[0][:3] == headings.EXPORTED:
         return 0
+    if rows[0][0] == "TOA5" and len(rows) > 1:  # Campbell's data loggers describe themselves in a full row
+        return 1
     for index, row in enumerate(rows):
         places = set(filled(row))
         if index and not row[0].strip() and len(filled(rows[index - 1])) > 1 and _has_no_values(row):
@@ -139,7 +141,10 @@ def _with_further_rows(names: list[str], index: int, sample: list[Line], table: 
     left_out = []
     for line in sample[index + 1 : end]:
         fills_blanks = any(not cell_at(names, place) for place in filled(line.cells))
-        if header_rows.repeated(names) or fills_blanks:
+        names_index = filled(line.cells) == [0] and line != sample[index + 1]  # as pandas does under several levels
+        if names_index:
+            names = [line.cells[0].strip(), *names[1:]]
+        elif header_rows.repeated(names) or fills_blanks:
             names = header_rows.join(names, line.cells)[: max(len(names), filled(line.cells)[-1] + 1)]
         else:
             left_out.append(line)

@@ -15,6 +15,7 @@ YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 MOST_ROWS = 4  # above the columns' names, and again below them
 _ROWS_COMPARED = 30  # enough to show which columns hold numbers or dates
 _SURVEY_MARKS = ("Response", "Open-Ended Response")  # what SurveyMonkey writes under each question
+_RDB_TYPE = re.compile(r"\d\d?[snd]")  # a column's width and type, in the files of the US Geological Survey
 # What says how a column is measured or typed, and never is a value in a column of numbers.
 _ANNOTATION = re.compile(
     r"\(.+\)|\[.+]|<[a-z]+>|\{.+}|#[a-z_]+(?: ?\+\w+)*"  # in brackets, as Qualtrics' JSON, or as HXL's tags
@@ -32,7 +33,7 @@ def count_further_rows(names: Row, below: list[Row]) -> int:
     Such a row holds no value, and something must show that it is not just a record with words in place of its figures.
     """
     rows = [[cell.strip() for cell in row] for row in below[:_ROWS_COMPARED]]
-    if len(rows) > 1 and _names_years_of_groups(names, rows[0], rows[1]):
+    if len(rows) > 1 and (_names_years_of_groups(names, rows[0], rows[1]) or all(map(_RDB_TYPE.fullmatch, rows[0]))):
         return 1
     candidates = 0
     while candidates < min(MOST_ROWS, len(rows) - 1) and not any(_are_numbers_or_dates(rows[candidates])):
@@ -45,7 +46,7 @@ def count_further_rows(names: Row, below: list[Row]) -> int:
         return 0
     measured = _measured_columns(records)
     for index, row in enumerate(rows[:candidates]):
-        names_index = index > 0 and not names[0] and filled(row) == [0]  # as pandas writes it under several levels
+        names_index = index > 0 and filled(row) == [0] and (not names[0] or 0 in measured)  # as pandas writes it
         if not names_index and not _continues_header(row, names, measured, records):
             return index
     return candidates
@@ -56,7 +57,7 @@ def needs_groups(names: Row, upper: Row) -> bool:
     group_starts = filled(upper)
     if not group_starts or group_starts == [0]:  # a title
         return False
-    return bool(repeated(names)) or any(not cell_at(names, place) for place in group_starts if place <= len(names))
+    return bool(repeated(names)) or any(not cell_at(names, place) for place in group_starts if place < len(names))
 
 
 def join(upper: Row, lower: Row) -> Row:
@@ -96,6 +97,8 @@ def _continues_header(row: Row, names: Row, measured: set[int], records: list[Ro
     repeats_name = bool(row[0]) and row[0] == names[0]  # a cell that is merged over both rows
     if has_no_name and any(word in _SURVEY_MARKS for word in words.values()):
         return True
+    if _describes_names(row, names, records):
+        return True
     if not in_place_of_values:
         return False
     annotations = sum(map(_is_annotation, words.values()))
@@ -106,8 +109,19 @@ def _continues_header(row: Row, names: Row, measured: set[int], records: list[Ro
     distinct_words = len(set(in_place_of_values.values()))
     if has_no_name:
         return distinct_words > 1 or annotations > 0 or any(not cell_at(names, place) for place in words)
+    lacks_id = not re.search(r"\d", row[0]) and all(re.search(r"\d", record[0]) for record in records)
+    if lacks_id and len(in_place_of_values) == len(measured) > 1:
+        return True
     echoes_names = any(_echoes(word, cell_at(names, place)) for place, word in in_place_of_values.items())
     return len(in_place_of_values) == len(measured) and distinct_words >= (2 if echoes_names else 3)
+
+
+def _describes_names(row: Row, names: Row, records: list[Row]) -> bool:
+    """Whether most cells repeat a word of their heading, as `Home city` does under `city`, and no record's do."""
+    places = [place for place in filled(row) if _echoes(row[place], cell_at(names, place))]
+    if len(places) < 3 or 2 * len(places) <= len(names):
+        return False
+    return not any(_echoes(cell_at(record, place), names[place]) for record in records for place in places)
 
 
 def _measured_columns(records: list[Row]) -> set[int]:

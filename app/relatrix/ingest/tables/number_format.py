@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relatrix.ingest.tables import numbers, units
+from relatrix.ingest.tables import compounds, numbers, units
 
 # A product of two doubles is exact to this many digits, so 1.91 kg becomes 1910 g and not 1909.9999999999998.
 _SIGNIFICANT_DIGITS = 14
@@ -37,6 +37,7 @@ class Notation:
     min_decimals: int = 0
     max_decimals: int | None = None  # to which a prediction is rounded
     duration: str | None = None  # `h:mm:ss`, `hh:mm:ss`, `m:ss` or `mm:ss`
+    compound: str | None = None  # a template such as `{hours}h {minutes}m`
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ class NumberFormat:
     def round(self, value: float) -> float:
         """The nearest value that the column writes with no more decimals than it has."""
         notation = self._notation(value)
+        if notation.compound:
+            step = compounds.smallest_size(notation.compound) * notation.factor
+            return float(round(value / step, notation.max_decimals) * step)
         if notation.max_decimals is None:
             return value
         written = round(value / notation.factor, notation.max_decimals)
@@ -75,6 +79,8 @@ class NumberFormat:
     def write(self, value: float) -> str:
         """The value as the column writes it, with more decimals if it has more."""
         notation = self._notation(value)
+        if notation.compound:
+            return ("-" if value < 0 else "") + compounds.write(abs(value) / notation.factor, notation.compound)
         magnitude = repr(abs(value))
         if notation.factor != 1:
             magnitude = f"{abs(value) / notation.factor:.{_SIGNIFICANT_DIGITS}g}"
@@ -114,6 +120,11 @@ def scale(values: pa.Array, factors: pa.Array) -> pa.Array:
 
 def infer_style(examples: Sequence[Example], decimal_mark: str, factors: dict[str, float]) -> dict[str, Any]:
     """The fields of a NumberFormat that say how values are written, from some of a column's cells."""
+    for name in compounds.COMPOUNDS:
+        if texts := [example.text for example in examples if example.written_unit == name]:
+            decimals = max(map(len, re.findall(r"(?<=\d\.)\d+", " ".join(texts))), default=0)
+            compound = compounds.infer_template(name, texts)
+            return {"notations": (Notation(factor=factors[name], max_decimals=decimals, compound=compound),)}
     by_factor: dict[tuple[float, bool], list[Example]] = {}
     for example in examples:
         has_hours = example.written_unit == units.HOURS_MINUTES_SECONDS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relatrix.ingest.tables import units
+from relatrix.ingest.tables import compounds, units
 
 # A double holds 15 digits, so a longer whole number is a code, as is one with a leading zero or a dialling prefix.
 PLAIN = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?$"
@@ -51,11 +51,16 @@ def parse(texts: pa.Array, typed: pa.Array | None = None) -> ParsedNumbers:
     with_point = _values(parts, ".")
     with_comma = _values(parts, ",")
     written_units = _units(parts)
-    if parts.null_count > texts.null_count and pc.any(pc.match_substring(texts, ":")).as_py():
-        seconds, duration_units = _durations(texts)
-        with_point = pc.coalesce(with_point, seconds)
-        with_comma = pc.coalesce(with_comma, seconds)
-        written_units = pc.coalesce(written_units, duration_units)
+    is_unread = pc.and_not(texts.is_valid(), pc.or_(with_point.is_valid(), with_comma.is_valid()))
+    if is_unread.true_count:
+        unread = pc.if_else(is_unread, texts, None)
+        readings = [compounds.read(unread)]
+        if pc.any(pc.match_substring(unread, ":")).as_py():
+            readings.append(_durations(unread))
+        for values, value_units in readings:
+            with_point = pc.coalesce(with_point, values)
+            with_comma = pc.coalesce(with_comma, values)
+            written_units = pc.coalesce(value_units, written_units)
     if typed is not None:
         with_comma = pc.if_else(typed, with_point, with_comma)
     return ParsedNumbers(with_point, with_comma, written_units)

@@ -17,6 +17,9 @@ NO_NUMBER = (*NO_TEXT, "na", "n.a.", "N.A.", "NAN", "NaT", "Null", "None", "none
 # What statistical offices put in place of a figure that they withhold or lack, and spreadsheets of one that failed.
 SUPPRESSION_MARKS = (
     *("*", "**", "***", "****", "...", "…", "---", ":", "/", "†", "‡", "#", "~", "x", "X", "np", "n.p.", "NP", "NR"),
+    *("(C)", "(L)", "(Z)", "(c)", "(s)", "(x)", "c", "s", "n/d", "n/s", "n.s.", "k.A.", "k. A.", "*****", "******"),
+    *("not available", "Not available", "Not Available", "not applicable", "Not applicable", "Not Applicable"),
+    *("withheld", "Withheld", "confidential", "Confidential", "redacted", "Redacted", "REDACTED", "SUPPRESSED"),
     *("(D)", "(S)", "(X)", "(N)", "(NA)", "[c]", "[u]", "[w]", "[x]", "[z]", ": c", ": u", ": z"),
     *("suppressed", "Suppressed", "SUPP", "PrivacySuppressed", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!"),
 )

@@ -5,6 +5,8 @@ import unicodedata
 from fractions import Fraction
 from typing import NamedTuple
 
+from relatrix.ingest.tables.compounds import COMPOUNDS
+
 PERCENT = "%"
 FRACTION = "fraction"  # the unit of a column that stores 12% as 0.12
 # Stand for the unit of a duration that is written with colons. Its value is in seconds.
@@ -96,6 +98,8 @@ def parse(written: str) -> Unit:
     """`written` is the text before a number and the text after it, joined by a space, as in `$ M` or `Mio. €`."""
     if written in DURATIONS:
         return Unit("seconds")
+    if written in COMPOUNDS:
+        return Unit(COMPOUNDS[written].unit)
     words = written.split()
     currencies = [word for word in words if is_currency(word)]
     others = [word for word in words if word not in currencies]
