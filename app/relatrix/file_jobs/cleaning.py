@@ -13,8 +13,9 @@ from relatrix.file_jobs.examples import align_examples
 from relatrix.file_jobs.locks import lock_cells
 from relatrix.file_jobs.new_table import NewTable, ResultColumn, own_columns, row_numbers, unused_name
 from relatrix.file_jobs.outputs import OutputColumn
-from relatrix.file_jobs.results import Result
+from relatrix.file_jobs.results import Part, Result
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source
+from relatrix.ingest.tables import units
 from relatrix.schemas.file_jobs import LISTED_ITEMS, CleanedColumn, CleanParameters, CleanReport, OddCell
 from relatrix_models.fitting.control import Control
 from relatrix_models.fitting.deadline import Deadline
@@ -39,7 +40,7 @@ def clean_source(
         if not wanted:
             continue
         cells = {cell: text for cell, text in corrected.get(sheet, {}).items() if locked.may_change(*cell)}
-        options = CleanOptions(wanted, examples=cells, computed=locked.computed, seed=parameters.seed)
+        options = CleanOptions(wanted, examples=cells, computed=locked.computed, read_unit=units.parse)
         if parameters.min_probability is not None:
             options = replace(options, min_probability=parameters.min_probability)
         share = control.part(position / len(source.sheets), (position + 1) / len(source.sheets))
@@ -61,7 +62,7 @@ def clean_source(
         warnings=changing.gather_warnings(source, warnings, control.deadline),
     )
     report.summary = wording.summarise_clean(report, edits)
-    parts = {
+    parts: dict[str, Part] = {
         "table": EditedCopy(source, edits),
         "changes": changing.list_changes(source, edits),
         "odd": _list_odd_cells(source, odd_cells),
@@ -85,7 +86,7 @@ def _describe_columns(
 
 def _describe_odd_cells(source: Source, odd: list[tuple[Sheet, Suspect]]) -> list[OddCell]:
     """The most suspect first."""
-    suggestions = {}
+    suggestions: dict[tuple[Sheet, int, str], str | None] = {}
     for sheet in source.sheets:
         repairs = [suspect.repair for own, suspect in odd if own is sheet and suspect.repair]
         suggestions |= {(sheet, edit.row, edit.column): edit.text for edit in to_edits(sheet, repairs)}

@@ -1,6 +1,7 @@
 """Learning from tables: predicting a column, mining constraints, filling blanks and mending errors."""
 
 from relatrix_models.tables.changes import Change, Suspect, TableWarning
+from relatrix_models.tables.cleaning.clean import clean_table
 from relatrix_models.tables.cleaning.options import DEFAULT_MIN_PROBABILITY, Cleaning, CleanOptions
 from relatrix_models.tables.constraints import Constraint, Constraints, mine_constraints
 from relatrix_models.tables.filling.fill import fill_blanks
@@ -19,6 +20,7 @@ __all__ = [
     "LeftBlanks",
     "Suspect",
     "TableWarning",
+    "clean_table",
     "fill_blanks",
     "mine_constraints",
 ]

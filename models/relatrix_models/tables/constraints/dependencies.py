@@ -19,7 +19,7 @@ from relatrix_models.tables.constraints.constraint import (
     RowValues,
     show_value,
 )
-from relatrix_models.tables.constraints.grouping import BLANK, Contingency, combine, count_codes, encode, sample_rows
+from relatrix_models.tables.constraints.grouping import BLANK, Contingency, combine, count_codes, sample_rows
 
 _ROW_PAIRS = 600  # measures a share to within two points
 _DETERMINANTS_KEPT = 4  # for each column, so that the number of dependencies grows only with the width
@@ -91,12 +91,13 @@ class Association:
         return float(self.strength[self.names.index(determinant), self.names.index(dependent)])
 
 
-def mine_dependencies(columns: Sequence[Column]) -> list[Dependency]:
+def mine_dependencies(
+    columns: Sequence[Column], codes: Mapping[str, Ints], association: Association
+) -> list[Dependency]:
     """The strongest few dependencies of each column."""
     by_name = {column.name: column for column in columns}
-    codes = {column.name: encode(column.values) for column in columns}
     dependencies = []
-    for determinants, dependent, table in find_determinants(codes, Association.measure(codes)):
+    for determinants, dependent, table in find_determinants(codes, association):
         text = f"{dependent} is fixed by {' and '.join(determinants)}"
         dependencies.append(
             Dependency(

@@ -8,12 +8,13 @@ import numpy as np
 
 from relatrix_models.data.table import Column, Table
 from relatrix_models.tables.constraints.applicability import AppliesIf, mine_applicability
-from relatrix_models.tables.constraints.constraint import Constraint, Mask
-from relatrix_models.tables.constraints.dependencies import Dependency, mine_dependencies
+from relatrix_models.tables.constraints.constraint import Constraint, Ints, Mask
+from relatrix_models.tables.constraints.dependencies import Association, Dependency, mine_dependencies
 from relatrix_models.tables.constraints.domains import Range, mine_range, mine_whole_numbers
 from relatrix_models.tables.constraints.formats import mine_format
 from relatrix_models.tables.constraints.formula_search import mine_formulas
 from relatrix_models.tables.constraints.formulas import Formula
+from relatrix_models.tables.constraints.grouping import encode
 from relatrix_models.tables.constraints.orders import Order, mine_orders
 from relatrix_models.tables.constraints.placeholders import Placeholder, find_gaps, mine_placeholder
 from relatrix_models.tables.constraints.sequences import Progression, mine_sequence
@@ -30,8 +31,17 @@ class Constraints:
     gaps: Mapping[str, Mask]  # each column's empty cells, which placeholders and stray texts are not
 
     @cached_property
+    def codes(self) -> dict[str, Ints]:
+        """Each column's values as codes from 0, or BLANK."""
+        return {column.name: encode(column.values) for column in self.table.columns}
+
+    @cached_property
+    def association(self) -> Association:
+        return Association.measure(self.codes)
+
+    @cached_property
     def dependencies(self) -> list[Dependency]:
-        return mine_dependencies(self.table.columns)
+        return mine_dependencies(self.table.columns, self.codes, self.association)
 
     @cached_property
     def formulas(self) -> list[Formula]:

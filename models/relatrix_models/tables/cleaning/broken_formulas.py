@@ -1,0 +1,168 @@
+"""Cells that break a formula or a sequence, and blanks that one fixes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from rapidfuzz.distance import OSA
+
+from relatrix_models.data.table import Column
+from relatrix_models.tables.cleaning.density import Density
+from relatrix_models.tables.cleaning.draft import Draft
+from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair
+from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, RowValues, show_number, show_value
+from relatrix_models.tables.constraints.formulas import Formula
+
+_TRUST = 0.98  # that a row which breaks an exact formula has an error
+_RESULT_TO_BLAME = 5  # times as often as each operand: a result goes stale when an operand is edited
+_ROUNDING = 3.1  # in tolerances: a result that is one step off was rounded another way
+_SLIPS_OF_A_DIGIT = 12  # it is dropped, doubled, swapped with the next, or replaced by one of nine others
+_IN_SEQUENCE = 0.93
+
+
+def find_broken_formulas(draft: Draft) -> Iterator[Finding]:
+    constraints = draft.constraints
+    rows = {column.name: column.values for column in constraints.table.columns}
+    for formula in constraints.formulas:
+        holding = round(formula.confidence * formula.support)
+        reason = f"{formula.text} in {holding:,} of {formula.support:,} rows"
+        trust = _estimate_trust(formula, rows)
+        yield from _find_broken_rows(formula, rows, trust, reason, draft)
+        yield from _fill_blanks(formula, rows, trust, reason, draft)
+
+
+def _is_broken(formula: Formula, rows: RowValues) -> Mask:
+    return np.abs(formula.residuals(rows)) > _ROUNDING
+
+
+def _estimate_trust(formula: Formula, rows: RowValues) -> float:
+    """Rows that are off by the same amount or share, or all in one direction, follow a term that the formula lacks."""
+    broken = _is_broken(formula, rows)
+    stored = rows[formula.result][broken]
+    computed = formula.solve_unrounded(formula.result, rows)[broken]
+    is_slip = (stored == 0) | (computed == 0) | np.isin(np.round(np.log10(np.abs(stored / computed)), 2), range(-3, 4))
+    most_alike = 0
+    for differences in (np.round(stored - computed, 2), np.round(stored / computed, 3)):
+        counts = np.unique(differences[~is_slip], return_counts=True)[1]
+        most_alike = max(most_alike, int(counts[counts > max(2, len(stored) / 8)].sum()))
+    above = int(np.sum((stored > computed) & ~is_slip))
+    below = int(np.sum((stored < computed) & ~is_slip))
+    if min(above, below) <= (above + below - 8) / 10:
+        most_alike = max(above, below)
+    return _TRUST * (1 - most_alike / (len(stored) + 1))
+
+
+def _find_broken_rows(formula: Formula, rows: RowValues, trust: float, reason: str, draft: Draft) -> Iterator[Finding]:
+    """Any one of the formula's cells may be the wrong one. Each is weighed by how likely that error is."""
+    broken = np.flatnonzero(_is_broken(formula, rows))
+    if not len(broken):
+        return
+    own = {name: values[broken] for name, values in rows.items()}
+    solved = {name: formula.solve(name, own) for name in formula.attributes}
+    weights = np.array([_weigh_error(formula, name, own, solved[name], draft) for name in formula.attributes])
+    # Each column's share of the errors, by expectation maximisation.
+    prior = np.array([_RESULT_TO_BLAME] + [1.0] * (len(weights) - 1))
+    shares = prior
+    for _ in range(10):
+        blame = weights * shares[:, None]
+        blame /= blame.sum(axis=0) + 1e-300
+        shares = prior + blame.sum(axis=1)
+    for name, chances in zip(formula.attributes, trust * blame, strict=True):
+        is_exact = _is_only_solution(formula, name, own, solved[name])
+        for place in np.flatnonzero(chances >= LOWEST_SUSPICION).tolist():
+            chance = float(chances[place])
+            repair = _to_repair(draft[name].column, solved[name][place], chance if is_exact[place] else chance / 2)
+            yield Finding(int(broken[place]), name, formula.text, chance, reason, repair)
+
+
+def _weigh_error(formula: Formula, name: str, rows: RowValues, solved: Floats, draft: Draft) -> Floats:
+    """The likelihood of each row if this column's cell should hold the solved value, up to a factor that all share."""
+    column = draft.constraints.table[name]
+    stored = rows[name]
+    step = formula.steps[name] or 1e-9
+    stored_chance = _estimate_chances(column, stored, step, own_rows=1)
+    # An error is a slip in one digit, or else a value that has nothing to do with the right one.
+    pairs = zip(stored.tolist(), solved.tolist(), strict=True)
+    weights = (stored_chance + np.array([_chance_of_slip(*pair) for pair in pairs])) / 2
+    if name != formula.result:
+        slope = np.abs(formula.solve_unrounded(formula.result, {**rows, name: solved + step}) - rows[formula.result])
+        solutions = np.maximum(formula.steps[formula.result] / slope, 1)
+        weights *= _estimate_chances(column, solved, step, own_rows=0) * solutions / stored_chance
+    for other in draft.constraints.formulas:
+        if other is not formula and name in other.attributes:
+            mended = {**rows, name: solved}
+            weights *= np.where(other.holds(rows) & _is_broken(other, mended), 1e-4, 1)
+            weights *= np.where(_is_broken(other, rows) & ~_is_broken(other, mended), 1e4, 1)
+    for dependency in draft.constraints.dependencies:
+        if dependency.dependent.name == name and not set(dependency.attributes) <= set(formula.attributes):
+            usual, agreeing, _ = dependency.solve(rows)
+            weights *= np.where((usual == stored) & (agreeing > 1), 1.01 - dependency.confidence, 1)
+    return np.asarray(np.nan_to_num(weights, posinf=0))
+
+
+def _estimate_chances(column: Column, values: Floats, step: float, own_rows: int) -> Floats:
+    """That a cell of the column has each of these values: by its count in other rows, smoothed by a density."""
+    known = np.sort(column.values[~column.is_blank])
+    counts = np.searchsorted(known, values, side="right") - np.searchsorted(known, values) - own_rows
+    smoothing = np.sum(np.unique(known, return_counts=True)[1] == 1) + 1
+    smooth = np.minimum(Density.fit(known).per_unit(values) * step, 1)
+    return np.asarray((counts + smoothing * smooth) / (len(known) + smoothing))
+
+
+def _chance_of_slip(stored: float, right: float) -> float:
+    """That a slip of the hand turns the right number into the stored one."""
+    if np.isnan(right):
+        return 0.0
+    typed, meant = show_number(stored), show_number(right)
+    has_same_digits = typed.replace(".", "").strip("-0") == meant.replace(".", "").strip("-0")
+    return 1 / (_SLIPS_OF_A_DIGIT * len(meant)) if has_same_digits or OSA.distance(typed, meant) == 1 else 0.0
+
+
+def _is_only_solution(formula: Formula, name: str, rows: RowValues, solved: Floats) -> Mask:
+    """False where the next value up or down would satisfy the formula too, as the result is rounded."""
+    step = formula.steps[name]
+    if name == formula.result or step == 0:
+        return np.ones(len(solved), dtype=bool)
+    return ~formula.holds({**rows, name: solved + step}) & ~formula.holds({**rows, name: solved - step})
+
+
+def _fill_blanks(formula: Formula, rows: RowValues, trust: float, reason: str, draft: Draft) -> Iterator[Finding]:
+    # The row's other cells may be wrong too, as often as full rows break the formula.
+    probability = _TRUST * (formula.confidence * formula.support + 1) / (formula.support + 2)
+    for name in formula.attributes:
+        blank = _find_gaps(name, draft)
+        own = {other: values[blank] for other, values in rows.items()}
+        solved = formula.solve(name, own)
+        is_exact = _is_only_solution(formula, name, own, solved)
+        # In a sum, a blank often stands for 0, and then it is no gap.
+        for place in np.flatnonzero(~np.isnan(solved) & (solved != 0)).tolist():
+            chance = probability if is_exact[place] else probability / 2
+            repair = _to_repair(draft[name].column, solved[place], chance)
+            yield Finding(int(blank[place]), name, f"blank in {formula.text}", probability, reason, repair)
+
+
+def find_broken_sequences(draft: Draft) -> Iterator[Finding]:
+    """A key is never changed, since other tables may refer to it."""
+    for name, sequence in draft.constraints.sequences.items():
+        column = draft.constraints.table[name]
+        implied = sequence.solve(column.values)
+        is_off = ~np.isnan(implied) & ~(np.abs(implied - column.values) < abs(sequence.step) / 100)
+        is_off[[0, -1]] &= column.is_blank[[0, -1]]  # a jump at either end is as likely a missing row
+        rows = np.flatnonzero(is_off)
+        # Where another row has the implied value, the rows may only be out of order.
+        is_taken = np.isin(implied[rows], column.values[rows])
+        for row, taken in zip(rows.tolist(), is_taken.tolist(), strict=True):
+            chance = _IN_SEQUENCE / 2 if taken or name == draft.key else _IN_SEQUENCE
+            yield Finding(row, name, "sequence", chance, sequence.text, _to_repair(column, implied[row], chance))
+
+
+def _find_gaps(name: str, draft: Draft) -> Ints:
+    """The rows in which a column has no value though it applies."""
+    is_gap = draft.constraints.table[name].is_blank.copy()
+    for condition in draft.constraints.applicability if is_gap.any() else ():
+        if condition.dependent == name:
+            is_gap &= ~condition.excludes(condition.condition.values)
+    return np.flatnonzero(is_gap)
+
+
+def _to_repair(column: Column, value: float, probability: float) -> Repair:
+    return Repair(show_value(column, value), probability, float(value))

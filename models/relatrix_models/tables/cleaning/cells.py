@@ -1,0 +1,136 @@
+"""One column as it is written: its distinct texts, and how it spells numbers and dates."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from relatrix_models.data.table import Column
+from relatrix_models.tables.cleaning.date_style import DateStyle
+from relatrix_models.tables.cleaning.number_style import NumberStyle
+from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask
+from relatrix_models.tables.constraints.grouping import BLANK, sample_rows
+from relatrix_models.tables.constraints.placeholders import NO_VALUE_SIGNS, NO_VALUE_WORDS
+
+_SAMPLED_CELLS = 500  # a style that fewer than one of these has is not the column's
+_NO_VALUE = f"^(?:{NO_VALUE_SIGNS.pattern}|{NO_VALUE_WORDS.pattern})$"
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Row r has the text ``texts[codes[r]]``, or is empty if its code is BLANK."""
+
+    column: Column
+    distinct: pa.Array
+    codes: Ints
+
+    @classmethod
+    def from_column(cls, column: Column) -> "Cells":
+        encoded = pc.dictionary_encode(column.texts)
+        return cls(column, encoded.dictionary, encoded.indices.fill_null(BLANK).to_numpy().astype(np.int64))
+
+    @classmethod
+    def from_texts(cls, name: str, texts: pa.Array) -> "Cells":
+        return cls.from_column(Column.from_texts(name, texts))
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def is_measure(self) -> bool:
+        return self.column.kind in ("number", "date")
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return list(self.distinct.to_pylist())
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The number of rows with each text."""
+        return np.bincount(self.codes[self.codes != BLANK], minlength=len(self.distinct))
+
+    @cached_property
+    def values(self) -> Floats:
+        """What each text stands for, as in ``Column.values``."""
+        values = np.full(len(self.distinct), np.nan)
+        filled = self.codes != BLANK
+        values[self.codes[filled]] = self.column.values[filled]
+        return values
+
+    @cached_property
+    def means_no_value(self) -> Mask:
+        """For each text: whether it is a mark such as `n/a`. In a category, such a word may also be an answer."""
+        return self.matches(f"(?i){_NO_VALUE}")
+
+    @cached_property
+    def is_stray(self) -> Mask:
+        """For each text: whether it stands among numbers or dates, and is neither one of those nor a blank."""
+        return np.asarray(np.isnan(self.values) & ~self.means_no_value & self.is_measure)
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The texts of some random rows that have a value."""
+        codes = self.codes[self.in_rows(~self.means_no_value)]
+        return list(self.distinct.take(codes[sample_rows(len(codes), _SAMPLED_CELLS)]).to_pylist())
+
+    @cached_property
+    def date_style(self) -> DateStyle | None:
+        return None if self.column.kind == "number" else DateStyle.infer(self.sample)
+
+    @cached_property
+    def number_style(self) -> NumberStyle | None:
+        return None if self.column.kind == "date" else NumberStyle.infer(self.sample)
+
+    def matches(self, pattern: str) -> Mask:
+        """For each text: whether the RE2 pattern is found in it."""
+        return np.asarray(pc.match_substring_regex(self.distinct, pattern).to_numpy(zero_copy_only=False))
+
+    def in_rows(self, by_text: Mask) -> Mask:
+        """For each row, what is given for its text. An empty cell gets False."""
+        return np.asarray(np.append(by_text, False)[self.codes])
+
+    def rows_with(self, code: int) -> list[int]:
+        rows, starts = self._rows_by_code
+        return list(rows[starts[code] : starts[code + 1]].tolist())
+
+    def text_at(self, row: int) -> str | None:
+        code = self.codes[row]
+        return None if code == BLANK else self.texts[code]
+
+    def code_of(self, text: str | None) -> int:
+        """BLANK if no row has the text."""
+        return BLANK if text is None else self._codes_by_text.get(text, BLANK)
+
+    def read(self, text: str | None) -> float:
+        """The number or date that a text would stand for in this column, or NaN."""
+        if text is None or not self.is_measure:
+            return math.nan
+        if (code := self.code_of(text)) != BLANK:
+            return float(self.values[code])
+        if self.date_style is not None:
+            return self.date_style.read(text)
+        if self.number_style is not None:
+            return float(f"{self.number_style.read(text) * self._scale:.15g}")
+        return math.nan
+
+    @cached_property
+    def _scale(self) -> float:
+        """The value of the number 1 in the column's style, which is not 1 if that has `%` or `k`."""
+        style = self.number_style
+        for text in self.sample:
+            if style and (number := style.read(text)) and not math.isnan(number):
+                return self.read(text) / number
+        return 1.0
+
+    @cached_property
+    def _codes_by_text(self) -> dict[str, int]:
+        return {text: code for code, text in enumerate(self.texts)}
+
+    @cached_property
+    def _rows_by_code(self) -> tuple[Ints, Ints]:
+        rows = np.argsort(self.codes, kind="stable")
+        return rows, np.searchsorted(self.codes[rows], np.arange(len(self.distinct) + 1))

@@ -1,0 +1,62 @@
+"""Clearing placeholders: `-999` among temperatures, or a stray `n/a` in a column that leaves its blanks empty."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from relatrix_models.tables.cleaning.cells import Cells
+from relatrix_models.tables.cleaning.draft import Draft
+from relatrix_models.tables.cleaning.findings import Finding, Repair, quote
+from relatrix_models.tables.constraints.constraint import show_value
+from relatrix_models.tables.constraints.grouping import BLANK
+from relatrix_models.tables.constraints.placeholders import NO_VALUE_SIGNS
+
+_REPEATED = 0.97
+_ALONE = 0.85  # one 999 far from the rest may still be a true extreme
+_STRAY_MARK = 0.9
+_STRAY_WORD = 0.3  # in a category, `none` or `unknown` is often an answer
+_MOST_COMMON = 0.1  # a mark in more of the rows than this is how the column writes a blank
+
+
+def find_placeholders(draft: Draft) -> Iterator[Finding]:
+    for name, placeholder in draft.constraints.placeholders.items():
+        column = draft[name].column
+        others = draft.constraints.table[name].values
+        span = f"{show_value(column, np.nanmin(others))} to {show_value(column, np.nanmax(others))}"
+        for value in placeholder.values:
+            rows = np.flatnonzero(column.values == value).tolist()
+            probability = _REPEATED if len(rows) > 1 or value < 0 else _ALONE
+            reason = f"{show_value(column, value)} stands for no value: the rest of {name} is from {span}"
+            for row in rows:
+                yield Finding(row, name, f"placeholder {value}", probability, reason, Repair(None, probability))
+    for cells in draft.columns:
+        yield from _find_stray_marks(cells, draft)
+
+
+def _find_stray_marks(cells: Cells, draft: Draft) -> Iterator[Finding]:
+    """A table that writes its blanks as `NA` keeps them. Only a mark that is not its usual one is cleared."""
+    marks = np.flatnonzero(cells.means_no_value).tolist()
+    empty_count = int(np.sum(cells.codes == BLANK))
+    for code in marks:
+        text = cells.texts[code]
+        count = cells.counts[code]
+        if count > _MOST_COMMON * len(draft) or (count > empty_count and _is_convention(text, draft)):
+            continue
+        is_plainly_blank = cells.is_measure or cells.number_style or NO_VALUE_SIGNS.fullmatch(text)
+        if not is_plainly_blank and count > 1:
+            continue
+        probability = _STRAY_MARK if is_plainly_blank else _STRAY_WORD
+        reason = f"{quote(text)} stands for no value"
+        for row in cells.rows_with(code):
+            yield Finding(row, cells.name, f"placeholder {text}", probability, reason, Repair(None, probability))
+
+
+def _is_convention(mark: str, draft: Draft) -> bool:
+    """Whether most of the table's blanks are written with this mark."""
+    marked = 0
+    blank = 0
+    for cells in draft.columns:
+        code = cells.code_of(mark) if cells.means_no_value.any() else BLANK
+        marked += 0 if code == BLANK else int(cells.counts[code])
+        blank += int(np.sum(cells.codes == BLANK) + cells.counts[cells.means_no_value].sum())
+    return 2 * marked > blank
