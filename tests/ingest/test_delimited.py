@@ -49,6 +49,7 @@ SAVED = {
     "no header, title": "Who knows whom\n" + BODY,
     "other order": ",Object,note,SUBJECT,Predicate\n0,Zoë,,José,knows\n1,7,x,007,knows\n2,null,y,NA,likes\n",
     "two files joined": HEADER + BODY[:15] + "\ufeff" + HEADER + BODY[15:],
+    "pasted as code": f"```csv\n{CLEAN}```\n",
     "markdown": "|subject|relation|object|\n|---|---|---|\n"
     + "".join("| " + line.replace(",", " | ") + " |\n" for line in BODY.splitlines()),
 }

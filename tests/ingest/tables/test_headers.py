@@ -16,6 +16,7 @@ NAMES = "sample_id,site,temperature,conductivity\n"
         'Sample,Place,Water temperature,Specific conductance\n{"id":1},{"id":2},{"id":3},{"id":4}\n',
         ",Ort,Wärme,Leitfähigkeit\n",
         "Geography,Area,Estimate!!Mean,Estimate!!Median\n",
+        ",,-,-\n",
         "5s,15s,14n,10n\n",
     ],
 )

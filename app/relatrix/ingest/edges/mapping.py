@@ -21,7 +21,7 @@ from relatrix.ingest.sources.batches import Batch, Mask, Row, Table, Texts, cell
 from relatrix.ingest.tables.headings import names_a_code
 from relatrix.schemas.files import Reading
 
-_RULE = re.compile(r"\s*+(:?-{3,}+:?)?\s*+")  # a cell of the line under a Markdown or SQL header
+_RULE = re.compile(r"\s*+(:?-{3,}+:?)?\s*+|```\w*\s*")  # under a Markdown header, or around pasted code
 _COMMENT_MARK = re.compile(r"[!%;*]|//|--")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(?P<fraction>\.\d+([eE][-+]?\d+)?)?")
 _STATEMENTS_AT_ONCE = 100_000

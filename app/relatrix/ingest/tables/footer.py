@@ -323,7 +323,7 @@ def _is_statistic(row: _Candidate, above: _Span, follows_total: bool) -> bool:
 
 def _are_means(row: _Candidate, span: _Span) -> NDArray[np.bool_]:
     means = span.sums / np.maximum(span.counts, 1)
-    return (row.figures != 0) & np.isclose(row.figures, means, rtol=_ROUNDING, atol=0)
+    return np.logical_and(row.figures != 0, np.isclose(row.figures, means, rtol=_ROUNDING, atol=0))
 
 
 def _is_called_total(row: _Candidate) -> bool:

@@ -15,6 +15,7 @@ YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 MOST_ROWS = 4  # above the columns' names, and again below them
 _ROWS_COMPARED = 30  # enough to show which columns hold numbers or dates
 _SURVEY_MARKS = ("Response", "Open-Ended Response")  # what SurveyMonkey writes under each question
+_NO_UNIT = ("", "-", "–", "—")
 _RDB_TYPE = re.compile(r"\d\d?[snd]")  # a column's width and type, in the files of the US Geological Survey
 # What says how a column is measured or typed, and never is a value in a column of numbers.
 _ANNOTATION = re.compile(
@@ -91,6 +92,8 @@ def _names_years_of_groups(names: Row, row: Row, next_row: Row) -> bool:
 def _continues_header(row: Row, names: Row, measured: set[int], records: list[Row]) -> bool:
     if any(map(why_unusable, row)):
         return False
+    if all(cell in _NO_UNIT for cell in row):
+        return True
     words = {place: row[place] for place in filled(row) if _is_word(row[place])}
     in_place_of_values = {place: word for place, word in words.items() if place in measured}
     has_no_name = not row[0] and all(record[0] for record in records)
