@@ -65,3 +65,10 @@ def test_pairs_are_shown_with_evidence_and_answers_are_stored(relatrix, sqlite_s
     relatrix("review", graph, "--between", "a", "b", "-n", 3, "--ask", stdin="what\nn\ns\nYes\n")
     stored = [(one["left"], one["right"], one["same"]) for one in relatrix("decisions", graph, "--json")["items"]]
     assert stored == [(asked[0]["left"], asked[0]["right"], False), (asked[2]["left"], asked[2]["right"], True)]
+
+
+def test_a_negative_amount_is_no_formula(relatrix, tmp_path):
+    (sheet := tmp_path / "a.csv").write_text("name;balance\n=Ash;-1.200,50 €\nBirch;7,00 €\n", encoding="utf-8")
+    relatrix("dedupe", sheet)
+    first, _ = rows_of(tmp_path / "a-clusters.csv")
+    assert (first["name"], first["balance"]) == ("'=Ash", "-1.200,50 €")

@@ -9,9 +9,9 @@ import pyarrow as pa
 from relatrix.file_jobs.edits import Edit
 from relatrix.file_jobs.locks import LockedTable
 from relatrix.file_jobs.new_table import NewTable
-from relatrix.file_jobs.outputs import OutputColumn
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source
 from relatrix.ingest.problems import listed, shown
+from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.common import Notice, Refusal
 from relatrix_models.fitting.deadline import Deadline
 from relatrix_models.tables.changes import TableWarning

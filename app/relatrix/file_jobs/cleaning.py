@@ -12,10 +12,10 @@ from relatrix.file_jobs.edits import Edit, to_edits
 from relatrix.file_jobs.examples import align_examples
 from relatrix.file_jobs.locks import lock_cells
 from relatrix.file_jobs.new_table import NewTable, ResultColumn, own_columns, row_numbers, unused_name
-from relatrix.file_jobs.outputs import OutputColumn
 from relatrix.file_jobs.results import Part, Result
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source
 from relatrix.ingest.tables import units
+from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.file_jobs import LISTED_ITEMS, CleanedColumn, CleanParameters, CleanReport, OddCell
 from relatrix_models.fitting.control import Control
 from relatrix_models.fitting.deadline import Deadline

@@ -1,21 +1,24 @@
 """A source with some cells edited, ready to become a file or a frame."""
 
+import io
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from relatrix.file_jobs import outputs, reading
+from relatrix.file_jobs import reading
 from relatrix.file_jobs.copies import arrow, json_lines
 from relatrix.file_jobs.copies.delimited import edit_delimited
 from relatrix.file_jobs.edits import Edit, edited_column
 from relatrix.file_jobs.frames import library_of
 from relatrix.file_jobs.new_table import format_of
-from relatrix.file_jobs.outputs import OutputColumn
+from relatrix.file_jobs.output_columns import in_plain_form
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source
 from relatrix.ingest.problems import bad_option, shown
-from relatrix.ingest.tables.marks import sheet_title
+from relatrix.ingest.writing.columns import OutputColumn
+from relatrix.ingest.writing.tables import table_to_bytes
 
 MARKING_ENDINGS = ("xlsx", "xlsm")  # of the files in which an edited cell is marked
 _WORKBOOKS = ("xlsx", "xls", "ods")
@@ -90,13 +93,14 @@ class EditedCopy:
             raise bad_option(f"{source.encoding} text cannot hold {lacking}. Save {source.name} as UTF-8.") from None
 
     def _edit_workbook(self) -> bytes:
-        from relatrix.file_jobs.xlsx.creating import create_workbook  # lxml is seldom needed
-        from relatrix.file_jobs.xlsx.editing import edit_workbook
+        from relatrix.file_jobs.copies.workbook import edit_workbook
+        from relatrix.ingest.writing.xlsx.creating import sheet_title, write_workbook  # lxml is seldom needed
 
         if self._source.format == "xlsx":
             return edit_workbook(self._source.content, {sheet.name: some for sheet, some in self._edits.items()})
-        values = create_workbook(reading.read_cells(self._source))
-        return edit_workbook(values, {sheet_title(sheet.name): some for sheet, some in self._edits.items()})
+        values = io.BytesIO()
+        write_workbook(values, reading.read_cells(self._source))
+        return edit_workbook(values.getvalue(), {sheet_title(sheet.name): some for sheet, some in self._edits.items()})
 
     @cached_property
     def _plain_columns(self) -> list[OutputColumn]:
@@ -104,19 +108,21 @@ class EditedCopy:
         columns = []
         for column in self._sheet.columns.values():
             edited = edited_column(column, by_place[column.place]) if column.place in by_place else column
-            columns.append(outputs.in_plain_form(edited, is_key=column.name == self._sheet.table.key))
+            columns.append(in_plain_form(edited, is_key=column.name == self._sheet.table.key))
         return columns
 
     def _convert(self, format_: str) -> bytes:
         """In another format there is no spelling to keep, so values are in plain form."""
-        title = sheet_title(self._sheet.table.name)
-        content = outputs.write_table(self._plain_columns, format_, title)
-        if format_ != "xlsx":
-            return content
-        from relatrix.file_jobs.xlsx.editing import edit_workbook
+        columns = self._plain_columns
+        if format_ == "xlsx":
+            by_place = arrow.by_place(self._edits[self._sheet])
+            places = [column.place for column in self._sheet.columns.values()]
+            columns = [_with_notes(column, by_place[place]) for column, place in zip(columns, places, strict=True)]
+        return table_to_bytes(columns, format_, self._sheet.table.name)
 
-        marks = []
-        for edit in self._edits[self._sheet]:
-            line = edit.row + 2  # under the header. The cell has its new value, and only wants its mark.
-            marks.append(edit._replace(line=line, example_line=line, repeats_example=True, value=None))
-        return edit_workbook(content, {title: marks})
+
+def _with_notes(column: OutputColumn, edits: Sequence[Edit]) -> OutputColumn:
+    if not edits:
+        return column
+    notes = {edit.row: edit.note for edit in edits}
+    return replace(column, notes=pa.array(map(notes.get, range(len(column))), pa.string()))

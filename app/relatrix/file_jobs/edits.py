@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from relatrix.file_jobs.sheets import Sheet, SheetColumn
 from relatrix.ingest.tables import numbers
+from relatrix.ingest.tables.marks import write_note
 from relatrix.ingest.tables.survey import Cells
 from relatrix_models.tables.changes import Change
 
 _MILLISECONDS_A_DAY = 86_400_000
-_HIGHEST_SHOWN_PROBABILITY = 0.99  # only what the user wrote is certain
 
 TypedValue = float | datetime.datetime | datetime.timedelta
 
@@ -40,13 +40,7 @@ class Edit(NamedTuple):
     @property
     def note(self) -> str:
         """What a workbook shows beside the cell."""
-        sentences = ["Filled in by Relatrix" if self.old_text is None else f"Changed by Relatrix from: {self.old_text}"]
-        if self.probability is not None:
-            sentences.append(f"Probability {min(self.probability, _HIGHEST_SHOWN_PROBABILITY):.2f}")
-        if self.interval is not None:
-            sentences.append("80% interval: {} to {}".format(*self.interval))
-        sentences.append(f"Reason: {self.reason}")
-        return " ".join(f"{sentence.removesuffix('.')}." for sentence in sentences)
+        return write_note(self.probability, self.interval, self.old_text, self.reason)
 
 
 def to_edits(sheet: Sheet, changes: Sequence[Change]) -> list[Edit]:

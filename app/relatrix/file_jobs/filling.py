@@ -9,13 +9,14 @@ from relatrix.file_jobs import changing, wording
 from relatrix.file_jobs.edited_copy import EditedCopy
 from relatrix.file_jobs.edits import Edit, to_edits
 from relatrix.file_jobs.locks import LockedTable, lock_cells
-from relatrix.file_jobs.results import Result
+from relatrix.file_jobs.results import Part, Result
 from relatrix.file_jobs.sheets import Sheet, Source
 from relatrix.schemas.file_jobs import BlanksLeft, FilledColumn, FillParameters, FillReport
 from relatrix_models.data.database import Database
 from relatrix_models.fitting.control import Control
 from relatrix_models.fitting.deadline import Deadline
 from relatrix_models.tables import Filling, FillOptions, fill_blanks
+from relatrix_models.tables.changes import TableWarning
 
 
 def fill_source(source: Source, parameters: FillParameters, control: Control) -> Result[FillReport]:
@@ -25,7 +26,7 @@ def fill_source(source: Source, parameters: FillParameters, control: Control) ->
     database = Database(tuple(locked.table for locked in tables.values()))
     edits: dict[Sheet, list[Edit]] = {sheet: [] for sheet in source.sheets}
     columns = []
-    warnings = []
+    warnings: list[TableWarning] = []
     for position, (sheet, locked) in enumerate(tables.items()):
         names = changing.changeable_columns(locked, parameters.only)
         wanted = tuple(name for name in names if (locked.table[name].is_blank & ~locked.locked[name]).any())
@@ -43,7 +44,7 @@ def fill_source(source: Source, parameters: FillParameters, control: Control) ->
     report = FillReport(filled=filled, columns=columns)
     report.warnings = changing.gather_warnings(source, warnings, control.deadline)
     report.summary = wording.summarise_fill(report)
-    parts = {"table": EditedCopy(source, edits), "changes": changing.list_changes(source, edits)}
+    parts: dict[str, Part] = {"table": EditedCopy(source, edits), "changes": changing.list_changes(source, edits)}
     return Result(report, [source], parts)
 
 

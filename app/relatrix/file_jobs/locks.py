@@ -55,9 +55,9 @@ def _locked_columns(source: Source, names: list[str]) -> set[str]:
 
 
 def _lock_formulas(source: Source, sheet: Sheet, locked: dict[str, Mask]) -> LockedTable:
-    from relatrix.file_jobs.xlsx import formulas  # lxml is seldom needed
-    from relatrix.file_jobs.xlsx.package import Package
-    from relatrix.file_jobs.xlsx.worksheet import Area, Worksheet
+    from relatrix.file_jobs import formulas  # lxml is seldom needed
+    from relatrix.ingest.writing.xlsx.package import Package
+    from relatrix.ingest.writing.xlsx.worksheet import Area, Worksheet
 
     package = Package(source.content)
     worksheet = Worksheet(package.read(package.sheet_parts()[sheet.name]))
@@ -83,7 +83,7 @@ def _lock_formulas(source: Source, sheet: Sheet, locked: dict[str, Mask]) -> Loc
         blanks += [(line, place) for line in sheet.lines[is_blank].tolist()]
     is_unfounded = cover([formula.area for formula in formulas.dependents(found, blanks)])
 
-    spans_read = defaultdict(set)
+    spans_read: dict[int, set[tuple[int, int]]] = defaultdict(set)
     for formula in found:
         if len(sheet.lines) and sheet.lines[0] <= formula.area.top <= sheet.lines[-1]:
             for place in range(formula.area.left, formula.area.right + 1):

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from relatrix.file_jobs import wording
 from relatrix.file_jobs.new_table import CopiedColumn, NewTable, ResultColumn, own_columns, row_numbers, unused_name
-from relatrix.file_jobs.outputs import OutputColumn
 from relatrix.file_jobs.results import Result
 from relatrix.file_jobs.sheets import Source
+from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.common import Notice
 from relatrix.schemas.file_jobs import (
     LISTED_ITEMS,

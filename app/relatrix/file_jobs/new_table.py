@@ -1,7 +1,7 @@
 """A table that a job makes, such as its list of changes, ready to become a file or a frame."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from relatrix.file_jobs import outputs
 from relatrix.file_jobs.copies import arrow
 from relatrix.file_jobs.frames import library_of
-from relatrix.file_jobs.outputs import OutputColumn
+from relatrix.file_jobs.output_columns import as_saved
 from relatrix.file_jobs.sheets import FRAME, Sheet, SheetColumn, Source
 from relatrix.ingest.problems import bad_option, shown
+from relatrix.ingest.writing.columns import OutputColumn
+from relatrix.ingest.writing.tables import FORMATS, table_to_bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +29,11 @@ class CopiedColumn:
     rows: NDArray[np.int64]
 
     def to_output(self) -> OutputColumn:
-        output = outputs.as_saved(self.column, is_key=self.column.name == self.sheet.table.key).take(self.rows)
+        output = as_saved(self.column, is_key=self.column.name == self.sheet.table.key).take(self.rows)
         array = output.array
         if self.source.format == "parquet":
             array = arrow.take(self.source.parquet_table.column(self.column.place), self.rows)
-        return OutputColumn(self.name, output.texts, output.plain, array)
+        return replace(output, name=self.name, array=array)
 
 
 ResultColumn = OutputColumn | CopiedColumn
@@ -59,7 +60,7 @@ class NewTable:
 
     def write(self, ending: str, title: str) -> bytes:
         columns = [column.to_output() if isinstance(column, CopiedColumn) else column for column in self._columns]
-        return outputs.write_table(columns, format_of(ending), title)
+        return table_to_bytes(columns, format_of(ending), title)
 
     def to_frame(self) -> Any:
         library = library_of(self._like)
@@ -89,8 +90,8 @@ class NewTable:
 def format_of(ending: str) -> str:
     """The format of a new table, from the ending of its file's name. With none, it is CSV."""
     format_ = {"": "csv", "txt": "csv", "ndjson": "jsonl"}.get(ending, ending)
-    if format_ not in outputs.FORMATS:
-        choices = ", ".join(outputs.FORMATS)
+    if format_ not in FORMATS:
+        choices = ", ".join(FORMATS)
         raise bad_option(f"Cannot write {shown('.' + ending)}. End the new file's name in one of {choices}.")
     return format_
 

@@ -21,17 +21,17 @@ from relatrix.ingest.sources.tables import tables as tables_in
 from relatrix.ingest.sources.upload import TABULAR, open_upload
 from relatrix.ingest.tables import headings
 from relatrix.ingest.tables.entities import EntityTable
-from relatrix.ingest.tables.marks import sheet_title
 from relatrix.ingest.tables.sheets import read_sheets
 from relatrix.ingest.tables.spelling import Spelling
 from relatrix.ingest.tables.survey import Cells
 from relatrix.ingest.tables.values import text_kind
+from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.files import ImportOptions
 from relatrix_models.data.database import Database
 from relatrix_models.data.table import NO_ROW, ForeignKey, Table
 
 if TYPE_CHECKING:
-    from relatrix.file_jobs.xlsx.creating import NewSheet
+    from relatrix.ingest.writing.xlsx.creating import NewSheet
 
 _UNPACKED_BYTES = 2**32  # a limit only against files made to unpack without end
 _ONLY_ABOUT_GRAPHS = ("rows_numbered", "id_space")  # the codes of warnings that do not concern a job on a file
@@ -176,7 +176,7 @@ def _with_foreign_keys(sheet: Sheet, read: EntityTable, sheets: list[Sheet]) -> 
 
 def read_cells(source: Source) -> "list[NewSheet]":
     """Every value on every sheet of a workbook, in its place."""
-    from relatrix.file_jobs.xlsx.creating import NewColumn, NewSheet  # lxml is seldom needed
+    from relatrix.ingest.writing.xlsx.creating import NewRows, NewSheet  # lxml is seldom needed
 
     sheets = []
     with (
@@ -184,14 +184,15 @@ def read_cells(source: Source) -> "list[NewSheet]":
         open_upload(io.BytesIO(source.content), collector, _UNPACKED_BYTES) as upload,
     ):
         for table in tables_in(upload, collector):
-            parts = list(table.batches())
-            columns = []
-            for place in range(max((len(part.cells) for part in parts), default=0)):
-                texts = pa.concat_arrays([part.column(place) for part in parts])
-                plain = pa.concat_arrays([part.typed(place) for part in parts])
-                plain = pc.if_else(pc.match_substring_regex(texts, r"^0\d+$"), None, plain)  # a code, such as 007
-                texts = pc.if_else(pc.starts_with(texts, batches.UNUSABLE), "#N/A", texts)
-                columns.append(NewColumn(pc.if_else(pc.equal(texts, ""), None, texts), plain))
-            rows = np.concatenate([np.empty(0, np.int64), *(part.lines for part in parts)])
-            sheets.append(NewSheet(sheet_title(table.name), rows, columns, starts_with_header=False))
+            rows = []
+            for batch in table.batches():
+                columns = [_as_cells(batch.column(place), batch.typed(place)) for place in range(len(batch.cells))]
+                rows.append(NewRows(batch.lines, columns))
+            sheets.append(NewSheet(table.name, rows, starts_with_header=False))
     return sheets
+
+
+def _as_cells(texts: pa.Array, plain: pa.Array) -> OutputColumn:
+    plain = pc.if_else(pc.match_substring_regex(texts, r"^0\d+$"), None, plain)  # a code, such as 007
+    texts = pc.if_else(pc.starts_with(texts, batches.UNUSABLE), "#N/A", texts)
+    return replace(OutputColumn.from_array("", pc.if_else(pc.equal(texts, ""), None, texts)), plain=plain)

@@ -90,5 +90,5 @@ def _signals_deferred() -> Iterator[None]:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-        for number in received:
-            signal.raise_signal(number)
+        for deferred in received:
+            signal.raise_signal(deferred)

@@ -21,6 +21,7 @@ MEDIA_TYPES: dict[ExportFormat, str] = {
 # A piece is one write to the response. Records may be far longer than facts.
 _FACTS_A_PIECE = 5_000
 _RECORDS_A_PIECE = 500
+_JSON = json.JSONEncoder(ensure_ascii=False)
 _CACHED_NAMES = 50_000  # names repeat, so each is examined once; this bounds the cache at a few megabytes
 
 
@@ -29,7 +30,7 @@ def write_facts(format: ExportFormat, facts: Iterable[FactRow], any_false: bool)
     if format == "nt":
         lines = _triples(facts)
     elif format == "jsonl":
-        lines = _json_lines(_as_record(fact) for fact in facts)
+        lines = (to_json_line(_as_record(fact)) for fact in facts)
     else:
         lines = _delimited_lines(facts, "," if format == "csv" else "\t", any_false)
     return _join_lines(lines, _FACTS_A_PIECE)
@@ -37,7 +38,7 @@ def write_facts(format: ExportFormat, facts: Iterable[FactRow], any_false: bool)
 
 def write_records(records: Iterable[object]) -> Iterator[bytes]:
     """The records as JSON Lines, in large pieces."""
-    return _join_lines(_json_lines(records), _RECORDS_A_PIECE)
+    return _join_lines(map(to_json_line, records), _RECORDS_A_PIECE)
 
 
 def _join_lines(lines: Iterator[str], at_once: int) -> Iterator[bytes]:
@@ -65,11 +66,9 @@ def _delimited_lines(facts: Iterable[FactRow], delimiter: str, with_holds: bool)
             yield escapes.quote_row(cells, delimiter)
 
 
-def _json_lines(records: Iterable[object]) -> Iterator[str]:
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    for line in map(encode, records):
-        # Some readers of lines split at these too.
-        yield line.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+def to_json_line(value: object) -> str:
+    """JSON with no character at which any reader of lines would split it."""
+    return _JSON.encode(value).replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
 
 
 def _triples(facts: Iterable[FactRow]) -> Iterator[str]:

@@ -1,33 +1,27 @@
-"""Writing a wide table as CSV, TSV, JSON Lines, a workbook or Parquet."""
+"""A graph's entities as a wide table: its headings, and its values as the writers take them."""
 
-import csv
-import io
+import datetime
 import json
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
-import openpyxl
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from openpyxl.cell import WriteOnlyCell
 
 from relatrix.ingest import headers
-from relatrix.ingest.escapes import guard_formula
-from relatrix.ingest.problems import shown
-from relatrix.ingest.tables import headings, marks
-from relatrix.ingest.tables.marks import Prediction
+from relatrix.ingest.tables import headings
+from relatrix.ingest.tables.marks import Prediction, write_note
 from relatrix.ingest.tables.survey import Cells, Survey
 from relatrix.ingest.tables.values import are_flags, infer_kind
-from relatrix.schemas.common import Refusal
+from relatrix.ingest.writing import tables
+from relatrix.ingest.writing.columns import OutputColumn
+from relatrix.ingest.writing.xlsx.creating import check_size
 from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.values import arrays
 
 Chunk = Sequence[Sequence[Value | Prediction | None]]  # some rows, column by column
-
-FORMATS = ("csv", "tsv", "jsonl", "xlsx", "parquet")
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 class SpelledValue(str):
@@ -82,99 +76,54 @@ def _name_misleads(name: str, others: list[str]) -> bool:
     return name in headings.EXPORTED or headings.parse(name, exported=True) != headings.Heading(name)
 
 
+def check_sheet(rows: int, columns: int) -> None:
+    """Refuses, before any work, a table that does not fit a workbook's sheet under its header."""
+    check_size(1 + rows, columns)
+
+
 def write_table(file: BinaryIO, format_: str, title: str, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
-    """Writes the rows in one of `FORMATS`. Only a workbook shows the `title`, and marks predictions."""
+    """Writes the rows in one of `writing.tables.FORMATS`. Only a workbook shows the `title`, and marks predictions."""
+    no_rows: Chunk = [[] for _ in fields]  # so that an empty table has its header
+    columns = (
+        [_to_output(field, cells, format_) for field, cells in zip(fields, chunk, strict=True)]
+        for chunk in chain([no_rows], chunks)
+    )
+    tables.write_table(file, format_, title, columns)
+
+
+def _to_output(field: Field, cells: Sequence[Value | Prediction | None], format_: str) -> OutputColumn:
+    values = [cell.value if isinstance(cell, Prediction) else cell for cell in cells]
+    texts = pa.array([_text(value) for value in values], pa.string())
+    is_plain = [not isinstance(value, str) or (field.is_date and _is_iso_date(value)) for value in values]
+    plain = pc.if_else(pa.array(is_plain, pa.bool_()), texts, None)
+    is_value = pa.array([type(value) is not str for value in values], pa.bool_())  # a SpelledValue is one
+    array = _to_array(values, field.type) if format_ == "parquet" and field.type != pa.string() else texts
+    notes = None
     if format_ == "xlsx":
-        _write_workbook(file, title, fields, chunks)
-    elif format_ == "parquet":
-        _write_parquet(file, fields, chunks)
-    else:
-        text = io.TextIOWrapper(file, "utf-8", newline="")
-        if format_ == "jsonl":
-            _write_json_lines(text, fields, chunks)
-        else:
-            _write_delimited(text, format_, fields, chunks)
-        text.detach()
-
-
-def _values(column: Sequence[Value | Prediction | None]) -> list[Value | None]:
-    return [cell.value if isinstance(cell, Prediction) else cell for cell in column]
+        written = [
+            write_note(cell.probability, cell.interval) if isinstance(cell, Prediction) else None for cell in cells
+        ]
+        notes = pa.array(written, pa.string())
+    return OutputColumn(field.heading, texts, plain, array, is_value, notes)
 
 
 def _text(value: Value | None) -> str | None:
     return None if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
 
 
-def _write_delimited(text: io.TextIOWrapper, format_: str, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
-    def cell(value: Value | None) -> str | None:
-        if isinstance(value, SpelledValue):
-            return value
-        if isinstance(value, str):
-            return guard_formula(value)
-        return _text(value)
-
-    # It quotes a cell that holds any character of the line end, so this one covers both.
-    writer = csv.writer(text, delimiter="," if format_ == "csv" else "\t", lineterminator="\r\n")
-    writer.writerow([cell(field.heading) for field in fields])
-    for chunk in chunks:
-        writer.writerows(zip(*(map(cell, _values(column)) for column in chunk), strict=True))
-
-
-def _write_json_lines(text: io.TextIOWrapper, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
-    keys = [field.heading for field in fields]
-    breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # some readers of lines split at these too
-    for chunk in chunks:
-        for row in zip(*map(_values, chunk), strict=True):
-            text.write(json.dumps(dict(zip(keys, row, strict=True)), ensure_ascii=False).translate(breaks) + "\n")
-
-
-def _write_parquet(file: BinaryIO, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
-    schema = pa.schema([(field.heading, field.type) for field in fields])
-    with pq.ParquetWriter(file, schema) as writer:
-        for chunk in chunks:
-            columns = [as_array(_values(column), field.type) for field, column in zip(fields, chunk, strict=True)]
-            writer.write_batch(pa.record_batch(columns, schema=schema))
-
-
-def as_array(values: list[Value | None], arrow_type: pa.DataType) -> pa.Array:
-    if pa.types.is_string(arrow_type):
-        return pa.array(map(_text, values), arrow_type)
-    if pa.types.is_integer(arrow_type):  # a prediction may lie between two
-        return pa.array([round(value) if isinstance(value, float) else value for value in values], arrow_type)
-    return pa.array(values, arrow_type)
-
-
-def check_sheet(rows: int, columns: int) -> None:
-    if rows >= _SHEET_ROWS or columns > _SHEET_COLUMNS:
-        detail = f"A sheet holds {_SHEET_ROWS - 1:,} rows of {_SHEET_COLUMNS:,} cells, not {rows:,} of {columns:,}."
-        raise Refusal(422, "too_costly", f"{detail} Choose one `type`, or another format.")
-
-
-def _write_workbook(file: BinaryIO, title: str, fields: Sequence[Field], chunks: Iterable[Chunk]) -> None:
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet(marks.sheet_title(title))
-    sheet.freeze_panes = "A2"
-
-    def cell(given: Value | Prediction | None, is_date: bool = False) -> object:
-        value = given.value if isinstance(given, Prediction) else given
-        if value is None or (value is given and isinstance(value, float)):
-            return value
-        if isinstance(value, str) and len(value) > _CELL_CHARACTERS:
-            detail = f"A cell of a sheet holds {_CELL_CHARACTERS:,} characters, and {shown(value)} has more."
-            raise Refusal(422, "too_costly", f"{detail} Choose another format.")
-        made = WriteOnlyCell(sheet)
-        marks.put(made, value, is_date)
-        if isinstance(given, Prediction):
-            marks.mark(made, given)
-        return made
-
+def _is_iso_date(text: str) -> bool:
+    """False for a stray text, and for a date that would read back as another text."""
     try:
-        sheet.append([cell(field.heading) for field in fields])
-        for chunk in chunks:
-            for row in zip(*chunk, strict=True):
-                sheet.append([cell(given, field.is_date) for given, field in zip(row, fields, strict=True)])
-    finally:
-        book.save(file)  # which alone removes openpyxl's temporary file
+        moment = datetime.datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return text == (moment.date() if moment.time() == datetime.time() else moment).isoformat()
+
+
+def _to_array(values: list[Value | None], arrow_type: pa.DataType) -> pa.Array:
+    if pa.types.is_integer(arrow_type):  # a prediction may lie between two
+        values = [round(value) if isinstance(value, float) else value for value in values]
+    return pa.array(values, arrow_type)
 
 
 def with_confidence(field: Field, name: str, kind: AttributeKind) -> list[Field]:

@@ -6,10 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from relatrix.file_jobs.xlsx.package import Package
-from relatrix.file_jobs.xlsx.worksheet import LAST_COLUMN, LAST_ROW, Area, Worksheet, column_letters, column_place
-
-Position = tuple[int, int]  # row and column
+from relatrix.ingest.writing.xlsx.package import Package
+from relatrix.ingest.writing.xlsx.worksheet import (
+    LAST_COLUMN,
+    LAST_ROW,
+    Area,
+    Position,
+    Worksheet,
+    column_letters,
+    column_place,
+)
 
 _COLUMN = r"\$?[A-Z]{1,3}"
 _ROW = r"\$?\d+"

@@ -3,6 +3,7 @@
 A parsed tree would also take some thirty times the memory.
 """
 
+import datetime
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +11,9 @@ from functools import cache
 from html import unescape
 from typing import NamedTuple
 
+Position = tuple[int, int]  # row and column
+
+DAY_ZERO = datetime.datetime(1899, 12, 30)  # right from March 1900 on, since Excel takes 1900 for a leap year
 LAST_ROW = 1_048_576
 LAST_COLUMN = 16_383  # columns count from 0 here, as a table's places do, and rows from 1
 
@@ -22,6 +26,8 @@ _MERGE = re.compile(r"<(?:\w+:)?mergeCell\b([^>]*)>")
 _DATA_END = re.compile(r"</(\w+:|)sheetData\s*>|<(\w+:|)sheetData\s*/>")
 _TAG = re.compile(r"""<(/?)(?:\w+:)?(\w+)((?:"[^"]*"|'[^']*'|[^>"'])*)>""")
 _ATTRIBUTE = re.compile(r"""([\w:]+)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+# What XML cannot hold, and text that a reader would take for the escape of such a character.
+_NEEDS_ESCAPE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _ADDRESS = re.compile(r"\$?([A-Za-z]*)\$?(\d*)")
 
 
@@ -156,6 +162,11 @@ class Worksheet:
     def _write_cell(self, cell: XmlCell) -> str:
         attributes = "".join(f' {name}="{value}"' for name, value in cell.attributes.items())
         return f"<{self.prefix}c{attributes}>{cell.content}</{self.prefix}c>"
+
+
+def escape_text(text: str) -> str:
+    """As a workbook's XML holds it, where `_x000D_` stands for a carriage return."""
+    return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
 
 
 def _parse_attributes(text: str) -> dict[str, str]:

@@ -6,14 +6,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from html import escape
 
+from relatrix.file_jobs import formulas
 from relatrix.file_jobs.edits import Edit
-from relatrix.file_jobs.xlsx import formulas, notes
-from relatrix.file_jobs.xlsx.package import MAIN, Package
-from relatrix.file_jobs.xlsx.styles import GENERAL, TEXT, Styles
-from relatrix.file_jobs.xlsx.worksheet import Worksheet, XmlCell, address
-from relatrix.ingest.tables.marks import escape_text
+from relatrix.ingest.writing.xlsx import notes
+from relatrix.ingest.writing.xlsx.package import MAIN, Package
+from relatrix.ingest.writing.xlsx.styles import GENERAL, TEXT, Styles
+from relatrix.ingest.writing.xlsx.worksheet import DAY_ZERO, Worksheet, XmlCell, address, escape_text
 
-DAY_ZERO = datetime.datetime(1899, 12, 30)  # right from March 1900 on, since Excel takes 1900 for a leap year
 _DAY_ZERO_1904 = datetime.datetime(1904, 1, 1)
 _DAY = datetime.timedelta(days=1)
 _NOT_TEXTS = ("n", "b", "d")  # the types of cells: a number, a truth value and an ISO date

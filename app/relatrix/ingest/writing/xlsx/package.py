@@ -92,9 +92,7 @@ class Package:
 
     def declare_part(self, name: str, kind: str) -> None:
         """Gives a part the content type of a spreadsheet's `worksheet`, `comments`, `styles` or the like."""
-        self.declare_part_as(name, f"application/vnd.openxmlformats-officedocument.spreadsheetml.{kind}+xml")
-
-    def declare_part_as(self, name: str, content_type: str) -> None:
+        content_type = f"application/vnd.openxmlformats-officedocument.spreadsheetml.{kind}+xml"
         root = self.read_xml(_TYPES_PART)
         for earlier in root.findall("{*}Override"):
             if earlier.get("PartName") == f"/{name}":
@@ -109,11 +107,13 @@ class Package:
             self.write_xml(_TYPES_PART, root)
 
     def to_bytes(self) -> bytes:
-        """Every part has the zip format's earliest date, so the same parts give the same bytes."""
         with zipfile.ZipFile(target := io.BytesIO(), "w") as archive:
-            for name, content in self._parts.items():
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            self.add_to(archive)
         return target.getvalue()
+
+    def add_to(self, archive: zipfile.ZipFile) -> None:
+        for name, content in self._parts.items():
+            archive.writestr(archive_entry(name), content)
 
     @property
     def workbook_part(self) -> str:
@@ -125,6 +125,13 @@ class Package:
         sheets = self.read_xml(self.workbook_part).iterfind("{*}sheets/{*}sheet")
         ids = {sheet.get("name"): sheet.get(f"{{{RELATIONSHIPS}}}id") for sheet in sheets}
         return {name: targets[part_id] for name, part_id in ids.items() if targets.get(part_id) in self._parts}
+
+
+def archive_entry(name: str) -> zipfile.ZipInfo:
+    """It has the zip format's earliest date, so the same parts give the same bytes."""
+    entry = zipfile.ZipInfo(name)
+    entry.compress_type = zipfile.ZIP_DEFLATED
+    return entry
 
 
 def _relationships_part(owner: str) -> str:

@@ -6,11 +6,10 @@ from itertools import count, islice
 
 from lxml import etree
 
-from relatrix.file_jobs.xlsx.formulas import Position
-from relatrix.file_jobs.xlsx.package import MAIN, RELATIONSHIPS, Element, Package
-from relatrix.file_jobs.xlsx.worksheet import LAST_COLUMN, Worksheet, address
-from relatrix.ingest.tables.marks import AUTHOR, escape_text
+from relatrix.ingest.writing.xlsx.package import MAIN, RELATIONSHIPS, Element, Package
+from relatrix.ingest.writing.xlsx.worksheet import LAST_COLUMN, Position, Worksheet, address, escape_text
 
+_AUTHOR = "Relatrix"
 # The schema fixes the order of a sheet's elements. These follow the one that names the drawing.
 _AFTER_DRAWING = (
     *("legacyDrawingHF", "drawingHF", "picture", "oleObjects", "controls", "AlternateContent"),
@@ -37,7 +36,7 @@ def add_notes(package: Package, sheet_part: str, sheet: Worksheet, notes: Mappin
     root = package.read_xml(part)
     authors = root.find("{*}authors")
     author_id = str(len(authors))
-    etree.SubElement(authors, f"{{{MAIN}}}author").text = AUTHOR
+    etree.SubElement(authors, f"{{{MAIN}}}author").text = _AUTHOR
     comments = root.find("{*}commentList")
     earlier = {comment.get("ref"): comment for comment in comments}
     new_positions = []

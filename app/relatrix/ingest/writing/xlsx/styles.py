@@ -4,11 +4,11 @@ from copy import deepcopy
 
 from lxml import etree
 
-from relatrix.file_jobs.xlsx.package import MAIN, Element, Package
-from relatrix.ingest.tables.marks import MARK_COLOUR
+from relatrix.ingest.writing.xlsx.package import MAIN, Element, Package
 
 GENERAL, TEXT = "0", "49"  # the ids of two built-in number formats
-DATE_STYLE, MOMENT_STYLE = 1, 2  # positions among the styles below
+PLAIN_STYLE, DATE_STYLE, MOMENT_STYLE = 0, 1, 2  # positions among the styles below
+_MARK_COLOUR = "FFFFF2CC"  # a pale yellow, as alpha, red, green and blue
 _PLAIN_STYLES = (
     f'<styleSheet xmlns="{MAIN}">'
     '<numFmts count="2"><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>'
@@ -27,7 +27,7 @@ _PLAIN_STYLES = (
 _RESERVED_FILLS = 2  # Excel takes the first two for none and grey, whatever they say
 
 
-def add_plain_styles(package: Package) -> str:
+def _add_plain_styles(package: Package) -> str:
     """For a workbook that has none. Gives the part's name."""
     name = package.unused_name("xl/styles{}.xml") if "xl/styles.xml" in package else "xl/styles.xml"
     package.write_xml(name, etree.fromstring(_PLAIN_STYLES))
@@ -39,7 +39,7 @@ def add_plain_styles(package: Package) -> str:
 class Styles:
     def __init__(self, package: Package) -> None:
         self._package = package
-        self._part = package.related_part(package.workbook_part, "styles") or add_plain_styles(package)
+        self._part = package.related_part(package.workbook_part, "styles") or _add_plain_styles(package)
         self._root = package.read_xml(self._part)
         self._style_list = self._root.find("{*}cellXfs")
         self._styles = self._style_list.findall("{*}xf")
@@ -49,7 +49,7 @@ class Styles:
         while len(fills) < _RESERVED_FILLS:
             _append_fill(fills, "gray125" if len(fills) else "none")
         self._mark_fill = len(fills.findall("{*}fill"))
-        etree.SubElement(_append_fill(fills, "solid"), f"{{{MAIN}}}fgColor", rgb=MARK_COLOUR)
+        etree.SubElement(_append_fill(fills, "solid"), f"{{{MAIN}}}fgColor", rgb=_MARK_COLOUR)
 
     def number_format(self, style: int) -> str:
         return str(self._styles[style].get("numFmtId", GENERAL))
