@@ -14,7 +14,7 @@ def files(request, tmp_path, monkeypatch):
     return Files("s3://bucket/relatrix", tmp_path / "mirror")
 
 
-def test_a_file_too_large_to_copy_in_memory_is_stored_whole(files):
+def test_a_file_too_large_to_copy_in_memory_is_stored_whole_and_removed_whole(files, tmp_path):
     weights = np.arange(model_file._SPOOLED // 4, dtype=np.int32)
     data = model_file.encode({"weights": weights}, {"note": "é"})
     assert not isinstance(data, bytes)
@@ -23,3 +23,7 @@ def test_a_file_too_large_to_copy_in_memory_is_stored_whole(files):
         tensors, metadata = model_file.opened(file)
         assert metadata == {"note": "é"}
         assert np.array_equal(tensors["weights"], weights)
+
+    files.remove("models/job.safetensors")
+    files.prune_mirror()
+    assert list(tmp_path.glob("mirror/*/*")) == []

@@ -21,7 +21,7 @@ from relatrix import logs
 from relatrix.api.app import create_app
 from relatrix.api.keyless import is_loopback
 from relatrix.api.local_user import can_find_owners
-from relatrix.services import demo, keys, memory
+from relatrix.services import demo, housekeeping, keys, memory
 from relatrix.services.context import Service
 from relatrix.settings import Settings, StartupError
 
@@ -72,6 +72,7 @@ def run(settings: Settings) -> NoReturn:
             )
             gc.freeze()  # or a large reply sets off a collection that walks every loaded library, for 0.1 s
             threading.Thread(target=memory.Keeper(service.cache).keep, args=(service.stopping,), daemon=True).start()
+            housekeeping.start(service)
             threading.Thread(target=_greet, args=(service, keyed), daemon=True).start()
             # Uvicorn raises the signal again after its orderly shutdown. Ours must then get its turn too.
             signal.signal(signal.SIGTERM, signal.default_int_handler)

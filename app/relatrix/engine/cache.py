@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from weakref import WeakValueDictionary
@@ -50,10 +50,18 @@ class Cache:
 
     def supersede(self, key: Key) -> None:
         """Drop the items whose keys differ from this one only in the last part: a graph's other model versions."""
+        self.drop_if(lambda held, _: held[:-1] == key[:-1] and held != key)
+
+    def drop_if(self, is_unwanted: Callable[[Key, object], bool]) -> None:
+        """``is_unwanted`` gets each key with its item."""
         with self._lock:
-            for held in list(self._items):
-                if held[:-1] == key[:-1] and held != key:
-                    self._drop(held)
+            for key, (item, _) in list(self._items.items()):
+                if is_unwanted(key, item):
+                    self._drop(key)
+
+    def list_keys(self) -> list[Key]:
+        with self._lock:
+            return list(self._items)
 
     def _drop(self, key: Key) -> None:
         self.bytes -= self._items.pop(key)[1]

@@ -6,7 +6,7 @@ import mmap
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
@@ -16,6 +16,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from relatrix.schemas.common import Refusal
 from relatrix.settings import MEGABYTE, StartupError
+from relatrix.store.checksums import Checksums, seal
 from relatrix.store.faults import is_disk_full
 
 MODELS = "models"
@@ -23,8 +24,7 @@ CHECKPOINTS = "checkpoints"
 UPLOADS = "uploads"
 SNAPSHOTS = "snapshots"
 STALL_SECONDS = 20
-_ALWAYS_CHECKED = 64 * MEGABYTE
-_SECOND = 10**9
+_LARGEST_UNMIRRORED = 64 * MEGABYTE  # a remote file up to this size is quickly fetched again
 _SLOWEST_BYTES_A_SECOND = MEGABYTE
 _S3_CONFIG = {"connect_timeout": 5, "read_timeout": 8, "retries": {"mode": "standard", "total_max_attempts": 3}}
 
@@ -55,13 +55,14 @@ class Files:
         self._root = root.rstrip("/")
         self.folder = Path(self._root) if isinstance(self._system, LocalFileSystem) else None
         self._local = self.folder or mirror
+        self.checksums = Checksums()
 
     def write(self, file: str, data: Data) -> str:
         """The file appears whole or not at all. Gives its SHA-256."""
         sha256 = digest(data)
         self.put(file, data)
         if self.folder:
-            _seal(self.folder / file, sha256)
+            seal(self.folder / file, sha256)
         return sha256
 
     def put(self, file: str, data: Data) -> None:
@@ -97,16 +98,16 @@ class Files:
         return data
 
     def open_checked(self, file: str, sha256: str, what: str) -> BinaryIO:
-        """A large one is a local file, which is read through only if it has been touched since its last check."""
+        """A large one is a local file, which ``checksums`` may verify after it has been handed out."""
         assert self._local
         path = self._local / file
         with _as_outage(), _unless_absent():
             if not self.folder and not path.exists():
-                if self._system.size(f"{self._root}/{file}") <= _ALWAYS_CHECKED:
+                if self._system.size(f"{self._root}/{file}") <= _LARGEST_UNMIRRORED:
                     return io.BytesIO(self.read_checked(file, sha256, what))
                 self._download(file, path)
             opened = path.open("rb")
-            if _is_sound(opened, sha256):
+            if self.checksums.accept(opened, sha256):
                 return opened
             opened.close()
             if not self.folder:
@@ -115,15 +116,20 @@ class Files:
         raise self._damaged(file, what, missing=True)
 
     def _download(self, file: str, path: Path) -> None:
-        """It also removes the copies of files that the store no longer has."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        if copies := list(path.parent.iterdir()):
-            kept = tuple(one.rpartition("/")[2] for one in self.listing(path.parent.name))
-            for copy in copies:
-                if not copy.name.startswith(kept):
-                    copy.unlink(missing_ok=True)
         with _partial(path) as partial:
             self._system.get_file(f"{self._root}/{file}", str(partial))
+
+    def prune_mirror(self) -> None:
+        """Remove this machine's copies of files that the remote store no longer has."""
+        if self.folder or self._local is None:
+            return
+        for folder in (MODELS, SNAPSHOTS):
+            if copies := list((self._local / folder).glob("*")):
+                kept = tuple(one.rpartition("/")[2] for one in self.listing(folder))
+                for copy in copies:
+                    if not copy.name.startswith(kept):  # a download under way has a longer name
+                        copy.unlink(missing_ok=True)
 
     def _damaged(self, file: str, what: str, *, missing: bool) -> Refusal:
         if missing and self.folder and not self.folder.is_dir():
@@ -144,24 +150,6 @@ class Files:
     def remove(self, file: str) -> None:
         with _as_outage(), _unless_absent():
             self._system.rm_file(f"{self._root}/{file}")
-
-
-def _seal(path: Path, sha256: str) -> None:
-    """Put the checksum in the nanoseconds of the file's time of change, which any later write replaces."""
-    with suppress(OSError):  # a read-only store is checked every time
-        status = path.stat()
-        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns // _SECOND * _SECOND + int(sha256, 16) % _SECOND))
-
-
-def _is_sound(opened: io.BufferedReader, sha256: str) -> bool:
-    status = os.fstat(opened.fileno())
-    if status.st_size > _ALWAYS_CHECKED and status.st_mtime_ns % _SECOND == int(sha256, 16) % _SECOND:
-        return True
-    if hashlib.file_digest(opened, "sha256").hexdigest() != sha256:
-        return False
-    opened.seek(0)
-    _seal(Path(opened.name), sha256)
-    return True
 
 
 def _no_such(what: str) -> Refusal:

@@ -34,6 +34,10 @@ def by_id(connection: Connection, graph_id: int) -> Record | None:
     return connection.execute(select(graphs).where(graphs.c.id == graph_id)).first()
 
 
+def all_ids(connection: Connection) -> set[int]:
+    return set(connection.scalars(select(graphs.c.id)))
+
+
 def lock(connection: Connection, name: str) -> Record | None:
     return connection.execute(select(graphs).where(graphs.c.name == name).with_for_update()).first()
 
