@@ -112,7 +112,7 @@ def test_deleting_an_entity_takes_its_facts_but_leaves_a_relation_of_that_name(h
     put(http, graph, {"name": "a", "label": "A", "attributes": {"x": 1}}, {"name": "alone"})
     for deleted, facts in ((2, 3), (0, 0)):
         reply = ok(http.post(f"/v1/graphs/{graph}/entities/delete", json={"names": ["a", "alone", "r", "nobody"]}))
-        assert reply == {"deleted": deleted, "facts": facts, "revision": 4}
+        assert reply == {"deleted": deleted, "facts": facts, "revision": 4, "model_versions": [], "warnings": []}
     assert sorted(stored(http, graph)) == [("c", "a", "b", True), ("c", "r", "b", True)]
     assert (listed(http, graph), kinds(http, graph)) == (["b", "c"], {})
     problem(http.get(f"/v1/graphs/{graph}/entity", params={"name": "a"}), 404, "unknown_name")

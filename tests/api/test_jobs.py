@@ -19,7 +19,6 @@ from tests.support.calls import (
     trained,
     under_way,
 )
-from tests.support.processes import wait_for
 
 NEXT = {"subject": "n0", "relation": "next", "known": "ranked"}
 
@@ -89,18 +88,6 @@ def test_jobs_queued_within_one_second_run_in_order(sqlite_server, graph):
     post_facts(http, graph, ring())
     jobs = [ok(http.post(f"/v1/graphs/{graph}/train", json={"epochs": 1, "restarts": 1}), 202) for _ in range(6)]
     assert [finished(http, job)["result"]["model_version"] for job in jobs] == [1, 2, 3, 4, 5, 6]
-
-
-def test_deleting_a_graph_cancels_its_jobs_and_its_files_go(server, graph):
-    http = server.http
-    done = trained(http, graph)
-    post_facts(http, graph, ring(400))
-    job = ok(http.post(f"/v1/graphs/{graph}/train", json=ENDLESS), 202)
-    under_way(http, job)
-    assert list(server.data_dir.glob(f"store/models/{done['id']}*"))
-    http.delete(f"/v1/graphs/{graph}")
-    assert finished(http, job)["status"] == "cancelled"
-    wait_for(lambda: not list(server.data_dir.glob(f"store/models/{done['id']}*")))
 
 
 def test_a_loss_that_is_no_number_fails_the_job_and_leaves_the_model(http, graph):

@@ -56,10 +56,9 @@ def test_ended_jobs_are_pruned_and_leave_no_row_or_file(server, database, graph)
     ok(http.get(f"/v1/jobs/{training['id']}"))  # its model is still there
 
     http.delete(f"/v1/graphs/{graph}")
-    wait_for(lambda: http.get(f"/v1/jobs/{training['id']}").status_code == 404, pause=0.2)
+    wait_for(lambda: training["id"] not in "".join(database.iterdump()), pause=0.2)  # its blank row is pruned too
     assert not list(server.data_dir.glob(f"store/*/{training['id']}*"))
-    dump = "".join(database.iterdump())
-    assert [job["id"] in dump for job in (training, evaluation)] == [False, False]
+    assert evaluation["id"] not in "".join(database.iterdump())
 
 
 def test_a_write_that_still_waits_at_shutdown_gets_a_problem_and_is_not_stored(server, database):

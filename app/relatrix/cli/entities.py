@@ -71,7 +71,9 @@ def entity(
         if not yes:
             question = output.text(f"Delete {shown}, with its {output.count(found.facts, 'fact')}?").plain
             typer.confirm(question, abort=True, err=True)
-        output.done(f"Deleted {shown}.", chosen.delete_entities([found.name]), as_json)
+        deleted = chosen.delete_entities([found.name])
+        output.done(f"Deleted {shown}.", deleted, as_json)
+        output.warn(deleted.warnings)
 
 
 def _show(found: EntityDetails, as_json: bool) -> None:

@@ -56,10 +56,12 @@ class PackedIds(Mapping[str, int]):
 
     def __getitem__(self, name: str) -> int:
         names = self._names
+        if name in names.newer_ids:  # first, because a name that was erased comes back under a new id
+            return names.newer_ids[name]
         place = bisect_left(names.order, name, key=names.__getitem__) if isinstance(name, str) else len(names.order)
         if place < len(names.order) and names[names.order[place]] == name:
             return names.order[place]
-        return names.newer_ids[name]
+        raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

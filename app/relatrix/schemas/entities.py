@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator, ValidatorFunctionWrapHandler, field_validator
 
 from relatrix.schemas import limits
-from relatrix.schemas.common import Page, Parameters, Reply, Request
+from relatrix.schemas.common import Notice, Page, Parameters, Reply, Request
 from relatrix.schemas.facts import Entity, NameSearch
 from relatrix.schemas.names import Name, clean_name
 from relatrix.schemas.rows import HasRows, Table
@@ -94,6 +94,10 @@ class EntitiesDeleted(Reply):
     deleted: int
     facts: int = Field(description="The statements, true or false, that went with them.")
     revision: int
+    model_versions: list[int] = Field(
+        default=[], description="Those that still hold any of the entities. Train again, then delete these."
+    )
+    warnings: list[Notice] = Field(default=[], description="What still holds them.")
 
 
 class EntityName(Parameters):

@@ -18,10 +18,10 @@ from relatrix.engine.entities import NO_ENTITIES
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.versions import File
 from relatrix.schemas.jobs import CurvePoint, JobProgress
-from relatrix.services import loading
+from relatrix.services import forgetting, loading, redaction
 from relatrix.services.checkpoints import Checkpoints, Interrupted
 from relatrix.services.context import Service
-from relatrix.store import files, jobs, names
+from relatrix.store import files, graphs, jobs, names
 from relatrix.store.database import Record
 from relatrix.store.graphs import Head
 from relatrix_models.fitting.control import Control, Progress
@@ -45,6 +45,8 @@ class Attempt:
         self._checkpoints = Checkpoints(service, job.id, self.pausing)
         self.resumed = False
         self.saved_bytes: list[int] = []
+        head = graphs.head(service.database, job.graph) if job.graph else None
+        self._revision_read = head.revision if head else 0  # the work sees the graph at this revision or a later one
 
     def control(self) -> Control:
         return Control(report=self._report)
@@ -52,6 +54,7 @@ class Attempt:
     def resumable(self, at: Head) -> tuple[Snapshot, Control]:
         """The facts and entities to learn from. A checkpoint holds its own, so later writes do not spoil it."""
         snapshot, state = self._restore(at) or (loading.snapshot(self.service, at), None)
+        self._revision_read = snapshot.revision
         return snapshot, Control(
             self._report, lambda now: self._checkpoints.offer(partial(self._contents, snapshot, now)), state
         )
@@ -94,7 +97,18 @@ class Attempt:
             graph = self.job.graph and loading.locked(connection, self.job.graph)  # always before a job's lock
             self._require_held(connection)
             published = publish(connection, graph) if publish else {}
-            self._end(connection, published | result)
+            result = published | result
+            if graph:
+                result = self._without_deleted(connection, graph.id, result)
+            self._end(connection, result)
+
+    def _without_deleted(self, connection: Connection, graph_id: int, result: dict[str, Any]) -> dict[str, Any]:
+        """Take the entities that were deleted during the work out of its result, and out of a search that it kept."""
+        deleted = forgetting.find_deleted_since(self.service, connection, graph_id, self._revision_read)
+        if deleted is None:
+            return result
+        forgetting.redact_searches(connection, graph_id, deleted)
+        return redaction.redact_result(as_json(result), deleted)
 
     def finish(self, connection: Connection, result: dict[str, Any]) -> None:
         """As ``succeed``, for work that has its own transaction, and in it any lock on the graph."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from relatrix.engine import model_file
 from relatrix.schemas.common import Batch, Page, Paging, Refusal
 from relatrix.schemas.comparators import ComparatorSummary, Compare, Comparison, VectorPair
-from relatrix.services import paging
+from relatrix.services import leftovers, paging
 from relatrix.services.batches import each
 from relatrix.services.context import Service
 from relatrix.store import comparators, jobs
@@ -25,10 +25,10 @@ def page(service: Service, wanted: Paging) -> Page[ComparatorSummary]:
 
 def delete(service: Service, name: str) -> None:
     with service.database.writing() as connection:
-        training = jobs.unfinished(connection, comparator=name)
-        jobs.abandon(connection, "comparator", name)
-        if not comparators.remove(connection, name) and not training:
+        job_ids = jobs.abandon(connection, "comparator", name)
+        if not comparators.remove(connection, name) and not job_ids:
             raise _unknown(name)
+    leftovers.remove(service, job_ids)
 
 
 def compare(service: Service, name: str, request: Compare) -> Batch[Comparison]:

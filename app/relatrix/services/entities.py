@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from sqlalchemy import Connection
 
-from relatrix.schemas.common import Refusal
+from relatrix.schemas.common import Notice, Refusal
 from relatrix.schemas.entities import (
     AttributeDeclaration,
     AttributesDeclared,
@@ -16,10 +16,10 @@ from relatrix.schemas.entities import (
     NewEntity,
     Value,
 )
-from relatrix.services import catalogue, expectations, loading, merges
+from relatrix.services import catalogue, erasure, expectations, forgetting, loading
 from relatrix.services.context import Service
 from relatrix.services.merged_write import MergedWrite
-from relatrix.store import facts, graphs, names, revisions, sources
+from relatrix.store import facts, graphs, jobs, names, revisions, sources
 from relatrix.store.database import Record
 from relatrix.store.entities import Ids, Sparse, Writer
 from relatrix.store.graphs import Head
@@ -91,27 +91,61 @@ def _require_agreement(place: int, name: str, one: Mapping[str, object], other: 
 
 
 def delete(service: Service, graph: str, unwanted: Sequence[str]) -> EntitiesDeleted:
-    """A name that is also a relation stays one, with the facts that use it so."""
+    """Remove entities under all their names, and every record of them that is no model.
+
+    A name that is also a relation stays one, with the facts that use it so. A name whose entity has gone already is
+    not counted, but what is left of it is removed too.
+    """
     loading.snapshot(service, loading.head(service, graph))  # so that little is left to load under the lock
     with service.database.writing() as connection:
         row = loading.locked(connection, graph)
-        snapshot, writer = loading.snapshot_of(service, row), Writer(connection, row)
+        snapshot = loading.snapshot_of(service, row)
+        is_entity, is_relation = snapshot.askable
         ids = np.fromiter({snapshot.ids[name] for name in unwanted if name in snapshot.ids}, np.int64)
-        ids = ids[snapshot.askable[0, ids]]
+        ids = ids[is_entity[ids] | ~is_relation[ids]]
+        if not len(ids):
+            return EntitiesDeleted(deleted=0, facts=0, revision=row.revision)
+        all_names = {name: snapshot.names[name] for kept in ids.tolist() for name in snapshot.aliases.names(kept)}
+        all_ids = np.array(list(all_names), dtype=np.int64)
+
+        Writer(connection, row).remove(all_ids)
+        sources.forget(connection, row.id, all_ids)
         stands_as_entity = np.isin(snapshot.rows[:, :3:2], ids) & ~snapshot.kinds.slots[snapshot.rows[:, 1]]
         statements = snapshot.rows[stands_as_entity.any(axis=1)]
         rows = snapshot.written_as(statements) if snapshot.aliases else statements
         rows[:, 3] = revisions.DELETED
-        all_names = np.array([name for kept in ids.tolist() for name in snapshot.aliases.names(kept)], np.int64)
-        writer.remove(all_names)
-        sources.forget(connection, row.id, all_names)
-        gone = all_names[~snapshot.askable[1, snapshot.aliases.kept(all_names)]]
-        merges.forget(connection, row.id, snapshot.aliases, set(gone.tolist()))
         if len(rows):
             facts.remove(connection, row.id, rows)
-        logged = rows if len(rows) <= revisions.LARGEST_LOGGED else None
-        revision = revisions.advance(connection, row, logged) if len(ids) else row.revision
-    return EntitiesDeleted(deleted=len(ids), facts=len(statements), revision=revision)
+
+        existing = int(is_entity[ids].sum())
+        revision = row.revision
+        if existing or snapshot.aliases.are_merged(ids).any():
+            revision = revisions.advance(connection, row, rows if len(rows) <= revisions.LARGEST_LOGGED else None)
+        forgetting.forget_entities(connection, row, snapshot, all_names)
+        is_learning = any(job.kind in ("train", "extend") for job in jobs.unfinished(connection, graph=graph))
+
+    erasure.erase_names(service, graph)
+    service.database.empty_journal()
+    versions = sorted(erasure.find_holders(service, row.id, all_names))
+    warnings = _warn_of_models(versions, is_learning)
+    return EntitiesDeleted(
+        deleted=existing, facts=len(statements), revision=revision, model_versions=versions, warnings=warnings
+    )
+
+
+def _warn_of_models(versions: list[int], is_learning: bool) -> list[Notice]:
+    warnings = []
+    if versions:
+        listed = ", ".join(map(str, versions))
+        detail = (
+            f"These model versions still hold what was deleted: {listed}. To be rid of it, train again (extending "
+            "keeps it), then delete them."
+        )
+        warnings.append(Notice(code="held_by_models", detail=detail))
+    if is_learning:
+        detail = "A model is being made, which may hold what was deleted. Repeat this request when its job has ended."
+        warnings.append(Notice(code="held_by_job", detail=detail))
+    return warnings
 
 
 def declare(service: Service, graph: str, declarations: Sequence[AttributeDeclaration]) -> AttributesDeclared:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from relatrix.schemas.common import Page, Paging, Refusal
 from relatrix.schemas.facts import GraphSettings, GraphSummary
-from relatrix.services import loading, paging
+from relatrix.services import leftovers, loading, paging
 from relatrix.services.context import Service
 from relatrix.store import graphs, jobs, models
 from relatrix.store.graphs import Head
@@ -66,8 +66,14 @@ def configure(service: Service, graph: str, settings: GraphSettings) -> GraphSum
 
 
 def delete(service: Service, graph: str) -> None:
-    """Its model files are removed later, by a worker's sweep."""
+    """Remove the graph and all that came from it. An import that has not made its graph yet, or failed to, goes too."""
     with service.database.writing() as connection:
-        row = loading.locked(connection, graph)
-        jobs.abandon(connection, "graph", graph)
-        graphs.remove(connection, row.id)
+        row = graphs.lock(connection, graph)
+        job_ids = jobs.abandon(connection, "graph", graph)
+        if row is None:  # an import that was ending held up ``abandon``, and may have made the graph since
+            row = graphs.lock(connection, graph)
+        if row is not None:
+            graphs.remove(connection, row.id)
+        elif not job_ids:
+            raise loading.unknown_graph(graph)
+    leftovers.remove(service, job_ids, row.snapshot["file"] if row and row.snapshot else None)

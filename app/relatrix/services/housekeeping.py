@@ -7,12 +7,14 @@ from pathlib import PurePath
 
 from relatrix.engine.cache import Key
 from relatrix.engine.loaded import Loaded
+from relatrix.services import erasure, leftovers
 from relatrix.services.context import Service
 from relatrix.store import graphs
 
 _log = logging.getLogger(__name__)
 
 _VERIFY_SECONDS = 0.5  # with nothing to read, a turn costs one ``stat`` for each file in use
+_TIDY_SECONDS = 5
 
 
 def start(service: Service) -> None:
@@ -20,6 +22,8 @@ def start(service: Service) -> None:
     service.files.checksums.in_background = True
     chores = {
         drop_damaged: _VERIFY_SECONDS,
+        leftovers.drop_local_copies: _TIDY_SECONDS,
+        erasure.erase_everywhere: _TIDY_SECONDS,
     }
     for chore, seconds in chores.items():
         threading.Thread(target=_repeat, args=(service, chore, seconds), daemon=True).start()

@@ -94,11 +94,11 @@ def describe(service: Service, job_id: str, grant: Grant) -> Job:
         row = jobs.find(connection, job_id)
     if row is None:
         days = service.settings.keep_jobs_days
-        raise Refusal(
-            404,
-            "unknown_job",
-            f"There is no job {job_id!r}; ended jobs are kept for {days:g} days. GET /v1/jobs for a list.",
+        detail = (
+            f"There is no job {job_id!r}. Ended jobs are kept for {days:g} days, and deleting a graph or comparator "
+            "deletes its jobs. GET /v1/jobs for a list."
         )
+        raise Refusal(404, "unknown_job", detail)
     grant.require_graph(row.graph)
     return _described(row)
 

@@ -1,10 +1,9 @@
 """Making, listing and undoing merges. Each is one row, and ``Snapshot.merged`` does the rest."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
 
 from relatrix.engine import conflicts
 from relatrix.engine.aliases import Aliases, MergeForest, MergePair
@@ -131,10 +130,3 @@ def _fields(snapshot: Snapshot, merge: Record) -> dict[str, Any]:
     named = {"keep": snapshot.names[merge.keep], "drop": snapshot.names[merge.drop]}
     labelled = {"keep_label": label(merge.keep), "drop_label": label(merge.drop)}
     return {"id": merge.id, "created_at": merge.created_at, **named, **labelled}
-
-
-def forget(connection: Connection, graph_id: int, aliases: Aliases, gone: Set[int]) -> None:
-    """Delete the merges and overrides of things that no longer exist, given all their names. No undo restores them."""
-    merge_ids = [merge.id for merge in aliases.links if merge.drop in gone]
-    keys = [key for key in aliases.overrides if not gone.isdisjoint(key)]
-    merges.remove_many(connection, graph_id, merge_ids, keys)

@@ -4,7 +4,7 @@ from sqlalchemy import Connection
 
 from relatrix.schemas.common import Page, Paging, Refusal
 from relatrix.schemas.jobs import ModelVersion
-from relatrix.services import loading, paging
+from relatrix.services import erasure, loading, paging
 from relatrix.services.context import Service
 from relatrix.store import graphs, models
 from relatrix.store.database import Now, Record
@@ -53,6 +53,7 @@ def delete(service: Service, graph: str, version: int) -> None:
         if locked.active_version == version:
             raise Refusal(409, "model_active", f"Model version {version} is active. Activate another one first.")
         models.remove(connection, locked.id, version)
+    erasure.erase_names(service, graph)
 
 
 def _find(service: Service, graph: str, version: int) -> tuple[Head, Record]:

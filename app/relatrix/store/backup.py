@@ -15,9 +15,10 @@ from sqlalchemy import inspect
 
 from relatrix.schemas.common import Refusal
 from relatrix.settings import DATABASE_FILE, STORE_FOLDER, Settings, StartupError
-from relatrix.store import models, workers
+from relatrix.store import jobs, models, workers
 from relatrix.store.database import Database, sqlite_url
 from relatrix.store.files import MODELS, Files
+from relatrix.store.queue import Queue
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
@@ -42,6 +43,7 @@ def create(settings: Settings, archive: Path) -> int:
                 if tries_left:
                     continue
                 raise
+            (Path(folder) / "archive").chmod(0o600)  # it holds every graph, so other users must not read it
             (Path(folder) / "archive").replace(archive)
             break
     return count
@@ -50,15 +52,19 @@ def create(settings: Settings, archive: Path) -> int:
 def _pack(source: Path, files: Files, folder: Path) -> int:
     """The database is copied first. A model's file is written before its row, so all that the copy names exists."""
     copy = folder / DATABASE_FILE
-    with closing(sqlite3.connect(source)) as live, closing(sqlite3.connect(copy)) as still:
-        live.backup(still)
+    with closing(sqlite3.connect(source)) as live:
+        live.execute("VACUUM INTO ?", (str(copy),))  # a copy page by page would have the deleted rows in free pages
     database = Database(sqlite_url(copy))
     with database.writing() as connection:
         for worker_id in workers.memory_of_each(connection):  # none will be alive where this is restored
             workers.remove(connection, worker_id)
+        deleted_jobs = jobs.deleted(connection)
+        for job_id in deleted_jobs:
+            jobs.remove(connection, [job_id])
         needed = models.files(connection)
         if any(column["name"] == "parts" for column in inspect(connection).get_columns("models")):  # not in release 1
             needed |= models.parts(connection)
+    Queue(database).remove(deleted_jobs)
     database.close()
     checksums = {DATABASE_FILE: _sha256(copy)} | {f"{STORE_FOLDER}/{file}": sha256 for file, sha256 in needed.items()}
     with tarfile.open(folder / "archive", "w") as tar:
@@ -73,7 +79,7 @@ def unpack(archive: Path, data_dir: Path) -> None:
     """Every file is checked before any is put in place, and the database goes in last."""
     if data_dir.exists() and any(data_dir.iterdir()):
         raise StartupError(f"{data_dir} is not empty, and a restore overwrites nothing. Choose another --data-dir.")
-    data_dir.mkdir(parents=True, exist_ok=True)
+    data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryDirectory(dir=data_dir) as folder:
         try:
             _extract(archive, Path(folder))

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,12 @@ from relatrix.store import stalls
 Record = Row[*tuple[Any, ...]]
 
 _WRITE_WAIT_SECONDS = 120
+_JOURNAL_WAIT_SECONDS = 0.5  # for readers to finish; writers wait meanwhile
 _SQLITE_PRAGMAS = (
     f"busy_timeout = {_WRITE_WAIT_SECONDS * 1000}",
     "foreign_keys = ON",
     "synchronous = FULL",  # an acknowledged write outlives a power cut too
+    "secure_delete = ON",  # or deleted rows stay in the file's free pages
     "cache_size = -32768",
     "journal_size_limit = 67108864",
 )
@@ -125,6 +127,12 @@ class Database:
             self._thread.connection = sqlite3.connect(self.file, isolation_level=None)
         rows = self._thread.connection.execute(self._compiled[statement], parameters).fetchall()
         return tuple(rows[0]) if rows else None
+
+    def empty_journal(self) -> None:
+        """SQLite's write-ahead log holds old copies of deleted rows. If it is in use, later writes overwrite them."""
+        if self.file:
+            with closing(sqlite3.connect(self.file, timeout=_JOURNAL_WAIT_SECONDS)) as connection:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self.engine.dispose()

@@ -1,20 +1,26 @@
 """Jobs' rows. A running job belongs to whoever holds its ``claim``, and only that holder can change it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Text, cast, delete, func, insert, null, select, update
 
 from relatrix.schemas.jobs import UNFINISHED, JobProgress, JobStatus
 from relatrix.store.database import Now, Record, is_sqlite
-from relatrix.store.tables import job_requests, jobs
+from relatrix.store.tables import job_requests, jobs, seats
 
 _SUBMISSION_LOCK = int.from_bytes(b"rx-queue")
 _unfinished = jobs.c.status.in_(UNFINISHED)
 
+# The status of a job whose graph or comparator was deleted. No caller sees its row, which is blank but for the id.
+# That id tells the sweep that the job's files are ours to remove, even one that its dying process writes later.
+_DELETED = "deleted"
+_DELETED_KEPT_SECONDS = 3600  # far longer than a process outlives its job
+_deleted = jobs.c.status == _DELETED
+
 
 def find(connection: Connection, job_id: str) -> Record | None:
-    return connection.execute(select(jobs).filter_by(id=job_id)).first()
+    return connection.execute(select(jobs).filter_by(id=job_id).where(~_deleted)).first()
 
 
 def by_idempotency_key(connection: Connection, key: str) -> Record | None:
@@ -27,6 +33,7 @@ def page(
     """Each job's ``number``, and the ``size`` of its result, newest first."""
     size = func.coalesce(func.length(cast(jobs.c.result, Text)), 0).label("size")
     statement = select(jobs.c.number, size).filter_by(**equal).order_by(jobs.c.number.desc()).limit(limit)
+    statement = statement.where(~_deleted)
     if graphs is not None:
         statement = statement.where(jobs.c.graph.in_(graphs))
     return connection.execute(statement if before is None else statement.where(jobs.c.number < before)).all()
@@ -42,8 +49,9 @@ def unfinished(connection: Connection, **equal: str) -> Sequence[Record]:
 
 
 def ended(connection: Connection, job_ids: Collection[str], seconds_ago: float) -> set[str]:
-    statement = select(jobs.c.id).where(jobs.c.id.in_(job_ids), jobs.c.finished_at <= Now() - seconds_ago)
-    return set(connection.scalars(statement))
+    """Those that ended at least so long ago, or were deleted."""
+    long_ago = jobs.c.finished_at <= Now() - seconds_ago
+    return set(connection.scalars(select(jobs.c.id).where(jobs.c.id.in_(job_ids), long_ago | _deleted)))
 
 
 def beside_running(connection: Connection, job_ids: Collection[str]) -> set[str]:
@@ -53,8 +61,29 @@ def beside_running(connection: Connection, job_ids: Collection[str]) -> set[str]
 
 
 def ended_before(connection: Connection, seconds_ago: float) -> Sequence[str]:
-    statement = select(jobs.c.id).where(jobs.c.finished_at <= Now() - seconds_ago).order_by(jobs.c.number)
-    return connection.scalars(statement).all()
+    """The jobs that ended at least so long ago, and the deleted ones whose rows have done their duty."""
+    long_ago = jobs.c.finished_at <= Now() - seconds_ago
+    spent = _deleted & (jobs.c.finished_at <= Now() - _DELETED_KEPT_SECONDS)
+    return connection.scalars(select(jobs.c.id).where(long_ago | spent).order_by(jobs.c.number)).all()
+
+
+def deleted(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(jobs.c.id).where(_deleted)).all()
+
+
+def of_graph(connection: Connection, graph: str) -> Iterator[Record]:
+    """Each job of a graph. A result can be megabytes long, so they are read one at a time."""
+    for number in connection.scalars(select(jobs.c.number).filter_by(graph=graph)).all():
+        yield from connection.execute(select(jobs).filter_by(number=number)).all()
+
+
+def rewrite(connection: Connection, job_id: str, **values: object) -> None:
+    """Replace the ``result`` or ``error`` of a job that has ended."""
+    connection.execute(update(jobs).filter_by(id=job_id).values(**values))
+
+
+def rewrite_request(connection: Connection, job_id: str, text: str) -> None:
+    connection.execute(update(job_requests).filter_by(job_id=job_id).values(request=text))
 
 
 def remove(connection: Connection, job_ids: Collection[str]) -> None:
@@ -115,10 +144,15 @@ def finish(connection: Connection, job_id: str, status: JobStatus, **values: obj
     _finish(connection, jobs.c.id == job_id, status, **values)
 
 
-def abandon(connection: Connection, owner: str, name: str) -> None:
-    """Cancel the jobs of a graph or comparator that is being deleted, and free their idempotency keys."""
-    _finish(connection, jobs.c[owner] == name, "cancelled")
-    connection.execute(update(jobs).where(jobs.c[owner] == name).values(idempotency_key=None))
+def abandon(connection: Connection, owner: str, name: str) -> Sequence[str]:
+    """Stop and blank every job of a graph or comparator that is being deleted. Gives their ids."""
+    owned = jobs.c[owner] == name
+    _finish(connection, owned, "cancelled")
+    connection.execute(delete(seats).where(seats.c.job_id.in_(select(jobs.c.id).where(owned))))
+    blank: dict[str, object] = {column.name: None for column in jobs.c if column.nullable}
+    del blank["finished_at"]
+    blank |= {"status": _DELETED, "kind": "", "fingerprint": "", "progress": {}}
+    return connection.scalars(update(jobs).where(owned).values(blank).returning(jobs.c.id)).all()
 
 
 def _held(token: str) -> ColumnElement[bool]:

@@ -13,7 +13,7 @@ def find(connection: Connection, graph_id: int, version: int) -> Record | None:
     return connection.execute(select(models).filter_by(graph_id=graph_id, version=version)).first()
 
 
-def page(connection: Connection, graph_id: int, after: int, limit: int) -> Sequence[Record]:
+def page(connection: Connection, graph_id: int, after: int, limit: int | None) -> Sequence[Record]:
     statement = select(models).where(models.c.graph_id == graph_id, models.c.version > after)
     return connection.execute(statement.order_by(models.c.version).limit(limit)).all()
 

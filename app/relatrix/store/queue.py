@@ -3,6 +3,8 @@
 Queued jobs outlive upgrades because these names never change.
 """
 
+from collections.abc import Sequence
+
 from dbos import DBOS, DBOSClient, WorkflowSerializationFormat
 from sqlalchemy import Connection
 
@@ -12,6 +14,7 @@ APPLICATION = "relatrix"
 APPLICATION_VERSION = "1"  # DBOS would use a hash of the source, and so strand pending jobs at each upgrade
 QUEUE = "jobs"
 WORKFLOW = "run_job"
+_REMOVED_AT_ONCE = 500  # well within what either database takes as the parameters of one statement
 
 
 def url(database: Database) -> str:
@@ -46,3 +49,8 @@ class Queue:
             },
             job_id,
         )
+
+    def remove(self, job_ids: Sequence[str]) -> None:
+        """Delete all that the queue holds of these jobs, which includes their lane and so their graph's name."""
+        for first in range(0, len(job_ids), _REMOVED_AT_ONCE):
+            self._client.delete_workflows(list(job_ids[first : first + _REMOVED_AT_ONCE]))

@@ -33,6 +33,11 @@ def advance(connection: Connection, graph: Record, rows: Rows | None) -> int:
     return revision
 
 
+def clear_log(connection: Connection, graph_id: int) -> None:
+    """A reader that is behind will read the whole graph again."""
+    connection.execute(delete(changes).filter_by(graph_id=graph_id))
+
+
 def reaches(connection: Connection, graph: Record, revision: int) -> bool:
     """Whether the log has every later write."""
     later = select(func.count()).where(changes.c.graph_id == graph.id, changes.c.revision > revision)

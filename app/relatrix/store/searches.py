@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from relatrix.store.database import Record
 from relatrix.store.tables import searches
@@ -35,3 +36,13 @@ def questions(connection: Connection, graph_id: int, types: list[str]) -> Record
     found = select(*_HEAD, searches.c.scope, searches.c.questions).filter_by(graph_id=graph_id)
     found = found.filter_by(scope=json.dumps(types)) if types else found
     return connection.execute(found.order_by(searches.c.number.desc()).limit(1)).first()
+
+
+def all_questions(connection: Connection, graph_id: int) -> dict[int, list[dict[str, Any]]]:
+    """The questions of each search, by its number."""
+    rows = connection.execute(select(searches.c.number, searches.c.questions).filter_by(graph_id=graph_id))
+    return {row.number: row.questions for row in rows}
+
+
+def replace_questions(connection: Connection, graph_id: int, number: int, new: list[dict[str, Any]]) -> None:
+    connection.execute(update(searches).filter_by(graph_id=graph_id, number=number).values(questions=new))

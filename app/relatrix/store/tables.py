@@ -66,6 +66,15 @@ names = Table(
     sqlite_with_rowid=False,
 )
 
+# Deleted entities whose text is still in ``names``, for a model version's or a job's sake. See ``services.erasure``.
+deleted_names = Table(
+    "deleted_names",
+    metadata,
+    _owner(),
+    Column("id", Integer, primary_key=True),
+    Column("revision", BigInteger, nullable=False),  # the first that lacks the entity
+)
+
 facts = Table(
     "facts",
     metadata,

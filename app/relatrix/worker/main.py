@@ -14,6 +14,7 @@ from functools import partial
 from typing import NoReturn
 
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
+from dbos import error as dbos_errors
 
 from relatrix import logs
 from relatrix.services import folding, ownership, upkeep
@@ -59,6 +60,7 @@ def run(settings: Settings, *, attached: bool = False) -> NoReturn:
         _repeat(errands.help, recovery.BEAT_SECONDS, stopping)
         _repeat(errands.fold, _CHORE_SECONDS, stopping)
         _repeat(partial(folding.sweep, service), _SWEEP_SECONDS, stopping)
+        _repeat(service.files.prune_mirror, _SWEEP_SECONDS, stopping)
         prune_seconds = min(_PRUNE_SECONDS, max(_CHORE_SECONDS, settings.keep_jobs_days * upkeep.DAY_SECONDS))
         _repeat(partial(upkeep.prune_jobs, service, DBOS.delete_workflows), prune_seconds, stopping)
         _log.info("worker ready", extra={"fields": {"worker": worker_id}})
@@ -108,6 +110,7 @@ def _join_queue(service: Service, worker_id: str, supervisor: Supervisor) -> Non
             "log_level": "WARNING",
         }
     )
+    logging.getLogger("dbos").addFilter(_is_worth_logging)
     DBOS.launch()
     DBOS.register_queue(
         queue.QUEUE,
@@ -115,6 +118,11 @@ def _join_queue(service: Service, worker_id: str, supervisor: Supervisor) -> Non
         partition_concurrency=1,
         polling_interval_sec=_QUEUE_SECONDS,
     )
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """Deleting a graph takes its running job out of the queue, which DBOS would log as an error."""
+    return not (record.exc_info and isinstance(record.exc_info[1], dbos_errors.DBOSNonExistentWorkflowError))
 
 
 def _repeat(chore: Callable[[], None], seconds: float, stopping: threading.Event) -> None:
