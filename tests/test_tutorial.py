@@ -37,3 +37,16 @@ def test_the_tutorial_and_then_the_clients_page(sqlite_server):
     run = subprocess.run([sys.executable, "-c", "\n".join(code_blocks("client.md", "python"))], **options)
     assert run.returncode == 0, run.stderr
     assert "unknown_name ['Spain'" in run.stdout
+
+
+def test_the_page_of_jobs_on_files(tmp_path):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    variables = environment() | {"PATH": path, "PYTHONUTF8": "1", "COLUMNS": "120"}
+    options = {"cwd": tmp_path, "env": variables, "capture_output": True, "encoding": "utf-8", "check": True}
+    for step in re.split(r"^\$ ", "".join(code_blocks("jobs.md", "console")), flags=re.MULTILINE)[1:]:
+        command, _, shown = step.partition("\n")
+        printed = subprocess.run(command, shell=True, **options).stdout
+        assert matches(shown, printed), f"{command}\n{printed}"
+    run = subprocess.run([sys.executable, "-c", *code_blocks("jobs.md", "python")], **options)
+    assert "56.25 total = quantity × price" in run.stdout

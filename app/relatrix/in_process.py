@@ -1,7 +1,5 @@
 """`relatrix.fill`, `clean`, `dedupe` and `match`: whole jobs on a file or a frame, in the caller's process."""
 
-import csv
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +9,15 @@ from pydantic import ValidationError
 from relatrix.file_jobs import catalogue
 from relatrix.file_jobs.results import Result
 from relatrix.schemas.common import Refusal, invalid_request
-from relatrix.schemas.file_jobs import FILE_JOBS, SHEET_OPTIONS, CleanReport, DedupeReport, FillReport, MatchReport
+from relatrix.schemas.file_jobs import (
+    FILE_JOBS,
+    SHEET_OPTIONS,
+    CleanReport,
+    DedupeReport,
+    FillReport,
+    MatchReport,
+    spell_option,
+)
 
 
 def fill(
@@ -41,15 +47,14 @@ def clean(
     only: str | Sequence[str] | None = None,
     min_probability: float | None = None,
     max_seconds: float | None = None,
-    seed: int = 0,
     **reading: Any,
 ) -> Result[CleanReport]:
-    """Mends the cells whose repair has `min_probability`, and lists those that are merely odd.
+    """Mends the cells whose repair has `min_probability`, by default 0.8, and lists those that are merely odd.
 
     `examples` is a path or a frame with some of the rows corrected, such as the result's `rows_to_check`.
     The other arguments are as for `fill`.
     """
-    parameters = {"only": _as_list(only), "min_probability": min_probability, "max_seconds": max_seconds, "seed": seed}
+    parameters = {"only": _as_list(only), "min_probability": min_probability, "max_seconds": max_seconds}
     tables = {"file": table} if examples is None else {"file": table, "examples": examples}
     return _run("clean", tables, parameters, reading)
 
@@ -75,22 +80,12 @@ def _as_list(names: str | Sequence[str] | None) -> list[str] | None:
 def _run(job: str, tables: Mapping[str, Any], parameters: Mapping[str, Any], reading: Mapping[str, Any]) -> Result[Any]:
     if unknown := [name for name in reading if name not in SHEET_OPTIONS]:
         raise TypeError(f"{job}() got an unexpected keyword argument {unknown[0]!r}")
-    options = {name: _as_option(value) for name, value in reading.items()}
+    options = {name: spell_option(value) for name, value in reading.items()}
     with client_errors():
         checked = FILE_JOBS[job].parameters.model_validate(parameters)
         result = catalogue.run_job(job, catalogue.read_inputs(tables, options), checked)
     result.guard = client_errors
     return result
-
-
-def _as_option(value: Any) -> Any:
-    """A list of columns, or a dictionary of their kinds, as an import's options spell it."""
-    if isinstance(value, Mapping):
-        value = [f"{name}:{kind}" for name, kind in value.items()]
-    if not isinstance(value, list | tuple):
-        return value
-    csv.writer(text := io.StringIO(), lineterminator="").writerow(value)
-    return text.getvalue()
 
 
 @contextmanager

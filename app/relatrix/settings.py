@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     training_memory_mb: float | None = Field(default=None, gt=0)
     keep_models: int = Field(default=50, ge=1)
     keep_jobs_days: float = Field(default=30, gt=0)
+    keep_files_hours: float = Field(default=24, gt=0)
     keep_checkpoints_seconds: float = Field(default=0, ge=0)
 
     worker_jobs: int = Field(default=2, ge=1)

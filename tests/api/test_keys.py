@@ -29,7 +29,7 @@ def test_every_route_refuses_a_missing_key_a_wrong_scope_and_another_graphs_key(
         routes = [(method, path, one["x-scope"]) for path, methods in paths.items() for method, one in methods.items()]
         assert len(routes) > 30
         for method, template, scope in routes:
-            path = template.format(graph="ours", version=1, id=jobs["ours"], name="c")
+            path = template.format(graph="ours", version=1, job="fill", id=jobs["ours"], name="c")
             problem(anyone.request(method, path), 401, "missing_key")
             problem(anyone.request(method, path, headers=bearer("guess")), 401, "invalid_key")
             if method != "get" and not template.endswith(READ_BY_POST):
@@ -38,7 +38,9 @@ def test_every_route_refuses_a_missing_key_a_wrong_scope_and_another_graphs_key(
                 problem(anyone.request(method, path, headers=bearer(keys[BELOW[scope]])), 403, "insufficient_scope")
             reply = anyone.request(method, path, headers=bearer(outsider))
             if path in LISTS:
-                assert [item[LISTS[path]] for item in ok(reply)["items"]] == ["theirs"]
+                assert [item[LISTS[path]] for item in ok(reply)["items"] if item[LISTS[path]]] == ["theirs"]
+            elif path == "/v1/files/fill":  # it touches no graph
+                assert ok(reply, 202)["graph"] is None
             elif path == "/v1/keys/current":
                 assert ok(reply) == {"scope": "admin", "graphs": ["theirs"], "keys_required": True}
             else:

@@ -14,7 +14,19 @@ from relatrix.api.guard import GuardedRoute
 from relatrix.api.metering import READERS, Meter
 from relatrix.api.metrics import Metrics
 from relatrix.api.middleware import Surround
-from relatrix.api.routes import comparators, entities, facts, graphs, jobs, keys, matches, merges, models, questions
+from relatrix.api.routes import (
+    comparators,
+    entities,
+    facts,
+    files,
+    graphs,
+    jobs,
+    keys,
+    matches,
+    merges,
+    models,
+    questions,
+)
 from relatrix.api.shortcut import Shortcut
 from relatrix.api.turns import WriteTurns
 from relatrix.services import health
@@ -65,7 +77,7 @@ def create_app(service: Service) -> FastAPI:
     async def livez() -> dict[str, str]:
         return {"status": "ok"}
 
-    for group in (questions, facts, entities, matches, merges, graphs, jobs, models, comparators, keys):
+    for group in (questions, facts, entities, matches, merges, graphs, files, jobs, models, comparators, keys):
         app.include_router(group.router)
 
     @app.get("/readyz", include_in_schema=False)

@@ -2,10 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from tempfile import TemporaryFile
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO, NamedTuple, NoReturn
 from urllib.parse import parse_qsl
 
 import numpy as np
@@ -43,14 +43,19 @@ def limited(request: Request, megabytes: float, setting: str) -> Request:
     return Request(request.scope, receive)
 
 
-def parameters(query_string: bytes, lists: Collection[str] = ()) -> dict[str, Any]:
-    """Starlette would keep only the last of a repeated parameter, and replace bytes that are not UTF-8."""
+def parameters(
+    query_string: bytes, lists: Collection[str] = (), fields: Sequence[tuple[str, str]] = ()
+) -> dict[str, Any]:
+    """Those of the query string, and a form's `fields`. Only the `lists` may be repeated.
+
+    Starlette would keep only the last of a repeated parameter, and replace bytes that are not UTF-8.
+    """
     try:
         pairs = parse_qsl(query_string.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError:
         raise Refusal(422, "invalid_request", "The query string is not UTF-8. Percent-encode it as UTF-8.") from None
     found: dict[str, Any] = {}
-    for name, value in pairs:
+    for name, value in [*pairs, *fields]:
         if name in lists:
             found.setdefault(name, []).append(value)
         elif name in found:
@@ -97,15 +102,21 @@ def _no_constant(word: str) -> NoReturn:
     raise ValueError(f"{word} is not a finite number; remove it or fill the value in")
 
 
+class Upload(NamedTuple):
+    part: str  # its name in a multipart body, and `file` for a raw one
+    file: BinaryIO
+    filename: str | None
+
+
 @asynccontextmanager
-async def upload(request: Request) -> AsyncIterator[tuple[BinaryIO, str | None]]:
-    """The uploaded file, spooled to disk, and its name if the request is multipart."""
+async def uploads(request: Request) -> AsyncIterator[tuple[list[Upload], list[tuple[str, str]]]]:
+    """The uploaded files, spooled to disk, and a multipart body's other fields."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         with TemporaryFile() as file:
             async for chunk in request.stream():
                 file.write(chunk)
             file.seek(0)
-            yield file, None
+            yield [Upload("file", file, None)], []
         return
     try:
         form = await request.form()
@@ -113,9 +124,18 @@ async def upload(request: Request) -> AsyncIterator[tuple[BinaryIO, str | None]]
         reason = getattr(error, "detail", error)
         raise Refusal(422, "invalid_request", f"The multipart body is unreadable: {reason}") from None
     try:
-        if len(form.multi_items()) != 1 or not isinstance(part := form.get("file"), UploadFile):
-            detail = "A multipart import holds one file, in a part named `file`. Options go in the query string."
-            raise Refusal(422, "invalid_request", detail)
-        yield part.file, part.filename
+        parts = form.multi_items()
+        files = [Upload(name, part.file, part.filename) for name, part in parts if isinstance(part, UploadFile)]
+        yield files, [(name, part) for name, part in parts if isinstance(part, str)]
     finally:
         await form.close()
+
+
+@asynccontextmanager
+async def upload(request: Request) -> AsyncIterator[tuple[BinaryIO, str | None]]:
+    """The one file of an import, and its name if the request is multipart."""
+    async with uploads(request) as (files, fields):
+        if fields or [one.part for one in files] != ["file"]:
+            detail = "A multipart import holds one file, in a part named `file`. Options go in the query string."
+            raise Refusal(422, "invalid_request", detail)
+        yield files[0].file, files[0].filename

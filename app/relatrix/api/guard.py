@@ -26,6 +26,7 @@ _PROBLEM = {
     "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
 }
 _SMALL_BODY_BYTES = 16_384
+IDEMPOTENCY_KEY_CHARACTERS = 255
 
 
 def needs(scope: Scope, *, filters: bool = False, **more: Any) -> dict[str, Any]:
@@ -49,7 +50,9 @@ async def _grant(request: Request) -> Grant:
 
 Running = Annotated[Service, Depends(_service)]
 Granted = Annotated[Grant, Depends(_grant)]
-IdempotencyKey = Annotated[str | None, Header(max_length=255, description="A repeat gives the same job back.")]
+IdempotencyKey = Annotated[
+    str | None, Header(max_length=IDEMPOTENCY_KEY_CHARACTERS, description="A repeat gives the same job back.")
+]
 
 
 class GuardedRoute(APIRoute):

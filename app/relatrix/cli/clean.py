@@ -24,13 +24,12 @@ def clean(
         float | None, typer.Option(min=0, max=1, show_default="0.8", help="How likely a repair must be.")
     ] = None,
     max_seconds: on_files.MaxSeconds = None,
-    seed: options.Seed = 0,
     *,
     how: dict[str, Any],
     as_json: options.AsJson = False,
 ) -> None:
     """Write a copy of a sheet with its errors mended, each with a probability and a reason."""
-    parameters = {"only": only, "min_probability": min_probability, "max_seconds": max_seconds, "seed": seed}
+    parameters = {"only": only, "min_probability": min_probability, "max_seconds": max_seconds}
     outputs = {"table": destination, "changes": changes, "odd": odd, "rows_to_check": rows_to_check}
     report, paths = on_files.run("clean", {"file": file, "examples": examples}, outputs, parameters, how, as_json)
     on_files.show("clean", report, paths, as_json)

@@ -35,7 +35,7 @@ def jobs(
             show(client, client.cancel(job_id) if cancel else client.job(job_id), wait, as_json)
             return
         found = list(islice(client.jobs(graph=graph, status=status), limit + 1))
-    rows = [(job.id, job.kind, job.graph or job.comparator, _state(job), job.created_at) for job in found[:limit]]
+    rows = [(job.id, job.kind, job.graph or job.comparator or "", _state(job), job.created_at) for job in found[:limit]]
     output.listing(found[:limit], ("Job", "Kind", "For", "Status", "Created"), rows, as_json)
     if len(found) > limit:
         output.tell("There are older jobs. Raise --limit to see them.")

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
-from relatrix.client import _jobs
+from relatrix.client import _file_jobs, _jobs
 from relatrix.client._comparator import Comparator
 from relatrix.client._errors import RelatrixError
+from relatrix.client._files import File
 from relatrix.client._graph import Graph
 from relatrix.client._inputs import identifier
 from relatrix.client._results import Listing
@@ -75,6 +76,33 @@ class Client:
 
     def cancel(self, job: Job | str) -> Job:
         return self._transport.call(Job, "POST", f"{_jobs.path_of(job)}/cancel")
+
+    def fill(self, file: File, **options: Any) -> Job:
+        """Has the service fill a file's blanks. The job's `result` is the report, and `download` gives the copy.
+
+        `options` are those of `POST /v1/files/fill`, and `wait`, `on_progress` and `idempotency_key`.
+        """
+        return _file_jobs.start(self._transport, "fill", {"file": file}, options)
+
+    def clean(self, file: File, *, examples: File | None = None, **options: Any) -> Job:
+        """As `fill`, to mend a file's errors. `examples` holds some of its rows, corrected."""
+        return _file_jobs.start(self._transport, "clean", {"file": file, "examples": examples}, options)
+
+    def dedupe(self, file: File, **options: Any) -> Job:
+        """As `fill`, to find the rows that are one thing."""
+        return _file_jobs.start(self._transport, "dedupe", {"file": file}, options)
+
+    def match(self, left: File, right: File, **options: Any) -> Job:
+        """As `fill`, to find the rows of two files that are one thing."""
+        return _file_jobs.start(self._transport, "match", {"left": left, "right": right}, options)
+
+    def download(self, job: Job | str, destination: File, *, part: str = "table") -> int:
+        """Saves the result of a job on files, or another `part` such as `changes`. Gives the number of bytes."""
+        return self._transport.download(f"{_jobs.path_of(job)}/file", destination, None, part=part)
+
+    def delete_file(self, job: Job | str) -> None:
+        """Deletes a job's files from the service now."""
+        self._transport.send("DELETE", f"{_jobs.path_of(job)}/file")
 
     def api_keys(self) -> Listing[Key]:
         return self._transport.pages(Page[Key], "/v1/keys")

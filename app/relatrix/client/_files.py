@@ -12,6 +12,10 @@ OnBytes = Callable[[int], object]
 _PIECE_BYTES = 1 << 18
 
 
+def is_file(source: object) -> bool:
+    return isinstance(source, str | os.PathLike) or hasattr(source, "read")
+
+
 @contextmanager
 def reading(source: File) -> Iterator[BinaryIO]:
     if isinstance(source, str | os.PathLike):

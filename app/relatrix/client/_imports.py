@@ -32,7 +32,7 @@ def send(
     options: ImportOptions,
 ) -> Imported:
     if not is_frame(source):
-        if not isinstance(source, str | os.PathLike) and not hasattr(source, "read"):
+        if not _files.is_file(source):
             raise invalid(f"Expected a path, an open file or a DataFrame, but got a {type(source).__name__}.")
         return _send(transport, graph, source, on_progress, on_job, dict(options))
     from relatrix.client import _frames  # Arrow is slow to load

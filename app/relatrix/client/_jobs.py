@@ -33,10 +33,18 @@ def path_of(job: Job | str) -> str:
 def start(transport: Transport, path: str, body: object, **options: Unpack[JobOptions]) -> Job:
     if unknown := options.keys() - JobOptions.__annotations__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    job = transport.call(Job, "POST", path, body, headers=headers_for(options))
+    return finish_if_asked(transport, job, options)
+
+
+def headers_for(options: JobOptions) -> dict[str, str] | None:
     key = options.get("idempotency_key")
     if key and not (key.isascii() and key.isprintable() and key == key.strip()):
         raise invalid("An idempotency key is printable ASCII with no space at either end, such as a UUID.")
-    job = transport.call(Job, "POST", path, body, headers={"Idempotency-Key": key} if key else None)
+    return {"Idempotency-Key": key} if key else None
+
+
+def finish_if_asked(transport: Transport, job: Job, options: JobOptions) -> Job:
     return finish(transport, job, None, options.get("on_progress")) if options.get("wait", True) else job
 
 

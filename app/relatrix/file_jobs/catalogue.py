@@ -1,6 +1,7 @@
 """Running any job by its name, for the Python functions, the commands and the service's workers alike.
 
-A further job needs an entry in `schemas.file_jobs.FILE_JOBS`, a function that gives a `Result`, and a case here.
+A further job needs a function that gives a `Result`, a case here, an entry in `schemas.file_jobs.FILE_JOBS`, and its
+name in `schemas.jobs.JobKind`. `POST /v1/files/{job}` then serves it.
 """
 
 import os

@@ -72,6 +72,8 @@ def read_source(table: Any, options: Mapping[str, Any]) -> Source:
 
 def _read_file(file: FileContent, options: Mapping[str, Any]) -> Source:
     name = file.name.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+    if not file.content:
+        raise unreadable("the file is empty.")
     with (
         Collector(_import_options(name, options)) as collector,
         open_upload(io.BytesIO(file.content), collector, file.max_bytes) as upload,

@@ -12,7 +12,7 @@ from relatrix.file_jobs import saving
 from relatrix.file_jobs.edited_copy import MARKING_ENDINGS, EditedCopy
 from relatrix.file_jobs.sheets import Source, ending_of
 from relatrix.ingest.problems import bad_option, listed
-from relatrix.schemas.file_jobs import FileReport
+from relatrix.schemas.file_jobs import FileReport, part_name
 
 Report = TypeVar("Report", bound=FileReport)
 FilePath = str | os.PathLike[str]
@@ -102,7 +102,7 @@ def with_changes_beside(paths: dict[str, Path]) -> dict[str, Path]:
         return paths
     if saving.is_stream(copy) or copy.parent == Path("/dev"):
         raise bad_option(f"The changes cannot be listed beside {copy}. Name a file for them.")
-    changes = copy.with_name(changes_name(copy.name))
+    changes = copy.with_name(part_name(copy.name, "changes"))
     if changes.is_file() and not _lists_changes(changes):
         raise bad_option(f"The changes would be listed in {changes}, which is another file. Name a file for them.")
     return paths | {"changes": changes}
@@ -112,10 +112,6 @@ def _lists_changes(path: Path) -> bool:
     """Whether an earlier job wrote it, so that it may be replaced."""
     with path.open("rb") as file:
         return file.readline().endswith(_END_OF_CHANGES_HEADER)
-
-
-def changes_name(copy_name: str) -> str:
-    return f"{Path(copy_name.removesuffix('.gz')).stem}-changes.csv"
 
 
 def check_paths(paths: Mapping[str, Path], read: list[Path]) -> None:

@@ -26,10 +26,12 @@ def summarise_fill(report: FillReport) -> list[str]:
 def summarise_clean(report: CleanReport, edits: Mapping[Sheet, Sequence[Edit]]) -> list[str]:
     lines = []
     for sheet, sheet_edits in edits.items():
-        first_edits = {edit.column: edit for edit in reversed(sheet_edits)}
+        examples: dict[str, Edit] = {}
+        for edit in sorted(sheet_edits, key=lambda edit: edit.old_text is None):  # a repair says more than a fill
+            examples.setdefault(edit.column, edit)
         for column in report.columns:
             if column.changed and column.sheet in (None, sheet.table.name):
-                edit = first_edits[column.name]
+                edit = examples[column.name]
                 where = _column_name(column.name, column.sheet)
                 example = f"{_cell(edit.old_text)} to {_cell(edit.text)}: {edit.reason.removesuffix('.')}"
                 lines.append(f"Changed {_count(column.changed, 'cell')} in {where}, such as {example}.")

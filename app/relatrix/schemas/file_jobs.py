@@ -1,7 +1,10 @@
 """Whole jobs on a file or a frame: what each can be asked, and what it reports."""
 
+import csv
+import io
+from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -21,17 +24,45 @@ SURE = 0.9  # below this probability, a match is counted as one to check
 _NEAREST_ENDINGS = {".xls": ".xlsx", ".ods": ".xlsx", ".json": ".jsonl"}
 
 Probability = Annotated[float, Field(ge=0, le=1)]
+TableFormat = Literal["csv", "tsv", "jsonl", "xlsx", "parquet"]
+
+
+def spell_option(value: Any) -> Any:
+    """A list of columns, or a dictionary of their kinds, as an import's options spell it. Any other value stays."""
+    if isinstance(value, Mapping):
+        value = [f"{name}:{kind}" for name, kind in value.items()]
+    if not isinstance(value, list | tuple):
+        return value
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(value)
+    return text.getvalue()
+
+
+class FileOptions(Parameters):
+    """What `POST /v1/files/{job}` takes in place of a command's paths."""
+
+    filename: str | None = Field(default=None, max_length=255, description="Of a file that is sent as the raw body.")
+    format: TableFormat | None = Field(default=None, description="Of the result. By default a copy's own, or csv.")
+
+
+class FilePart(Parameters):
+    part: str = Field(default="table", description="Such as `changes` or `merged`.")
+
+
+class ResultFile(Reply):
+    name: str
+    bytes: int
 
 
 class _ChangingParameters(Parameters):
     only: list[str] | None = Field(default=None, description="Change just these columns.")
     max_seconds: float | None = Field(default=None, gt=0, description="A limit for the learning.")
-    seed: int = Field(default=0, ge=0, le=limits.LARGEST_INTEGER)
 
 
 class FillParameters(_ChangingParameters):
     min_probability: Probability = Field(default=0.5, description="How likely a category must be, to be filled in.")
     all: bool = Field(default=False, description="Also fill what would be left alone.")
+    seed: int = Field(default=0, ge=0, le=limits.LARGEST_INTEGER, description="The same seed gives the same result.")
 
 
 class CleanParameters(_ChangingParameters):
@@ -60,6 +91,11 @@ class FileJob(NamedTuple):
         ending = _NEAREST_ENDINGS.get(path.suffix.lower(), path.suffix) if self.gives_copy else ".csv"
         packed = ".gz" if self.gives_copy and input_name.endswith(".gz") else ""
         return f"{path.stem}-{self.result_word}{ending}{packed}"
+
+
+def part_name(table_name: str, part: str) -> str:
+    """The default name of a further table, as `filled-changes.csv` is beside `filled.xlsx`."""
+    return f"{PurePath(table_name.removesuffix('.gz')).stem}-{part}.csv"
 
 
 FILE_JOBS = {

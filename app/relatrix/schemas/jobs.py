@@ -13,7 +13,9 @@ from relatrix.schemas.names import Identifier, Name
 from relatrix.schemas.questions import Where
 from relatrix.schemas.rows import HasRows, Table, figures, flat, remarks
 
-JobKind = Literal["train", "extend", "evaluate", "discover", "train_comparator", "import"]
+JobKind = Literal[
+    "train", "extend", "evaluate", "discover", "train_comparator", "import", "fill", "clean", "dedupe", "match"
+]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Discovery = Literal["duplicates", "missing", "suspect", "blank_cells", "suspect_cells"]
 CELL_DISCOVERIES: tuple[Discovery, ...] = ("blank_cells", "suspect_cells")

@@ -23,18 +23,21 @@ _PAGE_RESULT_BYTES = 32 * MEGABYTE
 
 @dataclass(frozen=True)
 class Order:
-    """A job to be queued, for a graph or for a comparator."""
+    """A job to be queued, for a graph, for a comparator, or for files that a key sent."""
 
     kind: JobKind
     request: Request
     idempotency_key: str | None = None
     graph: str | None = None
     comparator: str | None = None
+    sender: str | None = None  # the id of the key that sent the files
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @property
     def lane(self) -> str:
-        return f"graph/{self.graph}" if self.graph else f"comparator/{self.comparator}"
+        if self.graph:
+            return f"graph/{self.graph}"
+        return f"comparator/{self.comparator}" if self.comparator else f"files/{self.sender or ''}"
 
     @property
     def key(self) -> str | None:
@@ -72,6 +75,7 @@ def enqueue(service: Service, connection: Connection, order: Order) -> Job:
         kind=order.kind,
         graph=order.graph,
         comparator=order.comparator,
+        sender=order.sender,
         idempotency_key=order.key,
         fingerprint=order.fingerprint,
     )
@@ -90,17 +94,28 @@ def repeated(connection: Connection, order: Order) -> Job | None:
 
 
 def describe(service: Service, job_id: str, grant: Grant) -> Job:
+    return _described(find(service, job_id, grant))
+
+
+def find(service: Service, job_id: str, grant: Grant) -> Record:
+    """A job's row, if the caller may see it. Another key's job on files is answered as if there were none."""
     with service.database.reading() as connection:
         row = jobs.find(connection, job_id)
-    if row is None:
+    if row is None or (jobs.is_on_files(row) and _visible_sender(grant) not in (None, row.sender)):
         days = service.settings.keep_jobs_days
         detail = (
             f"There is no job {job_id!r}. Ended jobs are kept for {days:g} days, and deleting a graph or comparator "
             "deletes its jobs. GET /v1/jobs for a list."
         )
         raise Refusal(404, "unknown_job", detail)
-    grant.require_graph(row.graph)
-    return _described(row)
+    if not jobs.is_on_files(row):
+        grant.require_graph(row.graph)
+    return row
+
+
+def _visible_sender(grant: Grant) -> str | None:
+    """Whose jobs on files the caller sees. None stands for everyone's."""
+    return None if grant.sees_all_files else grant.key_id or ""
 
 
 def cancel(service: Service, job_id: str, grant: Grant) -> Job:
@@ -116,7 +131,8 @@ def page(service: Service, wanted: JobFilter, grant: Grant) -> Page[Job]:
         grant.require_graph(wanted.graph)
     equal = wanted.model_dump(include={"graph", "status", "kind"}, exclude_none=True)
     with service.database.reading() as connection:
-        rows = jobs.page(connection, equal, grant.graphs, paging.position(wanted, paging.NUMBER), wanted.limit + 1)
+        before = paging.position(wanted, paging.NUMBER)
+        rows = jobs.page(connection, equal, grant.graphs, _visible_sender(grant), before, wanted.limit + 1)
         if wanted.results:  # one can be megabytes long, so a page may end early
             fitting = max(1, bisect_right(list(accumulate(row.size for row in rows)), _PAGE_RESULT_BYTES))
             wanted = wanted.model_copy(update={"limit": min(wanted.limit, fitting)})

@@ -23,6 +23,12 @@ class Grant:
 
     scope: Scope
     graphs: tuple[str, ...] | None = None
+    key_id: str | None = None  # None for RELATRIX_API_KEY, and where no key is needed
+
+    @property
+    def sees_all_files(self) -> bool:
+        """Whether it may see the jobs on files that other keys sent."""
+        return self.scope == "admin" and self.graphs is None
 
     def require_scope(self, needed: Scope) -> None:
         if _SCOPES.index(self.scope) < _SCOPES.index(needed):
@@ -48,7 +54,8 @@ def authenticate(service: Service, secret: str | None) -> Grant:
         if admin is not None and hmac.compare_digest(digest, _hashed(admin.get_secret_value().strip())):
             return _EVERYTHING
         if (found := keys.grant(service.database, digest)) is not None:
-            return Grant(found[0], None if found[1] is None else tuple(found[1].split()))
+            scope, graphs, key_id = found
+            return Grant(scope, None if graphs is None else tuple(graphs.split()), key_id)
     if not required(service):
         return _EVERYTHING
     if secret is None:

@@ -18,7 +18,7 @@ from relatrix.engine.snapshot import Snapshot, last_words
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.comparators import TrainComparator
 from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
-from relatrix.services import admission, background_import, duplicates, loading, matches
+from relatrix.services import admission, background_import, duplicates, file_task, loading, matches
 from relatrix.services.attempts import Attempt, as_json
 from relatrix.services.checkpoints import Interrupted
 from relatrix.services.sharing import Team
@@ -41,8 +41,9 @@ def perform(attempt: Attempt) -> None:
         request = jobs.request(connection, attempt.job.id)
     if request is None:  # it has just been cancelled
         raise Interrupted
+    task = file_task.perform if jobs.is_on_files(attempt.job) else _TASKS[attempt.job.kind]
     with attempt.reporting():
-        _TASKS[attempt.job.kind](attempt, request)
+        task(attempt, request)
 
 
 def _train(attempt: Attempt, text: str) -> None:

@@ -54,7 +54,8 @@ def prune_jobs(service: Service, forget: Callable[[list[str]], None]) -> None:
         needed = models.files(connection) | models.parts(connection)
     if not old:
         return
-    present = [*needed, *chain(*map(service.files.listing, (files.MODELS, files.CHECKPOINTS, files.UPLOADS)))]
+    folders = (files.MODELS, files.CHECKPOINTS, files.UPLOADS, files.RESULTS)
+    present = [*needed, *chain(*map(service.files.listing, folders))]
     unneeded = sorted(set(old).difference(map(files.job_of, present)))
     for first in range(0, len(unneeded), _JOBS_PER_DELETION):
         part = unneeded[first : first + _JOBS_PER_DELETION]

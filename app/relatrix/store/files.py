@@ -22,6 +22,7 @@ from relatrix.store.faults import is_disk_full
 MODELS = "models"
 CHECKPOINTS = "checkpoints"
 UPLOADS = "uploads"
+RESULTS = "results"
 SNAPSHOTS = "snapshots"
 STALL_SECONDS = 20
 _LARGEST_UNMIRRORED = 64 * MEGABYTE  # a remote file up to this size is quickly fetched again

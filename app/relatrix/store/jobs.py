@@ -18,6 +18,13 @@ _DELETED = "deleted"
 _DELETED_KEPT_SECONDS = 3600  # far longer than a process outlives its job
 _deleted = jobs.c.status == _DELETED
 
+_on_files = jobs.c.graph.is_(None) & jobs.c.comparator.is_(None) & ~_deleted
+_cleared = jobs.c.fingerprint == ""  # see `clear`
+
+
+def is_on_files(job: Record) -> bool:
+    return job.graph is None and job.comparator is None
+
 
 def find(connection: Connection, job_id: str) -> Record | None:
     return connection.execute(select(jobs).filter_by(id=job_id).where(~_deleted)).first()
@@ -28,14 +35,23 @@ def by_idempotency_key(connection: Connection, key: str) -> Record | None:
 
 
 def page(
-    connection: Connection, equal: Mapping[str, str], graphs: Sequence[str] | None, before: int | None, limit: int
+    connection: Connection,
+    equal: Mapping[str, str],
+    graphs: Sequence[str] | None,
+    sender: str | None,
+    before: int | None,
+    limit: int,
 ) -> Sequence[Record]:
-    """Each job's ``number``, and the ``size`` of its result, newest first."""
+    """Each job's ``number``, and the ``size`` of its result, newest first.
+
+    They are the jobs of these ``graphs``, and the jobs on files that this ``sender`` sent. None stands for any.
+    """
     size = func.coalesce(func.length(cast(jobs.c.result, Text)), 0).label("size")
     statement = select(jobs.c.number, size).filter_by(**equal).order_by(jobs.c.number.desc()).limit(limit)
     statement = statement.where(~_deleted)
-    if graphs is not None:
-        statement = statement.where(jobs.c.graph.in_(graphs))
+    of_graphs = ~_on_files if graphs is None else jobs.c.graph.in_(graphs)
+    of_sender = _on_files if sender is None else jobs.c.sender == sender
+    statement = statement.where(of_graphs | of_sender)
     return connection.execute(statement if before is None else statement.where(jobs.c.number < before)).all()
 
 
@@ -84,6 +100,23 @@ def rewrite(connection: Connection, job_id: str, **values: object) -> None:
 
 def rewrite_request(connection: Connection, job_id: str, text: str) -> None:
     connection.execute(update(job_requests).filter_by(job_id=job_id).values(request=text))
+
+
+def uncleared_on_files(connection: Connection, seconds_ago: float) -> Sequence[str]:
+    """The jobs on files that ended at least so long ago, and have not been cleared."""
+    long_ago = jobs.c.finished_at <= Now() - seconds_ago
+    return connection.scalars(select(jobs.c.id).where(_on_files, ~_cleared, long_ago)).all()
+
+
+def holding_files(connection: Connection) -> Sequence[Record]:
+    """The ``id``, ``kind`` and ``claim`` of each job whose result is in the store."""
+    statement = select(*jobs.c["id", "kind", "claim"]).filter_by(status="succeeded")
+    return connection.execute(statement.where(_on_files, ~_cleared)).all()
+
+
+def clear(connection: Connection, job_id: str, **values: object) -> None:
+    """Mark a job on files as having none. It loses the fingerprint of its upload, and frees its idempotency key."""
+    rewrite(connection, job_id, fingerprint="", idempotency_key=None, **values)
 
 
 def remove(connection: Connection, job_ids: Collection[str]) -> None:

@@ -9,7 +9,7 @@ from relatrix.store.database import Database, Now, Record
 from relatrix.store.tables import keys
 
 _ANY = select(exists(select(keys.c.id)))
-_GRANT = select(keys.c.scope, keys.c.graphs).where(keys.c.sha256 == bindparam("sha256"), ~keys.c.revoked)
+_GRANT = select(keys.c.scope, keys.c.graphs, keys.c.id).where(keys.c.sha256 == bindparam("sha256"), ~keys.c.revoked)
 
 
 def any_made(database: Database) -> bool:
@@ -19,7 +19,7 @@ def any_made(database: Database) -> bool:
 
 
 def grant(database: Database, sha256: str) -> tuple[Any, ...] | None:
-    """The scope and graphs of a key that is not revoked."""
+    """The scope, graphs and id of a key that is not revoked."""
     return database.first(_GRANT, sha256=sha256)
 
 

@@ -17,7 +17,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
 from dbos import error as dbos_errors
 
 from relatrix import logs
-from relatrix.services import folding, ownership, upkeep
+from relatrix.services import file_jobs, folding, ownership, upkeep
 from relatrix.services.context import Service
 from relatrix.settings import Settings, StartupError
 from relatrix.store import queue
@@ -55,6 +55,7 @@ def run(settings: Settings, *, attached: bool = False) -> NoReturn:
         _repeat(partial(recovery.take_over, service), _CHORE_SECONDS, stopping)
         _repeat(partial(upkeep.extend_settled_graphs, service), _CHORE_SECONDS, stopping)
         _repeat(partial(upkeep.sweep_files, service), _SWEEP_SECONDS, stopping)
+        _repeat(partial(file_jobs.sweep, service), _SWEEP_SECONDS, stopping)
         _repeat(recovery.Stranded(worker_id, supervisor.running).requeue, _CHORE_SECONDS, stopping)
         errands = Errands(service, worker_id)
         _repeat(errands.help, recovery.BEAT_SECONDS, stopping)

@@ -12,7 +12,7 @@ from relatrix.api.guard import Granted, IdempotencyKey, Running, needs
 from relatrix.schemas.common import Page
 from relatrix.schemas.jobs import UNFINISHED, Discover, Evaluate, Extend, Job, JobFilter, JobWait, Train
 from relatrix.schemas.names import Identifier
-from relatrix.services import admission, jobs
+from relatrix.services import admission, file_jobs, jobs
 from relatrix.services.jobs import Order
 
 router = guard.router("/v1", "Jobs")
@@ -64,4 +64,4 @@ async def get_job(id: str, options: Annotated[JobWait, Query()], grant: Granted,
 @router.post("/jobs/{id}/cancel", openapi_extra=needs("write", filters=True))
 def cancel_job(id: str, grant: Granted, service: Running) -> Job:
     """A job that has already ended stays as it is."""
-    return jobs.cancel(service, id, grant)
+    return file_jobs.cancel(service, id, grant)
