@@ -51,3 +51,15 @@ def test_rows_that_are_formatted_but_empty_are_not_parsed(read, monkeypatch, bla
     monkeypatch.setattr(xlsx._Parser, "parse_row", lambda *arguments: parsed.append(1) or parse_row(*arguments))
     assert read(file.getvalue(), "a.xlsx", layout="table").values == {"a": {"size": 1}, "z": {"size": 9}}
     assert len(parsed) < 20_000
+
+
+@pytest.mark.parametrize(
+    "cell", ["x" * 120_000, "x" * 5_000_000, '"' + ("x" * 999 + "\n") * 5_000 + '"'], ids=["120 kB", "5 MB", "lines"]
+)
+def test_a_cell_that_is_too_long_is_called_so_and_can_be_skipped(read, refused, cell):
+    content = f"id,note,size,kind\n1,a,1,x\n2,{cell},2,x\n3,c,3,x\n"
+    problem = refused(content)
+    assert (problem.line, problem.code) == (3, "bad_row")
+    assert "bytes" in problem.detail
+    assert "quote" not in problem.detail
+    assert list(read(content, on_error="skip").values) == ["1", "3"]

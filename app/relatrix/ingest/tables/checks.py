@@ -11,7 +11,7 @@ from relatrix.ingest.problems import shown
 from relatrix.ingest.tables.entities import Column, EntityTable, hashed, hashes
 from relatrix.ingest.tables.spool import Rows
 from relatrix.schemas.files import Stray
-from relatrix.schemas.limits import NAME_BYTES
+from relatrix.schemas.limits import NAME_BYTES, VALUE_BYTES
 
 _STRAYS_NAMED = 3  # in a column's warning
 
@@ -24,6 +24,7 @@ def check_rows(table: EntityTable, collector: Collector) -> None:
             check(table, column, collector)
     for rows in table.spool:
         _check_names(table, rows, collector)
+        _check_value_sizes(table, rows, collector)
     if table.key is not None:
         _check_repeated_keys(table, table.key, collector)
 
@@ -74,6 +75,19 @@ def _check_names(table: EntityTable, rows: Rows, collector: Collector) -> None:
         links = table.links(column, rows)
         for place in _places(_are_too_long(links.names)):
             _refuse(table, rows, int(links.rows[place]), f"a name in {shown(column.name)}{too_long}", collector)
+
+
+def _check_value_sizes(table: EntityTable, rows: Rows, collector: Collector) -> None:
+    for column in table.having("attribute"):
+        texts = rows.cells(column.place).texts
+        if texts.nbytes <= VALUE_BYTES:
+            continue
+        cause = (
+            f"the cell in {shown(column.name)}{table.where} has over {VALUE_BYTES:,} bytes "
+            f"(ignore={column.name} leaves the column out)"
+        )
+        for place in _places(pc.greater(pc.binary_length(texts), VALUE_BYTES)):
+            _refuse(table, rows, place, cause, collector)
 
 
 def _check_repeated_keys(table: EntityTable, key: int, collector: Collector) -> None:

@@ -323,7 +323,8 @@ def _is_statistic(row: _Candidate, above: _Span, follows_total: bool) -> bool:
 
 def _are_means(row: _Candidate, span: _Span) -> NDArray[np.bool_]:
     means = span.sums / np.maximum(span.counts, 1)
-    return np.logical_and(row.figures != 0, np.isclose(row.figures, means, rtol=_ROUNDING, atol=0))
+    are_means: NDArray[np.bool_] = (row.figures != 0) & np.isclose(row.figures, means, rtol=_ROUNDING, atol=0)
+    return are_means
 
 
 def _is_called_total(row: _Candidate) -> bool:

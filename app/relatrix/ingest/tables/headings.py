@@ -8,9 +8,6 @@ from relatrix.schemas.entities import AttributeKind
 # The first columns of our own export, by which an import knows it.
 EXPORTED = ["name", "label", "type"]
 CONFIDENCE = ("probability", "low", "high")
-# What a spreadsheet would compute. An exported CSV or TSV has an apostrophe before it, which an import takes off again.
-FORMULA = r"'*[-=+@\t\r＝＋－＠]"
-GUARDED = f"^'({FORMULA})"
 
 _IDS = {"id", "uuid", "guid", "uid", "pk", "identifier", "curie"}
 _CODES = _IDS | set(
