@@ -8,17 +8,20 @@ row tells which cell is to blame.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import gammainc
 
+from relatrix_models.data.table import Column
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair
 from relatrix_models.tables.cleaning.groups import Groups
-from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask
+from relatrix_models.tables.cleaning.systematic import discount_systematic
+from relatrix_models.tables.constraints.constraint import Floats, Ints
+from relatrix_models.tables.constraints.domains import find_step
 from relatrix_models.tables.constraints.grouping import BLANK, Contingency, count_codes
 
 _TRUST = 0.97  # that a lone exception to a dependency which shows no true exceptions is an error
-_USUAL_ERROR_RATE = 0.12  # a dependency that is broken more often than this is more likely loose than dirty
-_CLUSTERED = 0.01  # exceptions are a cluster if errors would pile up like them less often than this
+_TRUST_IN_MEASURES = 0.75  # the same where the determinant is a measurement, or is two columns
+_USUAL_ERROR_RATE = 0.17  # a dependency that is broken more often than this is more likely loose than dirty
+_MIN_COVERAGE = 0.6
 # Where many values of the determinant share one of the dependent, the determinant is the more basic fact.
 _DEPENDENT_TO_BLAME = 0.9
 _WITNESSES = 8
@@ -34,35 +37,50 @@ def find_broken_dependencies(draft: Draft) -> Iterator[Finding]:
         if any(set(dependency.attributes) <= names for names in in_formulas):
             continue
         groups = Groups.count(dependency, codes[dependency.dependent.name])
-        is_clustered = _find_clusters(groups.table)
-        trust = _estimate_trust(groups.table, is_clustered)
+        trust = _estimate_trust(groups)
         if trust >= LOWEST_SUSPICION:
             yield from _find_exceptions(groups, trust, codes, draft)
-        yield from _fill_blanks(groups, trust, draft)
+            yield from _fill_blanks(groups, trust, draft)
 
 
-def _find_clusters(table: Contingency) -> Mask:
-    """For each entry of the table: whether it is an exception that recurs in its group more than errors would."""
-    is_exception = table.values != table.majority[table.groups]
+def _estimate_trust(groups: Groups) -> float:
+    """The chance that an exception to the dependency is an error."""
+    table = groups.table
+    repeated = table.sizes > 1
+    exceptions = (table.sizes - table.majority_counts)[repeated]
+    sizes = table.sizes[repeated]
+    # Against the rows that would differ from the commonest value anyway: a column of mostly zeros follows anything.
+    value_counts = np.bincount(table.values, table.counts * repeated[table.groups])
+    relative_rate = (exceptions.sum() + 0.5) / (table.support * (1 - value_counts.max() / sizes.sum()) + 1e-9)
+    looseness = (relative_rate / _USUAL_ERROR_RATE) ** 4
+    # Where few rows share their determinant with another, those that do may share it by coincidence.
+    coverage = min(sizes.sum() / table.sizes.sum() / _MIN_COVERAGE, 1)
+    is_measured = any(_is_measured(column) for column in groups.dependency.determinants)
+    prior = _TRUST_IN_MEASURES if is_measured or len(groups.dependency.determinants) > 1 else _TRUST
+    return float(prior * coverage * _estimate_evenness(table) / (1 + looseness))
+
+
+def _is_measured(column: Column) -> bool:
+    """Whether a column holds measurements or counts, which name no thing as an id does."""
+    return column.kind == "number" and (find_step(column) != 1 or np.nanmin(column.values) <= 0)
+
+
+def _estimate_evenness(table: Contingency) -> float:
+    """The share of the exceptions that fall at random, from how many pairs of them share a group, or also a value."""
+    exceptions = table.sizes - table.majority_counts
+    rate = exceptions.sum() / table.sizes[table.sizes > 1].sum()
+    expected_in_groups = rate**2 * table.sizes * (table.sizes - 1) / 2
     shares = np.bincount(table.values, table.counts) / table.counts.sum()
-    shares = (shares + 1 / len(shares)) / 2  # an error writes a common value, or any value
-    rate = (table.sizes - table.majority_counts).sum() / max(table.sizes[table.sizes > 1].sum(), 1) + 1e-9
-    expected = rate * table.sizes[table.groups] * shares[table.values] / (1 - shares[table.majority[table.groups]])
-    same_value = gammainc(table.counts, expected) / gammainc(1, expected) < _CLUSTERED
-    exceptions = np.maximum(table.sizes - table.majority_counts, 1)
-    expected = rate * np.maximum(table.sizes, 1)
-    same_group = gammainc(exceptions, expected) / gammainc(1, expected) < _CLUSTERED
-    return np.asarray(is_exception & (same_value | same_group[table.groups]))
-
-
-def _estimate_trust(table: Contingency, is_clustered: Mask) -> float:
-    """The chance that a lone exception is an error. For each cluster we expect as many true exceptions to be alone."""
-    is_exception = table.values != table.majority[table.groups]
-    lone = table.counts[is_exception & ~is_clustered].sum()
-    clustered = table.counts[is_clustered].sum()
-    true_share = min(clustered / (lone + 1), 1)
-    looseness = ((1 - table.confidence) / _USUAL_ERROR_RATE) ** 4
-    return float(_TRUST * (1 - true_share) / (1 + looseness))
+    own_shares = shares[table.majority]
+    same_value = (np.sum(shares**2) - own_shares**2) / np.maximum(1 - own_shares, 1e-9) ** 2
+    copies = table.counts[table.values != table.majority[table.groups]]
+    evenness = 1.0
+    for counts, expected in ((exceptions, expected_in_groups.sum()), (copies, expected_in_groups @ same_value)):
+        pairs = np.sum(counts * (counts - 1) / 2)
+        # Chance explains up to two standard deviations more than are expected.
+        explained = expected + 2 * np.sqrt(expected * (1 + 4 * expected / max(exceptions.sum(), 1))) + 1
+        evenness = min(evenness, np.sqrt(explained / max(pairs, 1)))
+    return float(evenness)
 
 
 def _find_exceptions(groups: Groups, trust: float, codes: dict[str, Ints], draft: Draft) -> Iterator[Finding]:
@@ -74,10 +92,8 @@ def _find_exceptions(groups: Groups, trust: float, codes: dict[str, Ints], draft
     rows, copies, agreeing = (array[agreeing > copies] for array in (rows, copies, agreeing))
     if not len(rows):
         return
-    clustered = Contingency(*(vars(table) | {"counts": _find_clusters(table).astype(np.int64)}).values())
-    is_clustered = clustered.look_up(groups.groups[rows], groups.codes[rows]) > 0
     lead = agreeing - copies
-    is_error = trust * lead / (lead + 0.1) * np.where(is_clustered, 0.3, 1)
+    is_error = trust * lead / (lead + 0.15 * copies**2)
 
     is_one_to_one = np.sum(table.sizes > 1) < 1.2 * len(np.unique(table.majority[table.sizes > 1]))
     blame = 0.5 if is_one_to_one else _DEPENDENT_TO_BLAME
@@ -88,6 +104,7 @@ def _find_exceptions(groups: Groups, trust: float, codes: dict[str, Ints], draft
     determinant_wrong = is_error * (1 - blame) * for_determinant * np.where(is_known, 1, 0.02)
     neither_wrong = (1 - is_error) * np.where(is_known, 1, blame + 0.02) * for_neither
     chances = dependent_wrong / (dependent_wrong + determinant_wrong + neither_wrong)
+    chances = discount_systematic(rows, chances, groups.dependency.attributes, draft)
     yield from _report(groups, rows, chances, "breaks", draft)
 
 
@@ -141,9 +158,8 @@ def _fill_blanks(groups: Groups, trust: float, draft: Draft) -> Iterator[Finding
     agreeing = table.majority_counts[groups.groups[rows]]
     blanks = count_codes(groups.groups[rows])[groups.groups[rows]]
     exception_rate = 1 - table.confidence + 1 / (table.support + 2)
-    # A row's true value differs from its group's if it is a true exception, or if the group's few rows are wrong.
-    is_right = (1 - exception_rate * (1 - trust) * 2) * (1 - exception_rate ** (2 * agreeing - sizes).clip(min=0))
-    is_right *= np.maximum(agreeing / sizes, trust)
+    # The group's majority may be wrong itself, the more so the smaller its lead.
+    is_right = trust * (1 - exception_rate ** (2 * agreeing - sizes).clip(min=0))
     is_meant_blank = np.where(blanks > sizes + 1, 0.5, 0.03)
     yield from _report(groups, rows, (is_right * (1 - is_meant_blank)).clip(0, 1), "blank", draft)
 

@@ -9,6 +9,7 @@ from relatrix_models.data.table import Column
 from relatrix_models.tables.cleaning.density import Density
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair
+from relatrix_models.tables.cleaning.systematic import discount_systematic
 from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, RowValues, show_number, show_value
 from relatrix_models.tables.constraints.formulas import Formula
 
@@ -16,6 +17,9 @@ _TRUST = 0.98  # that a row which breaks an exact formula has an error
 _RESULT_TO_BLAME = 5  # times as often as each operand: a result goes stale when an operand is edited
 _ROUNDING = 3.1  # in tolerances: a result that is one step off was rounded another way
 _SLIPS_OF_A_DIGIT = 12  # it is dropped, doubled, swapped with the next, or replaced by one of nine others
+_SINGLE_PRECISION = 3e-7
+_USUAL_ERROR_RATE = 0.3  # a formula that is broken in more of its rows is more likely loose than dirty
+_COPY = 0.5  # two columns that are mostly equal, as list and sale price are, may well differ
 _IN_SEQUENCE = 0.93
 
 
@@ -31,7 +35,12 @@ def find_broken_formulas(draft: Draft) -> Iterator[Finding]:
 
 
 def _is_broken(formula: Formula, rows: RowValues) -> Mask:
-    return np.abs(formula.residuals(rows)) > _ROUNDING
+    """Beyond another way of rounding, and beyond the noise of numbers that were once kept in single precision."""
+    difference = rows[formula.result] - formula.solve_unrounded(formula.result, rows)
+    largest = np.max([np.abs(rows[name]) for name in formula.attributes], axis=0)
+    return np.asarray(
+        (np.abs(formula.residuals(rows)) > _ROUNDING) & (np.abs(difference) > _SINGLE_PRECISION * largest)
+    )
 
 
 def _estimate_trust(formula: Formula, rows: RowValues) -> float:
@@ -39,16 +48,19 @@ def _estimate_trust(formula: Formula, rows: RowValues) -> float:
     broken = _is_broken(formula, rows)
     stored = rows[formula.result][broken]
     computed = formula.solve_unrounded(formula.result, rows)[broken]
-    is_slip = (stored == 0) | (computed == 0) | np.isin(np.round(np.log10(np.abs(stored / computed)), 2), range(-3, 4))
+    ratios = np.divide(stored, computed, out=np.zeros(len(stored)), where=computed != 0)
+    is_slip = np.isclose(ratios[:, None], [-1, 0.001, 0.01, 0.1, 10, 100, 1000], rtol=0.02).any(axis=1)
     most_alike = 0
-    for differences in (np.round(stored - computed, 2), np.round(stored / computed, 3)):
+    for differences in (np.round(stored - computed, 2), np.round(ratios, 3)):
         counts = np.unique(differences[~is_slip], return_counts=True)[1]
         most_alike = max(most_alike, int(counts[counts > max(2, len(stored) / 8)].sum()))
     above = int(np.sum((stored > computed) & ~is_slip))
     below = int(np.sum((stored < computed) & ~is_slip))
     if min(above, below) <= (above + below - 8) / 10:
         most_alike = max(above, below)
-    return _TRUST * (1 - most_alike / (len(stored) + 1))
+    is_copy = len(formula.attributes) == 2 and formula.text == " = ".join(formula.attributes)
+    looseness = ((len(stored) + 2) / formula.support / _USUAL_ERROR_RATE) ** 4
+    return (_COPY if is_copy else _TRUST) * (1 - most_alike / (len(stored) + 1)) / (1 + looseness)
 
 
 def _find_broken_rows(formula: Formula, rows: RowValues, trust: float, reason: str, draft: Draft) -> Iterator[Finding]:
@@ -66,7 +78,8 @@ def _find_broken_rows(formula: Formula, rows: RowValues, trust: float, reason: s
         blame = weights * shares[:, None]
         blame /= blame.sum(axis=0) + 1e-300
         shares = prior + blame.sum(axis=1)
-    for name, chances in zip(formula.attributes, trust * blame, strict=True):
+    is_error = discount_systematic(broken, np.full(len(broken), trust), formula.attributes, draft)
+    for name, chances in zip(formula.attributes, is_error * blame, strict=True):
         is_exact = _is_only_solution(formula, name, own, solved[name])
         for place in np.flatnonzero(chances >= LOWEST_SUSPICION).tolist():
             chance = float(chances[place])
@@ -127,7 +140,7 @@ def _is_only_solution(formula: Formula, name: str, rows: RowValues, solved: Floa
 
 def _fill_blanks(formula: Formula, rows: RowValues, trust: float, reason: str, draft: Draft) -> Iterator[Finding]:
     # The row's other cells may be wrong too, as often as full rows break the formula.
-    probability = _TRUST * (formula.confidence * formula.support + 1) / (formula.support + 2)
+    probability = trust * (formula.confidence * formula.support + 1) / (formula.support + 2)
     for name in formula.attributes:
         blank = _find_gaps(name, draft)
         own = {other: values[blank] for other, values in rows.items()}

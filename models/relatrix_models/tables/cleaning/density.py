@@ -1,12 +1,18 @@
 """How usual a number is in its column."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from relatrix_models.data.table import Column
 from relatrix_models.tables.constraints.constraint import Floats
 
+# The density, on the logarithmic scale, of a number that has nothing to do with its column: four powers of ten.
+UNRELATED = 1 / math.log(10**4)
+_MIN_VALUES = 20  # among fewer, none is an outlier
+_TINY = 30  # a positive number lies apart only if it is this many times smaller than the median
 _CENTRES = 64
 _TRIMMED = 0.04  # at each end, where a column's errors are
 
@@ -40,3 +46,35 @@ class Density:
     def per_unit(self, values: ArrayLike) -> Floats:
         """The ordinary density."""
         return np.asarray(self.per_ratio(values) / np.hypot(np.asarray(values, dtype=np.float64), self.unit))
+
+
+def measure_remoteness(column: Column) -> Floats:
+    """For each cell, how many times as far from the median it lies as the last value before a gap. 0 if there is none.
+
+    A gap at least doubles the distance, which even a heavy tail seldom does. Tiny positive numbers count by ratio.
+    """
+    remoteness = np.zeros(len(column.values))
+    known = np.flatnonzero(~column.is_blank)
+    if len(known) < _MIN_VALUES:
+        return remoteness
+    values = column.values[known]
+    low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
+    if median in (low, high) and np.mean(values == median) > 0.3:
+        return remoteness  # mostly one value, such as 0, which says nothing of how far the others go
+    above = _beyond_gap(values - median, high - low)
+    below = _beyond_gap(median - values, (high - low) / 2)
+    if low > 0 and column.kind == "number":
+        ratios = np.log(median / np.where(values > 0, values, median))
+        is_tiny = _beyond_gap(ratios, max(np.log(high / low), np.log(_TINY) / 2)) > 0
+        below = np.maximum(below, is_tiny * np.exp(ratios - ratios[~is_tiny].max()) / 2)
+    remoteness[known] = np.maximum(above, below)
+    return remoteness
+
+
+def _beyond_gap(distances: Floats, least_edge: float) -> Floats:
+    """Each distance that lies beyond the first gap, as a multiple of the last one before it, and otherwise 0."""
+    edges = np.append(least_edge, np.sort(distances[distances > least_edge]))
+    gaps = np.flatnonzero(edges[1:] > 2 * edges[:-1])
+    if not len(gaps) or least_edge <= 0:
+        return np.zeros(len(distances))
+    return np.where(distances > edges[gaps[0]], distances / edges[gaps[0]], 0)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scipy.optimize import linear_sum_assignment
 
 from relatrix_models.tables.cleaning.cells import Cells
-from relatrix_models.tables.cleaning.density import Density
+from relatrix_models.tables.cleaning.density import Density, measure_remoteness
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair, quote
 from relatrix_models.tables.constraints.constraint import MIN_SUPPORT, Floats, Mask
@@ -23,6 +23,7 @@ from relatrix_models.tables.constraints.grouping import BLANK, sample_rows
 _REACH = 8  # columns to either side, within which a value may have strayed
 _FOREIGN = 20  # a text is foreign to its column if it is this many times likelier in another
 _MOST_FOREIGN = 0.15  # of a column's cells; if more are likelier elsewhere, the two columns are simply alike
+_OUTLIER_ODDS = 300  # at most, that a number which lies far out belongs elsewhere; it may be a true extreme
 _PRIOR_RATE = 1e-4  # of rows in which a given set of cells has changed places
 _JOINED = re.compile(r"(.*?\S)(?:\s*[,;/|]\s*|\s+-\s+|\s+)(?=\S)")
 
@@ -116,13 +117,18 @@ def _find_moved_cells(profiles: list[_Profile]) -> Iterator[Finding]:
     for place, profile in enumerate(profiles):
         cells = profile.cells
         at_home = profile.chances(profile, own=True)
+        is_readable = cells.is_measure & ~np.isnan(cells.values)
+        may_be_foreign = ~cells.means_no_value & ~is_readable
+        if cells.is_measure:
+            may_be_foreign[cells.codes[measure_remoteness(cells.column) > 1]] = True
         foreign = np.zeros(len(cells.distinct), dtype=bool)
         for other in range(max(place - _REACH, 0), min(place + _REACH + 1, len(profiles))):
-            if other != place:
+            if other != place and may_be_foreign.any():
                 gain = np.log(profiles[other].chances(profile) / at_home)
-                fits = (gain > np.log(_FOREIGN)) & ~cells.means_no_value
+                fits = (gain > np.log(_FOREIGN)) & may_be_foreign
                 is_shared = (gain > -np.log(_FOREIGN)) & profiles[other].knows(profile) & ~cells.means_no_value
                 if fits.any() and cells.counts[fits | is_shared].sum() <= _MOST_FOREIGN * cells.counts.sum():
+                    gain = np.where(is_readable, gain.clip(max=np.log(_OUTLIER_ODDS)), gain)
                     gains[place, other] = np.where(fits, gain, -np.inf).astype(np.float32)
                     foreign |= fits
         is_foreign.append(cells.in_rows(foreign))
@@ -202,8 +208,10 @@ def _find_joined_cells(host: Cells, guest: Cells, *, follows: bool) -> Iterator[
     if not splits:
         return
     # As many of the rows with an empty guest would split by chance as of the other rows.
-    probability = 0.98 * max(1 - chance * counts.sum() / split_count, 0) * split_count / (split_count + 0.15)
+    beyond_chance = max(1 - chance * counts.sum() / split_count, 0)
     for code, (own, moved) in splits.items():
+        is_borne_out = split_count > 2 or host.code_of(own) != BLANK or guest.counts[guest.code_of(moved)] > 3
+        probability = beyond_chance * (0.97 if is_borne_out else 0.6)
         reason = f"{quote(moved)} slipped from {guest.name} into {host.name}"
         for row in host.rows_with(code):
             if is_empty[row] and probability >= LOWEST_SUSPICION:

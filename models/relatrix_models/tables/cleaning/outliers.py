@@ -6,19 +6,20 @@ import numpy as np
 
 from relatrix_models.data.table import Column
 from relatrix_models.tables.cleaning.cells import Cells
-from relatrix_models.tables.cleaning.density import Density
+from relatrix_models.tables.cleaning.density import UNRELATED, Density, measure_remoteness
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import Finding, Repair, quote
-from relatrix_models.tables.constraints.constraint import Floats, Mask, show_number, show_value
+from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, show_number, show_value
+from relatrix_models.tables.constraints.domains import find_step, round_to
 
-_MIN_VALUES = 20
 _STRAY = 0.7  # that a text among numbers is an error, and not a remark
-_FAR_OUT = 0.5
-_OUT_OF_ORDER = 0.4  # for each of the two cells
 _MOST_STRAYS = 0.2  # of a column; with more, they are part of how it is kept
-# A slipped decimal mark or a slipped unit, and a stray minus.
-_FACTORS = np.array([0.001, 0.01, 0.1, 10, 100, 1000, -1])
-_UNRELATED = 1 / np.log(10**4)  # the density, on a log scale, of an outlier that no factor explains
+_FAR_OUT = 0.6  # that a number which lies very far out is wrong
+_OUT_OF_ORDER = 0.4  # for each of the two cells
+_FACTORS = np.array([0.001, 0.01, 0.1, 10, 100, 1000, -1])  # a slipped decimal mark or unit, and a stray minus
+_FACTOR_PRIOR = 0.1  # for each factor, against 1 for an outlier that none explains
+_SLIP = 0.95
+_SLIPPED_SIGN = 0.7  # a refund looks the same
 
 
 def find_odd_values(draft: Draft) -> Iterator[Finding]:
@@ -29,8 +30,10 @@ def find_odd_values(draft: Draft) -> Iterator[Finding]:
             yield from _find_outliers(constraints.table[cells.name], draft)
     for order in constraints.orders:
         lower, upper = constraints.table[order.lower], constraints.table[order.upper]
+        if lower.kind != "date":
+            continue
         reason = f"{order.text} in {round(order.confidence * order.support):,} of {order.support:,} rows"
-        for row in np.flatnonzero(lower.values > upper.values).tolist() if lower.kind == "date" else ():
+        for row in np.flatnonzero(lower.values > upper.values).tolist():
             for name in order.attributes:
                 yield Finding(row, name, order.text, _OUT_OF_ORDER, reason)
 
@@ -40,70 +43,57 @@ def _find_strays(cells: Cells) -> Iterator[Finding]:
         return
     for code in np.flatnonzero(cells.is_stray).tolist():
         reason = f"{quote(cells.texts[code])} is no {cells.column.kind}, as the rest of {cells.name} is"
-        suspicion = _STRAY if cells.counts[code] < 5 else _STRAY / 2
+        suspicion = _STRAY / np.sqrt(cells.counts[code])  # a text that recurs is more likely meant
         for row in cells.rows_with(code):
             yield Finding(row, cells.name, "stray", suspicion, reason)
 
 
 def _find_outliers(column: Column, draft: Draft) -> Iterator[Finding]:
-    known = np.flatnonzero(~column.is_blank)
-    if len(known) < _MIN_VALUES:
+    remoteness = measure_remoteness(column)
+    rows = np.flatnonzero(remoteness > 1)
+    rows = rows[~_is_computed(column.name, rows, draft)]
+    if not len(rows):
         return
-    values = column.values[known]
-    is_far = _lie_apart(values, is_ratio_scale=column.kind == "number")
-    if not is_far.any():
-        return
-    rest = values[~is_far]
+    rest = column.values[(remoteness <= 1) & ~column.is_blank]
     span = f"the rest of {column.name} is from {show_value(column, rest.min())} to {show_value(column, rest.max())}"
-    rows = known[is_far]
-    is_confirmed = np.zeros(len(rows), dtype=bool)
-    for formula in draft.constraints.formulas:
-        if column.name in formula.attributes:
-            is_confirmed |= formula.holds(
-                {name: draft.constraints.table[name].values[rows] for name in formula.attributes}
-            )
-    rows = rows[~is_confirmed]
-    factors, chances = _explain_by_factor(column.values[rows], rest)
-    for row, factor, chance in zip(rows.tolist(), factors.tolist(), chances.tolist(), strict=True):
-        if column.kind == "date" or chance < _FAR_OUT:
-            yield Finding(row, column.name, "outlier", _FAR_OUT, f"It lies far out: {span}")
+    outliers, firsts, places = np.unique(column.values[rows], return_index=True, return_inverse=True)
+    factors, chances = _explain_by_factor(outliers, remoteness[rows[firsts]], rest, find_step(column))
+    for row, place in zip(rows.tolist(), places.tolist(), strict=True):
+        factor = float(factors[place])
+        chance = float(chances[place]) * (_SLIPPED_SIGN if factor < 0 else _SLIP)
+        suspicion = _FAR_OUT * (1 - 1 / np.sqrt(remoteness[row]))
+        if column.kind == "date" or chance < 0.5:
+            yield Finding(row, column.name, "outlier", suspicion, f"It lies far out: {span}")
             continue
-        value = float(f"{column.values[row] * factor:.12g}")
+        value = float(f"{outliers[place] * factor:.12g}")
         slip = "Its sign is off" if factor < 0 else f"It is off by a factor of {show_number(max(factor, 1 / factor))}"
         repair = Repair(show_number(value), chance, value)
-        yield Finding(row, column.name, f"times {factor}", chance, f"{slip}: {span}", repair)
+        yield Finding(row, column.name, f"times {factor}", max(chance, suspicion), f"{slip}: {span}", repair)
 
 
-def _lie_apart(values: Floats, *, is_ratio_scale: bool) -> Mask:
-    """The values beyond a gap that is wider than the middle 80% of the values. Positive ones are compared by ratio."""
-    is_negative = np.zeros(len(values), dtype=bool)
-    scaled = values
-    if is_ratio_scale and np.mean(values > 0) > 0.9:
-        is_negative = values < 0
-        scaled = np.log(np.where(values > 0, values, np.median(values)))
-    elif is_ratio_scale and np.mean(values == 0) > 0.05:
-        return is_negative  # mostly zeros and a long tail, of which the middle says nothing
-    ordered = np.sort(scaled)
-    low, high = np.quantile(ordered, [0.1, 0.9])
-    if low == high:
-        return is_negative
-    gaps = np.flatnonzero(np.diff(ordered) > max(0.7 * (high - low), 0 if scaled is values else np.log(2)))
-    lowest = max(ordered[gaps + 1][ordered[gaps + 1] <= low], default=-np.inf)
-    highest = min(ordered[gaps][ordered[gaps] >= high], default=np.inf)
-    return np.asarray(is_negative | (scaled < lowest) | (scaled > highest))
+def _is_computed(name: str, rows: Ints, draft: Draft) -> Mask:
+    """Whether a formula bears out the cell in each of these rows."""
+    is_computed = np.zeros(len(rows), dtype=bool)
+    for formula in draft.constraints.formulas:
+        if name in formula.attributes:
+            values = {other: draft.constraints.table[other].values[rows] for other in formula.attributes}
+            is_computed |= formula.holds(values)
+    return is_computed
 
 
-def _explain_by_factor(outliers: Floats, rest: Floats) -> tuple[Floats, Floats]:
-    """For each outlier, the factor that best puts it among the rest, and the chance that this is its true value.
+def _explain_by_factor(outliers: Floats, remoteness: Floats, rest: Floats, step: float) -> tuple[Floats, Floats]:
+    """For each distinct outlier, the factor that best puts it among the rest, and the chance that it is that slip.
 
     A factor that explains the column's other outliers is likelier for this one.
     """
-    density = Density.fit(rest)
-    fits = density.per_ratio(outliers[:, None] * _FACTORS)
-    fits = np.column_stack([fits, _UNRELATED + len(rest) * density.per_ratio(outliers)])  # or it is a true extreme
-    prior = np.append(np.full(len(_FACTORS), 0.08), 1.0)
+    mended = outliers[:, None] * _FACTORS
+    is_possible = np.isclose(mended, round_to(mended, step), rtol=1e-9) & (mended != 0)
+    fits = Density.fit(rest).per_ratio(mended) * is_possible
+    unexplained = UNRELATED + 4 / remoteness**2  # another error, or a true value from a heavy tail
+    fits = np.column_stack([fits, unexplained])
+    prior = np.append(np.full(len(_FACTORS), _FACTOR_PRIOR), 1.0)
     chances = np.zeros_like(fits)
     for _ in range(10):
         chances = fits * (prior + chances.sum(axis=0) - chances)
         chances /= chances.sum(axis=1, keepdims=True)
-    return _FACTORS[chances[:, :-1].argmax(axis=1)], 0.95 * chances[:, :-1].max(axis=1)
+    return _FACTORS[chances[:, :-1].argmax(axis=1)], chances[:, :-1].max(axis=1)

@@ -4,14 +4,15 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 
 import numpy as np
 import pyarrow.compute as pc
-from rapidfuzz.distance import Hamming, Levenshtein
+from rapidfuzz.distance import OSA
 
 from relatrix_models.tables.cleaning.cells import Cells
 from relatrix_models.tables.cleaning.date_style import DateStyle, read_day, split_time
-from relatrix_models.tables.cleaning.density import Density
+from relatrix_models.tables.cleaning.density import UNRELATED, Density
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import Finding, Repair, quote
 from relatrix_models.tables.cleaning.number_style import NumberStyle, read_digits, split_number
@@ -22,9 +23,8 @@ from relatrix_models.tables.constraints.grouping import count_codes
 _SURE = 0.97  # that a value is meant as it reads, where only its marks differ from the rest
 _UNKNOWN_WORDS = 0.4  # that words beside a number say nothing, as `approx` does not and `each` may
 _CHANGES_MEANING = re.compile(r"[<>≤≥~≈+±()−–]|(?<!\w)-|-(?!\w)")
+_RARE = 0.02  # of a column: a unit in more of its cells is no typo
 _MIN_SHARE = 0.6  # of a column's cells that must have one pattern, before the others are strays
-# The density, on a log scale, of a number that means something else: it may lie anywhere in four powers of ten.
-_UNRELATED = 1 / math.log(10**4)
 
 _Rewrite = tuple[int, str, str, float, str]  # a text's code, its repair, the pattern, the probability and the reason
 
@@ -90,15 +90,18 @@ def _rewrite_numbers(cells: Cells, style: NumberStyle, read_unit: Callable[[str]
     if not strays:
         return
     density = Density.fit(np.array([style.read(text) for text in cells.sample]))
+    has_many_numbers = cells.matches(style.pattern).sum() >= MIN_SUPPORT
     example = next(text for text in cells.sample if not math.isnan(style.read(text)))
     for (prefix, suffix), members in strays.items():
         numbers = np.array([number for _, number in members])
-        priors = _guess_factors(prefix, suffix, style, read_unit)
+        is_rare = cells.counts[[code for code, _ in members]].sum() <= max(_RARE * cells.counts.sum(), 1)
+        is_misspelled = is_rare and prefix == style.prefix and _is_typo(suffix, style.suffix) and has_many_numbers
+        priors = _guess_factors(prefix, suffix, style, read_unit) or ({1.0: 0.99} if is_misspelled else {})
         if not priors or (np.all(numbers == 1) and f"{suffix}s" == style.suffix):  # 1 day, 2 days
             continue
         # The strays are not independent of each other, so many of them count as no more than three.
         evidence = min(len(members), 3)
-        fits = {factor: np.exp(np.log(density.per_ratio(numbers * factor) / _UNRELATED).mean()) for factor in priors}
+        fits = {factor: np.exp(np.log(density.per_ratio(numbers * factor) / UNRELATED).mean()) for factor in priors}
         weights = {factor: prior * fits[factor] ** evidence for factor, prior in priors.items()}
         factor = max(weights, key=weights.__getitem__)
         probability = weights[factor] / (sum(weights.values()) + 1 - sum(priors.values()))
@@ -124,6 +127,8 @@ def _guess_factors(
         return {}
     if re.sub(r"[\s.]", "", written.lower()) == re.sub(r"[\s.]", "", usual.lower()) and not written.startswith("M"):
         return {1.0: 0.999}
+    if len(prefix) == 1 and prefix.isalpha():  # a code, such as M23
+        return {}
     if read_unit is not None and (unit := read_unit(written)).is_known:
         usual_unit = read_unit(usual)
         if unit.quantity == usual_unit.quantity:
@@ -134,13 +139,13 @@ def _guess_factors(
         if not written:
             return {1.0: 0.5, 100.0: 0.45} if usual == "%" else {1.0: 0.9}
         return {} if usual else {1.0: 0.9 if len(written) > 1 or not written.isalpha() else 0.6}
-    # A typo in the unit. One that made it longer may have hit the number's last digit instead.
-    if prefix == style.prefix and len(suffix) <= len(style.suffix):
-        edits = min(Levenshtein.distance(suffix, style.suffix), Hamming.distance(suffix, style.suffix))
-        if len(suffix) > 3 and 3 * edits <= len(suffix):
-            return {1.0: 0.99}
     has_usual_unit = prefix.startswith(style.prefix) and suffix.lower().startswith(style.suffix.lower())
     return {1.0: _UNKNOWN_WORDS} if has_usual_unit and len(written) > len(usual) + 2 else {}
+
+
+def _is_typo(suffix: str, usual: str) -> bool:
+    """Of a unit's name. A typo that made it longer may have hit the number's last digit instead."""
+    return 3 < len(suffix) <= len(usual) and 3 * OSA.distance(suffix, usual) <= len(suffix)
 
 
 def _rewrite_codes(cells: Cells) -> Iterator[_Rewrite]:
@@ -166,17 +171,17 @@ def _rewrite_codes(cells: Cells) -> Iterator[_Rewrite]:
             # It may as well have lost another digit, unless the result begins like other codes.
             is_like_others = any(example[:2] == repair[:2] for example in examples)
             probability = 0.9 if is_like_others else 0.5
-        elif re.sub("[^9a]", "", own_mask) == slots and not re.search(r"^-|[<>+]", text):
+        elif re.sub("[^9a]", "", own_mask) == slots and _has_same_parts(own_mask, mask) and text[0] not in "-+<>":
             repair = _fill_mask(mask, text)
-            if len(slots) < 7 and len(re.findall("[9a]+", own_mask)) > 1 and _runs(own_mask) != _runs(mask):
-                continue  # 1.23 is not 12.3
         else:
             continue
         yield code, repair, own_mask, probability, f"{cells.name} is written like {quote(examples[0])}"
 
 
-def _runs(mask: str) -> list[str]:
-    return re.findall("9+|a+", mask)
+def _has_same_parts(mask: str, usual: str) -> bool:
+    """Whether the marks stand only where the usual ones do. A long run of digits may be broken up anywhere."""
+    ends, usual_ends = (set(accumulate(map(len, re.findall("[9a]+", one)))) for one in (mask, usual))
+    return ends <= usual_ends or (usual.isdigit() and len(usual) >= 7 and not re.fullmatch(r"9+\.9+", mask))
 
 
 def _fill_mask(mask: str, text: str) -> str:

@@ -19,6 +19,7 @@ from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.error_model import Edit, ErrorModel, chance_of_edits, list_edits
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair, count_rows, quote
 from relatrix_models.tables.cleaning.groups import Groups
+from relatrix_models.tables.cleaning.systematic import discount_systematic
 from relatrix_models.tables.constraints.constraint import Floats, Ints
 from relatrix_models.tables.constraints.grouping import BLANK
 
@@ -31,6 +32,7 @@ _PRIOR_RATE = 0.002  # of typos among a column's cells
 _PRIOR_CELLS = 200
 # The share of true values that are one edit from another, by the length of the word that differs.
 _LOOKALIKES_BY_LENGTH = (1.0, 1.0, 0.6, 0.25, 0.1, 0.03, 0.008, 0.003)
+_FURTHER_LOOKALIKES = 4  # times as many are two or more edits apart, as landing and standing are
 _LOOKALIKES_IN_DIGITS = 3.0  # codes that differ in a digit are the rule
 _STRAY_IS_TRUE = 0.01  # that a text among numbers is meant as it stands
 _REPEATED = 0.4  # that a misspelling is made again, by habit or by copying
@@ -150,6 +152,10 @@ class _Candidates:
 
     def report(self, beliefs: Floats, chances: Floats, draft: Draft) -> Iterator[Finding]:
         suspicions = beliefs[self.cells.codes[self.rows]]
+        own_columns = [self.cells.name]
+        lowered = discount_systematic(self.rows, suspicions, own_columns, draft)
+        chances = chances * lowered / np.maximum(suspicions, 1e-9)
+        suspicions = lowered
         order = np.argsort(chances, kind="stable")
         best_cases = {int(self.rows[case]): case for case in order[suspicions[order] >= LOWEST_SUSPICION].tolist()}
         for row, case in best_cases.items():
@@ -213,7 +219,8 @@ def _consult(contexts: list[Groups], cells: Cells, rows: Ints, meant: Ints) -> t
         copies = context.count_in_group(rows, cells.codes[rows])
         others = context.size_of_group(rows) - copies
         exceptions = 1 - context.dependency.confidence + 1 / context.dependency.support
-        odds = (1 - exceptions) / exceptions * others / (others + 2) / np.maximum(copies, 1) / len(contexts)
+        odds = (1 - exceptions) / exceptions * others / (others + 2) / len(contexts)
+        odds *= np.exp(-10 * np.maximum(copies - 1, 0) / np.maximum(others, 1))  # a large minority is no slip
         votes = votes + odds * context.count_in_group(rows, meant) / np.maximum(others, 1)
         total_odds += odds
         # A text that has a group to itself is a typo only if the meant text spreads over many groups.
@@ -232,9 +239,11 @@ def _estimate_true_rates(cells: Cells, typed: Ints, meant: Ints, texts: list[tup
     rare_per_value = (np.sum(plain & (counts == 1)) + 1) / max(plain.sum(), 1)
     # Lookalikes of about the same frequency are true values, and show how many of those this column has.
     rivals = (counts[meant] < 4 * counts[typed]) & ~cells.is_stray[typed]
-    rivals &= np.array([OSA.distance(*pair) == 1 for pair in texts])
+    distances = np.array([OSA.distance(*pair) for pair in texts])
+    rivals &= distances == 1
     seen_share = 2 * rivals.sum() / (plain.sum() + 5)
     priors = np.array([_guess_lookalike_share(*pair) for pair in texts])
+    priors *= np.where(distances > 1, _FURTHER_LOOKALIKES, 1)
     return np.asarray(rare_per_value * (priors + seen_share) * np.where(cells.is_stray[typed], _STRAY_IS_TRUE, 1))
 
 

@@ -58,7 +58,7 @@ def _find_respellings(cells: Cells) -> Iterator[_Variant]:
         count, usual_count = int(cells.counts[code]), int(cells.counts[usual])
         # The chance that the commoner spelling is the intended one, by Laplace's rule on its lead.
         lead = (usual_count - count) ** 2 / count
-        probability = (lead + 1) / (lead + 2)
+        probability = (lead + 1) / (lead + (2 if cells.column.kind == "category" else 4))  # free text varies freely
         if len(cells.texts[usual]) <= 2 and count * _RARER > usual_count:
             probability /= 2  # `m` and `M` may be two codes
         reason = f"{count_rows(usual_count)} of {cells.name} spell it {quote(cells.texts[usual])}"
@@ -110,15 +110,21 @@ def _find_abbreviations(cells: Cells) -> Iterator[_Variant]:
         if len(fitting) != 1 or len(common) > _MOST_VALUES:
             continue
         full = cells.texts[fitting[0]]
-        # Where the common values are themselves of all lengths, a short one is just another value.
-        lengths = [len(cells.texts[other]) for other in common]
-        is_like_others = min(lengths) <= len(cells.texts[code]) <= max(lengths) and len(words[code]) == 1
-        is_truth_word = any(words[code][0] in truth for truth in _TRUTH_WORDS)
-        probability = _ABBREVIATED / 2 if is_like_others and not is_truth_word else _ABBREVIATED
+        probability = _ABBREVIATED if _stands_out(cells.texts[code], [cells.texts[one] for one in common]) else 0.3
         reason = (
             f"It is another form of {quote(full)}, which {cells.name} has in {count_rows(cells.counts[fitting[0]])}"
         )
         yield code, full, f"form of {full}", probability, reason
+
+
+def _stands_out(text: str, common: list[str]) -> bool:
+    """Whether a text is of another form than all the common ones. Beside `car` and `rail`, `carpool` is a value."""
+    lengths = {len(other) for other in common}
+    is_shorter = len(text) < min(lengths) or ("." in text and "." not in "".join(common))
+    are_codes = len(lengths) == 1 and all(other.isupper() or len(other) == 1 for other in common)
+    is_spelled_out = are_codes and len(text) > max(lengths) + 1 and not text.isupper()
+    is_truth_word = len(common) <= 2 and any(text.lower() in words for words in _TRUTH_WORDS)
+    return is_shorter or is_spelled_out or is_truth_word or (" " in text and len(lengths) > 1)
 
 
 def _are_forms(first: list[str], second: list[str]) -> bool:
@@ -129,7 +135,7 @@ def _are_forms(first: list[str], second: list[str]) -> bool:
     if len(short) == len(long) == 1 and any({*short, *long} <= truth for truth in _TRUTH_WORDS):
         return True
     if len(long) > 1 and "".join(short) == "".join(word[0] for word in long if word not in ("of", "and", "the")):
-        return "".join(short).isalpha()
+        return "".join(short).isalpha() and len(long[0]) > 2
     return len(short) == len(long) and all(map(_abbreviates, short, long))
 
 

@@ -84,4 +84,4 @@ def _stands_apart(value: float, count: int, others: Floats, is_number: bool) -> 
         return value < -1 or others.min() >= 2 or len(np.unique(others)) > 20
     if is_number and count == 1 and len(others) < 100:
         return bool(gap > 5 * (high - low))  # one dear item at 999 among a few cheap ones is no placeholder
-    return bool(gap > high - low)
+    return bool(gap > max(high - low, is_number * abs(value) / 10))  # 99 may follow the years 92 and 95
