@@ -3,6 +3,8 @@ import csv
 import openpyxl
 import psutil
 
+from tests.support.calls import ROOT
+
 
 def test_penguins(relatrix, reference_data, tmp_path, monkeypatch):
     rows = list(csv.reader((reference_data / "tables/penguins.csv").read_text().splitlines()))
@@ -44,4 +46,23 @@ def test_a_bad_sheet_is_refused_before_any_work(relatrix, tmp_path):
     assert "--dates" in relatrix("fill", sheet, code=1).stderr
     assert "xlsx" in relatrix("fill", sheet, "--dates", "day_first", "-o", tmp_path / "a.pdf", code=1).stderr
     assert "'day'" in relatrix("fill", sheet, "--dates", "day_first", "--only", "dya", code=2).stderr
+    assert "No such file" in relatrix("fill", sheet, "-o", tmp_path / "nowhere" / "a.csv", code=1).stderr
     assert list(tmp_path.iterdir()) == [sheet]
+
+
+def test_clean_asks_for_rows_and_takes_them_back_corrected(relatrix, tmp_path):
+    sheet = ROOT / "docs" / "orders.csv"
+    copy, check = tmp_path / "clean.csv", tmp_path / "check.csv"
+    report = relatrix("clean", sheet, "-o", copy, "--rows-to-check", check, "--json")
+    changes = list(csv.DictReader((tmp_path / "clean-changes.csv").read_text(encoding="utf-8").splitlines()))
+    lines = zip(sheet.read_text().splitlines(), copy.read_text().splitlines(), strict=True)
+    changed_lines = [number for number, (old, new) in enumerate(lines, 1) if old != new]
+    assert changed_lines == sorted({int(change["line"]) for change in changes})
+    assert len(changes) == report["changed"]
+    assert ("Portgual", "Portugal") in [(change["old"], change["new"]) for change in changes]
+
+    header, first, *_ = csv.reader(check.read_text().splitlines())
+    first[header.index("item")] = "bench"
+    check.write_text(f"{','.join(header)}\n{','.join(first)}\n")
+    assert relatrix("clean", sheet, "-o", copy, "--examples", check, "--json")["examples"] == 1
+    assert ",bench," in copy.read_text().splitlines()[int(first[0]) - 1]

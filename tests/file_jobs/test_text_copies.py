@@ -45,6 +45,26 @@ def test_a_value_is_spelled_like_its_column(cells, value, expected):
     assert edited_file("a.tsv", text.encode(), {"v": value}, row=len(cells)).decode() == f"{text}\t{expected}"
 
 
+def test_a_time_follows_summer_time():
+    text = "id,at\na,2024-01-10T09:00:00+01:00\nc,2024-07-01T09:00:00+02:00\nb,"
+    for utc, local in (
+        ("2024-02-01T08:00Z", "2024-02-01T09:00:00+01:00"),
+        ("2024-08-01T08:00Z", "2024-08-01T10:00:00+02:00"),
+    ):
+        assert edited_file("a.csv", text.encode(), {"at": days(utc)}, row=2).decode() == text + local
+
+
+def test_a_time_has_the_offset_of_its_row():
+    text = (
+        "id,opened,closed\n"
+        "a,2024-01-10T09:00+09:00,2024-01-10T10:00+09:00\n"
+        "c,2024-03-01T09:00-05:00,2024-03-01T10:00-05:00\n"
+        "b,2024-03-02T09:00+09:00,"
+    )
+    copy = edited_file("a.csv", text.encode(), {"closed": days("2024-03-02T01:00Z")}, row=2)
+    assert copy.decode() == text + "2024-03-02T10:00+09:00"
+
+
 def test_a_text_that_the_encoding_lacks_is_refused():
     with pytest.raises(Refusal, match="as UTF-8"):
         edited_file("a.csv", "id,city\na,Köln\nb,\n".encode("cp1252"), {"city": "Łódź"}, encoding="cp1252")

@@ -1,6 +1,5 @@
 """`relatrix import`: a file, standard input or a live database."""
 
-import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from relatrix.cli import options, output
+from relatrix.cli import database, options, output
 from relatrix.cli.reading import reads_any_file
 from relatrix.cli.running import connected, job_bar, transfer_bar
 from relatrix.client import DEFAULT_URL
@@ -62,7 +61,7 @@ def import_file(
 @contextmanager
 def _as_file(source: str, schema: str | None) -> Iterator[Path | None]:
     """None stands for standard input."""
-    is_url = re.match(r"[\w+]{2,}://", source) is not None
+    is_url = database.is_url(source)
     if schema and not is_url:
         raise typer.BadParameter("Only a database's URL has a schema.", param_hint="--schema")
     if not is_url and source != "-" and (not Path(source).exists() or Path(source).is_dir()):
@@ -71,8 +70,6 @@ def _as_file(source: str, schema: str | None) -> Iterator[Path | None]:
     if not is_url and not Path(f"{Path(source).resolve()}-wal").is_file():
         yield None if source == "-" else Path(source)
         return
-    from relatrix.cli import database  # SQLAlchemy is slow to load
-
     with tempfile.TemporaryDirectory(prefix="relatrix-") as folder:
         with transfer_bar("Reading the database", None) as bar:
             database.copy_database(

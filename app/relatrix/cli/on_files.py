@@ -42,13 +42,15 @@ def run(
     as_json: bool,
 ) -> tuple[Any, dict[str, Path]]:
     """Gives the job's report, and the path of each part that it wrote. `how` holds the options of an import."""
-    from relatrix.file_jobs import catalogue  # slow to load, and --help needs none of it
+    from relatrix.file_jobs import catalogue, saving  # slow to load, and --help needs none of it
     from relatrix.in_process import client_errors
 
     files = {name: path for name, path in inputs.items() if path is not None}
     paths = _choose_paths(job, list(files.values()), outputs)
     with reported(as_json), client_errors():
         checked = FILE_JOBS[job].parameters.model_validate(parameters)
+        for path in paths.values():
+            saving.check_folder(path)
         with working("Reading"):
             sources = catalogue.read_inputs(files, how)
         catalogue.check_formats(job, sources, {part: path.name for part, path in paths.items()})

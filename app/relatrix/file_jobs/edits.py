@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from relatrix.file_jobs.offsets import choose_offsets
 from relatrix.file_jobs.sheets import Sheet, SheetColumn
 from relatrix.ingest.tables import numbers
 from relatrix.ingest.tables.marks import write_note
@@ -48,14 +49,35 @@ def to_edits(sheet: Sheet, changes: Sequence[Change]) -> list[Edit]:
     by_column = defaultdict(list)
     for change in changes:
         by_column[change.column].append(change)
-    edits = [edit for name, some in by_column.items() for edit in _column_edits(sheet.columns[name], some)]
+    edits = [edit for name, some in by_column.items() for edit in _column_edits(sheet, name, some)]
     return sorted((edit for edit in edits if edit.text != edit.old_text), key=lambda edit: (edit.line, edit.place))
 
 
-def _column_edits(column: SheetColumn, changes: list[Change]) -> list[Edit]:
+def _column_edits(sheet: Sheet, name: str, changes: list[Change]) -> list[Edit]:
+    """The column is spelled anew for each UTC offset that its changes need."""
+    column = sheet.columns[name]
+    rows = [change.row for change in changes]
+    by_offset = defaultdict(list)
+    for change, offset in zip(changes, choose_offsets(sheet, column, rows, _measures(changes)), strict=True):
+        by_offset[offset].append(change)
+    return [edit for offset, some in by_offset.items() for edit in _spell_changes(_in_offset(column, offset), some)]
+
+
+def _measures(changes: list[Change]) -> list[float | None]:
+    return [None if isinstance(change.value, str) else change.value for change in changes]
+
+
+def _in_offset(column: SheetColumn, offset: str | None) -> SheetColumn:
+    if offset is None:
+        return column
+    spelling = column.spelling
+    return replace(column, spelling=replace(spelling, date=replace(spelling.date, offset=offset)))
+
+
+def _spell_changes(column: SheetColumn, changes: list[Change]) -> list[Edit]:
     rows = np.array([change.row for change in changes])
     old_texts = column.cells.texts.take(rows).to_pylist()
-    spelled = spell(column, [None if isinstance(change.value, str) else change.value for change in changes])
+    spelled = spell(column, _measures(changes))
     texts = [
         change.text or (change.value if isinstance(change.value, str) else text)
         for change, text in zip(changes, spelled, strict=True)

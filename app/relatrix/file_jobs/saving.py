@@ -1,5 +1,6 @@
 """Putting a job's files in place, so that no failure or signal leaves a part of one behind."""
 
+import errno
 import os
 import secrets
 import signal
@@ -15,6 +16,12 @@ _ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGT
 def is_stream(path: Path) -> bool:
     """A pipe or a device, which can be written to but not replaced."""
     return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def check_folder(path: Path) -> None:
+    """Raises at once the error that saving to a missing folder would raise after the work."""
+    if not is_stream(path) and not path.resolve().parent.is_dir():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
 
 
 def save_files(contents: Mapping[Path, bytes]) -> None:

@@ -11,6 +11,10 @@ const KINDS = {
   discover: "Search",
   import: "Import",
   train_comparator: "Comparator training",
+  fill: "Filling",
+  clean: "Cleaning",
+  dedupe: "Search for duplicates",
+  match: "Matching",
 };
 const VIEWS = { train: "train", extend: "train", import: "import" };
 const SEARCHES = { missing: "discover", suspect: "discover", duplicates: "duplicates", suspect_cells: "tables" };
@@ -56,7 +60,8 @@ export function verdict(version, active, warnings) {
 /** The `tone` and `text` for a job that has ended. */
 export function outcome(job) {
   const { graph, result } = job;
-  const what = `${jobName(job)} for “${graph ?? job.comparator}”`;
+  const owner = graph ?? job.comparator;
+  const what = `${jobName(job)} for ${owner ? `“${owner}”` : "an uploaded file"}`;
   if (job.status === "failed") return { tone: "bad", text: `${what} failed. ${said(job.error)}` };
   if (job.status === "cancelled") return { tone: "warn", text: `${what} was cancelled.` };
   if (job.kind === "import") return imported(graph, result);

@@ -36,7 +36,7 @@ export async function render(page) {
 
   const cells = (job) => [
     jobName(job),
-    ui.name(job.graph ?? job.comparator),
+    ui.name(job.graph ?? job.comparator ?? "An uploaded file"),
     [
       unfinished(job) ? doing(job) : ui.badge(...ENDINGS[job.status]),
       job.error && h("p", { class: "failure" }, said(job.error)),
