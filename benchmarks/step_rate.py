@@ -10,24 +10,25 @@ from torch import Tensor
 from benchmarks.graphs import Numbered
 from relatrix_models.embedding.blocks.batches import Batches, Minibatch
 from relatrix_models.embedding.blocks.gradients import Gradients, multiply, transposed
-from relatrix_models.embedding.blocks.schedule import schedule_for
-from relatrix_models.embedding.blocks.trainer import Member, pick_precision
+from relatrix_models.embedding.blocks.member import Member
+from relatrix_models.embedding.blocks.schedule import recipe_for
+from relatrix_models.embedding.devices import pick_precision
 from relatrix_models.options import TrainOptions
 
 CPU = torch.device("cpu")
 
 
 def by_autograd(by_hand: Gradients, table: Tensor, links: Tensor, batch: Minibatch) -> object:
-    recipe, counts = by_hand.recipe, torch.from_numpy(batch.counts).float()
+    recipe, counts = by_hand.recipe, torch.from_numpy(batch.answer_counts).float()
     table, links = table.detach().requires_grad_(), links.detach().requires_grad_()
     anchors, answers = table[batch.anchors], table[batch.answers]
     products = multiply(links[batch.links], anchors)
-    pairs = multiply(table[batch.drawn_answers], transposed(anchors))
+    pairs = multiply(table[batch.sampled_answers], transposed(anchors))
     with torch.autocast("cpu", enabled=pick_precision(CPU, recipe.score, recipe.width) == torch.bfloat16):
-        logits = (products * by_hand.mask(batch).view_as(products)).flatten(1) @ table.flatten(1).T
+        logits = (products * by_hand.dropout_mask(batch).view_as(products)).flatten(1) @ table.flatten(1).T
         by_link = pairs.flatten(1) @ links.flatten(1).T
     penalty = counts @ (products.square() + anchors.square() / 2).sum((1, 2, 3)) + answers.square().sum() / 2
-    cost = recipe.regularization * penalty - logits.log_softmax(1)[batch.rows, batch.answers].sum()
+    cost = recipe.regularization * penalty - logits.log_softmax(1)[batch.answer_rows, batch.answers].sum()
     cost -= recipe.relation_prediction * counts @ by_link.log_softmax(1)[range(len(counts)), batch.links].float()
     return torch.autograd.grad(cost, [table, links])
 
@@ -36,8 +37,9 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     torch.set_num_threads(1)
     graph = Numbered.load("codex-s").graph
-    recipe = schedule_for(graph, TrainOptions(), 1, 600).recipe
-    weights, batches = Member.fresh(graph, recipe, 0, CPU).values, Batches(graph, recipe, 0)
+    recipe = recipe_for(graph, TrainOptions())
+    member, batches = Member.random(graph, recipe, 0, CPU), Batches(graph, recipe, 0)
+    weights = member.entities.weights, member.links.weights
     by_hand = Gradients(recipe, CPU, pick_precision(CPU, recipe.score, recipe.width), 0)
 
     def epoch(gradient: Callable[..., object]) -> float:

@@ -8,14 +8,13 @@ import numpy as np
 
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Graph
-from relatrix_models.embedding.dense.choice import wants_dense
+from relatrix_models.embedding import wants_dense
 from relatrix_models.fitting.control import Clock, Control
 from relatrix_models.links.holdout import MODEST_GRAPH, Fold, split
 from relatrix_models.links.ranker import question_seconds
 from relatrix_models.options import TrainOptions
 from relatrix_models.tables import prediction
 from relatrix_models.text.corpus import Corpus
-from relatrix_models.text.fit import wanted_seconds
 
 _FACTS_A_SECOND, _SHORTEST, _LONGEST = 56, 64.0, 870.0  # the default limit, which leaves time to load and publish
 _LONGEST_READING = 600.0
@@ -51,7 +50,7 @@ def stages(graph: Graph, options: TrainOptions, has_text: bool, spent: float, co
     links, for_cells = (np.array([links, for_cells]) * min(_LONGEST / (links + for_cells), 1)).tolist()
     needs = {
         "training": 0.64 * links,
-        "learning from text": wanted_seconds(graph) if has_text and options.blends else 0,
+        "learning from text": 0.25 * links if has_text and options.blends else 0,
         "mining rules": 0.1 * links,
         "weighing signals": 0.15 * links,
         "calibrating": 0.11 * links,

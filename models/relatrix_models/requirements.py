@@ -1,8 +1,7 @@
 """Whether a training can be done at all, found out before any work and without PyTorch."""
 
 from relatrix_models.data.graph import Graph
-from relatrix_models.embedding.blocks import schedule
-from relatrix_models.embedding.dense import choice
+from relatrix_models.embedding import estimate_training_bytes
 from relatrix_models.errors import Unsupported
 from relatrix_models.options import TrainOptions
 
@@ -16,7 +15,4 @@ def check(graph: Graph, options: TrainOptions) -> int:
         if not cells:
             raise Unsupported("The graph has no true facts to learn from. Add some, then train.")
         return cells
-    if choice.wants_dense(graph, options):
-        choice.check(graph, options)
-        return cells + choice.estimate_bytes(graph, options)
-    return cells + schedule.estimate_bytes(graph, options)
+    return cells + estimate_training_bytes(graph, options)

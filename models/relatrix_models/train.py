@@ -10,19 +10,16 @@ from relatrix_models import planning, report, requirements
 from relatrix_models.data.descriptors import described
 from relatrix_models.data.gaps import find_gaps
 from relatrix_models.data.graph import Graph
-from relatrix_models.embedding import definitions
-from relatrix_models.embedding.blocks.fit import fit_blocks
-from relatrix_models.embedding.blocks.trainer import pick_device
-from relatrix_models.embedding.dense.choice import is_small, wants_dense
-from relatrix_models.embedding.dense.fit import fit_dense
-from relatrix_models.embedding.fitted import Fitted
-from relatrix_models.embedding.mre import Embedding
-from relatrix_models.fitting.control import Clock, Control, Progress
+from relatrix_models.embedding import fit_definitions, is_small
+from relatrix_models.embedding.devices import pick_device
+from relatrix_models.embedding.fit import fit_embedding
+from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.fitting.deadline import Deadline
 from relatrix_models.fitting.threads import single_threaded_maths
 from relatrix_models.links.calibration.calibrated import Calibrated, Calibration, calibrate
 from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.fit import fit_ranker
-from relatrix_models.links.holdout import MODEST_GRAPH, Fold
+from relatrix_models.links.holdout import MODEST_GRAPH
 from relatrix_models.links.indexing import indexed
 from relatrix_models.links.ranker import Ranker, ValidationModel, question_seconds
 from relatrix_models.matching.fit import fit_duplicates
@@ -31,7 +28,8 @@ from relatrix_models.matching.traits import Traits
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.tables import prediction
-from relatrix_models.text.reading import Reading, read
+from relatrix_models.text import TextInput
+from relatrix_models.text.building import build_corpus
 
 _READING_SHARE = 0.2  # of the progress shown
 _QUESTIONS_A_FACT, _CALIBRATED = 8, (60, 3000)  # each is ranked, corrupted and checked
@@ -41,23 +39,30 @@ _FULL_EFFORT_SECONDS, _FACTS_FOR_TERMS, _DEFINITIONS_TRIED = 2.0, 150, 6
 
 @single_threaded_maths()
 def train(
-    graph: Graph, options: TrainOptions, control: Control, relations: Sequence[str] = (), reading: Reading | None = None
+    graph: Graph,
+    options: TrainOptions,
+    control: Control,
+    relations: Sequence[str] = (),
+    reading: TextInput | None = None,
 ) -> tuple[Model, dict[str, Any]]:
     """A model that has learned from every fact, and a report of JSON values. ``relations`` are their names."""
     requirements.check(graph, options)
     targets = [number for number, name in enumerate(relations) if name in options.targets]
     if not options.reads_text:
         graph, reading = replace(graph, attributes=graph.attributes.without_texts()), None
-    reading, allowed = reading or Reading(), planning.reading_seconds(options)
+    reading = reading or TextInput()
+    control = replace(control, deadline=Deadline.after(options.max_seconds))
     shown = _READING_SHARE * bool(reading.texts)
-    corpus, of_text = read(reading, pick_device(options.device).type, allowed, control.part(0, shown))
-    spent = min(reading.seconds_spent(corpus), allowed) if corpus else 0
+    corpus, of_text = build_corpus(
+        reading, pick_device(options.device).type, control.part(0, shown).with_time_share(0.5)
+    )
+    spent = round(options.max_seconds - control.deadline.seconds_left) if corpus and options.max_seconds else 0
     stages = planning.stages(graph, options, bool(corpus), spent, control.part(shown, 1))
 
     rng, (graph, bins) = np.random.default_rng(options.seed), described(graph, {})
     gaps = find_gaps(graph, targets) if options.preset == "auto" else []
     folds = planning.hold_out(graph, options, gaps, targets, corpus, stages.reranking.seconds, rng)
-    fitted = _fit_matrices(graph, folds, options, stages.matrices)
+    fitted = fit_embedding(graph, folds, options, stages.matrices.control.with_time_share(0.6))
     stages = stages.after_matrices() if options.workers > 1 else stages
     ranker, trials = fit_ranker(graph, folds, gaps, fitted, corpus, options, stages)
 
@@ -73,7 +78,7 @@ def train(
     last.control.report(Progress(0.7, "learning equality"))
     effort = float(np.clip(last.seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
     terms = _fit_terms(graph, _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng), calibration, options.seed)
-    chosen, fitted = fitted.chosen | report.ranking_chosen(ranker, folds), replace(fitted, trials=())
+    chosen, fitted = fitted.chosen | report.ranking_chosen(ranker, folds), replace(fitted, fold_embeddings=())
     del trials, defined, folds  # their memory is needed
     duplicates = fit_duplicates(Traits(graph), rng, effort)
 
@@ -95,14 +100,6 @@ def train(
         "curve": fitted.curve,
         "calibration": tables,
     }
-
-
-def _fit_matrices(graph: Graph, folds: list[Fold], options: TrainOptions, clock: Clock) -> Fitted:
-    if not len(graph.facts):
-        entities, relations = (np.zeros((count, 1, 1, 1), np.float32) for count in (graph.entities, graph.relations))
-        return Fitted(Embedding(entities, relations, None, False, entities.ravel()), (), {"model": None, "form": None})
-    fit = fit_dense if wants_dense(graph, options) else fit_blocks
-    return fit(graph, folds, options, clock.seconds, clock.control)
 
 
 def _fit_terms(graph: Graph, trials: list[ValidationModel], calibration: Calibration, seed: int) -> TermEquality:
@@ -127,6 +124,6 @@ def _definition_trials(known: ScoringContext, rng: np.random.Generator) -> list[
     for relation in rng.permutation(defined)[: _DEFINITIONS_TRIED if len(graph.facts) < MODEST_GRAPH else 1]:
         own = graph.facts[:, 1] == relation
         without = graph.with_facts(graph.facts[~own])
-        embedding = definitions.fit_definitions(known.embedding, without, np.arange(graph.relations) == relation)
+        embedding = fit_definitions(known.embedding, without, np.arange(graph.relations) == relation)
         trials.append(ValidationModel(Ranker(ScoringContext(without, embedding)), graph.facts[own]))
     return trials

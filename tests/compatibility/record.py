@@ -64,7 +64,7 @@ def family(r):
     r.record("graphs/family/equal", pairs=[terms])
 
 
-@patch("relatrix_models.text.fit._HIDDEN", 8)
+@patch("relatrix_models.text.tower_training._HIDDEN_UNITS", 8)
 def texts(r):
     """Text in the ranking, and an entity that has nothing else."""
     descriptions, facts = pantry(40)

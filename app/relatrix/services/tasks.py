@@ -31,8 +31,7 @@ from relatrix_models.links.extension import extend
 from relatrix_models.matching.fit import fit_duplicates
 from relatrix_models.model import Model
 from relatrix_models.report import compare
-from relatrix_models.text.reading import Reading
-from relatrix_models.text.words import sources_of, texts_of
+from relatrix_models.text import TextInput, sources_of, texts_of
 from relatrix_models.train import train
 
 
@@ -53,7 +52,7 @@ def _train(attempt: Attempt, text: str) -> None:
     graph, options = numbering.graph(snapshot), admission.train_options(_with_kept_targets(attempt, request))
     spare = admission.check_training(graph, options, admission.training_memory(service.settings))
     relations = [snapshot.names[number] for number in numbering.relations.ids]
-    reading = _reading(attempt, snapshot, numbering, graph) if options.reads_text else Reading()
+    reading = _reading(attempt, snapshot, numbering, graph) if options.reads_text else TextInput()
     if reading.texts:
         active = _active(attempt)
         reading = replace(reading, spare_bytes=spare, earlier=active.model.ranker.known.corpus if active else None)
@@ -110,13 +109,13 @@ def _written_since(attempt: Attempt, revision: int) -> Triples | None:
 
 def _reading(
     attempt: Attempt, snapshot: Snapshot, numbering: Numbering, graph: Graph, kept: Sequence[str] = ()
-) -> Reading:
+) -> TextInput:
     ids, encoder = numbering.entities.ids.tolist(), attempt.service.settings.text_model
     # One that was deleted or merged keeps its number. By its name it would pass for a newcomer, and rival true answers.
     names = [snapshot.names[number] if snapshot.kinds.is_entity[number] else "" for number in ids]
     given = names, [snapshot.entities.label(number) for number in ids], graph.attributes
     sources = sources_of(*given, kept)
-    return Reading(texts_of(*given, sources), "" if encoder.lower() == "none" else encoder, sources=sources)
+    return TextInput(texts_of(*given, sources), "" if encoder.lower() == "none" else encoder, sources=sources)
 
 
 def _store(

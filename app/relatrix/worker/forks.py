@@ -12,8 +12,7 @@ from typing import Any
 _PRELOADED = [
     "relatrix.cli",
     "relatrix.worker.child",
-    "relatrix_models.embedding.blocks.fit",
-    "relatrix_models.embedding.dense.fit",
+    "relatrix_models.embedding.fit",
 ]
 # By default an idle maths thread spins for milliseconds, on a core that a query or another job could use.
 _SHORT_SPINS = {"GOMP_SPINCOUNT": "20000", "OPENBLAS_THREAD_TIMEOUT": "18"}

@@ -1,20 +1,23 @@
-"""Higher-order facts, such as ``(3, plus, +3)`` and ``(+3, inverse, +9)``: the paper's equation 2, ``‖H·A − B‖²``.
+"""Learning relations from higher-order facts alone, with every other matrix frozen: the paper's section 7.
 
-The paper has one matrix a relation. Where a model also learns each relation's reverse, a higher-order fact gives a
-second equation, for the reverses. A reverse is near its relation's transpose, so that equation is written on
-transposes: ``H'·A'ᵀ = B'ᵀ``, with a prime for a reverse. An entity stands for itself in both equations. A
-reverse of zeros is no reverse: where H' or A' is one, the second equation is left out.
+A higher-order fact such as ``(has_father, higher_oppsex, has_mother)`` says ``H·A = B``. Given examples of A and B,
+the *operator* H is a ridge regression. Given H, an unknown A or B is a linear least-squares problem.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from enum import IntFlag
+from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, lsqr
 
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples
-from relatrix_models.embedding.mre import Embedding, closeness, multiply
+from relatrix_models.embedding.equations import (
+    Equations,
+    Orientation,
+    matrix_ids,
+    read_matrices,
+    transpose_where,
+    write_relation_matrices,
+)
+from relatrix_models.embedding.mre import Embedding, multiply
 from relatrix_models.errors import Unsupported
 
 NO_DEFINITIONS_IN_LRE = (
@@ -22,215 +25,155 @@ NO_DEFINITIONS_IN_LRE = (
     'cannot stand in for an entity. Train with model "mre", or remove the facts about relations.'
 )
 
-_SHRINKAGES = (10.0, 1.0, 0.1, 0.01)  # the prior's weight, counted in examples
-_DAMPING = 0.1  # the paper's weight decay of 0.01, on a relation that is being defined
-_VALUES_AT_ONCE = 4_000_000
-
-
-class Reading(IntFlag):
-    """How a higher-order relation acts. No product H·A can transpose A or multiply it from the right, so these do."""
-
-    PLAIN = 0
-    SWAPPED = 1  # A and its reverse change places first, as ``inverse`` needs
-    MIRRORED = 2  # both sides are transposed, so H multiplies from the right
-
-
-@dataclass(frozen=True, eq=False)
-class Equations:
-    """``operator·source = target``, each a row in one list of all matrices: entities, then relations, then reverses."""
-
-    operators: Ids
-    sources: Ids
-    targets: Ids
-    source_transposed: Mask
-    target_transposed: Mask
-
-    @classmethod
-    def of(cls, graph: Graph, facts: Triples, readings: Mapping[int, int], reverses: bool) -> "Equations":
-        """One equation for each higher-order fact, and with ``reverses`` then one more for each."""
-        subjects, relations, objects = np.tile(facts, (1 + reverses, 1)).T
-        backwards = np.arange(len(relations)) >= len(facts)
-        codes = np.zeros(graph.relations, dtype=np.int64)
-        codes[list(readings)] = list(readings.values())
-        swapped, mirrored = (codes[relations] & flag > 0 for flag in (Reading.SWAPPED, Reading.MIRRORED))
-        from_relation, to_relation = graph.slots[relations].T
-
-        def rows(ids: Ids, reverse: Mask) -> Ids:
-            return graph.entities + ids + graph.relations * reverse
-
-        return cls(
-            rows(relations, backwards),
-            np.where(from_relation, rows(subjects, (backwards ^ swapped) & reverses), subjects),
-            np.where(to_relation, rows(objects, backwards), objects),
-            # With no reverse to change places with, the transpose stands in for it.
-            (backwards & from_relation) ^ mirrored ^ (swapped & (not reverses)),
-            (backwards & to_relation) ^ mirrored,
-        )
-
-    def where(self, kept: Mask) -> "Equations":
-        return Equations(*(getattr(self, part.name)[kept] for part in fields(self)))
-
-    def sides(self, embedding: Embedding) -> tuple[Floats, Floats, Floats]:
-        """The operators, sources and targets, each (equations, size, size, blocks)."""
-        sources = _oriented(_matrices(embedding, self.sources), self.source_transposed)
-        targets = _oriented(_matrices(embedding, self.targets), self.target_transposed)
-        return _matrices(embedding, self.operators), sources, targets
-
-
-def _oriented(matrices: Floats, transposed: Mask) -> Floats:
-    return np.where(transposed[:, None, None, None], matrices.swapaxes(1, 2), matrices)
-
-
-def _tables(embedding: Embedding) -> list[tuple[int, Floats]]:
-    """Each kind of matrix, and the row at which it starts."""
-    entities, relations = len(embedding.entities), len(embedding.relations)
-    tables = [(0, embedding.entities), (entities, embedding.relations)]
-    return tables if embedding.reverses is None else [*tables, (entities + relations, embedding.reverses)]
-
-
-def _matrices(embedding: Embedding, rows: Ids) -> Floats:
-    matrices = np.empty((len(rows), *embedding.relations.shape[1:]), dtype=np.float32)
-    for start, table in _tables(embedding):
-        inside = (start <= rows) & (rows < start + len(table))
-        matrices[inside] = table[rows[inside] - start]
-    return matrices
-
-
-def scores(embedding: Embedding, graph: Graph, anchors: Ids, links: Ids) -> Floats:
-    """(questions, candidates): minus equation 2's cost. Every answer is an entity, or every answer is a relation."""
-    candidates = graph.relations if graph.answer_is_relation(links).any() else graph.entities
-    result = np.empty((len(links), candidates), dtype=np.float32)
-    at_once = max(1, _VALUES_AT_ONCE // embedding.relations[0].size)
-    for link in np.unique(links):
-        rows = np.flatnonzero(links == link)
-        asked = _placed(embedding, graph, anchors[rows], link)
-        for first in range(0, candidates, at_once):
-            offered = _placed(embedding, graph, np.arange(first, min(first + at_once, candidates)), link ^ 1)
-            result[rows, first : first + at_once] = embedding.scale * closeness(asked, offered, distance=True)
-    return result
-
-
-def _placed(embedding: Embedding, graph: Graph, ids: Ids, link: int) -> Floats:
-    """(ids, values): H·A for the subjects of a forward link, or B for the objects that anchor a backward one."""
-    facts = np.zeros((len(ids), 3), dtype=np.int64)
-    facts[:, 1], facts[:, 2 * (link & 1)] = link >> 1, ids
-    equations = Equations.of(graph, facts, embedding.readings, embedding.reverses is not None)
-    operators, sources, targets = equations.sides(embedding)
-    placed = targets if link & 1 else multiply(operators, sources)
-    placed[len(ids) :] *= operators[-1].any()
-    return np.hstack(list(placed.reshape(-1, len(ids), placed[0].size)))
+_SHRINKAGES = (10.0, 1.0, 0.1, 0.01)  # the prior's weight, counted in examples; leave-one-out error picks one
+_DAMPING = 0.1  # its square is the paper's weight decay, 0.01
 
 
 def fit_definitions(embedding: Embedding, graph: Graph, free: Mask) -> Embedding:
-    """Section 7: fit the ``free`` relations from higher-order facts alone. No other matrix changes.
+    """A copy of ``embedding`` whose ``free`` relations are fitted to the graph's higher-order facts.
 
     A free higher-order relation is learned from its facts between fixed matrices. The other free relations are then
-    solved for. Both are linear least squares. A relation in no such fact stays as it is.
+    solved for. A relation in no higher-order fact stays as it is.
     """
-    if len(graph.higher_order) and embedding.entities.shape[1:] != embedding.relations.shape[1:]:
+    facts = graph.higher_order
+    if len(facts) and embedding.entities.shape[1:] != embedding.relations.shape[1:]:
         raise Unsupported(NO_DEFINITIONS_IN_LRE)
-    reverses = None if embedding.reverses is None else embedding.reverses.copy()
     fitted = replace(
-        embedding, relations=embedding.relations.copy(), reverses=reverses, readings={**embedding.readings}
+        embedding,
+        relations=embedding.relations.copy(),
+        reverses=None if embedding.reverses is None else embedding.reverses.copy(),
+        readings=dict(embedding.readings),
     )
-    facts, unknown = graph.higher_order, free.copy()
-    for relation in np.unique(facts[free[facts[:, 1]], 1]):
-        own = facts[facts[:, 1] == relation]
-        _learn_operator(fitted, graph, int(relation), own[~_mention(graph, own, free)])
+
+    unknown = free.copy()
+    for relation in np.unique(facts[free[facts[:, 1]], 1]).tolist():
+        own_facts = facts[facts[:, 1] == relation]
+        examples = own_facts[~_mentions(graph, own_facts, free)]
+        _fit_operator(fitted, graph, relation, examples)
         unknown[relation] = False
-    defining = facts[_mention(graph, facts, unknown)]
-    if len(defining):
-        _solve(fitted, graph, defining, unknown)
+
+    defining_facts = facts[_mentions(graph, facts, unknown)]
+    if len(defining_facts):
+        _solve_for_relations(fitted, graph, defining_facts, unknown)
     return fitted
 
 
-def relations_in(graph: Graph, facts: Triples) -> Mask:
-    """(relations,): those that are the subject or object of one of these facts."""
-    return np.isin(np.arange(graph.relations), facts[:, ::2][graph.slots[facts[:, 1]]])
-
-
-def _mention(graph: Graph, facts: Triples, relations: Mask) -> Mask:
+def _mentions(graph: Graph, facts: Triples, relations: Mask) -> Mask:
     """Which facts have one of these relations as their subject or object."""
-    return np.asarray((graph.slots[facts[:, 1]] & np.isin(facts[:, ::2], np.flatnonzero(relations))).any(axis=1))
+    end_is_relation = graph.slots[facts[:, 1]]
+    end_is_listed = np.isin(facts[:, ::2], np.flatnonzero(relations))
+    return np.asarray((end_is_relation & end_is_listed).any(axis=1))
 
 
-def _write(embedding: Embedding, rows: Ids, matrices: Floats) -> None:
-    for start, table in _tables(embedding)[1:]:
-        inside = (start <= rows) & (rows < start + len(table))
-        table[rows[inside] - start] = matrices[inside]
-
-
-def _learn_operator(embedding: Embedding, graph: Graph, relation: int, examples: Triples) -> None:
-    """Write the reading and the matrices that best predict each example from the others.
+def _fit_operator(embedding: Embedding, graph: Graph, relation: int, examples: Triples) -> None:
+    """Write the orientation and the matrices of a higher-order relation that best predict each example from the rest.
 
     With no example, a relation between relations is taken for ``inverse``, the usual one in published graphs.
     """
-    directions = 1 + (embedding.reverses is not None)
-    rows = graph.entities + relation + graph.relations * np.arange(directions)
-    readings = [Reading.PLAIN, Reading.MIRRORED]
+    has_reverses = embedding.reverses is not None
+    is_reverse = np.array([False, True] if has_reverses else [False])
+    ids = matrix_ids(graph, np.full(len(is_reverse), relation), is_reverse)
+    orientations = [Orientation.PLAIN, Orientation.MIRRORED]
     if graph.slots[relation].all():
-        readings = [Reading.SWAPPED, *readings, Reading.SWAPPED | Reading.MIRRORED]
-    embedding.readings[relation], least = int(readings[0]), np.inf
-    _write(embedding, rows, np.zeros_like(_matrices(embedding, rows)) + _identity(embedding)[..., None])
-    for reading in readings if len(examples) else []:
-        _, sources, targets = Equations.of(graph, examples, {relation: reading}, directions == 2).sides(embedding)
-        # (directions, blocks, examples, size, size), since each direction and block is a regression of its own.
-        a, b = (np.moveaxis(side.reshape(directions, -1, *side.shape[1:]), -1, 1) for side in (sources, targets))
-        for prior in (_identity(embedding), 0 * _identity(embedding)):
+        orientations = [Orientation.SWAPPED, *orientations, Orientation.SWAPPED | Orientation.MIRRORED]
+
+    identity = np.eye(embedding.relations.shape[1], dtype=np.float32)
+    embedding.readings[relation] = int(orientations[0])
+    write_relation_matrices(embedding, ids, np.zeros_like(read_matrices(embedding, ids)) + identity[..., None])
+    if not len(examples):
+        return
+
+    def by_regression(matrices: Floats) -> Floats:
+        """(directions, blocks, examples, size, size), since each direction and block is a regression of its own."""
+        return np.moveaxis(matrices.reshape(len(ids), -1, *matrices.shape[1:]), -1, 1)
+
+    least_error = np.inf
+    for orientation in orientations:
+        _, sources, targets = Equations.of(graph, examples, {relation: orientation}, has_reverses).matrices(embedding)
+        for prior in (identity, np.zeros_like(identity)):
             for shrinkage in _SHRINKAGES:
-                operators, error = _ridge(a, b, prior, shrinkage)
-                if error < least:
-                    embedding.readings[relation], least = int(reading), error
-                    _write(embedding, rows, np.moveaxis(operators, 1, -1))
-
-
-def _identity(embedding: Embedding) -> Floats:
-    return np.eye(embedding.relations.shape[1], dtype=np.float32)
+                operators, error = _ridge(by_regression(sources), by_regression(targets), prior, shrinkage)
+                if error < least_error:
+                    least_error = error
+                    embedding.readings[relation] = int(orientation)
+                    write_relation_matrices(embedding, ids, np.moveaxis(operators, 1, -1))
 
 
 def _ridge(sources: Floats, targets: Floats, prior: Floats, shrinkage: float) -> tuple[Floats, float]:
-    """The H near ``prior`` that minimises Σ‖H·A − B‖², and the squared error when each example is left out in turn."""
-    a = sources.astype(np.float64)
-    weight = shrinkage * (np.square(a).mean() * len(prior) + np.finfo(np.float32).eps)
-    grams, crosses = a @ a.swapaxes(-1, -2), a @ targets.swapaxes(-1, -2)
-    gram = grams.sum(axis=-3, keepdims=True) + weight * np.eye(len(prior))
-    cross = crosses.sum(axis=-3, keepdims=True) + weight * prior
-    without = np.linalg.solve(gram - grams, cross - crosses).swapaxes(-1, -2)
+    """The H near ``prior`` that minimises Σ‖H·A − B‖², and the squared error when each example is left out in turn.
+
+    ``sources`` and ``targets`` are (..., examples, size, size), and H is (..., size, size).
+    """
+    inputs = sources.astype(np.float64)
+    size = len(prior)
+    l2_penalty = shrinkage * (np.square(inputs).mean() * size + np.finfo(np.float32).eps)
+
+    # The normal equations are gram·Hᵀ = cross. Leaving an example out subtracts its terms from both.
+    example_grams = inputs @ inputs.swapaxes(-1, -2)
+    example_crosses = inputs @ targets.swapaxes(-1, -2)
+    gram = example_grams.sum(axis=-3, keepdims=True) + l2_penalty * np.eye(size)
+    cross = example_crosses.sum(axis=-3, keepdims=True) + l2_penalty * prior
+
     operators = np.linalg.solve(gram, cross).swapaxes(-1, -2)[..., 0, :, :]
-    return operators.astype(np.float32), float(np.square(without @ a - targets).sum())
+    leave_one_out = np.linalg.solve(gram - example_grams, cross - example_crosses).swapaxes(-1, -2)
+    error = np.square(leave_one_out @ inputs - targets).sum()
+    return operators.astype(np.float32), float(error)
 
 
-def _solve(embedding: Embedding, graph: Graph, facts: Triples, unknown: Mask) -> None:
+def _solve_for_relations(embedding: Embedding, graph: Graph, facts: Triples, unknown: Mask) -> None:
     """Write the unknown relations that best satisfy these facts, which may define one unknown through another."""
     equations = Equations.of(graph, facts, embedding.readings, embedding.reverses is not None)
-    rows = np.union1d(equations.sources, equations.targets)
-    rows = rows[(rows >= graph.entities) & unknown[(rows - graph.entities) % graph.relations]]
-    shape = (len(rows), *embedding.relations.shape[1:])
-    _write(embedding, rows, np.zeros(shape, dtype=np.float32))
-    operators, sources, targets = equations.sides(embedding)
-    kept = np.asarray(operators.any(axis=(1, 2, 3)))
-    for side, matrices in ((equations.sources, sources), (equations.targets, targets)):
-        kept &= np.isin(side, rows) | matrices.any(axis=(1, 2, 3))
-    if not kept.any():
-        return
-    equations, operators, sources, targets = equations.where(kept), operators[kept], sources[kept], targets[kept]
-    # Each side's place among the unknowns. A fixed side gets one spare place after them, which holds zeros.
-    source_at, target_at = (
-        np.where(np.isin(side, rows), np.searchsorted(rows, side), len(rows))
-        for side in (equations.sources, equations.targets)
-    )
+    ids = np.union1d(equations.sources, equations.targets)
+    ids = ids[ids >= graph.entities]
+    unknown_ids = ids[unknown[(ids - graph.entities) % graph.relations]]
+    zeros = np.zeros((len(unknown_ids), *embedding.relations.shape[1:]), dtype=np.float32)
+    write_relation_matrices(embedding, unknown_ids, zeros)
 
-    def residuals(values: Floats) -> Floats:
-        matrices = np.concatenate([values.reshape(shape), np.zeros((1, *shape[1:]))])
-        products = multiply(operators, _oriented(matrices[source_at], equations.source_transposed))
-        return np.ravel(products - _oriented(matrices[target_at], equations.target_transposed))
+    # A fixed matrix of zeros is a missing reverse, and its equation says nothing.
+    operators, sources, targets = equations.matrices(embedding)
+    usable = _is_nonzero(operators)
+    usable &= _is_nonzero(sources) | np.isin(equations.sources, unknown_ids)
+    usable &= _is_nonzero(targets) | np.isin(equations.targets, unknown_ids)
+    if usable.any():
+        solution = _least_squares(embedding, equations.where(usable), unknown_ids)
+        write_relation_matrices(embedding, unknown_ids, solution)
 
-    def adjoint(values: Floats) -> Floats:
-        errors, sums = values.reshape(targets.shape), np.zeros((len(rows) + 1, *shape[1:]), dtype=values.dtype)
-        np.add.at(sums, source_at, _oriented(multiply(operators.swapaxes(1, 2), errors), equations.source_transposed))
-        np.subtract.at(sums, target_at, _oriented(errors, equations.target_transposed))
+
+def _is_nonzero(matrices: Floats) -> Mask:
+    return np.asarray(matrices.any(axis=(1, 2, 3)))
+
+
+def _least_squares(embedding: Embedding, equations: Equations, unknown_ids: Ids) -> Floats:
+    """The matrices for ``unknown_ids``, which are sorted and hold zeros now, that minimise Σ‖H·A − B‖²."""
+    from scipy.sparse.linalg import LinearOperator, lsqr  # slow to import, and few graphs have higher-order facts
+
+    operators, sources, targets = equations.matrices(embedding)
+    matrix_shape = embedding.relations.shape[1:]
+    shape = (len(unknown_ids), *matrix_shape)
+
+    def position_among_unknowns(ids: Ids) -> Ids:
+        """Every fixed matrix gets one spare position after the unknowns, which holds zeros."""
+        return np.where(np.isin(ids, unknown_ids), unknown_ids.searchsorted(ids), len(unknown_ids))
+
+    source_positions = position_among_unknowns(equations.sources)
+    target_positions = position_among_unknowns(equations.targets)
+
+    def apply(values: Floats) -> Floats:
+        """From the unknowns' values, their part of each H·A − B."""
+        matrices = np.concatenate([values.reshape(shape), np.zeros((1, *matrix_shape))])
+        unknown_sources = transpose_where(matrices[source_positions], equations.source_transposed)
+        unknown_targets = transpose_where(matrices[target_positions], equations.target_transposed)
+        return np.ravel(multiply(operators, unknown_sources) - unknown_targets)
+
+    def apply_adjoint(values: Floats) -> Floats:
+        residuals = values.reshape(targets.shape)
+        through_operators = multiply(operators.swapaxes(1, 2), residuals)
+        sums = np.zeros((len(unknown_ids) + 1, *matrix_shape), dtype=values.dtype)
+        np.add.at(sums, source_positions, transpose_where(through_operators, equations.source_transposed))
+        np.subtract.at(sums, target_positions, transpose_where(residuals, equations.target_transposed))
         return sums[:-1].ravel()
 
-    system = LinearOperator((targets.size, int(np.prod(shape))), residuals, adjoint, dtype=np.float64)
-    wanted = (targets - multiply(operators, sources)).ravel().astype(np.float64)
-    _write(embedding, rows, lsqr(system, wanted, damp=_DAMPING)[0].reshape(shape))
+    system = LinearOperator((targets.size, int(np.prod(shape))), apply, apply_adjoint, dtype=np.float64)
+    fixed_part = (targets - multiply(operators, sources)).ravel().astype(np.float64)
+    solution: Floats = lsqr(system, fixed_part, damp=_DAMPING)[0].reshape(shape)
+    return solution

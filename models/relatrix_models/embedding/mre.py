@@ -3,11 +3,12 @@
 Every entity and relation is a matrix, and ``(A, B) ∈ R`` means that ``R·A`` lies near ``B``.
 
 1. An ordinary fact costs ``−log( exp(−‖RA − B‖²) / Σ_C exp(−‖RA − C‖²) )``, with C over all entities.
-2. A higher-order fact, where A or B is itself a relation, costs ``‖RA − B‖²``. See ``definitions``.
+2. A higher-order fact, where A or B is itself a relation, costs ``‖RA − B‖²``. See ``equations``.
 3. ``−‖RA − C‖² = 2⟨RA, C⟩ − ‖C‖² − ‖RA‖²``, so one matrix product scores every C.
 
 Each matrix is block-diagonal, stored as ``(rows, columns, blocks)`` with the block index last. The paper's dense
-matrix is one block. Several restarts averaged are several blocks. In LRE an entity has one column.
+matrix is one block. Several restarts averaged are several blocks. In Linear Relational Embedding (LRE) an entity
+has one column.
 
 The functions take NumPy arrays or PyTorch tensors, so learning differentiates the very code that answers.
 """
@@ -18,6 +19,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from relatrix_models.data.direction import backward_link, direction_of, relation_of
 from relatrix_models.data.graph import Floats, Ids
 from relatrix_models.fitting.storage import Tensors
 
@@ -42,12 +44,13 @@ def flat(matrices: Array) -> Array:
 
 
 def squared_norms(rows: Array) -> Array:
+    """Each row's sum of squares."""
     norms: Array = np.einsum("...d,...d->...", rows, rows) if isinstance(rows, np.ndarray) else (rows * rows).sum(-1)
     return norms
 
 
 def closeness(queries: Array, candidates: Array, distance: bool, norms: Array | None = None) -> Array:
-    """Equation 3, or else the inner product, of every flat query and candidate: (..., queries, candidates).
+    """(..., queries, candidates): minus the squared distance, or else the inner product, of every two flat matrices.
 
     ``norms`` are the candidates' squared norms, for a caller that keeps them.
     """
@@ -66,44 +69,54 @@ def paired_closeness(queries: Array, answers: Array, distance: bool) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
+    """The learned matrices of one graph."""
+
     entities: Floats  # (entities, size, columns, blocks)
     relations: Floats  # (relations, size, size, blocks)
     reverses: Floats | None  # like relations, for questions asked backwards; zeros or None for no reverse
-    distance: bool  # the paper's −‖RA − C‖², or else the inner product ⟨RA, C⟩
+    distance: bool  # whether the score is the paper's −‖RA − C‖², or else the inner product ⟨RA, C⟩
     offsets: Floats  # (entities,), added to an entity's score as an answer
-    scale: float = 1.0
-    readings: dict[int, int] = field(default_factory=dict)  # higher-order relation: its ``definitions.Reading``
+    scale: float = 1.0  # multiplies every score, so that several runs side by side give their mean
+    readings: dict[int, int] = field(default_factory=dict)  # each higher-order relation's ``equations.Orientation``
 
     def scores(self, anchors: Ids, links: Ids) -> Floats:
-        """(questions, entities): every entity's score as the answer to each ordinary question."""
-        matrices = self.relations[links >> 1]
-        backwards = np.flatnonzero(links & 1)
+        """(questions, entities): every entity's score as the answer to each question.
+
+        A question is an entity, its anchor, and a link, which is an ordinary relation with a direction.
+        """
+        matrices = self.relations[relation_of(links)]
+        backwards = np.flatnonzero(direction_of(links))
         if self.reverses is not None and len(backwards):
-            matrices[backwards] = self.reverses[links[backwards] >> 1]
-        scores = closeness(flat(multiply(matrices, self.entities[anchors])), self._flat, self.distance, self._norms)
+            matrices[backwards] = self.reverses[relation_of(links[backwards])]
+        queries = flat(multiply(matrices, self.entities[anchors]))
+        scores = closeness(queries, self._flat_entities, self.distance, self._squared_norms)
+
         # With no reverse matrix, every entity is tried as the subject.
-        for link in self._without_reverse.intersection(links.tolist()):
+        for link in self._links_without_matrix.intersection(links.tolist()):
             rows = np.flatnonzero(links == link)
-            products = flat(multiply(self.relations[link >> 1], self.entities))
-            scores[rows] = closeness(self._flat[anchors[rows]], products, self.distance)
+            products = flat(multiply(self.relations[relation_of(link)], self.entities))
+            scores[rows] = closeness(self._flat_entities[anchors[rows]], products, self.distance)
+
         if self.scale != 1:
             scores *= self.scale
         scores += self.offsets
         return scores
 
     @cached_property
-    def _without_reverse(self) -> frozenset[int]:
-        """The backward links that have no matrix of their own."""
-        reverses = 0 * self.relations if self.reverses is None else self.reverses
-        return frozenset((2 * np.flatnonzero(~reverses.any(axis=(1, 2, 3))) + 1).tolist())
+    def _links_without_matrix(self) -> frozenset[int]:
+        """The backward links of the relations that have no reverse."""
+        relations = np.arange(len(self.relations))
+        if self.reverses is not None:
+            relations = relations[~self.reverses.any(axis=(1, 2, 3))]
+        return frozenset(backward_link(relations).tolist())
 
     @cached_property
-    def _flat(self) -> Floats:
+    def _flat_entities(self) -> Floats:
         return flat(self.entities)
 
     @cached_property
-    def _norms(self) -> Floats:
-        return squared_norms(self._flat)
+    def _squared_norms(self) -> Floats:
+        return squared_norms(self._flat_entities)
 
     def to_tensors(self) -> Tensors:
         tensors: Tensors = {

@@ -30,7 +30,7 @@ def errors(score: Scorer, world: Graph, tested: Triples) -> int:
 def _learned(graph: Graph, options: TrainOptions) -> tuple[Embedding, Scorer]:
     """The matrices and the ranking that a training job gives."""
     if options.preset == "paper":  # the job's second run would only calibrate, which changes no rank
-        embedding = fit_dense(graph, (), options, np.inf, Control()).embedding
+        embedding = fit_dense(graph, (), options, Control()).embedding
         return embedding, embedding.scores
     ranker = train(graph, options, Control())[0].ranker
     return ranker.embedding, ranker.scores

@@ -1,1 +1,23 @@
-"""Reading names, labels and descriptions. See docs/text.md."""
+"""Names, labels and descriptions: one tokeniser, text vectors, and the entities that read alike. See docs/text.md.
+
+The names here load no PyTorch, so answering may import them. Jobs also use ``building`` and ``tower_training``.
+"""
+
+from relatrix_models.text.corpus import Corpus
+from relatrix_models.text.entity_texts import EntityText, TextInput, name_as_words, sources_of, texts_of
+from relatrix_models.text.terms import words_by_hash
+from relatrix_models.text.tokens import tokenize
+from relatrix_models.text.towers import Towers, with_links
+
+__all__ = [
+    "Corpus",
+    "EntityText",
+    "TextInput",
+    "Towers",
+    "name_as_words",
+    "sources_of",
+    "texts_of",
+    "tokenize",
+    "with_links",
+    "words_by_hash",
+]

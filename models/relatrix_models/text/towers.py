@@ -1,7 +1,10 @@
-"""Two small networks over text vectors: one reads a question, the other an answer, and their product is a score.
+"""A two-tower model over text vectors: one network reads a question, the other an answer, and their cosine is a score.
 
-Each reads an entity's own text and the mean of its neighbours'. Neither sees an id, so they also score an entity that
-has no facts. As in ``mre``, the functions take NumPy arrays or PyTorch tensors.
+Each reads an entity's own vector and the mean of its neighbours' in the graph. Neither sees an id, so they also score
+an entity that has no facts. Each adds one hidden layer's output to the entity's own vector. The question's link, which
+is a relation with a direction, scales and shifts both that vector and the hidden layer.
+
+The two networks take NumPy arrays or PyTorch tensors, so training differentiates the very code that answers.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,60 +15,81 @@ from scipy import sparse
 from relatrix_models.data.graph import Floats, Graph, Ids
 from relatrix_models.embedding.mre import Array
 
-SCALE = 25.0  # of a cosine, as a logit
-OF_LINKS = ("gate", "shift", "hidden_gate", "hidden_shift")  # (links, ·); zeros leave a question as its anchor
+LOGIT_SCALE = 25.0  # of a cosine; with much less, a softmax over thousands of entities could never be sure
+LINK_WEIGHTS = ("gate", "shift", "hidden_gate", "hidden_shift")  # one row a link; zeros leave a question as its anchor
+
+_ENTITIES_AT_ONCE = 4096  # bounds the hidden layer's memory
 
 
-def ask(weights: Mapping[str, Array], inputs: Array, links: Ids, thin: Callable[[Array], Array] = lambda a: a) -> Array:
-    """``inputs`` is (questions, ..., 2 × width). ``thin`` is dropout."""
-    gate, shift, hidden_gate, hidden_shift = (weights[name][links] for name in OF_LINKS)
-    hidden = (thin(inputs) @ weights["question_in"]) * (1 + hidden_gate) + hidden_shift
-    summed: Array = inputs[..., : gate.shape[-1]] * (1 + gate) + shift + thin(hidden.clip(0)) @ weights["question_out"]
-    return _unit(summed)
+def _no_dropout(values: Array) -> Array:
+    return values
 
 
-def answer(weights: Mapping[str, Array], inputs: Array, thin: Callable[[Array], Array] = lambda a: a) -> Array:
-    hidden = thin(inputs) @ weights["answer_in"] + weights["answer_shift"]
-    summed: Array = inputs[..., : weights["gate"].shape[-1]] + thin(hidden.clip(0)) @ weights["answer_out"]
-    return _unit(summed)
+def question_tower(
+    weights: Mapping[str, Array], inputs: Array, links: Ids, dropout: Callable[[Array], Array] = _no_dropout
+) -> Array:
+    """Unit vectors, (questions, ..., width), from the ``tower_inputs`` of the entities that are asked about."""
+    gate, shift, hidden_gate, hidden_shift = (weights[name][links] for name in LINK_WEIGHTS)
+    own_vectors = inputs[..., : gate.shape[-1]]
+    hidden = (dropout(inputs) @ weights["question_in"]) * (1 + hidden_gate) + hidden_shift
+    outputs: Array = own_vectors * (1 + gate) + shift + dropout(hidden.clip(0)) @ weights["question_out"]
+    return _normalize(outputs)
 
 
-def _unit(rows: Array) -> Array:
+def answer_tower(weights: Mapping[str, Array], inputs: Array, dropout: Callable[[Array], Array] = _no_dropout) -> Array:
+    """Unit vectors, (candidates, width), from the candidates' ``tower_inputs``."""
+    own_vectors = inputs[..., : weights["gate"].shape[-1]]
+    hidden = dropout(inputs) @ weights["answer_in"] + weights["answer_shift"]
+    outputs: Array = own_vectors + dropout(hidden.clip(0)) @ weights["answer_out"]
+    return _normalize(outputs)
+
+
+def _normalize(rows: Array) -> Array:
     scaled: Array = rows * ((rows * rows).sum(-1)[..., None] + 1e-6) ** -0.5
     return scaled
 
 
-def adjacency(graph: Graph) -> sparse.csr_array:
+def adjacency_matrix(graph: Graph) -> sparse.csr_array:
     """(entities, entities): 1 where any fact joins the two."""
-    ends = graph.ordinary[:, ::2]
-    both = np.concatenate([ends, ends[:, ::-1]]).T
-    return sparse.csr_array((np.ones(both.shape[1], np.float32), tuple(both)), (graph.entities,) * 2).sign()
+    subjects, _, objects = graph.ordinary.T
+    rows = np.concatenate([subjects, objects])
+    columns = np.concatenate([objects, subjects])
+    ones = np.ones(len(rows), np.float32)
+    return sparse.csr_array((ones, (rows, columns)), (graph.entities, graph.entities)).sign()
 
 
-def tower_inputs(units: Floats, sums: Floats, counts: Ids) -> Floats:
-    """From some entities' vectors, the sums of their neighbours' and how many those are. A value is about 1 in size."""
-    means = sums / counts.clip(1).astype(np.float32)[:, None]
+def tower_inputs(units: Floats, neighbour_sums: Floats, neighbour_counts: Ids) -> Floats:
+    """(entities, 2 × width): each one's vector and its neighbours' mean, scaled so that a value is about 1 in size."""
+    means = neighbour_sums / neighbour_counts.clip(1).astype(np.float32)[:, None]
     return np.hstack([units, means]) * np.float32(units.shape[1] ** 0.5)
 
 
 class Towers:
-    """Learned weights, applied to one graph."""
+    """Learned weights, applied to one graph whose entities have the text vectors ``units``.
+
+    A question's row of ``questions`` times a candidate's row of ``answers`` is a logit.
+    """
 
     def __init__(self, weights: Mapping[str, Floats], units: Floats, graph: Graph) -> None:
-        self._weights, self._units, self.neighbours = weights, units, adjacency(graph)
-        parts = np.array_split(np.arange(graph.entities), graph.entities // 4096 + 1)
-        self.answers: Floats = np.concatenate([answer(weights, self._inputs(part)) for part in parts])
+        self._weights = weights
+        self._units = units
+        self.neighbours = adjacency_matrix(graph)
+        parts = np.array_split(np.arange(graph.entities), graph.entities // _ENTITIES_AT_ONCE + 1)
+        self.answers: Floats = np.concatenate([answer_tower(weights, self._inputs(part)) for part in parts])
 
     def questions(self, anchors: Ids, links: Ids) -> Floats:
-        """Each is multiplied alone, so that a batch cannot show in a score."""
-        return ask(self._weights, self._inputs(anchors)[:, None], links[:, None])[:, 0] * np.float32(SCALE)
+        """(questions, width). Each is multiplied alone, so that the batch's size cannot show in a score's last bits."""
+        vectors = question_tower(self._weights, self._inputs(anchors)[:, None], links[:, None])
+        return vectors[:, 0] * np.float32(LOGIT_SCALE)
 
     def _inputs(self, entities: Ids) -> Floats:
-        around = self.neighbours[entities]
-        return tower_inputs(self._units[entities], around @ self._units, np.diff(around.indptr))
+        neighbours = self.neighbours[entities]
+        return tower_inputs(self._units[entities], neighbours @ self._units, np.diff(neighbours.indptr))
 
 
 def with_links(weights: Mapping[str, Floats], links: int) -> dict[str, Floats]:
-    """For a graph that has gained relations."""
-    grown = {name: np.pad(one, [(0, links - len(one)), (0, 0)]) for name, one in weights.items() if name in OF_LINKS}
-    return {**weights, **grown}
+    """The weights for a graph that has grown to so many links. The new links' are zeros."""
+    return {
+        name: np.pad(weight, [(0, links - len(weight)), (0, 0)]) if name in LINK_WEIGHTS else weight
+        for name, weight in weights.items()
+    }

@@ -6,6 +6,7 @@ import torch
 from safetensors.numpy import load, save
 
 from relatrix_models.embedding.mre import Embedding, closeness, flat, multiply, paired_closeness
+from relatrix_models.fitting import from_tensors, to_tensors
 
 
 def stacked(*matrices):
@@ -62,7 +63,7 @@ def test_a_reverse_of_zeros_gives_way_to_the_forward_matrix():
 @pytest.mark.parametrize("reverses", [False, True])
 def test_stored_form_gives_the_same_scores(reverses):
     embedding = random_embedding(True, reverses, 2)
-    loaded = Embedding.from_tensors(load(save(embedding.to_tensors())))
+    loaded = from_tensors(Embedding, load(save(to_tensors(embedding))))
     asked = np.divmod(np.arange(30), 6)
     assert np.array_equal(loaded.scores(*asked), embedding.scores(*asked))
     assert loaded.readings == {2: 1}

@@ -13,7 +13,7 @@ from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Adjacency, Graph, as_questions
 from relatrix_models.data.ranks import metrics, ranks
 from relatrix_models.embedding.mre import Embedding
-from relatrix_models.fitting.control import Clock, Control
+from relatrix_models.fitting.control import Control
 from relatrix_models.links import reranking
 from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.holdout import Fold
@@ -29,9 +29,9 @@ from relatrix_models.links.rules.mining import mine
 from relatrix_models.links.shortlists import Shortlists, batches, for_network
 from relatrix_models.links.signals import OF_CANDIDATES, OF_PAIRS
 from relatrix_models.links.surroundings import surroundings
-from relatrix_models.text.fit import fit_towers
-from relatrix_models.text.reading import Reading, read
-from relatrix_models.text.words import Text
+from relatrix_models.text import EntityText, TextInput
+from relatrix_models.text.building import build_corpus
+from relatrix_models.text.tower_training import fit_towers
 from tests.models.worlds import CITIZEN_OF, citizens
 from tests.support.pantry import pantry
 
@@ -62,10 +62,10 @@ def knowledge(graph, distance=False):
 def with_text(known):
     """And with one entity that has lost its facts."""
     bodies = list(pantry(7)[0].values())[: known.graph.entities]
-    texts = [Text(other.split()[-1], body) for body, other in zip(bodies, bodies[::-1], strict=True)]
-    corpus = read(Reading(texts), "cpu", 1, Control())[0]
+    texts = [EntityText(other.split()[-1], body) for body, other in zip(bodies, bodies[::-1], strict=True)]
+    corpus = build_corpus(TextInput(texts), "cpu", Control())[0]
     graph = known.graph.with_facts(known.graph.facts[known.graph.facts[:, 0] != COLD])
-    towers = fit_towers(graph, [graph], corpus.units, 0, torch.device("cpu"), Clock.start(600, Control()))[0]
+    towers = fit_towers(graph, [graph], corpus.units, 0, torch.device("cpu"), Control())[0]
     return replace(known, graph=graph, corpus=corpus, towers=towers)
 
 

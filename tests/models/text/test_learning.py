@@ -9,8 +9,7 @@ from relatrix_models.links.extension import extend
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers.tasks import Numbering
-from relatrix_models.text.reading import Reading
-from relatrix_models.text.words import Text
+from relatrix_models.text import EntityText, TextInput
 from relatrix_models.train import train
 from tests.support.pantry import pantry
 
@@ -20,7 +19,7 @@ QUICK = {"form": "block_diagonal", "blocks": 4, "epochs": 10, "max_seconds": 600
 
 
 def reading(descriptions, names=NAMES):
-    return Reading([Text("", descriptions.get(name, "")) for name in names.entities])
+    return TextInput([EntityText("", descriptions.get(name, "")) for name in names.entities])
 
 
 def trained(descriptions, **options):

@@ -13,8 +13,8 @@ from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.view import View
 from relatrix_models.data.graph import among
+from relatrix_models.text import name_as_words, words_by_hash
 from relatrix_models.text.corpus import Halves
-from relatrix_models.text.words import LONGEST, key, spelled, stem, words
 
 _ALIKE, _CITED, _MOST_WORDS = 12, 2, 6
 _LEAST_LIFT = 2  # over the answer's usual share
@@ -128,5 +128,5 @@ class TextSearch:
     def _spellings(self) -> dict[int, str]:
         """A model keeps words only as hashes, so they are read from the subject's text of today."""
         subject, entities = self._ends[0], self._view.snapshot.entities
-        texts = [spelled(self._names[subject]), entities.label(subject), *entities.attributes(subject).values()]
-        return {key(stem(word)): word for text in texts if isinstance(text, str) for word in words(text[:LONGEST])}
+        texts = [name_as_words(self._names[subject]), entities.label(subject), *entities.attributes(subject).values()]
+        return {key: word for text in texts if isinstance(text, str) for key, word in words_by_hash(text).items()}

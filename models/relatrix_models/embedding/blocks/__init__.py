@@ -1,1 +1,1 @@
-"""Block-diagonal MRE for real graphs. Only ``schedule`` can be imported without PyTorch."""
+"""Training block-diagonal matrices by minibatches, for graphs of any size."""

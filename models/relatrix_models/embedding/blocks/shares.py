@@ -1,116 +1,137 @@
-"""One worker's share of a training: some diagonal blocks of every matrix, with their optimiser state.
+"""One worker's share of a training: some of the ensemble's members, which are some blocks of every matrix.
 
 Members learn apart, so nothing passes between workers but a share going out and its matrices coming back.
 """
 
+import time
 import zlib
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from relatrix_models.data.graph import Graph, Triples, no_triples
 from relatrix_models.data.mapped import scratch
-from relatrix_models.embedding.blocks.run import Run
-from relatrix_models.embedding.blocks.schedule import LAST_SHARE, Recipe, Schedule
-from relatrix_models.embedding.blocks.trainer import Member, joined, pick_device
+from relatrix_models.embedding.blocks.member import Member
+from relatrix_models.embedding.blocks.run import Run, Stage
+from relatrix_models.embedding.blocks.schedule import BlockSchedule
+from relatrix_models.embedding.devices import pick_device
+from relatrix_models.embedding.fitted import TRAINING, LearningCurve
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.fitting.control import Control
-from relatrix_models.fitting.storage import Tensors, add_prefix, json_from_tensor, json_to_tensor, select_prefix
+from relatrix_models.fitting.deadline import Deadline
+from relatrix_models.fitting.storage import Tensors, from_tensors, to_tensors
 from relatrix_models.fitting.threads import single_threaded_maths
+
+_FOLD_SHARE = 0.75  # of the epochs, run without a fold's facts; the rest are enough for the model to learn those too
+_FOLD_TIME_SHARE = 0.7  # of any time limit, which leaves the last epochs a little to spare
+_SECONDS_LEFT = "seconds_left"  # the tensor that carries the deadline to another worker
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
-    embeddings: list[Embedding]  # one for each fold, and then the one from every fact
+class TrainedShare:
+    embedding: Embedding  # learned from every fact
+    fold_embeddings: list[Embedding]  # of the first folds
     epochs: float
     cut_short: bool
-    curve: list[dict[str, float]]
-
-    def to_tensors(self) -> Tensors:
-        tensors: Tensors = {"notes": json_to_tensor([len(self.embeddings), self.epochs, self.cut_short, self.curve])}
-        for number, embedding in enumerate(self.embeddings):
-            tensors |= add_prefix(f"{number}.", embedding.to_tensors())
-        return tensors
-
-    @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Learned":
-        count, *notes = json_from_tensor(tensors["notes"])
-        return cls([Embedding.from_tensors(select_prefix(f"{number}.", tensors)) for number in range(count)], *notes)
+    curve: LearningCurve
 
 
 @dataclass(frozen=True, eq=False)
 class Share:
     graph: Graph
-    folds: list[tuple[Graph, Triples]]  # in the order of training, each with the facts that its curve is measured on
-    schedule: Schedule
-    seeds: list[int]  # one for each of its members
-    seed: int
-    seconds: float
+    fold_graphs: list[Graph]
+    validation: Triples  # facts that the first fold's graph lacks, for the learning curve
+    schedule: BlockSchedule
+    member_seeds: list[int]
+    seed: int  # the same for every share
     device: str
 
-    def learn(self, control: Control) -> Learned:
-        """Once without each fold, and then on from the last of those with every fact."""
-        graph, folds, schedule, device = self.graph, self.folds, self.schedule, pick_device(self.device)
-        run, parts = Run(schedule, self.seconds, control), np.array([1 - LAST_SHARE] * len(folds) + [LAST_SHARE])
-        parts[-1] = LAST_SHARE if folds else 1
-        ends, members = np.cumsum([0, *parts]) / parts.sum(), list[Member]()
-        for stage, (without, watched) in list(enumerate(folds))[run.at.stage :]:
-            members.clear()  # before the next take their place in memory
-            members = self._fresh(device)
-            if not run.at.step:  # the curve is that of the members which become the model
-                run.at.epochs, run.at.curve = 0, []
-            run.learn(members, without, watched, schedule.epochs * parts[stage], ends[stage : stage + 2])
-            run.trials.append(joined(members))
-        members, epochs, worth = members or self._fresh(device), schedule.epochs * parts[-1], 1.0
-        if folds and epochs < 1:  # no time for a whole pass, and the held-out facts must not be the ones to miss it
-            learned = folds[-1][0].ordinary
-            graph = graph.without(learned[np.random.default_rng(self.seed).random(len(learned)) > epochs])
-            epochs, worth = 1, float(epochs)
-        run.learn(members, graph, no_triples(), epochs, ends[-2:], worth)
-        return Learned([*run.trials, joined(members)], run.at.epochs, run.at.cut_short, run.at.curve)
+    def train(self, control: Control) -> TrainedShare:
+        """Train on the first fold, go on from there with every fact, and then train afresh on each other fold.
 
-    def _fresh(self, device: torch.device) -> list[Member]:
-        return [Member.fresh(self.graph, self.schedule.recipe, seed, device) for seed in self.seeds]
+        The model comes before the other folds, so that a deadline leaves out those first.
+        """
+        run = Run(self.schedule, control.restored)
+        state = run.state
+        if not self.fold_graphs:
+            run.train(self._new_members(), Stage(self.graph, self.schedule.epochs), control)
+            return TrainedShare(state.embeddings[0], [], state.epochs, state.cut_short, state.curve)
 
-    def to_tensors(self) -> Tensors:
-        """Without what only the curve needs."""
-        graphs = [self.graph, *(without for without, _ in self.folds)]
-        notes = {name: getattr(self, name) for name in ("seeds", "seed", "seconds", "device")}
-        sizes = [len(graphs), self.graph.entities, self.graph.relations]
-        tensors: Tensors = {"notes": json_to_tensor([sizes, asdict(self.schedule), notes]), "slots": self.graph.slots}
-        for number, graph in enumerate(graphs):
-            tensors |= {f"true{number}": graph.facts, f"false{number}": graph.false_facts}
-        return tensors
+        fold_epochs = _FOLD_SHARE * self.schedule.epochs
+        stage_sizes = [_FOLD_SHARE, 1 - _FOLD_SHARE] + [_FOLD_SHARE] * (len(self.fold_graphs) - 1)
+        progress = (np.cumsum([0, *stage_sizes]) / sum(stage_sizes)).tolist()
+        members = self._new_members()
+        fold_seconds = 0.0  # that the latest fold took
+        for number in range(len(state.embeddings), len(stage_sizes)):
+            stage_control = control.part(progress[number], progress[number + 1])
+            started = time.monotonic()
+            if number == 0:
+                stage = Stage(self.fold_graphs[0], fold_epochs, self.validation)
+                run.train(members, stage, stage_control.with_time_share(_FOLD_TIME_SHARE))
+            elif number == 1:
+                epochs = (1 - _FOLD_SHARE) * self.schedule.epochs
+                if state.cut_short:
+                    epochs *= state.epochs / fold_epochs
+                run.train(members, self._stage_with_every_fact(epochs), stage_control)
+                continue
+            elif control.deadline.seconds_left > fold_seconds and not state.cut_short:
+                members.clear()  # before the next take their place in memory
+                members = self._new_members()
+                run.train(members, Stage(self.fold_graphs[number - 1], fold_epochs, trains_model=False), stage_control)
+            else:
+                control.deadline.leave_out(TRAINING)
+                state.cut_short = True
+                break
+            fold_seconds = time.monotonic() - started
 
-    @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Share":
-        parts: list[Any] = json_from_tensor(tensors["notes"])
-        (count, entities, relations), schedule, notes = parts
-        graph, *others = (
-            Graph(entities, relations, tensors[f"true{number}"], tensors["slots"], tensors[f"false{number}"])
-            for number in range(count)
-        )
-        schedule = Schedule(**schedule | {"recipe": Recipe(**schedule["recipe"])})
-        return cls(graph, [(without, no_triples()) for without in others], schedule, **notes)
+        first_fold, embedding, *other_folds = state.embeddings
+        return TrainedShare(embedding, [first_fold, *other_folds], state.epochs, state.cut_short, state.curve)
+
+    def _new_members(self) -> list[Member]:
+        device = pick_device(self.device)
+        return [Member.random(self.graph, self.schedule.recipe, seed, device) for seed in self.member_seeds]
+
+    def _stage_with_every_fact(self, epochs: float) -> Stage:
+        """Under one epoch, it is one pass over all that the first fold held out and a sample of the rest."""
+        if epochs >= 1:
+            return Stage(self.graph, epochs)
+        learned = self.fold_graphs[0].ordinary
+        skipped = np.random.default_rng(self.seed).random(len(learned)) > epochs
+        return Stage(self.graph.without(learned[skipped]), 1, sampled_share=epochs)
+
+
+def pack_share(share: Share, deadline: Deadline) -> Tensors:
+    """What ``learn_share`` needs on another worker. That draws no curve, and reads only the graphs' facts."""
+
+    def facts_only(graph: Graph) -> Graph:
+        return Graph(graph.entities, graph.relations, graph.facts, graph.slots, graph.false_facts)
+
+    fold_graphs = [facts_only(graph) for graph in share.fold_graphs]
+    bare = replace(share, graph=facts_only(share.graph), fold_graphs=fold_graphs, validation=no_triples())
+    return to_tensors(bare) | {_SECONDS_LEFT: np.array([deadline.seconds_left])}
 
 
 @single_threaded_maths()
-def learn_share(share: Tensors, control: Control) -> Tensors:
-    """What ``Control.delegate`` must have done. It resumes only from a checkpoint of the very same share."""
-    checksums = [zlib.crc32(np.ascontiguousarray(share[name]).data) for name in sorted(share) if share[name].size]
-    return Share.from_tensors(share).learn(control.tied_to(checksums)).to_tensors()
+def learn_share(packed: Tensors, control: Control) -> Tensors:
+    """From ``pack_share``'s tensors to those of a ``TrainedShare``. It resumes only from its own checkpoint."""
+    arrays = [packed[name] for name in sorted(packed) if name != _SECONDS_LEFT and packed[name].size]
+    checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
+    control = replace(control, deadline=Deadline.after(packed[_SECONDS_LEFT].item()))
+    return to_tensors(from_tensors(Share, packed).train(control.tied_to(checksums)))
 
 
-def side_by_side(parts: list[Embedding]) -> Embedding:
-    """Shares of equally many members as one model, whose score is the mean of theirs. It need not fit in memory."""
+def join_shares(parts: list[Embedding]) -> Embedding:
+    """Shares of equally many members as one embedding, whose score is the mean of theirs. It need not fit in memory."""
     if len(parts) == 1:
         return parts[0]
-    *rest, blocks = parts[0].entities.shape
-    entities = np.concatenate([part.entities for part in parts], -1, scratch((*rest, len(parts) * blocks), np.float32))
-    relations, reverses = (
-        np.concatenate([getattr(part, name) for part in parts], -1) for name in ("relations", "reverses")
+    *leading_shape, blocks = parts[0].entities.shape
+    entities = scratch((*leading_shape, len(parts) * blocks), np.float32)
+    np.concatenate([part.entities for part in parts], axis=-1, out=entities)
+    members_a_share = round(1 / parts[0].scale)
+    return replace(
+        parts[0],
+        entities=entities,
+        relations=np.concatenate([part.relations for part in parts], axis=-1),
+        reverses=np.concatenate([part.reverses for part in parts if part.reverses is not None], axis=-1),
+        scale=1 / (len(parts) * members_a_share),
     )
-    scale = 1 / (len(parts) * round(1 / parts[0].scale))
-    return replace(parts[0], entities=entities, relations=relations, reverses=reverses, scale=scale)

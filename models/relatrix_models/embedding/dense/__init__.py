@@ -1,1 +1,1 @@
-"""Learning the paper's dense matrices, by full-batch descent. It suits small, regular graphs."""
+"""Training dense matrices, as in the paper: every step sees the whole graph, so the graph must be small."""

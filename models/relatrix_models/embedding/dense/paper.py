@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -9,59 +10,76 @@ import torch
 from scipy.optimize import OptimizeResult, minimize
 from torch import Tensor
 
+from relatrix_models.data.folds import GraphFold
 from relatrix_models.data.graph import Doubles, Graph
-from relatrix_models.embedding.dense.choice import hyperparameters_for
-from relatrix_models.embedding.dense.cost import Cost, as_embedding, shapes
-from relatrix_models.embedding.dense.restarts import watched_mrr
-from relatrix_models.embedding.fitted import Fitted
+from relatrix_models.embedding.dense.cost import Cost, as_embedding, weight_shapes
+from relatrix_models.embedding.dense.hyperparameters import hyperparameters_for, is_small
+from relatrix_models.embedding.dense.restarts import validation_mrr
+from relatrix_models.embedding.fitted import TRAINING, FittedEmbedding, LearningCurve
 from relatrix_models.errors import Diverged
 from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.links.holdout import Fold
+from relatrix_models.fitting.optimizer import small_steps
 from relatrix_models.options import TrainOptions
 
-_USUAL_ITERATIONS = 1000  # conjugate gradient stops when it will, so its progress is a guess
+_USUAL_ITERATIONS = 1000  # conjugate gradient stops when it converges, so progress shows half way at this many
+_CURVE_POINTS = 20
 
 
-def fit_paper(graph: Graph, folds: Sequence[Fold], options: TrainOptions, seconds: float, control: Control) -> Fitted:
+def fit_paper(graph: Graph, folds: Sequence[GraphFold], options: TrainOptions, control: Control) -> FittedEmbedding:
     """The model is one run on every fact. A second run, on the first fold, serves only to calibrate it."""
-    started, share = time.monotonic(), 0.5 if folds else 1
-    fitted = _conjugate_gradient(graph, options, started + share * seconds, control.part(0, share))
-    trials = [
-        _conjugate_gradient(fold.graph, options, started + seconds, control.part(share, 1)).embedding
-        for fold in folds[:1]
-    ]
-    for last in fitted.curve[-1:]:
-        last |= watched_mrr(folds, trials)
-    return Fitted(fitted.embedding, tuple(trials), fitted.chosen, fitted.curve)
+    if not folds:
+        return _conjugate_gradient(graph, options, control)
+    fitted = _conjugate_gradient(graph, options, control.part(0, 0.5).with_time_share(0.5))
+    fold_embedding = _conjugate_gradient(folds[0].graph, options, control.part(0.5, 1)).embedding
+    mrr = validation_mrr(folds, [fold_embedding])
+    if fitted.curve and mrr is not None:
+        fitted.curve[-1]["validation_mrr"] = mrr
+    return replace(fitted, fold_embeddings=(fold_embedding,))
 
 
-def _conjugate_gradient(graph: Graph, options: TrainOptions, deadline: float, control: Control) -> Fitted:
-    started, hyper = time.monotonic(), hyperparameters_for(graph, options)
-    cost, (of_entities, of_links) = Cost(graph, hyper, np.ones((1, len(graph.ordinary)), bool)), shapes(graph, hyper)
-    curve: list[dict[str, float]] = []
+def _conjugate_gradient(graph: Graph, options: TrainOptions, control: Control) -> FittedEmbedding:
+    """One run on every fact of the graph, until it converges, reaches ``options.epochs`` or meets the deadline."""
+    started = time.monotonic()
+    hyper = hyperparameters_for(graph, options)
+    cost = Cost(graph, hyper, trains_on=np.ones((1, len(graph.ordinary)), bool))
+    entities_shape, links_shape = weight_shapes(graph, hyper)
+    curve: LearningCurve = []
+    cut_short = False
 
-    def matrices(values: Doubles) -> tuple[Tensor, Tensor]:
-        entities, links = torch.from_numpy(values).tensor_split([prod(of_entities)])
-        return entities.view(1, *of_entities).requires_grad_(), links.view(1, *of_links).requires_grad_()
+    def as_weights(values: Doubles) -> tuple[Tensor, Tensor]:
+        entities, links = torch.from_numpy(values).tensor_split([prod(entities_shape)])
+        return entities.view(1, *entities_shape).requires_grad_(), links.view(1, *links_shape).requires_grad_()
 
-    def evaluate(values: Doubles) -> tuple[float, Doubles]:
-        weights = matrices(values)
-        return cost(*weights).item(), np.concatenate([np.asarray(weight.grad) for weight in weights], axis=None)
+    def cost_and_gradient(values: Doubles) -> tuple[float, Doubles]:
+        weights = as_weights(values)
+        total = cost(*weights).item()
+        return total, np.concatenate([np.asarray(weight.grad) for weight in weights], axis=None)
 
-    def after_iteration(intermediate_result: OptimizeResult) -> None:
-        number, loss = len(curve) + 1, float(intermediate_result.fun) / max(len(graph.facts), 1)
-        curve.append({"epoch": number, "seconds": time.monotonic() - started, "loss": loss})
-        control.report(Progress(number / (number + _USUAL_ITERATIONS), "training", number, loss))
-        if time.monotonic() > deadline:
+    def after_iteration(intermediate_result: OptimizeResult) -> None:  # SciPy goes by this argument's name
+        nonlocal cut_short
+        iteration = len(curve) + 1
+        loss = float(intermediate_result.fun) / max(len(graph.facts), 1)
+        curve.append({"epoch": iteration, "seconds": time.monotonic() - started, "loss": loss})
+        control.report(Progress(iteration / (iteration + _USUAL_ITERATIONS), TRAINING, iteration, loss))
+        if not control.deadline.allows(TRAINING):
+            cut_short = True
             raise StopIteration
 
-    start = np.random.default_rng(options.seed).normal(0, hyper.start, prod(of_entities) + prod(of_links))
-    with np.errstate(over="ignore", invalid="ignore"):
-        limit = {"maxiter": options.epochs}
-        result = minimize(evaluate, start, method="CG", jac=True, callback=after_iteration, options=limit)
+    initial = np.random.default_rng(options.seed).normal(0, hyper.start, prod(entities_shape) + prod(links_shape))
+    limit = {"maxiter": options.epochs}
+    with small_steps(one_thread=is_small(graph)), np.errstate(over="ignore", invalid="ignore"):
+        result = minimize(cost_and_gradient, initial, method="CG", jac=True, callback=after_iteration, options=limit)
         if not (np.isfinite(result.fun) and np.isfinite(result.x.astype(np.float32)).all()):
             raise Diverged("The cost is no longer a finite number. Lower regularization, or leave it out.")
-    chosen = {"preset": "paper", "optimizer": "conjugate_gradient", "epochs": len(curve)} | hyper.described()
-    shown = sorted({round(number) for number in np.geomspace(1, len(curve), 20)}) if curve else []
-    embedding, late = as_embedding(*matrices(result.x), hyper), time.monotonic() > deadline
-    return Fitted(embedding, (), chosen | {"cut_short": late}, [curve[number - 1] for number in shown])
+        embedding = as_embedding(*as_weights(result.x), hyper)
+
+    chosen = {"preset": "paper", "optimizer": "conjugate_gradient", "epochs": len(curve), "cut_short": cut_short}
+    return FittedEmbedding(embedding, (), chosen | hyper.as_chosen(), _thin(curve))
+
+
+def _thin(curve: LearningCurve) -> LearningCurve:
+    """A few of the points, evenly spaced on a log scale, with the first and the last."""
+    if not curve:
+        return []
+    iterations = np.unique(np.geomspace(1, len(curve), _CURVE_POINTS).round().astype(int))
+    return [curve[iteration - 1] for iteration in iterations]

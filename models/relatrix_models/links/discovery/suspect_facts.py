@@ -3,7 +3,6 @@
 A model believes what it was trained on, so each fact is judged by a quick model that was trained without it.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +10,7 @@ from scipy.special import logit
 
 from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Floats, Graph, Triples, no_triples
-from relatrix_models.embedding.blocks.fit import fit_blocks
-from relatrix_models.embedding.dense.fit import fit_folds
-from relatrix_models.embedding.mre import Embedding
+from relatrix_models.embedding.fit import fit_fold_embeddings
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.links.calibration.calibrated import as_chances
 from relatrix_models.links.calibration.features import matrix_scores
@@ -23,12 +20,9 @@ from relatrix_models.links.holdout import Fold
 from relatrix_models.links.ranker import Ranker, question_seconds
 from relatrix_models.links.rules.constants import mine_constants
 from relatrix_models.model import Model
-from relatrix_models.options import TrainOptions
 
 _FOLDS, _DENSE_FOLDS = 5, 8
-_SECONDS_A_FOLD, _MOST_FACTS_FOR_EPOCHS = 60.0, 200_000
-_BLOCKS, _FACTS_SHOWN, _EPOCHS = 32, 150_000, (8, 30)
-_SECONDS_FOR_JUDGING, _SECONDS_FOR_DENSE = 60.0, 120.0
+_SECONDS_FOR_JUDGING = 60.0
 _CORRUPTED_A_FOLD = 1000
 _TRUE_SHARE = 0.95  # of stored facts, before any is looked at
 
@@ -43,11 +37,7 @@ def suspect(model: Model, graph: Graph, limit: int, relation: int | None, contro
     parts = np.array_split(rng.permutation(facts), min(_DENSE_FOLDS if dense else _FOLDS, len(facts)))
     folds = [Fold(graph.without(part), no_triples(), part, np.arange(len(part))) for part in parts]
     quiet = Control(control.part(0, 0.9).report)
-    trials = (
-        fit_folds(graph, folds, model.chosen, _SECONDS_FOR_DENSE, quiet)
-        if dense
-        else _quick_blocks(model, folds, quiet)
-    )
+    trials = fit_fold_embeddings(graph, folds, model.chosen, quiet)
     observed = []
     for fold, embedding in zip(folds, trials, strict=True):
         corpus = model.ranker.known.corpus
@@ -78,19 +68,3 @@ def _examined(model: Model, graph: Graph, relation: int | None) -> Triples:
     fit = matrix_scores(model.ranker.known, facts).sum(axis=1)
     fit -= (np.bincount(facts[:, 1], fit) / np.maximum(np.bincount(facts[:, 1]), 1))[facts[:, 1]]
     return facts[np.sort(np.argsort(fit, kind="stable")[:most])]
-
-
-def _quick_blocks(model: Model, folds: list[Fold], control: Control) -> Iterator[Embedding]:
-    graph = folds[0].graph
-    small = len(graph.facts) <= _MOST_FACTS_FOR_EPOCHS
-    options = TrainOptions(
-        score=model.chosen["score"],
-        regularization=model.chosen["regularization"],
-        # On a larger graph, the trainer makes what it can of the time.
-        blocks=_BLOCKS if small else None,
-        epochs=int(np.clip(_FACTS_SHOWN / max(len(graph.facts), 1), *_EPOCHS)) if small else None,
-        rules=False,
-    )
-    for number, fold in enumerate(folds):
-        part = control.part(number / len(folds), (number + 1) / len(folds))
-        yield fit_blocks(fold.graph, (), options, _SECONDS_A_FOLD, part).embedding

@@ -12,9 +12,8 @@ from relatrix_models.data.features import Features
 from relatrix_models.data.graph import Floats, Graph, Mask, Triples, among, no_triples
 from relatrix_models.data.indexed import Indexed
 from relatrix_models.data.mapped import amended
-from relatrix_models.embedding.blocks.fit import continue_blocks
 from relatrix_models.embedding.definitions import fit_definitions
-from relatrix_models.embedding.dense.fit import continue_dense
+from relatrix_models.embedding.fit import finetune_embedding
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.errors import Diverged, Unsupported
 from relatrix_models.fitting.control import Control, Progress
@@ -32,8 +31,9 @@ from relatrix_models.links.rules.learning import mining_steps
 from relatrix_models.links.rules.mining import mine
 from relatrix_models.links.rules.table import Rules
 from relatrix_models.model import Model
+from relatrix_models.text import TextInput
+from relatrix_models.text.building import extend_corpus
 from relatrix_models.text.corpus import Corpus
-from relatrix_models.text.reading import Reading, read_more
 from relatrix_models.text.towers import with_links
 
 Mode = Literal["frozen", "finetune"]
@@ -51,7 +51,7 @@ _LARGE_CHANGE = 0.25  # of an entity's facts
 
 @single_threaded_maths()
 def extend(
-    parent: Model, graph: Graph, mode: Mode, seed: int, control: Control, reading: Reading | None = None
+    parent: Model, graph: Graph, mode: Mode, seed: int, control: Control, reading: TextInput | None = None
 ) -> tuple[Model, dict[str, Any]]:
     """A model of ``graph``, in which the parent's ids keep their meaning and new ones follow, and its report.
 
@@ -63,7 +63,9 @@ def extend(
     corpus, rewritten = parent.ranker.known.corpus, np.zeros(graph.entities, dtype=bool)
     warnings: list[dict[str, str]] = []
     if corpus:
-        corpus, rewritten, warnings = read_more(corpus, reading or Reading(), graph.entities, control.part(0, 0.1))
+        corpus, rewritten, warnings = extend_corpus(
+            corpus, reading or TextInput(), graph.entities, control.part(0, 0.1)
+        )
     grow = partial(_grow, parent, corpus, rewritten, seed)
     added, removed = graph.changes_from(old)
     changes = np.concatenate([added, removed])
@@ -264,10 +266,10 @@ def _padded(embedding: Embedding, graph: Graph) -> Embedding:
 def _finetune(ranker: Ranker, unabsorbed: Triples, chosen: dict[str, Any], seed: int, control: Control) -> Ranker:
     graph, corpus = ranker.graph, ranker.known.corpus
     if chosen["form"] == "dense":
-        embedding = continue_dense(ranker.embedding, graph, chosen, seed, control)
+        embedding = finetune_embedding(ranker.embedding, graph, chosen, seed, control)
     else:
         refitted = _refitted(ranker.embedding, graph, unabsorbed, _dura(chosen), seed)
-        embedding = continue_blocks(refitted, graph, chosen, seed, control)
+        embedding = finetune_embedding(refitted, graph, chosen, seed, control)
     embedding = corpus.placed(embedding, graph) if corpus else embedding
     return replace(ranker, known=replace(ranker.known, embedding=embedding))
 

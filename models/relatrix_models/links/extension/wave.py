@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from relatrix_models.data.graph import Adjacency, Floats, Ids, Triples, as_questions
-from relatrix_models.embedding.blocks.trainer import pick_precision
+from relatrix_models.embedding.devices import pick_precision
 from relatrix_models.embedding.mre import Embedding, closeness, flat, multiply, squared_norms
 from relatrix_models.fitting.optimizer import Adam
 

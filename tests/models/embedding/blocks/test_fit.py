@@ -8,14 +8,13 @@ import pytest
 import torch
 from safetensors.numpy import load, save
 
+from relatrix_models.data.folds import GraphFold
 from relatrix_models.data.graph import Adjacency, Graph
-from relatrix_models.embedding.blocks.fit import continue_blocks, fit_blocks
-from relatrix_models.embedding.blocks.schedule import schedule_for
-from relatrix_models.embedding.blocks.shares import Learned, learn_share
+from relatrix_models.data.ranks import frequency_baseline, metrics, ranks
+from relatrix_models.embedding.blocks.fit import finetune_blocks, fit_block_folds, fit_blocks
+from relatrix_models.embedding.blocks.shares import TrainedShare, learn_share
 from relatrix_models.errors import Diverged, Unsupported
-from relatrix_models.fitting.control import Control
-from relatrix_models.links.evaluation import frequency_baseline, metrics, ranks
-from relatrix_models.links.holdout import split
+from relatrix_models.fitting import Control, Deadline, from_tensors, to_tensors
 from relatrix_models.options import TrainOptions
 
 QUICK = TrainOptions(blocks=8, epochs=12)
@@ -31,11 +30,11 @@ def clubs(entities=240, groups=24, seed=0):
 
 
 GRAPH, WITHHELD = clubs()
-FOLDS = split(GRAPH, [], [], 2, 120, np.random.default_rng(0))
+FOLDS = [GraphFold(GRAPH.without(part), part[:24], part[24:], np.arange(96)) for part in np.split(GRAPH.facts[:240], 2)]
 
 
-def fitted(options=QUICK, control=None, graph=GRAPH, folds=FOLDS[:1], seconds=1000):
-    return fit_blocks(graph, folds, options, seconds, control or Control())
+def fitted(options=QUICK, control=None, graph=GRAPH, folds=FOLDS[:1], seconds=None):
+    return fit_blocks(graph, folds, options, replace(control or Control(), deadline=Deadline.after(seconds)))
 
 
 def mrr(score, facts, graph=GRAPH):
@@ -43,8 +42,10 @@ def mrr(score, facts, graph=GRAPH):
 
 
 def assert_same(one, other):
-    for mine, theirs in zip((one.embedding, *one.trials), (other.embedding, *other.trials), strict=True):
-        np.testing.assert_equal(mine.to_tensors(), theirs.to_tensors())
+    for mine, theirs in zip(
+        (one.embedding, *one.fold_embeddings), (other.embedding, *other.fold_embeddings), strict=True
+    ):
+        np.testing.assert_equal(to_tensors(mine), to_tensors(theirs))
     assert one.chosen == other.chosen
     assert [point | {"seconds": 0} for point in one.curve] == [point | {"seconds": 0} for point in other.curve]
 
@@ -68,9 +69,9 @@ def test_shared_negatives_generalise():
     assert mrr(fit.embedding.scores, withheld, graph) > 0.1
 
 
-def test_each_trial_never_saw_its_own_folds_facts_and_the_model_did():
+def test_each_folds_embedding_never_saw_its_own_folds_facts_and_the_model_did():
     fit = fitted(folds=FOLDS)
-    for fold, own, other in zip(FOLDS, fit.trials, fit.trials[::-1], strict=True):
+    for fold, own, other in zip(FOLDS, fit.fold_embeddings, fit.fold_embeddings[::-1], strict=True):
         unseen = mrr(own.scores, fold.held_out)
         assert min(mrr(fit.embedding.scores, fold.held_out), mrr(other.scores, fold.held_out)) > 1.3 * unseen
 
@@ -98,22 +99,40 @@ def test_progress_only_goes_forward_and_the_report_is_json():
 def test_a_run_of_several_members_and_folds_resumed_from_any_stage_ends_the_same():
     options, states = TrainOptions(epochs=3), []
     whole = fitted(options, Control(checkpoint=lambda state: states.append(save(state()))), folds=FOLDS)
-    assert (whole.chosen["members"], len(whole.trials)) == (2, 2)
+    assert (whole.chosen["members"], len(whole.fold_embeddings)) == (2, 2)
     for state in [*states[:: len(states) // 4], states[-1]]:
         assert_same(whole, fitted(options, Control(restored=load(state)), folds=FOLDS))
 
 
 def test_the_clock_cuts_a_long_run_short_and_the_held_out_facts_still_get_their_turn(monkeypatch):
     ticks = itertools.count()
-    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) * 1.5)
-    fit = fitted(replace(QUICK, epochs=100_000), seconds=5)
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) * 1.0)
+    fit = fitted(replace(QUICK, epochs=100_000), seconds=20)
     assert fit.chosen["cut_short"]
-    assert mrr(fit.embedding.scores, FOLDS[0].held_out) > 1.3 * mrr(fit.trials[0].scores, FOLDS[0].held_out)
+    assert mrr(fit.embedding.scores, FOLDS[0].held_out) > 1.3 * mrr(fit.fold_embeddings[0].scores, FOLDS[0].held_out)
 
 
-def test_a_set_width_does_not_hide_that_time_is_short():
-    hurried = [schedule_for(GRAPH, TrainOptions(blocks=8), 1, seconds).hurried for seconds in (0.01, 600)]
-    assert hurried == [True, False]
+def test_a_slow_clock_changes_nothing_without_a_deadline(fit, monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) * 1000.0)
+    assert_same(fit, fitted())
+
+
+def test_a_deadline_leaves_out_further_folds_before_any_of_the_model(monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: float(next(ticks)))
+    whole = fitted(folds=FOLDS, seconds=10**6)
+    control = Control(deadline=Deadline.after(0.85 * next(ticks)))
+    hurried = fit_blocks(GRAPH, FOLDS, QUICK, control)
+    assert (len(whole.fold_embeddings), len(hurried.fold_embeddings)) == (2, 1)
+    assert (whole.chosen["cut_short"], hurried.chosen["cut_short"]) == (False, True)
+    assert control.deadline.left_out == ["training"]
+    np.testing.assert_array_equal(hurried.embedding.entities, whole.embedding.entities)
+
+
+def test_a_quick_fit_of_each_fold_never_sees_what_it_holds_out(fit):
+    own, other = fit_block_folds(FOLDS, fit.chosen, Control())
+    assert mrr(other.scores, FOLDS[0].held_out) > 1.3 * mrr(own.scores, FOLDS[0].held_out)
 
 
 def test_no_time_at_all_still_gives_a_model_that_says_so():
@@ -151,7 +170,7 @@ def test_continuing_learns_new_facts_and_keeps_the_old():
     fit = fitted(TrainOptions(epochs=10), folds=())
     before, original = fit.embedding, fit.embedding.entities.copy()
     grown = GRAPH.with_facts(np.concatenate([GRAPH.facts, WITHHELD]))
-    after = continue_blocks(before, grown, fit.chosen | {"epochs": 30}, 0, Control())
+    after = finetune_blocks(before, grown, fit.chosen | {"epochs": 30}, 0, Control())
     assert mrr(after.scores, WITHHELD) > 1.5 * mrr(before.scores, WITHHELD)
     assert mrr(after.scores, GRAPH.facts) > 0.9 * mrr(before.scores, GRAPH.facts)
     np.testing.assert_array_equal(before.entities, original)
@@ -161,8 +180,8 @@ def test_two_workers_learn_the_very_model_that_one_does():
     one, two = (fitted(TrainOptions(epochs=3, workers=workers), folds=FOLDS) for workers in (1, 2))
     assert one.chosen == two.chosen
     assert one.chosen["epochs"] == pytest.approx(3, abs=0.2)  # the last pass is over a sample
-    for mine, theirs in zip((one.embedding, *one.trials), (two.embedding, *two.trials), strict=True):
-        np.testing.assert_equal(mine.to_tensors(), theirs.to_tensors())
+    for mine, theirs in zip((one.embedding, *one.fold_embeddings), (two.embedding, *two.fold_embeddings), strict=True):
+        np.testing.assert_equal(to_tensors(mine), to_tensors(theirs))
 
 
 def test_each_worker_holds_only_its_own_blocks_and_resumes_only_its_own_share():
@@ -177,5 +196,5 @@ def test_each_worker_holds_only_its_own_blocks_and_resumes_only_its_own_share():
     assert whole.shape == (240, 2, 2, 9)
     assert {tensor.shape[-1] for name, tensor in states[1].items() if "weights" in name} == {3}
     for restored in (states[1], states[2]):
-        learned = Learned.from_tensors(learn_share(shares[1], Control(restored=restored)))
-        np.testing.assert_array_equal(learned.embeddings[-1].entities, whole[..., 3:6])
+        learned = from_tensors(TrainedShare, learn_share(shares[1], Control(restored=restored)))
+        np.testing.assert_array_equal(learned.embedding.entities, whole[..., 3:6])

@@ -8,8 +8,8 @@ import torch
 from relatrix_models.data.graph import Graph, as_questions
 from relatrix_models.embedding.blocks.batches import Batches
 from relatrix_models.embedding.blocks.gradients import Gradients, multiply
+from relatrix_models.embedding.blocks.member import AdagradTable, Member, join_members
 from relatrix_models.embedding.blocks.schedule import Recipe
-from relatrix_models.embedding.blocks.trainer import Member, joined
 
 CPU = torch.device("cpu")
 PLAIN = Recipe(2, 3, "inner_product", 8, 0, 0.1, "dura", regularization=0, dropout=0, relation_prediction=0)
@@ -50,22 +50,22 @@ def cost_fact_by_fact(table, links, batch, recipe, mask):
 
     entities, relations = torch.stack([*map(dense, table)]), torch.stack([*map(dense, links)])
     cost = 0
-    for row, answer in zip(batch.rows, batch.answers, strict=True):
+    for row, answer in zip(batch.answer_rows, batch.answers, strict=True):
         anchor, link = batch.anchors[row], batch.links[row]
         product = relations[link] @ entities[anchor]
         query = product * dense(mask[row])
         logits = (-((query - entities) ** 2) if recipe.score == "distance" else query * entities).sum((1, 2))
         if batch.corrections is not None:
             logits = logits + torch.tensor(batch.corrections) * (torch.arange(len(table)) != anchor)
-        cost -= 5 * (-logits.softmax(0)[answer]).log1p() if row in batch.false else logits.log_softmax(0)[answer]
+        cost -= 5 * (-logits.softmax(0)[answer]).log1p() if row in batch.false_rows else logits.log_softmax(0)[answer]
         if recipe.regularizer == "n3":
             penalty = sum((part.norm(dim=(0, 1)) ** 3).sum() for part in (table[anchor], links[link], table[answer]))
         else:
             penalty = product.square().sum() + (table[anchor].square().sum() + table[answer].square().sum()) / 2
-        by_link = (relations @ entities[anchor] * entities[batch.drawn_answers[row]]).sum((1, 2))
+        by_link = (relations @ entities[anchor] * entities[batch.sampled_answers[row]]).sum((1, 2))
         cost += (
             recipe.regularization * penalty
-            - recipe.relation_prediction * (row not in batch.false) * by_link.log_softmax(0)[link]
+            - recipe.relation_prediction * (row not in batch.false_rows) * by_link.log_softmax(0)[link]
         )
     return cost
 
@@ -76,13 +76,13 @@ def cost_fact_by_fact(table, links, batch, recipe, mask):
 def test_gradients_agree_with_autograd(score, regularizer, negatives, size):
     recipe = Recipe(size, 3, score, 16, negatives, 0.1, regularizer, 0.05, dropout=0.3, relation_prediction=0.4)
     batch = Batches(replace(GRAPH, false_facts=FACTS[:20] + np.array([0, 0, 3])), recipe, 0)[1]
-    assert batch.counts.max() > 1
-    assert len(batch.false)
+    assert batch.answer_counts.max() > 1
+    assert len(batch.false_rows)
     torch.manual_seed(0)
     table, links = (torch.randn(rows, size, size, 3) / 2 for rows in (len(batch.candidates) if negatives else 200, 4))
     gradients = Gradients(recipe, CPU, torch.float32, 0)
     _, *found = gradients(table, links, batch)
-    mask = gradients.mask(batch).view(-1, size, size, 3)
+    mask = gradients.dropout_mask(batch).view(-1, size, size, 3)
     cost = cost_fact_by_fact(table.requires_grad_(), links.requires_grad_(), batch, recipe, mask)
     torch.testing.assert_close(found, [*torch.autograd.grad(cost, [table, links])], atol=1e-4, rtol=1e-4)
 
@@ -101,7 +101,9 @@ def test_an_epoch_asks_every_fact_once_in_each_direction(negatives):
     for step in range(batches.per_epoch, 2 * batches.per_epoch):
         batch = batches[step]
         ids = batch.candidates if negatives else np.arange(200)
-        asked += zip(ids[batch.anchors[batch.rows]], batch.links[batch.rows], ids[batch.answers], strict=True)
+        asked += zip(
+            ids[batch.anchors[batch.answer_rows]], batch.links[batch.answer_rows], ids[batch.answers], strict=True
+        )
     assert sorted(asked) == sorted(zip(*as_questions(FACTS), strict=True))
 
 
@@ -120,21 +122,24 @@ def test_bfloat16_products_give_nearly_the_same_gradients():
 
 
 def test_adagrad_worked_out_on_paper():
-    every, some = (Member(torch.zeros(2, 1), torch.zeros(2, 1), replace(PLAIN, learning_rate=1), 0) for _ in range(2))
+    every, some = (AdagradTable(torch.zeros(2, 1)) for _ in range(2))
     for gradient in (3.0, -4.0):
-        every._descend(0, torch.tensor([[0], [gradient]]), None)
-        some._descend(0, torch.tensor([[gradient]]), torch.tensor([1]))
-    assert every.values[0].flatten().tolist() == some.values[0].flatten().tolist() == pytest.approx([0, -3 / 3 + 4 / 5])
+        every.step(torch.tensor([[0], [gradient]]), 1)
+        some.step(torch.tensor([[gradient]]), 1, torch.tensor([1]))
+    assert every.weights.flatten().tolist() == some.weights.flatten().tolist() == pytest.approx([0, -3 / 3 + 4 / 5])
 
 
 @pytest.mark.parametrize("score", ["inner_product", "distance"])
 def test_joined_members_score_the_mean_of_their_scores(score):
     recipe, (anchors, links, answers) = replace(PLAIN, score=score), as_questions(FACTS)
     members = [Member(torch.randn(30, 2, 2, 3), torch.randn(4, 2, 2, 3), recipe, 0) for _ in range(2)]
-    sides = [(multiply(one.values[1][links], one.values[0][anchors]), one.values[0][answers]) for one in members]
+    sides = [
+        (multiply(one.links.weights[links], one.entities.weights[anchors]), one.entities.weights[answers])
+        for one in members
+    ]
     alone = [
         (-((products - ends) ** 2) if score == "distance" else products * ends).sum((1, 2, 3))
         for products, ends in sides
     ]
-    together = joined(members).scores(anchors, links)[np.arange(len(links)), answers]
+    together = join_members(members).scores(anchors, links)[np.arange(len(links)), answers]
     np.testing.assert_allclose(together, sum(alone) / 2, atol=1e-3)

@@ -7,8 +7,8 @@ import torch
 
 from relatrix_models.data.graph import Graph
 from relatrix_models.embedding.dense import cost as cost_module
-from relatrix_models.embedding.dense.choice import Hyperparameters
-from relatrix_models.embedding.dense.cost import Cost, shapes
+from relatrix_models.embedding.dense.cost import Cost, weight_shapes
+from relatrix_models.embedding.dense.hyperparameters import Hyperparameters
 
 ORDINARY = [(0, 0, 1), (1, 0, 2), (2, 0, 2), (0, 1, 1), (0, 1, 3), (3, 1, 0)]
 HIGHER = [(0, 2, 1), (1, 2, 1), (3, 3, 0)]
@@ -62,8 +62,10 @@ def test_agrees_with_the_plain_formula(settings, logits_at_once, monkeypatch):
     monkeypatch.setattr(cost_module, "LOGITS_AT_ONCE", logits_at_once)
     graph = Graph(4, 4, np.array(ORDINARY + (HIGHER if settings.columns == settings.matrix_size else [])), SLOTS)
     cost, random = Cost(graph, settings, SEEN), np.random.default_rng(0)
-    weights = [torch.tensor(random.normal(size=(2, *shape)), requires_grad=True) for shape in shapes(graph, settings)]
-    cost.tighten(weights[1], 1.0)
+    weights = [
+        torch.tensor(random.normal(size=(2, *shape)), requires_grad=True) for shape in weight_shapes(graph, settings)
+    ]
+    cost.anneal(weights[1], 1.0)
     values = cost(*weights)
 
     restarts = zip(SEEN.tolist(), *weights, strict=True)

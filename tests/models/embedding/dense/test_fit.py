@@ -1,15 +1,16 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from relatrix_models.data.folds import GraphFold
 from relatrix_models.data.graph import Graph, among
-from relatrix_models.embedding import definitions
-from relatrix_models.embedding.dense.fit import continue_dense, fit_dense, fit_folds
+from relatrix_models.data.ranks import ranks
+from relatrix_models.embedding import fit_definitions, higher_order_scores
+from relatrix_models.embedding.fit import finetune_embedding, fit_embedding, fit_fold_embeddings
 from relatrix_models.errors import Diverged
-from relatrix_models.fitting.control import Control
-from relatrix_models.links.evaluation import ranks
-from relatrix_models.links.holdout import Fold
+from relatrix_models.fitting import Control, Deadline
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers import tasks
 from relatrix_models.papers.matrices import errors
@@ -23,19 +24,21 @@ QUICK = {"epochs": 150, "restarts": 2}
 def folds_of(graph):
     parts = np.array_split(np.random.default_rng(0).permutation(graph.ordinary), 8 if len(graph.ordinary) > 23 else 1)
     return [
-        Fold(graph.without(part), part[::2], part[1::2], np.arange(len(part) // 2)) for part in parts if len(parts) > 1
+        GraphFold(graph.without(part), part[::2], part[1::2], np.arange(len(part) // 2))
+        for part in parts
+        if len(parts) > 1
     ]
 
 
 def fit(graph, control=None, **options):
-    seconds = options.get("max_seconds", 100)
-    return fit_dense(graph, folds_of(graph), TrainOptions(**options), seconds, control or Control())
+    control = replace(control or Control(), deadline=Deadline.after(options.get("max_seconds")))
+    return fit_embedding(graph, folds_of(graph), TrainOptions(**options), control)
 
 
 def scorer(embedding, graph):
     def score(anchors, links):
         higher = graph.slots[links >> 1].any()
-        return definitions.scores(embedding, graph, anchors, links) if higher else embedding.scores(anchors, links)
+        return higher_order_scores(embedding, graph, anchors, links) if higher else embedding.scores(anchors, links)
 
     return score
 
@@ -52,7 +55,7 @@ def test_held_out_arithmetic_is_right_both_ways():
     assert errors(found.embedding.scores, world, world.facts[tested]) == 0
     assert first_share(found.embedding, world.facts[tested], world) > 0.95
 
-    assert len(found.trials) == 8
+    assert len(found.fold_embeddings) == 8
     fractions = [progress.fraction for progress in seen]
     assert fractions == sorted(fractions)
     assert found.curve[-1]["validation_mrr"] > 0.8
@@ -70,7 +73,7 @@ def test_a_relation_is_learned_from_an_analogy(afterwards):
     embedding = fit(first, restarts=24).embedding
     if afterwards:
         free = np.arange(graph.relations) == graph.relations - 1
-        embedding = definitions.fit_definitions(embedding, graph, free)
+        embedding = fit_definitions(embedding, graph, free)
     assert errors(embedding.scores, world, tested) == 0
     assert first_share(embedding, world.higher_order, world) == 1
 
@@ -87,7 +90,7 @@ def test_an_irregular_graph_gets_the_block_form():
     random = np.random.default_rng(0)
     people = np.arange(180) % 30
     facts = np.column_stack([people, random.integers(2, size=180), 30 + people % 3 * 8 + random.integers(8, size=180)])
-    found = fit(Graph.plain(np.unique(facts, axis=0)), max_seconds=4)
+    found = fit(Graph.plain(np.unique(facts, axis=0)))
     assert found.chosen["form"] == "block_diagonal"
     assert found.chosen["validation_mrr_by_form"]["dense"] < 0.7
 
@@ -130,10 +133,10 @@ def test_odd_graphs(graph, preset):
 def test_a_folds_embedding_never_sees_what_the_fold_holds_out():
     graph = Graph.plain(np.column_stack([np.arange(32), np.zeros(32, dtype=int), np.arange(32, 64)]))
     found, folds = fit(graph, **QUICK), folds_of(graph)[:2]
-    for trials in (found.trials, fit_folds(graph, folds, found.chosen, 100, Control())):
+    for trials in (found.fold_embeddings, fit_fold_embeddings(graph, folds, found.chosen, Control())):
         for fold, trial in zip(folds, trials[:2], strict=True):
             assert errors(trial.scores, graph, fold.graph.facts) == 0
-            assert errors(trial.scores, graph, np.concatenate([fold.watched, fold.held_out])) >= 3
+            assert errors(trial.scores, graph, np.concatenate([fold.validation, fold.held_out])) >= 3
 
 
 def test_a_run_resumes_from_its_checkpoint_exactly():
@@ -145,7 +148,7 @@ def test_a_run_resumes_from_its_checkpoint_exactly():
     assert not np.array_equal(fit(RING, seed=1, **QUICK).embedding.entities, whole.embedding.entities)
 
 
-@pytest.mark.parametrize("options", [{"epochs": 10**6}, {"preset": "paper"}])
+@pytest.mark.parametrize("options", [{"epochs": 10**6}, {"preset": "paper"}, {}])
 def test_a_run_that_cannot_finish_in_time_says_so(options):
     assert fit(FAMILY, max_seconds=0.01, **options).chosen["cut_short"]
 
@@ -161,5 +164,5 @@ def test_continuing_absorbs_changed_facts(options):
     found = fit(RING, **options)
     changed = RING.with_facts(np.where(RING.facts[:, 1:2] == 1, RING.facts[:, ::-1], RING.facts))
     assert errors(found.embedding.scores, changed, changed.facts) > 0
-    embedding = continue_dense(found.embedding, changed, found.chosen, 0, Control())
+    embedding = finetune_embedding(found.embedding, changed, found.chosen, 0, Control())
     assert errors(embedding.scores, changed, changed.facts) == 0

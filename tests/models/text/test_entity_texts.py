@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from relatrix_models.data.attributes import AttributeColumn, Attributes
-from relatrix_models.text.words import LONGEST, Text, sources_of, spelled, texts_of, words
+from relatrix_models.text import EntityText, name_as_words, sources_of, texts_of, tokenize
+from relatrix_models.text.terms import MOST_CHARACTERS
 from tests.support.pantry import AISLES
 
 THINGS = " ".join(AISLES.values()).split()
@@ -25,7 +26,7 @@ def titles(names, kept=()):
     ["New_York", "http://example.org/NewYork", "http://example.org/a#New%20York", "dbr:New_York", "<dbr:New_York>"],
 )
 def test_a_name_is_spelled_as_its_words(name):
-    assert spelled(name) == "New York"
+    assert name_as_words(name) == "New York"
 
 
 @pytest.mark.parametrize(
@@ -57,13 +58,13 @@ def test_what_a_model_has_read_stays_read():
     notes = AttributeColumn("notes", "text", everyone, everyone * 1.0, tuple(PHRASES[:10]))
     kept = sources_of(codes, [None] * 10, Attributes((notes,)))
     repeated = replace(notes, kind="category", values=np.zeros(10), levels=(PHRASES[0],))
-    assert read(codes, columns=[repeated], kept=kept) == [Text("", PHRASES[0])] * 10
+    assert read(codes, columns=[repeated], kept=kept) == [EntityText("", PHRASES[0])] * 10
 
 
 def test_the_first_description_or_label_in_a_graph_with_other_text_is_read():
     about = AttributeColumn("about", "text", np.array([0]), np.zeros(1), ("A dented brass tuba",))
     texts = read(["Q1", "Q2", *PHRASES], [None, "Oboe"] + [None] * len(PHRASES), [about])
-    assert texts[:2] == [Text("", "A dented brass tuba"), Text("Oboe", "")]
+    assert texts[:2] == [EntityText("", "A dented brass tuba"), EntityText("Oboe", "")]
 
 
 @pytest.mark.parametrize("first", [0x4E00, 0x0430, 0x0915])
@@ -80,9 +81,9 @@ def test_a_label_leads_then_come_texts_that_are_words_and_each_is_cut():
     everyone, codes = np.arange(10), tuple(f"SKU-{number:05}" for number in range(10))
     notes = AttributeColumn("notes", "text", everyone, everyone * 1.0, ("long " * 5000, *PHRASES[1:10]))
     texts = read(codes, [*THINGS[:9], None], [notes, AttributeColumn("sku", "text", everyone, everyone * 1.0, codes)])
-    assert texts[1] == Text(THINGS[1], PHRASES[1])
-    assert (len(texts[0].body), texts[9]) == (LONGEST, Text("", PHRASES[9]))
+    assert texts[1] == EntityText(THINGS[1], PHRASES[1])
+    assert (len(texts[0].body), texts[9]) == (MOST_CHARACTERS, EntityText("", PHRASES[9]))
 
 
 def test_words_ignore_case_and_width_and_keep_vowel_signs():
-    assert words("Ｎｅｗ_YORK 東京 हिन्दी") == ["new", "york", "東", "京", "हिन्दी"]
+    assert tokenize("Ｎｅｗ_YORK 東京 हिन्दी") == ["new", "york", "東", "京", "हिन्दी"]
