@@ -12,7 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from relatrix.cli import output
 
 if TYPE_CHECKING:
-    from relatrix_models.papers.experiment import Result, Table
+    from relatrix_models.papers import PaperTable, Result
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -76,7 +76,7 @@ def _check_plot(file: Path) -> None:
         raise typer.BadParameter("Plotting needs matplotlib. Install it with pip, then try again.", param_hint="--plot")
 
 
-def _as_json(name: str, table: "Table", results: "list[Result]") -> dict[str, Any]:
+def _as_json(name: str, table: "PaperTable", results: "list[Result]") -> dict[str, Any]:
     rows = [
         {"row": result.experiment.row, "fusion": result.experiment.fusion, "published": result.experiment.published}
         | {preset: {"mean": result.mean(preset), "runs": runs} for preset, runs in result.runs.items()}
@@ -85,7 +85,7 @@ def _as_json(name: str, table: "Table", results: "list[Result]") -> dict[str, An
     return {"name": name, "title": table.title, "measure": table.measure, "rows": rows}
 
 
-def _print(table: "Table", results: "list[Result]", runs: int) -> None:
+def _print(table: "PaperTable", results: "list[Result]", runs: int) -> None:
     rows: list[tuple[str, list[float | None]]] = []
     for result in results:
         experiment = result.experiment

@@ -11,6 +11,7 @@ from relatrix.services.context import Service
 from relatrix.store import comparators, jobs
 from relatrix.store.database import Record
 from relatrix_models.comparators import Comparator
+from relatrix_models.upgrade.comparator import read_comparator
 
 
 def describe(service: Service, name: str) -> ComparatorSummary:
@@ -53,7 +54,7 @@ def _load(service: Service, row: Record) -> Comparator:
     held: Comparator | None = service.cache.get(key)
     if held is None:
         data = service.files.read_checked(row.file, row.sha256, f"comparator {row.name!r} version {row.version}")
-        held = Comparator.from_tensors(model_file.decode(data)[0])
+        held = read_comparator(model_file.decode(data)[0])
         service.cache.put(key, held, len(data))
     return held
 

@@ -6,7 +6,7 @@ from relatrix.services import facts, loading
 from relatrix.services import jobs as submission
 from relatrix.services.context import Service
 from relatrix.store import graphs, jobs
-from relatrix_models.papers.tasks import family_facts
+from relatrix_models.papers import family_facts
 
 GRAPH = "family"
 QUESTION = f"/v1/graphs/{GRAPH}/query?subject=Colin&relation=has_father"

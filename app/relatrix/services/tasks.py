@@ -27,6 +27,7 @@ from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
 from relatrix_models.data.graph import Graph, Triples
 from relatrix_models.data.indexed import Indexed
+from relatrix_models.fitting import to_tensors
 from relatrix_models.links.extension import extend
 from relatrix_models.matching.fit import fit_duplicates
 from relatrix_models.model import Model
@@ -206,7 +207,7 @@ def _train_comparator(attempt: Attempt, text: str) -> None:
     options = ComparatorOptions(fusion=request.fusion, preset=request.preset, seed=request.seed)
     comparator, report = train_comparator(left, right, labels, options, attempt.control())
     row = {"length": comparator.length, "options": asdict(options), "report": as_json(report)}
-    row["file"], row["sha256"] = attempt.save(model_file.encode(comparator.to_tensors(), {"options": asdict(options)}))
+    row["file"], row["sha256"] = attempt.save(model_file.encode(to_tensors(comparator), {"options": asdict(options)}))
 
     def add(connection: Connection, _: None) -> dict[str, Any]:
         keep = attempt.service.settings.keep_models

@@ -1,27 +1,27 @@
-"""A learned relation between two vectors."""
+"""A learned relation between two vectors, such as equality: how a pair is scaled, and the network that judges it."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from relatrix_models.comparators.network import Network
-from relatrix_models.data.graph import Floats
+from relatrix_models.data.graph import Doubles, Floats
 from relatrix_models.errors import Unsupported
-from relatrix_models.fitting.storage import Tensors
 
+# Where the differential rectifier (DR) units, ``|x − y|``, join the network: nowhere, its inputs, or its hidden layer.
 Fusion = Literal["none", "early", "mid"]
-Vectors = NDArray[np.float64]  # (pairs, length)
 
-FUSIONS: tuple[Fusion, ...] = get_args(Fusion)  # a stored comparator holds a position in this tuple
 _LARGEST_FEATURE = 1e6  # a value far outside the training range must not overflow the network's float32
 
 
-def as_pairs(left: ArrayLike, right: ArrayLike) -> tuple[Vectors, Vectors]:
+def as_pairs(left: ArrayLike, right: ArrayLike) -> tuple[Doubles, Doubles]:
+    """Two arrays of (pairs, length). Raises ``Unsupported`` unless they have one shape and only finite numbers."""
     try:
-        lefts, rights = np.asarray(left, dtype=np.float64), np.asarray(right, dtype=np.float64)
+        lefts = np.asarray(left, dtype=np.float64)
+        rights = np.asarray(right, dtype=np.float64)
     except ValueError as error:
         raise Unsupported("Every vector must be a list of numbers, and all of one length.") from error
     if lefts.ndim != 2 or lefts.shape != rights.shape or not lefts.shape[1]:
@@ -32,49 +32,44 @@ def as_pairs(left: ArrayLike, right: ArrayLike) -> tuple[Vectors, Vectors]:
 
 
 @dataclass(frozen=True, eq=False)
-class Encoding:
+class PairEncoding:
     """How a pair becomes the network's inputs. Both sides share each scale, so equal values stay equal."""
 
     fusion: Fusion
-    centre: NDArray[np.float64]  # (length,)
-    spread: NDArray[np.float64]  # (length,)
-    gap: NDArray[np.float64]  # (length,), the difference that makes a DR unit 1
+    centre: Doubles  # (length,), subtracted from each value
+    spread: Doubles  # (length,), which then divides it
+    gap: Doubles  # (length,), the difference that makes a DR unit 1
 
-    def features(self, left: Vectors, right: Vectors) -> tuple[Floats, Floats]:
-        """What the hidden layer reads, and what joins it on the way to the output."""
+    def features(self, left: Doubles, right: Doubles) -> tuple[Floats, Floats]:
+        """For each pair, the inputs of the hidden layer, and the values that join its outputs."""
         with np.errstate(over="ignore"):
-            parts = [(left - self.centre) / self.spread, (right - self.centre) / self.spread]
-            parts.append(np.abs(left - right) / self.gap)
-        features = np.hstack(parts).clip(-_LARGEST_FEATURE, _LARGEST_FEATURE).astype(np.float32)
-        plain, rectified = np.hsplit(features, [2 * len(self.centre)])
-        return features if self.fusion == "early" else plain, rectified if self.fusion == "mid" else features[:, :0]
+            values = _bounded(np.hstack([(left - self.centre) / self.spread, (right - self.centre) / self.spread]))
+            rectifiers = _bounded(np.abs(left - right) / self.gap)
+        nothing = values[:, :0]
+        if self.fusion == "early":
+            return np.hstack([values, rectifiers]), nothing
+        return values, (rectifiers if self.fusion == "mid" else nothing)
+
+
+def _bounded(features: Doubles) -> Floats:
+    return features.clip(-_LARGEST_FEATURE, _LARGEST_FEATURE).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Comparator:
-    encoding: Encoding
+    encoding: PairEncoding
     network: Network
 
     @property
     def length(self) -> int:
+        """Of the vectors that it compares."""
         return len(self.encoding.centre)
 
     def probabilities(self, left: ArrayLike, right: ArrayLike) -> Floats:
-        """(pairs,): the chance that the relation holds, for two arrays of shape (pairs, length)."""
+        """(pairs,): the probability that the relation holds, for two arrays of (pairs, length)."""
         lefts, rights = as_pairs(left, right)
         if lefts.shape[1] != self.length:
             raise Unsupported(f"This comparator learned from vectors of length {self.length}, not {lefts.shape[1]}.")
-        probabilities: Floats = expit(self.network.log_odds(*self.encoding.features(lefts, rights)))
+        inputs, fused = self.encoding.features(lefts, rights)
+        probabilities: Floats = expit(self.network.log_odds(inputs, fused))
         return probabilities
-
-    def to_tensors(self) -> Tensors:
-        encoding = self.encoding
-        fusion = np.array([FUSIONS.index(encoding.fusion)], dtype=np.int64)
-        scales = {"centre": encoding.centre, "spread": encoding.spread, "gap": encoding.gap}
-        return {"fusion": fusion, **scales, **self.network.to_tensors()}
-
-    @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Comparator":
-        fusion = FUSIONS[int(tensors["fusion"].item())]
-        encoding = Encoding(fusion, tensors["centre"], tensors["spread"], tensors["gap"])
-        return cls(encoding, Network.from_tensors(tensors))

@@ -1,7 +1,7 @@
 """The networks of Weyde and Kopparti (2018), figure 1: one ReLU layer, and a softmax over two classes.
 
 A differential rectifier (DR) unit is the fixed ``|x − y|`` of one dimension. Early fusion puts the DR units among
-``inputs``. Mid fusion gives them as ``fused``, beside the hidden layer.
+the ``inputs`` of the hidden layer. Mid fusion gives them as ``fused``, which goes straight to the output.
 """
 
 from collections.abc import Iterable
@@ -14,6 +14,8 @@ from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
 from relatrix_models.errors import Diverged
 from relatrix_models.fitting.storage import Tensors
 
+Step = tuple[Ids, float]  # a batch's rows, and the learning rate
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -24,45 +26,50 @@ class Network:
     output_bias: Floats  # (2,)
 
     @classmethod
-    def random(cls, inputs: int, units: int, fused: int, random: np.random.Generator) -> "Network":
-        """Each layer starts as in PyTorch: uniform within 1/√(its number of inputs)."""
+    def random(cls, inputs: int, units: int, fused: int, rng: np.random.Generator) -> "Network":
+        """For so many inputs, hidden units and fused values. As in PyTorch, a layer is uniform within 1/√(fan-in)."""
 
-        def uniform(fan_in: int, *shape: int) -> Floats:
-            return np.asarray(random.uniform(-1, 1, shape) / np.sqrt(max(fan_in, 1)), dtype=np.float32)
+        def uniform(shape: tuple[int, ...], fan_in: int) -> Floats:
+            return np.asarray(rng.uniform(-1, 1, shape) / np.sqrt(max(fan_in, 1)), dtype=np.float32)
 
-        top = units + fused
-        hidden = uniform(inputs, inputs, units), uniform(inputs, units)
-        return cls(*hidden, uniform(top, units, 2), uniform(top, fused, 2), uniform(top, 2))
+        return cls(
+            hidden=uniform((inputs, units), fan_in=inputs),
+            hidden_bias=uniform((units,), fan_in=inputs),
+            output=uniform((units, 2), fan_in=units + fused),
+            fused=uniform((fused, 2), fan_in=units + fused),
+            output_bias=uniform((2,), fan_in=units + fused),
+        )
 
     def log_odds(self, inputs: Floats | Doubles, fused: Floats | Doubles) -> Floats:
-        """(pairs,), from inputs (pairs, inputs) and fused (pairs, DR units)."""
+        """The log odds of the class true, for each row of ``inputs`` and ``fused``."""
         false, true = self._logits(inputs, fused).T
         return np.asarray(true - false)
 
     def _logits(self, inputs: Any, fused: Any) -> Any:
-        """Of arrays while answering, and of tensors while learning."""
-        activity = (inputs @ self.hidden + self.hidden_bias).clip(min=0)
-        return activity @ self.output + fused @ self.fused + self.output_bias
+        """(pairs, 2). It takes NumPy arrays while answering, and PyTorch tensors while learning."""
+        activations = (inputs @ self.hidden + self.hidden_bias).clip(min=0)
+        return activations @ self.output + fused @ self.fused + self.output_bias
 
-    def learn(
-        self, inputs: Floats, fused: Floats, labels: Mask, steps: Iterable[tuple[Ids, float]], decay: float = 0.0
-    ) -> None:
-        """Run Adam in place. A step is a batch's rows and a learning rate. Only the hidden branch has ``decay``."""
+    def learn(self, inputs: Floats, fused: Floats, labels: Mask, steps: Iterable[Step], decay: float = 0.0) -> None:
+        """Minimise the cross-entropy with Adam, in place. Only ``hidden`` and ``output`` have weight ``decay``."""
         import torch  # which answering never loads
 
         from relatrix_models.fitting.optimizer import Adam, small_steps
 
+        # The tensors share this network's memory.
         weights: dict[str, Any] = {name: torch.from_numpy(weight) for name, weight in vars(self).items()}
-        learner, decayed = Network(**weights), [weights.pop("hidden"), weights.pop("output")]
-        adams = Adam(decayed, decay=decay), Adam(list(weights.values()))
+        differentiable = Network(**weights)
+        with_decay = Adam([weights["hidden"], weights["output"]], decay=decay)
+        without_decay = Adam([weights["hidden_bias"], weights["fused"], weights["output_bias"]])
         with small_steps():
-            for rows, rate in steps:
-                logits = learner._logits(*(torch.from_numpy(side[rows]).float() for side in (inputs, fused)))
-                torch.autograd.backward(
-                    torch.nn.functional.cross_entropy(logits, torch.from_numpy(labels[rows]).long())
-                )
-                for adam in adams:
-                    adam.step(rate)
+            for rows, learning_rate in steps:
+                batch_inputs = torch.from_numpy(inputs[rows]).float()
+                batch_fused = torch.from_numpy(fused[rows]).float()
+                logits = differentiable._logits(batch_inputs, batch_fused)
+                loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(labels[rows]).long())
+                torch.autograd.backward(loss)
+                with_decay.step(learning_rate)
+                without_decay.step(learning_rate)
         if not all(np.isfinite(weight).all() for weight in vars(self).values()):
             raise Diverged("The network's weights are no longer finite numbers. Check the pairs for extreme values.")
 
@@ -74,10 +81,11 @@ class Network:
         return cls(*(tensors[part.name] for part in fields(cls)))
 
 
-def annealed(pairs: int, steps: int, batch: int, rate: float, random: np.random.Generator) -> list[tuple[Ids, float]]:
-    """Steps on random batches, or on all the pairs where they are few, with a rate that falls to zero."""
-    everything = np.arange(pairs)
-    return [
-        (everything if pairs <= batch else random.integers(pairs, size=batch), rate * (1 - step / steps))
-        for step in range(steps)
-    ]
+def annealed(pairs: int, steps: int, batch_size: int, learning_rate: float, rng: np.random.Generator) -> list[Step]:
+    """Steps on random batches, or on all the pairs where they are few, at a rate that falls linearly to zero."""
+    all_rows = np.arange(pairs)
+    schedule = []
+    for step in range(steps):
+        rows = all_rows if pairs <= batch_size else rng.integers(pairs, size=batch_size)
+        schedule.append((rows, learning_rate * (1 - step / steps)))
+    return schedule

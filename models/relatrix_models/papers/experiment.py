@@ -1,4 +1,4 @@
-"""One row of a paper's table, and what we measured for it."""
+"""A paper's tables as experiments that can be run, and what was measured for them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,15 +10,17 @@ Preset = Literal["paper", "auto"]
 
 @dataclass(frozen=True)
 class Experiment:
+    """One figure of a table."""
+
     row: str
     published: float | None  # None where the paper only draws it
-    run: Callable[[Preset, int], float]  # one run's result, given a seed; it must cross to another process
-    fusion: str | None = None
-    share: float | None = None  # of the data that is trained on, in figure 2
+    run: Callable[[Preset, int], float]  # from a preset and a seed to one run's result; it must be picklable
+    fusion: str | None = None  # where a comparator's DR units join its network
+    share: float | None = None  # of the data that is trained on, in the second paper's figure 2
 
 
 @dataclass(frozen=True)
-class Table:
+class PaperTable:
     title: str
     measure: Literal["errors", "accuracy"]
     experiments: tuple[Experiment, ...]
@@ -27,7 +29,7 @@ class Table:
 @dataclass(frozen=True)
 class Result:
     experiment: Experiment
-    runs: dict[Preset, list[float]]
+    runs: dict[Preset, list[float]]  # one for each seed
 
     def mean(self, preset: Preset) -> float:
         return fmean(self.runs[preset])

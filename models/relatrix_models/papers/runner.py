@@ -8,12 +8,13 @@ from typing import get_args
 from threadpoolctl import threadpool_limits
 
 from relatrix_models.papers import matrices, rectifiers
-from relatrix_models.papers.experiment import Experiment, Preset, Result, Table
+from relatrix_models.papers.experiment import Experiment, PaperTable, Preset, Result
 
 PRESETS: tuple[Preset, ...] = get_args(Preset)
 
 
-def tables() -> dict[str, Table]:
+def tables() -> dict[str, PaperTable]:
+    """Every table of both papers, by the name that ``relatrix reproduce --table`` takes."""
     return matrices.tables() | rectifiers.tables()
 
 
@@ -22,9 +23,12 @@ def _use_one_core() -> None:
 
 
 def run(
-    chosen: Mapping[str, Table], seeds: range, workers: int | None, report: Callable[[int, int], None]
+    chosen: Mapping[str, PaperTable], seeds: range, workers: int | None, report: Callable[[int, int], None]
 ) -> dict[str, list[Result]]:
-    """Each experiment with both presets and every seed. ``report`` gets the runs done and the runs in all."""
+    """The results of each chosen table, with both presets and every seed.
+
+    ``workers`` is the number of processes, or None for one a core. ``report`` gets the runs done and the runs in all.
+    """
     experiments = [experiment for table in chosen.values() for experiment in table.experiments]
     pool = ProcessPoolExecutor(workers, get_context("spawn"), _use_one_core)
     try:
@@ -43,6 +47,7 @@ def run(
         pool.shutdown(cancel_futures=True)
 
     def result(experiment: Experiment) -> Result:
-        return Result(experiment, {each: [runs[experiment, each, seed].result() for seed in seeds] for each in PRESETS})
+        by_preset = {preset: [runs[experiment, preset, seed].result() for seed in seeds] for preset in PRESETS}
+        return Result(experiment, by_preset)
 
     return {name: [result(experiment) for experiment in table.experiments] for name, table in chosen.items()}

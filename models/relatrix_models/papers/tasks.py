@@ -1,4 +1,4 @@
-"""The toy worlds of Sutskever and Hinton (2008), as named facts."""
+"""The toy graphs of Sutskever and Hinton (2008), as named facts."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ import numpy as np
 
 from relatrix_models.data.graph import Graph, Triples
 
-Fact = tuple[str, str, str]
+Fact = tuple[str, str, str]  # subject, relation, object
 
-MODULUS = 12
+MODULUS = 12  # the paper's
 
 # Figure 1(a): two trees of one shape. Each row is a husband, a wife, their son and their daughter.
 _FAMILIES = (
@@ -58,6 +58,7 @@ def family_definitions() -> list[Fact]:
 
 
 def addition_facts(modulus: int = MODULUS) -> list[Fact]:
+    """Facts such as ``(5, +3, 8)``: 144 modulo 12."""
     return [(str(a), f"+{b}", str((a + b) % modulus)) for b in range(modulus) for a in range(modulus)]
 
 
@@ -91,10 +92,12 @@ class Numbering:
         return cls(tuple(sorted(entities)), tuple(sorted(relations, key=lambda name: (name == last, name))))
 
     def triples(self, facts: Iterable[Fact]) -> Triples:
+        """The facts by their ids, sorted."""
         ids = {name: number for names in (self.entities, self.relations) for number, name in enumerate(names)}
         return np.array(sorted([ids[name] for name in fact] for fact in facts), dtype=np.int64).reshape(-1, 3)
 
     def graph(self, facts: Sequence[Fact]) -> Graph:
+        """A graph of these facts. One whose subject or object names a relation is higher-order."""
         slots = np.zeros((len(self.relations), 2), dtype=bool)
         for subject, relation, object_ in facts:
             slots[self.relations.index(relation)] = subject in self.relations, object_ in self.relations

@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
-from relatrix_models.comparators import Comparator, ComparatorOptions, train_comparator
+from relatrix_models.comparators import ComparatorOptions, train_comparator
 from relatrix_models.errors import Unsupported
-from relatrix_models.fitting.control import Control
+from relatrix_models.fitting import Control, to_tensors
 from relatrix_models.papers import pairs, rectifiers
 from relatrix_models.papers.pairs import Pairs
+from relatrix_models.upgrade.comparator import read_comparator
 
 
 def trained(taught, **options):
     comparator, report = train_comparator(*vars(taught).values(), ComparatorOptions(**options), Control())
-    return Comparator.from_tensors(load(save(comparator.to_tensors()))), json.loads(json.dumps(report, allow_nan=False))
+    return read_comparator(load(save(to_tensors(comparator)))), json.loads(json.dumps(report, allow_nan=False))
 
 
 def accuracy(comparator, tested):
