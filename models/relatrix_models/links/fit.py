@@ -7,8 +7,8 @@ import numpy as np
 from relatrix_models.data.gaps import Gap
 from relatrix_models.data.graph import Graph
 from relatrix_models.data.ranks import metrics, ranks
-from relatrix_models.embedding.devices import pick_device
-from relatrix_models.embedding.fitted import FittedEmbedding
+from relatrix_models.embedding.blocks.trainer import pick_device
+from relatrix_models.embedding.fitted import Fitted
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.fitting.control import Control
 from relatrix_models.links.context import ScoringContext
@@ -20,7 +20,7 @@ from relatrix_models.links.rules.learning import learn_rules
 from relatrix_models.options import TrainOptions
 from relatrix_models.planning import Stages
 from relatrix_models.text.corpus import Corpus
-from relatrix_models.text.tower_training import fit_towers
+from relatrix_models.text.fit import fit_towers
 
 _PLANNED_SHARE = 0.7  # of the time for mining, so that a slower machine still finishes
 _OVERTIME = 0.33  # of the time for reranking: how much later the whole graph's rules may be ready
@@ -31,7 +31,7 @@ def fit_ranker(
     graph: Graph,
     folds: list[Fold],
     gaps: list[Gap],
-    fitted: FittedEmbedding,
+    fitted: Fitted,
     corpus: Corpus | None,
     options: TrainOptions,
     stages: Stages,
@@ -42,15 +42,13 @@ def fit_ranker(
         placed = corpus.placed(embedding, seen) if corpus else embedding
         return ScoringContext(seen, placed, gaps=tuple(gap.link for gap in gaps), corpus=corpus)
 
-    trials = [knowledge(fold.graph, one) for fold, one in zip(folds, fitted.fold_embeddings, strict=False)]
+    trials = [knowledge(fold.graph, one) for fold, one in zip(folds, fitted.trials, strict=False)]
     whole, mining, weighing = knowledge(graph, fitted.embedding), stages.rules, stages.reranking
     planned = _PLANNED_SHARE * mining.seconds
     if options.blends and not _is_solved(graph, folds, trials):
         if corpus and trials:
             seen, device = [one.graph for one in trials], pick_device(options.device)
-            towers = fit_towers(
-                graph, seen, corpus.units, options.seed, device, stages.towers.control.with_time_share(0.5)
-            )
+            towers = fit_towers(graph, seen, corpus.units, options.seed, device, stages.towers)
             *trials, whole = (replace(one, towers=own) for one, own in zip((*trials, whole), towers, strict=True))
         each = planned / max(len(trials), 1)
         trials = [replace(one, **learn_rules(one.graph, gaps, each, options.seed, mining)) for one in trials]

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, distinct, matches
 from relatrix_models.data.indexed import Indexed
-from relatrix_models.embedding import higher_order_scores
+from relatrix_models.embedding import definitions
 from relatrix_models.embedding.mre import Embedding, flat
 from relatrix_models.fitting.storage import Tensors, add_prefix, select_prefix
 from relatrix_models.links.context import ScoringContext
@@ -54,7 +54,7 @@ class Ranker:
         """(questions, candidates). In one call every answer is an entity, or every answer is a relation."""
         if not (higher := self.graph.slots[links >> 1].any(axis=1)).any():
             return self._ordinary_scores(anchors, links)
-        defined = higher_order_scores(self.embedding, self.graph, anchors[higher], links[higher])
+        defined = definitions.scores(self.embedding, self.graph, anchors[higher], links[higher])
         if higher.all():
             return defined
         scores = np.empty((len(links), self.graph.entities), dtype=np.float32)
