@@ -74,6 +74,8 @@ def _die_with_worker() -> None:
 def _explained(error: Exception) -> Refusal:
     if isinstance(error, LearningError):
         return Refusal(422, error.code, str(error))
+    if isinstance(error, Refusal) and error.problem.status < 500:
+        return error  # its detail may quote the caller's data, which a log would keep after that is deleted
     if isinstance(error, MemoryError):
         return Refusal(507, "not_enough_memory", "The job ran out of memory. Ask for a smaller model, or add memory.")
     if (refusal := as_refusal(error)) is not None:
