@@ -1,166 +1,182 @@
-"""Duplicates among records and in a graph of links, over HTTP, beside Splink. Name sections to run only those."""
+"""Matching beside Splink: quality, lists with no duplicates, speed and scale.
 
+python -m benchmarks.matching [SECTION ...] [--sets NAME,NAME]
+"""
+
+import argparse
 import csv
-import io
+import os
 import random
+import subprocess
 import sys
+import tempfile
 import time
-import uuid
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-import psutil
 
-from benchmarks.growth.bench import entities_of
-from benchmarks.growth.discovering import PLANTED, planted
-from benchmarks.harness import post_facts, run_job, server, split
-from benchmarks.matching import cases
-from benchmarks.matching.cases import Case
-from benchmarks.matching.units import f1_by_units
-from tests.support.calls import ok
-from tests.support.processes import Server
+from benchmarks.matching import cases, generated
+from benchmarks.matching.cases import Case, Makers, Pair, pairs_in
+from benchmarks.matching.measuring import run_case
+from relatrix_models.matching.clusters import connected_components
 
-TARGETS = {"dblp-acm": (0.985, 0.99), "abt-buy": (0.95, 0.965), "childcare": (0.86, 0.9)}
-DECISIONS, MOST_GROWTH, MOST_BYTES, FEWEST_PLANTED = 50, 15, 4e9, 63
+TARGETS = {"dblp-acm": 0.99, "abt-buy": 0.975, "childcare": 0.945, "febrl": 0.99, "people": 0.9, "patents": 0.8}
+MOST_MERGED = 0.01
+LEAST_SPEEDUP = 2
+MOST_BYTES = 8e9
+FEWEST_PLANTED = 60
+_THRESHOLDS = (1e-4, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999)
 
-
-class Run:
-    """A case in a graph of its own, uploaded as files and searched once."""
-
-    def __init__(self, service: Server, case: Case, limit: int = 1) -> None:
-        self.http, self.path, self.limit = service.http, f"/v1/graphs/g{uuid.uuid4().hex}", limit
-        self.scope = {"between": ["t0", "t1"]} if len(case.tables) > 1 else {"type": "t0"}
-        began, spent = time.perf_counter(), processor_seconds(service)
-        for side, table in enumerate(case.tables):
-            writer = csv.DictWriter(text := io.StringIO(), table[0])
-            writer.writeheader()
-            writer.writerows(table)
-            options = {"filename": f"t{side}.csv", "layout": "table"}
-            ok(self.http.post(f"{self.path}/imports", params=options, content=text.getvalue().encode()))
-        self.result = self.search()
-        self.seconds, self.processor = time.perf_counter() - began, processor_seconds(service) - spent
-        self.took = f"{self.seconds:.0f} s, {self.processor:.1f} of processor"
-
-    def search(self) -> dict[str, Any]:
-        return run_job(self.http, f"{self.path}/discover", {"kind": "duplicates", "limit": self.limit} | self.scope)[
-            "result"
-        ]
+# The sets that were asked for, or None for all.
+Wanted = set[str] | None
 
 
-def processor_seconds(service: Server) -> float:
-    seconds = 0.0
-    for process in service.family():
-        with suppress(psutil.NoSuchProcess):
-            seconds += sum(process.cpu_times()[:4])
-    return seconds
+@dataclass(frozen=True)
+class Cost:
+    """Of a whole process."""
+
+    seconds: float
+    processor_seconds: float
+    peak_bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.processor_seconds:.1f} of processor, {self.peak_bytes / 1e9:.1f} GB"
 
 
-def quality(service: Server) -> bool:
+def _chosen(makers: Makers, wanted: Wanted) -> Iterator[tuple[str, Case]]:
+    return ((name, make()) for name, make in makers.items() if wanted is None or name in wanted)
+
+
+def _run_process(*arguments: object) -> Cost:
+    began = time.perf_counter()
+    with subprocess.Popen([str(argument) for argument in arguments], stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{arguments} failed.")
+    return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss)
+
+
+def _run_command(case: Case, folder: Path) -> tuple[float, Cost]:
+    """The F1 and the cost of `relatrix dedupe` or `relatrix match`."""
+    output = folder / "found.csv"
+    job = "dedupe" if len(case.tables) == 1 else "match"
+    cost = _run_process(Path(sys.executable).with_name("relatrix"), job, *case.write(folder), "-o", output)
+    with output.open(encoding="utf-8", newline="") as file:
+        if job == "dedupe":
+            return case.score(pairs_in(row["cluster"] for row in csv.DictReader(file)))[0], cost
+        left, right = ({row["id"]: number for number, row in enumerate(table)} for table in case.tables)
+        return case.score((left[row["left"]], right[row["right"]]) for row in csv.DictReader(file))[0], cost
+
+
+def _pairs_of_splink(case: Case, scored: list[list[str]], threshold: float) -> list[Pair]:
+    """The pairs in connected components or, between two tables, one match for each row, the likeliest first."""
+    likely = [(int(left), int(right)) for probability, left, right in scored if float(probability) >= threshold]
+    if len(case.tables) == 1:
+        left, right = np.array(likely, dtype=np.int64).reshape(-1, 2).T
+        return pairs_in(connected_components(len(case.tables[0]), left, right).tolist())
+    matches: dict[int, int] = {}
+    taken = set()
+    for left, right in likely:
+        if left not in matches and right not in taken:
+            matches[left] = right
+            taken.add(right)
+    return list(matches.items())
+
+
+def splink(wanted: Wanted) -> bool:
+    """Both as whole processes, from the files to a file."""
     met = True
-    for name, case in cases.labelled().items():
-        run, true = Run(service, case, limit=10_000), case.true
-        chances, right = np.array(
-            [(one["probability"], frozenset((one["left"], one["right"])) in true) for one in run.result["items"]]
-        ).T
-        asked = ok(run.http.get(f"{run.path}/matches/next", params={"limit": DECISIONS} | run.scope))["items"]
-        pairs = [
-            {"left": one["left"], "right": one["right"], "same": frozenset((one["left"], one["right"])) in true}
-            for one in asked
-        ]
-        ok(run.http.post(f"{run.path}/matches", json={"pairs": pairs}))
-        run.limit = 1
-        before, after = case.f1(run.result["clusters"]), case.f1(run.search()["clusters"])
-        print(f"{name}: F1 {before:.3f}, after {len(pairs)} decisions {after:.3f}; {run.took}")
-        for low, high in ((0.2, 0.5), (0.5, 0.8), (0.8, 0.97), (0.97, 1.1)):
-            band = (chances >= low) & (chances < high)
-            print(
-                f"  from {low}: {band.sum():,} pairs, said {chances[band].mean():.3f}, right {right[band].mean():.3f}"
-            )
-        met &= before >= TARGETS[name][0] and after >= TARGETS[name][1]
+    for name, case in _chosen(cases.LABELLED, wanted):
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            f1, ours = _run_command(case, folder)
+            output = folder / "splink.csv"
+            theirs = _run_process(sys.executable, "-m", "benchmarks.matching.peer", name, output, *case.write(folder))
+            scored = list(csv.reader(output.read_text().splitlines()))
+        f1s = {threshold: case.score(_pairs_of_splink(case, scored, threshold))[0] for threshold in _THRESHOLDS}
+        print(f"{name}: F1 {f1:.3f}; {ours}; {theirs.seconds / ours.seconds:.1f} times as fast")
+        print(f"  Splink: F1 {f1s[0.5]:.3f} at 0.5, {max(f1s.values()):.3f} at its best threshold; {theirs}")
+        met &= f1 >= TARGETS[name] and theirs.seconds >= LEAST_SPEEDUP * ours.seconds
     return met
 
 
-def splink(_: Server) -> bool:
-    from benchmarks.matching import peer
-
-    for name, case in cases.labelled().items():
-        began, spent = time.perf_counter(), time.process_time()
-        pairs, one_each = peer.scored_pairs(name, case), len(case.tables) > 1
-        even = case.f1(peer.clusters(pairs, 0.5, one_each))
-        took = f"{time.perf_counter() - began:.0f} s, {time.process_time() - spent:.1f} of processor"
-        best = max(case.f1(peer.clusters(pairs, least, one_each)) for least in (1e-4, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999))
-        print(f"{name}: F1 {even:.3f} at 0.5, {best:.3f} at the best threshold; {took}")
-    return True
+def quality(wanted: Wanted) -> bool:
+    """In this process, with the calibration of each set."""
+    met = True
+    makers = cases.LABELLED | cases.DISGUISED | cases.DERIVED | cases.GENERATED | cases.LOOK_UPS
+    for name, case in _chosen(makers, wanted):
+        outcome = run_case(case)
+        print(f"{name}: {outcome.describe()}\n  {outcome.describe_calibration()}")
+        met &= case.score(outcome.pairs)[0] >= TARGETS.get(name, 0)
+    return met
 
 
-def units(_: Server) -> bool:
-    for name, case in (
-        cases.labelled() | {"abt-buy, half with no match": cases.labelled()["abt-buy"].sample(0.5)}
-    ).items():
-        print(
-            "{}: F1 {:.3f} with DR units; by cosine alone {:.3f}, and {:.3f} at its best threshold".format(
-                name, *f1_by_units(case)
-            )
-        )
-    return True
+def distinct(wanted: Wanted) -> bool:
+    """Lists with no known duplicates. Rows that are equal in every column may be merged."""
+    met = True
+    for name, case in _chosen(cases.DISTINCT | cases.HELD_OUT_DISTINCT, wanted):
+        outcome = run_case(case)
+        (rows,) = case.tables
+        copies = 1 - len({tuple(cell for column, cell in row.items() if column != "id") for row in rows}) / len(rows)
+        print(f"{name}: {outcome.describe()}; {copies:.2%} are exact copies")
+        met &= outcome.merged <= MOST_MERGED + copies or name in cases.WITH_UNLABELLED_DUPLICATES
+    return met
 
 
-def derived(service: Server) -> bool:
-    for name, case in cases.derived().items():
-        print(f"{name}: F1 {case.f1(Run(service, case).result['clusters']):.3f}")
-    return True
+def scale(wanted: Wanted) -> bool:
+    """`relatrix dedupe` on made-up people."""
+    makers: Makers = {
+        "namesakes-50k": lambda: cases.one_table(generated.namesakes(50_000)),
+        "customers-100k": lambda: cases.one_table(generated.customers(100_000)),
+        "customers-1m": lambda: cases.one_table(generated.customers(1_000_000)),
+    }
+    met = True
+    for name, case in _chosen(makers, wanted):
+        with tempfile.TemporaryDirectory() as folder:
+            f1, cost = _run_command(case, Path(folder))
+        print(f"{name}: F1 {f1:.3f}; {cost}")
+        met &= cost.peak_bytes < MOST_BYTES
+    return met
 
 
-def distinct(service: Server) -> bool:
-    shares = []
-    for name, case in cases.distinct().items():
-        pairs, rows = len(cases.pairs_in(Run(service, case).result["clusters"])), len(case.tables[0])
-        print(f"{name}: {pairs} pairs among {rows:,} records")
-        shares.append(pairs / rows)
-    return max(shares) < 0.01
+def links(wanted: Wanted) -> bool:
+    """By links alone, through the service: CoDEx-S as it is, and with entities that are dealt out to two names."""
+    from benchmarks.growth.discovering import PLANTED, planted
+    from benchmarks.harness import post_facts, run_job, server, split
 
-
-def scale(service: Server) -> bool:
-    seconds, peak = [], 0
-    for count in (10_000, 100_000):
-        case = cases.people(count)
-        with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(Run, service, case)
-            while not wait([running], timeout=1).done:
-                with suppress(psutil.NoSuchProcess):
-                    peak = max(peak, sum(process.memory_full_info().pss for process in service.family()))
-        run = running.result()
-        seconds.append(run.processor)
-        print(f"{count:,} records: F1 {case.f1(run.result['clusters']):.3f}; {run.took}; {peak / 1e9:.1f} GB in all")
-    print(f"{seconds[1] / seconds[0]:.1f} times as long")
-    return seconds[1] <= MOST_GROWTH * seconds[0] and peak < MOST_BYTES
-
-
-def links(service: Server) -> bool:
-    train, found = split("codex-s", "train"), []
-    for seed in range(3):
-        facts, twins = planted(train, random.Random(seed))
-        post_facts(service.http, f"codex{seed}", facts)
-        job = run_job(service.http, f"/v1/graphs/codex{seed}/discover", {"kind": "duplicates", "limit": PLANTED})
-        found.append(sum(frozenset((item["left"], item["right"])) in twins for item in job["result"]["items"]))
-    print(
-        f"CoDEx-S, {len(entities_of(train)):,} entities, planted among the first {PLANTED} pairs, three seeds: {found}"
-    )
-    return bool(np.mean(found) >= FEWEST_PLANTED)
+    train = split("codex-s", "train")
+    graphs = [(train, set())] + [planted(train, random.Random(seed)) for seed in range(3)]
+    counts = []
+    with server(job_nice=0) as service:
+        for number, (facts, twins) in enumerate(graphs):
+            post_facts(service.http, f"codex{number}", facts)
+            job = run_job(service.http, f"/v1/graphs/codex{number}/discover", {"kind": "duplicates", "limit": PLANTED})
+            items = job["result"]["items"]
+            is_planted = np.array([frozenset((item["left"], item["right"])) in twins for item in items])
+            is_likely = np.array([item["probability"] >= 0.5 for item in items])
+            print(f"{len(twins)} planted: {is_planted.sum()} of them among the first {PLANTED} pairs")
+            print(f"  {is_likely.sum()} pairs at 0.5 or more, of which {is_planted[is_likely].sum()} were planted")
+            counts.append(is_planted.sum())
+    return bool(np.mean(counts[1:]) >= FEWEST_PLANTED)
 
 
 def main() -> int:
-    sections = {section.__name__: section for section in (quality, splink, units, derived, distinct, scale, links)}
-    if unknown := set(sys.argv[1:]) - sections.keys():
-        sys.exit(f"No section {unknown.pop()!r}. Choose from {', '.join(sections)}.")
+    sections: dict[str, Callable[[Wanted], bool]] = {
+        section.__name__: section for section in (splink, quality, distinct, scale, links)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(sections)}; all by default")
+    parser.add_argument("--sets", type=lambda names: set(names.split(",")))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - sections.keys():
+        parser.error(f"there is no section {unknown.pop()!r}")
     missed = []
-    with server(job_nice=0) as service:
-        Run(service, cases.people(100))  # so that no section pays for the first job's start
-        for name in sys.argv[1:] or sections:
-            print(f"== {name}")
-            missed += [] if sections[name](service) else [name]
+    for name in arguments.sections or sections:
+        print(f"== {name}")
+        if not sections[name](arguments.sets):
+            missed.append(name)
     print(f"MISSED: {', '.join(missed)}" if missed else "All met.")
     return bool(missed)
 

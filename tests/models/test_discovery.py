@@ -7,7 +7,7 @@ from relatrix_models.data.graph import among, unpack
 from relatrix_models.fitting.control import Control
 from relatrix_models.links import discovery
 from relatrix_models.matching.decisions import Decisions
-from relatrix_models.matching.duplicate_pairs import Links, duplicates
+from relatrix_models.matching.duplicate_pairs import Links, find_duplicates
 from tests.models.worlds import WITHHELD_KIN, family, society, society_facts
 
 
@@ -58,9 +58,9 @@ def test_a_duplicate_that_came_with_an_extension_is_found_with_the_probability_o
     )
     model, everyone = world.model, np.arange(world.model.graph.entities)
     links, undecided = Links(model.duplicates, model.traits, everyone, everyone >= 0), np.empty((0, 3), np.int64)
-    found = duplicates([], links, None, Decisions.of(len(everyone), undecided), Control())
-    best = np.argsort(-found.chances)[:30]
-    pairs, chances = np.column_stack(unpack(found.keys[best])), found.chances[best]
+    found = find_duplicates([], links, None, Decisions.of(len(everyone), undecided), Control())
+    best = np.argsort(-found.probabilities)[:30]
+    pairs, chances = np.column_stack(unpack(found.keys[best])), found.probabilities[best]
     assert set(pairs[0]) == set(world.ids("James", "Jim"))
     assert chances[0] > 0.5 > chances[1]
     assert [world.model.same_entity(pair[1:], pair[:1])[0] for pair in pairs] == pytest.approx(chances)

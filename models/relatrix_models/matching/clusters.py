@@ -1,60 +1,83 @@
-"""From the probabilities of pairs to groups that are each one thing."""
-
-import heapq
-from collections import defaultdict
+"""The clustering step: from the probabilities of pairs to groups that are each one thing."""
 
 import numpy as np
-from scipy.sparse import coo_array, csgraph
 
 from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
+from relatrix_models.fitting.regression import Numbers
+from relatrix_models.matching.rivals import logit, pair_keys
+
+# One pair's log-odds count only so far. A low one often means no more than that two records have different blanks.
+_MOST_FOR = 8.0
+_MOST_AGAINST = 4.0
 
 
-def components(count: int, left: Ids, right: Ids) -> Ids:
-    joined = coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(count, count))
-    return np.asarray(csgraph.connected_components(joined, directed=False)[1], dtype=np.int64)
+def connected_components(count: int, left: Ids, right: Ids) -> Ids:
+    """For each of ``count`` nodes, the lowest node that these edges connect it to."""
+    lowest = np.arange(count)
+    while len(left):
+        np.minimum.at(lowest, np.maximum(left, right), np.minimum(left, right))
+        while not np.array_equal(lowest[lowest], lowest):
+            lowest = lowest[lowest]
+        is_open = lowest[left] != lowest[right]
+        left = lowest[left[is_open]]
+        right = lowest[right[is_open]]
+    return lowest
 
 
-def cluster(groups: Ids, apart: Ids, keys: Ids, chances: Doubles, least: float, one_each: bool) -> Ids:
-    """Each record's cluster, by average linkage: two join if the pairs between them are likely enough *on average*.
+def cluster(groups: Ids, apart: Ids, keys: Ids, probabilities: Doubles, min_probability: float) -> Ids:
+    """Each record's cluster, by average linkage: two join if the log-odds between them are high enough *on average*.
 
-    So one pair does not chain two clusters. ``groups`` are joined from the start, and those whose keys are in ``apart``
-    never. With ``one_each``, only single records are joined.
+    So one pair does not chain two clusters. Each record starts in one of ``groups``, whose ids are below the number of
+    records. Two groups whose key is in ``apart`` are never joined.
     """
-    left, right = (groups[end] for end in unpack(keys))
-    likely: Mask = (chances >= least) & (chances > 0) & (left != right)
-    islands = components(len(groups), left[likely], right[likely])
-    kept = (islands[left] == islands[right]) & (left != right)
-    between: dict[int, dict[int, tuple[float, int]]] = defaultdict(dict)
+    margins = (logit(probabilities) - logit(np.array(min_probability))).clip(-_MOST_AGAINST, _MOST_FOR)
+    margins[probabilities == 0] = -_MOST_AGAINST
+    left, right = unpack(keys)
+    edges = np.concatenate([pair_keys(groups[left], groups[right]), apart])
+    totals = np.concatenate([margins, np.full(len(apart), -np.inf)])
+    counts: Numbers = np.ones(len(edges))
+    clusters = groups
+    while len(edges):
+        left, right = unpack(edges)
+        is_likely = totals >= 0
+        islands = connected_components(len(groups), left[is_likely], right[is_likely])
+        is_open = (islands[left] == islands[right]) & (left != right)
+        edges, edge_ids = np.unique(edges[is_open], return_inverse=True)
+        totals = np.bincount(edge_ids, totals[is_open], len(edges))
+        counts = np.bincount(edge_ids, counts[is_open], len(edges))
 
-    def add(one: int, other: int, total: float, pairs: int) -> None:
-        before = between[one].get(other, (0.0, 0))
-        between[one][other] = between[other][one] = (before[0] + total, before[1] + pairs)
+        left, right = unpack(edges)
+        is_disputed = np.zeros(len(groups), dtype=bool)
+        is_disputed[islands[left[totals < 0]]] = True
+        joins = (totals >= 0) & (~is_disputed[islands[left]] | _are_best_for_both(left, right, totals / counts))
+        joined = connected_components(len(groups), left[joins], right[joins])
+        clusters = joined[clusters]
+        edges = pair_keys(joined[left], joined[right])
+    return clusters
 
-    def offer(one: int, other: int) -> None:
-        total, pairs = between[one][other]
-        if total > 0 and total / pairs >= least:
-            heapq.heappush(best, (-total / pairs, one, other))
 
-    for one, other, chance in zip(left[kept].tolist(), right[kept].tolist(), chances[kept].tolist(), strict=True):
-        add(one, other, chance, 1)
-    for one, other in zip(*(end.tolist() for end in unpack(apart)), strict=True):
-        add(one, other, -np.inf, 1)
-    best: list[tuple[float, int, int]] = []
-    for one, other in zip(left[likely].tolist(), right[likely].tolist(), strict=True):
-        offer(one, other)
+def _are_best_for_both(left: Ids, right: Ids, scores: Doubles) -> Mask:
+    """Which edges are the best of both their ends. Ties are broken by a hash, so that many can join at once."""
+    tie_breaks = (left * 2654435761 + right * 40503) % 65521
+    ranks = np.empty(len(scores), dtype=np.int64)
+    ranks[np.lexsort([tie_breaks, scores])] = np.arange(len(scores))
+    best = np.zeros(right.max(initial=0) + 1, dtype=np.int64)
+    np.maximum.at(best, left, ranks)
+    np.maximum.at(best, right, ranks)
+    return np.asarray((ranks == best[left]) & (ranks == best[right]))
 
-    joins, sizes = [], np.bincount(groups, minlength=len(groups)).tolist()
-    while best:
-        mean, one, other = heapq.heappop(best)
-        total, pairs = between[one].get(other, (0.0, 1))
-        if -total / pairs != mean or (one_each and sizes[one] + sizes[other] > 2):
-            continue
-        one, other = (one, other) if len(between[one]) >= len(between[other]) else (other, one)
-        joins.append((one, other))
-        sizes[one] += sizes[other]
-        for third, link in between.pop(other).items():
-            del between[third][other]
-            if third != one:
-                add(one, third, *link)
-                offer(one, third)
-    return components(len(groups), *np.array(joins, dtype=np.int64).reshape(-1, 2).T)[groups]
+
+def number_in_order(labels: Ids) -> Ids:
+    """The same groups, numbered from 0 in the order of their first members."""
+    _, first_members, ids = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_members))[ids]
+
+
+def mean_probabilities(clusters: Ids, keys: Ids, probabilities: Doubles) -> Doubles:
+    """For each cluster, the mean over those of its pairs that were compared, or NaN if there are none."""
+    left, right = unpack(keys)
+    is_within = clusters[left] == clusters[right]
+    count = clusters.max(initial=-1) + 1
+    totals = np.bincount(clusters[left[is_within]], probabilities[is_within], count)
+    pairs = np.bincount(clusters[left[is_within]], minlength=count)
+    return np.where(pairs > 0, totals / np.maximum(pairs, 1), np.nan)

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize
-from scipy.special import expit, logit
 
 from relatrix_models.data.graph import Doubles, Floats, Ids, unpack
-from relatrix_models.matching.clusters import components
-from relatrix_models.matching.rivals import pair_keys
+from relatrix_models.fitting.regression import Prior, fit_logistic
+from relatrix_models.matching.clusters import connected_components
+from relatrix_models.matching.rivals import logit, pair_keys
 
 UNDECIDED = -1
 _WITHIN_CORE = 0.01  # the worth of a pair whose answer would hardly change a cluster
-_SUREST = 0.002  # so that one slip of a person's cannot pull the weights far
+_LABEL_NOISE = 0.002  # so that one slip of a person's cannot pull the weights far
+_SHORTLIST = 4  # pairs that are considered for each one that is asked
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +22,23 @@ class Decisions:
     apart: Ids  # the keys of groups that were decided to differ
 
     @classmethod
+    def none(cls, count: int) -> "Decisions":
+        return cls.of(count, np.empty((0, 3), dtype=np.int64))
+
+    @classmethod
     def of(cls, count: int, rows: Ids) -> "Decisions":
-        """Given oldest first. Where a chain of decisions contradicts itself, its newest ones hold."""
-        same, differing = rows[rows[:, 2] == 1, :2], rows[rows[:, 2] == 0, :2]
-        groups = components(count, *same.T)
-        torn = groups[differing[groups[differing[:, 0]] == groups[differing[:, 1]], 0]]
-        if len(torn):
-            disputed = np.isin(groups[rows[:, :2]], torn).all(axis=1)
-            kept = [*same[~np.isin(groups[same[:, 0]], torn)].tolist(), *_consistent(rows[disputed])]
-            groups = components(count, *np.array(kept, dtype=np.int64).reshape(-1, 2).T)
+        """``rows`` are given oldest first. Where a chain of decisions contradicts itself, its newest ones hold."""
+        same = rows[rows[:, 2] == 1, :2]
+        differing = rows[rows[:, 2] == 0, :2]
+        groups = connected_components(count, same[:, 0], same[:, 1])
         left, right = groups[differing].T
+        contradicted = left[left == right]
+        if len(contradicted):
+            is_disputed = np.isin(groups[rows[:, :2]], contradicted).all(axis=1)
+            undisputed = same[~np.isin(groups[same[:, 0]], contradicted)]
+            same = np.vstack([undisputed, _consistent_joins(rows[is_disputed])])
+            groups = connected_components(count, same[:, 0], same[:, 1])
+            left, right = groups[differing].T
         return cls(rows, groups, np.unique(pair_keys(left, right)[left != right]))
 
     @property
@@ -40,79 +47,89 @@ class Decisions:
 
     def among(self, records: Ids) -> "Decisions":
         """For these records alone, numbered from 0 in this order."""
-        places, numbers = np.full((2, len(self.groups)), -1)
-        places[records] = np.arange(len(records))
-        kept, groups = np.unique(self.groups[records], return_inverse=True)
-        numbers[kept] = np.arange(len(kept))
-        rows, (left, right) = np.column_stack([places[self.rows[:, :2]], self.rows[:, 2]]), unpack(self.apart)
-        apart = pair_keys(numbers[left], numbers[right])[np.minimum(numbers[left], numbers[right]) >= 0]
+        positions = np.full(len(self.groups), -1)
+        positions[records] = np.arange(len(records))
+        rows = np.column_stack([positions[self.rows[:, :2]], self.rows[:, 2]])
+
+        kept_groups, groups = np.unique(self.groups[records], return_inverse=True)
+        new_ids = np.full(len(self.groups), -1)
+        new_ids[kept_groups] = np.arange(len(kept_groups))
+        left, right = (new_ids[end] for end in unpack(self.apart))
+        apart = pair_keys(left, right)[(left >= 0) & (right >= 0)]
         return Decisions(rows[(rows >= 0).all(axis=1)], groups, apart)
+
+    def of_groups(self, group_of_records: Ids) -> "Decisions":
+        """The same decisions, where each group of records has become one record."""
+        rows = np.column_stack([group_of_records[self.rows[:, :2]], self.rows[:, 2]])
+        return Decisions.of(group_of_records.max(initial=-1) + 1, rows[rows[:, 0] != rows[:, 1]])
 
     def verdicts(self, keys: Ids) -> Ids:
         """For each pair 1, 0 or UNDECIDED. If a is b and b is not c, then a is not c."""
         left, right = (self.groups[end] for end in unpack(keys))
         return np.where(left == right, 1, np.where(np.isin(pair_keys(left, right), self.apart), 0, UNDECIDED))
 
-    def obeyed(self, keys: Ids, chances: Doubles) -> Doubles:
+    def obeyed(self, keys: Ids, probabilities: Doubles) -> Doubles:
+        """The probabilities, with 1 or 0 for the pairs that are decided."""
         verdicts = self.verdicts(keys)
-        return np.where(verdicts == UNDECIDED, chances, verdicts)
+        return np.where(verdicts == UNDECIDED, probabilities, verdicts)
 
-    def correction(self, keys: Ids, chances: Doubles, features: Floats) -> tuple[Doubles, Doubles]:
-        """Weights for (features, pairs), and what to add to each pair's log-odds so that they fit the decisions.
+    def correction(self, keys: Ids, probabilities: Doubles, features: Floats) -> Doubles:
+        """What to add to each pair's log-odds so that they fit the decisions. ``features`` is (features, pairs).
 
-        It is logistic regression that starts from the present chances. Each weight has a standard normal prior.
+        It is logistic regression that starts from the present probabilities. Each weight has a standard normal prior.
         """
-        taught = np.flatnonzero(np.isin(keys, self.keys))
-        centre = features[:, taught].sum(axis=1, dtype=np.float64) / max(len(taught), 1)
-        inputs = np.vstack([features[:, taught] - centre[:, None], np.ones(len(taught))])
-        start, same = logit(chances[taught].clip(_SUREST, 1 - _SUREST)), self.verdicts(keys[taught])
-
-        def cost(weights: Doubles) -> tuple[float, Doubles]:
-            log_odds = start + weights @ inputs
-            loss = (np.logaddexp(0, log_odds) - same * log_odds).sum() + weights @ weights / 2
-            return float(loss), inputs @ (expit(log_odds) - same) + weights
-
-        fitted = optimize.minimize(cost, np.zeros(len(inputs)), jac=True, method="L-BFGS-B").x
-        weights, constant = fitted[:-1], fitted[-1]
-        return weights, np.einsum("f,fp->p", weights, features) + constant - weights @ centre
+        decided = np.flatnonzero(np.isin(keys, self.keys))
+        if not len(decided):
+            return np.zeros(len(keys))
+        centre = features[:, decided].mean(axis=1, dtype=np.float64)
+        inputs = np.column_stack([features[:, decided].T - centre, np.ones(len(decided))])
+        offsets = logit(probabilities[decided].clip(_LABEL_NOISE, 1 - _LABEL_NOISE))
+        fitted = fit_logistic(inputs, self.verdicts(keys[decided]), Prior(), offsets=offsets)
+        weights, intercept = fitted[:-1], fitted[-1]
+        return np.asarray(np.einsum("f,fp->p", weights, features) + intercept - weights @ centre)
 
 
-def _consistent(rows: Ids) -> list[list[int]]:
+def _consistent_joins(rows: Ids) -> Ids:
     """The pairs that can be joined, going from the newest decision back, without joining any that differ."""
     members = {record: {record} for record in rows[:, :2].ravel().tolist()}
-    barred: dict[int, set[int]] = {record: set() for record in members}
+    differs_from: dict[int, set[int]] = {record: set() for record in members}
     joined = []
     for one, other, same in rows[::-1].tolist():
         if members[one] is members[other]:
             continue
         small, large = sorted((members[one], members[other]), key=len)
         if not same:
-            barred[one].add(other)
-            barred[other].add(one)
-        elif all(barred[record].isdisjoint(large) for record in small):
+            differs_from[one].add(other)
+            differs_from[other].add(one)
+        elif all(differs_from[record].isdisjoint(large) for record in small):
             joined.append([one, other])
             large |= small
             members |= dict.fromkeys(small, large)
-    return joined
+    return np.array(joined, dtype=np.int64).reshape(-1, 2)
 
 
-def most_instructive(keys: Ids, chances: Doubles, cores: Ids, count: int) -> Ids:
+def most_instructive(keys: Ids, probabilities: Doubles, cores: Ids, count: int) -> Ids:
     """Positions of the pairs to ask about: the least sure, and those on which most other pairs depend.
 
     ``cores`` are the clusters that are nearly sure. One pair speaks for two of them, and a core's worth halves each
     time that it comes up.
     """
     left, right = (cores[end] for end in unpack(keys))
+    is_within = left == right
+    # Pairs between the same two cores ask one question. A pair within a core asks its own.
+    question_keys = np.where(is_within, -1 - np.arange(len(keys)), pair_keys(left, right))
+    _, questions, pair_counts = np.unique(question_keys, return_inverse=True, return_counts=True)
+    means = (np.bincount(questions, probabilities) / pair_counts)[questions]
+    variances = np.minimum(probabilities * (1 - probabilities), means * (1 - means))
     sizes = np.bincount(cores)
-    meetings = np.where(left == right, -1 - np.arange(len(keys)), pair_keys(left, right))
-    _, meetings, pairs = np.unique(meetings, return_inverse=True, return_counts=True)
-    mean = (np.bincount(meetings, chances) / pairs)[meetings]
-    doubt = np.minimum(chances * (1 - chances), mean * (1 - mean))
-    worth = doubt * np.where(left == right, _WITHIN_CORE, np.sqrt(sizes[left] * sizes[right]))
+    worth = variances * np.where(is_within, _WITHIN_CORE, np.sqrt(sizes[left] * sizes[right]))
+
     order = np.argsort(-worth, kind="stable")[: np.count_nonzero(worth)]
-    order = order[np.sort(np.unique(meetings[order], return_index=True)[1])][: 4 * count]
-    turns, repeats = np.zeros(len(sizes)), np.zeros(len(order))
-    for place, pair in enumerate(order.tolist()):
-        repeats[place] = turns[left[pair]] + turns[right[pair]]
-        turns[[left[pair], right[pair]]] += 1
-    return order[np.argsort(-worth[order] * 0.5**repeats, kind="stable")[:count]]
+    first_of_questions = np.sort(np.unique(questions[order], return_index=True)[1])
+    shortlist = order[first_of_questions][: _SHORTLIST * count]
+    times_asked = np.zeros(len(sizes))
+    repeats = np.zeros(len(shortlist))
+    for position, pair in enumerate(shortlist.tolist()):
+        repeats[position] = times_asked[left[pair]] + times_asked[right[pair]]
+        times_asked[[left[pair], right[pair]]] += 1
+    return shortlist[np.argsort(-worth[shortlist] * 0.5**repeats, kind="stable")[:count]]

@@ -1,36 +1,43 @@
-"""Pairs of names that stand for one entity: by what their records say, or by their links alone."""
+"""Pairs of names in a graph that stand for one entity: by what their records say, or by their links alone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
 
-from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, distinct, unpack
+from relatrix_models.data.graph import Doubles, Ids, Mask, distinct, unpack
+from relatrix_models.data.table import Column
 from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.fitting.regression import sigmoid
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.network import Duplicates, candidate_pairs
-from relatrix_models.matching.records.fields import Values
-from relatrix_models.matching.records.search import Matched, match_records
-from relatrix_models.matching.rivals import pair_keys
+from relatrix_models.matching.record_pairs import RecordPairs, pairs_between_tables, pairs_in_table
+from relatrix_models.matching.records.alignment import align_columns
+from relatrix_models.matching.records.fields import Field, read_fields
+from relatrix_models.matching.rivals import Sources, logit, pair_keys
 from relatrix_models.matching.traits import PEERS, Traits
 
-_MOST_ENTITIES, _TELLING_TRAITS = 20_000, 8
-_CROWD, _PEERS_IN_A_CROWD = 100_000, 4  # among so many entities, each peer brings rivals of its own to be judged
+_MOST_ENTITIES = 20_000  # that are tried by their links
+_TELLING_TRAITS = 8  # more do not make an entity's closest peer more promising
+_CROWD = 100_000  # among so many entities, each peer brings rivals of its own to be judged
+_PEERS_IN_A_CROWD = 4
 _SUREST = 1 - 1e-6  # only a decision is certain
 _SLOPE_SPREAD = 0.15  # how far decisions are expected to move the network's log-odds, as a share
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """Records that can be compared with each other."""
+class RecordTable:
+    """Some of the records, which can be compared with each other."""
 
     records: Ids  # ascending
-    values: Sequence[Values]
+    columns: Sequence[Column]  # with a row for each of them, and each with a name of its own
+    link_columns: frozenset[str]  # the names of those that hold what a record's neighbours are called
 
 
 @dataclass(frozen=True, eq=False)
 class Links:
+    """What is needed to compare records by their links alone."""
+
     network: Duplicates
     traits: Traits
     entities: Ids  # each record's number in the traits, or negative
@@ -40,53 +47,95 @@ class Links:
 @dataclass(frozen=True, eq=False)
 class Findings:
     keys: Ids  # of pairs of records, ascending
-    chances: Doubles
-    unaided: Doubles  # the chances before decisions overrule them
-    by_records: list[tuple[Table, Matched]]
-    by_links: Doubles  # each pair's chance by the network, or 0
+    probabilities: Doubles
+    before_decisions: Doubles  # the probabilities before decisions overrule them
+    by_records: list[RecordPairs | None]  # for each table; None where it had nothing to compare
+    by_links: Doubles  # each pair's probability by its links, or 0
 
 
-def duplicates(
-    tables: Sequence[Table], links: Links | None, second: Mask | None, decisions: Decisions, control: Control
+def find_duplicates(
+    tables: Sequence[RecordTable], links: Links | None, sources: Sources | None, decisions: Decisions, control: Control
 ) -> Findings:
-    """A pair is as likely as that either its records or its links show it. Decisions overrule both."""
+    """A pair is as likely as that either its records or its links show it. Decisions overrule both.
+
+    With ``sources``, only pairs between the two are sought.
+    """
     sizes = [len(table.records) for table in tables] + [0 if links is None else int(links.tried.sum())]
-    ends = np.cumsum([0, *sizes]) / max(sum(sizes), 1)
-    by_records, found = [], [(decisions.keys, np.zeros(len(decisions.rows)))]
-    for place, table in enumerate(tables):
-        side, part = None if second is None else second[table.records], control.part(*ends[place : place + 2])
-        if matched := match_records(table.values, side, decisions.among(table.records), part):
-            by_records.append((table, matched))
-            found.append((pair_keys(*(table.records[end] for end in unpack(matched.compared.keys))), matched.chances))
+    shares = np.cumsum([0, *sizes]) / max(sum(sizes), 1)
+    by_records = [
+        _by_records(table, sources, decisions.among(table.records), control.part(*shares[position : position + 2]))
+        for position, table in enumerate(tables)
+    ]
+    found = []
+    for table, pairs in zip(tables, by_records, strict=True):
+        if pairs is not None:
+            left, right = unpack(pairs.keys)
+            found.append((pair_keys(table.records[left], table.records[right]), pairs.probabilities))
     if links is not None:
-        found.append(_by_links(links, second, decisions, control.part(ends[-2], 1)))
-    keys = distinct(np.concatenate([some for some, _ in found]))
-    chances, these = np.zeros(len(keys)), np.zeros(len(keys))
-    for some, theirs in found:
-        these = np.zeros(len(keys))
-        these[keys.searchsorted(some)] = theirs
-        chances += these * (1 - chances)
-    chances = chances.clip(max=_SUREST)
-    return Findings(keys, decisions.obeyed(keys, chances), chances, by_records, these * (links is not None))
+        found.append(_by_links(links, sources, decisions, control.part(shares[-2], 1)))
+
+    keys = distinct(np.concatenate([decisions.keys, *(some for some, _ in found)]))
+    estimates = np.zeros((len(found), len(keys)))
+    for estimate, (some, probabilities) in zip(estimates, found, strict=True):
+        estimate[keys.searchsorted(some)] = probabilities
+    either = np.zeros(len(keys))
+    for estimate in estimates:
+        either += estimate * (1 - either)
+    either = either.clip(max=_SUREST)
+    by_links = np.zeros(len(keys)) if links is None else estimates[-1]
+    return Findings(keys, decisions.obeyed(keys, either), either, by_records, by_links)
 
 
-def _by_links(links: Links, second: Mask | None, decisions: Decisions, control: Control) -> tuple[Ids, Doubles]:
+def _by_records(
+    table: RecordTable, sources: Sources | None, decisions: Decisions, control: Control
+) -> RecordPairs | None:
+    if sources is None:
+        fields = _mark_links(read_fields([column] for column in table.columns), table)
+        return pairs_in_table(fields, decisions, control) if fields else None
+
+    left_count = int(table.records.searchsorted(sources.left_count))
+    left, right = (
+        [column.take(rows) for column in table.columns if not column.is_blank[rows].all()]
+        for rows in np.split(np.arange(len(table.records)), [left_count])
+    )
+    fields = _mark_links(read_fields(align_columns(left, right)), table)
+    if not fields:
+        return None
+    return pairs_between_tables(fields, left_count, (sources.left_repeats, sources.right_repeats), decisions, control)
+
+
+def _mark_links(fields: list[Field], table: RecordTable) -> list[Field]:
+    return [replace(field, is_link=table.link_columns.issuperset(field.headings)) for field in fields]
+
+
+def _by_links(links: Links, sources: Sources | None, decisions: Decisions, control: Control) -> tuple[Ids, Doubles]:
     def stage(name: str, start: float, end: float) -> Callable[[float], None]:
         return lambda done: control.part(start, end).report(Progress(done, name))
 
-    traits, known = links.traits, links.entities >= 0
-    described = traits.describe(np.sort(links.entities[links.tried & known]), report=stage("pairing entities", 0, 0.2))
-    peers = PEERS if len(described.entities) <= _CROWD else _PEERS_IN_A_CROWD
+    keys = _candidates_by_links(links, decisions, stage("pairing entities", 0, 0.2))
+    if sources is not None:
+        keys = keys[sources.are_across(keys)]
+    left, right = (links.entities[end] for end in unpack(keys))
+    probabilities = links.network.probabilities(links.traits, left, right, stage("judging pairs", 0.2, 1))
+    log_odds = logit(probabilities.astype(np.float64))
+    slope = _SLOPE_SPREAD * log_odds.clip(-logit(np.array(_SUREST)), None)[None].astype(np.float32)
+    return keys, sigmoid(log_odds + decisions.correction(keys, sigmoid(log_odds), slope))
+
+
+def _candidates_by_links(links: Links, decisions: Decisions, report: Callable[[float], None]) -> Ids:
+    """Keys of the pairs of a tried record and one of its peers, and of those that were decided."""
+    traits = links.traits
+    is_known = links.entities >= 0
+    described = traits.describe(np.sort(links.entities[links.tried & is_known]), report=report)
+    peer_count = PEERS if len(described.entities) <= _CROWD else _PEERS_IN_A_CROWD
     if len(described.entities) > _MOST_ENTITIES:
         # A close peer means little to an entity with hardly any facts.
         promise = described.cosines[:, 0] * np.minimum(traits.sizes[described.entities], _TELLING_TRAITS)
         described = described[np.argsort(-promise, kind="stable")[:_MOST_ENTITIES]]
-    records = np.full(len(traits.sizes), -1)
-    records[links.entities[known]] = np.flatnonzero(known)
-    pairs = np.vstack([records[np.column_stack(unpack(candidate_pairs(described, peers)))], decisions.rows[:, :2]])
-    pairs = pairs[(pairs >= 0).all(axis=1) & known[pairs].all(axis=1) & links.tried[pairs].any(axis=1)]
-    keys = np.unique(pair_keys(*(pairs if second is None else pairs[np.not_equal(*second[pairs.T])]).T))
-    left, right = (links.entities[end] for end in unpack(keys))
-    chances = links.network.probabilities(traits, left, right, stage("judging pairs", 0.2, 1)).astype(np.float64)
-    slope: Floats = (_SLOPE_SPREAD * logit(chances.clip(1 - _SUREST, _SUREST))[None]).astype(np.float32)
-    return keys, expit(logit(chances) + decisions.correction(keys, chances, slope)[1])
+
+    record_of_entities = np.full(len(traits.sizes), -1)
+    record_of_entities[links.entities[is_known]] = np.flatnonzero(is_known)
+    peers = record_of_entities[np.column_stack(unpack(candidate_pairs(described, peer_count)))]
+    pairs = np.vstack([peers, decisions.rows[:, :2]])
+    is_usable = (pairs >= 0).all(axis=1) & is_known[pairs].all(axis=1) & links.tried[pairs].any(axis=1)
+    return distinct(pair_keys(pairs[is_usable, 0], pairs[is_usable, 1]))

@@ -62,8 +62,9 @@ def _value_ids(column: Column) -> Ids:
     """Equal values share an id, and so do texts that differ only in case, accents or punctuation."""
     if not column.levels:
         return _ids_of(column.values)
-    level_ids = pc.dictionary_encode(normalise(column.levels)).indices.to_numpy()
-    return np.append(level_ids, _BLANK)[np.nan_to_num(column.values, nan=_BLANK).astype(np.int64)]
+    ids: dict[str, int] = {}
+    level_ids = [ids.setdefault(normalise(level) or level, len(ids)) for level in column.levels]
+    return np.array([*level_ids, _BLANK])[np.nan_to_num(column.values, nan=_BLANK).astype(np.int64)]
 
 
 def _support(clusters: Ids, value_ids: Ids) -> Ids:

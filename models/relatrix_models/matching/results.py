@@ -1,5 +1,6 @@
 """What matching gives back. Rows are positions in the tables that it was given."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -7,6 +8,17 @@ from typing import Literal
 from relatrix_models.data.graph import Doubles, Ids
 
 Agreement = Literal["same", "similar", "different", "missing"]
+
+_SIMILAR = 0.4
+
+
+def agreement_of(similarity: float) -> Agreement:
+    """The word for a similarity from 0 to 1, which is NaN where a value is blank."""
+    if math.isnan(similarity):
+        return "missing"
+    if similarity == 1:
+        return "same"
+    return "similar" if similarity >= _SIMILAR else "different"
 
 
 @dataclass(frozen=True)
@@ -16,7 +28,7 @@ class ColumnEvidence:
     left_column: str
     right_column: str
     agreement: Agreement
-    weight: float  # what it added to the pair's log-odds
+    weight: float  # its match weight, in nats: above 0 if it speaks for one thing, and below if against
 
 
 # From the left and right rows of some pairs to each pair's evidence, the weightiest first.

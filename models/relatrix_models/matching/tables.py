@@ -1,41 +1,52 @@
 """Duplicates within one table, and matches between two."""
 
-import unicodedata
-
 import numpy as np
 
-from relatrix_models.data.graph import Doubles, Ids, unpack
-from relatrix_models.data.table import Column, Table
+from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
+from relatrix_models.data.table import Table
 from relatrix_models.fitting.control import Control
-from relatrix_models.matching.clusters import cluster
+from relatrix_models.matching.clusters import cluster, mean_probabilities, number_in_order
 from relatrix_models.matching.decisions import Decisions
-from relatrix_models.matching.records.fields import MISSING, Values
-from relatrix_models.matching.records.search import Matched, match_records
-from relatrix_models.matching.results import ColumnEvidence, Deduplication, Explain, RowPairs, TableMatches
-from relatrix_models.matching.rivals import pair_keys
+from relatrix_models.matching.record_pairs import RecordPairs, pairs_between_tables, pairs_in_table
+from relatrix_models.matching.records.alignment import align_columns
+from relatrix_models.matching.records.fields import compared_columns, read_fields
+from relatrix_models.matching.results import (
+    ColumnEvidence,
+    Deduplication,
+    Explain,
+    MatchingWarning,
+    RowPairs,
+    TableMatches,
+    agreement_of,
+)
+from relatrix_models.matching.rivals import are_best_matches, pair_keys
 
 _WORTH_CHECKING = 0.1
+_NO_PAIRS = RowPairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+_NOTHING_TO_COMPARE = MatchingWarning("nothing_to_compare", "No column has values by which the rows can be compared.")
 
 
 def deduplicate(table: Table, *, min_probability: float = 0.5, control: Control | None = None) -> Deduplication:
     """Group the rows that stand for one thing. The key says nothing, unless it reads as words."""
-    columns = [column for column in table.columns if column.name != table.key]
-    values = [_values(table, column, 0, len(table)) for column in columns]
-    decisions = Decisions.of(len(table), np.empty((0, 3), dtype=np.int64))
-    matched = match_records(values, None, decisions, control or Control()) if values and len(table) else None
-    keys = matched.compared.keys if matched else np.empty(0, dtype=np.int64)
-    chances = matched.chances if matched else np.empty(0)
-    clusters = cluster(decisions.groups, decisions.apart, keys, chances, min_probability, False)
-    _, first_rows, clusters = np.unique(clusters, return_index=True, return_inverse=True)
-    clusters = np.argsort(np.argsort(first_rows))[clusters]
+    fields = read_fields([column] for column in compared_columns(table))
+    if not fields:
+        alone = np.arange(len(table))
+        return Deduplication(alone, np.full(len(table), np.nan), _NO_PAIRS, (_NOTHING_TO_COMPARE,), _explain_nothing)
+
+    undecided = Decisions.none(len(table))
+    found = pairs_in_table(fields, undecided, control or Control())
+    keys, probabilities = found.keys, found.probabilities
+    clusters = number_in_order(cluster(undecided.groups, undecided.apart, keys, probabilities, min_probability))
     left, right = unpack(keys)
-    within = clusters[left] == clusters[right]
-    totals = np.bincount(clusters[left[within]], chances[within], len(first_rows))
-    counts = np.bincount(clusters[left[within]], minlength=len(first_rows))
-    means = np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)
-    unsure = ~within & (chances >= _WORTH_CHECKING)
-    to_check = _ordered(left[unsure], right[unsure], chances[unsure])
-    return Deduplication(clusters, means, to_check, (), _explainer(matched, columns, 0))
+    is_unsure = (clusters[left] != clusters[right]) & (probabilities >= _WORTH_CHECKING)
+    to_check = _likeliest_first(left, right, probabilities, is_unsure)
+    return Deduplication(
+        clusters=clusters,
+        probabilities=mean_probabilities(clusters, keys, probabilities),
+        to_check=_first_of_each(to_check, pair_keys(clusters[to_check.left], clusters[to_check.right])),
+        warnings=_warn_of_equal_rows(found, clusters),
+        explain=_explainer(found, right_start=0),
+    )
 
 
 def match_tables(
@@ -51,59 +62,77 @@ def match_tables(
     With ``many`` true, the left table may list a thing many times. With false, each lists a thing once. With None,
     the rows decide whether either repeats things.
     """
-    count = len(left) + len(right)
-    left_columns = [column for column in left.columns if column.name != left.key]
-    right_columns = [column for column in right.columns if column.name != right.key]
-    values = [_values(left, column, 0, count) for column in left_columns]
-    values += [_values(right, column, len(left), count) for column in right_columns]
-    decisions = Decisions.of(count, np.empty((0, 3), dtype=np.int64))
-    matched = None
-    if values and len(left) and len(right):
-        matched = match_records(values, np.arange(count) >= len(left), decisions, control or Control())
-    ones, others = unpack(matched.compared.keys if matched else np.empty(0, dtype=np.int64))
-    chances = matched.chances if matched else np.empty(0)
-    sure = chances >= min_probability
-    unsure = ~sure & (chances >= _WORTH_CHECKING)
+    fields = read_fields(align_columns(compared_columns(left), compared_columns(right)))
+    if not fields:
+        return TableMatches(_NO_PAIRS, _NO_PAIRS, bool(many), False, (_NOTHING_TO_COMPARE,), _explain_nothing)
+
+    undecided = Decisions.none(len(left) + len(right))
+    repeats = many, False if many is False else None
+    found = pairs_between_tables(fields, len(left), repeats, undecided, control or Control())
+    assert found.sources is not None
+    left_rows, right_rows = unpack(found.keys)
+    right_rows = right_rows - len(left)
+    is_match = found.probabilities >= min_probability
+    is_match &= (found.probabilities > 0.5) | are_best_matches(found.keys, found.probabilities, found.sources)
+    is_open = ~np.isin(left_rows, left_rows[is_match]) | found.sources.right_repeats
+    is_open &= ~np.isin(right_rows, right_rows[is_match]) | found.sources.left_repeats
+    is_unsure = is_open & ~is_match & (found.probabilities >= _WORTH_CHECKING)
     return TableMatches(
-        matches=_ordered(ones[sure], others[sure] - len(left), chances[sure]),
-        to_check=_ordered(ones[unsure], others[unsure] - len(left), chances[unsure]),
-        left_repeats=False,
-        right_repeats=False,
-        warnings=(),
-        explain=_explainer(matched, left_columns + right_columns, len(left)),
+        matches=_likeliest_first(left_rows, right_rows, found.probabilities, is_match),
+        to_check=_likeliest_first(left_rows, right_rows, found.probabilities, is_unsure),
+        left_repeats=found.sources.left_repeats,
+        right_repeats=found.sources.right_repeats,
+        warnings=_warn_of_repeats(found.sources.left_repeats and not many, found.sources.right_repeats),
+        explain=_explainer(found, right_start=len(left)),
     )
 
 
-def _ordered(left: Ids, right: Ids, chances: Doubles) -> RowPairs:
-    order = np.argsort(-chances, kind="stable")
-    return RowPairs(left[order], right[order], chances[order])
+def _likeliest_first(left: Ids, right: Ids, probabilities: Doubles, is_wanted: Mask) -> RowPairs:
+    wanted = np.flatnonzero(is_wanted)
+    order = wanted[np.argsort(-probabilities[wanted], kind="stable")]
+    return RowPairs(left[order], right[order], probabilities[order])
 
 
-def _values(table: Table, column: Column, start: int, count: int) -> Values:
-    codes = np.full(count, MISSING)
-    rows = np.flatnonzero(~column.is_blank)
-    distinct, codes[start + rows] = np.unique(column.values[rows], return_inverse=True)
-    if column.kind in ("number", "date"):
-        return Values(codes, [f"{value:.15g}" for value in distinct], distinct)
-    texts = [unicodedata.normalize("NFKC", column.levels[int(level)]).casefold() for level in distinct]
-    return Values(codes, texts, is_label=column.name == table.label)
+def _first_of_each(pairs: RowPairs, groups: Ids) -> RowPairs:
+    first = np.sort(np.unique(groups, return_index=True)[1])
+    return RowPairs(pairs.left[first], pairs.right[first], pairs.probabilities[first])
 
 
-def _explainer(matched: Matched | None, columns: list[Column], right_start: int) -> Explain:
+def _warn_of_equal_rows(found: RecordPairs, clusters: Ids) -> tuple[MatchingWarning, ...]:
+    first_rows = np.unique(found.record_of_rows, return_index=True)[1]
+    is_filled = np.any([field.is_filled for field in found.records.fields], axis=0)[found.record_of_rows]
+    left_apart = np.count_nonzero(is_filled & (clusters != clusters[first_rows[found.record_of_rows]]))
+    if not left_apart:
+        return ()
+    rows = "1 row equals" if left_apart == 1 else f"{left_apart:,} rows equal"
+    detail = (
+        f"{rows} an earlier one, apart from any id, but chance explains that: these columns say too little to tell "
+        "things apart. Such rows were not merged. A column with a name or a code would settle it."
+    )
+    return (MatchingWarning("equal_by_chance", detail),)
+
+
+def _warn_of_repeats(left_repeats: bool, right_repeats: bool) -> tuple[MatchingWarning, ...]:
+    sides = [("first", "second")] * left_repeats + [("second", "first")] * right_repeats
+    detail = "The {} table lists some things more than once, so a row of the {} may have several matches."
+    return tuple(MatchingWarning("repeats_things", detail.format(*side)) for side in sides)
+
+
+def _explainer(found: RecordPairs, right_start: int) -> Explain:
     def explain(left: Ids, right: Ids) -> list[list[ColumnEvidence]]:
-        found: list[list[ColumnEvidence]] = [[] for _ in left]
-        if matched is None:
-            return found
-        for evidence, key in zip(found, pair_keys(left, right + right_start), strict=True):
-            for pair in np.flatnonzero(matched.compared.keys == key):
-                weights = matched.parts(np.array([pair]))[:, 0]
-                likenesses = matched.compared.likeness[:, pair]
-                for field, weight, likeness in zip(matched.weights.fields, weights, likenesses, strict=True):
-                    names = [columns[source].name for source in field.sources]
-                    if not np.isnan(likeness):
-                        evidence.append(
-                            ColumnEvidence(names[0], names[1], "similar" if likeness > 0.4 else "different", weight)
-                        )
-        return found
+        similarities, weights = found.explain(left, right + right_start)
+        headings = [field.headings for field in found.records.fields]
+        explained = []
+        for pair_similarities, pair_weights in zip(similarities.T.tolist(), weights.T.tolist(), strict=True):
+            evidence = [
+                ColumnEvidence(*names, agreement_of(similarity), weight)
+                for names, similarity, weight in zip(headings, pair_similarities, pair_weights, strict=True)
+            ]
+            explained.append(sorted(evidence, key=lambda column: -abs(column.weight)))
+        return explained
 
     return explain
+
+
+def _explain_nothing(left: Ids, right: Ids) -> list[list[ColumnEvidence]]:
+    return [[] for _ in left]

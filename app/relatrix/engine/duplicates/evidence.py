@@ -1,92 +1,105 @@
 """Which fields of a pair agree, which differ, and how much each counted."""
 
-from typing import Literal
-
 import numpy as np
 
-from relatrix.engine.duplicates.records import LABEL, Records, Source, SourcedTable
+from relatrix.engine.duplicates.records import LABEL, EntityRecords, EntityTable, Origin
 from relatrix.engine.numbering import Numbering
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.duplicates import FieldEvidence
 from relatrix.schemas.entities import Value
-from relatrix_models.data.graph import Doubles, Ids, unpack
+from relatrix_models.data.direction import direction_of, forward_link, relation_of
+from relatrix_models.data.graph import Ids, unpack
 from relatrix_models.matching.duplicate_pairs import Links
-from relatrix_models.matching.records.search import Matched
-from relatrix_models.matching.rivals import pair_keys
+from relatrix_models.matching.record_pairs import RecordPairs
+from relatrix_models.matching.results import Agreement, agreement_of
 
-Agreement = Literal["same", "similar", "different", "missing"]
-
-_MOST_CHARACTERS, _MOST_NEIGHBOURS, _MOST_LINKS = 200, 8, 8
-_SIMILAR = 0.4  # likeness
+_MOST_CHARACTERS = 200  # of a value that is shown
+_MOST_NEIGHBOURS = 8
+_MOST_LINKS = 8
 
 
 def of_records(
-    snapshot: Snapshot, records: Records, table: SourcedTable, matched: Matched, keys: Ids
+    snapshot: Snapshot, records: EntityRecords, table: EntityTable, found: RecordPairs, keys: Ids
 ) -> dict[int, list[FieldEvidence]]:
-    """By key, for those of the pairs that were compared in this table."""
-    left, right = unpack(matched.compared.keys)
-    pairs = np.flatnonzero(np.isin(pair_keys(table.records[left], table.records[right]), keys))
-    ends, parts = (left[pairs], right[pairs]), matched.parts(pairs)
-    found: list[list[FieldEvidence]] = [[] for _ in pairs]
-    for place, field in enumerate(matched.weights.fields):
-        sources = [table.sources[source] for source in field.sources]
-        title = " ~ ".join(dict.fromkeys(source.title for source in sources))
-        ids = [records.ids[table.records[end]] for end in ends]
-        shown = _shown(snapshot, sources[0], *ids), _shown(snapshot, sources[1], *ids[::-1])
-        equal, likeness = field.codes[ends[0]] == field.codes[ends[1]], matched.compared.likeness[place, pairs]
-        for evidence, one, other, same, alike, weight in zip(found, *shown, equal, likeness, parts[place], strict=True):
+    """By key, for those of the pairs whose records are both in this table."""
+    keys = keys[np.isin(unpack(keys), table.records).all(axis=0)]
+    left, right = unpack(keys)
+    similarities, weights = found.explain(table.records.searchsorted(left), table.records.searchsorted(right))
+    evidence: dict[int, list[FieldEvidence]] = {key: [] for key in keys.tolist()}
+    for position, field in enumerate(found.records.fields):
+        left_origin, right_origin = (table.origins[heading] for heading in field.headings)
+        title = " ~ ".join(dict.fromkeys([left_origin.title, right_origin.title]))
+        left_values = _shown(snapshot, left_origin, records.ids[left], records.ids[right])
+        right_values = _shown(snapshot, right_origin, records.ids[right], records.ids[left])
+        for pair, (key, one, other) in enumerate(zip(evidence, left_values, right_values, strict=True)):
             if one is not None or other is not None:
-                agreement: Agreement = "same" if same else "similar" if alike >= _SIMILAR else "different"
-                agreement = "missing" if np.isnan(alike) else agreement
-                evidence.append(_evidence(title, one, other, agreement, weight))
-    return dict(zip(pair_keys(*(table.records[end] for end in ends)).tolist(), found, strict=True))
+                agreement = agreement_of(similarities[position, pair])
+                evidence[key].append(_field_evidence(title, one, other, agreement, weights[position, pair]))
+    return evidence
 
 
 def of_links(
-    snapshot: Snapshot, records: Records, links: Links, numbering: Numbering, keys: Ids
+    snapshot: Snapshot, records: EntityRecords, links: Links, numbering: Numbering, keys: Ids
 ) -> dict[int, list[FieldEvidence]]:
     """By key: the links in which each pair has most facts."""
     rows = []
-    for key, left, right in zip(keys.tolist(), *(links.entities[end] for end in unpack(keys)), strict=True):
-        held = links.traits.by_link.indices[links.traits.vectors[[left, right]].indices]
-        kinds, counts = np.unique(held, return_counts=True)
-        rows += [(key, left, right, link) for link in kinds[np.argsort(-counts, kind="stable")[:_MOST_LINKS]]]
-    owners, lefts, rights, kinds = np.array(rows, dtype=np.int64).reshape(-1, 4).T
-    weights: Doubles = links.network.weights_of_links(links.traits, lefts, rights, kinds)
-    found: dict[int, list[FieldEvidence]] = {key: [] for key in keys.tolist()}
-    for key, link, weight in zip(
-        owners.tolist(), 2 * numbering.relations.ids[kinds >> 1] + (kinds & 1), weights, strict=True
-    ):
+    left_entities, right_entities = (links.entities[end] for end in unpack(keys))
+    for key, left, right in zip(keys.tolist(), left_entities, right_entities, strict=True):
+        links_of_facts = links.traits.by_link.indices[links.traits.vectors[[left, right]].indices]
+        used, counts = np.unique(links_of_facts, return_counts=True)
+        rows += [(key, left, right, link) for link in used[np.argsort(-counts, kind="stable")[:_MOST_LINKS]]]
+    row_keys, lefts, rights, model_links = np.array(rows, dtype=np.int64).reshape(-1, 4).T
+    weights = links.network.weights_of_links(links.traits, lefts, rights, model_links)
+    stored_links = forward_link(numbering.relations.ids[relation_of(model_links)]) + direction_of(model_links)
+
+    evidence: dict[int, list[FieldEvidence]] = {key: [] for key in keys.tolist()}
+    for key, link, weight in zip(row_keys.tolist(), stored_links.tolist(), weights, strict=True):
         one, other = records.ids[list(unpack(key))].tolist()
-        ends = snapshot.stored.to(one, link), snapshot.stored.to(other, link)
-        shared, (mine, theirs) = int(np.isin(*ends).sum()), map(len, ends)
-        agreement: Agreement = "same" if mine == theirs == shared else "similar" if shared else "different"
+        agreement = _agreement_of_neighbours(snapshot.stored.to(one, link), snapshot.stored.to(other, link))
         shown = _neighbours(snapshot, one, other, link), _neighbours(snapshot, other, one, link)
-        found[key].append(_evidence(records.title(link), *shown, agreement if mine and theirs else "missing", weight))
-    return found
+        evidence[key].append(_field_evidence(records.title(link), *shown, agreement, weight))
+    return evidence
 
 
-def _evidence(
+def _agreement_of_neighbours(ones: Ids, others: Ids) -> Agreement:
+    if not len(ones) or not len(others):
+        return "missing"
+    shared = int(np.isin(ones, others).sum())
+    if shared == len(ones) == len(others):
+        return "same"
+    return "similar" if shared else "different"
+
+
+def _field_evidence(
     title: str, left: Value | None, right: Value | None, agreement: Agreement, weight: float
 ) -> FieldEvidence:
-    left, right = (
-        value[: _MOST_CHARACTERS - 1] + "…" if isinstance(value, str) and len(value) > _MOST_CHARACTERS else value
-        for value in (left, right)
-    )
-    return FieldEvidence(field=title, left=left, right=right, agreement=agreement, weight=round(float(weight), 3))
+    weight = round(float(weight), 3)
+    return FieldEvidence(field=title, left=_cut(left), right=_cut(right), agreement=agreement, weight=weight)
 
 
-def _shown(snapshot: Snapshot, source: Source, ids: Ids, partners: Ids) -> list[Value | None]:
-    if source.is_attribute:
-        return snapshot.entities.columns[source.title].given(ids)
-    if source.link is not None:
-        return [_neighbours(snapshot, *pair, source.link) for pair in zip(ids.tolist(), partners.tolist(), strict=True)]
-    return [(source.title == LABEL and snapshot.entities.label(one)) or snapshot.names[one] for one in ids.tolist()]
+def _cut(value: Value | None) -> Value | None:
+    if isinstance(value, str) and len(value) > _MOST_CHARACTERS:
+        return value[: _MOST_CHARACTERS - 1] + "…"
+    return value
+
+
+def _shown(snapshot: Snapshot, origin: Origin, ids: Ids, partners: Ids) -> list[Value | None]:
+    """Each entity's value from this origin, as the user knows it."""
+    if origin.is_attribute:
+        return snapshot.entities.columns[origin.title].given(ids)
+    if origin.link is not None:
+        return [_neighbours(snapshot, *pair, origin.link) for pair in zip(ids.tolist(), partners.tolist(), strict=True)]
+    if origin.title == LABEL:
+        return [snapshot.entities.label(one) or snapshot.names[one] for one in ids.tolist()]
+    return [snapshot.names[one] for one in ids.tolist()]
 
 
 def _neighbours(snapshot: Snapshot, entity: int, partner: int, link: int) -> str | None:
-    """Those that the partner has too come first."""
+    """What the entity's neighbours by this link are called. Those that the partner has too come first."""
     ends = snapshot.stored.to(entity, link)
-    first = ends[np.argsort(~np.isin(ends, snapshot.stored.to(partner, link)), kind="stable")[:_MOST_NEIGHBOURS]]
-    more = f" and {len(ends) - _MOST_NEIGHBOURS:,} more" if len(ends) > _MOST_NEIGHBOURS else ""
-    return ", ".join(snapshot.entities.label(end) or snapshot.names[end] for end in first.tolist()) + more or None
+    is_shared = np.isin(ends, snapshot.stored.to(partner, link))
+    first = ends[np.argsort(~is_shared, kind="stable")[:_MOST_NEIGHBOURS]]
+    listed = ", ".join(snapshot.entities.label(end) or snapshot.names[end] for end in first.tolist())
+    if len(ends) > _MOST_NEIGHBOURS:
+        listed += f" and {len(ends) - _MOST_NEIGHBOURS:,} more"
+    return listed or None

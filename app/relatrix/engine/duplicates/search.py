@@ -1,15 +1,15 @@
-"""A search for duplicates, with its findings in names."""
+"""A search for duplicates in a graph, with its findings in names."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 
 from relatrix.engine.duplicates import evidence
 from relatrix.engine.duplicates.kept import Kept
-from relatrix.engine.duplicates.records import Records, SourcedTable
+from relatrix.engine.duplicates.records import EntityRecords
 from relatrix.engine.numbering import Numbering
 from relatrix.engine.view import View
 from relatrix.schemas import limits
@@ -18,58 +18,48 @@ from relatrix.schemas.duplicates import DuplicatePair, Duplicates, FieldEvidence
 from relatrix.schemas.jobs import Discover
 from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
 from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.matching.clusters import cluster
+from relatrix_models.matching.clusters import cluster, mean_probabilities
 from relatrix_models.matching.decisions import UNDECIDED, Decisions, most_instructive
-from relatrix_models.matching.duplicate_pairs import Links, duplicates
+from relatrix_models.matching.duplicate_pairs import Links, find_duplicates
 from relatrix_models.matching.network import Duplicates as Network
-from relatrix_models.matching.rivals import pair_keys
+from relatrix_models.matching.rivals import Sources, are_best_matches, pair_keys
 from relatrix_models.matching.traits import Traits
 
-Fit = Callable[[Traits, np.random.Generator], Network]
+FitNetwork = Callable[[Traits, np.random.Generator], Network]
 
-_EVEN, _NEARLY_SURE, _LEAST_KEPT = 0.5, 0.9, 1e-6
+_EVEN = 0.5
+_NEARLY_SURE = 0.9
+_LEAST_KEPT = 1e-4  # a pair that is less likely is read back as 0, unless it was listed
 
 
 class Search:
-    def __init__(self, view: View, request: Discover, decided: Ids, fit: Fit | None = None) -> None:
-        """``fit`` trains a network for links, where there is no model to take one from."""
+    """Call ``run``, and then read the ``result``, the ``questions`` for a person, and what is to be ``kept``."""
+
+    def __init__(self, view: View, request: Discover, decided: Ids, fit: FitNetwork | None = None) -> None:
+        """``decided`` has two ids and a verdict in each row. ``fit`` trains a network where no model has one."""
+        self._view = view
+        self._request = request
         self._fit = fit
-        self._view, self._request, snapshot = view, request, view.snapshot
+        snapshot = view.snapshot
+
         # In the order of the names, so that nothing depends on the order of the upload or of `between`.
         sides = [view.lookup.of_type(name) for name in request.types] or [np.flatnonzero(snapshot.kinds.is_entity)]
         ordered = [one for side in sides for one in sorted(side.tolist(), key=snapshot.names.__getitem__)]
         ids = np.array(ordered, dtype=np.int64)
-        self._second: Mask | None = np.arange(len(ids)) >= len(sides[0]) if request.between else None
-        self._records = Records(snapshot, ids)
+        self._sources = Sources(len(sides[0]), len(sides[1])) if request.between else None
+        self._records = EntityRecords(snapshot, ids)
         self._decisions = Decisions.of(len(snapshot.names), decided).among(ids)
-        self._wanted = np.ones(len(ids), dtype=bool)
+        self._is_wanted = np.ones(len(ids), dtype=bool)
         if request.relation is not None:
             facts = snapshot.facts[snapshot.facts[:, 1] == view.lookup.relation(request.relation)]
-            self._wanted = np.isin(ids, facts[:, ::2])
+            self._is_wanted = np.isin(ids, facts[:, ::2])
         self.tables = self._records.tables(as_one=bool(request.types))
 
     def run(self, control: Control) -> Self:
-        self._links = self._linked(self._records.by_links & self._wanted, control)
-        self._found = duplicates(self.tables, self._links, self._second, self._decisions, control.part(0, 0.9))
+        self._links = self._prepare_links(self._records.by_links & self._is_wanted, control)
+        self._found = find_duplicates(self.tables, self._links, self._sources, self._decisions, control.part(0, 0.9))
         control.report(Progress(0.9, "clustering"))
         return self
-
-    @cached_property
-    def _numbering(self) -> Numbering:
-        return self._view.loaded.numbering if self._view.loaded else Numbering.of(self._view.snapshot)
-
-    def _linked(self, tried: Mask, control: Control) -> Links | None:
-        if not tried.any():
-            return None
-        if loaded := self._view.loaded:
-            network, traits = loaded.model.duplicates, loaded.model.traits
-        elif self._fit is None:
-            return None
-        else:
-            control.report(Progress(0, "learning equality"))
-            traits = Traits(self._numbering.graph(self._view.snapshot))
-            network = self._fit(traits, np.random.default_rng(0))
-        return Links(network, traits, self._numbering.entities.positions(self._records.ids), tried)
 
     @property
     def used_model(self) -> bool:
@@ -80,99 +70,140 @@ class Search:
         return self.used_model and self._view.stamp()["stale"]
 
     def result(self) -> Duplicates:
-        least, found, names = self._request.min_probability, self._found, self._view.snapshot.names
-        labels, means = self._clusters(_EVEN if least is None else least)
+        least = self._request.min_probability
+        clusters, means = self._cluster(_EVEN if least is None else least)
+        is_listed = (np.bincount(clusters) > 1) & (np.bincount(clusters, self._is_wanted) > 0)
+        records = np.flatnonzero(is_listed[clusters])
         members: dict[int, list[str]] = defaultdict(list)
-        listed = (np.bincount(labels) > 1) & (np.bincount(labels, self._wanted) > 0)
-        for place in np.flatnonzero(listed[labels])[:: -1 if self._is_reversed else 1].tolist():
-            members[labels[place]].append(names[self._records.ids[place]])
-        order = sorted(members, key=lambda label: (-len(members[label]), -means[label], members[label]))
-        loaded = self._view.loaded
-        items = self._pairs(self._listed[found.chances[self._listed] >= (least or 0)])
+        for record in (records[::-1] if self._is_reversed else records).tolist():
+            members[clusters[record]].append(self._view.snapshot.names[self._records.ids[record]])
+        largest_first = sorted(members, key=lambda number: (-len(members[number]), -means[number], members[number]))
+
+        items = self._describe(self._listed[self._found.probabilities[self._listed] >= (least or 0)])
         return Duplicates(
             types=self._request.between or self._request.types,
             items=[item.swapped() for item in items] if self._is_reversed else items,
-            clusters=[members[label] for label in order],
-            cluster_probabilities=means[order].tolist(),
-            model_version=loaded.version if loaded else None,
+            clusters=[members[number] for number in largest_first],
+            cluster_probabilities=means[largest_first].tolist(),
+            model_version=self._view.loaded.version if self._view.loaded else None,
             stale=self.stale,
             warnings=self._warnings(),
         )
 
     def questions(self) -> list[DuplicatePair]:
-        """Between two types, ``left`` is of the one that sorts first."""
-        found, cores = self._found, self._clusters(_NEARLY_SURE)[0]
-        return self._pairs(most_instructive(found.keys, found.chances * self._asked, cores, limits.PAGE_ITEMS))
+        """The pairs to decide next. Between two types, ``left`` is of the one that sorts first."""
+        cores, _ = self._cluster(_NEARLY_SURE)
+        probabilities = self._found.probabilities * self._is_wanted_pair
+        return self._describe(most_instructive(self._found.keys, probabilities, cores, limits.PAGE_ITEMS))
 
     def kept(self) -> Kept:
-        found, ids, (labels, means) = self._found, self._records.ids, self._clusters(_EVEN)
+        ids = self._records.ids
+        clusters, means = self._cluster(_EVEN)
         # Decisions may be withdrawn, so today's are applied when the probabilities are read.
-        pairs = np.union1d(np.flatnonzero(found.unaided > _LEAST_KEPT), self._listed)
-        keys = pair_keys(*(ids[end] for end in unpack(found.keys[pairs])))
-        sources = np.zeros(len(ids), dtype=np.int64) if self._second is None else self._second + 1
-        by_id, by_key = np.argsort(ids), np.argsort(keys)
+        pairs = np.union1d(np.flatnonzero(self._found.before_decisions > _LEAST_KEPT), self._listed)
+        left, right = unpack(self._found.keys[pairs])
+        keys = pair_keys(ids[left], ids[right])
+        sources = np.zeros(len(ids), dtype=np.int64)
+        if self._sources is not None:
+            sources = np.repeat([1, 2], [self._sources.left_count, self._sources.right_count])
         by_links = self._records.by_links & (self._links is None or self.used_model)
+        by_id = np.argsort(ids)
+        by_key = np.argsort(keys)
         return Kept(
             ids[by_id],
             sources[by_id],
             by_links[by_id],
-            labels[by_id],
+            clusters[by_id],
             means,
             keys[by_key],
-            found.unaided[pairs][by_key],
+            self._found.before_decisions[pairs][by_key],
             self._decisions.groups[by_id],
             self._decisions.apart,
         )
 
     @cached_property
-    def _asked(self) -> Mask:
+    def _numbering(self) -> Numbering:
+        return self._view.loaded.numbering if self._view.loaded else Numbering.of(self._view.snapshot)
+
+    def _prepare_links(self, tried: Mask, control: Control) -> Links | None:
+        """None if no record is to be tried by its links, or if there is no network and no way to train one."""
+        if not tried.any():
+            return None
+        if loaded := self._view.loaded:
+            network, traits = loaded.model.duplicates, loaded.model.traits
+        elif self._fit is not None:
+            control.report(Progress(0, "learning equality"))
+            traits = Traits(self._numbering.graph(self._view.snapshot))
+            network = self._fit(traits, np.random.default_rng(0))
+        else:
+            return None
+        return Links(network, traits, self._numbering.entities.positions(self._records.ids), tried)
+
+    @cached_property
+    def _is_wanted_pair(self) -> Mask:
         left, right = unpack(self._found.keys)
-        return np.asarray(self._wanted[left] | self._wanted[right])
+        return np.asarray(self._is_wanted[left] | self._is_wanted[right])
 
     @cached_property
     def _listed(self) -> Ids:
-        pairs = np.flatnonzero(self._asked & (self._decisions.verdicts(self._found.keys) != 0))
-        return pairs[np.argsort(-self._found.chances[pairs], kind="stable")[: self._request.limit]]
+        """Positions of the likeliest pairs, up to the request's limit. Those decided to differ are left out."""
+        pairs = np.flatnonzero(self._is_wanted_pair & (self._decisions.verdicts(self._found.keys) != 0))
+        return pairs[np.argsort(-self._found.probabilities[pairs], kind="stable")[: self._request.limit]]
 
     @property
     def _is_reversed(self) -> bool:
+        """Whether `between` names the type that sorts last first."""
         return self._request.between not in (None, self._request.types)
 
-    def _clusters(self, least: float) -> tuple[Ids, Doubles]:
-        """Each record's cluster, and for each cluster the mean chance of those of its pairs that were compared."""
-        keys, chances, decisions = self._found.keys, self._found.chances, self._decisions
-        labels = cluster(decisions.groups, decisions.apart, keys, chances, least, self._second is not None)
-        left, right = (labels[end] for end in unpack(keys))
-        totals, pairs = (np.bincount(left, some * (left == right), len(labels)) for some in (chances, 1))
-        return labels, np.where(pairs > 0, totals / np.maximum(pairs, 1), 1)
+    def _cluster(self, min_probability: float) -> tuple[Ids, Doubles]:
+        """Each record's cluster, and for each cluster the mean probability of those of its pairs that were compared."""
+        keys = self._found.keys
+        probabilities = self._found.probabilities
+        if self._sources is not None:
+            is_match = are_best_matches(keys, probabilities, self._sources)
+            keys, probabilities = keys[is_match], probabilities[is_match]
+        clusters = cluster(self._decisions.groups, self._decisions.apart, keys, probabilities, min_probability)
+        return clusters, np.nan_to_num(mean_probabilities(clusters, keys, probabilities), nan=1)
 
-    def _pairs(self, pairs: Ids) -> list[DuplicatePair]:
-        snapshot, found, keys = self._view.snapshot, self._found, self._found.keys[pairs]
-        reasons: dict[int, list[FieldEvidence]] = {}
-        for table, matched in found.by_records:
-            reasons |= evidence.of_records(snapshot, self._records, cast(SourcedTable, table), matched, keys)
-        if self._links is not None:  # where the links say more than the records
-            linked = keys[(found.by_links[pairs] > 0) & (2 * found.by_links[pairs] >= found.unaided[pairs])]
-            reasons |= evidence.of_links(snapshot, self._records, self._links, self._numbering, linked)
+    def _describe(self, pairs: Ids) -> list[DuplicatePair]:
+        snapshot = self._view.snapshot
+        keys = self._found.keys[pairs]
+        reasons = self._reasons(pairs)
         left, right = (self._records.ids[end].tolist() for end in unpack(keys))
-        verdicts, chances = self._decisions.verdicts(keys).tolist(), found.chances[pairs].tolist()
+        probabilities = self._found.probabilities[pairs].tolist()
+        verdicts = self._decisions.verdicts(keys).tolist()
         return [
             DuplicatePair(
-                left=snapshot.names[one],
-                right=snapshot.names[other],
-                left_label=snapshot.entities.label(one),
-                right_label=snapshot.entities.label(other),
-                probability=chance,
-                decided=None if verdict == UNDECIDED else bool(verdict),
+                left=snapshot.names[left[pair]],
+                right=snapshot.names[right[pair]],
+                left_label=snapshot.entities.label(left[pair]),
+                right_label=snapshot.entities.label(right[pair]),
+                probability=probabilities[pair],
+                decided=None if verdicts[pair] == UNDECIDED else bool(verdicts[pair]),
                 evidence=sorted(reasons.get(key, []), key=lambda reason: -abs(reason.weight)),
             )
-            for key, one, other, verdict, chance in zip(keys.tolist(), left, right, verdicts, chances, strict=True)
+            for pair, key in enumerate(keys.tolist())
         ]
 
+    def _reasons(self, pairs: Ids) -> dict[int, list[FieldEvidence]]:
+        """By key: the evidence of the records, or of the links where those say more."""
+        snapshot = self._view.snapshot
+        keys = self._found.keys[pairs]
+        reasons: dict[int, list[FieldEvidence]] = {}
+        for table, found in zip(self.tables, self._found.by_records, strict=True):
+            if found is not None:
+                reasons |= evidence.of_records(snapshot, self._records, table, found, keys)
+        if self._links is not None:
+            by_links = self._found.by_links[pairs]
+            linked = keys[(by_links > 0) & (2 * by_links >= self._found.before_decisions[pairs])]
+            reasons |= evidence.of_links(snapshot, self._records, self._links, self._numbering, linked)
+        return reasons
+
     def _warnings(self) -> list[Notice]:
-        if self._links is not None and len(newer := self._records.ids[self._links.tried & (self._links.entities < 0)]):
-            return [self._view.left_out(newer)]
-        if self._links is None and not self._found.by_records:
+        if self._links is not None:
+            newer = self._records.ids[self._links.tried & (self._links.entities < 0)]
+            return [self._view.left_out(newer)] if len(newer) else []
+        if not any(self._found.by_records):
             detail = "These entities have nothing to compare: no readable name, label, link or attribute in common."
             return [Notice(code="nothing_to_compare", detail=detail)]
         return []

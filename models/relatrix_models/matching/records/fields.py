@@ -1,136 +1,156 @@
-"""Records as fields of values, and the vectors by which they are found and compared."""
+"""Columns as they are compared. The rows of one table, or of two in turn, are *records*, numbered from 0."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse, stats
+from numpy.typing import NDArray
 
-from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
-from relatrix_models.matching.records.spelling import Spelling, binary
-from relatrix_models.matching.traits import row_sums
+from relatrix_models.data.graph import Doubles, Ids, Mask
+from relatrix_models.data.table import Column, Table
+from relatrix_models.matching.normalising import normalise
+from relatrix_models.matching.records import lexicon
 
-MISSING = -1
-_MOST_FIELDS = 32
-_IDENTIFYING = 0.6  # the least entropy of a field that can name a thing, as a share of the most
-_UNSEEN_RECORDS = 200  # a word that half of ten records have may still be rare in the world
+BLANK = -1
+Texts = NDArray[np.object_]
 
-
-@dataclass(frozen=True, eq=False)
-class Values:
-    """One thing that may be known of a record: its label, an attribute, or its links of one kind."""
-
-    codes: Ids  # for each record, a position in ``texts``, or MISSING
-    texts: Sequence[str]  # without letter case and accents
-    measures: Doubles | None = None  # of each text, for numbers and dates
-    is_label: bool = False
-    is_link: bool = False
+_MOST_FIELDS = 24  # that are weighed; rows count as equal only if all their fields are
+_SAMPLED_VALUES = 1000  # enough to tell what kind of text a column holds
+_MOST_WORDS_IN_A_NAME = 14  # on average; titles of papers have about 8, and descriptions 30 or more
+_LEAST_VARIETY_OF_NAMES = 0.05  # distinct values for each distinct record; a category has fewer
+_MOST_VALUES_OF_A_CATEGORY = 200
+_LEAST_SHARE_OF_GIVEN_NAMES = 0.2  # the lexicon knows a third or more of given names, and a tenth of surnames
+_LIST = re.compile(r"[;|*]|,.*,")
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """What is compared: the same values on both sides, or one source's with the other's."""
+    """One column of one table, or a column of each of two tables."""
 
-    sources: tuple[int, int]  # positions among the values
-    codes: Ids  # for each record, a row of the spelling, or MISSING
-    measures: Doubles | None  # for each record
-    is_label: bool
-    is_link: bool
-
-    @cached_property
-    def present(self) -> Mask:
-        return np.asarray(self.codes != MISSING)
+    headings: tuple[str, str]  # in the left table and in the right one
+    codes: Ids  # for each record, the position of its value in ``texts``, or BLANK
+    texts: Texts  # the distinct values, normalised
+    numbers: Doubles | None = None  # for numbers and dates, each value's size; NaN for an odd cell such as `2x`
+    is_link: bool = False  # whether the texts are the names of other things
+    is_list: bool = False  # whether most cells hold several items, such as authors
 
     @cached_property
-    def shares(self) -> Doubles:
-        """For each record, the share of the values that equal its own."""
-        _, values, counts = np.unique(self.codes, return_inverse=True, return_counts=True)
-        return np.asarray(counts[values] / self.present.sum())
+    def is_filled(self) -> Mask:
+        return np.asarray(self.codes != BLANK)
 
     @cached_property
-    def entropy(self) -> float:
-        """From 0, if all values are one, to 1, if every record has its own."""
-        return float(-np.log(self.shares[self.present]).mean() / np.log(max(len(self.codes), 2)))
+    def chance_of_agreeing(self) -> float:
+        """The probability that two filled cells, drawn with replacement, are equal."""
+        counts = np.bincount(self.codes[self.is_filled]).astype(np.float64)
+        return float(counts @ counts / counts.sum() ** 2) if len(counts) else 1.0
 
     @cached_property
-    def ranks(self) -> Doubles:
-        return np.asarray(stats.rankdata(self.measures, nan_policy="omit") / self.present.sum())
+    def sampled_words(self) -> list[list[str]]:
+        """The words of cells from all over the column."""
+        codes = self.codes[self.is_filled]
+        return [text.split() for text in self.texts[codes[:: len(codes) // _SAMPLED_VALUES + 1]]]
 
     @cached_property
-    def identifies(self) -> bool:
-        return self.measures is None and (self.is_label or self.entropy > _IDENTIFYING)
+    def is_prose(self) -> bool:
+        """Whether it holds descriptions or long lists, which two entries for one thing seldom have alike."""
+        return sum(map(len, self.sampled_words)) > _MOST_WORDS_IN_A_NAME * len(self.sampled_words)
+
+    @cached_property
+    def has_given_names(self) -> bool:
+        """Whether each value is one person's given name, or starts with it."""
+        if self.numbers is not None or self.is_link:
+            return False
+        if any(lexicon.GIVEN_NAME_HEADING.search(heading) for heading in self.headings):
+            return True
+        given = sum(words[0] in lexicon.GIVEN_NAMES and len(words) <= 3 for words in self.sampled_words)
+        return given > _LEAST_SHARE_OF_GIVEN_NAMES * len(self.sampled_words)
+
+    @cached_property
+    def has_sizes_or_colours(self) -> bool:
+        """Whether most cells are nothing but a size or a colour."""
+        kinds = (lexicon.Marker.SIZE, lexicon.Marker.COLOUR)
+        marked = sum(all(lexicon.marker_of(word) in kinds for word in words) for words in self.sampled_words)
+        return 2 * marked > len(self.sampled_words)
+
+    def take(self, records: Ids) -> "Field":
+        return replace(self, codes=self.codes[records])
+
+    def is_varied_text(self, record_count: int) -> bool:
+        """Whether it is a text with enough values to help name so many distinct records, unlike a category."""
+        enough = min(_LEAST_VARIETY_OF_NAMES * record_count, _MOST_VALUES_OF_A_CATEGORY)
+        return self.numbers is None and len(self.texts) >= enough
 
 
-class Records:
-    def __init__(self, values: Sequence[Values]) -> None:
-        self.count = len(values[0].codes)
-        self.most_rarity = float(np.log(self.count + _UNSEEN_RECORDS))
-        rows = {"-": 0}  # so that there is a spelling even if every value is blank
-        self.own_fields = []
-        for place, one in enumerate(values):
-            places = [rows.setdefault(text, len(rows)) if text else MISSING for text in map(str.strip, one.texts)]
-            codes = np.array([*places, MISSING])[one.codes]
-            measures = None if one.measures is None else np.append(one.measures, np.nan)[one.codes]
-            self.own_fields.append(Field((place, place), codes, measures, one.is_label, one.is_link))
-        self.texts, self.spelling = np.array(list(rows), dtype=object), Spelling.of(rows)
-        everything, own = self.own_fields, [field for field in self.own_fields if not field.is_link]
-        self._with_links = (self._holding(everything) @ self.spelling.grams).sign()
-        self._without_links = self._with_links
-        if 0 < len(own) < len(everything):
-            self._without_links = (self._holding(own) @ self.spelling.grams).sign()
-        self.sought = self._by_rarity(self.spelling.sought, self._with_links)
-        self.sought.data /= row_sums(self.sought, self.sought.data).repeat(np.diff(self.sought.indptr))
-        self._vectors: dict[tuple[Field, str], sparse.csr_array] = {}
+def compared_columns(table: Table) -> list[Column]:
+    """Those that have a value. The key is among them only if it reads as words, unlike `Q42` or `ALFKI`."""
+    filled = [column for column in table.columns if not column.is_blank.all()]
+    return [column for column in filled if column.name != table.key or _reads_as_words(column)]
 
-    def _holding(self, fields: Sequence[Field]) -> sparse.csr_array:
-        """(records, texts)."""
-        records = np.concatenate([np.flatnonzero(field.present) for field in fields])
-        texts = np.concatenate([field.codes[field.present] for field in fields])
-        return binary(records, texts, (self.count, len(self.texts)))
 
-    def _by_rarity(self, vectors: sparse.csr_array, of_records: sparse.csr_array) -> sparse.csr_array:
-        holders = np.bincount(of_records.indices, minlength=vectors.shape[1])
-        rarity = (self.most_rarity - np.log(holders + 0.5)).astype(np.float32)
-        return sparse.csr_array((rarity[vectors.indices], vectors.indices, vectors.indptr), shape=vectors.shape)
+def _reads_as_words(column: Column) -> bool:
+    sample = column.levels[:: len(column.levels) // _SAMPLED_VALUES + 1]
+    words = [level for level in sample if " " in level or (level.isalpha() and level.istitle())]
+    return 2 * len(words) > len(sample)
 
-    def _of(self, field: Field, part: str) -> sparse.csr_array:
-        if (field, part) not in self._vectors:
-            vectors = self._holding([field]) @ getattr(self.spelling, part)
-            vectors.sort_indices()
-            vectors = self._by_rarity(vectors, vectors)
-            self._vectors[field, part] = unit_length(vectors) if part == "shapes" else vectors
-        return self._vectors[field, part]
 
-    def grams(self, field: Field) -> sparse.csr_array:
-        """(records, grams): where this field's words are looked for.
+def read_fields(column_groups: Iterable[Sequence[Column]]) -> list[Field]:
+    """The field of each column, or pair of columns, but for those with no letter or digit in them."""
+    return [field for field in map(read_field, column_groups) if field.is_filled.any()]
 
-        That is the whole record, since sources put things in different columns. But a name is not sought among links,
-        or whoever links to an entity would seem to be it.
-        """
-        return self._with_links if field.is_link else self._without_links
 
-    def words(self, field: Field) -> sparse.csr_array:
-        """(records, words): the rarity of each of a record's words, in nats."""
-        return self._of(field, "words")
+def read_field(columns: Sequence[Column]) -> Field:
+    """The field of one column, or of a left and a right column. It is of numbers only if all of them are."""
+    ids: dict[str, int] = {}
+    numbers: dict[int, float] = {}
+    codes = []
+    for column in columns:
+        cells, texts, sizes = _distinct_cells(column)
+        text_ids = [ids.setdefault(text, len(ids)) if text else BLANK for text in texts]
+        numbers.update(zip(text_ids, sizes, strict=False))
+        codes.append(np.array([*text_ids, BLANK])[cells])
+    field = Field((columns[0].name, columns[-1].name), np.concatenate(codes), np.array(list(ids), dtype=object))
+    if any(column.levels for column in columns):
+        return replace(field, is_list=_holds_lists(columns[0]))
+    return replace(field, numbers=np.array([numbers.get(value, np.nan) for value in range(len(ids))]))
 
-    def shapes(self, field: Field) -> sparse.csr_array:
-        """(records, runs of four characters), weighted by rarity and of length 1."""
-        return self._of(field, "shapes")
 
-    def cosines(self, one: Field, other: Field, left: Ids, right: Ids) -> Floats:
-        return np.asarray(self.shapes(one)[left].multiply(self.shapes(other)[right]).sum(axis=1))
+def _holds_lists(column: Column) -> bool:
+    sample = column.levels[:: len(column.levels) // _SAMPLED_VALUES + 1]
+    return 2 * sum(_LIST.search(level) is not None for level in sample) > len(sample)
+
+
+def _distinct_cells(column: Column) -> tuple[Ids, list[str], list[float]]:
+    """Each row's position among the distinct cells or BLANK, their normalised texts, and the sizes of the numbers.
+
+    An odd cell among numbers is a text after them, if it has a digit. With none it is a blank, such as `n/a`.
+    """
+    rows = np.flatnonzero(~column.is_blank)
+    cells = np.full(len(column.values), BLANK)
+    values, cells[rows] = np.unique(column.values[rows], return_inverse=True)
+    if column.levels:
+        return cells, [normalise(column.levels[level]) for level in values.astype(np.int64).tolist()], []
+
+    plain = Column(column.name, column.kind, values).texts.to_pylist()
+    texts = [normalise(text) for text in plain] if column.kind == "date" else plain
+    if column.written is not None:
+        blank_rows = np.flatnonzero(column.is_blank)
+        for row, typed in zip(blank_rows.tolist(), column.written.take(blank_rows).to_pylist(), strict=True):
+            if typed and any(map(str.isdigit, typed)):
+                cells[row] = len(texts)
+                texts.append(normalise(typed))
+    return cells, texts, values.tolist()
 
 
 def most_telling(fields: Sequence[Field]) -> list[Field]:
-    """The label first, or else the text that best tells records apart."""
-    filled = [field for field in fields if field.present.any()]
-    if len(filled) == 1:  # however often its values repeat, they are all that there is
-        return [replace(filled[0], is_label=True)]
-    order = sorted(filled, key=lambda one: (not one.is_label, not one.identifies, -one.entropy * one.present.sum()))
-    return order[:_MOST_FIELDS]
+    """The fields with the rarest values first, so that nothing depends on the order of the columns."""
+    return sorted(fields, key=lambda field: field.chance_of_agreeing)[:_MOST_FIELDS]
 
 
-def unit_length(vectors: sparse.csr_array) -> sparse.csr_array:
-    vectors.data /= np.sqrt(row_sums(vectors, vectors.data**2)).repeat(np.diff(vectors.indptr))
-    return vectors
+def group_equal_records(fields: Sequence[Field]) -> Ids:
+    """Each record's group, numbered from 0. Those that are equal in every field, blanks included, share one."""
+    groups = np.zeros(len(fields[0].codes), dtype=np.int64)
+    for field in fields:
+        groups = np.unique(groups * (len(field.texts) + 1) + field.codes, return_inverse=True)[1]
+    return groups

@@ -1,113 +1,236 @@
-"""The search among one set of records, top to bottom."""
+"""The search for duplicates among distinct records, top to bottom: block, compare, weigh, judge and cluster."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit, logit
 
-from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, distinct, unpack
+from relatrix_models.data.graph import Doubles, Floats, Ids, distinct, unpack
 from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.matching.clusters import components
+from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
-from relatrix_models.matching.records import index
-from relatrix_models.matching.records.alignment import aligned
-from relatrix_models.matching.records.comparison import IN_ONE_SOURCE, IN_TWO_SOURCES, Comparisons, compare
-from relatrix_models.matching.records.fields import Records, Values, most_telling
-from relatrix_models.matching.records.weighing import Weights, fit_weights
-from relatrix_models.matching.rivals import SUREST_LOG_ODDS, of_rivals, pair_keys, probabilities
+from relatrix_models.matching.records import candidates, families, signals, weighing
+from relatrix_models.matching.records.comparison import Comparisons, Records, compare
+from relatrix_models.matching.records.fields import Field
+from relatrix_models.matching.records.judge import judge_pairs
+from relatrix_models.matching.records.seeds import seed_things
+from relatrix_models.matching.records.weighing import FieldWeights, PairCounts, Partition
+from relatrix_models.matching.rivals import SUREST_LOG_ODDS, Sources, logit, pair_probabilities
 
-_BY_ALL, _BY_LABEL = 10, 4  # candidates of each record
-_WIDENINGS, _PLAUSIBLE, _DETOURS = 3, 0.25, 2
-# How far decisions are expected to move the weight of a field (as a share), of a DR unit, and of having other partners.
-_FIELD_SPREAD, _UNIT_SPREAD, _RIVAL_SPREAD = 0.15, 2.0, 1.5
+_ROUNDS = 4  # of EM
+_LATER_ROUNDS = 2
+_PASSES = 3
+_FEW_JOINED = 0.85  # a pass that leaves this share of the things is the last
+_KEPT_CANDIDATE = 0.02  # the probability from which a pair is compared again in the next pass
+_PARTNERS_WITHIN = 2  # further pairs for each record, within its thing
+_WEIGHT_OF_PROSE = 0.6  # in the search for candidates, before anything is estimated
+_LEAST_FIELD_WEIGHT = 0.2  # and afterwards
+# How far decisions are expected to move a field's match weight, as a share, and the worth of a DR unit.
+_FIELD_SPREAD = 0.1
+_UNIT_SPREAD = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Matched:
+class Candidates:
+    """The pairs of one pass."""
+
     compared: Comparisons
-    chances: Doubles
-    weights: Weights
-    scales: Doubles  # what decisions made of each field's weight
-
-    def parts(self, pairs: Ids) -> Doubles:
-        """(fields, pairs): what each field added to the log-odds."""
-        return self.weights.parts(self.compared[pairs]) * self.scales[:, None]
+    cosines: Floats  # of the whole records
+    at_random: Comparisons  # other pairs, which show how unrelated things compare
+    stands_for: float  # how many pairs each of those represents
 
 
-def match_records(
-    values: Sequence[Values],
-    second: Mask | None,
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Where EM stands."""
+
+    keys: Ids  # ascending
+    probabilities: Doubles
+    partition: Partition
+    weights: Sequence[FieldWeights] = ()  # none before the first round
+    log_odds: Doubles | None = None  # of each pair on its own
+
+
+def search(
+    fields: Sequence[Field], sources: Sources | None, decisions: Decisions, control: Control
+) -> tuple[Records, Estimate]:
+    """The probabilities of the candidate pairs in one table, or between two ``sources``.
+
+    Large clusters hide each other in the index, and make their own words look common. So where a pass joins many
+    records, the next one looks for neighbours, and counts words, thing by thing.
+    """
+    rng = np.random.default_rng(0)
+    count = len(fields[0].codes)
+    seeds = seed_things(fields) if sources is None else np.arange(count)
+    partition = Partition(seeds, np.ones(count, dtype=bool) if sources is None else sources.is_counted)
+    seeded = distinct(candidates.pairs_within(seeds, _PARTNERS_WITHIN, rng))
+    estimate = Estimate(seeded, np.ones(len(seeded)), partition)
+    records = Records(fields, _one_for_each_thing(partition))
+    for done in range(_PASSES):
+        stage = control.part(1 - 0.3**done, 1 - 0.3 ** (done + 1))
+        things_before = len(records.counted)
+        found = _find_candidates(records, estimate, sources, decisions, rng, stage.part(0, 0.7))
+        estimate = _carry_over(estimate, found.compared.keys)
+        if not len(estimate.keys):
+            break
+        rounds = _LATER_ROUNDS if done else _ROUNDS
+        for finished in range(rounds):
+            stage.report(Progress(0.7 + 0.3 * finished / rounds, "weighing"))
+            estimate = _improve(fields, found, estimate, seeds, sources)
+        if len(decisions.rows):
+            estimate = _learn_from_decisions(fields, found.compared, estimate, sources, decisions)
+        if sources is not None or estimate.partition.thing_count >= _FEW_JOINED * things_before:
+            break
+        records.count_rarity(_one_for_each_thing(estimate.partition))
+    return records, estimate
+
+
+def _one_for_each_thing(partition: Partition) -> Ids:
+    counted = np.flatnonzero(partition.is_counted)
+    return counted[np.unique(partition.things[counted], return_index=True)[1]]
+
+
+def _find_candidates(
+    records: Records,
+    estimate: Estimate,
+    sources: Sources | None,
     decisions: Decisions,
+    rng: np.random.Generator,
     control: Control,
-    unit_weights: Floats | None = None,
-) -> Matched | None:
-    """``second`` marks the records of the second of two sources that each list a thing once. They come last."""
+) -> Candidates:
     control.report(Progress(0, "indexing"))
-    records, one_each = Records(values), second is not None
-    fields = most_telling(records.own_fields if second is None else aligned(records, second))
-    if not fields:
-        return None
-    profiles = index.profiles(records, fields)
-    found = [index.across(profiles, second, _BY_ALL), index.copies(fields), decisions.keys]
-    if len(fields) > 1 and fields[0].identifies:  # the other fields may be noise
-        control.report(Progress(0.2, "indexing"))
-        found.append(index.across(index.profiles(records, fields[:1]), second, _BY_LABEL))
-    keys = distinct(np.concatenate(found))
-    if second is not None:
-        keys = keys[np.not_equal(*(second[end] for end in unpack(keys)))]
-    if not len(keys):
-        return None
-
-    if unit_weights is None:
-        unit_weights = IN_TWO_SOURCES if one_each else IN_ONE_SOURCE
-    comparing = control.part(0.35, 0.8)
-    compared = compare(records, fields, keys, unit_weights, lambda done: comparing.report(Progress(done, "comparing")))
-    control.report(Progress(0.8, "weighing"))
-    weights, rng = fit_weights(records, fields, compared, second), np.random.default_rng(0)
-    log_odds = weights.log_odds(compared)
-    for _ in range(0 if one_each else _WIDENINGS):
-        control.report(Progress(0.9, "comparing"))
-        chances = decisions.obeyed(compared.keys, probabilities(compared.keys, log_odds, one_each))
-        more = np.setdiff1d(
-            _widened(profiles, compared.keys[chances >= _PLAUSIBLE], rng), compared.keys, assume_unique=True
-        )
-        added = compare(records, fields, more, unit_weights)
-        compared, log_odds = compared.joined(added), np.concatenate([log_odds, weights.log_odds(added)])
-    return _taught(compared, weights, log_odds, decisions, one_each)
-
-
-def _widened(profiles: sparse.csr_array, plausible: Ids, rng: np.random.Generator) -> Ids:
-    """More pairs, for things with many names: partners of partners, and what lies beyond a crowd of near copies."""
-    count, ends = profiles.shape[0], unpack(plausible)
-    left, right = np.concatenate(ends), np.concatenate(ends[::-1])
-    order, partners = np.argsort(left, kind="stable"), np.bincount(left, minlength=count)
-    # A record with many partners needs no more than a sample of detours.
-    taken = np.flatnonzero(rng.random(len(left)) * partners[left] < _BY_ALL).repeat(_DETOURS)
-    start, middle = left[taken], right[taken]
-    end = right[order[(partners.cumsum() - partners)[middle] + rng.integers(partners[middle])]]
-    crowded = np.flatnonzero(partners >= _BY_ALL)
-    beyond = index.nearest(profiles, crowded, np.arange(count), _BY_LABEL, components(count, *ends))
-    return distinct(np.concatenate([pair_keys(start, end)[start != end], pair_keys(*beyond[:2])]))
-
-
-def _taught(
-    compared: Comparisons, weights: Weights, log_odds: Doubles, decisions: Decisions, one_each: bool
-) -> Matched:
-    keys, fields = compared.keys, len(weights.fields)
-    chances = probabilities(keys, log_odds, one_each)
-    if not len(decisions.rows):
-        return Matched(compared, chances, weights, np.ones(fields))
-    rivals = of_rivals(np.concatenate(unpack(keys)), np.tile(chances, 2)).clip(max=1).reshape(2, -1).sum(axis=0)
-    features = [_FIELD_SPREAD * weights.parts(compared), _UNIT_SPREAD * compared.units, _RIVAL_SPREAD * rivals]
-    moved, learned = decisions.correction(keys, chances, np.vstack(features, dtype=np.float32))
-    if one_each:  # a record that is spoken for leaves its other candidates free
-        verdicts = decisions.verdicts(keys)
-        log_odds = (log_odds + learned).clip(max=SUREST_LOG_ODDS - 10)
-        chances = probabilities(
-            keys, np.where(verdicts == UNDECIDED, log_odds, SUREST_LOG_ODDS * (2 * verdicts - 1)), True
-        )
+    vectors = candidates.record_vectors(records, _field_weights(records.fields, estimate))
+    control.report(Progress(0.2, "indexing"))
+    if sources is None:
+        things = estimate.partition.things
+        found = [
+            candidates.pairs_between_things(vectors, things, rng),
+            candidates.pairs_within(things, _PARTNERS_WITHIN, rng),
+            candidates.sorted_neighbours(records.fields),
+            estimate.keys[estimate.probabilities >= _KEPT_CANDIDATE],
+        ]
+        pair_count = records.count * (records.count - 1) // 2
     else:
-        chances = expit(logit(chances) + learned)
-    return Matched(compared, chances, weights, 1 + _FIELD_SPREAD * moved[:fields])
+        found = [candidates.pairs_between_sources(vectors, sources)]
+        pair_count = sources.left_count * sources.right_count
+    keys = distinct(np.concatenate([*found, decisions.keys]))
+    if sources is not None:
+        keys = keys[sources.are_across(keys)]
+    cosines = candidates.cosines(vectors, keys)
+    del vectors  # the largest thing in memory
+
+    others = np.setdiff1d(candidates.random_pairs(records.count, sources, rng), keys)
+    compared = compare(records, keys, lambda done: control.report(Progress(0.5 + done / 2, "comparing")))
+    return Candidates(compared, cosines, compare(records, others), (pair_count - len(keys)) / max(len(others), 1))
+
+
+def _field_weights(fields: Sequence[Field], estimate: Estimate) -> Doubles:
+    """How much each field counts in the search for a record's neighbours."""
+    if not estimate.weights:
+        return np.array([_WEIGHT_OF_PROSE if field.is_prose else 1.0 for field in fields])
+    importance = np.array([field.importance for field in estimate.weights])
+    return np.asarray(np.sqrt(importance / importance.max()).clip(min=_LEAST_FIELD_WEIGHT))
+
+
+def _carry_over(estimate: Estimate, keys: Ids) -> Estimate:
+    """The same estimate for other pairs. A new pair starts as a duplicate if its records are in one thing."""
+    left, right = unpack(keys)
+    probabilities = (estimate.partition.things[left] == estimate.partition.things[right]).astype(np.float64)
+    _, new, old = np.intersect1d(keys, estimate.keys, assume_unique=True, return_indices=True)
+    probabilities[new] = estimate.probabilities[old]
+    return replace(estimate, keys=keys, probabilities=probabilities, log_odds=None)
+
+
+def _improve(
+    fields: Sequence[Field], found: Candidates, estimate: Estimate, seeds: Ids, sources: Sources | None
+) -> Estimate:
+    """One round of EM: the weights from the probabilities, then the probabilities from the weights."""
+    keys = estimate.keys
+    counts = _count_pairs(found, estimate)
+    weights = []
+    for position, field in enumerate(fields):
+        similarity = np.append(found.compared.similarity[position], found.at_random.similarity[position])
+        information = np.append(found.compared.information[position], found.at_random.information[position])
+        levels = weighing.to_levels(similarity)
+        weights.append(weighing.estimate_weights(field, levels, information, counts, estimate.partition))
+
+    duplicates = counts.duplicates[: len(keys)]
+    log_odds = judge_pairs(keys, _signals(fields, found, estimate, weights, duplicates, seeds, sources), sources)
+    seeming = _per_thing(keys, pair_probabilities(keys, log_odds, sources))
+    limits = families.probability_limits(fields, found.compared, seeming)
+    log_odds = np.minimum(log_odds, logit(limits))
+    probabilities = pair_probabilities(keys, log_odds, sources)
+    partition = estimate.partition
+    if sources is None:
+        alone = np.arange(len(seeds))
+        partition = replace(partition, things=cluster(alone, np.empty(0, np.int64), keys, probabilities, 0.5))
+    return Estimate(keys, probabilities, partition, weights, log_odds)
+
+
+def _count_pairs(found: Candidates, estimate: Estimate) -> PairCounts:
+    """The candidates, and then the random pairs. Two things count as one pair, however many records they have."""
+    things = estimate.partition.things
+    left, right = unpack(np.append(estimate.keys, found.at_random.keys))
+    sizes = np.bincount(things)[things]
+    of_two_things = (things[left] != things[right]) / (sizes[left] * sizes[right])
+    none = np.zeros(len(found.at_random.keys))
+    return PairCounts(
+        duplicates=np.append(_per_thing(estimate.keys, estimate.probabilities), none),
+        neighbours=np.append(1 - estimate.probabilities, none) * of_two_things,
+        distinct=np.append(1 - estimate.probabilities, none + found.stands_for) * of_two_things,
+    )
+
+
+def _per_thing(keys: Ids, probabilities: Doubles) -> Doubles:
+    """The probabilities, scaled so that a record with many duplicates counts no more than one with a single one."""
+    ends = np.concatenate(unpack(keys))
+    partners = np.maximum(np.bincount(ends, np.tile(probabilities, 2)), 1)
+    return np.asarray(probabilities * (1 / partners[ends]).reshape(2, -1).mean(axis=0))
+
+
+def _signals(
+    fields: Sequence[Field],
+    found: Candidates,
+    estimate: Estimate,
+    weights: Sequence[FieldWeights],
+    duplicates: Doubles,
+    seeds: Ids,
+    sources: Sources | None,
+) -> Iterator[signals.Signal]:
+    compared = found.compared
+    keys = compared.keys
+    thing_count = estimate.partition.thing_count
+    similarity = signals.mean_similarity(compared, weights)
+    parts = weighing.weigh(fields, weights, compared, estimate.partition)
+    yield from signals.weight_signals(compared, weights, parts, thing_count)
+    yield from signals.agreement_signals(fields, compared, weights, thing_count)
+    yield from signals.unit_signals(fields, compared, weights)
+    yield from signals.rival_signals("similarity", keys, similarity, estimate.probabilities, sources)
+    yield from signals.rival_signals("cosine", keys, found.cosines, estimate.probabilities, sources)
+    yield from signals.table_signals(keys, similarity, duplicates, sources)
+    yield "cosine", found.cosines
+    yield "first round", float(not estimate.weights)
+    if sources is None:
+        left, right = unpack(keys)
+        yield from signals.partner_signals(keys, estimate.probabilities, len(seeds))
+        yield "same seed", (seeds[left] == seeds[right]).astype(np.float32)
+        yield "records for each thing", float(np.log(len(seeds) / thing_count))
+    else:
+        yield "tables that repeat", float(sources.left_repeats + sources.right_repeats)
+
+
+def _learn_from_decisions(
+    fields: Sequence[Field], compared: Comparisons, estimate: Estimate, sources: Sources | None, decisions: Decisions
+) -> Estimate:
+    """Move the log-odds of all pairs, by the worth of each field and DR unit that best fits people's decisions."""
+    assert estimate.log_odds is not None
+    keys = estimate.keys
+    parts = weighing.weigh(fields, estimate.weights, compared, estimate.partition)
+    units = [values for _, values in signals.unit_signals(fields, compared, estimate.weights)]
+    features = np.vstack([_FIELD_SPREAD * parts, _UNIT_SPREAD * np.array(units)], dtype=np.float32)
+    log_odds = estimate.log_odds + decisions.correction(keys, estimate.probabilities, features)
+    if sources is not None:  # a record that is spoken for leaves its other candidates free
+        verdicts = decisions.verdicts(keys)
+        undecided = log_odds.clip(max=SUREST_LOG_ODDS - 10)
+        log_odds = np.where(verdicts == UNDECIDED, undecided, SUREST_LOG_ODDS * (2 * verdicts - 1))
+    return replace(estimate, probabilities=pair_probabilities(keys, log_odds, sources), log_odds=log_odds)

@@ -1,140 +1,184 @@
-"""From likeness in each field to the odds that two records are one thing, learned with no labels.
+"""Fellegi and Sunter's match weights, estimated from the pairs themselves.
 
-Texts that can identify a thing are averaged, since they tend to repeat each other. The *minor* fields add Fellegi and
-Sunter's log-likelihood ratios. EM finds how often each field agrees between duplicates and between records that are
-merely near, and how common duplicates are.
+A field's weight is ``log(m / u)``: how often its degree of similarity occurs between duplicates (m), over how often
+it occurs between any two distinct things (u). A second weight sets m against distinct *neighbours*, which are the
+things that a record could be mistaken for. All is counted over things and not rows, so a large cluster counts once.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
+from numpy.typing import NDArray
 
-from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
+from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, distinct, pack, unpack
 from relatrix_models.matching.records.comparison import Comparisons
-from relatrix_models.matching.records.fields import Field, Records
-from relatrix_models.matching.rivals import are_best, probabilities
+from relatrix_models.matching.records.fields import Field
 
-# Chosen for the best mean F1 over the sets of `benchmarks.matching` and cases derived from them.
-_SLOPE = 12  # log-odds for the whole range of likeness
-_EVEN_IN_ONE, _EVEN_IN_TWO = 0.6, 0.5  # the likeness that proves nothing, in one source and between two
-_BESIDE_LABEL = 1.5  # the most that the other texts weigh together, so that a shared address is not enough
-_MOST_OF_MINOR = 3  # log-odds
-_ALL_AGREE, _NOTHING_RARE = 2, 6  # log-odds for and against
-# Every field is taken to agree in nine duplicates of ten, as firmly as if a tenth of the records had shown it. So a
-# few look-alikes cannot pass the one field that tells them apart off as noise.
-_AGREEING, _FIRMNESS = 0.9, 0.1
-_RANDOM_PAIRS = 100  # counted with the candidates, which in a small table are only those that share a value
-_FEWEST_DUPLICATES = 0.02  # for each record, as far as the prior goes
-_CUTS, _CUT_SPREAD, _CUT_WIDTH = np.arange(-4, 2.1, 0.25), 3.5, 1.5  # log-odds
-_ROUNDS = 6
+Levels = NDArray[np.uint8]
+
+# A similarity is counted at one of these levels: 0 for nothing in common, up to EQUAL_LEVEL.
+EQUAL_LEVEL = 20
+BLANK_LEVEL = 21
+AGREEING_LEVEL = 11  # from here up, a field agrees more than it differs
+NEARLY_EQUAL_LEVEL = 17  # from here up, the difference is no more than a typo
+_SIMILARITIES = np.arange(BLANK_LEVEL) / EQUAL_LEVEL
+
+# The prior for m is worth a few pairs, and more in a large table. So a few look-alikes cannot pass off as noise the
+# one field that tells them apart.
+_PRIOR_PAIRS = 5.0
+_PRIOR_PAIRS_PER_THING = 0.01
+_PRIOR_DISTINCT_PAIRS_PER_THING = 0.001  # at each level
+_PRIOR_DISTINCT_PAIRS = 0.1
+_FEWEST_NAMESAKES = 0.02  # further things expected to have a value that no other thing is known to have
+_RARITY_SLOPE = 0.5  # log-odds for each nat by which shared words are rarer than usual at their level
+_IMPORTANCE_OF_CATEGORIES = 0.5  # and of numbers, beside a varied text that is as reliable and as rare
 
 
 @dataclass(frozen=True, eq=False)
-class Weights:
-    fields: Sequence[Field]
-    most_rarity: float
-    even: float
-    importance: Doubles  # of each field in the average; 0 for a minor one
-    coverage: Doubles  # the share of duplicates that have each field on both sides
-    among_same: Doubles  # each field's mean likeness between duplicates: Fellegi and Sunter's m
-    among_near: Doubles  # and between other candidates: their u
-    prior: float = 0.0
+class Partition:
+    """The present guess at which records are one thing."""
 
-    def parts(self, compared: Comparisons) -> Floats:
-        """(fields, pairs): what each field adds to the log-odds."""
-        present, nameless = compared.present, self.nameless(compared)
-        weight = np.einsum("f,fp->p", self.importance, present)
-        # A missing value is no disagreement, but what is left proves less.
-        total = np.maximum(weight, np.sqrt(weight * (self.importance @ self.coverage))) + 1e-9
-        parts = np.zeros(present.shape, dtype=np.float32)
-        for place, (likeness, rarity) in enumerate(zip(compared.likeness, compared.rarity, strict=True)):
-            if self.importance[place]:
-                parts[place] = _SLOPE * self.importance[place] * (likeness - self.even) / total
-                continue
-            same, near, agrees = self.among_same[place], self.among_near[place], likeness.clip(0, 1)
-            usual_rarity = self.fields[place].entropy * np.log(len(self.fields[place].codes))
-            by_chance = np.minimum(near * np.exp((usual_rarity * agrees - rarity) / 2), same)
-            ratio = (agrees * same + (1 - agrees) * (1 - same)) / (agrees * by_chance + (1 - agrees) * (1 - near))
-            alone = np.maximum(rarity - 1, 0) - _MOST_OF_MINOR * (1 - agrees)
-            parts[place] = np.where(nameless, alone, np.minimum(np.log(ratio), _MOST_OF_MINOR))
-        parts[~present] = 0
-        return parts
+    things: Ids  # for each record
+    is_counted: Mask  # for each record: whether the frequency of values is counted over it
 
-    def nameless(self, compared: Comparisons) -> Mask:
-        """The pairs with no identifying text on both sides."""
-        return np.asarray(~compared.present[self.importance > 0].any(axis=0))
-
-    def log_odds(self, compared: Comparisons) -> Doubles:
-        texts = self.importance > 0
-        rarity = compared.rarity[texts].sum(axis=0) + np.maximum(compared.rarity[~texts] - 1, 0).sum(axis=0) / 2
-        worst = np.fmin.reduce(compared.likeness, axis=0)
-        rest = _ALL_AGREE * ((worst - 0.7) / 0.3).clip(0, 1) - _NOTHING_RARE * np.exp(-1.5 * rarity / self.most_rarity)
-        # With no name to go by, values must be too rare for any two of so many records to share them by chance.
-        rest = np.where(self.nameless(compared), -1.5 * self.most_rarity, rest + self.prior)
-        return np.asarray(self.parts(compared).sum(axis=0) + rest, dtype=np.float64)
+    @property
+    def thing_count(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.things[self.is_counted])))
 
 
-def fit_weights(records: Records, fields: Sequence[Field], compared: Comparisons, second: Mask | None) -> Weights:
-    present, agrees = compared.present, np.nan_to_num(compared.likeness).clip(0, 1)
-    sources = None if second is None else (int((~second).sum()), int(second.sum()))
-    firmness = _FIRMNESS * (2 * min(sources) if sources else records.count)
-    even = _EVEN_IN_TWO if sources else _EVEN_IN_ONE
-    at_random = np.array([field.shares[field.present].mean() for field in fields])
-    chances, importance, prior = _by_label(records, fields, compared), None, 0.0
-    for _ in range(_ROUNDS):
-        filled, agreeing = (np.einsum("fp,p->f", some, chances) for some in (present, agrees))
-        coverage = (filled + 1) / (chances.sum() + 1)
-        same = (agreeing + firmness * coverage * _AGREEING) / (filled + firmness * coverage)
-        others = present.sum(axis=1) - filled + _RANDOM_PAIRS
-        near = np.minimum((agrees.sum(axis=1) - agreeing + _RANDOM_PAIRS * at_random) / others, same)
-        importance = _importance(fields, same) if importance is None else importance
-        weights = Weights(fields, records.most_rarity, even, importance, coverage, same, near)
-        # Minor fields repeat the texts in part, so half of what they add to a duplicate is taken back.
-        expected = (np.log(same / near).clip(0, _MOST_OF_MINOR) * present.mean(axis=1))[importance == 0].sum()
-        added = weights.parts(compared)[importance == 0].sum(axis=0) @ (chances * ~weights.nameless(compared))
-        weights = replace(weights, prior=-(added + firmness * expected) / (chances.sum() + firmness) / 2)
-        log_odds, named = weights.log_odds(compared), ~weights.nameless(compared)
-        for _ in range(4):
-            chances = probabilities(compared.keys, log_odds + prior * named, sources is not None, rounds=8)
-            prior = _prior(chances.sum(), records.count, sources)
-    prior -= _valley(compared.keys[named], log_odds[named] + prior, sources is not None)
-    return replace(weights, prior=weights.prior + prior)
+@dataclass(frozen=True, eq=False)
+class PairCounts:
+    """What each compared pair counts as, in pairs of things."""
+
+    duplicates: Doubles
+    neighbours: Doubles  # distinct things that are alike enough to be candidates
+    distinct: Doubles  # any distinct things; a pair that was drawn at random stands for many
 
 
-def _by_label(records: Records, fields: Sequence[Field], compared: Comparisons) -> Doubles:
-    """A first guess from one text alone, so that the other fields are judged on pairs that they did not choose."""
-    identifying = compared.present & np.array([field.identifies for field in fields])[:, None]
-    first = identifying.argmax(axis=0), np.arange(len(compared.keys))
-    alike = np.where(identifying.any(axis=0), expit(_SLOPE * (compared.likeness[first] - 0.7)), 0)
-    chances = (alike * expit(compared.rarity[first] - records.most_rarity)).astype(np.float64)  # not mere namesakes
-    return np.asarray(chances * are_best(compared.keys, chances))
+@dataclass(frozen=True, eq=False)
+class FieldWeights:
+    """What was estimated for one field. Arrays are by level, unless they say otherwise."""
+
+    m: Doubles
+    against_any: Doubles  # log(m / u)
+    against_neighbours: Doubles
+    usual_information: Doubles
+    holders: Ids  # by value: how many things have it
+    distinctness: float  # from 0, if all things have one value, to 1, if each has its own
+    importance: float  # its share in a mean of the fields' similarities, before the shares are scaled to sum to 1
 
 
-def _importance(fields: Sequence[Field], among_same: Doubles) -> Doubles:
-    """The first field is the label, which is trusted. The others count as far as they agree where it does."""
-    importance = np.array([field.identifies * max(field.entropy, 0.5) for field in fields])
-    importance[1:] *= (among_same[1:] / among_same[importance > 0].max(initial=1e-9)) ** 2
-    importance[1:] *= min(_BESIDE_LABEL * importance[0] / (importance[1:].sum() + 1e-9), 1)
-    return importance
+def to_levels(similarity: Floats) -> Levels:
+    return np.nan_to_num(np.rint(similarity * EQUAL_LEVEL), nan=BLANK_LEVEL).astype(np.uint8)
 
 
-def _prior(pairs: float, count: int, sources: tuple[int, int] | None) -> float:
-    """The more duplicates there are, the less it takes. Between sources, what counts is how few records are left."""
-    if sources is None:
-        return float(np.log((pairs + 1) / count + _FEWEST_DUPLICATES))
-    left = [size * (1 + 2 * _FEWEST_DUPLICATES) - min(pairs, size) + 1 for size in sources]
-    return float(np.log((pairs + 1 + _FEWEST_DUPLICATES * min(sources)) * max(sources) / (left[0] * left[1])))
+def estimate_weights(
+    field: Field, levels: Levels, information: Floats, counts: PairCounts, partition: Partition
+) -> FieldWeights:
+    """The M step of EM for one field, from each pair's level and shared information in it."""
+    thing_count = partition.thing_count
+    is_varied_text = field.is_varied_text(thing_count)
+    duplicates = _count_levels(levels, counts.duplicates)
+    prior_pairs = _PRIOR_PAIRS + _PRIOR_PAIRS_PER_THING * thing_count
+    m = _to_shares(duplicates + prior_pairs * _prior_m(field, is_varied_text))
+
+    prior_distinct = _PRIOR_DISTINCT_PAIRS + _PRIOR_DISTINCT_PAIRS_PER_THING * thing_count
+    any_distinct = _count_levels(levels, counts.distinct)
+    u = _to_shares(any_distinct + prior_distinct)
+    among_neighbours = _to_shares(_count_levels(levels, counts.neighbours) + prior_distinct)
+    total_information = _count_levels(levels, (counts.duplicates + counts.distinct) * information)
+
+    holders = _count_holders(field, partition)
+    filled = max(float(holders.sum()), 2)
+    chance_of_agreeing = max(float(holders @ holders.astype(np.float64)), 1) / filled**2
+    rarity = -np.log(chance_of_agreeing)
+    reliability = max(float((m - u) @ _SIMILARITIES), 0.01)
+    return FieldWeights(
+        m=m,
+        against_any=_make_rising(np.log(m / u)),
+        against_neighbours=_make_rising(np.log(m / among_neighbours)),
+        usual_information=total_information / (duplicates + any_distinct + 1e-9),
+        holders=holders,
+        distinctness=min(rarity / np.log(max(thing_count, 2)), 1),
+        importance=reliability**2 * (rarity + np.log(2)) * (1 if is_varied_text else _IMPORTANCE_OF_CATEGORIES),
+    )
 
 
-def _valley(keys: Ids, log_odds: Doubles, one_each: bool) -> float:
-    """Where near 0 the pairs are sparsest. Duplicates lie beyond a gap, while look-alikes only thin out."""
-    cuts = _CUTS
-    if one_each:  # every record has a best pair, so those thin out at the low end too, which is no gap
-        log_odds, cuts = log_odds[are_best(keys, log_odds)], cuts[cuts >= -cuts[-1]]
+def weigh(
+    fields: Sequence[Field], weights: Sequence[FieldWeights], compared: Comparisons, partition: Partition
+) -> Floats:
+    """(fields, pairs): each field's match weight, in nats. A rare value weighs more, and a blank nothing."""
+    left, right = unpack(compared.keys)
+    thing_count = partition.thing_count
+    parts = np.zeros(compared.similarity.shape, dtype=np.float32)
+    for position, (field, estimated) in enumerate(zip(fields, weights, strict=True)):
+        levels = to_levels(compared.similarity[position])
+        parts[position] = np.append(estimated.against_any, 0)[levels]
+        pairs = np.flatnonzero((levels > 0) & (levels != BLANK_LEVEL))
+        levels = levels[pairs]
+        surprise = compared.information[position, pairs] - estimated.usual_information[levels]
+        if_unequal = estimated.against_any[levels] + _RARITY_SLOPE * surprise
+
+        others = _count_other_holders(field, estimated.holders, partition, left[pairs], right[pairs])
+        by_chance = np.minimum((others + _namesakes(estimated.holders)) / thing_count, 1)
+        if_equal = np.log(estimated.m[NEARLY_EQUAL_LEVEL:].sum() / by_chance)
+        weight = np.where(levels == EQUAL_LEVEL, if_equal, np.minimum(if_unequal, if_equal))
+        parts[position, pairs] = np.maximum(weight, min(estimated.against_any[0], 0))
+    return parts
+
+
+def _prior_m(field: Field, is_varied_text: bool) -> Doubles:
+    """How duplicates are expected to compare, before any are seen."""
+    if field.is_prose:
+        equal, unrelated, steepness = 0.2, 0.15, 0.0
+    elif is_varied_text:
+        equal, unrelated, steepness = 0.5, 0.03, 4.0
     else:
-        log_odds = logit(probabilities(keys, log_odds, one_each))
-    log_odds = log_odds[abs(log_odds) < 12]
-    density = np.array([np.exp(-(((log_odds - cut) / _CUT_WIDTH) ** 2) / 2).sum() for cut in cuts])
-    return float(cuts[np.argmin(np.log(density + 5) + (cuts / _CUT_SPREAD) ** 2 / 2)])
+        equal, unrelated, steepness = 0.8, 0.06, 1.0
+    between = _to_shares(np.exp(steepness * _SIMILARITIES[1:EQUAL_LEVEL]))
+    return np.concatenate([[unrelated], (1 - equal - unrelated) * between, [equal]])
+
+
+def _to_shares(counts: Doubles) -> Doubles:
+    return np.asarray(counts / counts.sum())
+
+
+def _count_levels(levels: Levels, weights: Doubles) -> Doubles:
+    """The weight at each level but the blank one. Those between the two ends are smoothed."""
+    counts = np.bincount(levels, weights, BLANK_LEVEL + 1)[:BLANK_LEVEL].astype(np.float64)
+    between = counts[1:EQUAL_LEVEL]
+    mirrored = np.concatenate([between[1::-1], between, between[:-3:-1]])
+    counts[1:EQUAL_LEVEL] = np.convolve(mirrored, np.array([1, 2, 3, 2, 1]) / 9, mode="valid")
+    return counts
+
+
+def _make_rising(log_ratios: Doubles) -> Doubles:
+    """More similarity never counts for less: midway between the rising bounds from above and below."""
+    from_below = np.maximum.accumulate(log_ratios)
+    from_above = np.minimum.accumulate(log_ratios[::-1])[::-1]
+    return np.asarray((from_below + from_above) / 2)
+
+
+def _count_holders(field: Field, partition: Partition) -> Ids:
+    records = np.flatnonzero(field.is_filled & partition.is_counted)
+    values, _ = unpack(distinct(pack(field.codes[records], partition.things[records])))
+    return np.bincount(values, minlength=len(field.texts))
+
+
+def _namesakes(holders: Ids) -> float:
+    """How many further things are expected to have a value, beyond its holders. The estimate is Good and Turing's."""
+    estimate = 2 * np.count_nonzero(holders == 2) / (np.count_nonzero(holders == 1) + 1)
+    return float(np.clip(estimate, _FEWEST_NAMESAKES, 1))
+
+
+def _count_other_holders(field: Field, holders: Ids, partition: Partition, left: Ids, right: Ids) -> Ids:
+    """For each pair: how many things, besides its own, have the commoner of its two values."""
+    ones = field.codes[left]
+    others = field.codes[right]
+    left_is_counted = partition.is_counted[left]
+    right_is_counted = partition.is_counted[right]
+    are_two_things = left_is_counted & right_is_counted & (partition.things[left] != partition.things[right])
+    if_equal = holders[ones] - 1 - are_two_things
+    if_unequal = np.maximum(holders[ones] - left_is_counted, holders[others] - right_is_counted)
+    return np.where(ones == others, if_equal, if_unequal).clip(min=0)

@@ -1,0 +1,52 @@
+"""Rows that are equal in every field: one thing entered twice, unless chance explains it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from relatrix_models.data.graph import Doubles, Ids
+from relatrix_models.matching.records.fields import Field
+
+SUREST_COPY = 0.999
+_FEWEST_COPIES = 0.002  # for each row, as far as the prior goes
+_SHARE_UNSEEN = 0.5
+_MARGIN = 2.0  # the estimate of chance copies misses some dependence among the columns, so it is doubled
+
+
+def copy_probabilities(fields: Sequence[Field], sizes: Ids) -> Doubles:
+    """For each distinct record, which stands for ``sizes`` equal rows: the probability that they are one thing.
+
+    A record with a name or a code is copied by chance only if it is otherwise nearly blank. Among numbers and
+    categories, chance is judged by the records that miss being equal by one field.
+    """
+    count = len(sizes)
+    expected = _MARGIN * _expected_chance_copies(fields, sizes)
+    explained = (1 - np.exp(-expected)).sum()
+    copied = np.count_nonzero(sizes > 1)
+    rate = max(copied - explained, 0) / count + _FEWEST_COPIES
+    probabilities = np.minimum(rate / (rate + expected), SUREST_COPY)
+    return np.where(np.any([field.is_filled for field in fields], axis=0), probabilities, 0)
+
+
+def _expected_chance_copies(fields: Sequence[Field], sizes: Ids) -> Doubles:
+    """For each distinct record, how many other things would equal it by chance."""
+    count = len(sizes)
+    rng = np.random.default_rng(0)
+    hashes = [rng.integers(1 << 62, size=len(field.texts) + 1)[field.codes] for field in fields]
+    whole = np.sum(hashes, axis=0)
+
+    if_independent = np.full(count, float(count))
+    by_near_misses = np.zeros(count)
+    has_name = np.zeros(count, dtype=bool)
+    for field, own_hashes in zip(fields, hashes, strict=True):
+        holders = np.bincount(field.codes + 1)[field.codes + 1]
+        is_name = field.is_filled & field.is_varied_text(count)
+        has_name |= is_name
+        shares = (holders - np.where(is_name, 1, 0.5)) / count
+        if_independent *= shares
+        _, rest, rest_counts = np.unique(whole - own_hashes, return_inverse=True, return_counts=True)
+        by_near_misses = np.maximum(by_near_misses, (rest_counts[rest] - 1) * shares / (1 - shares))
+    # Copies that chance explains show that the columns are tied in ways that neither estimate sees in rarer rows.
+    expected = np.maximum(if_independent, by_near_misses)
+    unseen = _SHARE_UNSEEN * np.sum(1 - np.exp(-expected[sizes > 1])) / count
+    return np.where(has_name, if_independent, expected + unseen)

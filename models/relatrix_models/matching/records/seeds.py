@@ -1,0 +1,56 @@
+"""A first guess at which records of one table are one thing, from which EM starts.
+
+Until a thing's records are counted as one, its name looks as common as a category, and so proves nothing.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from relatrix_models.data.graph import Ids
+from relatrix_models.matching.records.fields import Field
+from relatrix_models.matching.records.words import edit_distances
+
+_LEAST_SHARE_MISSPELT = 0.1  # of a field's distinct values; lists of towns or currencies have a few in 100
+_SHORTEST_MISSPELT = 8  # letters; shorter values are often two edits apart by chance
+_MOST_WORDS = 9  # in a name or a title, on average
+_NAME_HEADING = re.compile(r"name|title", re.IGNORECASE)
+
+
+def seed_things(fields: Sequence[Field]) -> Ids:
+    """Each record's thing, as the lowest of its records.
+
+    Records start as one if they have the same name, where only one field can be a name, and it was typed again and
+    again in many spellings. Otherwise each starts alone.
+    """
+    records = np.arange(len(fields[0].codes))
+    wordy = [field for field in fields if field.is_varied_text(len(records)) and _is_wordy(field)]
+    headed = [field for field in wordy if _NAME_HEADING.search(field.headings[0])]
+    names = headed or wordy
+    if len(names) != 1 or not _is_retyped(names[0]):
+        return records
+    _, first_records, values = np.unique(names[0].codes, return_index=True, return_inverse=True)
+    return np.where(names[0].is_filled, first_records[values], records)
+
+
+def _is_wordy(field: Field) -> bool:
+    """Whether it holds a few words, and not codes, lists or sentences."""
+    words = [word for words in field.sampled_words for word in words]
+    if field.is_list or len(words) > _MOST_WORDS * len(field.sampled_words):
+        return False
+    return 2 * sum(map(str.isalpha, words)) > len(words)
+
+
+def _is_retyped(field: Field) -> bool:
+    """Whether its values recur, and in many spellings. A category's values recur in one spelling each."""
+    if 2 * len(field.texts) > np.count_nonzero(field.is_filled):
+        return False
+    has_variant = np.zeros(len(field.texts), dtype=bool)
+    is_long = np.array([len(text) >= _SHORTEST_MISSPELT and text.replace(" ", "").isalpha() for text in field.texts])
+    for sort_keys in (field.texts, np.array([text[::-1] for text in field.texts], dtype=object)):
+        order = np.argsort(sort_keys)
+        are_near = edit_distances(field.texts[order[:-1]], field.texts[order[1:]]) <= 2
+        has_variant[order[1:][are_near]] = True
+        has_variant[order[:-1][are_near]] = True
+    return bool(np.mean(has_variant & is_long) >= _LEAST_SHARE_MISSPELT)

@@ -1,0 +1,169 @@
+import csv
+import random
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from benchmarks.matching import cases
+from relatrix.file_jobs.reading import read_table
+from relatrix_models.data.table import Column, Table
+from relatrix_models.matching import deduplicate, match_tables, merge_clusters
+from relatrix_models.matching.clusters import number_in_order
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+def table_of(rows):
+    columns = enumerate(zip(*rows, strict=True))
+    return Table("t", tuple(Column.from_texts(f"c{at}", [cell or None for cell in cells]) for at, cells in columns))
+
+
+def f1_of(case):
+    tables = case.read_as_tables()
+    if len(tables) == 1:
+        return case.score(cases.pairs_in(deduplicate(*tables).clusters.tolist()))[0]
+    matches = match_tables(*tables).matches
+    return case.score(zip(matches.left.tolist(), matches.right.tolist(), strict=True))[0]
+
+
+def codes(found):
+    return [warning.code for warning in found.warnings]
+
+
+@pytest.mark.parametrize("name", ["households", "product-sizes", "swapped-nicknames-moved"])
+def test_twins_and_sizes_stay_apart_and_people_who_moved_do_not(reference_data, name):
+    with (reference_data / f"cases/dedupe-{name}.answers.csv").open() as file:
+        things = np.array([int(row["thing"]) for row in csv.DictReader(file)])
+    found = deduplicate(read_table(reference_data / f"cases/dedupe-{name}.csv"))
+    assert found.clusters.tolist() == number_in_order(things).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "things"), [("shared-currency-name", 80), ("same-item-other-brand", 36), ("forty-copies", 50)]
+)
+def test_a_shared_value_merges_nothing_and_forty_copies_are_one(reference_data, name, things):
+    assert deduplicate(read_table(reference_data / f"cases/dedupe-{name}.csv")).clusters.max() + 1 == things
+
+
+def test_copies_are_one_whatever_a_further_column_says(reference_data):
+    table = read_table(reference_data / "cases/dedupe-forty-copies.csv")
+    further = Column.from_numbers("amount", np.random.default_rng(0).integers(10_000, size=len(table)))
+    assert deduplicate(Table("t", (further, *table.columns))).clusters.max() + 1 == 50
+
+
+def test_sister_products_are_not_matched(reference_data):
+    left, right = (read_table(reference_data / f"cases/match-sister-products-{side}.csv") for side in ("left", "right"))
+    matches = match_tables(left, right).matches
+    assert sorted(zip(matches.left.tolist(), matches.right.tolist(), strict=True)) == [(n, n) for n in range(40)]
+
+
+def test_equal_rows_of_numbers_are_one_unless_chance_explains_them(reference_data):
+    mixes = deduplicate(read_table(reference_data / "tables/concrete.csv"))
+    assert (mixes.clusters.max() + 1, codes(mixes)) == (1005, [])
+    passengers = deduplicate(read_table(reference_data / "tables/titanic.csv"))
+    assert (passengers.clusters.max() + 1, codes(passengers)) == (891, ["equal_by_chance"])
+
+
+@pytest.mark.parametrize("name", ["penguins", "Monarch", "Race", "people-once", "beers"])
+def test_a_list_with_no_duplicates_is_left_alone(name):
+    (table,) = cases.DISTINCT[name]().read_as_tables()
+    assert deduplicate(table).clusters.max() + 1 >= 0.99 * len(table)
+
+
+@pytest.mark.parametrize(("name", "least"), [("people", 0.9), ("patents", 0.8), ("abt-buy", 0.97)])
+def test_the_labelled_sets_reach_their_f1(name, least):
+    assert f1_of(cases.LABELLED[name]()) >= least
+
+
+def test_neither_the_order_of_the_columns_nor_the_label_matters():
+    (table,) = cases.LABELLED["people"]().read_as_tables()
+    turned = Table("t", table.columns[::-1], key=table.key, label="city")
+    assert deduplicate(turned).clusters.tolist() == deduplicate(table).clusters.tolist()
+    assert f1_of(cases.DISGUISED["people-disguised"]()) >= 0.9
+
+
+def test_a_table_that_repeats_things_is_noticed_on_either_side():
+    case = cases.LABELLED["people"]().against_first_rows()
+    repeating, listed = case.read_as_tables()
+    found = match_tables(repeating, listed)
+    assert (found.left_repeats, found.right_repeats, codes(found)) == (True, False, ["repeats_things"])
+    assert case.score(zip(found.matches.left, found.matches.right, strict=True))[0] > 0.9
+    assert len(set(found.matches.left)) == len(found.matches)
+
+    turned = match_tables(listed, repeating)
+    assert (turned.left_repeats, turned.right_repeats) == (False, True)
+    assert case.score(zip(turned.matches.right, turned.matches.left, strict=True))[0] > 0.9
+
+    once = match_tables(repeating, listed, many=False).matches
+    assert len(set(once.right)) == len(once)
+
+
+def test_two_copies_of_a_row_both_get_its_match():
+    rows = [list(row.values())[1:] for row in cases.DISTINCT["febrl-once"]().tables[0][:100]]
+    found = match_tables(table_of([*rows, rows[0]]), table_of(rows))
+    assert not found.left_repeats
+    assert sorted(found.matches.left[found.matches.right == 0]) == [0, 100]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["a"]],
+        [["a"], ["a"]],
+        [["?!"], ["..."]],
+        [[" "], ["  "]],
+        [["a", " "], ["a", "b"]],
+        [["a", ""], ["", "b"]],
+        [["東京大学", ""], ["東京 大学", "x"]],
+        [["x" * 5000, "1"]] * 40,
+    ],
+)
+def test_odd_tables_give_probabilities(rows):
+    table = table_of(rows)
+    found = deduplicate(table)
+    assert len(found.clusters) == len(rows)
+    assert len(found.explain(np.array([0]), np.array([len(rows) - 1]))) == 1
+    for many in (None, True, False):
+        probabilities = match_tables(table, table_of(rows[-1:]), many=many).matches.probabilities
+        assert ((probabilities >= 0.5) & (probabilities <= 1)).all()
+
+
+def test_random_small_tables_are_never_refused():
+    rng = random.Random(0)
+    cells = ["", "", "1", "1.5 l", "Ann Lee", "Anne Lee", "S", "M", "-", "H792 lamp", "é", "a@b.org"]
+    for _ in range(25):
+        width = rng.randrange(1, 4)
+        left, right = (table_of([rng.choices(cells, k=width) for _ in range(rng.randrange(1, 7))]) for _ in range(2))
+        assert len(deduplicate(left).clusters) == len(left)
+        assert (match_tables(left, right).matches.right < len(right)).all()
+
+
+def test_a_merged_record_has_the_best_supported_value_of_each_column():
+    table = table_of(
+        [
+            ["Jon Smith", "", "Lodnon"],
+            ["John Smith", "555 0101", "London"],
+            ["JOHN SMITH", "", ""],
+            ["John Smith", "", ""],
+            ["Ann Lee", "", "London"],
+        ]
+    )
+    merged = merge_clusters(table, np.array([0, 0, 0, 0, 1]))
+    assert [column.texts.to_pylist() for column in merged.table.columns] == [
+        ["John Smith", "Ann Lee"],
+        ["555 0101", None],
+        ["London", "London"],
+    ]
+    assert merged.source_rows.tolist() == [[1, 1, 1], [4, 4, 4]]
+
+
+def test_matching_loads_no_torch():
+    code = (
+        "import sys; from relatrix_models.matching import deduplicate;"
+        "from relatrix_models.data.table import Column, Table;"
+        "deduplicate(Table('t', (Column.from_texts('name', ['Ann Lee', 'Anne Lee', 'Bo Ek']),)));"
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
