@@ -1,11 +1,15 @@
 import csv
 import io
+from contextlib import closing
 
 import httpx
 import openpyxl
 import pytest
+from sqlalchemy import text
 
 from relatrix.client import Client, JobFailed
+from relatrix.settings import Settings
+from relatrix.store.database import Database
 from tests.api.test_duplicates import SHOPS
 from tests.api.test_keys import bearer
 from tests.support.calls import finished, ok, problem
@@ -23,6 +27,11 @@ def send(http, job="fill", content=ORDERS, headers=None, **params):
 
 def stored(folder):
     return [path.name for path in folder.iterdir()] if folder.is_dir() else []
+
+
+def let_a_day_pass(settings):
+    with closing(Database(settings.database)) as database, database.writing() as connection:
+        connection.execute(text("UPDATE jobs SET finished_at = finished_at - 86400"))
 
 
 def test_a_file_is_filled_and_its_result_deleted(http):
@@ -88,7 +97,8 @@ def test_only_its_sender_or_an_admin_sees_a_job_and_nothing_outlasts_its_time(tm
         admin = server.http
 
         def caller(**key):
-            return httpx.Client(base_url=server.url, headers=bearer(ok(admin.post("/v1/keys", json=key), 201)["key"]))
+            secret = ok(admin.post("/v1/keys", json=key), 201)["key"]
+            return httpx.Client(base_url=server.url, headers=bearer(secret), timeout=120)
 
         sender = caller(scope="write", graphs=["ours"])
         others = [caller(scope="write"), caller(scope="admin", graphs=["ours"])]
@@ -102,7 +112,7 @@ def test_only_its_sender_or_an_admin_sees_a_job_and_nothing_outlasts_its_time(tm
 
         path = f"/v1/jobs/{job['id']}"
         problem(sender.get(f"{path}/file"), 409, "job_not_succeeded")
-        with Worker(data, keep_files_hours=5 / 3600, **settings):
+        with Worker(data, **settings):
             assert finished(sender, job)["status"] == "succeeded"
             assert [one.get(f"{path}/file").text for one in (sender, admin)] == [WHOLE, WHOLE]
             for other in others:
@@ -110,6 +120,10 @@ def test_only_its_sender_or_an_admin_sees_a_job_and_nothing_outlasts_its_time(tm
                     problem(other.request(method, path + route), 404, "unknown_job")
             listed = [[one["id"] for one in ok(http.get("/v1/jobs"))["items"]] for http in (sender, *others, admin)]
             assert listed == [[job["id"]], [theirs["id"]], [], [theirs["id"], job["id"]]]
-            wait_for(lambda: not stored(uploads) and not stored(results))
-        problem(sender.get(f"{path}/file"), 404, "no_file")
+            wait_for(lambda: not stored(uploads))
+            assert len(stored(results)) == 2
+
+            let_a_day_pass(Settings(data_dir=data, database_url=database_url))
+            problem(sender.get(f"{path}/file"), 404, "no_file")
+            wait_for(lambda: not stored(results))
         assert "summary" not in ok(sender.get(path))["result"]
