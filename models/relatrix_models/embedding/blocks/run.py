@@ -34,6 +34,7 @@ class Stage:
 
     graph: Graph
     epochs: float
+    seed: int = 0  # added to each member's own, so that no two stages have the same batches
     validation: Triples = field(default_factory=no_triples)  # the facts that the curve's MRR is measured on
     sampled_share: float = 1.0  # where ``graph`` is a sample, the share of an epoch that one pass over it counts for
     trains_model: bool = True  # or else only a fold's embedding, which the curve leaves out
@@ -72,7 +73,7 @@ class Run:
         """Train the members in place until the stage or the deadline ends, and add their embedding to ``state``."""
         state = self.state
         self._restore(members)
-        batches = self._make_batches(members, stage.graph)
+        batches = _make_batches(members, stage)
         per_epoch = batches[0].per_epoch
         total_steps = max(math.ceil(stage.epochs * per_epoch), 1) if len(stage.graph.ordinary) else 0
 
@@ -112,14 +113,6 @@ class Run:
         state.step = 0
         state.embeddings.append(join_members(members))
 
-    def _make_batches(self, members: list[Member], graph: Graph) -> list[Batches]:
-        """Each member's own order of the facts, which differs from stage to stage."""
-
-        def make(member: Member) -> Batches:
-            return Batches(graph, member.recipe, member.seed + len(self.state.embeddings))
-
-        return [make(member) for member in members] if len(graph.facts) > _MANY_FACTS else in_parallel(make, members)
-
     def _add_curve_point(self, members: list[Member], stage: Stage, epoch: float, loss: float) -> None:
         point = {"epoch": round(epoch, 3), "seconds": round(self.state.seconds, 3), "loss": loss}
         if len(stage.validation):
@@ -138,6 +131,17 @@ class Run:
             for tensor, saved in zip(tensors, self._weights_to_restore, strict=True):
                 tensor.copy_(torch.tensor(saved))
             self._weights_to_restore = []
+
+
+def _make_batches(members: list[Member], stage: Stage) -> list[Batches]:
+    """Each member's own order of the facts."""
+
+    def make(member: Member) -> Batches:
+        return Batches(stage.graph, member.recipe, member.seed + stage.seed)
+
+    if len(stage.graph.facts) > _MANY_FACTS:
+        return [make(member) for member in members]
+    return in_parallel(make, members)
 
 
 def _multiplications_a_step(graph: Graph, recipe: Recipe) -> int:

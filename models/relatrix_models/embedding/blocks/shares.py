@@ -12,10 +12,10 @@ import numpy as np
 from relatrix_models.data.graph import Graph, Triples, no_triples
 from relatrix_models.data.mapped import scratch
 from relatrix_models.embedding.blocks.member import Member
-from relatrix_models.embedding.blocks.run import Run, Stage
+from relatrix_models.embedding.blocks.run import Run, RunState, Stage
 from relatrix_models.embedding.blocks.schedule import BlockSchedule
 from relatrix_models.embedding.devices import pick_device
-from relatrix_models.embedding.fitted import TRAINING, LearningCurve
+from relatrix_models.embedding.fitted import LearningCurve
 from relatrix_models.embedding.mre import Embedding
 from relatrix_models.fitting.control import Control
 from relatrix_models.fitting.deadline import Deadline
@@ -57,32 +57,25 @@ class Share:
             run.train(self._new_members(), Stage(self.graph, self.schedule.epochs), control)
             return TrainedShare(state.embeddings[0], [], state.epochs, state.cut_short, state.curve)
 
-        fold_epochs = _FOLD_SHARE * self.schedule.epochs
         stage_sizes = [_FOLD_SHARE, 1 - _FOLD_SHARE] + [_FOLD_SHARE] * (len(self.fold_graphs) - 1)
         progress = (np.cumsum([0, *stage_sizes]) / sum(stage_sizes)).tolist()
         members = self._new_members()
-        fold_seconds = 0.0  # that the latest fold took
+        fold_seconds = 0.0  # that the first fold took
         for number in range(len(state.embeddings), len(stage_sizes)):
             stage_control = control.part(progress[number], progress[number + 1])
             started = time.monotonic()
             if number == 0:
-                stage = Stage(self.fold_graphs[0], fold_epochs, self.validation)
-                run.train(members, stage, stage_control.with_time_share(_FOLD_TIME_SHARE))
+                run.train(members, self._fold_stage(0), stage_control.with_time_share(_FOLD_TIME_SHARE))
+                fold_seconds = time.monotonic() - started
             elif number == 1:
-                epochs = (1 - _FOLD_SHARE) * self.schedule.epochs
-                if state.cut_short:
-                    epochs *= state.epochs / fold_epochs
-                run.train(members, self._stage_with_every_fact(epochs), stage_control)
-                continue
+                run.train(members, self._stage_with_every_fact(state), stage_control)
             elif control.deadline.seconds_left > fold_seconds and not state.cut_short:
                 members.clear()  # before the next take their place in memory
                 members = self._new_members()
-                run.train(members, Stage(self.fold_graphs[number - 1], fold_epochs, trains_model=False), stage_control)
+                run.train(members, self._fold_stage(number - 1), stage_control)
             else:
-                control.deadline.leave_out(TRAINING)
                 state.cut_short = True
                 break
-            fold_seconds = time.monotonic() - started
 
         first_fold, embedding, *other_folds = state.embeddings
         return TrainedShare(embedding, [first_fold, *other_folds], state.epochs, state.cut_short, state.curve)
@@ -91,13 +84,24 @@ class Share:
         device = pick_device(self.device)
         return [Member.random(self.graph, self.schedule.recipe, seed, device) for seed in self.member_seeds]
 
-    def _stage_with_every_fact(self, epochs: float) -> Stage:
-        """Under one epoch, it is one pass over all that the first fold held out and a sample of the rest."""
+    def _fold_stage(self, fold: int) -> Stage:
+        epochs = _FOLD_SHARE * self.schedule.epochs
+        later_folds = len(self.fold_graphs) - 1 - fold
+        return Stage(self.fold_graphs[fold], epochs, later_folds, self.validation, trains_model=fold == 0)
+
+    def _stage_with_every_fact(self, state: RunState) -> Stage:
+        """If the first fold was cut short, so is this stage, in proportion.
+
+        Under one epoch, it is one pass over all that the fold held out and a sample of the rest.
+        """
+        all_epochs = state.epochs / _FOLD_SHARE if state.cut_short else self.schedule.epochs
+        epochs = (1 - _FOLD_SHARE) * all_epochs
+        stage = Stage(self.graph, epochs, seed=len(self.fold_graphs))
         if epochs >= 1:
-            return Stage(self.graph, epochs)
+            return stage
         learned = self.fold_graphs[0].ordinary
         skipped = np.random.default_rng(self.seed).random(len(learned)) > epochs
-        return Stage(self.graph.without(learned[skipped]), 1, sampled_share=epochs)
+        return replace(stage, graph=self.graph.without(learned[skipped]), epochs=1, sampled_share=epochs)
 
 
 def pack_share(share: Share, deadline: Deadline) -> Tensors:
