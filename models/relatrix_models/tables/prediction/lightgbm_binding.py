@@ -27,6 +27,7 @@ _FLOAT64 = 1
 _ROW_MAJOR = 1
 _PREDICT_RAW_SCORE = 1
 _PREDICT_LEAF_INDEX = 2
+_PREDICT_CONTRIBUTIONS = 3
 _IMPORTANCE_BY_GAIN = 1
 _ALL_ROUNDS = -1
 _TRAINING_DATA = 0
@@ -91,6 +92,16 @@ class BinnedDataset:
         _call("LGBM_DatasetCreateFromMat", *data, _spell(parameters), bins_from, byref(self.handle))
         weakref.finalize(self, _call, "LGBM_DatasetFree", self.handle).atexit = False
         _call("LGBM_DatasetSetField", self.handle, b"label", _pointer(self.labels), self.row_count, _FLOAT32)
+
+    def set_offsets(self, offsets: Doubles) -> None:
+        """Each example's raw score before any tree. Predictions for other rows do not include it."""
+        offsets = np.ascontiguousarray(offsets, dtype=np.float64)
+        _call("LGBM_DatasetSetField", self.handle, b"init_score", _pointer(offsets), self.row_count, _FLOAT64)
+
+    def set_weights(self, weights: Doubles) -> None:
+        """How much each example counts in the loss."""
+        singles = weights.astype(np.float32)
+        _call("LGBM_DatasetSetField", self.handle, b"weight", _pointer(singles), self.row_count, _FLOAT32)
 
     def can_be_split(self) -> bool:
         """Whether some column has more than one bin. LightGBM refuses a custom loss otherwise."""
@@ -163,6 +174,10 @@ class Booster:
         """(rows, trees): the leaf that each row reaches in each tree."""
         tree_count = self._get_integer("LGBM_BoosterNumberOfTotalModel")
         return self._predict(matrix, _PREDICT_LEAF_INDEX, tree_count).astype(np.int64)
+
+    def contributions(self, matrix: Doubles) -> Doubles:
+        """(rows, columns): how far each value moves its row's raw score, as SHAP values. For a single output."""
+        return self._predict(matrix, _PREDICT_CONTRIBUTIONS, self._column_count + 1)[:, :-1]
 
     def gains(self, rounds: int = _ALL_ROUNDS) -> Doubles:
         """For each column, how much its splits lowered the loss in the first so many rounds."""

@@ -21,8 +21,10 @@ class Trees:
     text: NDArray[np.uint8]  # LightGBM's model text, deflated
 
     @classmethod
-    def from_text(cls, text: bytes) -> "Trees":
-        needed = _UNUSED_LINES.sub(b"", text.partition(_END)[0]) + _END
+    def from_text(cls, text: bytes, *, explains: bool = False) -> "Trees":
+        """With ``explains`` the statistics of the training stay, since ``Booster.contributions`` needs them."""
+        trees = text.partition(_END)[0]
+        needed = (trees if explains else _UNUSED_LINES.sub(b"", trees)) + _END
         return cls(np.frombuffer(zlib.compress(needed, _FASTEST_COMPRESSION), dtype=np.uint8))
 
     @cached_property

@@ -1,0 +1,98 @@
+"""When rows happened. A time is a number of days since 1970."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from relatrix_models.data import Column, Database, Doubles, Table
+from relatrix_models.forecasting.names import noun, unqualified, words
+
+# A date with one of these words says when something else happened, or will, or when its row was last written.
+_OTHER_EVENTS = {
+    *("birth", "birthday", "birthdate", "born", "dob", "death", "died", "hire", "hired", "founded"),
+    *("updated", "update", "modified", "edited", "last", "latest", "next", "deleted", "closed", "cancelled"),
+    *("due", "required", "expiry", "expires", "expiration", "end", "until", "valid"),
+}
+_PLAIN_WORDS = {"date", "time", "datetime", "timestamp", "ts", "day", "at", "on", "created", "create", "utc"}
+_MOSTLY = 0.9
+_MOST_STRAY_SHARE = 0.002
+_EPOCH = datetime.datetime(1970, 1, 1)
+
+
+def infer_time(table: Table) -> str | None:
+    """The date column that says when each row happened, where that is plain from the names or the order of dates."""
+    dates = [column for column in table.columns if column.kind == "date"]
+    candidates = [column for column in dates if not _OTHER_EVENTS & _own_words(column, table)]
+    if len(candidates) == 1:
+        return candidates[0].name
+    own_words = _PLAIN_WORDS | set(words(table.name)) | set(words(noun(table.name)))
+    plainly_named = [column for column in candidates if _own_words(column, table) <= own_words]
+    if len(plainly_named) == 1:
+        return plainly_named[0].name
+    earliest = [column for column in candidates if all(_comes_first(column, other) for other in candidates)]
+    return earliest[0].name if earliest else None
+
+
+def _own_words(column: Column, table: Table) -> set[str]:
+    return set(words(unqualified(column.name, table.name)))
+
+
+def _comes_first(column: Column, other: Column) -> bool:
+    """Whether it is there and no later in nearly all rows that have the other, as an order is before its shipping."""
+    has_other = ~other.is_blank
+    return bool((column.values <= other.values)[has_other].sum() >= _MOSTLY * has_other.sum())
+
+
+def choose_times(database: Database) -> dict[str, str]:
+    """The time column of each table that has one: the declared one, or else an inferred one."""
+    chosen = {table.name: table.time or infer_time(table) for table in database.tables}
+    return {name: time for name, time in chosen.items() if time is not None}
+
+
+def with_times(database: Database, times: Mapping[str, str]) -> Database:
+    """With just these time columns, by table, as far as it still has them."""
+    tables = []
+    for table in database.tables:
+        dates = {column.name for column in table.columns if column.kind == "date"}
+        tables.append(replace(table, time=times[table.name] if times.get(table.name) in dates else None))
+    return Database(tuple(tables))
+
+
+def time_source(database: Database, name: str, visited: frozenset[str] = frozenset()) -> str | None:
+    """The column that dates a table's rows: its own, or that of a table that they belong to. Times must be set."""
+    table = database[name]
+    if table.time is not None:
+        return table.time
+    parents = [key.target for key in table.foreign_keys if key.target not in {name, *visited}]
+    return next(filter(None, (time_source(database, parent, visited | {name}) for parent in parents)), None)
+
+
+def history_span(times: Doubles) -> tuple[float, float]:
+    """The first and the latest of some times, apart from strays such as 1900-01-01 or a mistyped year.
+
+    Strays are a very few times that lie further from the others than those lie from each other.
+    """
+    first, latest = float(times.min()), float(times.max())
+    stray_count = max(1, int(_MOST_STRAY_SHARE * len(times)))
+    if len(times) <= 10 * stray_count:
+        return first, latest
+    inner_first, inner_latest = np.partition(times, [stray_count, -1 - stray_count])[[stray_count, -1 - stray_count]]
+    length = inner_latest - inner_first
+    plausible = times[(times >= inner_first - length) & (times <= inner_latest + length)]
+    return float(plausible.min()), float(plausible.max())
+
+
+def to_iso(time: float) -> str:
+    """A date, with its time of day unless that is midnight."""
+    moment = _EPOCH + datetime.timedelta(milliseconds=round(time * 86_400_000))
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def from_iso(text: str) -> float:
+    """A date alone is its midnight, and a time with no offset is in UTC. Raises ValueError for any other text."""
+    moment = datetime.datetime.fromisoformat(text)
+    if moment.tzinfo is not None:
+        moment = moment.astimezone(datetime.UTC).replace(tzinfo=None)
+    return (moment - _EPOCH) / datetime.timedelta(days=1)

@@ -1,0 +1,102 @@
+"""Finding an entity's columns that are updated in place, such as a running total or the date of its last order.
+
+Such a column holds today's value, so at a past moment it would tell the future. It shows by agreeing with a summary
+of all the entity's events, and with that of the earlier ones less. Leaving out a column wrongly costs little, since
+the summary that it agrees with is a feature already.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from relatrix_models.data import Column, Doubles, Ids
+from relatrix_models.forecasting.history import History
+from relatrix_models.forecasting.metrics import average_ranks
+from relatrix_models.forecasting.paths import paths_from
+from relatrix_models.forecasting.summaries import StreamSummary
+from relatrix_models.forecasting.target import ColumnPath
+
+_FEWEST_ENTITIES = 20
+_MOST_ENTITIES = 5_000  # a sample of these gives a rank correlation to within 0.01
+_MOST_LEVELS = 10
+_CLOSE = 0.8  # the rank correlation from which a column is taken to follow a summary
+_CLEARLY_CLOSER = 0.05
+_LATE_SHARE = 0.1  # of the dates that may lie after their entity's first event by mistake
+
+
+class UpdateDetector:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        owners = np.unique(history.events.owners)
+        self._sample = owners[:: len(owners) // _MOST_ENTITIES + 1]
+
+    def is_updated(self, column: Column, values: Doubles, entities: Ids) -> bool:
+        """``values`` are the column's, each of the entity at the same position. The entities must ascend.
+
+        A column of events is judged too if it has one value for each entity, as in a flat sheet of sales.
+        """
+        is_filled = ~np.isnan(values)
+        values, entities = values[is_filled], entities[is_filled]
+        repeats = np.diff(entities) == 0
+        if np.diff(values)[repeats].any():
+            return False
+        if column.kind == "date":
+            is_late = values > self._history.first_seen[entities] + 1
+            return bool(is_late.sum() > _LATE_SHARE * len(values))
+        by_entity = np.full(len(self._history.entities), np.nan)
+        by_entity[entities] = values
+        return self._follows_a_summary(by_entity[self._sample], is_category=column.kind != "number")
+
+    def _follows_a_summary(self, values: Doubles, *, is_category: bool) -> bool:
+        if is_category and len(np.unique(values)) > _MOST_LEVELS:
+            return False
+        for now, earlier in zip(*self._summaries, strict=True):
+            closeness = _closeness(values, now, is_category)
+            if closeness >= _CLOSE and closeness - _closeness(values, earlier, is_category) >= _CLEARLY_CLOSER:
+                return True
+        return False
+
+    @cached_property
+    def _summaries(self) -> tuple[list[Doubles], list[Doubles]]:
+        """Of the sampled entities: as they are at the latest event, and as they were after a quarter of the events."""
+        history = self._history
+        earlier = float(np.quantile(history.events.times, 0.25))
+        return self._summarise(history.span[1]), self._summarise(earlier)
+
+    def _summarise(self, moment: float) -> list[Doubles]:
+        history, database = self._history, self._history.database
+        summaries = []
+        for table in database.tables:
+            paths = (path for path in paths_from(database, table.name) if path[-1].end == history.target.entities)
+            if (path := next(paths, None)) is None:
+                continue
+            moments = np.full(len(self._sample), moment)
+            summary = StreamSummary(history.stream(table.name, path), self._sample, moments, history.question.days)
+            summaries += [summary.days_since_last, summary.counts[-1], summary.counts[1]]
+            for column in table.columns:
+                if column.kind == "number" and column.name != table.key:
+                    values = history.read(ColumnPath((), table.name, column.name), summary.stream.rows)
+                    if np.diff(values)[np.diff(summary.stream.owners) == 0].any():  # else it is the entity's own
+                        summaries += [summary.sums(values)[-1], summary.means(values)[-1], summary.last(values)]
+                    else:
+                        summaries += [np.full(len(moments), np.nan)] * 3
+        return summaries
+
+
+def _closeness(values: Doubles, summary: Doubles, is_category: bool) -> float:
+    """Spearman's correlation, as a share of the most that the ties allow. A category's levels take their best order."""
+    both = ~np.isnan(values) & ~np.isnan(summary)
+    if both.sum() < _FEWEST_ENTITIES:
+        return 0.0
+    values, summary_ranks = values[both], average_ranks(summary[both])
+    if is_category:
+        _, codes = np.unique(values, return_inverse=True)
+        values = (np.bincount(codes, summary_ranks) / np.bincount(codes))[codes]
+    value_ranks = average_ranks(values)
+    value_ranks -= value_ranks.mean()
+    summary_ranks -= summary_ranks.mean()
+    if np.count_nonzero(value_ranks != np.median(value_ranks)) < _FEWEST_ENTITIES / 2:
+        return 0.0  # a few exceptions agree with some summary by chance
+    covariance = value_ranks @ summary_ranks
+    most = np.sort(np.sign(covariance) * value_ranks) @ np.sort(summary_ranks)
+    return float(abs(covariance) / most) if most > 0 else 0.0
