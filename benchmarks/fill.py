@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
+import relatrix
 from benchmarks.harness import run_job, service
 from tests.support.calls import REFERENCE_DATA, ok
 
@@ -171,6 +172,26 @@ def compare_small_with_lightgbm(seed: int) -> bool:
     )
 
 
+def compare_latest_with_year_before() -> bool:
+    """txhousing with each city's last 12 months of `sales` blank, and without the `volume` that gives them away."""
+    truth = pd.read_csv(REFERENCE_DATA / "tables" / "txhousing.csv").drop(columns="volume")
+    by_city = truth.groupby("city")["sales"]
+    is_latest = by_city.cumcount(ascending=False) < 12
+    result = relatrix.fill(truth.assign(sales=truth["sales"].mask(is_latest)), only="sales")
+    error = (result.table["sales"] - truth["sales"])[is_latest].abs().mean()
+    peer_error = (by_city.shift(12) - truth["sales"])[is_latest].abs().mean()
+    [column] = result.report.model_dump()["columns"]
+    reported = column["quality"]["mean_absolute_error"]
+    return all(
+        [
+            require(
+                error < peer_error, f"the last year is off by {error:.1f}, and the year before by {peer_error:.1f}"
+            ),
+            require(1 / 1.5 <= reported / error <= 1.5, f"the reported error is {reported:.1f}; limit 1.5 times off"),
+        ]
+    )
+
+
 def make_table(row_count: int, column_count: int, seed: int) -> pd.DataFrame:
     """Numbers, and a category in every fifth column. `number` and `category` follow the first few, with noise."""
     rng = np.random.default_rng(seed)
@@ -221,7 +242,7 @@ def compare_row_with_livez() -> bool:
 
 
 def main() -> None:
-    all_parts = [*TASKS, "small", "growth", "row"]
+    all_parts = [*TASKS, "latest", "small", "growth", "row"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=all_parts, help=f"any of {', '.join(all_parts)}")
     parser.add_argument("--seed", type=int, default=0, help="decides which cells are hidden")
@@ -233,6 +254,8 @@ def main() -> None:
     met = []
     if names := [name for name in TASKS if name in arguments.parts]:
         met.append(compare_with_catboost(names, arguments.seed, arguments.cache))
+    if "latest" in arguments.parts:
+        met.append(compare_latest_with_year_before())
     if "small" in arguments.parts:
         met.append(compare_small_with_lightgbm(arguments.seed))
     if "growth" in arguments.parts:

@@ -18,6 +18,7 @@ from relatrix_models.tables.prediction import (
     Feature,
     QueryRows,
     StoredRows,
+    find_adjacent_entities,
     find_similar_rows,
 )
 
@@ -54,6 +55,8 @@ class EvidenceWriter:
     def _describe(self, feature: Feature, path: str, predicted: Value) -> Fields:
         if feature.is_target_encoding:
             return self._describe_similar_rows(feature, path, predicted)
+        if feature.kind == "series":
+            return self._describe_series(feature)
         if feature.kind == "matrix":
             return {"kind": "links", "text": "Its links as a whole, as its matrix holds them."}
         if feature.kind == "meaning":
@@ -64,6 +67,17 @@ class EvidenceWriter:
         value = self._own_value(feature.attribute)
         text = f"{_title(feature.attribute)} is {'blank' if value is None else value}."
         return {"kind": "cell", "text": text, "attribute": _public_name(feature.attribute), "value": value}
+
+    def _describe_series(self, feature: Feature) -> Fields:
+        """The predicted attribute in the nearest rows before and after this one."""
+        assert feature.timeline is not None
+        name = self._predicted_name
+        adjacent = find_adjacent_entities(self._row, self._predictor.target, feature.timeline)
+        entities = {side: one for side, one in zip(("before", "after"), adjacent, strict=True) if one is not None}
+        cited = self._cite(name, np.array(list(entities.values()), dtype=np.int64))
+        values = " and ".join(f"{cell.value} {side} it" for side, cell in zip(entities, cited, strict=True))
+        text = f"In its time series, {name} is {values or 'not stored'}."
+        return {"kind": "similar", "text": text, "attribute": name, "entities": cited}
 
     def _describe_neighbours(self, feature: Feature, path: str) -> Fields:
         """The entities at the end of a path: their number, or one of their attributes."""

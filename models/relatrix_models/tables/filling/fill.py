@@ -194,7 +194,7 @@ class Filler:
             self._leave(name, "no_better_than_baseline", reason, guess.rows)
             return
 
-        estimates = self.solver.constrain(name, self._take(guess.rows), guess.prediction)
+        estimates = self.solver.constrain(name, self._take(guess.rows), guess.prediction, guess.is_forecast)
         is_possible = ~np.isnan(estimates.values)
         self._leave(name, "breaks_constraint", f"Every likely {name} breaks a constraint", guess.rows[~is_possible])
         is_wanted = is_possible & (self._open[name] & ~self.find_explained(name))[guess.rows]

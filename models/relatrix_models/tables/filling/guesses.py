@@ -23,6 +23,7 @@ class Guess:
     prediction: CategoryPrediction | NumberPrediction
     quality: Quality
     source: str = "the row's other cells"
+    is_forecast: bool = False  # it may follow a trend out of the column's range
 
     def describe(self) -> str:
         """The reason to give for each of its values."""
@@ -72,8 +73,10 @@ def guess_blanks(
 
     guesses: dict[str, list[Guess]] = {name: [] for name in wanted}
     for target, predictor in predictors.items():
-        name, rows = targets[target]
-        guess = Guess(rows, predictor.predict(rows), predictor.quality)
+        name, positions = targets[target]
+        guess = Guess(positions, predictor.predict(positions), predictor.quality)
+        if predictor.is_forecast:
+            guess = replace(guess, source="earlier rows and the row's other cells", is_forecast=True)
         if target != name:
             guess = _add_anchor(guess, delays[name].anchor, solver, name)
         guesses[name].append(guess)

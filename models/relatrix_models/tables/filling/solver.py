@@ -121,16 +121,25 @@ class Solver:
             probability = estimate_reliability(dependency.confidence, dependency.support)
             yield Derivation(found, values[found], probability, reasons, dependency.attributes[:-1])
 
-    def constrain(self, name: str, rows: RowValues, prediction: "CategoryPrediction | NumberPrediction") -> Estimates:
-        """The best predicted value for each row that breaks no constraint. It is NaN where there is none."""
+    def constrain(
+        self, name: str, rows: RowValues, prediction: "CategoryPrediction | NumberPrediction", is_forecast: bool
+    ) -> Estimates:
+        """The best predicted value for each row that breaks no constraint. It is NaN where there is none.
+
+        Only a forecast may leave the range of the stored values.
+        """
         from relatrix_models.tables.prediction import CategoryPrediction
 
         if isinstance(prediction, CategoryPrediction):
             values, probabilities = self._choose_class(name, rows, prediction.classes, prediction.probabilities)
             return Estimates(values, values, values, probabilities)
-        values = self._choose_number(name, rows, prediction.values)
-        low = np.fmin(self._clip(name, rows, prediction.low), values)
-        high = np.fmax(self._clip(name, rows, prediction.high), values)
+        numbers = np.array([prediction.values, prediction.low, prediction.high])
+        if name in self.constraints.ranges and not is_forecast:
+            numbers = numbers.clip(self.constraints.ranges[name].low, self.constraints.ranges[name].high)
+        predicted, low, high = numbers
+        values = self._choose_number(name, rows, predicted)
+        low = np.fmin(self._clip(name, rows, low), values)
+        high = np.fmax(self._clip(name, rows, high), values)
         return Estimates(values, low, high, np.full(len(values), np.nan))
 
     def _choose_class(
@@ -173,9 +182,7 @@ class Solver:
         return chosen
 
     def _clip(self, name: str, rows: RowValues, values: Floats) -> Floats:
-        """Into the column's range, and between the row's cells that are never above it and never below it."""
-        if name in self.constraints.ranges:
-            values = values.clip(self.constraints.ranges[name].low, self.constraints.ranges[name].high)
+        """Between the row's cells that are never above it and never below it."""
         for order in self.constraints.orders:
             if order.upper == name and order.lower not in self.echoes(name):
                 values = np.where(values < rows[order.lower], rows[order.lower], values)
@@ -253,4 +260,4 @@ def _is_settled(dependency: Dependency, agreeing: Ints, sizes: Ints) -> Mask:
     """Whether each row's group leaves no doubt about the dependent."""
     if dependency.confidence >= _EXACT_CONFIDENCE:
         return (sizes > 0) & (agreeing >= _GROUP_AGREEMENT * sizes)
-    return (sizes >= _LARGE_GROUP) & (agreeing == sizes)
+    return np.asarray((sizes >= _LARGE_GROUP) & (agreeing == sizes))

@@ -15,6 +15,7 @@ from relatrix_models.tables.prediction.multimap import Multimap
 from relatrix_models.tables.prediction.predictions import CategoryPrediction, NumberPrediction, Quality
 from relatrix_models.tables.prediction.query_rows import NewRows, QueryRows, StoredRows
 from relatrix_models.tables.prediction.search import find_surest_blanks, find_suspects
+from relatrix_models.tables.prediction.series_features import find_adjacent_entities
 from relatrix_models.tables.prediction.table_predictor import TablePredictor, fit_predictors
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "QueryRows",
     "StoredRows",
     "TablePredictor",
+    "find_adjacent_entities",
     "find_clues",
     "find_similar_rows",
     "find_surest_blanks",

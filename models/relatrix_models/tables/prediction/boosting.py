@@ -15,12 +15,24 @@ class GrowingBooster:
     """It keeps its validation predictions after each step, for stacking once the best step is known."""
 
     def __init__(
-        self, target: Target, train: BinnedDataset, validation: BinnedDataset, is_scored: Mask, parameters: Parameters
+        self,
+        target: Target,
+        train: BinnedDataset,
+        validation: BinnedDataset,
+        is_scored: Mask,
+        parameters: Parameters,
+        offsets: tuple[Doubles, Doubles] | None = None,
     ) -> None:
-        """``is_scored`` marks the validation examples that count in the loss."""
+        """``is_scored`` marks the validation examples that count in the loss.
+
+        With ``offsets`` for the training and the validation set, it learns a number less those. NaN leaves nothing.
+        """
         self._target = target
         self._train_labels = train.labels
         self._scored_labels = validation.labels[is_scored]
+        if offsets is not None:
+            self._train_labels = np.nan_to_num(train.labels - offsets[0]).astype(np.float32)
+            self._scored_labels = np.nan_to_num(validation.labels - offsets[1])[is_scored].astype(np.float32)
         self._is_scored = is_scored
         self._can_grow = train.can_be_split()
         self._booster = Booster.create(train, {**_objective(target), **parameters}, validation)

@@ -7,6 +7,7 @@ import numpy as np
 from relatrix_models.data.graph import Doubles, Ids
 from relatrix_models.tables.prediction.category_head import CategoryHead
 from relatrix_models.tables.prediction.ensemble import Ensemble, RowFeatures
+from relatrix_models.tables.prediction.features import SERIES_SOURCE
 from relatrix_models.tables.prediction.number_head import NumberHead
 from relatrix_models.tables.prediction.predictions import CategoryPrediction, NumberPrediction, Quality
 from relatrix_models.tables.prediction.query_rows import QueryRows, StoredRows
@@ -23,6 +24,7 @@ class ColumnPredictor:
     ensemble: Ensemble
     head: CategoryHead | NumberHead
     quality: Quality
+    is_forecast: bool = False  # the blanks were the latest rows, so the quality is that on the latest stored ones
 
     @property
     def target(self) -> Target:
@@ -57,6 +59,9 @@ class ColumnPredictor:
         ``ignored_columns`` names, for each row, another of its cells to take as blank.
         """
         features = self.ensemble.read(rows)
+        if self.ensemble.feature_set.timeline is not None:
+            # Otherwise one wrong value would make those before and after it look wrong too.
+            features = self.ensemble.mask(features, self.ensemble.feature_set.derived_from(SERIES_SOURCE)[None, :])
         if ignored_columns is not None:
             masks = {name: self.ensemble.feature_set.derived_from(name) for name in set(ignored_columns)}
             features = self.ensemble.mask(features, np.array([masks[name] for name in ignored_columns]))

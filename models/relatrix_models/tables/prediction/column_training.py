@@ -18,9 +18,11 @@ from relatrix_models.tables.prediction.masking import make_examples, regroup_par
 from relatrix_models.tables.prediction.number_head import NumberHead
 from relatrix_models.tables.prediction.predictions import Quality
 from relatrix_models.tables.prediction.query_rows import StoredRows
+from relatrix_models.tables.prediction.scaling import clip_to_finite
 from relatrix_models.tables.prediction.stacking import BasePredictions
 from relatrix_models.tables.prediction.target import PART_COUNT, Target
 from relatrix_models.tables.prediction.target_encoding import hide_fold_and_own_part, hide_own_fold
+from relatrix_models.tables.prediction.time_holdout import LatestRows, add_time, draw_gaps
 from relatrix_models.tables.prediction.value_grid import ValueGrid
 
 _MIN_ROWS = 8  # two for each fold
@@ -54,10 +56,11 @@ def train_column(
     shuffled = task.stored.take(rng.permutation(len(task.stored)))
     predictor = None
     if _is_learnable(task, target) and within_deadline(0):
-        feature_set = FeatureSet(target, task.features)
-        feature_set = replace(feature_set, target=regroup_parts(feature_set, task.stored, task.blank, rng))
+        feature_set, latest = add_time(FeatureSet(target, task.features), task.stored, task.blank)
+        if latest is None:
+            feature_set = replace(feature_set, target=regroup_parts(feature_set, task.stored, task.blank, rng))
         blank = task.blank.take(rng.permutation(len(task.blank))[:_MAX_BLANK_SAMPLE])
-        predictor = _train_models(feature_set, shuffled, blank, is_thorough, rng, pool, within_deadline)
+        predictor = _train_models(feature_set, shuffled, blank, latest, is_thorough, rng, pool, within_deadline)
     return predictor or _fit_baseline(target, shuffled)
 
 
@@ -72,12 +75,16 @@ def _train_models(
     feature_set: FeatureSet,
     stored: StoredRows,
     blank: StoredRows,
+    latest: LatestRows | None,
     is_thorough: bool,
     rng: np.random.Generator,
     pool: Executor,
     within_deadline: Callable[[float], bool],
 ) -> ColumnPredictor | None:
-    """None if they are of no use. ``stored`` is in random order, so that its first rows are a sample."""
+    """None if they are of no use. ``stored`` is in random order, so that its first rows are a sample.
+
+    With ``latest``, only those held-out rows set the stacking and the quality.
+    """
     target = feature_set.target
     column_count = len(feature_set.feature_of_column)
     rows = stored.take(np.arange(min(len(stored), limit_rows(column_count, is_thorough))))
@@ -91,15 +98,20 @@ def _train_models(
     plain = feature_set.read_plain(rows)
     stored_lack = _find_blanks(feature_set, rows, plain)
     blank_lack = _find_blanks(feature_set, blank, feature_set.read_plain(blank))
-    examples = make_examples(feature_set, stored_lack, blank_lack, rng)
+    examples = make_examples(
+        feature_set, stored_lack, blank_lack, draw_gaps(feature_set, rows, blank, latest, rng), rng
+    )
+    example_rows = rows.take(examples.rows)
+    example_plain = feature_set.widen_gaps(plain[examples.rows], example_rows, examples.gaps)
     labels = target.read_labels(rows)[examples.rows]
     folds = parts[examples.rows] % fold_count
     is_validated = examples.rows < validated_count
 
     def read_fold(fold: int) -> FoldExamples:
-        matrix = feature_set.add_encodings(plain, rows, parts, hide_fold_and_own_part(fold, fold_count))
+        hidden = hide_fold_and_own_part(fold, fold_count)
+        matrix = feature_set.add_encodings(example_plain, example_rows, parts[examples.rows], hidden)
         return FoldExamples(
-            matrix=feature_set.mask_matrix(matrix[examples.rows], examples.masked),
+            matrix=feature_set.mask_matrix(matrix, examples.masked),
             labels=labels,
             is_train=(folds != fold) & examples.is_trained_on,
             is_validation=(folds == fold) & is_validated,
@@ -112,9 +124,16 @@ def _train_models(
 
     # These are the examples of ``predictions``, read as any stored cell will be: what is measured is what is served.
     validated = np.concatenate([np.flatnonzero((folds == fold) & is_validated) for fold in range(fold_count)])
+    validated_rows = example_rows.take(validated)
     features = ensemble.read(rows.take(np.arange(min(len(rows), validated_count)))).take(examples.rows[validated])
+    features = replace(
+        features, matrix=feature_set.widen_gaps(features.matrix, validated_rows, examples.gaps[validated])
+    )
     base = ensemble.describe(predictions, ensemble.mask(features, examples.masked[validated]))
-    predictor, is_useful = _fit_head(ensemble, base, stored, examples.rows[validated], examples.is_scored[validated])
+    is_scored = examples.is_scored[validated]
+    if latest is not None:
+        is_scored &= latest.contain(validated_rows)
+    predictor, is_useful = _fit_head(ensemble, base, stored, examples.rows[validated], is_scored, latest is not None)
     return predictor if is_useful else None
 
 
@@ -140,16 +159,23 @@ def _fit_baseline(target: Target, stored: StoredRows) -> ColumnPredictor:
 
 
 def _fit_head(
-    ensemble: Ensemble, base: BasePredictions, stored: StoredRows, example_rows: Ids, is_scored: Mask
+    ensemble: Ensemble,
+    base: BasePredictions,
+    stored: StoredRows,
+    example_rows: Ids,
+    is_scored: Mask,
+    is_forecast: bool = False,
 ) -> tuple[ColumnPredictor, bool]:
     """The predictor, and whether it is of any use. ``example_rows`` has each example's position in ``stored``."""
     target = ensemble.feature_set.target
     if target.scale is not None:
         all_values = stored.numbers(target.name)
         values = all_values[example_rows]
-        number_head = NumberHead.fit(target.scale, ValueGrid.fit(all_values), base, values, is_scored)
-        quality, is_useful = number_head.evaluate(base.take(is_scored), values[is_scored])
-        return ColumnPredictor(ensemble, number_head, quality), is_useful
+        grid = ValueGrid.fit(all_values, is_forecast)
+        number_head = NumberHead.fit(target.scale, grid, base, values, is_scored)
+        median = float(np.median(clip_to_finite(all_values)))
+        quality, is_useful = number_head.evaluate(base.take(is_scored), values[is_scored], median)
+        return ColumnPredictor(ensemble, number_head, quality, is_forecast), is_useful
 
     labels = target.read_labels(stored.take(example_rows)).astype(np.int64)
     if ensemble.folds:
@@ -157,4 +183,4 @@ def _fit_head(
     else:
         head = CategoryHead.of_prior(len(stored))
     quality, is_useful = head.evaluate(target, base.take(is_scored), labels[is_scored])
-    return ColumnPredictor(ensemble, head, quality), is_useful
+    return ColumnPredictor(ensemble, head, quality, is_forecast), is_useful

@@ -10,6 +10,7 @@ from relatrix_models.data.graph import Doubles, Mask
 from relatrix_models.tables.prediction.boosting import GrowingBooster
 from relatrix_models.tables.prediction.ensemble import Ensemble, FoldModels
 from relatrix_models.tables.prediction.feature_set import FeatureSet
+from relatrix_models.tables.prediction.features import SERIES_SOURCE
 from relatrix_models.tables.prediction.forest import RandomForest, fit_forest
 from relatrix_models.tables.prediction.hyperparameters import Hyperparameters
 from relatrix_models.tables.prediction.kernel_ridge import KernelRidge, KernelRidgeTrainer
@@ -97,7 +98,9 @@ class _FoldTrainer:
         )
         self._is_categorical = feature_set.is_categorical[self.columns]
         matrix = examples.matrix[:, self.columns]
-        self._sample = matrix[sample]
+        # The kernel is not shown a time series, so that one model is as good where the series says nothing.
+        is_series = feature_set.derived_from(SERIES_SOURCE)[feature_set.feature_of_column[self.columns]]
+        self._sample = np.where(is_series, np.nan, matrix[sample])
         self._train_matrix = matrix[examples.is_train]
         self._train_labels = examples.labels[examples.is_train]
         self._validation_matrix = matrix[examples.is_validation]
@@ -112,6 +115,12 @@ class _FoldTrainer:
             GrowingBooster(target, self._train, validation, is_scored, {**parameters, "seed": seed})
             for parameters in hyperparameters.boosters
         ]
+        if feature_set.timeline is not None:
+            # Trees cannot follow a trend beyond the values that they saw, but they can correct an estimate that does.
+            base_estimates = feature_set.series_columns(examples.matrix)[:, 0]
+            offsets = (base_estimates[examples.is_train], base_estimates[examples.is_validation])
+            parameters = {**hyperparameters.boosters[0], "seed": seed}
+            self.boosters.insert(0, GrowingBooster(target, self._train, validation, is_scored, parameters, offsets))
 
         self._boosted: list[Trees] = []
         self._forest: RandomForest | None = None
@@ -175,7 +184,7 @@ def _boost(
     All folds stop at one step, since each at its own best would flatter the out-of-fold predictions.
     """
     scored_count = sum(trainer.scored_count for trainer in trainers)
-    losses: list[list[float]] = [[] for _ in hyperparameters.boosters]
+    losses: list[list[float]] = [[] for _ in trainers[0].boosters]
     growing = list(range(len(losses)))
     step_count = hyperparameters.max_rounds // _ROUNDS_PER_STEP
 

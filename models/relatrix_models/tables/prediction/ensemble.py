@@ -1,6 +1,6 @@
 """The base models of every fold of a cross-validation, which are all kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,8 @@ from relatrix_models.tables.prediction.feature_set import FeatureSet
 from relatrix_models.tables.prediction.forest import RandomForest
 from relatrix_models.tables.prediction.kernel_ridge import KernelRidge
 from relatrix_models.tables.prediction.query_rows import QueryRows
-from relatrix_models.tables.prediction.stacking import BasePredictions
+from relatrix_models.tables.prediction.series_features import ESTIMATE_COLUMNS, GAP_COLUMNS
+from relatrix_models.tables.prediction.stacking import STRATUM_COUNT, BasePredictions, find_strata
 from relatrix_models.tables.prediction.target import NO_PART, Target
 from relatrix_models.tables.prediction.target_encoding import hide_own_fold
 from relatrix_models.tables.prediction.trees import Trees
@@ -98,9 +99,30 @@ class Ensemble:
 
     def describe(self, predictions: Doubles, features: RowFeatures) -> BasePredictions:
         """The models' predictions, with what else the stacking reads of those rows."""
-        return BasePredictions(
+        missing_share = np.isnan(features.matrix) @ self.importance
+        base = BasePredictions(
             values=np.concatenate([predictions, features.log_lifts]),
-            missing_share=np.isnan(features.matrix) @ self.importance,
+            missing_share=missing_share,
+            strata=find_strata(missing_share),
             context=features.matrix[:, self._context_columns],
             parts=features.parts,
+            stratum_count=STRATUM_COUNT,
         )
+        if self.feature_set.timeline is None:
+            return base
+        return _add_series_estimates(base, self.feature_set.series_columns(features.matrix))
+
+
+def _add_series_estimates(base: BasePredictions, series: Doubles) -> BasePredictions:
+    """The first model has learned how far the label lies from the series' base estimate. The rest learned the label.
+
+    Where the series gives no estimate, the mean of the rest stands in.
+    """
+    correction, *others = base.values[:, :, 0]
+    estimates = series[:, 0] + np.vstack([correction, series[:, ESTIMATE_COLUMNS].T])
+    estimates = np.where(np.isnan(estimates), np.mean(others, axis=0), estimates)
+    has_before, has_after = ~np.isnan(series[:, GAP_COLUMNS]).T
+    strata = np.where(has_before == has_after, base.strata, STRATUM_COUNT + has_after)
+    return replace(
+        base, values=np.vstack([estimates, others])[:, :, None], strata=strata, stratum_count=STRATUM_COUNT + 2
+    )

@@ -10,6 +10,7 @@ import numpy as np
 from relatrix_models.data.attributes import AttributeColumn
 from relatrix_models.data.direction import direction_of, reverse_link
 from relatrix_models.data.graph import Mask
+from relatrix_models.tables.prediction.clock import as_time_column
 from relatrix_models.tables.prediction.feature_store import LABEL, TYPE, FeatureStore
 from relatrix_models.tables.prediction.features import Feature, LinkPath
 
@@ -135,6 +136,8 @@ def _level_features(store: FeatureStore, column: AttributeColumn, path: LinkPath
     values_repeat = column.kind == "category" or counts.mean() >= 2
     if len(repeated) and values_repeat and column.name != LABEL:
         features.append(Feature("category", path, column.name, tuple(column.levels[level] for level in repeated)))
-    if column.kind == "text" and not path and len(levels) <= _MAX_TEXTS:
+    if not path and as_time_column(column):
+        features.append(Feature("period", attribute=column.name))
+    elif column.kind == "text" and not path and len(levels) <= _MAX_TEXTS:
         features.append(Feature("same_words", attribute=column.name))
     return features

@@ -9,8 +9,10 @@ from relatrix_models.data.graph import Doubles, Ids, Mask
 from relatrix_models.tables.prediction.features import Feature, FeatureReader
 from relatrix_models.tables.prediction.query_rows import QueryRows
 from relatrix_models.tables.prediction.scaling import clip_to_finite
+from relatrix_models.tables.prediction.series_features import read_series_features
 from relatrix_models.tables.prediction.target import Target
 from relatrix_models.tables.prediction.target_encoding import encode_target
+from relatrix_models.tables.prediction.timeline import Timeline
 
 _MIN_LIFT = 1e-3  # so that no target encoding alone rules a class out
 
@@ -47,12 +49,32 @@ class FeatureSet:
         starts = self.feature_of_column.searchsorted(np.arange(len(self.features) + 1)).tolist()
         return [slice(starts[position], starts[position + 1]) for position in range(len(self.features))]
 
+    @cached_property
+    def timeline(self) -> Timeline | None:
+        """That of the "series" feature, which is the last if there is one."""
+        return self.features[-1].timeline if self.features else None
+
+    def series_columns(self, matrix: Doubles) -> Doubles:
+        """A view of the "series" feature's columns. There must be a timeline."""
+        return matrix[:, self._column_spans[-1]]
+
+    def widen_gaps(self, matrix: Doubles, rows: QueryRows, gaps: Doubles) -> Doubles:
+        """A copy in which the rows read their series only beyond these gaps: see ``read_series_features``."""
+        widened = matrix.copy()
+        if self.timeline is not None:
+            changed = np.flatnonzero((gaps > 1).any(axis=1))
+            series = read_series_features(rows.take(changed), self.target, self.timeline, gaps[changed])
+            self.series_columns(widened)[changed] = series
+        return widened
+
     def read_plain(self, rows: QueryRows) -> Doubles:
         """(rows, columns), with the target encodings left blank."""
         matrix = np.full((len(rows), len(self.feature_of_column)), np.nan)
         reader = FeatureReader(rows)
         for feature, span in zip(self.features, self._column_spans, strict=True):
-            if not feature.is_target_encoding:
+            if feature.timeline is not None:
+                matrix[:, span] = read_series_features(rows, self.target, feature.timeline)
+            elif not feature.is_target_encoding:
                 matrix[:, span] = reader.read(feature)
         return clip_to_finite(matrix)
 

@@ -6,10 +6,13 @@ from typing import Literal
 import numpy as np
 
 from relatrix_models.data.graph import Doubles
+from relatrix_models.tables.prediction.clock import MONTH, parse_period
 from relatrix_models.tables.prediction.feature_store import NOT_IN_MODEL
 from relatrix_models.tables.prediction.multimap import Pairs
 from relatrix_models.tables.prediction.query_rows import QueryRows, StoredRows
 from relatrix_models.tables.prediction.scaling import clip_to_finite
+from relatrix_models.tables.prediction.series_features import SERIES_WIDTH
+from relatrix_models.tables.prediction.timeline import Timeline
 
 LinkPath = tuple[int, ...]
 FeatureKind = Literal[
@@ -17,11 +20,14 @@ FeatureKind = Literal[
     "number",  # the mean
     "sum",
     "calendar",  # a date's month, weekday and hour
+    "period",  # the time of a text such as `2024-03` or `March`, and its month
     "category",  # the commonest value
     # The graph:
     "count",  # how many entities the path reaches
     "matrix",  # the first principal components of the row's embedding
     "meaning",  # the first components of the vector of the row's text
+    # The predicted number in the rows before and after the row:
+    "series",
     # Target encodings, which average the predicted attribute over other rows:
     "same_value",  # those with the same value of the attribute
     "same_words",  # those that share a word of that text
@@ -33,8 +39,10 @@ FeatureKind = Literal[
 # Stored predictors were trained with these numbers of components, so they cannot change.
 EMBEDDING_WIDTH = 8
 _TEXT_VECTOR_WIDTH = 24
-_WIDTHS = {"calendar": 3, "matrix": EMBEDDING_WIDTH, "meaning": _TEXT_VECTOR_WIDTH}
-_TEXT_VECTOR_SOURCE = -1  # no link has this number
+_WIDTHS = {"calendar": 3, "period": 2, "matrix": EMBEDDING_WIDTH, "meaning": _TEXT_VECTOR_WIDTH, "series": SERIES_WIDTH}
+# No link has these numbers.
+_TEXT_VECTOR_SOURCE = -1
+SERIES_SOURCE = -2
 
 _DAYS_A_YEAR = 365.2425
 _DAYS_A_MONTH = 30.44
@@ -47,6 +55,7 @@ class Feature:
     path: LinkPath = ()
     attribute: str | None = None
     levels: tuple[str, ...] = ()  # of a category; any other value is one more level
+    timeline: Timeline | None = None  # of "series"
     token_pattern: str | None = None  # of "same_words" in an older model, which had another tokeniser
     has_raw_count: bool = False  # of a target encoding in an older model: its count shrinks as parts are hidden
 
@@ -59,6 +68,8 @@ class Feature:
         """The row's own link or cell that this is derived from. Features with one source are blank together."""
         if self.kind in ("meaning", "same_meaning"):
             return _TEXT_VECTOR_SOURCE
+        if self.kind == "series":
+            return SERIES_SOURCE
         return self.path[0] if self.path else self.attribute
 
     def width(self, output_count: int) -> int:
@@ -69,7 +80,7 @@ class Feature:
 
 
 class FeatureReader:
-    """Reads the features that are not target encodings, for some rows. It walks each path once."""
+    """Reads the features that do not rest on the predicted attribute, for some rows. It walks each path once."""
 
     def __init__(self, rows: QueryRows) -> None:
         self._rows = rows
@@ -88,6 +99,9 @@ class FeatureReader:
         assert feature.attribute is not None
         if feature.kind == "category":
             return self._rows.codes(feature.attribute, feature.levels)[:, None]
+        if feature.kind == "period":
+            days = self._rows.parse_texts(feature.attribute, parse_period)
+            return np.column_stack([days, np.rint(days / MONTH) % 12])
         numbers = self._rows.numbers(feature.attribute)
         return _split_dates(numbers) if feature.kind == "calendar" else numbers[:, None]
 

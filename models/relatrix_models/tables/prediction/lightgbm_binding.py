@@ -6,6 +6,7 @@ So only the package's shared library is loaded. See https://lightgbm.readthedocs
 
 import ctypes
 import runpy
+import threading
 import weakref
 from collections.abc import Mapping
 from ctypes import byref, c_int, c_int64, c_void_p
@@ -54,8 +55,22 @@ def _library() -> ctypes.CDLL:
     return library
 
 
+class _QuietThread(threading.local):
+    """LightGBM prints to standard output, and keeps its verbosity for each thread.
+
+    A booster may be grown by another thread than the one that gave it its parameters, so each thread sets that itself.
+    """
+
+    def __init__(self) -> None:
+        _library().LGBM_GetSampleCount(1, b"verbosity=-1", byref(c_int()))  # any call that reads parameters will do
+        self.library = _library()
+
+
+_quiet_thread = cache(_QuietThread)
+
+
 def _call(function: str, *arguments: object) -> None:
-    if getattr(_library(), function)(*arguments) != 0:
+    if getattr(_quiet_thread().library, function)(*arguments) != 0:
         raise RuntimeError(f"{function}: {_library().LGBM_GetLastError().decode()}")
 
 

@@ -26,6 +26,7 @@ class MaskedExamples:
 
     rows: Ids  # each example's row
     masked: Mask  # (examples, features)
+    gaps: Doubles  # (examples, 2): the steps of its time series that it may not read
     is_scored: Mask  # true for one example of each row: the one that looks like a blank row
     is_trained_on: Mask  # false for copies that serve only to calibrate
 
@@ -54,14 +55,17 @@ def regroup_parts(feature_set: FeatureSet, stored: StoredRows, blank: StoredRows
 
 
 def make_examples(
-    feature_set: FeatureSet, stored_lack: Mask, blank_lack: Mask, rng: np.random.Generator
+    feature_set: FeatureSet, stored_lack: Mask, blank_lack: Mask, gaps: Doubles, rng: np.random.Generator
 ) -> MaskedExamples:
-    """``stored_lack`` and ``blank_lack`` are (rows, features): what the stored rows lack, and some blank rows."""
+    """``stored_lack`` and ``blank_lack`` are (rows, features): what the stored rows lack, and some blank rows.
+
+    ``gaps`` has those for each row's copies, as ``draw_gaps`` gives them.
+    """
     row_count = len(stored_lack)
     rows = np.arange(row_count)
 
     like_blanks = _mask_like_blank_rows(stored_lack, blank_lack, rng)
-    differs = like_blanks.any(axis=1)
+    differs = like_blanks.any(axis=1) | (gaps > 1).any(axis=1)
 
     # A row that is asked about later may lack anything.
     dropout_rows, dropout = _drop_out(feature_set, stored_lack, rows[rng.random(row_count) < _DROPOUT_SHARE], rng)
@@ -75,7 +79,8 @@ def make_examples(
     is_scored = np.zeros(len(example_rows), dtype=bool)
     is_scored[:row_count] = ~differs
     is_scored[row_count : row_count + differs.sum()] = True
-    return MaskedExamples(example_rows, masked, is_scored, np.arange(len(example_rows)) < trained_count)
+    example_gaps = np.concatenate([np.ones_like(gaps), gaps[example_rows[row_count:]]])
+    return MaskedExamples(example_rows, masked, example_gaps, is_scored, np.arange(len(example_rows)) < trained_count)
 
 
 def _read_groups(rows: StoredRows, feature: Feature) -> Ids:
@@ -95,10 +100,10 @@ def _share_blank_as_groups(stored_groups: Ids, blank_groups: Ids) -> float:
         return 0.0
     blank_is_alone = ~np.isin(blank_groups, groups)
     stored_is_alone = np.repeat(sizes == 1, sizes)
-    return float(_excess_share(blank_is_alone, stored_is_alone))
+    return float(excess_share(blank_is_alone, stored_is_alone))
 
 
-def _excess_share(among_blank: Mask, among_stored: Mask) -> Doubles:
+def excess_share(among_blank: Mask, among_stored: Mask) -> Doubles:
     """For each trait, the share of the stored rows without it that must get it to match the blank rows.
 
     The arguments are (rows, traits). The share is 0 unless the difference is significant.
@@ -115,7 +120,7 @@ def _mask_like_blank_rows(stored_lack: Mask, blank_lack: Mask, rng: np.random.Ge
     """(rows, features) to mask. Each stored row takes the pattern of a random blank row, as far as the two differ."""
     if not len(blank_lack):
         return np.zeros_like(stored_lack)
-    probabilities = _excess_share(blank_lack, stored_lack) / np.maximum(blank_lack.mean(axis=0), 1e-9)
+    probabilities = excess_share(blank_lack, stored_lack) / np.maximum(blank_lack.mean(axis=0), 1e-9)
     patterns = blank_lack[rng.integers(len(blank_lack), size=len(stored_lack))]
     is_taken: Mask = rng.random((len(stored_lack), 1)) < probabilities
     return patterns & is_taken & ~stored_lack

@@ -15,7 +15,6 @@ from relatrix_models.tables.prediction.lightgbm_binding import BinnedDataset, Bo
 from relatrix_models.tables.prediction.predictions import NumberPrediction, Quality
 from relatrix_models.tables.prediction.scaling import RobustScale, clip_to_finite
 from relatrix_models.tables.prediction.stacking import (
-    STRATUM_COUNT,
     BasePredictions,
     is_surely_positive,
     select_stratum_examples,
@@ -62,7 +61,7 @@ class NumberHead:
         labels = scale.transform(values)
         selections = select_stratum_examples(base, is_scored)
         weights = np.array([_fit_weights(scale, base.values[:, chosen, 0], labels[chosen]) for chosen in selections])
-        head = cls(scale, grid, weights, (), np.zeros((STRATUM_COUNT, 2)), StudentT(1, 1))
+        head = cls(scale, grid, weights, (), np.zeros((len(selections), 2)), StudentT(1, 1))
 
         centres = head.predict_centres(base)
         error_sizes = np.abs(labels - centres)
@@ -97,12 +96,12 @@ class NumberHead:
         is_within = (predicted.low <= values) & (values <= predicted.high)
         return np.where(is_within, -np.inf, _ENTRY_ERRORS.log_density(labels) - as_truth)
 
-    def evaluate(self, base: BasePredictions, values: Doubles) -> tuple[Quality, bool]:
-        """The quality on held-out rows, and whether to use the models."""
+    def evaluate(self, base: BasePredictions, values: Doubles, median: float) -> tuple[Quality, bool]:
+        """The quality on held-out rows beside the whole column's median, and whether to use the models."""
         values = clip_to_finite(values)
         predicted = self.predict(base)
         errors = np.abs(predicted.values - values)
-        baseline_errors = np.abs(np.median(values) - values)
+        baseline_errors = np.abs(median - values)
         coverage = float(np.mean((predicted.low <= values) & (values <= predicted.high)))
         is_useful = is_surely_positive(baseline_errors - errors)
         return Quality(float(errors.mean()), float(baseline_errors.mean()), coverage, is_useful), is_useful

@@ -1,6 +1,6 @@
 """The rows whose features are read: entities of a feature store, or new rows that only refer to its entities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -47,6 +47,14 @@ class StoredRows:
         code_of_level = self.store.cached(("codes", name, levels), lambda: _encode([*stored_levels, None], levels))
         values = self.store.values(name, self.entities)
         return code_of_level[np.where(np.isnan(values), len(stored_levels), values).astype(np.int64)]
+
+    def parse_texts(self, name: str, parse: Callable[[str], float]) -> Doubles:
+        """The number that ``parse`` gives for each row's category or text. NaN is a blank."""
+        parsed_levels = self.store.cached((parse, name), lambda: np.array([*map(parse, self.store.levels(name))]))
+        stored = self.stored_levels(name)
+        numbers = np.full(len(self), np.nan)
+        numbers[stored.rows] = parsed_levels[stored.items]
+        return numbers
 
     def stored_levels(self, name: str) -> Pairs:
         """For each row with a value, its position in the store's levels of that column."""
@@ -102,6 +110,10 @@ class NewRows:
 
     def codes(self, name: str, levels: tuple[str, ...]) -> Doubles:
         return _encode(self.text_cells.get(name, [None] * len(self)), levels)
+
+    def parse_texts(self, name: str, parse: Callable[[str], float]) -> Doubles:
+        texts = self.text_cells.get(name, [None] * len(self))
+        return np.array([np.nan if text is None else parse(text) for text in texts])
 
     def stored_levels(self, name: str) -> Pairs:
         values = [[] if text is None else [text] for text in self.text_cells.get(name, ())]

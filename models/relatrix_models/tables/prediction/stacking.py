@@ -1,18 +1,18 @@
 """Stacking: weighing the base models by how they did on held-out rows.
 
 A row that lacks much of what the prediction rests on is another problem than a complete row. So rows are sorted into
-*strata* by how much they lack, and each stratum has its own weights.
+*strata* by how much they lack, and each stratum has its own weights. A time series adds two more: the rows
+after its last value, and those before its first.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from relatrix_models.data.graph import Doubles, Ids, Mask
 
 _STRATUM_EDGES = np.array([0.15, 0.5])  # of the missing share; stored predictors were fitted with these
-STRATUM_COUNT = len(_STRATUM_EDGES) + 1
+STRATUM_COUNT = len(_STRATUM_EDGES) + 1  # without those of a time series
 _MIN_STRATUM_EXAMPLES = 60  # fewer cannot place the ends of an 80% interval
 
 
@@ -20,20 +20,29 @@ _MIN_STRATUM_EXAMPLES = 60  # fewer cannot place the ends of an 80% interval
 class BasePredictions:
     values: Doubles  # (models, rows, classes) of logits, or (models, rows, 1) of scaled numbers
     missing_share: Doubles  # how much of the features' importance each row lacks
+    strata: Ids
     context: Doubles  # (rows, a few): the most important columns
     parts: Ids  # each row's, or NO_PART
-
-    @cached_property
-    def strata(self) -> Ids:
-        return _STRATUM_EDGES.searchsorted(self.missing_share)
+    stratum_count: int
 
     def take(self, rows: Mask) -> "BasePredictions":
-        return BasePredictions(self.values[:, rows], self.missing_share[rows], self.context[rows], self.parts[rows])
+        return replace(
+            self,
+            values=self.values[:, rows],
+            missing_share=self.missing_share[rows],
+            strata=self.strata[rows],
+            context=self.context[rows],
+            parts=self.parts[rows],
+        )
 
     def stack(self, weights: Doubles) -> Doubles:
         """(rows, outputs): the models' weighted sum. ``weights`` is (strata, models)."""
         stacked: Doubles = np.einsum("rm,mrk->rk", weights[self.strata], self.values)
         return stacked
+
+
+def find_strata(missing_share: Doubles) -> Ids:
+    return _STRATUM_EDGES.searchsorted(missing_share)
 
 
 def select_stratum_examples(base: BasePredictions, is_scored: Mask) -> list[Mask]:
@@ -42,7 +51,7 @@ def select_stratum_examples(base: BasePredictions, is_scored: Mask) -> list[Mask
     Where even those are too few, it takes the real rows of all strata.
     """
     selections = []
-    for stratum in range(STRATUM_COUNT):
+    for stratum in range(base.stratum_count):
         is_member = base.strata == stratum
         choices = (is_member & is_scored, is_member)
         selections.append(next((choice for choice in choices if choice.sum() >= _MIN_STRATUM_EXAMPLES), is_scored))

@@ -12,6 +12,7 @@ from relatrix_models.data.graph import Doubles, Ids, Mask, no_triples
 from relatrix_models.data.table import NO_ROW, Column, Table
 from relatrix_models.fitting.control import Control
 from relatrix_models.fitting.threads import in_parallel, single_threaded_maths
+from relatrix_models.tables.prediction.clock import propose_clocks
 from relatrix_models.tables.prediction.column_predictor import ColumnPredictor
 from relatrix_models.tables.prediction.column_training import ColumnTask
 from relatrix_models.tables.prediction.feature_proposal import propose_features
@@ -38,6 +39,10 @@ class TablePredictor:
     @property
     def quality(self) -> Quality:
         return self.predictor.quality
+
+    @property
+    def is_forecast(self) -> bool:
+        return self.predictor.is_forecast
 
     def predict(self, rows: Ids) -> CategoryPrediction | NumberPrediction:
         """Some rows of the table, by position. A stored cell is predicted out of fold, by models that never saw it."""
@@ -101,7 +106,8 @@ def fit_predictors(
 ) -> dict[str, TablePredictor]:
     """A predictor for each of these columns of a table, from the row's other cells and from linked rows.
 
-    A column with no value to learn from gets none. A text is predicted as a category. A key is never a feature.
+    A column with no value to learn from gets none. A text is predicted as a category. A key is a feature only if
+    it is a time.
     ``excluded_features`` gives, for a predicted column, other columns of the table that it must not read.
     ``excluded_rows`` marks, for a predicted column, rows that are neither learned from nor expected to be asked about.
     """
@@ -110,6 +116,7 @@ def fit_predictors(
     first_entities = {one.name: sum(map(len, tables[:position])) for position, one in enumerate(tables)}
     store = _build_store(tables, first_entities)
     keys = {_name_in_store(number, one.key) for number, one in enumerate(tables) if one.key is not None}
+    keys = {key for key in keys if key not in store.columns or not propose_clocks([store.columns[key]])}
 
     tasks = {}
     for name in columns:

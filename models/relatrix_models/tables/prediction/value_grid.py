@@ -12,6 +12,7 @@ _MAX_DECIMALS = 9  # more for a column whose values are all tiny
 # A column with this few distinct values, each in so many rows on average, is taken to have no others.
 _MAX_STEPS = 16
 _MIN_ROWS_PER_STEP = 8
+_MIN_SHARE_AT_LIMIT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,15 +23,17 @@ class ValueGrid:
     steps: Doubles  # every value, ascending, where there are few; otherwise empty
 
     @classmethod
-    def fit(cls, values: Doubles) -> "ValueGrid":
+    def fit(cls, values: Doubles, is_forecast: bool = False) -> "ValueGrid":
+        """A forecast may well pass a value that was reached twice, so there a limit must repeat more often."""
         distinct, counts = np.unique(clip_to_finite(values), return_counts=True)
         least = float(distinct[0])
         most = float(distinct[-1])
 
         # An extreme that repeats is taken for a limit. Otherwise the range may double, but not turn negative.
-        low = least if counts[0] > 1 else 2 * least - most
+        repeats = max(_MIN_SHARE_AT_LIMIT * len(values), 2) if is_forecast else 2
+        low = least if counts[0] >= repeats else 2 * least - most
         low = max(low, 0) if least >= 0 else low
-        high = most if counts[-1] > 1 else 2 * most - least
+        high = most if counts[-1] >= repeats else 2 * most - least
 
         magnitude = math.floor(math.log10(max(abs(least), abs(most), 1e-200)))
         finest = _MAX_DECIMALS - min(magnitude, 0)

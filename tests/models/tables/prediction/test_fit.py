@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from relatrix_models.data.graph import Graph
 from relatrix_models.fitting.control import Control
 from relatrix_models.tables.prediction import StoredRows, find_clues, find_suspects, scheduling
+from relatrix_models.tables.prediction.lightgbm_binding import BinnedDataset, Booster
 from tests.models.tables.prediction.tables import Trained, hidden, table
 
 ROWS, BLANK = 900, np.arange(500, 900)
@@ -92,6 +94,14 @@ def test_wrong_cells_are_found_and_their_rows_other_cells_are_not_blamed():
     assert found[5].score > 0.9  # the last three lie side by side in size, and vouch for each other
     assert found[8].score > 10 * found[9].score
     assert not [one for one in found[9:] if one.entity < 9 and one.score > 0.5]
+
+
+def test_lightgbm_prints_nothing_from_a_thread_that_did_not_make_the_booster(capfd):
+    dataset = BinnedDataset(np.array([[0.0], [1.0]]), np.array([0.0, 1.0]), np.array([False]), 15)
+    booster = Booster.create(dataset, {"objective": "regression"})  # too few rows for any split, which it warns of
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(booster.grow).result()
+    assert capfd.readouterr() == ("", "")
 
 
 def test_awkward_columns_all_get_a_value_of_their_own_sort():
