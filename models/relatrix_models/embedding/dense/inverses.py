@@ -39,7 +39,7 @@ def _are_inverses(graph: Graph, first: int, second: int) -> bool:
 
 def _entity_pairs(graph: Graph, relation: int) -> Triples:
     """A relation's facts with 0 for the relation, so that they can be compared with another's."""
-    pairs = graph.ordinary[graph.ordinary[:, 1] == relation]
+    pairs: Triples = graph.ordinary[graph.ordinary[:, 1] == relation]
     pairs[:, 1] = 0
     return pairs
 
