@@ -73,7 +73,7 @@ def _require_events(history: History, when: str) -> None:
 
 def _warn_of_strays(history: History) -> list[tuple[str, str]]:
     latest = history.span[1]
-    if not (count := np.count_nonzero(history.events.times > latest)):
+    if not (count := int(np.count_nonzero(history.events.times > latest))):
         return []
     cause = f"{count:,} {noun(history.target.events, count)} dated long after all others, up to"
     last = to_iso(history.events.times.max())

@@ -1,8 +1,10 @@
 """A database as one question sees it: each entity's events, and what they came to in any window."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from relatrix_models.data import NO_ROW, Column, Database, Doubles, Ids, Mask, Table
 from relatrix_models.forecasting.conditions import meets
@@ -73,7 +75,7 @@ class History:
         np.minimum.at(first, self.events.owners, self.events.times)
         if self.entities.time is None:
             return first
-        return np.fmin(first, self.entities[self.entities.time].values)
+        return np.asarray(np.fmin(first, self.entities[self.entities.time].values))
 
     def has(self, column: ColumnPath) -> bool:
         """Whether the database still has the column, and the way to it."""
@@ -119,7 +121,7 @@ class History:
         return extremes
 
 
-def divide(numerators: Doubles, denominators: Doubles) -> Doubles:
+def divide(numerators: NDArray[Any], denominators: NDArray[Any]) -> Doubles:
     """NaN where the denominator is not positive."""
     quotients: Doubles = np.full(np.broadcast(numerators, denominators).shape, np.nan)
     np.divide(numerators, denominators, out=quotients, where=denominators > 0)

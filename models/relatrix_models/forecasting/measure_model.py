@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.data import Doubles
+from relatrix_models.data import Doubles, Mask
 from relatrix_models.fitting import Control, in_parallel
 from relatrix_models.fitting.calibration import measure_reliability
 from relatrix_models.forecasting.boosting import BoostedModel, choose_loss, fit_trees
@@ -55,7 +55,7 @@ def fit_measure(history: History, end: float, seed: int, control: Control) -> tu
     loss = choose_loss(question.measure, outcomes)
     boosting = control.part(0.4, 1).never_going_back()
 
-    def fit(wanted: np.ndarray) -> BoostedModel:
+    def fit(wanted: Mask) -> BoostedModel:
         weights = recency_weights(examples.moments[wanted], question.days)
         return fit_trees(loss, matrix[wanted], usual[wanted], outcomes[wanted], weights, seed, boosting)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from relatrix_models.data import Doubles, Floats, Ids
+from relatrix_models.data import Doubles, Floats, Ids, Mask
 from relatrix_models.forecasting.history import History, divide
 from relatrix_models.forecasting.paths import follow
 from relatrix_models.forecasting.streams import Stream
@@ -49,7 +49,7 @@ class Shortlist(NamedTuple):
     matrix: Doubles  # (pairs, features)
     times_had: Doubles  # on how many days the entity has had the item
     days_since_had: Doubles  # NaN if it never has
-    is_related: np.ndarray  # whether the item was shortlisted since it goes with the entity's own
+    is_related: Mask  # whether the item was shortlisted since it goes with the entity's own
 
 
 class Market:
@@ -93,7 +93,7 @@ class Market:
         inverse = np.linalg.inv(gram)
         weights = -inverse / inverse.diagonal()
         np.fill_diagonal(weights, 0)
-        return items, weights
+        return items, weights.astype(np.float32)
 
     def _interest(self, events: Stream, rows: Ids, row_count: int | None) -> sparse.csr_array:
         """(rows, items): a decayed count that is damped, so that one habit does not drown the rest."""

@@ -76,7 +76,8 @@ def fit_next(history: History, end: float, seed: int, control: Control) -> tuple
         return fit_trees("binary", pairs.matrix[wanted], np.empty((len(came), 0)), outcomes, weights, seed, boosting)
 
     tested_trees, trees = in_parallel(fit, [split.training, np.ones(len(examples), dtype=bool)])
-    tested = _Pairs(*(part[split.tested[pairs.examples]] for part in pairs))
+    is_tested = split.tested[pairs.examples]
+    tested = _Pairs(pairs.examples[is_tested], pairs.matrix[is_tested], pairs.came[is_tested])
     scores = _score(tested_trees, tested.matrix)
     ranks = ranks_within(tested.examples, scores)
     on_top = ranks <= RANKS_SCORED

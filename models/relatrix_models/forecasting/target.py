@@ -55,7 +55,8 @@ def resolve(database: Database, question: Question) -> Target:
     if not to_entities:
         choices = f"The tables are {listed(table.name for table in database.tables)}"
         raise BadQuestion(f"`for` names no table, and no column of {events.name!r}. {choices}.")
-    measured, to_items = None, ()
+    measured = None
+    to_items: Path = ()
     if question.measure in ("any", "count"):
         if question.of is not None:
             raise BadQuestion(f"`{question.measure}` measures no column. Leave out `of`, or pass measure=sum.")

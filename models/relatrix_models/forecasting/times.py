@@ -17,6 +17,7 @@ _OTHER_EVENTS = {
 }
 _PLAIN_WORDS = {"date", "time", "datetime", "timestamp", "ts", "day", "at", "on", "created", "create", "utc"}
 _MOSTLY = 0.9
+_LEAD_DAYS = 7  # by which a part may come before its whole, as a qualifying does before its race
 _MOST_STRAY_SHARE = 0.002
 _EPOCH = datetime.datetime(1970, 1, 1)
 
@@ -47,8 +48,25 @@ def _comes_first(column: Column, other: Column) -> bool:
 
 def choose_times(database: Database) -> dict[str, str]:
     """The time column of each table that has one: the declared one, or else an inferred one."""
-    chosen = {table.name: table.time or infer_time(table) for table in database.tables}
-    return {name: time for name, time in chosen.items() if time is not None}
+    proposed = {table.name: time for table in database.tables if (time := table.time or infer_time(table))}
+    return {
+        name: time
+        for name, time in proposed.items()
+        if database[name].time or _precedes_its_children(database, name, proposed)
+    }
+
+
+def _precedes_its_children(database: Database, name: str, times: Mapping[str, str]) -> bool:
+    """Whether the rows mostly came before those that refer to them. A customer's date of last contact does not."""
+    own_times = database[name][times[name]].values
+    first_child = np.full(len(own_times) + 1, np.inf)  # the last is NO_ROW's
+    for child in database.tables:
+        for key in child.foreign_keys:
+            if key.target == name != child.name and child.name in times:
+                np.fmin.at(first_child, key.rows, child[times[child.name]].values)
+    first_child = first_child[:-1]
+    is_late = own_times > first_child + _LEAD_DAYS
+    return bool(is_late.sum() <= (1 - _MOSTLY) * np.isfinite(first_child).sum())
 
 
 def with_times(database: Database, times: Mapping[str, str]) -> Database:

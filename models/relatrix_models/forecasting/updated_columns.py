@@ -6,6 +6,7 @@ the summary that it agrees with is a feature already.
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +15,19 @@ from relatrix_models.forecasting.history import History
 from relatrix_models.forecasting.metrics import average_ranks
 from relatrix_models.forecasting.paths import paths_from
 from relatrix_models.forecasting.summaries import StreamSummary
-from relatrix_models.forecasting.target import ColumnPath
 
 _FEWEST_ENTITIES = 20
 _MOST_ENTITIES = 5_000  # a sample of these gives a rank correlation to within 0.01
 _MOST_LEVELS = 10
 _CLOSE = 0.8  # the rank correlation from which a column is taken to follow a summary
+_CLOSE_TO_A_MEAN = 0.95  # a mean also closes in on a fixed trait that causes the values, such as a price plan
 _CLEARLY_CLOSER = 0.05
 _LATE_SHARE = 0.1  # of the dates that may lie after their entity's first event by mistake
+
+
+class _Summary(NamedTuple):
+    values: Doubles
+    is_mean: bool = False
 
 
 class UpdateDetector:
@@ -35,11 +41,10 @@ class UpdateDetector:
 
         A column of events is judged too if it has one value for each entity, as in a flat sheet of sales.
         """
+        if _varies_within(values, entities):
+            return False
         is_filled = ~np.isnan(values)
         values, entities = values[is_filled], entities[is_filled]
-        repeats = np.diff(entities) == 0
-        if np.diff(values)[repeats].any():
-            return False
         if column.kind == "date":
             is_late = values > self._history.first_seen[entities] + 1
             return bool(is_late.sum() > _LATE_SHARE * len(values))
@@ -48,39 +53,50 @@ class UpdateDetector:
         return self._follows_a_summary(by_entity[self._sample], is_category=column.kind != "number")
 
     def _follows_a_summary(self, values: Doubles, *, is_category: bool) -> bool:
-        if is_category and len(np.unique(values)) > _MOST_LEVELS:
+        has_few_values = len(np.unique(values)) <= _MOST_LEVELS
+        if is_category and not has_few_values:
             return False
         for now, earlier in zip(*self._summaries, strict=True):
-            closeness = _closeness(values, now, is_category)
-            if closeness >= _CLOSE and closeness - _closeness(values, earlier, is_category) >= _CLEARLY_CLOSER:
+            if now.is_mean and has_few_values:
+                continue
+            closeness = _closeness(values, now.values, is_category)
+            is_close = closeness >= (_CLOSE_TO_A_MEAN if now.is_mean else _CLOSE)
+            if is_close and closeness - _closeness(values, earlier.values, is_category) >= _CLEARLY_CLOSER:
                 return True
         return False
 
     @cached_property
-    def _summaries(self) -> tuple[list[Doubles], list[Doubles]]:
+    def _summaries(self) -> tuple[list[_Summary], list[_Summary]]:
         """Of the sampled entities: as they are at the latest event, and as they were after a quarter of the events."""
         history = self._history
         earlier = float(np.quantile(history.events.times, 0.25))
         return self._summarise(history.span[1]), self._summarise(earlier)
 
-    def _summarise(self, moment: float) -> list[Doubles]:
+    def _summarise(self, moment: float) -> list[_Summary]:
         history, database = self._history, self._history.database
+        moments = np.full(len(self._sample), moment)
         summaries = []
         for table in database.tables:
             paths = (path for path in paths_from(database, table.name) if path[-1].end == history.target.entities)
             if (path := next(paths, None)) is None:
                 continue
-            moments = np.full(len(self._sample), moment)
-            summary = StreamSummary(history.stream(table.name, path), self._sample, moments, history.question.days)
-            summaries += [summary.days_since_last, summary.counts[-1], summary.counts[1]]
+            stream = history.stream(table.name, path)
+            summary = StreamSummary(stream, self._sample, moments, history.question.days)
+            summaries += map(_Summary, (summary.days_since_last, summary.counts[-1], summary.counts[1]))
             for column in table.columns:
-                if column.kind == "number" and column.name != table.key:
-                    values = history.read(ColumnPath((), table.name, column.name), summary.stream.rows)
-                    if np.diff(values)[np.diff(summary.stream.owners) == 0].any():  # else it is the entity's own
-                        summaries += [summary.sums(values)[-1], summary.means(values)[-1], summary.last(values)]
-                    else:
-                        summaries += [np.full(len(moments), np.nan)] * 3
+                is_measure = column.kind == "number" and column.name != table.key
+                if is_measure and _varies_within(column.values[stream.rows], stream.owners):
+                    values = column.values[summary.stream.rows]
+                    summaries.append(_Summary(summary.sums(values)[-1]))
+                    summaries.append(_Summary(summary.means(values)[-1], is_mean=True))
+                    summaries.append(_Summary(summary.last(values), is_mean=True))
         return summaries
+
+
+def _varies_within(values: Doubles, entities: Ids) -> bool:
+    """Whether some entity has two different values. The entities must ascend."""
+    is_filled = ~np.isnan(values)
+    return bool(np.diff(values[is_filled])[np.diff(entities[is_filled]) == 0].any())
 
 
 def _closeness(values: Doubles, summary: Doubles, is_category: bool) -> float:
