@@ -6,12 +6,14 @@ row tells which cell is to blame.
 """
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
 from relatrix_models.data.table import Column
 from relatrix_models.tables.cleaning.draft import Draft
-from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair
+from relatrix_models.tables.cleaning.examples import is_same
+from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair, shorten
 from relatrix_models.tables.cleaning.groups import Groups
 from relatrix_models.tables.cleaning.systematic import discount_systematic
 from relatrix_models.tables.constraints.constraint import Floats, Ints
@@ -24,6 +26,7 @@ _USUAL_ERROR_RATE = 0.17  # a dependency that is broken more often than this is 
 _MIN_COVERAGE = 0.6
 # Where many values of the determinant share one of the dependent, the determinant is the more basic fact.
 _DEPENDENT_TO_BLAME = 0.9
+_NEW_VALUE = 0.02  # that a row with a wrong determinant is the only one with its dependent
 _WITNESSES = 8
 
 
@@ -39,8 +42,48 @@ def find_broken_dependencies(draft: Draft) -> Iterator[Finding]:
         groups = Groups.count(dependency, codes[dependency.dependent.name])
         trust = _estimate_trust(groups)
         if trust >= LOWEST_SUSPICION:
-            yield from _find_exceptions(groups, trust, codes, draft)
-            yield from _fill_blanks(groups, trust, draft)
+            taught = _list_taught_groups(groups, draft)
+            yield from _follow_examples(groups, taught, trust, draft)
+            for finding in chain(_find_exceptions(groups, trust, codes, draft), _fill_blanks(groups, trust, draft)):
+                if groups.groups[finding.row] not in taught:
+                    yield finding
+
+
+def _list_taught_groups(groups: Groups, draft: Draft) -> dict[int, int]:
+    """The groups whose commonest value an example overrules, or whose tie it breaks, each with its row."""
+    name = groups.dependency.dependent.name
+    taught = {}
+    for (row, column), text in draft.options.examples.items():
+        group = int(groups.groups[row])
+        if column != name or text is None or group == BLANK or not _has_right_group(groups, row, draft):
+            continue
+        is_corrected = not is_same(draft[name], text, draft[name].text_at(row))
+        has_commonest = (
+            groups.count_in_group(np.array([row]), groups.codes[[row]]) == groups.table.majority_counts[group]
+        )
+        is_tied = 2 * groups.table.majority_counts[group] <= groups.table.sizes[group]
+        if has_commonest[0] and (is_corrected or is_tied):
+            taught[group] = row
+    return taught
+
+
+def _has_right_group(groups: Groups, row: int, draft: Draft) -> bool:
+    """False if the examples correct the row's determinant."""
+    for column in groups.dependency.determinants:
+        text = draft[column.name].text_at(row)
+        if draft.options.examples.get((row, column.name), text) != text:
+            return False
+    return True
+
+
+def _follow_examples(groups: Groups, taught: dict[int, int], trust: float, draft: Draft) -> Iterator[Finding]:
+    """What an example gives for one row holds for the others of its group."""
+    cells = draft[groups.dependency.dependent.name]
+    for row in np.flatnonzero(np.isin(groups.groups, list(taught))).tolist():
+        text = draft.options.examples[taught[groups.groups[row]], cells.name]
+        if not is_same(cells, text, cells.text_at(row)):
+            reason = f"The examples give {shorten(str(text))} for {groups.name_group(draft, row)}"
+            yield Finding(row, cells.name, "", trust, reason, Repair(text, trust))
 
 
 def _estimate_trust(groups: Groups) -> float:
@@ -55,14 +98,15 @@ def _estimate_trust(groups: Groups) -> float:
     looseness = (relative_rate / _USUAL_ERROR_RATE) ** 4
     # Where few rows share their determinant with another, those that do may share it by coincidence.
     coverage = min(sizes.sum() / table.sizes.sum() / _MIN_COVERAGE, 1)
-    is_measured = any(_is_measured(column) for column in groups.dependency.determinants)
+    is_flag = np.count_nonzero(value_counts) <= 2
+    is_measured = any(_is_measured(column, is_flag) for column in groups.dependency.determinants)
     prior = _TRUST_IN_MEASURES if is_measured or len(groups.dependency.determinants) > 1 else _TRUST
     return float(prior * coverage * _estimate_evenness(table) / (1 + looseness))
 
 
-def _is_measured(column: Column) -> bool:
+def _is_measured(column: Column, decides_flag: bool) -> bool:
     """Whether a column holds measurements or counts, which name no thing as an id does."""
-    return column.kind == "number" and (find_step(column) != 1 or np.nanmin(column.values) <= 0)
+    return column.kind == "number" and bool(decides_flag or find_step(column) != 1 or np.nanmin(column.values) <= 0)
 
 
 def _estimate_evenness(table: Contingency) -> float:
@@ -99,17 +143,51 @@ def _find_exceptions(groups: Groups, trust: float, codes: dict[str, Ints], draft
     blame = 0.5 if is_one_to_one else _DEPENDENT_TO_BLAME
     # A wrong determinant would leave a dependent that other rows have too.
     is_known = count_codes(groups.codes)[groups.codes[rows]] > 1
-    for_dependent, for_determinant, for_neither = _hear_witnesses(groups, rows, codes, draft)
-    dependent_wrong = is_error * blame * for_dependent
-    determinant_wrong = is_error * (1 - blame) * for_determinant * np.where(is_known, 1, 0.02)
-    neither_wrong = (1 - is_error) * np.where(is_known, 1, blame + 0.02) * for_neither
-    chances = dependent_wrong / (dependent_wrong + determinant_wrong + neither_wrong)
-    chances = discount_systematic(rows, chances, groups.dependency.attributes, draft)
-    yield from _report(groups, rows, chances, "breaks", draft)
+    for_determinant, for_neither = _hear_witnesses(groups, rows, codes, draft)
+    odd_determinant = (1 - blame) * for_determinant * np.where(is_known, 1, _NEW_VALUE)
+    dependent_wrong = is_error * blame
+    determinant_wrong = is_error * odd_determinant
+    # A row that differs from its group in other ways too is more likely another thing altogether.
+    another_thing = (for_neither - 1) * np.where(is_known, 1 - _DEPENDENT_TO_BLAME, 1)
+    neither_wrong = (1 - is_error) * (blame + odd_determinant + another_thing)
+    total = dependent_wrong + determinant_wrong + neither_wrong
+    names = groups.dependency.attributes
+    yield from _report(groups, rows, discount_systematic(rows, dependent_wrong / total, names, draft), "breaks", draft)
+    if len(groups.dependency.determinants) == 1 and names[0] != draft.key:
+        chances = discount_systematic(rows, determinant_wrong / total, names, draft)
+        yield from _report_determinants(groups, rows[chances > 0.5], chances[chances > 0.5], draft)
 
 
-def _hear_witnesses(groups: Groups, rows: Ints, codes: dict[str, Ints], draft: Draft) -> tuple[Floats, Floats, Floats]:
-    """How likely the rest of each row is if its dependent is wrong, if its determinant is, and if neither is.
+def _report_determinants(groups: Groups, rows: Ints, chances: Floats, draft: Draft) -> Iterator[Finding]:
+    """The row belongs in one of the groups that have its dependent, most likely in the largest."""
+    cells = draft[groups.dependency.determinants[0].name]
+    dependent = draft[groups.dependency.dependent.name]
+    table = groups.table
+    order = np.argsort(table.majority_counts, kind="stable")
+    largest = dict(zip(table.majority[order].tolist(), order.tolist(), strict=True))
+    totals = count_codes(groups.codes)
+    row_with = _find_rows(groups.groups)
+    for row, chance in zip(rows.tolist(), chances.tolist(), strict=True):
+        code = int(groups.codes[row])
+        if code not in largest:
+            continue
+        agreeing = table.majority_counts[largest[code]]
+        text = str(cells.text_at(int(row_with[largest[code]])))
+        group = f"{dependent.name} {shorten(str(dependent.text_at(row)))}"
+        reason = f"{agreeing:,} of the {totals[code]:,} rows with {group} have {shorten(text)}, and the row fits those"
+        repair = Repair(text, chance * agreeing / (totals[code] - 0.5))
+        yield Finding(row, cells.name, f"misfits {dependent.name}", chance, reason, repair)
+
+
+def _find_rows(codes: Ints) -> Ints:
+    """A row that has each code."""
+    rows = np.zeros(codes.max() + 2, dtype=np.int64)
+    rows[codes] = np.arange(len(codes))
+    return rows
+
+
+def _hear_witnesses(groups: Groups, rows: Ints, codes: dict[str, Ints], draft: Draft) -> tuple[Floats, Floats]:
+    """How much likelier the rest of each row is if it goes with its dependent, and with nothing, than with its group.
 
     The witnesses are the columns that go with either. They repeat each other, so only the strongest on each side count.
     """
@@ -124,9 +202,9 @@ def _hear_witnesses(groups: Groups, rows: Ints, codes: dict[str, Ints], draft: D
         by_group, at_large = _predict(codes[name], groups.groups, rows)
         by_dependent, _ = _predict(codes[name], groups.codes, rows)
         against_determinant.append(by_dependent / by_group)
-        against_group.append(np.maximum(at_large, by_dependent) / by_group)
+        against_group.append(at_large / by_group)
     for_determinant = np.max(against_determinant, axis=0) * np.min(against_determinant, axis=0)
-    return np.ones(len(rows)), for_determinant, np.max(against_group, axis=0)
+    return for_determinant, np.max(against_group, axis=0)
 
 
 def _predict(witness: Ints, groups: Ints, rows: Ints) -> tuple[Floats, Floats]:
@@ -167,8 +245,7 @@ def _fill_blanks(groups: Groups, trust: float, draft: Draft) -> Iterator[Finding
 def _report(groups: Groups, rows: Ints, chances: Floats, pattern: str, draft: Draft) -> Iterator[Finding]:
     cells = draft[groups.dependency.dependent.name]
     table = groups.table
-    row_with = np.zeros(groups.codes.max() + 2, dtype=np.int64)
-    row_with[groups.codes] = np.arange(len(groups.codes))
+    row_with = _find_rows(groups.codes)
     pattern = f"{pattern} {groups.dependency.text}"
     for row, chance in zip(rows.tolist(), chances.tolist(), strict=True):
         if chance < LOWEST_SUSPICION:

@@ -1,6 +1,7 @@
-"""Cells that break a formula or a sequence, and blanks that one fixes."""
+"""Cells that break a formula, and blanks that one fixes."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from rapidfuzz.distance import OSA
@@ -11,16 +12,19 @@ from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair
 from relatrix_models.tables.cleaning.systematic import discount_systematic
 from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, RowValues, show_number, show_value
+from relatrix_models.tables.constraints.domains import find_step
 from relatrix_models.tables.constraints.formulas import Formula
 
 _TRUST = 0.98  # that a row which breaks an exact formula has an error
-_RESULT_TO_BLAME = 5  # times as often as each operand: a result goes stale when an operand is edited
+_RESULT_TO_BLAME = 6  # times as often as all the operands together: a result goes stale when an operand is edited
+_DECISIVE = 0.9  # a row in which one cell has this share of the evidence shows where errors tend to fall
+_ROUNDS = 10
 _ROUNDING = 3.1  # in tolerances: a result that is one step off was rounded another way
 _SLIPS_OF_A_DIGIT = 12  # it is dropped, doubled, swapped with the next, or replaced by one of nine others
 _SINGLE_PRECISION = 3e-7
 _USUAL_ERROR_RATE = 0.3  # a formula that is broken in more of its rows is more likely loose than dirty
 _COPY = 0.5  # two columns that are mostly equal, as list and sale price are, may well differ
-_IN_SEQUENCE = 0.93
+_SWAPPED = 0.03  # the odds that a broken row has a cell swapped with a given neighbour
 
 
 def find_broken_formulas(draft: Draft) -> Iterator[Finding]:
@@ -32,6 +36,36 @@ def find_broken_formulas(draft: Draft) -> Iterator[Finding]:
         trust = _estimate_trust(formula, rows)
         yield from _find_broken_rows(formula, rows, trust, reason, draft)
         yield from _fill_blanks(formula, rows, trust, reason, draft)
+
+
+def find_swapped_numbers(draft: Draft) -> Iterator[Finding]:
+    """The rows in which a formula holds once one of its cells has changed places with its neighbour."""
+    constraints = draft.constraints
+    rows = {column.name: column.values for column in constraints.table.columns}
+    neighbours = [pair for pair in pairwise(constraints.table.columns) if pair[0].kind == pair[1].kind == "number"]
+    for formula in constraints.formulas:
+        broken = np.flatnonzero(_is_broken(formula, rows))
+        own = {name: values[broken] for name, values in rows.items()}
+        trust = _TRUST * (1 - 2 / formula.support)
+        for first, second in neighbours:
+            if {first.name, second.name}.isdisjoint(formula.attributes):
+                continue
+            swapped = {**own, first.name: own[second.name], second.name: own[first.name]}
+            # Flags and small counts fit a formula in many orders.
+            is_mended = formula.holds(swapped) & (np.abs(own[first.name] - own[second.name]) > 2)
+            for other in constraints.formulas:
+                is_mended &= ~(_is_broken(other, swapped) & other.holds(own))
+            if not is_mended.any():
+                continue
+            # The neighbour may hold the missing number by coincidence.
+            giver = second if first.name in formula.attributes else first
+            coincidence = _estimate_chances(giver, own[giver.name][is_mended], find_step(giver) or 1e-9, own_rows=1)
+            odds = (_SWAPPED + (is_mended.sum() - 1) / len(broken)) / coincidence
+            reason = f"{formula.text} holds if {first.name} and {second.name} change places"
+            for row, chance in zip(broken[is_mended].tolist(), (trust * odds / (1 + odds)).tolist(), strict=True):
+                for column, other_column in ((first, second), (second, first)):
+                    repair = _to_repair(column, other_column.values[row], chance)
+                    yield Finding(row, column.name, f"swapped with {other_column.name}", chance, reason, repair)
 
 
 def _is_broken(formula: Formula, rows: RowValues) -> Mask:
@@ -70,17 +104,25 @@ def _find_broken_rows(formula: Formula, rows: RowValues, trust: float, reason: s
         return
     own = {name: values[broken] for name, values in rows.items()}
     solved = {name: formula.solve(name, own) for name in formula.attributes}
-    weights = np.array([_weigh_error(formula, name, own, solved[name], draft) for name in formula.attributes])
-    # Each column's share of the errors, by expectation maximisation.
-    prior = np.array([_RESULT_TO_BLAME] + [1.0] * (len(weights) - 1))
-    shares = prior
-    for _ in range(10):
-        blame = weights * shares[:, None]
-        blame /= blame.sum(axis=0) + 1e-300
-        shares = prior + blame.sum(axis=1)
+    weighed = np.array([_weigh_error(formula, name, own, solved[name], draft) for name in formula.attributes])
+    as_slip, as_other = weighed[:, 0], weighed[:, 1]
+    slip_share = 0.5
+    for _ in range(_ROUNDS):
+        weights = slip_share * as_slip + (1 - slip_share) * as_other + 1e-300
+        slip_share = (np.sum(slip_share * as_slip / weights.sum(axis=0)) + 0.5) / (len(broken) + 1)
+    # Of two columns that give each other, neither is the more basic.
+    operand_count = len(weights) - 1
+    shares = np.array([_RESULT_TO_BLAME if operand_count > 1 else 1.5, *[1 / operand_count] * operand_count])
+    shares += np.sum(weights > _DECISIVE * weights.sum(axis=0), axis=1)
+    blame = weights * shares[:, None]
+    blame /= blame.sum(axis=0) + 1e-300
     is_error = discount_systematic(broken, np.full(len(broken), trust), formula.attributes, draft)
     for name, chances in zip(formula.attributes, is_error * blame, strict=True):
         is_exact = _is_only_solution(formula, name, own, solved[name])
+        # The repair is computed from the row's other cells, so it is in doubt if those break a formula too.
+        for other in draft.constraints.formulas:
+            if other is not formula and set(other.attributes) & set(formula.attributes):
+                is_exact &= ~_is_broken(other, {**own, name: solved[name]})
         for place in np.flatnonzero(chances >= LOWEST_SUSPICION).tolist():
             chance = float(chances[place])
             repair = _to_repair(draft[name].column, solved[name][place], chance if is_exact[place] else chance / 2)
@@ -88,14 +130,16 @@ def _find_broken_rows(formula: Formula, rows: RowValues, trust: float, reason: s
 
 
 def _weigh_error(formula: Formula, name: str, rows: RowValues, solved: Floats, draft: Draft) -> Floats:
-    """The likelihood of each row if this column's cell should hold the solved value, up to a factor that all share."""
+    """The likelihood of each row if this column's cell should hold the solved value, up to a factor that all share.
+
+    It is given twice: for a slip in one digit, and for a value that has nothing to do with the right one.
+    """
     column = draft.constraints.table[name]
     stored = rows[name]
     step = formula.steps[name] or 1e-9
     stored_chance = _estimate_chances(column, stored, step, own_rows=1)
-    # An error is a slip in one digit, or else a value that has nothing to do with the right one.
     pairs = zip(stored.tolist(), solved.tolist(), strict=True)
-    weights = (stored_chance + np.array([_chance_of_slip(*pair) for pair in pairs])) / 2
+    weights = np.array([[_chance_of_slip(*pair) for pair in pairs], stored_chance])
     if name != formula.result:
         slope = np.abs(formula.solve_unrounded(formula.result, {**rows, name: solved + step}) - rows[formula.result])
         solutions = np.maximum(formula.steps[formula.result] / slope, 1)
@@ -116,7 +160,7 @@ def _estimate_chances(column: Column, values: Floats, step: float, own_rows: int
     """That a cell of the column has each of these values: by its count in other rows, smoothed by a density."""
     known = np.sort(column.values[~column.is_blank])
     counts = np.searchsorted(known, values, side="right") - np.searchsorted(known, values) - own_rows
-    smoothing = np.sum(np.unique(known, return_counts=True)[1] == 1) + 1
+    smoothing = len(np.unique(known)) ** 2 / 50 + 0.5  # the counts of many distinct values are mostly noise
     smooth = np.minimum(Density.fit(known).per_unit(values) * step, 1)
     return np.asarray((counts + smoothing * smooth) / (len(known) + smoothing))
 
@@ -146,26 +190,12 @@ def _fill_blanks(formula: Formula, rows: RowValues, trust: float, reason: str, d
         own = {other: values[blank] for other, values in rows.items()}
         solved = formula.solve(name, own)
         is_exact = _is_only_solution(formula, name, own, solved)
-        # In a sum, a blank often stands for 0, and then it is no gap.
-        for place in np.flatnonzero(~np.isnan(solved) & (solved != 0)).tolist():
+        if np.sum(solved == 0) > np.sum(rows[name] == 0):  # the column writes its zeros as blanks
+            solved[solved == 0] = np.nan
+        for place in np.flatnonzero(~np.isnan(solved)).tolist():
             chance = probability if is_exact[place] else probability / 2
             repair = _to_repair(draft[name].column, solved[place], chance)
             yield Finding(int(blank[place]), name, f"blank in {formula.text}", probability, reason, repair)
-
-
-def find_broken_sequences(draft: Draft) -> Iterator[Finding]:
-    """A key is never changed, since other tables may refer to it."""
-    for name, sequence in draft.constraints.sequences.items():
-        column = draft.constraints.table[name]
-        implied = sequence.solve(column.values)
-        is_off = ~np.isnan(implied) & ~(np.abs(implied - column.values) < abs(sequence.step) / 100)
-        is_off[[0, -1]] &= column.is_blank[[0, -1]]  # a jump at either end is as likely a missing row
-        rows = np.flatnonzero(is_off)
-        # Where another row has the implied value, the rows may only be out of order.
-        is_taken = np.isin(implied[rows], column.values[rows])
-        for row, taken in zip(rows.tolist(), is_taken.tolist(), strict=True):
-            chance = _IN_SEQUENCE / 2 if taken or name == draft.key else _IN_SEQUENCE
-            yield Finding(row, name, "sequence", chance, sequence.text, _to_repair(column, implied[row], chance))
 
 
 def _find_gaps(name: str, draft: Draft) -> Ints:

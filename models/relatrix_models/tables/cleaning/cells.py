@@ -101,6 +101,9 @@ class Cells:
         code = self.codes[row]
         return None if code == BLANK else self.texts[code]
 
+    def has(self, text: str) -> bool:
+        return text in self._codes_by_text
+
     def code_of(self, text: str | None) -> int:
         """BLANK if no row has the text."""
         return BLANK if text is None else self._codes_by_text.get(text, BLANK)
@@ -134,3 +137,9 @@ class Cells:
     def _rows_by_code(self) -> tuple[Ints, Ints]:
         rows = np.argsort(self.codes, kind="stable")
         return rows, np.searchsorted(self.codes[rows], np.arange(len(self.distinct) + 1))
+
+
+def to_shapes(texts: pa.Array) -> pa.Array:
+    """Such as `9 a` for `12.5 fl oz`: any number is one `9`, and any run of words is one `a`."""
+    shapes = pc.replace_substring_regex(texts, r"\pL[\pL\s.,'&_-]*", "a")
+    return pc.replace_substring_regex(shapes, r"(^-)?\d[\d.,]*", "9")

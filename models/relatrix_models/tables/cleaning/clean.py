@@ -6,10 +6,12 @@ from relatrix_models.data.table import Table
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.tables.changes import Change, Suspect, TableWarning
 from relatrix_models.tables.cleaning.broken_dependencies import find_broken_dependencies
-from relatrix_models.tables.cleaning.broken_formulas import find_broken_formulas, find_broken_sequences
+from relatrix_models.tables.cleaning.broken_formulas import find_broken_formulas, find_swapped_numbers
+from relatrix_models.tables.cleaning.broken_orders import find_broken_orders
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.examples import choose_rows_to_check, recalibrate, take_examples
 from relatrix_models.tables.cleaning.findings import HIGHEST_PROBABILITY, LOWEST_SUSPICION, Finding
+from relatrix_models.tables.cleaning.joined import find_joined_values
 from relatrix_models.tables.cleaning.misplaced import find_misplaced_values
 from relatrix_models.tables.cleaning.options import Cleaning, CleanOptions
 from relatrix_models.tables.cleaning.outliers import find_odd_values
@@ -22,15 +24,17 @@ from relatrix_models.tables.cleaning.variants import find_variants
 
 _STEPS = (
     ("values in the wrong column", find_misplaced_values),
+    ("values in their neighbour's cell", find_joined_values),
     ("placeholders", find_placeholders),
     ("edits like those in the examples", find_rewrites),
     ("stray formats", find_stray_formats),
     ("variant spellings", find_variants),
     ("typos", find_typos),
     ("conflicts between sources", find_conflicts_of_sources),
+    ("swapped numbers", find_swapped_numbers),
     ("broken dependencies", find_broken_dependencies),
     ("broken formulas", find_broken_formulas),
-    ("broken sequences", find_broken_sequences),
+    ("values out of order", find_broken_orders),
     ("odd values", find_odd_values),
 )
 

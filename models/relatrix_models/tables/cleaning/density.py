@@ -55,12 +55,15 @@ def measure_remoteness(column: Column) -> Floats:
     """
     remoteness = np.zeros(len(column.values))
     known = np.flatnonzero(~column.is_blank)
+    distinct, counts = np.unique(column.values[known], return_counts=True)
+    if len(distinct) > _MIN_VALUES and counts.max() > 0.3 * len(known):
+        known = known[column.values[known] != distinct[counts.argmax()]]  # a usual 0 says nothing of the other values
     if len(known) < _MIN_VALUES:
         return remoteness
     values = column.values[known]
-    low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
-    if median in (low, high) and np.mean(values == median) > 0.3:
-        return remoteness  # mostly one value, such as 0, which says nothing of how far the others go
+    low, median, high = np.quantile(values, [0.1, 0.5, 0.9], method="nearest")
+    if len(distinct) <= 3:
+        return remoteness
     above = _beyond_gap(values - median, high - low)
     below = _beyond_gap(median - values, (high - low) / 2)
     if low > 0 and column.kind == "number":

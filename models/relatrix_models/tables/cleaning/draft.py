@@ -20,7 +20,10 @@ class Draft:
     """``findings`` holds the one that counts for each cell so far. ``original`` stays as the user gave it."""
 
     def __init__(self, table: Table, options: CleanOptions) -> None:
-        self.options = options
+        names = {column.name for column in table.columns}.difference(options.computed)
+        self.options = replace(
+            options, examples={cell: text for cell, text in options.examples.items() if cell[1] in names}
+        )
         self.original = {column.name: Cells.from_column(column) for column in table.columns}
         self.findings: dict[tuple[int, str], Finding] = {}
         self.settled: set[str] = set()  # columns whose values a step has judged, which later steps leave alone
@@ -49,6 +52,10 @@ class Draft:
             columns = tuple(cells.column for cells in self.columns)
             self._constraints = mine_constraints(replace(self._table, columns=columns))
         return self._constraints
+
+    def confirmed_texts(self, name: str) -> set[str]:
+        """Those that the examples give as right in a column."""
+        return {text for (_, column), text in self.options.examples.items() if column == name and text is not None}
 
     def record(self, findings: Iterable[Finding]) -> None:
         """Keeps the better finding for each cell, and makes the repairs that are likely."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from rapidfuzz.distance import Levenshtein
 
@@ -54,11 +55,16 @@ class ErrorModel:
 
     def lift(self, edits: tuple[Edit, ...]) -> float:
         """How many times likelier these edits are in this table's typos than in any table's."""
-        lift = self.further_edit ** (len(edits) - 1)
-        for edit in edits:
-            others = max(self.edit_counts.get(edit, 0) - 1, 0)  # a typo is no evidence for itself
-            lift *= (others / _prior_share(edit) + _PRIOR_EDITS) / (self.edit_total + _PRIOR_EDITS)
-        return lift
+        unseen = _PRIOR_EDITS / (self.edit_total + _PRIOR_EDITS)
+        return self.further_edit ** (len(edits) - 1) * math.prod([self._lifts.get(edit, unseen) for edit in edits])
+
+    @cached_property
+    def _lifts(self) -> dict[Edit, float]:
+        """A typo is no evidence for itself, so each count is one less."""
+        return {
+            edit: (max(count - 1, 0) / _prior_share(edit) + _PRIOR_EDITS) / (self.edit_total + _PRIOR_EDITS)
+            for edit, count in self.edit_counts.items()
+        }
 
 
 def chance_of_edits(edits: tuple[Edit, ...], length: int) -> float:

@@ -24,7 +24,7 @@ _LEFT_TO_LEARN = 0.4  # of a pattern, after each example of it
 def take_examples(draft: Draft) -> Iterator[Finding]:
     """The cells that the user corrected."""
     for (row, name), text in draft.options.examples.items():
-        if name in draft.original and text != draft.original[name].text_at(row):
+        if text != draft.original[name].text_at(row):
             yield Finding(row, name, "example", 1.0, "Corrected in the examples", Repair(text, 1.0))
 
 

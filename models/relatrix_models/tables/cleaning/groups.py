@@ -34,8 +34,12 @@ class Groups:
         """How many rows in each of these rows' groups have a value."""
         return np.append(self.table.sizes, 0)[self.groups[rows]]
 
+    def name_group(self, draft: Draft, row: int) -> str:
+        """Such as "zip 35233"."""
+        names = [column.name for column in self.dependency.determinants]
+        return " and ".join(f"{name} {shorten(str(draft[name].text_at(row)))}" for name in names)
+
     def describe(self, draft: Draft, row: int, agreeing: int, size: int, text: str) -> str:
         """Such as "41 of the 42 rows with zip 35233 have birmingham"."""
-        names = [column.name for column in self.dependency.determinants]
-        group = " and ".join(f"{name} {shorten(str(draft[name].text_at(row)))}" for name in names)
+        group = self.name_group(draft, row)
         return f"{agreeing:,} of the {size:,} rows with {group} {'has' if agreeing == 1 else 'have'} {shorten(text)}"

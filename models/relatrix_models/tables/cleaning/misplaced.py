@@ -1,45 +1,58 @@
-"""Values in the wrong column: swapped, shifted or moved cells, and a value that slipped into its neighbour's cell."""
+"""Values in the wrong column: the cells of a row that were swapped, shifted or moved to an empty one."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress, permutations
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
 
-from relatrix_models.tables.cleaning.cells import Cells
+from relatrix_models.tables.cleaning.cells import Cells, to_shapes
 from relatrix_models.tables.cleaning.density import Density, measure_remoteness
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair, quote
 from relatrix_models.tables.constraints.constraint import MIN_SUPPORT, Floats, Mask
 from relatrix_models.tables.constraints.domains import find_step
-from relatrix_models.tables.constraints.grouping import BLANK, sample_rows
+from relatrix_models.tables.constraints.grouping import BLANK
 
 _REACH = 8  # columns to either side, within which a value may have strayed
-_FOREIGN = 20  # a text is foreign to its column if it is this many times likelier in another
-_MOST_FOREIGN = 0.15  # of a column's cells; if more are likelier elsewhere, the two columns are simply alike
-_OUTLIER_ODDS = 300  # at most, that a number which lies far out belongs elsewhere; it may be a true extreme
+_FOREIGN = np.log(8)  # a text is foreign to its column if it is this much likelier in another, in log-odds
+_MOST_FOREIGN = 0.15  # of a column's cells; if more would do as well in another, the two columns are simply alike
+_MOST_FOR_OUTLIER = np.log(300)  # the log-odds that a number which lies far out belongs elsewhere; it may be true
 _PRIOR_RATE = 1e-4  # of rows in which a given set of cells has changed places
-_JOINED = re.compile(r"(.*?\S)(?:\s*[,;/|]\s*|\s+-\s+|\s+)(?=\S)")
+_SURE = 0.98
+_IMPOSSIBLE = -1e6
+
+_Move = tuple[tuple[int, int], ...]  # from one place to another, for each cell that moves
+_Gains = dict[tuple[int, int], Floats]  # by two places: each text's log-odds of belonging in the second, not the first
 
 
 def find_misplaced_values(draft: Draft) -> Iterator[Finding]:
-    columns = [cells for cells in draft.columns if cells.counts.sum() >= 2 * MIN_SUPPORT]
-    yield from _find_moved_cells([_Profile(cells) for cells in columns])
-    for (place, host), (other, guest) in permutations(enumerate(columns), 2):
-        if abs(place - other) <= 2:
-            yield from _find_joined_cells(host, guest, follows=other > place)
-
-
-def _shapes(texts: pa.Array) -> pa.Array:
-    """Such as `9 a` for `12 oz`. Any run of words is one `a`."""
-    shapes = pc.replace_substring_regex(texts, r"\pL[\pL\s.,'&_-]*", "a")
-    return pc.replace_substring_regex(shapes, r"-?\d[\d.,]*", "9")
+    """In each row, the foreign and the empty cells are dealt out again so that they fit their columns best."""
+    profiles = [_Profile(cells) for cells in draft.columns if cells.counts.sum() >= 2 * MIN_SUPPORT]
+    gains: _Gains = {}
+    is_foreign = np.zeros((len(profiles), len(draft)), dtype=bool)
+    for place, profile in enumerate(profiles):
+        for other in range(max(place - _REACH, 0), min(place + _REACH + 1, len(profiles))):
+            if other != place and (found := profile.compare(profiles[other])) is not None:
+                gains[place, other] = found
+                is_foreign[place] |= profile.cells.in_rows(found > 0)
+    if not gains:
+        return
+    is_loose = is_foreign | np.array([profile.cells.codes == BLANK for profile in profiles])
+    moves: dict[_Move, dict[int, float]] = {}
+    for row in np.flatnonzero(is_foreign.any(axis=0) & (is_loose.sum(axis=0) > 1)).tolist():
+        for move, log_odds in _rearrange(row, np.flatnonzero(is_loose[:, row]).tolist(), profiles, gains):
+            moves.setdefault(move, {})[row] = log_odds
+    for move, by_row in moves.items():
+        probabilities = _weigh_move(np.array(list(by_row.values())), len(draft))
+        for row, probability in zip(by_row, probabilities.tolist(), strict=True):
+            if probability >= LOWEST_SUSPICION:
+                yield from _report(row, move, probability, profiles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,51 +61,90 @@ class _Profile:
 
     cells: Cells
 
-    def chances(self, other: "_Profile", *, own: bool = False) -> Floats:
-        """That a cell of this column has each text of the other. With ``own``, the cell itself is left out."""
+    def compare(self, other: "_Profile") -> Floats | None:
+        """Each text's log-odds of belonging in the other column, where it is foreign. None if no text is."""
         cells = self.cells
-        total = cells.counts.sum()
-        seen = _look_up(other.cells.distinct, cells.distinct, cells.counts) - own
-        shape_names, shape_counts = self._shape_counts
-        like = (_look_up(other.shapes, shape_names, shape_counts) - own + 0.01) / total
-        if self._density is not None:
-            step = find_step(cells.column) or 1e-6
-            unseen = np.fmin(self._density.per_unit(other.numbers) * step, 1)
-            unseen = np.where(np.isnan(other.numbers), other.spelling_chances, unseen)
-            unseen *= np.where(np.abs(other.numbers / step - np.round(other.numbers / step)) > 1e-3, 1e-3, 1)
-        else:
-            unseen = other.spelling_chances
-        novelty = np.sum(cells.counts == 1) + 0.5
-        return np.asarray((seen + novelty * like * unseen) / (total + novelty))
-
-    def knows(self, other: "_Profile") -> Mask:
-        """For each text of the other column: whether its chance here rests on more than its shape."""
-        is_number = ~np.isnan(other.numbers) & (self._density is not None)
-        return np.asarray(
-            is_number | pc.is_in(other.cells.distinct, self.cells.distinct).to_numpy(zero_copy_only=False)
-        )
-
-    @cached_property
-    def shapes(self) -> pa.Array:
-        return _shapes(self.cells.distinct)
-
-    @cached_property
-    def numbers(self) -> Floats:
-        return self.cells.values if self.cells.column.kind == "number" else _read_plain(self.cells.distinct)
-
-    @cached_property
-    def spelling_chances(self) -> Floats:
-        """Of a text among those of its shape. It cancels out between two columns that have not seen the text."""
-        return np.asarray(0.2 ** pc.utf8_length(self.cells.distinct).to_numpy().clip(max=8))
+        if not self._may_be_foreign.any():
+            return None
+        shape_gains = np.log(other._share_of_shapes(self) / self._own_shape_shares)
+        gains = np.log(other._chances(self) / self._own_chances)
+        # Other misplaced copies make a text look at home, but its shape still gives it away.
+        gains = np.where(gains > 0, np.maximum(gains, shape_gains), gains)
+        is_foreign = (gains > _FOREIGN) & self._may_be_foreign
+        is_shared = (gains > -_FOREIGN) & other._knows(self) & ~cells.means_no_value
+        if not is_foreign.any() or cells.counts[is_foreign | is_shared].sum() > _MOST_FOREIGN * cells.counts.sum():
+            return None
+        if np.sum(~is_foreign) < 2 and other._knows(self).all():  # two flags that are seldom set together
+            return None
+        gains = np.where(self._is_readable, gains.clip(max=_MOST_FOR_OUTLIER), gains)
+        return np.where(is_foreign, gains, _IMPOSSIBLE)
 
     @cached_property
     def blank_share(self) -> float:
-        return float(np.mean(self.cells.codes == BLANK))
+        return float(np.mean(self.cells.codes == BLANK)) + 0.01
+
+    def _chances(self, other: "_Profile") -> Floats:
+        """That a cell of this column has each text of the other. A cell is left out of its own column's counts."""
+        cells = self.cells
+        seen = _look_up(other.cells.distinct, cells.distinct, cells.counts) - (other is self)
+        unseen = other._spelling_chances
+        if self._density is not None:
+            step = find_step(cells.column) or 1e-6
+            steps = other._numbers / step
+            as_number = np.fmin(self._density.per_unit(other._numbers) * step, 1)
+            as_number *= np.where(np.abs(steps - np.round(steps)) > 1e-3, 1e-3, 1)
+            unseen = np.where(np.isnan(other._numbers), unseen, as_number)
+        novelty = np.sum(cells.counts == 1) + 0.5
+        return np.asarray((seen + novelty * self._share_of_shapes(other) * unseen) / (cells.counts.sum() + novelty))
+
+    def _share_of_shapes(self, other: "_Profile") -> Floats:
+        """For each text of the other column, the share of this one's cells that have its shape."""
+        counts = np.bincount(self._shapes.indices.to_numpy(), self.cells.counts)
+        by_shape = _look_up(other._shapes.dictionary, self._shapes.dictionary, counts) - (other is self)
+        return np.asarray((by_shape[other._shapes.indices.to_numpy()] + 0.01) / counts.sum())
+
+    def _knows(self, other: "_Profile") -> Mask:
+        """For each text of the other column: whether its chance here rests on more than its shape."""
+        is_number = ~np.isnan(other._numbers) & (self._density is not None)
+        is_seen = pc.is_in(other.cells.distinct, self.cells.distinct).to_numpy(zero_copy_only=False)
+        return np.asarray(is_number | is_seen)
 
     @cached_property
-    def _shape_counts(self) -> tuple[pa.Array, np.ndarray]:
-        encoded = pc.dictionary_encode(self.shapes)
-        return encoded.dictionary, np.bincount(encoded.indices.to_numpy(), self.cells.counts)
+    def _own_chances(self) -> Floats:
+        return self._chances(self)
+
+    @cached_property
+    def _own_shape_shares(self) -> Floats:
+        return self._share_of_shapes(self)
+
+    @cached_property
+    def _is_readable(self) -> Mask:
+        return np.asarray(self.cells.is_measure & ~np.isnan(self.cells.values))
+
+    @cached_property
+    def _may_be_foreign(self) -> Mask:
+        """A number or a date that the column can read is foreign only if it lies far out."""
+        may_be_foreign = ~self.cells.means_no_value & ~self._is_readable
+        if self.cells.is_measure:
+            may_be_foreign[self.cells.codes[measure_remoteness(self.cells.column) > 1]] = True
+        return may_be_foreign
+
+    @cached_property
+    def _shapes(self) -> pa.DictionaryArray:
+        return pc.dictionary_encode(to_shapes(self.cells.distinct))
+
+    @cached_property
+    def _numbers(self) -> Floats:
+        """Each text as a number, or NaN."""
+        if self.cells.column.kind == "number":
+            return self.cells.values
+        plain = pc.if_else(self.cells.matches(r"^-?\d{1,15}(\.\d+)?$"), self.cells.distinct, None)
+        return np.asarray(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+    @cached_property
+    def _spelling_chances(self) -> Floats:
+        """Of a text among those of its shape. It cancels out between two columns that have not seen the text."""
+        return np.asarray(0.2 ** pc.utf8_length(self.cells.distinct).to_numpy().clip(max=8))
 
     @cached_property
     def _density(self) -> Density | None:
@@ -100,83 +152,45 @@ class _Profile:
         return Density.fit(column.values) if column.kind == "number" and not column.is_blank.all() else None
 
 
-def _look_up(wanted: pa.Array, names: pa.Array, counts: np.ndarray) -> Floats:
+def _look_up(wanted: pa.Array, names: pa.Array, counts: ArrayLike) -> Floats:
     places = pc.index_in(wanted, names).fill_null(BLANK).to_numpy()
     return np.asarray(np.append(counts, 0.0)[places])
 
 
-def _read_plain(texts: pa.Array) -> Floats:
-    plain = pc.if_else(pc.match_substring_regex(texts, r"^-?\d{1,15}(\.\d+)?$"), texts, None)
-    return np.asarray(plain.cast(pa.float64()).to_numpy(zero_copy_only=False))
-
-
-def _find_moved_cells(profiles: list[_Profile]) -> Iterator[Finding]:
-    """In each row, the foreign and the empty cells are dealt out again so that they fit their columns best."""
-    gains = {}  # by two places: for each text of the first column, its log-odds of belonging in the second
-    is_foreign = []
-    for place, profile in enumerate(profiles):
-        cells = profile.cells
-        at_home = profile.chances(profile, own=True)
-        is_readable = cells.is_measure & ~np.isnan(cells.values)
-        may_be_foreign = ~cells.means_no_value & ~is_readable
-        if cells.is_measure:
-            may_be_foreign[cells.codes[measure_remoteness(cells.column) > 1]] = True
-        foreign = np.zeros(len(cells.distinct), dtype=bool)
-        for other in range(max(place - _REACH, 0), min(place + _REACH + 1, len(profiles))):
-            if other != place and may_be_foreign.any():
-                gain = np.log(profiles[other].chances(profile) / at_home)
-                fits = (gain > np.log(_FOREIGN)) & may_be_foreign
-                is_shared = (gain > -np.log(_FOREIGN)) & profiles[other].knows(profile) & ~cells.means_no_value
-                if fits.any() and cells.counts[fits | is_shared].sum() <= _MOST_FOREIGN * cells.counts.sum():
-                    gain = np.where(is_readable, gain.clip(max=np.log(_OUTLIER_ODDS)), gain)
-                    gains[place, other] = np.where(fits, gain, -np.inf).astype(np.float32)
-                    foreign |= fits
-        is_foreign.append(cells.in_rows(foreign))
-    if not gains:
-        return
-    is_loose = np.array(is_foreign) | np.array([profile.cells.codes == BLANK for profile in profiles])
-    rows = np.flatnonzero(np.any(is_foreign, axis=0) & (is_loose.sum(axis=0) > 1))
-    moves = [
-        (row, *_rearrange(row, np.flatnonzero(is_loose[:, row]).tolist(), profiles, gains)) for row in rows.tolist()
-    ]
-    moves = [move for move in moves if move[1]]
-    # The same move in other rows makes it likelier in this one.
-    repeats = Counter(move for _, move, gain in moves if gain > -np.log(_PRIOR_RATE))
-    for row, move, log_odds in moves:
-        others = repeats[move] - (log_odds > -np.log(_PRIOR_RATE))
-        rate = _PRIOR_RATE + others / len(is_foreign[0])
-        probability = float(0.98 / (1 + np.exp(-log_odds) / rate))
-        if probability >= LOWEST_SUSPICION:
-            yield from _report_move(row, move, probability, profiles)
-
-
-_Move = tuple[tuple[int, int], ...]  # from one place to another, for each cell that moves
-
-
-def _rearrange(
-    row: int, places: list[int], profiles: list[_Profile], gains: dict[tuple[int, int], np.ndarray]
-) -> tuple[_Move, float]:
-    """The best new order of these cells of a row, and its log-odds against the present one."""
-    scores = np.full((len(places), len(places)), -1e6)
+def _rearrange(row: int, places: list[int], profiles: list[_Profile], gains: _Gains) -> Iterator[tuple[_Move, float]]:
+    """Each cycle in the best new order of these cells of a row, with its log-odds against the present order."""
+    scores = np.full((len(places), len(places)), _IMPOSSIBLE)
     for first, place in enumerate(places):
         code = profiles[place].cells.codes[row]
         for second, other in enumerate(places):
             if code == BLANK:
-                # A column that is seldom empty may have lost its value, so a blank loses little by moving.
-                scores[first, second] = (
-                    np.log((profiles[other].blank_share + 0.01) / (profiles[place].blank_share + 0.01)) - 2
-                )
+                scores[first, second] = np.log(profiles[other].blank_share / profiles[place].blank_share) - 2
             elif (place, other) in gains:
-                scores[first, second] = max(gains[place, other][code], -1e6)
+                scores[first, second] = gains[place, other][code]
+    scores -= np.log(np.maximum(np.abs(np.subtract.outer(places, places)), 1))  # most values stray next door
     np.fill_diagonal(scores, 0)
-    firsts, seconds = linear_sum_assignment(scores, maximize=True)
-    move = tuple(
-        (places[first], places[second]) for first, second in zip(firsts, seconds, strict=True) if first != second
-    )
-    return move, float(scores[firsts, seconds].sum())
+    following = dict(enumerate(linear_sum_assignment(scores, maximize=True)[1].tolist()))
+    while following:
+        first = min(following)
+        cycle = []
+        while first in following:
+            cycle.append((first, following.pop(first)))
+            first = cycle[-1][1]
+        if len(cycle) > 1:
+            move = tuple((places[first], places[second]) for first, second in cycle)
+            yield move, float(sum(scores[step] for step in cycle))
 
 
-def _report_move(row: int, move: _Move, probability: float, profiles: list[_Profile]) -> Iterator[Finding]:
+def _weigh_move(log_odds: Floats, row_count: int) -> Floats:
+    """The chance of one move in each row that suggests it. Its rate is fitted on the other rows."""
+    chances = np.ones(len(log_odds))
+    for _ in range(20):
+        rates = _PRIOR_RATE + (chances.sum() - chances) / row_count
+        chances = expit(log_odds + np.log(rates))
+    return _SURE * chances
+
+
+def _report(row: int, move: _Move, probability: float, profiles: list[_Profile]) -> Iterator[Finding]:
     homes = {place: profiles[other].cells.name for place, other in move}
     for place, other in move:
         origin, target = profiles[place].cells, profiles[other].cells
@@ -187,42 +201,3 @@ def _report_move(row: int, move: _Move, probability: float, profiles: list[_Prof
             reason = f"{quote(text)} stood in {origin.name}, and is like the values of {target.name}"
         if text != target.text_at(row):
             yield Finding(row, target.name, f"moved from {origin.name}", probability, reason, Repair(text, probability))
-
-
-def _find_joined_cells(host: Cells, guest: Cells, *, follows: bool) -> Iterator[Finding]:
-    """Where the guest is empty and the host ends or begins with one of its values, as `Dallas TX` has a state."""
-    is_empty: Mask = guest.codes == BLANK
-    if not is_empty.any() or not host.matches(r"[\s,;/|]").any():
-        return
-    filled = np.flatnonzero(~is_empty & (host.codes != BLANK))
-    filled = filled[sample_rows(len(filled), 300)]
-    by_chance = sum(_split(host.texts[code], guest, follows) is not None for code in host.codes[filled].tolist())
-    chance = (by_chance + 0.2) / (len(filled) + 1)
-    codes, counts = np.unique(host.codes[is_empty & (host.codes != BLANK)], return_counts=True)
-    splits = {code: parts for code in codes.tolist() if (parts := _split(host.texts[code], guest, follows))}
-    usual_shapes = Counter(_shapes(pa.array(host.sample, pa.string())).to_pylist())
-    own_shapes = _shapes(pa.array([own for own, _ in splits.values()], pa.string())).to_pylist()
-    fitting = [usual_shapes[shape] >= len(host.sample) / 20 for shape in own_shapes]
-    splits = dict(compress(splits.items(), fitting))
-    split_count = counts[np.isin(codes, list(splits))].sum()
-    if not splits:
-        return
-    # As many of the rows with an empty guest would split by chance as of the other rows.
-    beyond_chance = max(1 - chance * counts.sum() / split_count, 0)
-    for code, (own, moved) in splits.items():
-        is_borne_out = split_count > 2 or host.code_of(own) != BLANK or guest.counts[guest.code_of(moved)] > 3
-        probability = beyond_chance * (0.97 if is_borne_out else 0.6)
-        reason = f"{quote(moved)} slipped from {guest.name} into {host.name}"
-        for row in host.rows_with(code):
-            if is_empty[row] and probability >= LOWEST_SUSPICION:
-                yield Finding(row, host.name, f"holds {guest.name}", probability, reason, Repair(own, probability))
-                yield Finding(row, guest.name, f"is in {host.name}", probability, reason, Repair(moved, probability))
-
-
-def _split(text: str, guest: Cells, follows: bool) -> tuple[str, str] | None:
-    """The host's own text, and the longest value of the guest that ends it, or else that begins it."""
-    cuts = [(text[: match.end(1)], text[match.end() :]) for match in _JOINED.finditer(text)]
-    for own, moved in cuts if follows else [(tail, head) for head, tail in reversed(cuts)]:
-        if guest.code_of(moved) != BLANK:
-            return own, moved
-    return None

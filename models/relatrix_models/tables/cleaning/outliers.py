@@ -1,4 +1,4 @@
-"""What is odd after all the other steps: stray texts, numbers far from the rest, and dates in the wrong order."""
+"""What is odd after all the other steps: stray texts among numbers, and numbers far from the rest."""
 
 from collections.abc import Iterator
 
@@ -10,14 +10,14 @@ from relatrix_models.tables.cleaning.density import UNRELATED, Density, measure_
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import Finding, Repair, quote
 from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, show_number, show_value
-from relatrix_models.tables.constraints.domains import find_step, round_to
+from relatrix_models.tables.constraints.domains import find_step
 
 _STRAY = 0.7  # that a text among numbers is an error, and not a remark
 _MOST_STRAYS = 0.2  # of a column; with more, they are part of how it is kept
 _FAR_OUT = 0.6  # that a number which lies very far out is wrong
-_OUT_OF_ORDER = 0.4  # for each of the two cells
 _FACTORS = np.array([0.001, 0.01, 0.1, 10, 100, 1000, -1])  # a slipped decimal mark or unit, and a stray minus
 _FACTOR_PRIOR = 0.1  # for each factor, against 1 for an outlier that none explains
+_EXPLAINS_DECIMALS = 4  # a factor is this much likelier if it also explains why a number has too many decimals
 _SLIP = 0.95
 _SLIPPED_SIGN = 0.7  # a refund looks the same
 
@@ -28,14 +28,6 @@ def find_odd_values(draft: Draft) -> Iterator[Finding]:
         if cells.is_measure and cells.name != draft.key:
             yield from _find_strays(cells)
             yield from _find_outliers(constraints.table[cells.name], draft)
-    for order in constraints.orders:
-        lower, upper = constraints.table[order.lower], constraints.table[order.upper]
-        if lower.kind != "date":
-            continue
-        reason = f"{order.text} in {round(order.confidence * order.support):,} of {order.support:,} rows"
-        for row in np.flatnonzero(lower.values > upper.values).tolist():
-            for name in order.attributes:
-                yield Finding(row, name, order.text, _OUT_OF_ORDER, reason)
 
 
 def _find_strays(cells: Cells) -> Iterator[Finding]:
@@ -62,7 +54,7 @@ def _find_outliers(column: Column, draft: Draft) -> Iterator[Finding]:
         factor = float(factors[place])
         chance = float(chances[place]) * (_SLIPPED_SIGN if factor < 0 else _SLIP)
         suspicion = _FAR_OUT * (1 - 1 / np.sqrt(remoteness[row]))
-        if column.kind == "date" or chance < 0.5:
+        if draft[column.name].number_style is None or chance < 0.5:  # a date or a duration has no decimal mark
             yield Finding(row, column.name, "outlier", suspicion, f"It lies far out: {span}")
             continue
         value = float(f"{outliers[place] * factor:.12g}")
@@ -87,8 +79,14 @@ def _explain_by_factor(outliers: Floats, remoteness: Floats, rest: Floats, step:
     A factor that explains the column's other outliers is likelier for this one.
     """
     mended = outliers[:, None] * _FACTORS
-    is_possible = np.isclose(mended, round_to(mended, step), rtol=1e-9) & (mended != 0)
+    is_possible = (_is_multiple(mended, step) if step else True) & (mended != 0)
     fits = Density.fit(rest).per_ratio(mended) * is_possible
+    if step:
+        fits[~_is_multiple(outliers, step)] *= _EXPLAINS_DECIMALS
+    # 9.9 is hardly a slip for 990 in a column whose numbers seldom end in 0.
+    for multiple in (10 * step, 100 * step) if step else ():
+        usual_share = np.mean(_is_multiple(rest, multiple))
+        fits *= np.where(_is_multiple(mended, multiple) & (_FACTORS > 1), min(0.1 + 5 * usual_share, 1), 1)
     unexplained = UNRELATED + 4 / remoteness**2  # another error, or a true value from a heavy tail
     fits = np.column_stack([fits, unexplained])
     prior = np.append(np.full(len(_FACTORS), _FACTOR_PRIOR), 1.0)
@@ -97,3 +95,7 @@ def _explain_by_factor(outliers: Floats, remoteness: Floats, rest: Floats, step:
         chances = fits * (prior + chances.sum(axis=0) - chances)
         chances /= chances.sum(axis=1, keepdims=True)
     return _FACTORS[chances[:, :-1].argmax(axis=1)], chances[:, :-1].max(axis=1)
+
+
+def _is_multiple(values: Floats, step: float) -> Mask:
+    return np.asarray(np.abs(values / step - np.round(values / step)) < 1e-6)

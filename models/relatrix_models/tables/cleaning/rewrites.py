@@ -46,7 +46,7 @@ class _Rule:
 def find_rewrites(draft: Draft) -> Iterator[Finding]:
     examples: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
     for (row, name), right in draft.options.examples.items():
-        if name in draft.original and (typed := draft[name].text_at(row)) is not None:
+        if (typed := draft[name].text_at(row)) is not None:
             examples[name].append((typed, right))
     for name, pairs in examples.items():
         cells = draft[name]

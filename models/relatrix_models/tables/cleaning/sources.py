@@ -21,9 +21,12 @@ from relatrix_models.tables.constraints.grouping import BLANK, Contingency, comb
 
 _SOURCE_NAME = re.compile(r"(data.?)?(src|source|feed|reporter|reported.by)(.?(name|id|system))?", re.IGNORECASE)
 _MOST_SOURCES = 500
+_THINGS_TRIED = 3
 _MIN_REPORTS = 3  # on a thing, on average
 _MIN_AGREEMENT = 0.2  # of two reports on a thing, beyond chance, in a column that the sources report on
 _WRONG_VALUES = 5  # that a source which errs may give
+# Votes cannot show that most sources err alike. The chance of that is this share of the reports that are outvoted.
+_SHARED_ERROR = 0.25
 _ROUNDS = 8
 _PRIOR_REPORTS = 3  # a source is taken to be like the average one until it has shown more than so many reports
 _EXAMPLE_WEIGHT = 20  # a report whose truth is known tells as much of its source as so many that are only voted on
@@ -42,28 +45,24 @@ def find_reports(draft: Draft) -> Reports | None:
     """Shops that differ in their prices look the same. So the column must be named as a source, or show in formats."""
     codes = draft.constraints.codes
     association = draft.constraints.association
-    sizes = {name: count_codes(column) for name, column in codes.items()}
-    things = [name for name, counts in sizes.items() if 10 <= len(counts) <= len(draft) / _MIN_REPORTS]
-    for source, counts in sizes.items():
+    names = np.array(association.names)
+    sizes = np.array([len(count_codes(codes[name])) for name in association.names])
+    agrees = association.strength >= _MIN_AGREEMENT
+    things = np.flatnonzero((sizes >= 10) & (sizes <= len(draft) / _MIN_REPORTS))
+    for place, source in enumerate(association.names):
         is_named = bool(_SOURCE_NAME.fullmatch(source))
-        if not _MIN_REPORTS <= len(counts) <= _MOST_SOURCES or (draft[source].is_measure and not is_named):
+        if not _MIN_REPORTS <= sizes[place] <= _MOST_SOURCES or (draft[source].is_measure and not is_named):
             continue
-        found = []
-        for thing in things:
-            reported = tuple(
-                name
-                for name in codes
-                if name not in (source, thing)
-                and association.between(thing, name) >= _MIN_AGREEMENT > association.between(source, name)
-            )
-            if thing != source and reported and _reports_once(codes[source], codes[thing]):
-                found.append(Reports(source, thing, reported))
-        if found:
-            reports = max(
-                found, key=lambda one: (len(one.reported), -np.sum(codes[one.thing] == BLANK), -len(sizes[one.thing]))
-            )
-            if is_named or sum(_has_own_formats(codes[source], draft[name]) for name in reports.reported) > 1:
-                return reports
+        is_reported = agrees & ~agrees[place]
+        is_reported[:, place] = False
+        # The thing is the column that most others follow, and of those the one with the fewest values.
+        ranked = things[np.lexsort((sizes[things], -is_reported[things].sum(axis=1)))]
+        for thing in ranked[:_THINGS_TRIED].tolist():
+            reported = tuple(names[is_reported[thing]].tolist())
+            if thing == place or not reported or not _reports_once(codes[source], codes[names[thing]]):
+                continue
+            if is_named or sum(_has_own_formats(codes[source], draft[name]) for name in reported) > 1:
+                return Reports(source, association.names[thing], reported)
     return None
 
 
@@ -102,6 +101,8 @@ def find_conflicts_of_sources(draft: Draft) -> Iterator[Finding]:
         accuracies = _estimate_accuracies(ballots, beliefs, source_count)
     for ballot, belief in zip(ballots, beliefs, strict=True):
         draft.settled.add(ballot.name)
+        if not ballot.is_known.any():
+            belief *= 1 - _SHARED_ERROR * (1 - belief[ballot.claims].mean())
         yield from _report(ballot, belief, reports, things, draft)
 
 

@@ -10,6 +10,7 @@ from relatrix_models.tables.constraints.constraint import Floats, Ints
 from relatrix_models.tables.constraints.grouping import BLANK
 
 _SIGNIFICANCE = 1e-3  # over all the values of all the columns that are tried
+_FEWEST_ROWS = 3
 _MIN_SHARE = 0.3  # of the rows with a value; fewer may be a clerk who makes more errors than the others
 _STILL_ERRORS = 0.3  # that rows which a value picks out are wrong all the same
 
@@ -17,18 +18,20 @@ _STILL_ERRORS = 0.3  # that rows which a value picks out are wrong all the same
 def discount_systematic(rows: Ints, chances: Floats, own_columns: Collection[str], draft: Draft) -> Floats:
     """Lowers the chances of the suspect rows that another column picks out, as `trade` picks those with a discount."""
     suspects = np.unique(rows[chances > 0.5])
-    if len(suspects) < 3:
+    if len(suspects) < _FEWEST_ROWS:
         return chances
     is_picked = np.zeros(len(rows), dtype=bool)
     columns = {name: codes for name, codes in draft.constraints.codes.items() if name not in own_columns}
     for codes in columns.values():
-        values, hits = np.unique(codes[suspects], return_counts=True)
-        values, hits = values[hits > 2], hits[hits > 2]
-        if not len(values):
+        all_hits = np.bincount(codes[suspects] - BLANK)
+        if all_hits.max() < _FEWEST_ROWS:
             continue
         all_sizes = np.bincount(codes - BLANK)
-        sizes = all_sizes[values - BLANK]
+        values = np.flatnonzero((all_hits >= _FEWEST_ROWS) & (all_hits >= _MIN_SHARE * all_sizes[: len(all_hits)]))
+        if not len(values):
+            continue
+        hits, sizes = all_hits[values], all_sizes[values]
         other_rate = (len(suspects) - hits + 1) / (len(codes) - sizes + 1)
         by_chance = bdtrc(hits - 1, sizes, other_rate) * len(all_sizes) * len(columns)
-        is_picked |= np.isin(codes[rows], values[(by_chance < _SIGNIFICANCE) & (hits >= _MIN_SHARE * sizes)])
+        is_picked |= np.isin(codes[rows] - BLANK, values[by_chance < _SIGNIFICANCE])
     return np.where(is_picked, chances * _STILL_ERRORS, chances)

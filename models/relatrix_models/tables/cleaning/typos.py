@@ -5,270 +5,124 @@ Bayes' rule, and the error model and each column's rate of typos are fitted by e
 """
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
-from rapidfuzz import process
-from rapidfuzz.distance import OSA, Postfix, Prefix
 from scipy.special import expit, gammaln
 
 from relatrix_models.tables.cleaning.cells import Cells
 from relatrix_models.tables.cleaning.draft import Draft
-from relatrix_models.tables.cleaning.error_model import Edit, ErrorModel, chance_of_edits, list_edits
+from relatrix_models.tables.cleaning.error_model import Edit, ErrorModel, list_edits
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair, count_rows, quote
 from relatrix_models.tables.cleaning.groups import Groups
+from relatrix_models.tables.cleaning.near_texts import NearTexts, is_near
 from relatrix_models.tables.cleaning.systematic import discount_systematic
 from relatrix_models.tables.constraints.constraint import Floats, Ints
 from relatrix_models.tables.constraints.grouping import BLANK
 
 _ROUNDS = 6
-_MOST_COMPARISONS = 20_000_000  # of texts in one column: about a second
-_MOST_TARGETS = 3000  # the commonest texts; a rarer one explains few typos
-_TARGETS_OF_A_TEXT = 10
-_MAX_DISTANCE = 0.5  # edits for each character
 _PRIOR_RATE = 0.002  # of typos among a column's cells
 _PRIOR_CELLS = 200
-# The share of true values that are one edit from another, by the length of the word that differs.
-_LOOKALIKES_BY_LENGTH = (1.0, 1.0, 0.6, 0.25, 0.1, 0.03, 0.008, 0.003)
-_FURTHER_LOOKALIKES = 4  # times as many are two or more edits apart, as landing and standing are
-_LOOKALIKES_IN_DIGITS = 3.0  # codes that differ in a digit are the rule
-_STRAY_IS_TRUE = 0.01  # that a text among numbers is meant as it stands
-_REPEATED = 0.4  # that a misspelling is made again, by habit or by copying
+_REPEATED = 0.4  # the weight of a misspelling that is made again, by habit or by copying
+_SHORTEST_WORD = 5  # in free text, a shorter word is too like others
+
+
+@dataclass(frozen=True, eq=False)
+class _Posterior:
+    beliefs: Floats  # for each text, the chance that it is a typo
+    chances: Floats  # for each case of ``NearTexts``, the chance that it is a typo of just that text
 
 
 def find_typos(draft: Draft) -> Iterator[Finding]:
-    columns = [_Candidates.gather(cells, draft) for cells in draft.columns if cells.name != draft.key]
-    searched = [column for column in columns if column is not None]
-    taught = list(_list_taught_edits(draft))
-    model = ErrorModel.fit(taught)
-    beliefs = [np.zeros(len(column.cells.counts)) for column in searched]
-    chances = []
-    for _ in range(_ROUNDS):
-        found = sum(_count_typos(column.cells, belief).sum() for column, belief in zip(searched, beliefs, strict=True))
-        table_rate = max(found / (len(draft) * max(len(searched), 1)), _PRIOR_RATE)
-        weighed = [column.weigh(model, table_rate, belief) for column, belief in zip(searched, beliefs, strict=True)]
-        beliefs = [belief for belief, _ in weighed]
-        chances = [some for _, some in weighed]
-        typos = [typo for column, some in zip(searched, chances, strict=True) for typo in column.list_typos(some)]
-        model = ErrorModel.fit([*taught, *typos])
-    for column, belief, some in zip(searched, beliefs, chances, strict=True):
-        yield from column.report(belief, some, draft)
+    """Whole cells are compared, and in a column of mostly distinct texts also their words."""
+    columns = []
+    word_lists = []
+    for cells in draft.columns:
+        if cells.name == draft.key:
+            continue
+        dependencies = [one for one in draft.constraints.dependencies if one.dependent.name == cells.name]
+        contexts = [Groups.count(dependency, cells.codes) for dependency in dependencies]
+        if near := NearTexts.gather(cells, contexts, draft.confirmed_texts(cells.name)):
+            columns.append(near)
+        if not cells.is_measure and np.sum(cells.counts == 1) > len(draft) / 4:
+            words, rows = _split_words(cells)
+            if near := NearTexts.gather(words, [], set(), are_words=True):
+                word_lists.append((near, rows))
+
+    posteriors = _fit([*columns, *(near for near, _ in word_lists)], list(_list_taught_edits(draft)))
+    for near, posterior in zip(columns, posteriors, strict=False):
+        yield from _report_cells(near, posterior, draft)
+    for (near, rows), posterior in zip(word_lists, posteriors[len(columns) :], strict=True):
+        yield from _report_words(near, posterior, rows, draft)
 
 
-def _count_typos(cells: Cells, beliefs: Floats) -> Floats:
-    """For each text, how many typos it stands for. Many copies of it are mostly one habit, and no new evidence."""
-    return np.asarray(np.where(beliefs > 0.5, beliefs, 0) * np.sqrt(cells.counts))
+def _split_words(cells: Cells) -> tuple[Cells, Ints]:
+    """The column's long words as a column of their own, and the row of each."""
+    lists = pc.split_pattern_regex(cells.column.texts, r"[^\pL\pM\d]+")
+    words = pc.list_flatten(lists)
+    is_long = pc.and_(pc.greater_equal(pc.utf8_length(words), _SHORTEST_WORD), pc.utf8_is_alpha(words))
+    rows = pc.list_parent_indices(lists).filter(is_long).to_numpy()
+    return Cells.from_texts(cells.name, words.filter(is_long)), rows
 
 
 def _list_taught_edits(draft: Draft) -> Iterator[tuple[tuple[Edit, ...], float]]:
     for (row, name), right in draft.options.examples.items():
-        typed = draft[name].text_at(row) if name in draft.original else None
-        if right and typed and right != typed and OSA.normalized_distance(right, typed) <= _MAX_DISTANCE:
+        typed = draft[name].text_at(row)
+        if right and typed and right != typed and is_near(typed, right):
             yield list_edits(right, typed), 1.0
 
 
-@dataclass(frozen=True, eq=False)
-class _Candidates:
-    """The possible typos of a column. A *pair* is a typed text with a text that may have been meant.
-
-    A *case* is a pair in one of the rows that have its typed text.
-    """
-
-    cells: Cells
-    contexts: list[Groups]
-    # For each pair:
-    typed: Ints
-    meant: Ints
-    edits: list[tuple[Edit, ...]]
-    edit_chances: Floats  # that a random typo of the meant text is the typed one
-    true_rates: Floats  # how many true values we expect that look so much like the meant text
-    # For each case:
-    pairs: Ints
-    rows: Ints
-    expected: Floats  # the chance that the row's true text is the meant one, going by the other rows
-    novelty: Floats  # the chance that the row's groups allow a value that they do not have, where 1 is no evidence
-
-    @classmethod
-    def gather(cls, cells: Cells, draft: Draft) -> "_Candidates | None":
-        """None if no text of the column is near another. A number or a date that can be read is no typo."""
-        is_target = ~cells.means_no_value & ~cells.is_stray
-        is_suspect = cells.is_stray if cells.is_measure else is_target
-        if not is_suspect.any() or not is_target.any():
-            return None
-        dependencies = [one for one in draft.constraints.dependencies if one.dependent.name == cells.name]
-        contexts = [Groups.count(dependency, cells.codes) for dependency in dependencies]
-        near = _pair_near_texts(cells, np.flatnonzero(is_suspect), np.flatnonzero(is_target))
-        found = near | {pair for context in contexts for pair in _pair_with_majority(cells, context)}
-        ordered = sorted((typed, meant) for typed, meant in found if is_suspect[typed] and is_target[meant])
-        if not ordered:
-            return None
-        typed, meant = np.array(ordered).T
-        texts = [(cells.texts[second], cells.texts[first]) for first, second in ordered]
-        edits = [list_edits(*pair) for pair in texts]
-        edit_chances = np.array([chance_of_edits(some, len(pair[0])) for some, pair in zip(edits, texts, strict=True)])
-        rows_by_pair = [cells.rows_with(code) for code in typed.tolist()]
-        pairs = np.repeat(np.arange(len(typed)), cells.counts[typed])
-        rows = np.concatenate(rows_by_pair)
-        expected, novelty = _consult(contexts, cells, rows, meant[pairs])
-        true_rates = _estimate_true_rates(cells, typed, meant, texts)
-        return cls(cells, contexts, typed, meant, edits, edit_chances, true_rates, pairs, rows, expected, novelty)
-
-    def weigh(self, model: ErrorModel, table_rate: float, beliefs: Floats) -> tuple[Floats, Floats]:
-        """For each text the chance that it is a typo, and for each case the chance that it is a typo of just this.
-
-        ``beliefs`` is the first of these from the round before.
-        """
-        counts = self.cells.counts
-        row_count = len(self.cells.codes)
-        typos = _count_typos(self.cells, beliefs)
-        rate = (typos.sum() - typos[self.typed] + table_rate * _PRIOR_CELLS) / (row_count + _PRIOR_CELLS)
-        rate *= 1.001 - beliefs[self.meant]
-        lifts = np.array([model.lift(edits) for edits in self.edits])
-        # The odds of each case against the typed text being true, were this row the only one to have it.
-        case_odds = counts.sum() * self.expected * (rate * lifts / self.true_rates)[self.pairs] / self.novelty
-        row_odds = np.bincount(self.rows, case_odds, row_count)
-
-        rows = np.flatnonzero(row_odds)
-        codes = self.cells.codes[rows]
-        log_odds = np.bincount(codes, np.log(row_odds[rows]), len(counts)) / counts
-        by_chance = np.bincount(self.typed, rate * counts[self.meant] * lifts * self.edit_chances, len(counts))
-        meant_counts = np.zeros(len(counts))
-        np.maximum.at(meant_counts, self.typed, counts[self.meant])
-        log_odds += _weigh_repeats(counts, by_chance.astype(np.float64), meant_counts)
-        beliefs = np.where(meant_counts > 0, expit(log_odds), 0)
-
-        # The text that was meant may be one that no other row has.
-        unseen_odds = np.zeros(row_count)
-        unseen = (rate * lifts * _unseen_neighbours(self.cells) / self.true_rates)[self.pairs]
-        np.maximum.at(unseen_odds, self.rows, unseen)
-        return beliefs, beliefs[self.cells.codes[self.rows]] * case_odds / (row_odds + unseen_odds)[self.rows]
-
-    def list_typos(self, chances: Floats) -> list[tuple[tuple[Edit, ...], float]]:
-        """The edits of each pair, with the chance that it is a typo."""
-        weights = np.bincount(self.pairs, chances) / self.cells.counts[self.typed]
-        return [(self.edits[pair], float(weights[pair])) for pair in np.flatnonzero(weights > 0.5).tolist()]
-
-    def report(self, beliefs: Floats, chances: Floats, draft: Draft) -> Iterator[Finding]:
-        suspicions = beliefs[self.cells.codes[self.rows]]
-        own_columns = [self.cells.name]
-        lowered = discount_systematic(self.rows, suspicions, own_columns, draft)
-        chances = chances * lowered / np.maximum(suspicions, 1e-9)
-        suspicions = lowered
-        order = np.argsort(chances, kind="stable")
-        best_cases = {int(self.rows[case]): case for case in order[suspicions[order] >= LOWEST_SUSPICION].tolist()}
-        for row, case in best_cases.items():
-            meant = int(self.meant[self.pairs[case]])
-            repair = Repair(self.cells.texts[meant], float(chances[case]))
-            pattern = "typo" if self.novelty[case] == 1 else "typo in a group"
-            yield Finding(
-                row, self.cells.name, pattern, float(suspicions[case]), self._explain(row, meant, draft), repair
-            )
-
-    def _explain(self, row: int, meant: int, draft: Draft) -> str:
-        text = self.cells.texts[meant]
-        for context in self.contexts:
-            group = context.groups[row]
-            if group != BLANK and context.table.majority[group] == meant:
-                agreeing, size = context.table.majority_counts[group], context.table.sizes[group]
-                return f"A typo: {context.describe(draft, row, agreeing, size, text)}"
-        return f"A typo of {quote(text)}, which {self.cells.name} has in {count_rows(self.cells.counts[meant])}"
+def _fit(columns: Sequence[NearTexts], taught: list[tuple[tuple[Edit, ...], float]]) -> list[_Posterior]:
+    model = ErrorModel.fit(taught)
+    posteriors = [_Posterior(np.zeros(len(near.cells.counts)), np.zeros(len(near.rows))) for near in columns]
+    cell_count = sum(len(near.cells.codes) for near in columns)
+    for _ in range(_ROUNDS if columns else 0):
+        found = sum(_count_typos(near.cells, last).sum() for near, last in zip(columns, posteriors, strict=True))
+        table_rate = max(found / cell_count, _PRIOR_RATE)
+        posteriors = [_weigh(near, model, table_rate, last) for near, last in zip(columns, posteriors, strict=True)]
+        typos = list(taught)
+        for near, posterior in zip(columns, posteriors, strict=True):
+            weights = np.bincount(near.pairs, posterior.chances) / near.cells.counts[near.typed]
+            typos += [(near.edits[pair], float(weights[pair])) for pair in np.flatnonzero(weights > 0.5).tolist()]
+        model = ErrorModel.fit(typos)
+    return posteriors
 
 
-def _pair_near_texts(cells: Cells, suspects: Ints, targets: Ints) -> set[tuple[int, int]]:
-    """Each suspect with its nearest targets that are at least as common. The work is bounded."""
-    targets = targets[np.argsort(-cells.counts[targets], kind="stable")][:_MOST_TARGETS]
-    if not cells.is_measure:
-        targets = targets[cells.counts[targets] > 1]
-    targets = targets[: max(_MOST_COMPARISONS // len(suspects), 20)]
-    target_texts = [cells.texts[code] for code in targets.tolist()]
-    target_lengths = np.array([len(text) for text in target_texts])
-    letters = pc.dictionary_encode(pc.replace_substring_regex(cells.distinct, r"\d+", "")).indices.to_numpy()
-    pairs: set[tuple[int, int]] = set()
-    for chunk in np.array_split(suspects, len(suspects) // 2000 + 1):
-        texts = [cells.texts[code] for code in chunk.tolist()]
-        distances = process.cdist(texts, target_texts, scorer=OSA.distance, score_cutoff=20, dtype=np.uint8)
-        is_near = distances <= np.clip(target_lengths * _MAX_DISTANCE, 1, 20)
-        if not cells.is_measure:
-            is_near &= cells.counts[targets] > cells.counts[chunk, None]
-        is_near &= letters[targets] != letters[chunk, None]  # only a row's group can tell that a digit is wrong
-        for place in np.flatnonzero(is_near.any(axis=1)).tolist():
-            near = np.flatnonzero(is_near[place])
-            nearest = near[np.argsort(distances[place, near], kind="stable")][:_TARGETS_OF_A_TEXT]
-            pairs.update((int(chunk[place]), code) for code in targets[nearest].tolist())
-    return pairs
+def _count_typos(cells: Cells, posterior: _Posterior) -> Floats:
+    """For each text, how many typos it stands for. Many copies of it are mostly one habit, and no new evidence."""
+    return np.asarray(np.where(posterior.beliefs > 0.5, posterior.beliefs, 0) * np.sqrt(cells.counts))
 
 
-def _pair_with_majority(cells: Cells, context: Groups) -> Iterator[tuple[int, int]]:
-    """Each text with the commonest one in its group, if the two share at least a third of their characters."""
-    table = context.table
-    rivals = table.majority[table.groups]
-    is_outvoted = (table.values != rivals) & (cells.counts[table.values] < cells.counts[rivals])
-    for typed, meant in zip(table.values[is_outvoted].tolist(), rivals[is_outvoted].tolist(), strict=True):
-        if OSA.normalized_similarity(cells.texts[typed], cells.texts[meant]) >= 1 / 3:
-            yield typed, meant
+def _weigh(near: NearTexts, model: ErrorModel, table_rate: float, last: _Posterior) -> _Posterior:
+    """One round. A text is no evidence for its own rate, and what is likely a typo was not likely meant."""
+    counts = near.cells.counts
+    row_count = len(near.cells.codes)
+    typos = _count_typos(near.cells, last)
+    rates = (typos.sum() - typos[near.typed] + table_rate * _PRIOR_CELLS) / (row_count + _PRIOR_CELLS)
+    rates *= 1.001 - last.beliefs[near.meant]
+    lifts = {edits: model.lift(edits) for edits in set(near.edits)}
+    rates *= [lifts[edits] for edits in near.edits]
 
+    # The odds of each case against the typed text being true, were this row the only one to have it.
+    pair_odds = rates / near.true_rates
+    case_odds = pair_odds[near.pairs] * counts.sum() * near.expected / near.novelty
+    row_odds = np.bincount(near.rows, case_odds, row_count)
+    rows = np.flatnonzero(row_odds)
+    log_odds = np.bincount(near.cells.codes[rows], np.log(row_odds[rows]), len(counts)) / counts
 
-def _consult(contexts: list[Groups], cells: Cells, rows: Ints, meant: Ints) -> tuple[Floats, Floats]:
-    """``expected`` and ``novelty`` for each case. Each group's vote counts by the odds that its rows follow it."""
-    votes = cells.counts[meant] / cells.counts.sum()
-    total_odds = np.ones(len(rows))
-    alone = np.ones(len(rows))
-    for context in contexts:
-        copies = context.count_in_group(rows, cells.codes[rows])
-        others = context.size_of_group(rows) - copies
-        exceptions = 1 - context.dependency.confidence + 1 / context.dependency.support
-        odds = (1 - exceptions) / exceptions * others / (others + 2) / len(contexts)
-        odds *= np.exp(-10 * np.maximum(copies - 1, 0) / np.maximum(others, 1))  # a large minority is no slip
-        votes = votes + odds * context.count_in_group(rows, meant) / np.maximum(others, 1)
-        total_odds += odds
-        # A text that has a group to itself is a typo only if the meant text spreads over many groups.
-        spread = np.bincount(context.table.values, minlength=len(cells.counts))[meant]
-        is_alone = (others == 0) & (copies > 0)
-        alone = np.minimum(alone, np.where(is_alone, (spread - 0.7) / cells.counts[meant] / np.maximum(copies, 1), 1))
-    return np.where(total_odds == 1, alone.clip(min=1e-4), 1) * votes / total_odds, 1 / total_odds
+    by_chance = np.bincount(near.typed, rates * counts[near.meant] * near.edit_chances, len(counts))
+    meant_counts = np.zeros(len(counts))
+    np.maximum.at(meant_counts, near.typed, counts[near.meant])
+    log_odds += _weigh_repeats(counts, by_chance.astype(np.float64), meant_counts)
+    beliefs = np.where(meant_counts > 0, expit(log_odds), 0)
 
-
-def _estimate_true_rates(cells: Cells, typed: Ints, meant: Ints, texts: list[tuple[str, str]]) -> Floats:
-    """The number of rare true values for each value of the column, times the share of those that are lookalikes."""
-    counts = cells.counts
-    is_paired = np.zeros(len(counts), dtype=bool)
-    is_paired[typed[counts[meant] >= 4 * counts[typed]]] = True
-    plain = ~is_paired & ~cells.is_stray
-    rare_per_value = (np.sum(plain & (counts == 1)) + 1) / max(plain.sum(), 1)
-    # Lookalikes of about the same frequency are true values, and show how many of those this column has.
-    rivals = (counts[meant] < 4 * counts[typed]) & ~cells.is_stray[typed]
-    distances = np.array([OSA.distance(*pair) for pair in texts])
-    rivals &= distances == 1
-    seen_share = 2 * rivals.sum() / (plain.sum() + 5)
-    priors = np.array([_guess_lookalike_share(*pair) for pair in texts])
-    priors *= np.where(distances > 1, _FURTHER_LOOKALIKES, 1)
-    return np.asarray(rare_per_value * (priors + seen_share) * np.where(cells.is_stray[typed], _STRAY_IS_TRUE, 1))
-
-
-def _guess_lookalike_share(meant: str, typed: str) -> float:
-    """By the part in which the two differ, and the length of the word around it."""
-    start = Prefix.similarity(meant, typed)
-    end = Postfix.similarity(meant[start:], typed[start:])
-    removed, added = meant[start : len(meant) - end], typed[start : len(typed) - end]
-    if re.sub(r"\D", "", removed) != re.sub(r"\D", "", added) and not re.search(r"[^\W\d]", added):
-        return _LOOKALIKES_IN_DIGITS
-    is_code_letter = removed.isupper() and added.isupper() and not meant.isupper()  # as in GasA and GasW
-    if is_code_letter or re.fullmatch(r"[-+<>=#%]+", removed + added) or re.search(r"\d", added):
-        return 1.0
-    before = re.split(r"[^\w]|_", meant[:start])[-1]
-    after = re.split(r"[^\w]|_", meant[len(meant) - end :])[0]
-    length = len(before + removed + after)
-    return _LOOKALIKES_BY_LENGTH[min(length, len(_LOOKALIKES_BY_LENGTH) - 1)]
-
-
-def _unseen_neighbours(cells: Cells) -> float:
-    """How many values that no row shows we expect next to a text, by Good and Turing's count of singletons."""
-    if not cells.is_measure:
-        return 0.02
-    is_value = ~np.isnan(cells.values)
-    return 3 * float(np.sum(is_value & (cells.counts == 1)) / is_value.sum())
+    # The text that was meant may be one that no other row has.
+    unseen_odds = np.zeros(row_count)
+    np.maximum.at(unseen_odds, near.rows, pair_odds[near.pairs] * near.unseen_neighbours)
+    return _Posterior(beliefs, beliefs[near.typed[near.pairs]] * case_odds / (row_odds + unseen_odds)[near.rows])
 
 
 def _weigh_repeats(counts: Ints, by_chance: Floats, meant_counts: Floats) -> Floats:
@@ -279,3 +133,63 @@ def _weigh_repeats(counts: Ints, by_chance: Floats, meant_counts: Floats) -> Flo
     poisson = (counts - 1) * np.log(by_chance + 1e-12) - by_chance - gammaln(counts + 1)
     habit = np.log(_REPEATED) - 1.8 * np.log(counts) - 10 * (counts - 1) / np.maximum(meant_counts, 1)
     return np.where(counts > 1, np.logaddexp(poisson, habit) + np.log(counts), 0)
+
+
+def _choose_cases(near: NearTexts, posterior: _Posterior) -> Ints:
+    """The likeliest case of each suspect row."""
+    order = np.argsort(-posterior.chances, kind="stable")
+    order = order[posterior.beliefs[near.typed[near.pairs[order]]] >= LOWEST_SUSPICION]
+    return order[np.unique(near.rows[order], return_index=True)[1]]
+
+
+def _report_cells(near: NearTexts, posterior: _Posterior, draft: Draft) -> Iterator[Finding]:
+    cells = near.cells
+    cases = _choose_cases(near, posterior)
+    rows = near.rows[cases]
+    beliefs = posterior.beliefs[cells.codes[rows]]
+    # Only where the row's group suggested the repair may another column explain it away.
+    is_grouped = near.novelty[cases] < 1
+    suspicions = np.where(is_grouped, discount_systematic(rows, beliefs, [cells.name], draft), beliefs)
+    chances = posterior.chances[cases] * suspicions / beliefs
+    for place, row in enumerate(rows.tolist()):
+        meant = int(near.meant[near.pairs[cases[place]]])
+        pattern = "typo in a group" if is_grouped[place] else "typo"
+        repair = Repair(cells.texts[meant], float(chances[place]))
+        yield Finding(row, cells.name, pattern, float(suspicions[place]), _explain(near, row, meant, draft), repair)
+
+
+def _explain(near: NearTexts, row: int, meant: int, draft: Draft) -> str:
+    """By the largest of the row's groups in which the meant text is the commonest, if there is one."""
+    text = near.cells.texts[meant]
+    backing = []
+    for context in near.contexts:
+        group = context.groups[row]
+        if group != BLANK and context.table.majority[group] == meant:
+            backing.append((context.table.majority_counts[group], context.table.sizes[group], context))
+    if not backing:
+        return f"It looks like a typo of {quote(text)}, which is in {count_rows(near.cells.counts[meant])}"
+    agreeing, size, context = max(backing, key=lambda one: one[0])
+    return f"It looks like a typo: {context.describe(draft, row, agreeing, size, text)}"
+
+
+def _report_words(near: NearTexts, posterior: _Posterior, rows: Ints, draft: Draft) -> Iterator[Finding]:
+    """A cell's likely typos are mended together. If it has none, its likeliest one is suggested."""
+    words = near.cells
+    cases_by_row = defaultdict(list)
+    for case in _choose_cases(near, posterior).tolist():
+        cases_by_row[int(rows[near.rows[case]])].append(case)
+    for row, cases in cases_by_row.items():
+        cases.sort(key=lambda case: -posterior.chances[case])
+        text = str(draft[words.name].text_at(row))
+        chance = 1.0
+        for case in [case for case in cases if posterior.chances[case] > 0.5] or cases[:1]:
+            typed, meant = near.typed[near.pairs[case]], near.meant[near.pairs[case]]
+            text = re.sub(rf"(?<![^\W_]){words.texts[typed]}(?![^\W_])", words.texts[meant], text)
+            chance *= float(posterior.chances[case])
+        typed, meant = near.typed[near.pairs[cases[0]]], near.meant[near.pairs[cases[0]]]
+        reason = (
+            f"{quote(words.texts[typed])} looks like a typo of {quote(words.texts[meant])}, "
+            f"which the column has {words.counts[meant]:,} times"
+        )
+        suspicion = float(posterior.beliefs[typed])
+        yield Finding(row, words.name, "typo in a word", suspicion, reason, Repair(text, chance))

@@ -28,8 +28,9 @@ def find_variants(draft: Draft) -> Iterator[Finding]:
         found: dict[int, _Variant] = {}
         for search in (_find_stray_case, _find_abbreviations, _find_garbled, _find_respellings):  # the last one wins
             found |= {variant[0]: variant for variant in search(cells)}
+        confirmed = draft.confirmed_texts(cells.name)
         for code, text, pattern, probability, reason in found.values():
-            for row in cells.rows_with(code):
+            for row in () if cells.texts[code] in confirmed else cells.rows_with(code):
                 yield Finding(row, cells.name, pattern, probability, reason, Repair(text, probability))
 
 

@@ -93,9 +93,19 @@ def mine_formulas(columns: Sequence[Column]) -> list[Formula]:
             if _needs_every_column(formula, checked_rows):
                 formula = _measure(formula, all_rows)
                 rival = best.get(frozenset(names))
-                if rival is None or formula.confidence > rival.confidence:
+                if rival is None or _rank(formula, checked_rows) > _rank(rival, checked_rows):
                     best[frozenset(names)] = formula
     return _drop_redundant(list(best.values()))
+
+
+def _rank(formula: Formula, rows: RowValues) -> tuple[int, float]:
+    """First by how many columns it fixes exactly: quantity = total / price would hide a wrong total by rounding."""
+    holding = formula.holds(rows).sum()
+    exact_count = 0
+    for name, step in formula.steps.items():
+        still_holding = formula.holds({**rows, name: rows[name] + step}).sum()
+        exact_count += bool(still_holding < holding / 2)
+    return exact_count, formula.confidence
 
 
 def _varies(column: Column) -> bool:
