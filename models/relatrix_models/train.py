@@ -1,40 +1,73 @@
-"""Training, top to bottom: read, hold facts out, fit matrices and rules, rerank, calibrate, measure, predict cells."""
+"""Training, top to bottom: read text, hold facts out, fit matrices and rules, rerank, calibrate, predict cells.
 
-from collections.abc import Sequence
-from dataclasses import replace
+The data sets how much work each stage does, so the same graph, options and seed give the same model on any busy or
+idle machine. Only ``max_seconds`` brings in the clock.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from relatrix_models import planning, report, requirements
-from relatrix_models.data.descriptors import described
-from relatrix_models.data.gaps import find_gaps
+from relatrix_models.data.direction import relation_of
+from relatrix_models.data.folds import GraphFold
 from relatrix_models.data.graph import Graph
-from relatrix_models.embedding import fit_definitions, is_small
+from relatrix_models.embedding import is_small
 from relatrix_models.embedding.devices import pick_device
 from relatrix_models.embedding.fit import fit_embedding
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.fitting.deadline import Deadline
+from relatrix_models.fitting.stages import Stages
 from relatrix_models.fitting.threads import single_threaded_maths
-from relatrix_models.links.calibration.calibrated import Calibrated, Calibration, calibrate
-from relatrix_models.links.context import ScoringContext
-from relatrix_models.links.fit import fit_ranker
-from relatrix_models.links.holdout import MODEST_GRAPH
-from relatrix_models.links.indexing import indexed
-from relatrix_models.links.ranker import Ranker, ValidationModel, question_seconds
+from relatrix_models.links.calibration.calibrated_ranker import CalibratedRanker, Calibration
+from relatrix_models.links.calibration.training import (
+    FEWEST_FACTS,
+    calibration_size,
+    fit_calibration,
+    hold_out_defined_relations,
+    sample_held_out,
+)
+from relatrix_models.links.descriptors import DescriptorScheme, add_descriptors
+from relatrix_models.links.gaps import Gap, find_gaps
+from relatrix_models.links.holdout import make_folds, plan_folds
+from relatrix_models.links.indexing import add_indexes, needs_indexes
+from relatrix_models.links.measuring import Measurement, measure_ranker
+from relatrix_models.links.ranker import Ranker, ValidationModel
+from relatrix_models.links.ranker_training import fit_ranker
 from relatrix_models.matching.fit import fit_duplicates
+from relatrix_models.matching.network import Duplicates
 from relatrix_models.matching.terms import TermEquality, fit_term_equality
 from relatrix_models.matching.traits import Traits
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
-from relatrix_models.tables import prediction
-from relatrix_models.text import TextInput
+from relatrix_models.requirements import check_requirements
+from relatrix_models.tables.prediction import fit_graph_predictors
+from relatrix_models.text import Corpus, TextInput
 from relatrix_models.text.building import build_corpus
 
-_READING_SHARE = 0.2  # of the progress shown
-_QUESTIONS_A_FACT, _CALIBRATED = 8, (60, 3000)  # each is ranked, corrupted and checked
-_CACHED_ENTITIES = 500_000  # beyond this, few of a trial's questions share a link, and each pays for all of its terms
-_FULL_EFFORT_SECONDS, _FACTS_FOR_TERMS, _DEFINITIONS_TRIED = 2.0, 150, 6
+_READING_PROGRESS = 0.2
+_READING_TIME_SHARE = 0.5
+_FACTS_FOR_TERMS = 150
+_LEAST_EFFORT = 0.04  # at learning equality, under a short time limit
+
+_TOO_SMALL_TO_SHARE = {
+    "code": "too_small_to_share",
+    "detail": "One worker would fit dense matrices to a graph this small, which usually do better. Leave workers out.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _LinkResults:
+    """What is kept of learning links. The folds and their models are not, since their memory is needed."""
+
+    ranker: Ranker
+    calibration: Calibration
+    reliability: dict[str, Any]
+    measurement: Measurement
+    terms: TermEquality
+    chosen: dict[str, Any]
+    curve: list[dict[str, float]]
 
 
 @single_threaded_maths()
@@ -42,88 +75,188 @@ def train(
     graph: Graph,
     options: TrainOptions,
     control: Control,
-    relations: Sequence[str] = (),
-    reading: TextInput | None = None,
+    relation_names: Sequence[str] = (),
+    texts: TextInput | None = None,
+    labels: Sequence[str | None] = (),
 ) -> tuple[Model, dict[str, Any]]:
-    """A model that has learned from every fact, and a report of JSON values. ``relations`` are their names."""
-    requirements.check(graph, options)
-    targets = [number for number, name in enumerate(relations) if name in options.targets]
+    """A model that has learned from every fact and cell, and its report as JSON values.
+
+    ``relation_names`` are needed for ``options.targets``. ``labels`` has one for each entity, or none.
+    ``options.max_seconds`` counts from now, unless ``control`` already has a deadline.
+    """
+    check_requirements(graph, options)
+    if not control.deadline.is_set:
+        control = replace(control, deadline=Deadline.after(options.max_seconds))
+    control = control.never_going_back()
     if not options.reads_text:
-        graph, reading = replace(graph, attributes=graph.attributes.without_texts()), None
-    reading = reading or TextInput()
-    control = replace(control, deadline=Deadline.after(options.max_seconds))
-    shown = _READING_SHARE * bool(reading.texts)
-    corpus, of_text = build_corpus(
-        reading, pick_device(options.device).type, control.part(0, shown).with_time_share(0.5)
-    )
-    spent = round(options.max_seconds - control.deadline.seconds_left) if corpus and options.max_seconds else 0
-    stages = planning.stages(graph, options, bool(corpus), spent, control.part(shown, 1))
+        graph = replace(graph, attributes=graph.attributes.without_texts())
+        texts = None
+        labels = ()
+    texts = texts or TextInput()
 
-    rng, (graph, bins) = np.random.default_rng(options.seed), described(graph, {})
-    gaps = find_gaps(graph, targets) if options.preset == "auto" else []
-    folds = planning.hold_out(graph, options, gaps, targets, corpus, stages.reranking.seconds, rng)
-    fitted = fit_embedding(graph, folds, options, stages.matrices.control.with_time_share(0.6))
-    stages = stages.after_matrices() if options.workers > 1 else stages
-    ranker, trials = fit_ranker(graph, folds, gaps, fitted, corpus, options, stages)
+    reading_progress = _READING_PROGRESS if texts.texts else 0
+    reading = control.part(0, reading_progress).with_time_share(_READING_TIME_SHARE)
+    corpus, text_warnings = build_corpus(texts, pick_device(options.device).type, reading)
+    graph, descriptor_scheme = add_descriptors(graph, DescriptorScheme())
+    # A second attempt may read otherwise than the first, and would then hold out facts that its checkpoint has learned.
+    learning = control.part(reading_progress, 1).tied_to({"has_text": corpus is not None})
+    stages = Stages(learning, _weigh_stages(graph, options, corpus))
 
-    last, rest, clock = stages.finishing, stages.cells, stages.whole
-    last.control.report(Progress(0, "calibrating"))
-    each = _QUESTIONS_A_FACT * question_seconds(ranker) * max(graph.entities / _CACHED_ENTITIES, 1) ** 2
-    most = int(np.clip(last.seconds / each, *_CALIBRATED))
-    trials = _thinned(trials, most, rng)
-    defined = _thinned(_definition_trials(ranker.known, rng), most // 4, rng)
-    calibration, tables = calibrate(graph, trials + defined, (trials[0].ranker if trials else ranker), most, rng)
-    figures, warnings, lineage = report.measure(graph, folds, trials, gaps, targets, relations)
-
-    last.control.report(Progress(0.7, "learning equality"))
-    effort = float(np.clip(last.seconds / (_FULL_EFFORT_SECONDS + 1e-5 * len(graph.facts)), 0.04, 1))
-    terms = _fit_terms(graph, _thinned(trials, int(_FACTS_FOR_TERMS * effort), rng), calibration, options.seed)
-    chosen, fitted = fitted.chosen | report.ranking_chosen(ranker, folds), replace(fitted, fold_embeddings=())
-    del trials, defined, folds  # their memory is needed
-    duplicates = fit_duplicates(Traits(graph), rng, effort)
-
-    embedding = fitted.embedding if len(graph.facts) else None
-    predictors, of_cells = prediction.fit_cells(
-        graph, embedding, options.targets, rest.seconds, options.seed, rest.control, corpus
-    )
+    names = relation_names or [str(relation) for relation in range(graph.relations)]
+    targets = [relation for relation, name in enumerate(relation_names) if name in options.targets]
+    links = _learn_links(graph, corpus, targets, names, options, stages)
+    duplicates = _learn_duplicates(graph, options.seed, stages.start("duplicates"))
+    ranker = add_indexes(links.ranker, np.random.default_rng(options.seed), stages.start("indexes").deadline)
+    left_out = list(control.deadline.left_out)  # the cells warn of their own
+    embedding = ranker.embedding if len(graph.facts) else None
+    cells = fit_graph_predictors(graph, embedding, options.targets, options.seed, stages.start("cells"), corpus, labels)
     control.report(Progress(1, "publishing"))
-    cut_short = bool(fitted.chosen.get("cut_short") or clock.missed)
-    chosen |= report.measured_on(targets, gaps, relations, bool(corpus))
-    seconds = options.max_seconds or clock.seconds
-    chosen |= {"max_seconds": seconds, "cut_short": cut_short, "blends": options.blends, "text": options.reads_text}
-    warnings += report.too_small_to_share() * (options.workers > 1 and len(graph.facts) > 0 and is_small(graph))
-    model = Model(indexed(ranker, rng), calibration, terms, duplicates, lineage, predictors, chosen, tables, bins)
+
+    chosen = links.chosen | {
+        "max_seconds": options.max_seconds,
+        "cut_short": bool(left_out),
+        "left_out": left_out,
+        "blends": options.blends,
+        "text": options.reads_text,
+    }
+    model = Model(
+        ranker=ranker,
+        calibration=links.calibration,
+        terms=links.terms,
+        duplicates=duplicates,
+        cells=cells,
+        lineage=links.measurement.lineage,
+        descriptor_scheme=descriptor_scheme,
+        chosen=chosen,
+        reliability=links.reliability,
+    )
+    metrics = links.measurement.metrics
+    if cells.report["attributes"]:
+        metrics = metrics | {"attributes": cells.report["attributes"]}
+    warnings = [*_warn_of_limit(left_out, options), *text_warnings, *links.measurement.warnings]
+    if options.workers > 1 and len(graph.facts) and is_small(graph):
+        warnings.append(_TOO_SMALL_TO_SHARE)
+    warnings += cells.report["warnings"]
     return model, {
         "chosen": chosen,
-        "metrics": figures | ({"attributes": of_cells["attributes"]} if of_cells["attributes"] else {}),
-        "warnings": report.cut_short(seconds) * cut_short + of_text + warnings + of_cells["warnings"],
-        "curve": fitted.curve,
-        "calibration": tables,
+        "metrics": metrics,
+        "warnings": warnings,
+        "curve": links.curve,
+        "calibration": links.reliability,
     }
 
 
-def _fit_terms(graph: Graph, trials: list[ValidationModel], calibration: Calibration, seed: int) -> TermEquality:
-    examples = [(Calibrated(trial.ranker, calibration).chances, trial.held_out) for trial in trials]
+def _weigh_stages(graph: Graph, options: TrainOptions, corpus: Corpus | None) -> dict[str, float]:
+    """Each stage's share of the progress and of any time limit. One that this graph does not need gets none."""
+    has_facts = len(graph.facts) > 0
+    has_cells = any(column.kind != "text" for column in graph.attributes.columns)
+    for_ranker = (40 if corpus else 22) if options.blends else 5
+    return {
+        "matrices": 60 if has_facts else 0,
+        "ranker": for_ranker if has_facts else 0,
+        "calibration": 8 if has_facts else 0,
+        "terms": 1,
+        "duplicates": 3 if has_facts else 0,
+        "indexes": 10 if needs_indexes(graph) else 0,
+        "cells": 50 if has_cells else 0,
+    }
+
+
+def _learn_links(
+    graph: Graph,
+    corpus: Corpus | None,
+    targets: Collection[int],
+    relation_names: Sequence[str],
+    options: TrainOptions,
+    stages: Stages,
+) -> _LinkResults:
+    gaps = find_gaps(graph, targets) if options.preset == "auto" else []
+    plan = plan_folds(graph, options, gaps, targets, has_text=corpus is not None)
+    has_text = corpus.has_text if corpus else None
+    folds = make_folds(graph, plan, gaps, targets, np.random.default_rng(options.seed), has_text)
+    fitted = fit_embedding(graph, folds, options, stages.start("matrices"))
+    ranker, models = fit_ranker(graph, folds, gaps, fitted, corpus, options, stages.start("ranker"))
+
+    calibrating = stages.start("calibration")
+    calibrating.report(Progress(0, "calibrating"))
+    full_size = calibration_size(graph)
+    of_definitions = hold_out_defined_relations(ranker.context, np.random.default_rng(options.seed))
+
+    def calibrate_and_measure(effort: float) -> tuple[Calibration, dict[str, Any], Measurement]:
+        rng = np.random.default_rng(options.seed)
+        size = round(effort * full_size)
+        sampled = sample_held_out(models, size, rng)
+        calibrated_on = sampled + sample_held_out(of_definitions, size // 4, rng)
+        judge = sampled[0].ranker if sampled else ranker  # one that never saw the false statements, if there is one
+        calibration, reliability = fit_calibration(graph, calibrated_on, judge, size, rng)
+        return calibration, reliability, measure_ranker(graph, folds, sampled, gaps, targets, relation_names)
+
+    least_effort = FEWEST_FACTS / full_size if models else 1.0
+    calibration, reliability, measurement = calibrating.deadline.run_scaled(
+        "calibrating", calibrate_and_measure, least_effort
+    )
+    terms = _learn_terms(graph, models, calibration, options.seed, stages.start("terms"))
+    chosen = fitted.chosen | _describe_ranker(ranker) | _describe_hold_out(folds, gaps, targets, relation_names, corpus)
+    return _LinkResults(ranker, calibration, reliability, measurement, terms, chosen, fitted.curve)
+
+
+def _learn_terms(
+    graph: Graph, models: Sequence[ValidationModel], calibration: Calibration, seed: int, control: Control
+) -> TermEquality:
+    """From stored sets of answers and, if there is time, from predicted ones."""
+    if not models or not control.within_deadline("learning equality", 0):
+        return fit_term_equality(graph, [], seed)
+    sampled = sample_held_out(models, _FACTS_FOR_TERMS, np.random.default_rng(seed))
+    examples = [(CalibratedRanker(model.ranker, calibration).predict, model.held_out) for model in sampled]
     return fit_term_equality(graph, examples, seed)
 
 
-def _thinned(trials: Sequence[ValidationModel], most: int, rng: np.random.Generator) -> list[ValidationModel]:
-    """The trials with no more than about ``most`` held-out facts between them."""
-    share = most / max(sum(len(trial.held_out) for trial in trials), 1)
-    thin = [
-        ValidationModel(one.ranker, rng.permutation(one.held_out)[: int(share * len(one.held_out) + 0.99)])
-        for one in trials
-    ]
-    return [trial for trial in thin if len(trial.held_out)]
+def _learn_duplicates(graph: Graph, seed: int, control: Control) -> Duplicates:
+    control.report(Progress(0, "learning equality"))
+    traits = Traits(graph)
+
+    def fit(effort: float) -> Duplicates:
+        return fit_duplicates(traits, np.random.default_rng(seed), effort)
+
+    return control.deadline.run_scaled("learning equality", fit, _LEAST_EFFORT if len(graph.facts) else 1.0)
 
 
-def _definition_trials(known: ScoringContext, rng: np.random.Generator) -> list[ValidationModel]:
-    """Forget a relation, and get it back from its definition alone: its own facts show how far that can be trusted."""
-    graph, trials = known.graph, []
-    defined = np.intersect1d(graph.named_relations, np.flatnonzero(graph.relation_sizes))
-    for relation in rng.permutation(defined)[: _DEFINITIONS_TRIED if len(graph.facts) < MODEST_GRAPH else 1]:
-        own = graph.facts[:, 1] == relation
-        without = graph.with_facts(graph.facts[~own])
-        embedding = fit_definitions(known.embedding, without, np.arange(graph.relations) == relation)
-        trials.append(ValidationModel(Ranker(ScoringContext(without, embedding)), graph.facts[own]))
-    return trials
+def _describe_ranker(ranker: Ranker) -> dict[str, Any]:
+    """For the report's ``chosen``."""
+    context = ranker.context
+    reranker = ranker.reranker
+    corpus = context.corpus
+    return {
+        "rules": len(context.path_rules),
+        "constant_rules": len(context.constant_rules),
+        "rules_blended": "faint_paths" in reranker.signals,
+        "signals": list(reranker.signals),
+        "reranked": reranker.shortlist_length if reranker.network else 0,
+        "texts": int(corpus.has_text.sum()) if corpus else 0,
+        "text_model": corpus.encoder if corpus and corpus.encoder else None,
+        "text_ranks": bool(context.tower_weights),
+    }
+
+
+def _describe_hold_out(
+    folds: Sequence[GraphFold],
+    gaps: Sequence[Gap],
+    targets: Collection[int],
+    relation_names: Sequence[str],
+    corpus: Corpus | None,
+) -> dict[str, Any]:
+    """For the report's ``chosen``. Two models' figures compare only if the lists here are the same."""
+    return {
+        "held_out": len(folds[0].validation) + len(folds[0].held_out) if folds else 0,
+        "targets": sorted(relation_names[relation] for relation in targets),
+        "held_out_in_groups": sorted(relation_names[relation_of(gap.link)] for gap in gaps if gap.path),
+        "left_without_facts": ["entities with text"] if corpus else [],
+    }
+
+
+def _warn_of_limit(left_out: Sequence[str], options: TrainOptions) -> list[dict[str, str]]:
+    if not left_out:
+        return []
+    limit = "The time limit" if options.max_seconds is None else f"The limit of {options.max_seconds:g} s"
+    detail = f"{limit} cut these stages short: {', '.join(left_out)}. A larger max_seconds should give a better model."
+    return [{"code": "cut_short", "detail": detail}]

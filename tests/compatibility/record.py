@@ -19,7 +19,7 @@ from relatrix.services.attempts import Attempt
 from relatrix.services.context import Service
 from relatrix.settings import Settings
 from relatrix.store import backup
-from relatrix_models.links import indexing, network_fit, reranking
+from relatrix_models.links import indexing, rerank_network_training, reranker_training
 from relatrix_models.papers.tasks import family_definitions, family_facts
 from tests.support.calls import QUICK, ROOT, as_facts, ok, post_facts, ring
 from tests.support.pantry import pantry
@@ -91,8 +91,8 @@ def table(r):
 
 
 @patch.multiple(indexing, FEWEST_ENTITIES=100, _LEAST_BUDGET=250, _LEAST_RECALL=0.5)
-@patch.multiple(network_fit, _FEWEST_LISTS=20, clearly_better=lambda *_, **__: True)
-@patch.multiple(reranking, _FEWEST_FOR_NETWORK=100)
+@patch.multiple(rerank_network_training, _FEWEST_LISTS=20, clearly_better=lambda *_, **__: True)
+@patch.multiple(reranker_training, _FEWEST_FOR_NETWORK=100)
 @patch.multiple(versions, _FEWEST_FACT_BYTES=1000)
 def large(r):
     """A network, an index, and versions in several files."""

@@ -3,7 +3,7 @@ import pytest
 
 from relatrix.engine import routes
 from relatrix_models.data.graph import Adjacency
-from relatrix_models.links.paths import walk
+from relatrix_models.links import search_path
 
 CHAIN = Adjacency(np.array([(0, 0, 1), (2, 1, 1), (2, 0, 3), (3, 0, 4), (0, 0, 5)]))
 
@@ -32,6 +32,6 @@ def test_a_walk_misses_no_stored_route_behind_a_hub():
         chances[stored.to_each(anchors, np.full_like(anchors, link))] = 1
         return chances
 
-    walked = walk(step, 0, [0, 2], stored=stored)
-    assert np.flatnonzero(walked.chances).tolist() == list(range(1001, 2001))
-    assert walked.route(2000) == [(1000, 1), (2000, 1)]
+    walked = search_path(step, 0, [0, 2], stored=stored)
+    assert np.flatnonzero(walked.probabilities).tolist() == list(range(1001, 2001))
+    assert walked.route_to(2000) == [(1000, 1), (2000, 1)]

@@ -5,10 +5,14 @@ import pytest
 
 from relatrix_models.data.graph import among, unpack
 from relatrix_models.fitting.control import Control
-from relatrix_models.links import discovery
+from relatrix_models.links.discovery import find_missing_facts, find_suspect_facts
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.duplicate_pairs import Links, find_duplicates
 from tests.models.worlds import WITHHELD_KIN, family, society, society_facts
+
+
+def suspect(model, *arguments):
+    return find_suspect_facts(model.ranker, model.chosen, *arguments)
 
 
 def search(kind, world, limit, graph=None, relation=None):
@@ -17,11 +21,11 @@ def search(kind, world, limit, graph=None, relation=None):
 
 
 def test_the_likeliest_missing_facts_are_the_withheld_ones():
-    facts, chances = search(discovery.missing, family(), 10)
+    facts, chances = search(find_missing_facts, family(), 10)
     assert set(family().named(facts[:2])) == set(WITHHELD_KIN)
     assert chances[1] > 0.5 > chances[2]
     assert (np.diff(chances) <= 0).all()
-    facts, _ = search(discovery.missing, society(), 10, relation="lives_in")
+    facts, _ = search(find_missing_facts, society(), 10, relation="lives_in")
     assert {fact[1] for fact in society().named(facts)} == {"lives_in"}
     assert len(set(society().named(facts)) & set(society_facts()[1])) >= 9
 
@@ -31,7 +35,7 @@ def test_nothing_stored_since_as_true_or_false_is_missing_nor_is_a_name_with_no_
     graph, (true, false), gone = world.model.graph, world.names.triples(WITHHELD_KIN)[:, None], world.ids("Emma")
     facts = np.vstack([graph.facts[(graph.facts[:, ::2] != gone).all(axis=1)], true])
     today = replace(graph, facts=facts, false_facts=false)
-    found, _ = search(discovery.missing, world, 1000, today)
+    found, _ = search(find_missing_facts, world, 1000, today)
     assert len(np.unique(found, axis=0)) == 1000
     assert not among(found, np.vstack([facts, false])).any()
     assert gone not in found[:, ::2]
@@ -46,7 +50,7 @@ def test_nothing_stored_since_as_true_or_false_is_missing_nor_is_a_name_with_no_
 )
 def test_wrong_facts_are_suspect_even_after_the_model_has_learned_them(world, wrong, relation):
     misled = world().extended(wrong, mode="finetune")
-    facts, chances = search(discovery.suspect, misled, 4, relation=relation)
+    facts, chances = search(suspect, misled, 4, relation=relation)
     assert set(wrong) <= set(misled.named(facts))
     assert (np.diff(chances) >= 0).all()
     assert chances[0] < 0.5

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from relatrix_models import requirements
 from relatrix_models.data.attributes import AttributeColumn, Attributes
 from relatrix_models.data.graph import Graph, no_triples
 from relatrix_models.errors import Unsupported
+from relatrix_models.extend import extend
 from relatrix_models.fitting.control import Control
-from relatrix_models.links import discovery
-from relatrix_models.links.extension import extend
-from relatrix_models.links.holdout import split
+from relatrix_models.links.discovery import find_missing_facts
+from relatrix_models.links.holdout import FoldPlan, make_folds
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
+from relatrix_models.requirements import check_requirements
 from relatrix_models.train import train
 from tests.models.worlds import WITHHELD_KIN, addition, citizens, family, society
 
@@ -33,10 +33,10 @@ ODD_GRAPHS = {
 @pytest.mark.parametrize("form", ["dense", "block_diagonal"])
 @pytest.mark.parametrize("graph", ODD_GRAPHS.values(), ids=ODD_GRAPHS)
 def test_an_odd_graph_can_be_trained_checked_searched_and_extended(graph, form):
-    model, report = train(graph, TrainOptions(form=form, epochs=5, max_seconds=3), Control())
+    model, report = train(graph, TrainOptions(form=form, epochs=5), Control())
     assert report["metrics"]["mrr"] is report["calibration"]["answers"]["ece"] is None
     assert 0 < model.check(graph.facts).min() < 1
-    found, chances = discovery.missing(model, graph, 5, None, Control())
+    found, chances = find_missing_facts(model, graph, 5, None, Control())
     assert len(found) == len(chances) <= 5
     if graph.entities:
         assert 0 <= model.same_entity(np.array([0]), np.array([graph.entities - 1]))[0] <= 1
@@ -52,7 +52,7 @@ def test_an_odd_graph_can_be_trained_checked_searched_and_extended(graph, form):
 
 def test_a_graph_with_no_true_fact_is_refused():
     with pytest.raises(Unsupported, match="no true facts"):
-        requirements.check(Graph(2, 1, no_triples(), np.zeros((1, 2), dtype=bool)), TrainOptions())
+        check_requirements(Graph(2, 1, no_triples(), np.zeros((1, 2), dtype=bool)), TrainOptions())
 
 
 def test_a_model_of_attributes_and_false_statements_cannot_be_extended_to_true_facts():
@@ -64,9 +64,10 @@ def test_a_model_of_attributes_and_false_statements_cannot_be_extended_to_true_f
         extend(model, graph.with_facts(np.array([[2, 0, 3]])), "finetune", 0, Control())
 
 
-def test_trials_never_learn_the_false_statements_that_checking_is_measured_on():
+def test_folds_never_learn_the_false_statements_that_checking_is_measured_on():
     graph = replace(Graph.plain(citizens()), false_facts=np.array([[0, 0, 1]]))
-    assert [len(fold.graph.false_facts) for fold in split(graph, [], [], 2, 50, np.random.default_rng(0))] == [0, 0]
+    folds = make_folds(graph, FoldPlan(2, 50), [], [], np.random.default_rng(0))
+    assert [len(fold.graph.false_facts) for fold in folds] == [0, 0]
 
 
 def test_an_extension_estimates_the_figure_of_its_parents_targets():
@@ -103,7 +104,7 @@ def test_a_model_answers_the_same_after_being_stored(world):
     model = world().model
     stored = Model.from_tensors(safetensors.numpy.load(safetensors.numpy.save(model.to_tensors())))
     facts = model.graph.ordinary[::7]
-    assert np.array_equal(stored.chances(facts[:, 0], 2 * facts[:, 1]), model.chances(facts[:, 0], 2 * facts[:, 1]))
+    assert np.array_equal(stored.predict(facts[:, 0], 2 * facts[:, 1]), model.predict(facts[:, 0], 2 * facts[:, 1]))
     assert np.array_equal(stored.check(facts), model.check(facts))
     assert np.array_equal(
         stored.same_entity(facts[:, 0], facts[::-1, 0]), model.same_entity(facts[:, 0], facts[::-1, 0])

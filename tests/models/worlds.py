@@ -7,8 +7,8 @@ from functools import cache
 
 import numpy as np
 
+from relatrix_models.extend import extend
 from relatrix_models.fitting.control import Control
-from relatrix_models.links.extension import extend
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers.tasks import Numbering, addition_definitions, addition_facts, family_facts

@@ -16,9 +16,8 @@ from relatrix.services.context import Service
 from relatrix.settings import Settings
 from relatrix.store import backup, facts, revisions
 from relatrix_models.data.graph import Graph
-from relatrix_models.links import indexing
+from relatrix_models.links import Ranker, indexing
 from relatrix_models.links.context import ScoringContext
-from relatrix_models.links.ranker import Ranker
 from relatrix_models.model import Model
 from tests.support.calls import as_facts, ask, names, ok, post_facts, problem
 
@@ -84,7 +83,10 @@ def large(archive, tmp_path):
 def test_the_index_finds_the_leaders_and_filters_and_lists_stay_exact(large):
     http, found = large[1], []
     ranker, metadata = exported(http, 1)
-    assert len(ranker.among(0, int(ranker.known.index.rows.argmax())).ids) < ranker.graph.entities * 0.7
+    assert (
+        len(ranker.scores_by_index(0, int(ranker.context.ivf_index.row_of_link.argmax())).entities)
+        < ranker.graph.entities * 0.7
+    )
     for question in QUESTIONS:
         scores, asked = exact(ranker, metadata, question), question | {"known": "exclude"}
         best, long = sorted(scores, key=scores.get, reverse=True), ask(http, "g", **asked, limit=1000)["answers"]
@@ -113,9 +115,10 @@ def test_an_extension_stores_its_changes_and_outlives_its_parent_a_restart_and_a
 
     ranker, metadata = exported(http, 3)
     assert len(ranker.graph.added) > len(ranker.graph.removed) == 2
-    known = ranker.known
+    context = ranker.context
     rebuilt = Ranker(
-        ScoringContext(Graph(**known.graph.parts), known.embedding, known.rules, known.constants), ranker.reranker
+        ScoringContext(Graph(**context.graph.parts), context.embedding, context.path_rules, context.constant_rules),
+        ranker.reranker,
     )
     for question in [*QUESTIONS, {"subject": "new1", "relation": relation}]:
         ours, theirs = (exact(one, metadata, question) for one in (ranker, rebuilt))

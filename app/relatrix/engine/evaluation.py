@@ -17,7 +17,7 @@ from relatrix_models.data.graph import Adjacency, Ids, Triples, among, as_questi
 from relatrix_models.data.ranks import Ranks, Scorer, frequency_baseline, metrics, rank_rows
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.fitting.threads import in_parallel
-from relatrix_models.links.ranker import Ranker
+from relatrix_models.links import Ranker
 
 _ANY_RELATION: Triples = np.array([1, 0, 1])
 _SIDES = ("object", "subject")  # what is asked for, in the order of ``as_questions``
@@ -36,7 +36,7 @@ def evaluate(snapshot: Snapshot, loaded: Loaded, request: Evaluate, control: Con
     sides = [row for row, side in enumerate(_SIDES) if request.side in (side, "both")]
     anchors, links, answers = as_questions(in_model)
     asked = np.flatnonzero(np.outer(np.isin([0, 1], sides), whole))
-    parts = [asked[part] for part in model.ranker.parts(links[asked])]
+    parts = [asked[part] for part in model.ranker.batches(links[asked])]
     hidden, outside = list(loaded.emptied(snapshot)), 0
     if (only := narrowing(View(snapshot, loaded), request)) is not None:
         hidden = [gone | ~np.isin(numbering.space(bool(kind)).ids, only) for kind, gone in enumerate(hidden)]
@@ -57,7 +57,7 @@ def evaluate(snapshot: Snapshot, loaded: Loaded, request: Evaluate, control: Con
         return found.reshape(2, -1)[sides]
 
     ours = rank(model.ranker.scores, control.part(0, 0.5))
-    without_rules = rank(Ranker(model.ranker.known).scores, control.part(0.5, 0.85))
+    without_rules = rank(Ranker(model.ranker.context).scores, control.part(0.5, 0.85))
     baseline = rank(frequency_baseline(model.graph), control.part(0.85, 1))
     per_relation = {}
     for relation in sorted({snapshot.kept_name(test.relation) for test in request.facts}):

@@ -17,7 +17,7 @@ from relatrix.engine.work import too_costly
 from relatrix.schemas.limits import STEPS_SHOWN
 from relatrix.schemas.questions import Hop, Pattern, Query
 from relatrix_models.data.graph import Floats
-from relatrix_models.links.paths import walk
+from relatrix_models.links import search_path
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +57,10 @@ def reach(view: View, pattern: Pattern) -> Reach:
         return Reach(between.chances, step, between.missing)
 
     start, links = resolve(view, pattern)
-    walked = walk(view.chances, start, links, stored=view.snapshot.stored)
+    walked = search_path(view.chances, start, links, stored=view.snapshot.stored)
 
     def via(end: int) -> list[Hop]:
-        stops = [(start, 1.0), *walked.route(end)]
+        stops = [(start, 1.0), *walked.route_to(end)]
         steps = [
             _hop(view, here, link, there, after / before)
             for (here, before), link, (there, after) in zip(stops, links, stops[1:], strict=False)
@@ -68,7 +68,7 @@ def reach(view: View, pattern: Pattern) -> Reach:
         return steps if pattern.subject is not None else steps[::-1]
 
     missing = [link >> 1 for link in links if view.model_link(link) == ABSENT]
-    return Reach(walked.chances, via, missing + [start] * (view.model_anchor(start, links[0]) == ABSENT))
+    return Reach(walked.probabilities, via, missing + [start] * (view.model_anchor(start, links[0]) == ABSENT))
 
 
 def answer(view: View, query: Query) -> Ranking:

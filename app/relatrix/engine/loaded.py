@@ -12,7 +12,7 @@ from relatrix.engine.preparation import MOST_BYTES, Preparation, is_prepared
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.versions import Version
 from relatrix_models.data.graph import Mask
-from relatrix_models.data.indexed import Indexed
+from relatrix_models.data.indexed import IndexedGraph
 from relatrix_models.data.mapped import own_bytes
 from relatrix_models.model import Model
 
@@ -74,11 +74,13 @@ def load(stored: Version, version: int, revision: int, snapshot: Snapshot) -> Lo
     tables = min(graph.entities * graph.links * _BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS)
     tables += (
         min(50 * tables, MOST_BYTES) * is_prepared(model)
-        + len(model.ranker.known.constants.links) * _BYTES_PER_CONSTANT
+        + len(model.ranker.context.constant_rules) * _BYTES_PER_CONSTANT
         + model.cells.parsed_bytes
     )
-    if corpus := model.ranker.known.corpus:
+    if corpus := model.corpus:
         tables += _TIMES_VECTORS * corpus.vectors.nbytes + _TIMES_TERMS * corpus.terms.nbytes
-    tables += _BYTES_PER_ENTITY * graph.entities if isinstance(graph, Indexed) else _BYTES_PER_FACT * len(graph.facts)
+    tables += (
+        _BYTES_PER_ENTITY * graph.entities if isinstance(graph, IndexedGraph) else _BYTES_PER_FACT * len(graph.facts)
+    )
     held = {id(one): one for one in (*stored.tensors.values(), *(origin.tensor for origin in stored.origins.values()))}
     return Loaded(version, revision, model, numbering, tables + sum(map(own_bytes, held.values())), stored)

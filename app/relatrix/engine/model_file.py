@@ -16,7 +16,7 @@ from relatrix.schemas.common import Refusal
 from relatrix_models.data.mapped import map_array
 from relatrix_models.fitting.storage import Tensors
 
-FORMAT = 2
+FORMAT = 3
 _HEADER_ROOM = 40_000_000  # safetensors refuses a header over 100 MB, and escaping can double a value's size
 _SPOOLED = 1 << 27  # bytes; in memory, the library would hold the result twice. S3 takes a mapping only in parts.
 _SPILLED = "metadata."

@@ -9,7 +9,7 @@ from relatrix.engine.aliases import Aliases
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
 from relatrix_models.data.graph import Graph, Ids, Mask, Triples, in_order
-from relatrix_models.data.indexed import Indexed
+from relatrix_models.data.indexed import IndexedGraph
 
 ABSENT = -1
 
@@ -118,7 +118,7 @@ class Numbering:
         attributes = snapshot.entities.dataset(self.entities.ids)
         return Graph(len(self.entities.ids), len(self.relations.ids), facts, self.slots, false_facts, attributes)
 
-    def graph_after(self, old: Indexed, snapshot: Snapshot, changed: Triples | None) -> Indexed:
+    def graph_after(self, old: IndexedGraph, snapshot: Snapshot, changed: Triples | None) -> IndexedGraph:
         """As ``graph``, by amending an earlier one. ``changed`` has every statement written since, if that is known."""
         if changed is None or np.isin(changed[:, 1], self.relations.ids[self.outdated(snapshot)]).any():
             added, removed = self.graph(snapshot).changes_from(old)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from relatrix_models.data.graph import Floats, Ids
-from relatrix_models.links.ranker import SMALL_EMBEDDING
+from relatrix_models.links import SMALL_EMBEDDING
 from relatrix_models.model import Model
 
 MOST_BYTES = 40 * 2**20
@@ -49,13 +49,13 @@ class Preparation:
     def prepare(self) -> None:
         model, graph = self._model, self._model.graph
         anchors, links = np.divmod(np.arange(graph.entities * graph.links), graph.links)
-        profile, everyone = model.ranker.known.profile, np.arange(graph.entities)
-        kinds = np.column_stack([profile.kind(everyone, np.array(link)) for link in range(graph.links)])
+        propensity, everyone = model.ranker.context.statistics.propensity, np.arange(graph.entities)
+        kinds = np.column_stack([propensity.probability(everyone, np.array(link)) for link in range(graph.links)])
         ordinary = ~graph.slots[links >> 1].any(axis=1)
         likely = np.where(graph.neighbours.count(anchors, links), 2, kinds.ravel()) * ordinary
         chosen = np.argsort(-likely, kind="stable")[: min(np.count_nonzero(likely >= _LEAST_KIND), _MOST_QUESTIONS)]
         for some in (chosen[likely[chosen] > 1], chosen[likely[chosen] <= 1]):
-            for part in model.ranker.parts(links[some]):
+            for part in model.ranker.batches(links[some]):
                 while (seconds := self._resume_at - time.monotonic()) > 0:
                     time.sleep(seconds)
                 if not self._wanted:

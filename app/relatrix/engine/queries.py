@@ -27,7 +27,7 @@ from relatrix.schemas import limits
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
 from relatrix_models.data.graph import Ids
-from relatrix_models.links.standings import by_index
+from relatrix_models.links import score_by_index
 
 _MOST_FILTERED = 1 / 8  # of the entities; where a filter allows more, scoring all of them is as quick
 
@@ -78,7 +78,7 @@ def _begin(view: View, query: Query) -> Ranking | Failure | _Question:
     if ABSENT not in (anchor, model_link):
         question = _Question(anchor, model_link, view.ends_at_relation(link), wanted)
         assert view.loaded
-        quick = _from_index if view.loaded.model.ranker.known.index else _from_leaders
+        quick = _from_index if view.loaded.model.ranker.context.ivf_index else _from_leaders
         return quick(view, view.loaded, question) or question
     missing = [number for number, position in ((start, anchor), (link >> 1, model_link)) if position == ABSENT]
     picks = choose(snapshot.names, wanted, None)
@@ -115,13 +115,15 @@ def _from_index(view: View, loaded: Loaded, question: _Question) -> Ranking | No
     also = whole.positions(wanted.stored if wanted.only is None else wanted.only)
     if not model.ranker.has_index(links)[0] or len(also) > _MOST_FILTERED * len(whole.ids):
         return None
-    standing = by_index(model.ranker, anchor, link, also[also != ABSENT])
-    space, scores = Subspace(whole.ids[standing.ids], whole, standing.ids), standing.scores[0]
+    scored = score_by_index(model.ranker, anchor, link, also[also != ABSENT])
+    space, scores = Subspace(whole.ids[scored.candidates], whole, scored.candidates), scored.scores[0]
     gone = ~view.snapshot.kinds.is_entity[space.ids]
     if wanted.only is None and len(gone) - gone.sum() - len(wanted.stored) - len(wanted.denied) < limits.ANSWERS:
         return None  # whatever the limit, so that a short list is the start of a long one
     picks = choose(view.snapshot.names, wanted, Scored(space, scores, gone))
-    chances = model.against(anchors, links, standing.rivals, np.zeros(len(picks), np.int64), scores[_positions(picks)])
+    chances = model.calibrate(
+        anchors, links, scored.competition, np.zeros(len(picks), np.int64), scores[_positions(picks)]
+    )
     return reply(view, picks, np.minimum(chances, SUREST_PREDICTION).tolist(), _unranked(wanted, loaded, False))
 
 
@@ -135,7 +137,7 @@ def _rank(view: View, loaded: Loaded, waiting: dict[int, _Question]) -> dict[int
     (anchors, links), each = np.array(list(askers)).T, list(askers.values())
     loaded.preparation.make_way(len(links))
     results = {}
-    for part in model.ranker.parts(links):
+    for part in model.ranker.batches(links):
         scores, chosen = model.ranker.scores(anchors[part], links[part]), []
         for row, asked in enumerate(part.tolist()):
             for place in each[asked]:

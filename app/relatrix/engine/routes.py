@@ -6,6 +6,7 @@ import numpy as np
 
 from relatrix.engine import work
 from relatrix_models.data.graph import Adjacency, Ids, spans
+from relatrix_models.data.walks import extend_walks
 
 Path = tuple[int, ...]  # links
 
@@ -28,11 +29,8 @@ def spread(stored: Adjacency, starts: Ids, path: Sequence[int]) -> Ids:
         if sizes.sum() > _MOST_ROUTES:
             kept = _affordable(routes[:, 0], sizes)
             routes, fans, sizes = routes[kept], fans[kept], sizes[kept]
-        rows, edges = spans(stored.list_starts[fans], sizes)
-        ends, is_new = stored.edge_ends[edges], np.ones(len(rows), dtype=bool)
-        for stop in routes.T:
-            is_new &= stop[rows] != ends
-        routes = np.column_stack([routes.take(rows[is_new], axis=0), ends[is_new]])
+        walks = extend_walks(stored, list(routes.T), np.arange(len(routes)), fans, sizes)
+        routes = np.column_stack(walks.stops)[~walks.revisits]
         if not len(routes):
             return np.empty((0, len(path) + 1), dtype=np.int64)
     return routes

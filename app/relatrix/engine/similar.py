@@ -56,8 +56,8 @@ def _by_matrix(view: View, loaded: Loaded, position: int) -> Doubles:
 def _by_text(view: View, position: int, has_facts: bool) -> Doubles:
     """Text that held-out facts have shown to be of no use counts only for an entity with no facts."""
     scores, loaded = np.zeros(len(view.snapshot.names)), view.loaded
-    if loaded and position != ABSENT and (corpus := (ranker := loaded.model.ranker).known.corpus):
-        useless = has_facts and ranker.reranker.signals and not ranker.known.towers
+    if loaded and position != ABSENT and (corpus := (ranker := loaded.model.ranker).context.corpus):
+        useless = has_facts and ranker.reranker.signals and not ranker.context.tower_weights
         scores[loaded.numbering.entities.ids] = 0 if useless else (corpus.units @ corpus.units[position]).clip(-1, 1)
     return scores
 

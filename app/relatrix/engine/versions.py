@@ -18,7 +18,7 @@ from relatrix_models.fitting.storage import Tensors, select_prefix
 
 _FEWEST_BYTES, _MOST_CHANGED = 1 << 14, 1 / 8  # of a tensor worth borrowing
 _LEAST_USED = 1 / 4  # of a file that is kept for another version's sake
-_FACTS, _FEWEST_FACT_BYTES = ("ranker.graph.facts", "ranker.indexes.facts."), 1 << 22
+_FACTS, _FEWEST_FACT_BYTES = ("ranker.graph.facts", "ranker.graph.indexes."), 1 << 22
 _IDS, _ROWS, _VALUES = "ids.", "changed_rows.", "changed_values."
 
 

@@ -86,7 +86,7 @@ class View:
             numbering, of_relations = self.loaded.numbering, self.ends_at_relation(link)
             positions = numbering.space(self.starts_at_relation(link)).positions(anchors)
             if len(rows := np.flatnonzero(positions != ABSENT)):
-                predicted = self.loaded.model.chances(positions[rows], np.full(len(rows), model_link))
+                predicted = self.loaded.model.predict(positions[rows], np.full(len(rows), model_link))
                 predicted[:, self.loaded.emptied(self.snapshot)[of_relations]] = 0
                 chances[np.ix_(rows, numbering.space(of_relations).ids)] = predicted.clip(max=SUREST_PREDICTION)
         links = np.full_like(anchors, link)

@@ -22,10 +22,10 @@ from relatrix.services.context import Service
 from relatrix.services.jobs import Order
 from relatrix.settings import MEGABYTE, Settings
 from relatrix.store import graphs, jobs, workers
-from relatrix_models import requirements
 from relatrix_models.data.graph import Graph
 from relatrix_models.errors import LearningError
 from relatrix_models.options import TrainOptions
+from relatrix_models.requirements import check_requirements
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -111,7 +111,7 @@ def check_training(graph: Graph, options: TrainOptions, memory_bytes: int) -> in
     """Gives the memory that is to spare."""
     require_facts(graph)
     try:
-        needed = requirements.check(graph, options)
+        needed = check_requirements(graph, options)
     except LearningError as error:
         raise Refusal(422, error.code, str(error)) from error
     if needed > memory_bytes:

@@ -25,13 +25,13 @@ from relatrix.services.sharing import Team
 from relatrix.store import comparators, graphs, jobs, models, revisions, searches
 from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
+from relatrix_models.comparison import compare_reports
 from relatrix_models.data.graph import Graph, Triples
-from relatrix_models.data.indexed import Indexed
-from relatrix_models.fitting import to_tensors
-from relatrix_models.links.extension import extend
+from relatrix_models.data.indexed import IndexedGraph
+from relatrix_models.extend import extend
+from relatrix_models.fitting import Deadline, to_tensors
 from relatrix_models.matching.fit import fit_duplicates
 from relatrix_models.model import Model
-from relatrix_models.report import compare
 from relatrix_models.text import TextInput, sources_of, texts_of
 from relatrix_models.train import train
 
@@ -48,6 +48,7 @@ def perform(attempt: Attempt) -> None:
 
 def _train(attempt: Attempt, text: str) -> None:
     request, service = Train.model_validate_json(text), attempt.service
+    deadline = Deadline.after(request.max_seconds)  # loading the graph counts too
     snapshot, control = attempt.resumable(loading.head(service, attempt.job.graph))
     numbering = Numbering.of(snapshot)
     graph, options = numbering.graph(snapshot), admission.train_options(_with_kept_targets(attempt, request))
@@ -56,13 +57,15 @@ def _train(attempt: Attempt, text: str) -> None:
     reading = _reading(attempt, snapshot, numbering, graph) if options.reads_text else TextInput()
     if reading.texts:
         active = _active(attempt)
-        reading = replace(reading, spare_bytes=spare, earlier=active.model.ranker.known.corpus if active else None)
+        reading = replace(reading, spare_bytes=spare, earlier=active.model.corpus if active else None)
     team = Team(attempt, options.workers if len(graph.facts) else 1)
-    model, report = train(graph, options, replace(control, delegate=team.delegate), relations, reading)
+    labels = list(map(snapshot.entities.label, numbering.entities.ids.tolist())) if graph.attributes.columns else []
+    control = replace(control, delegate=team.delegate, deadline=deadline)
+    model, report = train(graph, options, control, relations, reading, labels)
     if team.workers < options.workers and len(graph.facts):
         detail = f"Of {options.workers} workers, {team.workers} did it all. The others were lost or out of reach."
         report["warnings"].append({"code": "fewer_workers", "detail": detail})
-    lender = _active(attempt) if isinstance(model.graph, Indexed) else None
+    lender = _active(attempt) if isinstance(model.graph, IndexedGraph) else None
     stored = _store(attempt, request, model, numbering, snapshot, lender)
     _publish(attempt, request, report | {"workers": team.workers}, **stored, parent=None)
 
@@ -87,12 +90,12 @@ def _extend(attempt: Attempt, text: str) -> None:
     request = Extend.model_validate_json(text)
     snapshot, parent = _facts_and_model(attempt, None)
     numbering = parent.numbering.grown(snapshot)
-    if isinstance(old := parent.model.graph, Indexed):
+    if isinstance(old := parent.model.graph, IndexedGraph):
         graph: Graph = numbering.graph_after(old, snapshot, _written_since(attempt, parent.revision))
     else:
         graph = numbering.graph(snapshot)
     admission.require_facts(graph)
-    corpus = parent.model.ranker.known.corpus
+    corpus = parent.model.corpus
     reading = _reading(attempt, snapshot, numbering, graph, corpus.sources) if corpus else None
     model, report = extend(parent.model, graph, request.mode, request.seed, attempt.control(), reading)
     stored = _store(attempt, request, model, numbering, snapshot, parent)
@@ -142,7 +145,7 @@ def _publish(attempt: Attempt, request: Train | Extend, report: dict[str, Any], 
         active = models.find(connection, graph.id, graph.active_version) if graph.active_version else None
         better, warnings = True, list(report["warnings"])
         if active is not None and isinstance(request, Train):
-            better, worse = compare(report, active.report, active.revision < row["revision"])
+            better, worse = compare_reports(report, active.report, active.revision < row["revision"])
             warnings += worse
         activate = better if request.activate == "if_better" else request.activate is True
         row["report"]["warnings"] = warnings

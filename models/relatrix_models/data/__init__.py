@@ -31,6 +31,7 @@ from relatrix_models.data.graph import (
     spans,
     unpack,
 )
+from relatrix_models.data.indexed import IndexedGraph
 from relatrix_models.data.mapped import (
     MAPPING_BYTES,
     amended,
@@ -43,6 +44,7 @@ from relatrix_models.data.mapped import (
 )
 from relatrix_models.data.ranks import Ranks, Scorer, frequency_baseline, metrics, rank_rows
 from relatrix_models.data.table import NO_ROW, Column, ForeignKey, Table
+from relatrix_models.data.walks import extend_walks
 
 __all__ = [
     "MAPPING_BYTES",
@@ -58,6 +60,7 @@ __all__ = [
     "ForeignKey",
     "Graph",
     "Ids",
+    "IndexedGraph",
     "Kind",
     "Mask",
     "Ranks",
@@ -73,6 +76,7 @@ __all__ = [
     "differing",
     "direction_of",
     "distinct",
+    "extend_walks",
     "facts_after",
     "forward_link",
     "frequency_baseline",

@@ -130,7 +130,9 @@ class AmendedAdjacency(Adjacency):
         anchor_column, answer_column = (2, 0) if direction_of(link) else (0, 2)
 
         def answers_in(facts: Triples) -> Ids:
-            return facts[(facts[:, anchor_column] == anchor) & (facts[:, 1] == relation_of(link)), answer_column]
+            is_of_question = (facts[:, anchor_column] == anchor) & (facts[:, 1] == relation_of(link))
+            answers: Ids = facts[is_of_question, answer_column]
+            return answers
 
         old_answers = self._base.to(anchor, link)
         changes = np.append(answers_in(self._added), answers_in(self._removed))

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 IdOrIds = TypeVar("IdOrIds", int, NDArray[np.int64])
 
+NO_LINK = -1
+
 
 def forward_link(relation: IdOrIds) -> IdOrIds:
     """The link from a relation's subjects to its objects."""
@@ -27,6 +29,7 @@ def reverse_link(link: IdOrIds) -> IdOrIds:
 
 
 def relation_of(link: IdOrIds) -> IdOrIds:
+    """The relation that a link follows, in either direction."""
     return link >> 1
 
 

@@ -56,6 +56,11 @@ def matches(sorted_values: Ids, values: Ids) -> tuple[Ids, Ids]:
     return found[ranges], positions
 
 
+def positions_by_id(ids: Ids, count: int) -> list[Ids]:
+    """For each id below ``count``, the ascending positions at which ``ids`` has it."""
+    return np.split(np.argsort(ids, kind="stable"), np.bincount(ids, minlength=count).cumsum()[:-1])
+
+
 def no_ids() -> Ids:
     return np.empty(0, dtype=np.int64)
 
@@ -163,14 +168,6 @@ class Adjacency:
     def questions(self) -> tuple[Ids, Ids]:
         """The anchor and the link of every question that has answers, in the order of their lists."""
         return unpack(self.list_keys[:-1])
-
-    @property
-    def fan_sizes(self) -> Ids:
-        return self.list_sizes
-
-    @property
-    def fan_starts(self) -> Ids:
-        return self.list_starts
 
     @property
     def answer_counts(self) -> Ids:

@@ -12,7 +12,6 @@ from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples
 from relatrix_models.embedding.equations import (
     Equations,
     Orientation,
-    higher_order_scores,
     matrix_ids,
     read_matrices,
     transpose_where,
@@ -25,8 +24,6 @@ NO_DEFINITIONS_IN_LRE = (
     "LRE cannot learn higher-order facts: its entities are vectors and its relations are matrices, so a relation "
     'cannot stand in for an entity. Train with model "mre", or remove the facts about relations.'
 )
-
-scores = higher_order_scores  # former name
 
 _SHRINKAGES = (10.0, 1.0, 0.1, 0.01)  # the prior's weight, counted in examples; leave-one-out error picks one
 _DAMPING = 0.1  # its square is the paper's weight decay, 0.01

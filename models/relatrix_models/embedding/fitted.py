@@ -19,10 +19,3 @@ class FittedEmbedding:
     fold_embeddings: tuple[Embedding, ...]
     chosen: dict[str, Any] = field(default_factory=dict)  # the settings used, as JSON values
     curve: LearningCurve = field(default_factory=list)
-
-    @property
-    def trials(self) -> tuple[Embedding, ...]:  # former name
-        return self.fold_embeddings
-
-
-Fitted = FittedEmbedding  # former name

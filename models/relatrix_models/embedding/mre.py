@@ -21,7 +21,6 @@ import numpy as np
 
 from relatrix_models.data.direction import backward_link, direction_of, relation_of
 from relatrix_models.data.graph import Floats, Ids
-from relatrix_models.fitting.storage import Tensors
 
 Array = TypeVar("Array", bound=Any)  # of NumPy or of PyTorch, which answering must not import
 
@@ -117,28 +116,3 @@ class Embedding:
     @cached_property
     def _squared_norms(self) -> Floats:
         return squared_norms(self._flat_entities)
-
-    def to_tensors(self) -> Tensors:
-        tensors: Tensors = {
-            "entities": np.ascontiguousarray(self.entities),
-            "relations": np.ascontiguousarray(self.relations),
-            "distance": np.array([self.distance]),
-            "offsets": self.offsets,
-            "scale": np.array([self.scale], dtype=np.float64),
-            "readings": np.array(sorted(self.readings.items()), dtype=np.int64).reshape(-1, 2),
-        }
-        if self.reverses is not None:
-            tensors["reverses"] = np.ascontiguousarray(self.reverses)
-        return tensors
-
-    @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Embedding":
-        return cls(
-            entities=tensors["entities"],
-            relations=tensors["relations"],
-            reverses=tensors.get("reverses"),
-            distance=bool(tensors["distance"].item()),
-            offsets=tensors["offsets"],
-            scale=float(tensors["scale"].item()),
-            readings=dict(tensors["readings"].tolist()),
-        )

@@ -1,9 +1,7 @@
 """How a long computation tells its caller where it is, learns when to stop, and keeps its work safe from a crash."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -53,6 +51,11 @@ class Control:
         """The control for a stage that starts now, and may use this share of any time that is left."""
         return replace(self, deadline=self.deadline.part(share))
 
+    def split(self, count: int) -> Iterator["Control"]:
+        """The controls for so many equal steps in a row. Take each just before its step, when its time is set."""
+        for step in range(count):
+            yield self.part(step / count, (step + 1) / count).with_time_share(1 / (count - step))
+
     def never_going_back(self) -> "Control":
         """A control that reports the furthest fraction so far, for stages that run side by side or more than once."""
         furthest = 0.0
@@ -77,43 +80,3 @@ class Control:
             checkpoint=lambda state: self.checkpoint(lambda: state() | {"plan": note}),
             restored=self.restored if resumable else None,
         )
-
-
-@dataclass(frozen=True)
-class Clock:
-    """A span of a job's time. What earlier stages leave unused goes to later ones, but no plan counts on it."""
-
-    began: float  # on the clock of ``time.monotonic``
-    seconds: float
-    control: Control
-    stage: str = ""
-    missed: set[str] = field(default_factory=set)  # the stages that ran out of time; all parts share it
-
-    @classmethod
-    def start(cls, seconds: float, control: Control) -> "Clock":
-        """Stages may run side by side or more than once, so it reports only the furthest that any has got."""
-        furthest = 0.0
-
-        def report(progress: Progress) -> None:
-            nonlocal furthest
-            furthest = max(furthest, progress.fraction)
-            control.report(replace(progress, fraction=furthest))
-
-        return cls(time.monotonic(), seconds, replace(control, report=report))
-
-    def part(self, start: float, end: float, stage: str = "") -> "Clock":
-        began, seconds = self.began + start * self.seconds, (end - start) * self.seconds
-        return Clock(began, seconds, self.control.part(start, end), stage, self.missed)
-
-    def divided(self, stages: Sequence[tuple[str, float]]) -> list["Clock"]:
-        """One after another, each with its name and in proportion to its number."""
-        ends = np.cumsum([0, *(share for _, share in stages)])
-        spans = pairwise((ends / ends[-1]).tolist())
-        return [self.part(start, end, name) for (start, end), (name, _) in zip(spans, stages, strict=True)]
-
-    def go_on(self, done: float) -> bool:
-        """Report this share done, and say whether there is time left."""
-        self.control.report(Progress(done, self.stage))
-        if late := time.monotonic() > self.began + self.seconds:
-            self.missed.add(self.stage)
-        return not late

@@ -1,18 +1,16 @@
 """Using several cores in a way that a busy neighbour can only slow down in proportion.
 
 The threads of a maths library wait for each other after every small product, so one that loses its core stalls them
-all. Here each thread has a task of its own, and the libraries get only the cores that are idle.
+all. Here each thread has a task of its own, and the libraries get one thread, so load cannot change a result either.
 """
 
 import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-import psutil
 from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
@@ -34,29 +32,15 @@ _MOST_THREADS = 8  # beyond this they queue for the interpreter, and each holds 
 
 @contextmanager
 def single_threaded_maths() -> Iterator[None]:
+    """Within this, BLAS and OpenMP use one thread for each caller."""
     with threadpool_limits(1):
         yield
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """``work(item)`` for each item, in order, on a thread for each core."""
     pool = ThreadPoolExecutor(min(CORES, _MOST_THREADS))
     try:
         return list(pool.map(work, items))
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-class IdleCores:
-    """Each call says how many cores other processes have left idle since the call before."""
-
-    def __init__(self) -> None:
-        self._last = self._clocks()
-
-    def __call__(self) -> int:
-        before, self._last = self._last, self._clocks()
-        seconds, available = self._last[0] - before[0], self._last[1] - before[1]
-        return max(1, min(round(available / max(seconds, 0.1)), CORES))
-
-    @staticmethod
-    def _clocks() -> tuple[float, float]:
-        return time.monotonic(), psutil.cpu_times().idle + time.process_time()

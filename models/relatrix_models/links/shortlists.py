@@ -1,50 +1,61 @@
-"""Held-out questions as short lists of candidates: what the weights and the network learn from."""
+"""Held-out questions as short lists of candidates: what the signals' weights and the reranking network learn from.
 
-from collections.abc import Callable, Iterator, Sequence
+The held-out facts are cut into *parts* for cross-validation, so that each is judged by what the others taught.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from relatrix_models.data.folds import GraphFold
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask, as_questions
 from relatrix_models.data.ranks import Ranks
 from relatrix_models.data.rows import Rows
+from relatrix_models.fitting.control import Control
 from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.links.context import ScoringContext
-from relatrix_models.links.holdout import Fold
-from relatrix_models.links.questions import Questions
+from relatrix_models.links.question_batch import QuestionBatch
 from relatrix_models.links.ranker import Ranker
+from relatrix_models.links.rerank_features import network_features
 from relatrix_models.links.reranker import Reranker
+from relatrix_models.links.retrieval import select_shortlist
 
-PARTS = 4  # each part of the held-out facts is judged by weights from the others
-_LISTED, _SAMPLED = 56, 16  # leaders, and others drawn to stand for all the rest
-_COLD = 0.5  # the weight of a question whose answer has only a text, lest a wave of those crowd out the old answers
-# For the network, that of one whose two entities another fact joins. A fact held out alone leaves such a twin behind,
-# while real gaps often take both. docs/benchmarks.md has what this costs where they do not.
-_JOINED = 0.5
+WEIGHING = "weighing signals"  # the stage's name
+PART_COUNT = 4
+NOT_LISTED = -1
+
+_HARD_NEGATIVES = 56  # the wrong candidates with the highest scores
+_SAMPLED_NEGATIVES = 16  # drawn to stand for all the rest
+_COLD_ANSWER_WEIGHT = 0.5  # of a question whose answer has only a text, lest many of those crowd out the old answers
 
 
 @dataclass(frozen=True, eq=False)
 class Shortlists(Rows):
-    """Candidates for held-out questions. The question's other true answers have an offset of −∞."""
+    """One row for each held-out question. Its other true answers have an offset of −∞."""
 
     links: Ids
     parts: Ids
-    weights: Floats
-    answers: Ids  # the answer's place on the list, or -1
-    offsets: Floats  # (questions, places), added to the score
-    columns: Floats  # (questions, places, columns)
+    sample_weights: Floats
+    answers: Ids  # the answer's position on the list, or NOT_LISTED
+    offsets: Floats  # (questions, candidates), added to the scores
+    features: Floats  # (questions, candidates, features)
 
-    def with_columns(self, kept: Mask) -> "Shortlists":
-        return replace(self, columns=self.columns[..., kept])
+    def __len__(self) -> int:
+        return len(self.links)
+
+    def with_features(self, kept: Mask) -> "Shortlists":
+        return replace(self, features=self.features[..., kept])
 
     def ranks(self, scores: Floats) -> Ranks:
-        """One for each question. A sampled rival counts for all those that it stands for."""
-        ahead = scores > scores[np.arange(len(scores)), self.answers, None]
-        return np.asarray(1 + (ahead * np.exp(self.offsets)).sum(axis=1), dtype=np.float64)
+        """Each answer's rank by these scores. A sampled rival counts for all those that it stands for."""
+        answer_scores = scores[np.arange(len(scores)), self.answers]
+        is_ahead = scores > answer_scores[:, None]
+        return np.asarray(1 + (is_ahead * np.exp(self.offsets)).sum(axis=1), dtype=np.float64)
 
 
-class Batch(NamedTuple):
+class HeldOutBatch(NamedTuple):
     """Held-out questions that can be scored together, and the ranker that retrieves their candidates."""
 
     ranker: Ranker
@@ -52,73 +63,101 @@ class Batch(NamedTuple):
     links: Ids
     answers: Ids
     parts: Ids
-    weights: Floats
+    sample_weights: Floats
 
 
-def batches(folds: Sequence[Fold], trials: Sequence[ScoringContext], rerankers: Sequence[Reranker]) -> Iterator[Batch]:
-    """Give one reranker for all the questions, or one for each part."""
-    for fold, known in zip(folds, trials, strict=False):
-        (anchors, links, answers), groups = as_questions(fold.held_out), np.tile(fold.groups, 2)
+def batch_held_out(
+    folds: Sequence[GraphFold], contexts: Sequence[ScoringContext], rerankers: Sequence[Reranker]
+) -> list[HeldOutBatch]:
+    """The questions of the folds that have a context. Give one reranker for all of them, or one for each part."""
+    batches = []
+    for fold, context in zip(folds, contexts, strict=False):
+        anchors, links, answers = as_questions(fold.held_out)
+        groups = np.tile(fold.groups, 2)
         weights = (np.bincount(fold.groups)[groups] ** -0.5).astype(np.float32)  # a group's facts say much the same
-        weights[known.is_cold(answers)] *= _COLD
-        for number, reranker in enumerate(rerankers):
-            ranker, own = Ranker(known, reranker), np.flatnonzero(groups % len(rerankers) == number)
-            for some in (own[positions] for positions in ranker.parts(links[own])):
-                yield Batch(ranker, anchors[some], links[some], answers[some], groups[some] % PARTS, weights[some])
+        weights[context.is_cold(answers)] *= _COLD_ANSWER_WEIGHT
+        parts = groups % PART_COUNT
+        for part, reranker in enumerate(rerankers):
+            ranker = Ranker(context, reranker)
+            questions = np.flatnonzero(parts % len(rerankers) == part)
+            for positions in ranker.batches(links[questions]):
+                rows = questions[positions]
+                batches.append(
+                    HeldOutBatch(ranker, anchors[rows], links[rows], answers[rows], parts[rows], weights[rows])
+                )
+    return batches
 
 
-def gather(
-    make: Callable[[Batch, int], Shortlists], waiting: Sequence[Batch], go_on: Callable[[float], bool]
+def collect_shortlists(
+    make: Callable[[HeldOutBatch, int], Shortlists], batches: Sequence[HeldOutBatch], control: Control
 ) -> Shortlists:
-    """``make`` is given a batch and its turn. There must be a batch, and the first is made whatever ``go_on`` says."""
-    order = np.random.default_rng(0).permutation(len(waiting))  # so that a run that is cut short has some of each link
+    """Join what ``make`` gives for each batch and a seed. After the deadline it stops, with at least one batch done."""
+    order = np.random.default_rng(0).permutation(len(batches))  # so that a run that is cut short has some of each link
 
-    def in_time(turn: int) -> Shortlists | None:
-        return make(waiting[order[turn]], turn) if not turn or go_on(turn / len(waiting)) else None
+    def make_in_time(turn: int) -> Shortlists | None:
+        if turn and not control.within_deadline(WEIGHING, turn / len(batches)):
+            return None
+        return make(batches[order[turn]], turn)
 
-    return Shortlists.join([lists for lists in in_parallel(in_time, range(len(waiting))) if lists is not None])
-
-
-def for_weights(graph: Graph, batch: Batch, seed: int) -> Shortlists:
-    """The answer, the wrong leaders and a sample of the rest, with their signals. ``graph`` has every true fact."""
-    ranker, anchors, links, answers, parts, weights = batch
-    asked, rows = Questions(ranker.known, anchors, links), np.arange(len(links))
-    scores, values = ranker.retrieve(asked)
-    leaders, leading = ranker.shortlist(scores, graph.neighbours.to_each(anchors, links), _LISTED)
-    scores[rows[:, None], leaders] = -np.inf
-    drawn, sampled = sample_of(scores, np.random.default_rng(seed))
-    offsets = np.column_stack([0 * rows, np.where(leading > -np.inf, 0, -np.inf), sampled]).astype(np.float32)
-    signals = ranker.signals_at(asked, values, np.column_stack([answers, leaders, drawn]))
-    # Only differences within a list matter, and small numbers keep float32 accurate.
-    return Shortlists(links, parts, weights, 0 * answers, offsets, signals - signals[:, :1])
+    made = in_parallel(make_in_time, range(len(batches)))
+    return Shortlists.join([lists for lists in made if lists is not None])
 
 
-def sample_of(scores: Floats, rng: np.random.Generator) -> tuple[Ids, Floats]:
-    """Some columns of each row, drawn by their shares of its softmax, and the log of how many each stands for.
+def shortlists_for_weights(graph: Graph, held_out: HeldOutBatch, seed: int) -> Shortlists:
+    """Lists of the answer, the best wrong candidates and a sample of the rest. ``graph`` has every true fact.
 
-    An even draw from many entities would miss the few that hold the softmax. Whatever marks the leaders, such as their
-    degree, would then seem to speak against an answer.
+    The features are the signals, less those of the answer: only differences matter, and small ones stay accurate.
     """
-    drawn = np.zeros((len(scores), _SAMPLED), dtype=np.int64)
-    log_counts = np.full(drawn.shape, -np.inf, dtype=np.float32)
-    for row, own in enumerate(scores):
-        if (best := own.max()) > -np.inf:
-            totals = np.exp(own - best).cumsum(dtype=np.float64)
-            drawn[row] = totals.searchsorted((np.arange(1, _SAMPLED + 1) - rng.random()) / _SAMPLED * totals[-1])
-            log_counts[row] = np.log(totals[-1] / _SAMPLED) + best - own[drawn[row]]
-    return drawn, log_counts
+    ranker, anchors, links, answers, parts, weights = held_out
+    batch = QuestionBatch(ranker.context, anchors, links)
+    values = ranker.retriever.compute_signals(batch)
+    scores = ranker.retriever.score_all(batch, values)
+    hard, hard_scores = select_shortlist(scores, graph.neighbours.to_each(anchors, links), _HARD_NEGATIVES)
+    np.put_along_axis(scores, hard, -np.inf, axis=1)
+    sampled, sampled_offsets = sample_by_softmax(scores, np.random.default_rng(seed))
+
+    hard_offsets = np.where(hard_scores > -np.inf, 0, -np.inf)
+    offsets = np.column_stack([np.zeros(len(batch)), hard_offsets, sampled_offsets]).astype(np.float32)
+    signals = ranker.retriever.signals_at(batch, values, np.column_stack([answers, hard, sampled]))
+    return Shortlists(links, parts, weights, np.zeros_like(answers), offsets, signals - signals[:, :1])
 
 
-def for_network(graph: Graph, batch: Batch) -> Shortlists:
-    """The lists that answering would give it, which may lack the answer. The offsets are the linear scores."""
-    ranker, anchors, links, answers, parts, weights = batch
-    asked = Questions(ranker.known, anchors, links)
-    scores, values = ranker.retrieve(asked)
-    listed, offsets = ranker.shortlist(scores, ranker.graph.neighbours.to_each(anchors, links), ranker.reranker.listed)
-    columns = ranker.describe(asked, values, listed, offsets)
-    true, right = np.zeros(scores.shape, dtype=bool), listed == answers[:, None]
-    true[graph.neighbours.to_each(anchors, links)] = True
-    offsets[np.take_along_axis(true, listed, axis=1) & ~right] = -np.inf
-    joined = np.isin(np.arange(len(links)) * graph.entities + answers, asked.other_edges[0])
-    weights = weights * np.where(joined, np.float32(_JOINED), np.float32(1))
-    return Shortlists(links, parts, weights, np.where(right.any(axis=1), right.argmax(axis=1), -1), offsets, columns)
+def sample_by_softmax(scores: Floats, rng: np.random.Generator) -> tuple[Ids, Floats]:
+    """Some columns of each row, by systematic sampling from its softmax, and the log of how many each stands for.
+
+    An even draw from many entities would miss the few that hold the softmax. Whatever marks the best candidates, such
+    as their degree, would then seem to speak against an answer.
+    """
+    columns = np.zeros((len(scores), _SAMPLED_NEGATIVES), dtype=np.int64)
+    log_counts = np.full(columns.shape, -np.inf, dtype=np.float32)
+    for row, row_scores in enumerate(scores):
+        best = row_scores.max()
+        if best == -np.inf:
+            continue
+        cumulative = np.exp(row_scores - best).cumsum(dtype=np.float64)
+        quantiles = (np.arange(1, _SAMPLED_NEGATIVES + 1) - rng.random()) / _SAMPLED_NEGATIVES
+        columns[row] = cumulative.searchsorted(quantiles * cumulative[-1])
+        log_counts[row] = np.log(cumulative[-1] / _SAMPLED_NEGATIVES) + best - row_scores[columns[row]]
+    return columns, log_counts
+
+
+def shortlists_for_network(graph: Graph, held_out: HeldOutBatch) -> Shortlists:
+    """The lists that answering would give the network, which may lack the answer. ``graph`` has every true fact.
+
+    The offsets are the weighted sums.
+    """
+    ranker, anchors, links, answers, parts, weights = held_out
+    batch = QuestionBatch(ranker.context, anchors, links)
+    values = ranker.retriever.compute_signals(batch)
+    scores = ranker.retriever.score_all(batch, values)
+    stored = ranker.graph.neighbours.to_each(anchors, links)
+    shortlist, offsets = select_shortlist(scores, stored, ranker.reranker.shortlist_length)
+    signals = ranker.retriever.signals_at(batch, values, shortlist)
+    features = network_features(batch, ranker.reranker, shortlist, offsets, signals)
+
+    is_true = np.zeros(scores.shape, dtype=bool)
+    is_true[graph.neighbours.to_each(anchors, links)] = True
+    is_answer = shortlist == answers[:, None]
+    offsets[np.take_along_axis(is_true, shortlist, axis=1) & ~is_answer] = -np.inf
+    answer_positions = np.where(is_answer.any(axis=1), is_answer.argmax(axis=1), NOT_LISTED)
+    return Shortlists(links, parts, weights, answer_positions, offsets, features)

@@ -1,9 +1,8 @@
 """What a model keeps of its entities' texts: vectors, hashed terms, and nearest neighbours. It needs no encoder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +10,10 @@ from scipy import sparse
 
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask
 from relatrix_models.embedding.mre import Embedding, flat
-from relatrix_models.fitting.storage import Tensors, json_from_tensor, json_to_tensor
 from relatrix_models.text.terms import Overlap, Terms, build_overlaps
 
 Halves = NDArray[np.float16]
 
-_AS_JSON = ("encoder", "sources")
 _INVERSE_TEMPERATURE = 10  # a neighbour that is nearer by a tenth in cosine counts e times as much
 
 
@@ -90,17 +87,6 @@ class Corpus:
         sums = weights @ flat(entities)
         flat(entities)[cold[has_neighbours]] = sums[has_neighbours] / totals[has_neighbours, None]
         return replace(embedding, entities=entities)
-
-    def to_tensors(self) -> Tensors:
-        values = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "tokenizer_version"}
-        return {name: json_to_tensor(value) if name in _AS_JSON else value for name, value in values.items()}
-
-    @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Corpus":
-        stored: dict[str, Any] = {
-            name: json_from_tensor(one) if name in _AS_JSON else one for name, one in tensors.items()
-        }
-        return cls(**stored)
 
 
 def normalize_rows(vectors: Floats) -> Floats:

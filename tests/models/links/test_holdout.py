@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from relatrix_models.data.gaps import find_gaps
 from relatrix_models.data.graph import Graph, among
-from relatrix_models.links.holdout import split
+from relatrix_models.links.gaps import find_gaps
+from relatrix_models.links.holdout import FoldPlan, make_folds
 
 SHELF, ROOM, COLOUR, TAG = range(4)
 BOOKS, SHELVES, ROOMS = np.arange(1200), 1200 + np.arange(1200) // 6, 1400 + np.arange(1200) // 24
@@ -29,19 +29,19 @@ def test_what_is_held_out_has_the_shape_of_what_is_missing(groups, path, relatio
     graph = library(a_fifth_of(groups), relation)
     (gap,) = find_gaps(graph, [TAG])
     assert (gap.link, gap.missing, gap.path) == (2 * relation, 240, path)
-    folds = split(graph, [gap], [], 3, 400, RNG)
+    folds = make_folds(graph, FoldPlan(3, 400), [gap], [], RNG)
     for fold in folds:
         out, kept = (facts[facts[:, 1] == relation, 0] for facts in (fold.held_out, fold.graph.facts))
         assert len(out) > 40
         # Only a book that would have no fact left keeps its own.
         assert np.isin(groups[kept], groups[out]).sum() < 0.05 * len(out)
-        assert len(fold.graph.facts) + len(fold.watched) + len(fold.held_out) == len(graph.facts)
+        assert len(fold.graph.facts) + len(fold.validation) + len(fold.held_out) == len(graph.facts)
     assert not among(folds[0].held_out, folds[1].held_out).any()
 
 
 def test_a_link_with_many_answers_loses_single_ones_too_unless_it_is_a_target():
     graph = library(a_fifth_of(BOOKS), TAG)
-    (fold,) = split(graph, find_gaps(graph, []), [], 1, 800, RNG)
+    (fold,) = make_folds(graph, FoldPlan(1, 800), find_gaps(graph, []), [], RNG)
     out, kept = (facts[facts[:, 1] == TAG, 0] for facts in (fold.held_out, fold.graph.facts))
     assert 0.5 < np.isin(out, kept).mean() < 0.9
 
@@ -56,5 +56,5 @@ def test_a_complete_graph_has_no_gaps_and_a_mostly_absent_link_has_them_only_as_
 def test_no_name_loses_its_last_fact():
     graph = Graph.plain(np.array([[0, 0, 1], [1, 0, 0], [0, 0, 2], [1, 1, 0]]))
     for seed in range(20):
-        kept = split(graph, [], [], 1, 2, np.random.default_rng(seed))[0].graph.facts
+        kept = make_folds(graph, FoldPlan(1, 2), [], [], np.random.default_rng(seed))[0].graph.facts
         assert (set(kept[:, ::2].ravel()), set(kept[:, 1])) == ({0, 1, 2}, {0, 1})

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from relatrix_models.data.graph import Graph
+from relatrix_models.fitting import from_tensors, to_tensors
 from relatrix_models.matching.terms import TermEquality, fit_term_equality
 from relatrix_models.papers.tasks import Numbering, family_facts
 
@@ -10,7 +11,7 @@ FAMILY = Numbering.of(family_facts()).graph(family_facts())
 
 @pytest.fixture(scope="module", params=[FAMILY, Graph.plain(np.array([[0, 0, 0]]))], ids=["family", "one loop"])
 def terms(request):
-    return TermEquality.from_tensors(fit_term_equality(request.param, [], seed=0).to_tensors())
+    return from_tensors(TermEquality, to_tensors(fit_term_equality(request.param, [], seed=0)))
 
 
 def chances(*values, length=400):

@@ -3,9 +3,9 @@ from functools import cache
 
 import numpy as np
 
+from relatrix_models.extend import extend
 from relatrix_models.fitting.control import Control
 from relatrix_models.fitting.threads import single_threaded_maths
-from relatrix_models.links.extension import extend
 from relatrix_models.model import Model
 from relatrix_models.options import TrainOptions
 from relatrix_models.papers.tasks import Numbering
@@ -37,13 +37,13 @@ def test_text_ranks_what_links_cannot_and_a_stored_model_scores_alike():
     assert report["metrics"]["mrr"] > without["metrics"]["mrr"] + 0.05
     question, stored = (np.arange(30), np.arange(30) % 4), Model.from_tensors(model.to_tensors())
     with single_threaded_maths():  # as in the service, for the last bit depends on the threads
-        np.testing.assert_array_equal(stored.chances(*question), model.chances(*question))
+        np.testing.assert_array_equal(stored.predict(*question), model.predict(*question))
 
 
 def test_text_that_says_nothing_is_left_out():
     shuffled = random.Random(0).sample(list(DESCRIPTIONS.values()), len(DESCRIPTIONS))
     model, report = trained(dict(zip(DESCRIPTIONS, shuffled, strict=True)))
-    assert (report["chosen"]["text_ranks"], model.ranker.known.towers) == (False, {})
+    assert (report["chosen"]["text_ranks"], model.ranker.context.tower_weights) == (False, {})
     assert "shared_words" not in report["chosen"]["signals"]
 
 
@@ -52,7 +52,7 @@ def test_an_entity_with_only_a_text_gets_answers_and_later_learns_from_its_facts
     texts = reading(DESCRIPTIONS | {"new": "a second-hand violin"}, names)
     model, report = extend(parent, names.graph(FACTS), "frozen", 0, Control(), texts)
     new, aisle = np.array([len(NAMES.entities)]), np.array([2 * names.relations.index("aisle")])
-    chances = model.chances(new, aisle)[0]
+    chances = model.predict(new, aisle)[0]
     assert (names.entities[chances.argmax()], report["new_texts"]) == ("instruments", 1)
     assert chances.max() > 0.5
     np.testing.assert_array_equal(model.ranker.embedding.entities[:-1], parent.ranker.embedding.entities)

@@ -56,7 +56,11 @@ def _by_definition(view: View, fact: tuple[int, int, int], probability: float) -
     """The facts about a relation that the model knows by nothing else, each with a fact of the one that it names."""
     subject, relation, target = fact
     snapshot, model_link = view.snapshot, view.model_link(2 * relation)
-    if view.loaded is None or model_link == ABSENT or not view.loaded.model.ranker.known.profile.is_defined[model_link]:
+    if (
+        view.loaded is None
+        or model_link == ABSENT
+        or not view.loaded.model.ranker.context.statistics.is_defined[model_link]
+    ):
         return
     links, others = snapshot.stored.around(relation)
     about = snapshot.kinds.slots.reshape(-1)[links] & ((others != relation) | (links & 1 == 0))

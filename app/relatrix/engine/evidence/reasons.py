@@ -67,7 +67,7 @@ class Search:
         view = self._view
         if view.loaded is None or (link := view.model_link(self._link)) == ABSENT:
             return {}
-        rules, relations = view.loaded.model.ranker.known.rules, view.loaded.numbering.relations.ids.tolist()
+        rules, relations = view.loaded.model.ranker.context.path_rules, view.loaded.numbering.relations.ids.tolist()
         ranked = [(at, rule.path) for at, rule in enumerate(rules.for_link(link))]
         ranked += [(at, routes.backwards(rule.path)) for at, rule in enumerate(rules.for_link(link + 1))]
         paths = (tuple(2 * relations[step >> 1] + (step & 1) for step in path) for _, path in sorted(ranked))

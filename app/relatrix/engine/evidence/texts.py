@@ -32,12 +32,12 @@ class TextSearch:
     """For one statement, by the texts as the model read them."""
 
     def __init__(self, view: View, loaded: Loaded, fact: tuple[int, int, int]) -> None:
-        self._view, self._loaded, self._known = view, loaded, loaded.model.ranker.known
+        self._view, self._loaded, self._context = view, loaded, loaded.model.ranker.context
         self._names, self._link, self._ends = view.snapshot.names, 2 * fact[1], (fact[0], fact[2])
         self._positions = loaded.numbering.entities.positions(np.array(self._ends))
         self._own = int(view.snapshot.truth(*fact) is True)
-        assert self._known.corpus
-        self._corpus = self._known.corpus
+        assert self._context.corpus
+        self._corpus = self._context.corpus
 
     @classmethod
     def of(cls, view: View, fact: tuple[int, int, int]) -> "TextSearch | None":
@@ -45,17 +45,25 @@ class TextSearch:
         loaded = view.loaded
         if loaded is None or view.model_link(2 * fact[1]) == ABSENT or view.snapshot.kinds.slots[fact[1]].any():
             return None
-        known, positions = loaded.model.ranker.known, loaded.numbering.entities.positions(np.array(fact[::2]))
-        counts = fact[0] != fact[2] and ABSENT not in positions and (known.towers or known.is_cold(positions).any())
+        context, positions = loaded.model.ranker.context, loaded.numbering.entities.positions(np.array(fact[::2]))
+        counts = (
+            fact[0] != fact[2]
+            and ABSENT not in positions
+            and (context.tower_weights or context.is_cold(positions).any())
+        )
         return cls(view, loaded, fact) if counts else None
 
     def reasons(self) -> list[Reason]:
-        by_words = max(self._by_words(), key=lambda reason: reason.merit, default=None) if self._known.towers else None
+        by_words = (
+            max(self._by_words(), key=lambda reason: reason.merit, default=None)
+            if self._context.tower_weights
+            else None
+        )
         return [reason for reason in (by_words, self._by_alike(0), self._by_alike(1)) if reason]
 
     def analogies(self) -> tuple[str, list[tuple[int, int, int]]]:
         """What the towers learned from: a rule's text, and the stored facts whose two ends read most like these."""
-        facts = self._known.graph.ordinary
+        facts = self._context.graph.ordinary
         facts = facts[facts[:, 1] == self._view.model_link(self._link) >> 1]
         facts, units = facts[:: len(facts) // _SAMPLED_FACTS + 1], self._corpus.units
         likeness = np.minimum(*(units[facts[:, 2 * end]] @ units[self._positions[end]] for end in (0, 1)))
@@ -97,7 +105,7 @@ class TextSearch:
             levels, tallies = self._sampled(name)
             pairs, support = tallies[:, levels >= np.float16(0.999 * amounts.sum())].sum(axis=1).tolist()
             usage = counts_of(self._view.snapshot).usage(self._link)
-            usual = usage.facts / max(usage.questions, 1) / self._known.graph.entities
+            usual = usage.facts / max(usage.questions, 1) / self._context.graph.entities
             record = Record(support, pairs, support, usual)
             order = np.argsort(-amounts, kind="stable")[: min(np.count_nonzero(amounts), _MOST_WORDS)]
             shared = list(map(self._spellings().get, self._corpus.vocabulary[own.indices[order]].tolist()))
@@ -112,7 +120,7 @@ class TextSearch:
         """
         link, kept = self._view.model_link(self._link), _overlaps.setdefault(self._loaded, {})
         if (link, name) not in kept:
-            graph, overlap = self._known.graph, self._corpus.overlaps[name]
+            graph, overlap = self._context.graph, self._corpus.overlaps[name]
             facts = graph.ordinary[graph.ordinary[:, 1] == link >> 1]
             subjects = np.random.default_rng(0).permutation(np.unique(facts[:, 0]))[:_SAMPLED_SUBJECTS]
             found = (overlap.anchors[subjects] @ overlap.candidates).tocoo()

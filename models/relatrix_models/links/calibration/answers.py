@@ -1,118 +1,147 @@
-"""The chance that a ranked answer is true."""
+"""Fitting the probability that a ranked answer is true, on the top answers to held-out questions."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from relatrix_models.data.graph import Graph, Ids, as_questions, pack, unpack
+from relatrix_models.data.direction import direction_of, relation_of
+from relatrix_models.data.graph import Graph, Ids, Mask, as_questions, no_ids, pack, unpack
 from relatrix_models.fitting.calibration import measure_reliability
 from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.links.calibration.features import (
-    CANDIDATE_FEATURES,
+    ANSWER_FEATURES,
     DEFINED,
-    QUESTION_FEATURES,
     candidate_features,
-    groups,
     question_features,
+    question_regimes,
 )
-from relatrix_models.links.calibration.logistic import Examples, Linear, Prior, fit_linear
+from relatrix_models.links.calibration.logistic import Examples, LogisticModel, WeightPrior, fit_by_regime
+from relatrix_models.links.candidate_scores import mask_stored, score_in_batches
 from relatrix_models.links.ranker import ValidationModel
-from relatrix_models.links.standings import hide_stored, scored
 
-FEATURES = CANDIDATE_FEATURES + QUESTION_FEATURES
-SHOWN = 10
-
-# With no trial to learn from: a clear winner of an open question is likely, and little else is.
-_PRIOR_WEIGHTS = {
-    "share": 0.2,
-    "share_of_expected": 0.9,
-    "share_beside_stored": 0.3,
+# With no held-out fact to learn from: a clear winner of an open question is likely, and little else is.
+_PRIOR_MEANS = {
+    "log_share": 0.2,
+    "log_share_of_expected": 0.9,
+    "gap_to_stored": 0.3,
     "dominance": 0.2,
     "constant": 0.3,
-    "kind_if_unanswered": 1.0,
-    "more": 0.8,
+    "propensity_if_unanswered": 1.0,
+    "another_answer": 0.8,
     "closed": 2.5,
 }
-PRIOR = Prior(
-    weights=np.array([_PRIOR_WEIGHTS.get(name, 0) for name in FEATURES], dtype=np.float32),
-    rising=np.array([name not in ("constant", "unanswered", "stored") for name in FEATURES]),
-    constant=FEATURES.index("constant"),
-    strength=0.5,
+ANSWER_PRIOR = WeightPrior(
+    means=np.array([_PRIOR_MEANS.get(name, 0) for name in ANSWER_FEATURES], dtype=np.float32),
+    is_monotone=np.array([name not in ("constant", "unanswered", "stored_count") for name in ANSWER_FEATURES]),
+    constant=ANSWER_FEATURES.index("constant"),
+    l2_penalty=0.5,
 )
 
-# A question with no held-out answer may still have one in the world. It counts as answerless only as far as the
-# graph suggests that it is complete: by (1 − its chance of another answer) to this power.
-_DOUBT = 4
-_ANSWERLESS_SHARE = 0.5
-_FOLDS, _NO_FOLD = 2, -1
+_TOP_ANSWERS = 10  # of each question, as a reply shows them
+_ANSWERLESS_PER_HELD_OUT = 0.5  # questions
+# A question with no held-out answer may still have one in the world. It counts as answerless only as far as the graph
+# suggests that it is complete: by (1 − its probability of another answer) to this power.
+_COMPLETENESS_POWER = 4
+_FOLD_COUNT = 2
+_NO_FOLD = -1
 
 
-def fit_answers(
-    graph: Graph, trials: Sequence[ValidationModel], least_answerless: int, rng: np.random.Generator
-) -> tuple[Linear, dict[str, Any]]:
-    """The model, with a bias for each link, and its reliability on held-out questions that it was not fitted on."""
-    none, links = np.empty(0, dtype=np.int64), 2 * graph.relations
-    nothing = Examples(np.empty((0, len(FEATURES)), dtype=np.float32), none, none, none > 0, none.astype(np.float32))
-    parts = [(nothing, none)]
-    least, each = least_answerless // max(len(trials), 1), zip(trials, rng.spawn(len(trials)), strict=True)
-    for found in in_parallel(lambda task: list(_top_answers(graph, task[0], least, task[1])), each):
-        parts += found
-    examples, folds = Examples.join([part for part, _ in parts]), np.concatenate([folds for _, folds in parts])
-    chances = np.zeros(len(folds), dtype=np.float32)
-    for fold in range(_FOLDS):
-        linear, tried = fit_linear(examples[folds != fold], PRIOR, links), examples[folds == fold]
-        chances[folds == fold] = expit(linear.log_odds(tried.features, tried.cells, tried.groups))
-    counted = (folds != _NO_FOLD) & (examples.groups != DEFINED)
-    return fit_linear(examples, PRIOR, links), measure_reliability(chances[counted], examples.labels[counted])
+@dataclass(frozen=True, eq=False)
+class _AnswerExamples(Examples):
+    fold_ids: Ids  # for measuring reliability; _NO_FOLD for an answer to an answerless question
 
 
-def _top_answers(
-    graph: Graph, trial: ValidationModel, least: int, rng: np.random.Generator
-) -> Iterator[tuple[Examples, Ids]]:
-    """The best unknown answers to held-out and to answerless questions, and each one's fold in the table."""
-    seen, profile = trial.ranker.graph, trial.ranker.known.profile
-    anchors, links, _ = as_questions(trial.held_out)
-    keys = np.unique(pack(anchors, links))
-    others = _answerless(graph, seen, rng.choice(links, max(int(_ANSWERLESS_SHARE * len(keys)), least)), rng)
-    held_out = np.arange(len(keys) + len(others)) < len(keys)
-    keys = np.concatenate([keys, others])
-    anchors, links = unpack(keys)
+def fit_answer_model(
+    graph: Graph, models: Sequence[ValidationModel], least_answerless: int, rng: np.random.Generator
+) -> tuple[LogisticModel, dict[str, Any]]:
+    """The model, with a bias for each link, and its reliability table on questions that it was not fitted on.
 
-    stored = seen.answers.count(anchors, links)
-    openness = profile.openness(anchors, links, stored)
+    ``graph`` has every true fact. At least about ``least_answerless`` questions with no answer join the held-out ones.
+    """
+    least_each = least_answerless // max(len(models), 1)
+    rngs = rng.spawn(len(models))
+
+    def examples_of(position: int) -> list[_AnswerExamples]:
+        return list(_label_top_answers(graph, models[position], least_each, rngs[position]))
+
+    parts = [part for own_parts in in_parallel(examples_of, range(len(models))) for part in own_parts]
+    examples = _AnswerExamples.join(parts or [_no_examples()])
+
+    probabilities = np.zeros(len(examples.labels), dtype=np.float32)
+    for fold_id in range(_FOLD_COUNT):
+        in_fold = examples.fold_ids == fold_id
+        model = fit_by_regime(examples[~in_fold], ANSWER_PRIOR, graph.links)
+        unseen = examples[in_fold]
+        probabilities[in_fold] = expit(model.log_odds(unseen.features, unseen.bias_ids, unseen.regimes))
+    is_measured = (examples.fold_ids != _NO_FOLD) & (examples.regimes != DEFINED)
+    reliability = measure_reliability(probabilities[is_measured], examples.labels[is_measured])
+    return fit_by_regime(examples, ANSWER_PRIOR, graph.links), reliability
+
+
+def _no_examples() -> _AnswerExamples:
+    features = np.empty((0, len(ANSWER_FEATURES)), dtype=np.float32)
+    return _AnswerExamples(features, no_ids(), no_ids(), np.empty(0, dtype=bool), features[:, 0], no_ids())
+
+
+def _label_top_answers(
+    graph: Graph, model: ValidationModel, least_answerless: int, rng: np.random.Generator
+) -> Iterator[_AnswerExamples]:
+    """The best unknown answers to the model's held-out questions and to some answerless ones, a batch at a time."""
+    context = model.ranker.context
+    statistics = context.statistics
+    anchors, links, is_held_out = _choose_questions(graph, model, least_answerless, rng)
+    stored_count = context.graph.answers.count(anchors, links)
+    completeness = (1 - statistics.openness(anchors, links, stored_count)) ** _COMPLETENESS_POWER
     # Nothing is stored of a defined link, so there the graph cannot suggest anything.
-    weights = np.where(held_out | (profile.questions[links] == 0), 1, (1 - openness) ** _DOUBT).astype(np.float32)
-    about = question_features(profile, anchors, links, stored)
+    counts_in_full = is_held_out | (statistics.answer_counts.questions[links] == 0)
+    sample_weights = np.where(counts_in_full, 1, completeness).astype(np.float32)
+    of_questions = question_features(statistics, anchors, links, stored_count)
 
-    for part, scores in scored(trial.ranker, anchors, links):
-        hidden, rivals = hide_stored(seen, anchors[part], links[part], scores)
-        shown = min(SHOWN, scores.shape[1])
-        top = np.argpartition(hidden, -shown, axis=1)[:, -shown:]
-        top_scores = np.take_along_axis(scores, top, axis=1)
-        unknown = np.take_along_axis(hidden, top, axis=1) == top_scores
-        true = np.zeros(scores.shape, dtype=bool)
-        true[graph.answers.to_each(anchors[part], links[part])] = True
-        rows = np.nonzero(unknown)[0]
-        asked, standing = (
-            part[rows],
-            candidate_features(profile, links[part[rows]], rivals.at(rows), top_scores[unknown]),
+    for batch, scores in score_in_batches(model.ranker, anchors, links):
+        unknown_scores, competition = mask_stored(context.graph, anchors[batch], links[batch], scores)
+        top_count = min(_TOP_ANSWERS, scores.shape[1])
+        top = np.argpartition(unknown_scores, -top_count, axis=1)[:, -top_count:]
+        rows, positions = np.nonzero(np.take_along_axis(unknown_scores == scores, top, axis=1))
+        columns = top[rows, positions]
+        is_true = np.zeros(scores.shape, dtype=bool)
+        is_true[graph.answers.to_each(anchors[batch], links[batch])] = True
+
+        questions = batch[rows]
+        of_candidates = candidate_features(statistics, links[questions], competition.take(rows), scores[rows, columns])
+        yield _AnswerExamples(
+            features=np.column_stack([*of_candidates, of_questions[questions]]),
+            bias_ids=links[questions],
+            regimes=question_regimes(context, anchors[questions], links[questions]),
+            labels=is_true[rows, columns],
+            sample_weights=sample_weights[questions],
+            fold_ids=np.where(is_held_out[questions], anchors[questions] % _FOLD_COUNT, _NO_FOLD),
         )
-        labels = np.take_along_axis(true, top, axis=1)[unknown]
-        features = np.column_stack([*standing, about[asked]])
-        kinds = groups(trial.ranker.known, anchors[asked], links[asked])
-        examples = Examples(features, links[asked], kinds, labels, weights[asked])
-        yield examples, np.where(held_out[asked], anchors[asked] % _FOLDS, _NO_FOLD)
 
 
-def _answerless(graph: Graph, seen: Graph, links: Ids, rng: np.random.Generator) -> Ids:
-    """Keys of questions with no answer left to find: of any anchor, and of anchors that have the link."""
+def _choose_questions(
+    graph: Graph, model: ValidationModel, least_answerless: int, rng: np.random.Generator
+) -> tuple[Ids, Ids, Mask]:
+    """Anchors, links, and whether each question has a held-out answer. The others have no answer left to find."""
+    anchors, links, _ = as_questions(model.held_out)
+    held_out_keys = np.unique(pack(anchors, links))
+    drawn_links = rng.choice(links, max(int(_ANSWERLESS_PER_HELD_OUT * len(held_out_keys)), least_answerless))
+    drawn_anchors = _draw_anchors(graph, drawn_links, rng)
+    true_counts = graph.answers.count(drawn_anchors, drawn_links)
+    is_answerless = true_counts == model.ranker.graph.answers.count(drawn_anchors, drawn_links)
+    keys = np.concatenate([held_out_keys, np.unique(pack(drawn_anchors, drawn_links)[is_answerless])])
+    return *unpack(keys), np.arange(len(keys)) < len(held_out_keys)
+
+
+def _draw_anchors(graph: Graph, links: Ids, rng: np.random.Generator) -> Ids:
+    """An anchor for each link. Every other one is that of a random fact of the link, and the rest are any name."""
     anchors = rng.integers(np.where(graph.anchor_is_relation(links), graph.relations, graph.entities))
-    order = np.argsort(graph.facts[:, 1], kind="stable")
-    counts = np.bincount(graph.facts[:, 1], minlength=graph.relations)
-    relations = links[::2] >> 1
-    facts = graph.facts[order[counts.cumsum()[relations] - 1 - rng.integers(counts[relations])]]
-    anchors[::2] = np.where(links[::2] & 1, facts[:, 2], facts[:, 0])
-    complete = graph.answers.count(anchors, links) == seen.answers.count(anchors, links)
-    return np.unique(pack(anchors, links)[complete])
+    rows_by_relation = np.argsort(graph.facts[:, 1], kind="stable")
+    fact_counts = np.bincount(graph.facts[:, 1], minlength=graph.relations)
+    relations = relation_of(links[::2])
+    last_rows = fact_counts.cumsum()[relations] - 1
+    facts = graph.facts[rows_by_relation[last_rows - rng.integers(fact_counts[relations])]]
+    anchors[::2] = np.where(direction_of(links[::2]), facts[:, 2], facts[:, 0])
+    return anchors

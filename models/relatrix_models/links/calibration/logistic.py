@@ -1,110 +1,112 @@
-"""Logistic regression that starts from a prior and leaves it only as far as the examples demand."""
+"""A logistic model for each regime of question, which leaves its prior only as far as the examples demand."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, sparse
-from scipy.special import expit
+from scipy import sparse
 
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
 from relatrix_models.data.rows import Rows
-from relatrix_models.links.calibration.features import COLD, GROUPS, LEARNED
+from relatrix_models.fitting.regression import Prior, fit_logistic
+from relatrix_models.links.calibration.features import COLD, LEARNED, REGIMES
 
-_BIAS_RIDGE = 2.0
-_ITERATIONS = 80
+_BIAS_L2_PENALTY = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
-    weights: Floats  # (groups, features)
-    biases: Floats  # (cells,), where a cell is a link or a relation
+class LogisticModel:
+    weights: Floats  # (regimes, features)
+    biases: Floats  # one for each link, or for each relation
 
-    def log_odds(self, features: Floats, cells: Ids, groups: Ids) -> Floats:
-        log_odds: Floats = (features * self.weights[groups]).sum(axis=-1) + self.biases[cells]
+    def log_odds(self, features: Floats, bias_ids: Ids, regimes: Ids) -> Floats:
+        """For each example. Its features lie along the last axis."""
+        log_odds: Floats = (features * self.weights[regimes]).sum(axis=-1) + self.biases[bias_ids]
         return log_odds
 
-    def padded(self, cells: int) -> "Linear":
-        return Linear(self.weights, np.pad(self.biases, (0, cells - len(self.biases))))
+    def with_bias_count(self, count: int) -> "LogisticModel":
+        """With zeros for the new links or relations."""
+        return LogisticModel(self.weights, np.pad(self.biases, (0, count - len(self.biases))))
 
 
 @dataclass(frozen=True, eq=False)
 class Examples(Rows):
     features: Floats  # (examples, features)
-    cells: Ids
-    groups: Ids
+    bias_ids: Ids
+    regimes: Ids
     labels: Mask
-    weights: Floats
+    sample_weights: Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
-    weights: Floats
-    rising: Mask  # the weights that may not be negative
+class WeightPrior:
+    """What is believed of the features' weights before any example is seen."""
+
+    means: Floats
+    is_monotone: Mask  # the weights that may not be negative
     constant: int  # the position of the feature that is always 1
-    strength: float
+    l2_penalty: float
 
 
-def fit_linear(examples: Examples, prior: Prior, cells: int) -> Linear:
-    """Each group is fitted apart. Only learned links get biases: the others' fits are meant for links not yet seen.
+def fit_by_regime(examples: Examples, prior: WeightPrior, bias_count: int) -> LogisticModel:
+    """Each regime is fitted apart. One that lacks true or false examples keeps its prior.
 
-    Cold entities have few examples, so their fit starts from the learned links' and shares its biases.
+    Only learned links get biases: the other regimes' fits are meant for links not yet seen. Cold entities have few
+    examples, so their fit starts from the learned links' and shares its biases.
     """
-    linear = Linear(np.tile(prior.weights, (len(GROUPS), 1)), np.zeros(cells, dtype=np.float32))
-    for group in GROUPS:
-        biased = cells if group == LEARNED else 0
-        chosen = (examples.groups == group) & (examples.weights > 0)
-        start = replace(prior, weights=linear.weights[LEARNED]) if group == COLD else prior
-        offsets = linear.biases[examples.cells[chosen]] * (group == COLD)
-        linear.weights[group], linear.biases[:biased] = _fit(examples[chosen], start, biased, offsets)
-    return linear
+    weights = np.tile(prior.means, (len(REGIMES), 1))
+    biases = np.zeros(bias_count, dtype=np.float32)
+    for regime in REGIMES:
+        own = examples[(examples.regimes == regime) & (examples.sample_weights > 0)]
+        if regime == LEARNED:
+            weights[regime], biases = _fit(own, prior, bias_count)
+        elif regime == COLD:
+            weights[regime], _ = _fit(own, replace(prior, means=weights[LEARNED]), 0, biases[own.bias_ids])
+        else:
+            weights[regime], _ = _fit(own, prior, 0)
+    return LogisticModel(weights, biases)
 
 
-def _fit(examples: Examples, prior: Prior, cells: int, offsets: Floats) -> tuple[Floats, Floats]:
-    """The weights of the features, and a bias for each cell, of which there may be none."""
+def _fit(
+    examples: Examples, prior: WeightPrior, bias_count: int, offsets: Floats | float = 0.0
+) -> tuple[Floats, Floats]:
+    """The features' weights, and the biases, of which there may be none. It fits the change from the prior."""
     if not examples.labels.any() or examples.labels.all():
-        return prior.weights, np.zeros(cells, dtype=np.float32)
-    features, weights = examples.features.astype(np.float64), examples.weights.astype(np.float64)
-    start = features @ prior.weights + offsets
-    rows = np.arange(len(start) if cells else 0)
-    in_cell = sparse.csr_array((np.ones(len(rows)), (rows, examples.cells[rows])), shape=(len(start), cells))
-    by_cell = in_cell.T.tocsr()
-
-    # The prior holds at the average example, not at score 0, which means nothing. Whitening only speeds the search.
-    centre = np.average(features, axis=0, weights=weights)
+        return prior.means, np.zeros(bias_count, dtype=np.float32)
+    features = examples.features.astype(np.float64)
+    feature_count = len(prior.means)
+    # The prior holds at the average example, and not at a score of 0, which means nothing.
+    centre = np.average(features, axis=0, weights=examples.sample_weights)
     centre[prior.constant] = 0
-    features -= centre
-    curvature = weights * min(np.average(examples.labels, weights=weights), 0.2)
-    scale = 1 / np.sqrt(np.concatenate([curvature @ features**2 + prior.strength, by_cell @ curvature + _BIAS_RIDGE]))
-    count = len(prior.weights)
-    ridge = np.concatenate([np.full(count, prior.strength), np.full(cells, _BIAS_RIDGE)])
+    design = features - centre
+    if bias_count:
+        one_hot = sparse.eye_array(bias_count, format="csr")[examples.bias_ids]
+        design = sparse.hstack([sparse.csr_array(design), one_hot], format="csr")
 
-    def cost(scaled: Doubles) -> tuple[float, Doubles]:
-        change = scaled * scale
-        logits = start + features @ change[:count] + in_cell @ change[count:]
-        errors = weights * (expit(logits) - examples.labels)
-        softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-        slope = np.concatenate([errors @ features, by_cell @ errors]) + ridge * change
-        return float(weights @ (softplus - logits * examples.labels) + ridge @ change**2 / 2), slope * scale
-
-    lowest = np.concatenate([np.where(prior.rising, -prior.weights, -np.inf), np.full(cells, -np.inf)]) / scale
-    found = optimize.minimize(
-        cost,
-        np.zeros(len(scale)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=optimize.Bounds(lowest, np.inf),
-        options={"maxiter": _ITERATIONS, "ftol": 1e-6},
+    l2_penalty = np.repeat([prior.l2_penalty, _BIAS_L2_PENALTY], [feature_count, bias_count])
+    lower_bound = np.append(np.where(prior.is_monotone, -prior.means, -np.inf), np.full(bias_count, -np.inf))
+    change = fit_logistic(
+        design,
+        examples.labels,
+        Prior(0.0, l2_penalty, lower_bound),
+        sample_weights=examples.sample_weights,
+        offsets=features @ prior.means + offsets,
     )
-    change = found.x * scale
-    # Moving weight between the constant and all the biases changes no example, so the search is slow to settle it.
-    # It matters to the cells that had no examples, and it has a closed form.
-    used = count + np.flatnonzero(by_cell @ weights)
-    if len(used):
-        pull = _BIAS_RIDGE * change[used].sum() - prior.strength * change[prior.constant]
-        shift = pull / (_BIAS_RIDGE * len(used) + prior.strength)
-        change[used] -= shift
-        change[prior.constant] += shift
-    fitted = prior.weights + change[:count]
-    fitted[prior.constant] -= centre @ change[:count]
-    fitted[prior.rising] = np.maximum(fitted[prior.rising], 0)
-    return fitted.astype(np.float32), change[count:].astype(np.float32)
+    weight_changes, biases = np.split(change, [feature_count])
+    if bias_count:
+        _balance_constant(weight_changes, biases, np.unique(examples.bias_ids), prior)
+
+    weights = prior.means + weight_changes
+    weights[prior.constant] -= centre @ weight_changes
+    weights[prior.is_monotone] = np.maximum(weights[prior.is_monotone], 0)
+    return weights.astype(np.float32), biases.astype(np.float32)
+
+
+def _balance_constant(weight_changes: Doubles, biases: Doubles, used: Ids, prior: WeightPrior) -> None:
+    """Move weight, in place, between the constant and all the ``used`` biases, to where the penalty is least.
+
+    That changes no example's loss, so the optimiser is slow to settle it. It matters to the links with no examples.
+    """
+    slope = _BIAS_L2_PENALTY * biases[used].sum() - prior.l2_penalty * weight_changes[prior.constant]
+    shift = slope / (_BIAS_L2_PENALTY * len(used) + prior.l2_penalty)
+    biases[used] -= shift
+    weight_changes[prior.constant] += shift

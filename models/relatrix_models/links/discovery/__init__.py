@@ -1,9 +1,16 @@
-"""Searching a whole graph for what is missing or wrong, in bounded time and memory.
+"""Searching a whole graph for the facts that are missing or wrong, with bounded work and memory. It loads PyTorch."""
 
-The searches for facts take the model, and today's facts in its ids. They give ids and probabilities, best first.
-"""
+from typing import Any
 
-from relatrix_models.links.discovery.missing_facts import missing
-from relatrix_models.links.discovery.suspect_facts import suspect
+from relatrix_models.links.discovery.missing_facts import find_missing_facts
+from relatrix_models.links.discovery.suspect_facts import find_suspect_facts
 
-__all__ = ["missing", "suspect"]
+__all__ = ["find_missing_facts", "find_suspect_facts"]
+
+
+def missing(model: Any, graph: Any, *others: Any) -> Any:  # former name
+    return find_missing_facts(model, graph, *others)
+
+
+def suspect(model: Any, graph: Any, *others: Any) -> Any:  # former name
+    return find_suspect_facts(model.ranker, model.chosen, model.describe_graph(graph)[0], *others)

@@ -2,88 +2,118 @@
 
 import numpy as np
 
+from relatrix_models.data.direction import both_links
 from relatrix_models.data.graph import (
     Adjacency,
     Floats,
     Graph,
     Ids,
     Triples,
+    as_facts,
     distinct,
     matches,
+    no_ids,
     no_triples,
     pack,
     unpack,
 )
 from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.links.calibration.calibrated import as_chances
-from relatrix_models.links.standings import standing_seconds, standings
-from relatrix_models.model import Model
+from relatrix_models.links.calibration.calibrated_ranker import CalibratedRanker, to_probabilities
+from relatrix_models.links.candidate_scores import CandidateScores, questions_within, score_candidates
 
-_SECONDS = 30.0
+_MOST_QUESTIONS = 60_000
+_SCORE_BUDGET = 6e8
+_MOST_SURVEYED_QUESTIONS = 1 << 24
 _LEAST_OPENNESS = 0.02
 _ANSWERS_PER_QUESTION = 10
-_SHORTLIST_FACTOR, _SHORTEST_SHORTLIST = 4, 2000
-_PAIRS_SURVEYED = 1 << 24
+_SHORTLIST_PER_RESULT = 4
+_SHORTEST_SHORTLIST = 2000
 
 
-def missing(model: Model, graph: Graph, limit: int, relation: int | None, control: Control) -> tuple[Triples, Floats]:
-    """Ask the questions likeliest to lack an answer, then judge the best answers from both of their ends."""
-    anchors, links = _open_questions(model, graph, relation)
+def find_missing_facts(
+    model: CalibratedRanker, graph: Graph, limit: int, relation: int | None, control: Control
+) -> tuple[Triples, Floats]:
+    """Up to ``limit`` facts, of one relation or of any, and their probabilities, the likeliest first.
+
+    ``graph`` has today's facts in the model's ids. The questions likeliest to lack an answer are asked, and their best
+    answers are then judged from both of their ends.
+    """
+    anchors, links = _choose_open_questions(model, graph, relation)
     stored = Adjacency(np.concatenate([graph.facts, graph.false_facts]))
-    gone_entities = np.setdiff1d(np.arange(graph.entities), _with_facts(graph))
-    gone_relations = np.setdiff1d(np.arange(graph.relations), _relations_in(graph))
-    size = max(_SHORTLIST_FACTOR * limit, _SHORTEST_SHORTLIST)
+    unused_entities = np.setdiff1d(np.arange(graph.entities), _entities_in_use(graph))
+    unused_relations = np.setdiff1d(np.arange(graph.relations), _relations_in_use(graph))
+    shortlist_length = max(_SHORTLIST_PER_RESULT * limit, _SHORTEST_SHORTLIST)
     # With few questions, each must give more answers for the list to be as long as was asked.
-    each = max(_ANSWERS_PER_QUESTION, 2 * limit // max(len(links), 1) + 1)
-    facts, chances, done = no_triples(), np.empty(0, dtype=np.float32), 0
-    for part, ids, scores, _, rivals, _ in standings(model.ranker, anchors, links):
-        offered, (rows, answers) = scores.copy(), stored.to_each(anchors[part], links[part])
-        listed, columns = matches(ids, answers)
-        offered[rows[listed], columns] = -np.inf
-        gone = gone_relations if graph.answer_is_relation(links[part[:1]]).any() else gone_entities
-        offered[:, matches(ids, gone)[1]] = -np.inf
-        top = np.argpartition(offered, -min(each, scores.shape[1]), axis=1)[:, -each:]
-        rows, places = np.nonzero(np.take_along_axis(offered, top, axis=1) > -np.inf)
-        found = np.column_stack([anchors[part[rows]], links[part[rows]] >> 1, ids[top[rows, places]]])
-        facts = np.concatenate([facts, np.where(links[part[rows], None] & 1, found[:, ::-1], found)])
-        chances = np.concatenate(
-            [chances, model.against(anchors[part], links[part], rivals, rows, scores[rows, top[rows, places]])]
-        )
-        best = np.argsort(-chances, kind="stable")[:size]
-        facts, chances, done = facts[best], chances[best], done + len(part)
+    per_question = max(_ANSWERS_PER_QUESTION, 2 * limit // max(len(links), 1) + 1)
+
+    facts = no_triples()
+    probabilities = np.empty(0, dtype=np.float32)
+    done = 0
+    for batch in score_candidates(model.ranker, anchors, links):
+        batch_anchors = anchors[batch.positions]
+        batch_links = links[batch.positions]
+        unused = unused_relations if graph.answer_is_relation(batch_links).any() else unused_entities
+        rows, columns = _best_new_answers(batch, stored.to_each(batch_anchors, batch_links), unused, per_question)
+        new_facts = as_facts(batch_anchors[rows], batch_links[rows], batch.candidates[columns])
+        of_new_facts = model.calibrate(batch_anchors, batch_links, batch.competition, rows, batch.scores[rows, columns])
+        facts = np.concatenate([facts, new_facts])
+        facts, probabilities = _likeliest(facts, np.concatenate([probabilities, of_new_facts]), shortlist_length)
+        done += len(batch.positions)
         control.report(Progress(0.9 * done / len(links), "asking questions"))
     facts = np.unique(facts, axis=0)
-    chances = as_chances(model.answer_log_odds(facts))
-    best = np.argsort(-chances, kind="stable")[:limit]
-    return facts[best], chances[best]
+    return _likeliest(facts, to_probabilities(model.answer_log_odds(facts)), limit)
 
 
-def _open_questions(model: Model, graph: Graph, relation: int | None) -> tuple[Ids, Ids]:
-    """As many questions as there is time for, by their chance of having an answer that is not stored."""
-    relations = _relations_in(graph)
-    wanted = relations if relation is None else relations[relations == relation]
-    entities, rng = _with_facts(graph), np.random.default_rng(0)
-    most = int(_SECONDS / standing_seconds(model.ranker))
-    keys, openness = [np.empty(0, dtype=np.int64)], [np.empty(0, dtype=np.float32)]
-    for link in (2 * wanted[:, None] + (0, 1)).reshape(-1):
+def _likeliest(facts: Triples, probabilities: Floats, count: int) -> tuple[Triples, Floats]:
+    best = np.argsort(-probabilities, kind="stable")[:count]
+    return facts[best], probabilities[best]
+
+
+def _best_new_answers(batch: CandidateScores, stored: tuple[Ids, Ids], unused: Ids, count: int) -> tuple[Ids, Ids]:
+    """The rows and columns of each question's best candidates, apart from its ``stored`` ones and the ``unused``."""
+    scores = batch.scores.copy()
+    stored_rows, stored_answers = stored
+    scored, stored_columns = matches(batch.candidates, stored_answers)
+    scores[stored_rows[scored], stored_columns] = -np.inf
+    scores[:, matches(batch.candidates, unused)[1]] = -np.inf
+    top = np.argpartition(scores, -min(count, scores.shape[1]), axis=1)[:, -count:]
+    rows, positions = np.nonzero(np.take_along_axis(scores, top, axis=1) > -np.inf)
+    return rows, top[rows, positions]
+
+
+def _choose_open_questions(model: CalibratedRanker, graph: Graph, relation: int | None) -> tuple[Ids, Ids]:
+    """The anchors and links of the questions likeliest to have an answer that is not stored, up to a budget."""
+    rng = np.random.default_rng(0)
+    entities = _entities_in_use(graph)
+    relations = _relations_in_use(graph)
+    wanted_links = both_links(relations if relation is None else relations[relations == relation]).ravel()
+    most_questions = min(_MOST_QUESTIONS, questions_within(model.ranker, _SCORE_BUDGET))
+    most_anchors = _MOST_SURVEYED_QUESTIONS // max(len(wanted_links), 1)
+
+    keys = [no_ids()]
+    openness = [np.empty(0, dtype=np.float32)]
+    for link in wanted_links.tolist():
         anchors = relations if graph.anchor_is_relation(link) else entities
-        if len(anchors) > (share := _PAIRS_SURVEYED // (2 * len(wanted))):
-            anchors = np.sort(rng.choice(anchors, share, replace=False))
+        if len(anchors) > most_anchors:
+            anchors = np.sort(rng.choice(anchors, most_anchors, replace=False))
         links = np.full(len(anchors), link)
-        chance = model.ranker.known.profile.openness(anchors, links, model.graph.answers.count(anchors, links))
-        best = np.argsort(-chance, kind="stable")[:most]
+        stored_count = model.graph.answers.count(anchors, links)
+        link_openness = model.ranker.context.statistics.openness(anchors, links, stored_count)
+        best = np.argsort(-link_openness, kind="stable")[:most_questions]
         keys.append(pack(anchors, links)[best])
-        openness.append(chance[best])
-    chance = np.concatenate(openness)
+        openness.append(link_openness[best])
+
+    all_openness = np.concatenate(openness)
     # A graph small enough to be asked everything loses nothing by it.
-    likely = max(np.count_nonzero(chance >= _LEAST_OPENNESS), _SHORTEST_SHORTLIST)
-    chosen = np.concatenate(keys)[np.sort(np.argsort(-chance, kind="stable")[: min(most, likely)])]
-    return unpack(chosen)
+    worth_asking = max(int(np.count_nonzero(all_openness >= _LEAST_OPENNESS)), _SHORTEST_SHORTLIST)
+    chosen = np.sort(np.argsort(-all_openness, kind="stable")[: min(most_questions, worth_asking)])
+    return unpack(np.concatenate(keys)[chosen])
 
 
-def _relations_in(graph: Graph) -> Ids:
+def _relations_in_use(graph: Graph) -> Ids:
     return np.union1d(graph.facts[:, 1], graph.named_relations)
 
 
-def _with_facts(graph: Graph) -> Ids:
-    return distinct(graph.facts[:, ::2][~graph.slots[graph.facts[:, 1]]])
+def _entities_in_use(graph: Graph) -> Ids:
+    is_entity = ~graph.slots[graph.facts[:, 1]]
+    return distinct(graph.facts[:, ::2][is_entity])

@@ -4,67 +4,83 @@ A model believes what it was trained on, so each fact is judged by a quick model
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
-from relatrix_models.data.features import Features
+from relatrix_models.data.folds import GraphFold
 from relatrix_models.data.graph import Floats, Graph, Triples, no_triples
+from relatrix_models.embedding import Embedding
 from relatrix_models.embedding.fit import fit_fold_embeddings
 from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.links.calibration.calibrated import as_chances
+from relatrix_models.links.calibration.calibrated_ranker import to_probabilities
 from relatrix_models.links.calibration.features import matrix_scores
-from relatrix_models.links.calibration.observations import HELD_OUT, SAMPLED, Observations, corrupt, observe
-from relatrix_models.links.calibration.statements import fit_checker
-from relatrix_models.links.holdout import Fold
-from relatrix_models.links.ranker import Ranker, question_seconds
-from relatrix_models.links.rules.constants import mine_constants
-from relatrix_models.model import Model
+from relatrix_models.links.calibration.labelled_statements import CORRUPTED, HELD_OUT, LabelledStatements, corrupt
+from relatrix_models.links.calibration.statements import fit_statement_classifier
+from relatrix_models.links.ranker import Ranker
+from relatrix_models.links.rules.constant_rules import mine_constant_rules
 
-_FOLDS, _DENSE_FOLDS = 5, 8
-_SECONDS_FOR_JUDGING = 60.0
-_CORRUPTED_A_FOLD = 1000
+_FOLD_COUNT = 5
+_DENSE_FOLD_COUNT = 8
+_MOST_FACTS = 100_000
+_MOST_FACTS_TIMES_ENTITIES = 500_000_000
+_CORRUPTED_PER_FOLD = 1000
 _TRUE_SHARE = 0.95  # of stored facts, before any is looked at
 
 
-def suspect(model: Model, graph: Graph, limit: int, relation: int | None, control: Control) -> tuple[Triples, Floats]:
-    """Ordinary facts and the chance that each is true, the least likely first."""
+def find_suspect_facts(
+    ranker: Ranker, chosen: dict[str, Any], graph: Graph, limit: int, relation: int | None, control: Control
+) -> tuple[Triples, Floats]:
+    """Up to ``limit`` ordinary facts, of one relation or of any, and the probability that each is true, lowest first.
+
+    ``chosen`` has the settings of the ranker's training. ``graph`` has today's facts and descriptors in its ids.
+    """
     rng = np.random.default_rng(0)
-    facts = _examined(model, graph, relation)
+    facts = _choose_facts(ranker, graph, relation)
     if not len(facts) or len(graph.ordinary) < 2:
         return no_triples(), np.empty(0, dtype=np.float32)
-    graph, dense = model.described(graph)[0], model.chosen["form"] == "dense"
-    parts = np.array_split(rng.permutation(facts), min(_DENSE_FOLDS if dense else _FOLDS, len(facts)))
-    folds = [Fold(graph.without(part), no_triples(), part, np.arange(len(part))) for part in parts]
-    quiet = Control(control.part(0, 0.9).report)
-    trials = fit_fold_embeddings(graph, folds, model.chosen, quiet)
-    observed = []
-    for fold, embedding in zip(folds, trials, strict=True):
-        corpus = model.ranker.known.corpus
-        placed = corpus.placed(embedding, fold.graph) if corpus else embedding
-        # Rules that name an answer would remember the fact being judged.
-        known = replace(model.ranker.known, graph=fold.graph, embedding=placed, classifiers={})
-        if len(known.constants.links):
-            known = replace(known, constants=mine_constants(fold.graph, Features.of(fold.graph), 5, lambda: True))
-        ranker, sampled = (
-            Ranker(known, replace(model.ranker.reranker, network=None)),
-            rng.choice(fold.held_out, _CORRUPTED_A_FOLD),
-        )
-        observed.append(observe(ranker, {HELD_OUT: fold.held_out, SAMPLED: corrupt(graph, sampled, rng)}))
-    control.report(Progress(0.95, "judging facts"))
-    seen = Observations.join(observed)
-    stored = seen[seen.sources == HELD_OUT]
-    log_odds = fit_checker(seen, graph.relations).log_odds(stored.features, stored.relations, stored.groups)
+    facts = rng.permutation(facts)
+    fold_count = min(_DENSE_FOLD_COUNT if chosen["form"] == "dense" else _FOLD_COUNT, len(facts))
+    folds = [
+        GraphFold(graph.without(held_out), no_triples(), held_out, np.arange(len(held_out)))
+        for held_out in np.array_split(facts, fold_count)
+    ]
+    embeddings = fit_fold_embeddings(graph, folds, chosen, control.part(0, 0.7).without_checkpoints())
+
+    parts = []
+    for done, (fold, embedding) in enumerate(zip(folds, embeddings, strict=True)):
+        control.report(Progress(0.7 + 0.3 * done / fold_count, "judging facts"))
+        fold_ranker = _make_fold_ranker(ranker, fold.graph, embedding)
+        corrupted = corrupt(graph, rng.choice(fold.held_out, _CORRUPTED_PER_FOLD), rng)
+        parts.append(LabelledStatements.of(fold_ranker, fold.held_out, HELD_OUT))
+        parts.append(LabelledStatements.of(fold_ranker, corrupted, CORRUPTED))
+    statements = LabelledStatements.join(parts)
+    classifier = fit_statement_classifier(statements, graph.relations)
+    stored = statements[statements.sources == HELD_OUT]
+    log_odds = classifier.log_odds(stored.features, stored.relations, stored.regimes)
     worst = np.argsort(log_odds, kind="stable")[:limit]
-    return np.concatenate(parts)[worst], as_chances(log_odds[worst] + np.float32(logit(_TRUE_SHARE)))
+    return facts[worst], to_probabilities(log_odds[worst] + np.float32(logit(_TRUE_SHARE)))
 
 
-def _examined(model: Model, graph: Graph, relation: int | None) -> Triples:
-    """Every fact if time allows. Otherwise, those that the model fits worst, compared with others of their relation."""
+def _choose_facts(ranker: Ranker, graph: Graph, relation: int | None) -> Triples:
+    """Every fact, up to a budget. Beyond it, those that the matrices fit worst beside others of their relation."""
     facts = graph.ordinary if relation is None else graph.ordinary[graph.ordinary[:, 1] == relation]
-    most = int(_SECONDS_FOR_JUDGING / question_seconds(model.ranker)) // 2
+    most = min(_MOST_FACTS, _MOST_FACTS_TIMES_ENTITIES // max(graph.entities, 1))
     if len(facts) <= most:
         return facts
-    fit = matrix_scores(model.ranker.known, facts).sum(axis=1)
-    fit -= (np.bincount(facts[:, 1], fit) / np.maximum(np.bincount(facts[:, 1]), 1))[facts[:, 1]]
-    return facts[np.sort(np.argsort(fit, kind="stable")[:most])]
+    relations = facts[:, 1]
+    scores = matrix_scores(ranker.context, facts).sum(axis=1)
+    mean_scores = np.bincount(relations, scores) / np.maximum(np.bincount(relations), 1)
+    return facts[np.sort(np.argsort(scores - mean_scores[relations], kind="stable")[:most])]
+
+
+def _make_fold_ranker(ranker: Ranker, graph: Graph, embedding: Embedding) -> Ranker:
+    """The ranker's path rules and weights, on a fold's facts and matrices."""
+    if corpus := ranker.context.corpus:
+        embedding = corpus.placed(embedding, graph)
+    # The classifiers, and rules that name an answer, would remember the fact being judged.
+    context = replace(ranker.context.with_graph(graph, embedding), classifiers={})
+    if len(context.constant_rules):
+        context = replace(context, constant_rules=mine_constant_rules(graph, Control()))
+    return Ranker(context, replace(ranker.reranker, network=None))

@@ -1,5 +1,4 @@
-"""Adding to a model without training it again."""
+"""The pieces of ``relatrix_models.extend``: fitting new names among old ones, and estimating what that costs.
 
-from relatrix_models.links.extension.extending import Mode, extend
-
-__all__ = ["Mode", "extend"]
+``growth`` is the place to start reading.
+"""

@@ -9,38 +9,61 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from relatrix_models.data.graph import Mask, as_questions
+from relatrix_models.data.graph import Floats, Ids, Mask, as_questions
 from relatrix_models.data.mapped import amended
+from relatrix_models.links.candidate_scores import questions_within, score_candidates
 from relatrix_models.links.ranker import Ranker
-from relatrix_models.links.standings import standing_seconds, standings
 
-_FEWEST_SAMPLED, _MOST_SAMPLED, _SECONDS, _DRAWN = 40, 600, 1.0, 12_000  # facts; one more for each new entity
-_OFFSETS = np.linspace(0, -3, 61, dtype=np.float32)
-_NEGLIGIBLE, _WIDEST_GAP = 0.05, 30.0
+_DRAWN_FACTS = 12_000  # among which to find some about old entities alone
+_FEWEST_FACTS = 40  # to ask about, and one more for each new entity
+_MOST_FACTS = 600
+_SCORE_BUDGET = 4e7
+_OFFSETS = np.linspace(0, -3, 61, dtype=np.float32)  # those tried, the mildest first
+_NEGLIGIBLE_SHARE = 0.05  # of a stored answer's
+_WIDEST_GAP = 30.0  # in nats, so that exp stays finite
 
 
-def without_crowding(ranker: Ranker, new: Mask, rng: np.random.Generator) -> Ranker:
-    """In old questions, new entities get no more of the softmax over unknown answers than of the facts."""
-    graph, embedding = ranker.graph, ranker.embedding
-    if not (their_ends := graph.degrees[new].sum()):
+def lower_newcomers(ranker: Ranker, is_new: Mask, rng: np.random.Generator) -> Ranker:
+    """The ranker with an offset for the new entities.
+
+    In old questions they then get no larger a share of the softmax over unknown answers than they have of the facts.
+    """
+    graph = ranker.graph
+    new_ends = graph.degrees[is_new].sum()
+    if not new_ends:
         return ranker
-    drawn = graph.ordinary[rng.integers(len(graph.ordinary), size=_DRAWN)]
-    count = min(_FEWEST_SAMPLED + new.sum(), _MOST_SAMPLED, int(_SECONDS / standing_seconds(ranker)) // 2 + 1)
-    if not len(old_facts := drawn[~new[drawn[:, ::2]].any(axis=1)][:count]):
+    drawn = graph.ordinary[rng.integers(len(graph.ordinary), size=_DRAWN_FACTS)]
+    count = min(_FEWEST_FACTS + is_new.sum(), _MOST_FACTS, questions_within(ranker, _SCORE_BUDGET) // 2 + 1)
+    old_facts = drawn[~is_new[drawn[:, ::2]].any(axis=1)][:count]
+    if not len(old_facts):
         return ranker
-    # The reranker has learned where an entity with only a text should stand.
-    lowered = new & ~ranker.known.is_cold(np.arange(graph.entities))
+
+    # The reranker has already learned where an entity with only a text should stand.
+    is_lowered = is_new & ~ranker.context.is_cold(np.arange(graph.entities))
     anchors, links, _ = as_questions(old_facts)
-    log_odds = np.empty(len(links), dtype=np.float32)
-    for part, ids, _, hidden, rivals, rest in standings(ranker, anchors, links):
-        shares = np.exp(hidden - rivals.unknown[:, None]) + np.float32(1e-30)
-        # Where every unknown candidate is far below the stored answers, it does not matter which of them leads.
-        stored_level = np.minimum(rivals.everyone - np.log1p(rivals.stored) - rivals.unknown, _WIDEST_GAP)
-        old = shares[:, ~lowered[ids]].sum(axis=1) + np.exp(rest - rivals.unknown) + _NEGLIGIBLE * np.exp(stored_level)
-        log_odds[part] = np.log(shares[:, lowered[ids]].sum(axis=1)) - np.log(old)
-    signals = ranker.reranker.signals  # an offset is part of the matrices' score
+    log_odds = _log_odds_of_newcomers(ranker, anchors, links, is_lowered)
+    signals = ranker.reranker.signals
+    # An offset is part of the matrices' score, so it has their weight.
     weights = ranker.reranker.weights[links, signals.index("matrices")] if signals else 1
-    fair = expit(log_odds + weights * _OFFSETS[:, None]).mean(axis=1) <= their_ends / (2 * len(graph.ordinary))
-    offsets = amended(embedding.offsets, graph.entities, np.flatnonzero(lowered))
-    offsets[lowered] = _OFFSETS[fair.argmax() if fair.any() else -1]
-    return replace(ranker, known=ranker.known.with_offsets(offsets))
+    shares = expit(log_odds + weights * _OFFSETS[:, None]).mean(axis=1)
+    is_fair = shares <= new_ends / (2 * len(graph.ordinary))
+
+    offsets = amended(ranker.embedding.offsets, graph.entities, np.flatnonzero(is_lowered))
+    offsets[is_lowered] = _OFFSETS[is_fair.argmax() if is_fair.any() else -1]
+    return replace(ranker, context=ranker.context.with_offsets(offsets))
+
+
+def _log_odds_of_newcomers(ranker: Ranker, anchors: Ids, links: Ids, is_new: Mask) -> Floats:
+    """For each question, the log of the new entities' share of the softmax over unknown answers, over the rest's."""
+    log_odds = np.empty(len(links), dtype=np.float32)
+    for batch in score_candidates(ranker, anchors, links):
+        competition = batch.competition
+        shares = np.exp(batch.unknown_scores - competition.log_sum_unknown[:, None]) + np.float32(1e-30)
+        new_share = shares[:, is_new[batch.candidates]].sum(axis=1)
+        old_share = shares[:, ~is_new[batch.candidates]].sum(axis=1)
+        old_share += np.exp(batch.log_rest - competition.log_sum_unknown)
+        # Where every unknown candidate is far below the stored answers, it does not matter which of them leads.
+        typical_stored_score = competition.log_sum_all - np.log1p(competition.stored_count)
+        stored_share = np.exp(np.minimum(typical_stored_score - competition.log_sum_unknown, _WIDEST_GAP))
+        log_odds[batch.positions] = np.log(new_share) - np.log(old_share + _NEGLIGIBLE_SHARE * stored_share)
+    return log_odds

@@ -1,109 +1,124 @@
 """For a link with few possible answers, such as a genre: softmax regression on the anchor's features.
 
-Where the link goes missing in groups, it reads each group as one case, with all its members' features.
+Where the link goes missing in groups, each group is one example, with all of its members' features.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, sparse
-from scipy.special import log_softmax, logsumexp
+from scipy import sparse
+from scipy.special import logsumexp
 
-from relatrix_models.data.features import Features
-from relatrix_models.data.gaps import Gap, groups_by
-from relatrix_models.data.graph import Doubles, Floats, Graph, Ids
+from relatrix_models.data.direction import reverse_link
+from relatrix_models.data.graph import Floats, Graph, Ids
+from relatrix_models.fitting.control import Control
+from relatrix_models.fitting.regression import fit_softmax
+from relatrix_models.links.entity_features import EntityFeatures
+from relatrix_models.links.gaps import Gap, group_entities
+from relatrix_models.links.rules.path_survey import MINING
 
-_MOST_ANSWERS, _MOST_ANCHORS, _MOST_WEIGHTS = 400, 20_000, 1 << 19
+_MOST_ANSWERS = 400
+_MOST_ANCHORS = 20_000  # of more, a sample is learned from
+_MOST_WEIGHTS = 1 << 19
+_MOST_PRODUCTS = 100_000_000  # in one pass over the examples of all of a graph's classifiers
+_PRODUCTS_PER_LOGIT = 10  # what the softmax costs, beside the features
+_L2_PENALTY = 0.2
 _LOGITS_AT_ONCE = 1 << 21
-_RIDGE, _ITERATIONS = 0.2, 40
-_SECONDS_A_PRODUCT = 3e-9 * _ITERATIONS
 
 
 @dataclass(frozen=True, eq=False)
-class Classifier:
-    features: Ids  # keys
-    answers: Ids  # ascending
+class LinkClassifier:
+    features: Ids  # their keys in ``EntityFeatures``
+    answers: Ids  # the classes, ascending
     weights: Floats  # (features + 1, answers); the last row is the bias
-    path: Ids  # that makes the groups; see ``Gap``
+    path: Ids  # the links that lead the members of a group to the same entity; empty if there are no groups
 
 
-def fit_classifiers(graph: Graph, features: Features, gaps: Sequence[Gap], seconds: float) -> dict[int, Classifier]:
-    """For the links with gaps and then, in a graph with attributes, for others, as far as the time goes."""
-    index, found = graph.neighbours, {}
-    counts = np.bincount(index.questions[1], minlength=graph.links)
-    paths = {gap.link: np.array(gap.path * gap.sole, dtype=np.int64) for gap in gaps}
-    others = np.argsort(-counts, kind="stable").tolist() if len(graph.descriptors) else []
-    for link in dict.fromkeys([*paths, *others]):
-        if not 2 <= counts[link ^ 1] <= min(_MOST_ANSWERS, counts[link] / 2):
-            continue
-        anchors = index.questions[0][index.questions[1] == link]
+def fit_classifiers(graph: Graph, gaps: Sequence[Gap], control: Control) -> dict[int, LinkClassifier]:
+    """Classifiers by link: for the gaps and then, in a graph with attributes, for the commonest other links.
+
+    A link is passed over if it would exceed the budget of work. After the deadline, so are all that remain.
+    """
+    question_counts = np.bincount(graph.neighbours.questions[1], minlength=graph.links)
+    paths = {gap.link: gap.path if gap.is_exhaustive else () for gap in gaps}
+    other_links = np.argsort(-question_counts, kind="stable").tolist() if len(graph.descriptors) else []
+    answer_counts = question_counts[reverse_link(np.arange(graph.links))]
+    has_few_answers = (answer_counts >= 2) & (answer_counts <= np.minimum(_MOST_ANSWERS, question_counts / 2))
+    links = [link for link in dict.fromkeys([*paths, *other_links]) if has_few_answers[link]]
+    if not links or not control.within_deadline(MINING, 0):
+        return {}
+
+    features = EntityFeatures.of(graph, inherit=True)
+    feature_counts = np.diff(features.vectors.indptr)
+    classifiers = {}
+    budget = _MOST_PRODUCTS
+    for done, link in enumerate(links):
+        anchors, _ = graph.neighbours.anchors_of(link)
         anchors = anchors[:: len(anchors) // _MOST_ANCHORS + 1]
-        cost = _SECONDS_A_PRODUCT * counts[link ^ 1] * (np.diff(features.vectors.indptr)[anchors] + 10).sum()
-        if cost <= seconds:
-            found[link] = _fit(graph, features, link, anchors, paths.get(link, anchors[:0]))
-            seconds -= cost
-    return found
+        products = answer_counts[link] * (feature_counts[anchors] + _PRODUCTS_PER_LOGIT).sum()
+        if products <= budget and control.within_deadline(MINING, done / len(links)):
+            path = np.array(paths.get(link, ()), dtype=np.int64)
+            classifiers[link] = _fit_classifier(graph, features, link, anchors, path)
+            budget -= products
+    return classifiers
 
 
-def _pooled(graph: Graph, features: Features, path: Ids) -> tuple[Ids, sparse.csr_array]:
-    """Each entity's group, and each group's features: the root of the share of its members that have them."""
+def _fit_classifier(graph: Graph, features: EntityFeatures, link: int, anchors: Ids, path: Ids) -> LinkClassifier:
+    rows, ends = graph.neighbours.to_each(anchors, np.full(len(anchors), link))
+    answers, classes = np.unique(ends, return_inverse=True)
+    group_of_entity, vectors = _pool_features(graph, features, path)
+    groups, example_of_anchor, sizes = np.unique(group_of_entity[anchors], return_inverse=True, return_counts=True)
+    examples = example_of_anchor[rows]
+    targets = np.zeros((len(groups), len(answers)), dtype=np.float32)
+    np.add.at(targets, (examples, classes), 1 / sizes[examples])
+
+    # A feature of just one group could only take credit from those that can be of use.
+    in_examples = np.bincount(vectors[groups].indices, minlength=vectors.shape[1])
+    in_all_groups = np.bincount(vectors.indices, minlength=vectors.shape[1])
+    is_usable = (in_examples > 0) & (in_all_groups > 1) & (features.first_links != link)
+    commonest_first = np.argsort(-(in_examples + in_all_groups) * is_usable, kind="stable")
+    columns = np.sort(commonest_first[: min(is_usable.sum(), _MOST_WEIGHTS // len(answers))])
+
+    bias = np.ones((len(groups), 1), dtype=np.float32)
+    inputs = sparse.hstack([vectors[groups][:, columns], bias], format="csr")
+    weights = fit_softmax(inputs, targets, _L2_PENALTY)
+    return LinkClassifier(features.keys[columns], answers, weights.astype(np.float32), path)
+
+
+def _pool_features(graph: Graph, features: EntityFeatures, path: Ids) -> tuple[Ids, sparse.csr_array]:
+    """Each entity's group, and (groups, features): the square root of the share of the members that have each."""
     if not len(path):
         return np.arange(graph.entities), features.vectors
-    _, groups, sizes = np.unique(groups_by(graph, path.tolist()), return_inverse=True, return_counts=True)
-    means = sparse.csr_array((1 / sizes[groups].astype(np.float32), (groups, np.arange(graph.entities))))
-    return groups, (means @ features.vectors).sqrt()
+    _, groups, sizes = np.unique(group_entities(graph, path.tolist()), return_inverse=True, return_counts=True)
+    averaging = sparse.csr_array((1 / sizes[groups].astype(np.float32), (groups, np.arange(graph.entities))))
+    return groups, (averaging @ features.vectors).sqrt()
 
 
-def _fit(graph: Graph, features: Features, link: int, anchors: Ids, path: Ids) -> Classifier:
-    rows, ends = graph.neighbours.to_each(anchors, np.full(len(anchors), link))
-    answers, columns = np.unique(ends, return_inverse=True)
-    groups, vectors = _pooled(graph, features, path)
-    cases, members, sizes = np.unique(groups[anchors], return_inverse=True, return_counts=True)
-    # A feature of just one group could only take credit from those that can be of use.
-    among_cases, among_all = (
-        np.bincount(some.indices, minlength=vectors.shape[1]) for some in (vectors[cases], vectors)
-    )
-    merits = (among_cases > 0) * (among_all > 1) * (features.first_links != link) * (among_cases + among_all)
-    used = np.sort(np.argsort(-merits, kind="stable")[: min(np.count_nonzero(merits), _MOST_WEIGHTS // len(answers))])
-    inputs = sparse.hstack([vectors[cases][:, used], np.ones((len(cases), 1), dtype=np.float32)], format="csr")
-    wanted = np.zeros((len(cases), len(answers)), dtype=np.float32)
-    np.add.at(wanted, (members[rows], columns), 1 / sizes[members[rows]])
-    totals, transposed = wanted.sum(axis=1, keepdims=True), inputs.T.tocsr()
-    scales = (1 / np.sqrt(0.05 * (transposed @ totals) + _RIDGE)).astype(np.float32)  # only to speed the search
+class ClassifierPredictions:
+    """A classifier's log probabilities, by row or by column. The whole table could take gigabytes."""
 
-    def cost(scaled: Doubles) -> tuple[float, Doubles]:
-        weights = scaled.reshape(-1, len(answers)).astype(np.float32) * scales
-        logs = log_softmax(inputs @ weights, axis=1)
-        slope = (transposed @ (np.exp(logs) * totals - wanted) + _RIDGE * weights) * scales
-        return float(_RIDGE / 2 * np.square(weights).sum() - (wanted * logs).sum()), slope.ravel().astype(np.float64)
-
-    start = np.zeros(inputs.shape[1] * len(answers))
-    found = optimize.minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS, "maxcor": 5})
-    return Classifier(features.keys[used], answers, found.x.reshape(-1, len(answers)).astype(np.float32) * scales, path)
-
-
-class LogChances:
-    """Of each answer, with each entity as the anchor. The whole table could take gigabytes, so it is never built."""
-
-    def __init__(self, classifier: Classifier, graph: Graph, features: Features) -> None:
-        columns = features.columns(classifier.features)
-        self._groups, vectors = _pooled(graph, features, classifier.path)
-        self._inputs = vectors[:, columns[columns >= 0]]
-        self._weights, self._biases = classifier.weights[:-1][columns >= 0], classifier.weights[-1]
-        self._totals = np.empty(self._inputs.shape[0], dtype=np.float32)
-        step = _LOGITS_AT_ONCE // len(self._biases)
-        for rows in (slice(first, first + step) for first in range(0, len(self._totals), step)):
-            self._totals[rows] = logsumexp(self._inputs[rows] @ self._weights + self._biases, axis=1)
+    def __init__(self, classifier: LinkClassifier, graph: Graph, features: EntityFeatures) -> None:
+        columns = features.find_columns(classifier.features)
+        is_present = columns >= 0
+        self._group_of_entity, vectors = _pool_features(graph, features, classifier.path)
+        self._inputs = vectors[:, columns[is_present]]
+        self._weights = classifier.weights[:-1][is_present]
+        self._biases = classifier.weights[-1]
+        self._log_normalisers = np.empty(self._inputs.shape[0], dtype=np.float32)
+        batch_size = _LOGITS_AT_ONCE // len(self._biases)
+        for first in range(0, len(self._log_normalisers), batch_size):
+            batch = slice(first, first + batch_size)
+            self._log_normalisers[batch] = logsumexp(self._inputs[batch] @ self._weights + self._biases, axis=1)
 
     def of_anchor(self, anchor: int) -> Floats:
-        """For each of the classifier's answers."""
-        group, inputs = self._groups[anchor], self._inputs
-        own = slice(inputs.indptr[group], inputs.indptr[group + 1])
-        logs: Floats = inputs.data[own] @ self._weights[inputs.indices[own]] + self._biases - self._totals[group]
-        return logs
+        """The log probability of each of the classifier's answers, for one anchor."""
+        group = self._group_of_entity[anchor]
+        entries = slice(self._inputs.indptr[group], self._inputs.indptr[group + 1])
+        logits: Floats = self._inputs.data[entries] @ self._weights[self._inputs.indices[entries]] + self._biases
+        return logits - np.float32(self._log_normalisers[group])
 
-    def of_answer(self, column: int) -> Floats:
-        """For each entity."""
-        logs: Floats = self._inputs @ self._weights[:, column] + self._biases[column] - self._totals
-        return logs[self._groups]
+    def of_answer(self, position: int) -> Floats:
+        """The log probability of the classifier's answer at this position, with each entity as the anchor."""
+        logits: Floats = self._inputs @ self._weights[:, position] + self._biases[position]
+        return (logits - self._log_normalisers)[self._group_of_entity]

@@ -1,76 +1,95 @@
-"""Walking the stored facts, many walks at a time."""
+"""Walks with the weights that path rules give them, and the evidence that a graph's rules give for each candidate."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from relatrix_models.data.graph import Adjacency, Floats, Graph, Ids, spans
-from relatrix_models.links.rules.table import Rules
+from relatrix_models.data.walks import extend_walks
+from relatrix_models.links.rules.path_rules import PathRules
 
-# A walk is dropped once the product of the fan-outs along it passes this. So one path, walked from one anchor,
-# has at most this many ends whatever hubs it meets. Stored rule strengths depend on it.
-MOST_SPREAD = 384
-_DROPPED = MOST_SPREAD + 1
-# A walk through busy entities says less. Indexed by spread.
-_WEIGHTS = np.concatenate([[0], np.arange(1, _DROPPED) ** -0.75, [0]], dtype=np.float32)
+# A walk's *fan-out* is the product of the numbers of neighbours that it chose among. It is dropped once that passes
+# this, so one path from one anchor has at most so many ends, whatever hubs it meets. Stored strengths depend on it.
+MOST_FAN_OUT = 384
+
+_DROPPED = MOST_FAN_OUT + 1
+# A walk through busy entities says less.
+_WEIGHT_BY_FAN_OUT = np.concatenate([[0], np.arange(1, _DROPPED) ** -0.75, [0]], dtype=np.float32)
 
 
-class Walks(NamedTuple):
+class WeightedWalks(NamedTuple):
     """Walks of one length. One that visits an entity twice is dropped, so none uses the very fact that it predicts.
 
     A dropped walk stays listed, with no weight, and goes no further.
     """
 
-    stops: list[Ids]  # the anchors first, the ends last
-    spreads: Ids  # the product of the fan-outs so far
+    stops: list[Ids]  # one array for each stop, the anchors first
+    fan_outs: Ids
 
     @classmethod
-    def at(cls, anchors: Ids) -> "Walks":
+    def starting_at(cls, anchors: Ids) -> "WeightedWalks":
         return cls([anchors], np.ones(len(anchors), dtype=np.int64))
 
     @property
+    def ends(self) -> Ids:
+        return self.stops[-1]
+
+    @property
     def weights(self) -> Floats:
-        return _WEIGHTS[self.spreads]
+        return _WEIGHT_BY_FAN_OUT[self.fan_outs]
 
-    def advance(self, index: Adjacency, which: Ids, fans: Ids) -> tuple["Walks", Ids]:
-        """Take walk ``which[i]`` along each edge of ``fans[i]``. Also gives the i that each new walk came from."""
-        sizes = index.list_sizes[fans]
-        spreads = self.spreads[which] * sizes
-        sizes[spreads > MOST_SPREAD] = 0
-        moves, edges = spans(index.list_starts[fans], sizes)
-        ends, parents = index.edge_ends[edges], which[moves]
-        earlier, spreads = [stops[parents] for stops in self.stops], spreads[moves]
-        for stops in earlier:
-            spreads[stops == ends] = _DROPPED
-        return Walks([*earlier, ends], spreads), moves
+    def take(self, walks: Ids) -> "WeightedWalks":
+        """These walks alone."""
+        return WeightedWalks([stop[walks] for stop in self.stops], self.fan_outs[walks])
+
+    def advance(self, adjacency: Adjacency, walks: Ids, lists: Ids) -> tuple["WeightedWalks", Ids]:
+        """Take walk ``walks[i]`` along each edge of ``lists[i]``. Gives the new walks, and the i that made each."""
+        sizes = adjacency.list_sizes[lists]
+        fan_outs = self.fan_outs[walks] * sizes
+        sizes[fan_outs > MOST_FAN_OUT] = 0
+        stops, moves, revisits = extend_walks(adjacency, self.stops, walks, lists, sizes)
+        fan_outs = fan_outs[moves]
+        fan_outs[revisits] = _DROPPED
+        return WeightedWalks(stops, fan_outs), moves
 
 
-class RuleTree:
-    """The rules of each link as a tree, so that paths which begin alike are walked once. Node l is link l's root."""
+class RuleTrie:
+    """The rules of each link as a trie, so that paths which begin alike are walked once. Node l is link l's root."""
 
-    def __init__(self, graph: Graph, rules: Rules) -> None:
-        rows = np.flatnonzero(rules.strengths > 0).tolist()
-        strengths = {(int(rules.heads[row]), *rules.path(row)): rules.strengths[row] for row in rows}
-        prefixes = {path[:length] for path in strengths for length in range(2, len(path) + 1)}
+    def __init__(self, graph: Graph, rules: PathRules) -> None:
+        # A node is written as its rule's head, followed by the first links of its path.
+        scoring_rows = np.flatnonzero(rules.strengths > 0).tolist()
+        strengths = {(int(rules.heads[row]), *rules.path(row)): rules.strengths[row] for row in scoring_rows}
+        prefixes = {node[:length] for node in strengths for length in range(2, len(node) + 1)}
         # In this order the children of a node stand together, and in the order of their parents.
-        nodes = [(link,) for link in range(graph.links)] + sorted(prefixes, key=lambda path: (len(path), path))
-        numbers = {node: number for number, node in enumerate(nodes)}
-        parents = np.array([numbers[node[:-1]] for node in nodes[graph.links :]], dtype=np.int64)
-        self._children = np.bincount(parents, minlength=len(nodes))
-        self._first_children = graph.links + self._children.cumsum() - self._children
+        branches = sorted(prefixes, key=lambda node: (len(node), node))
+        nodes = [(link,) for link in range(graph.links)] + branches
+        node_ids = {node: node_id for node_id, node in enumerate(nodes)}
+        parents = np.array([node_ids[node[:-1]] for node in branches], dtype=np.int64)
+
+        self._graph = graph
+        self._child_counts = np.bincount(parents, minlength=len(nodes))
+        self._first_children = graph.links + self._child_counts.cumsum() - self._child_counts
         self._links = np.array([node[-1] for node in nodes], dtype=np.int64)
         self._strengths = np.array([strengths.get(node, 0) for node in nodes], dtype=np.float32)
-        self._graph = graph
 
     def walk(self, anchors: Ids, links: Ids) -> tuple[Ids, Floats]:
-        """For each walk: its end, as a place in a flattened (questions, entities) matrix, and its evidence."""
-        index, entities = self._graph.neighbours, self._graph.entities
-        walks, nodes, rows = Walks.at(anchors), links, np.arange(len(anchors)) * entities
-        places, amounts = [rows[:0]], [self._strengths[:0]]
-        while np.count_nonzero(children := self._children[nodes]):
-            which, nodes = spans(self._first_children[nodes], children)
-            walks, moves = walks.advance(index, which, index.find_lists(walks.stops[-1][which], self._links[nodes]))
-            nodes, rows = nodes[moves], rows[which][moves]
-            places.append(rows + walks.stops[-1])
-            amounts.append(self._strengths[nodes] * walks.weights)
-        return np.concatenate(places), np.concatenate(amounts)
+        """Follow the rules of some questions.
+
+        Gives, for each walk, its end as an index into a flattened (questions, entities) matrix, and its evidence.
+        """
+        adjacency = self._graph.neighbours
+        walks = WeightedWalks.starting_at(anchors)
+        nodes = links
+        row_starts = np.arange(len(anchors)) * self._graph.entities
+        pairs = [row_starts[:0]]
+        evidence = [self._strengths[:0]]
+        while np.count_nonzero(child_counts := self._child_counts[nodes]):
+            moved_walks, children = spans(self._first_children[nodes], child_counts)
+            lists = adjacency.find_lists(walks.ends[moved_walks], self._links[children])
+            walks, moves = walks.advance(adjacency, moved_walks, lists)
+            nodes = children[moves]
+            row_starts = row_starts[moved_walks][moves]
+            pairs.append(row_starts + walks.ends)
+            evidence.append(self._strengths[nodes] * walks.weights)
+        return np.concatenate(pairs), np.concatenate(evidence)

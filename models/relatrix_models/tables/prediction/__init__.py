@@ -9,8 +9,6 @@ from relatrix_models.tables.prediction.evidence import Clue, find_clues, find_si
 from relatrix_models.tables.prediction.feature_store import LABEL, TYPE, FeatureStore
 from relatrix_models.tables.prediction.features import Feature
 from relatrix_models.tables.prediction.graph_predictors import Cells, fit_graph_predictors
-
-from relatrix_models.tables.prediction.model import default_seconds as default_seconds, fit_cells as fit_cells  # isort: skip
 from relatrix_models.tables.prediction.multimap import Multimap
 from relatrix_models.tables.prediction.predictions import CategoryPrediction, NumberPrediction, Quality
 from relatrix_models.tables.prediction.query_rows import NewRows, QueryRows, StoredRows

@@ -63,7 +63,7 @@ def test_ranked_answers_are_calibrated_on_facts_that_the_training_never_had():
     world = society()
     withheld = world.names.triples(society_facts()[1])
     anchors, links = np.unique(np.column_stack(as_questions(withheld)[:2]), axis=0).T
-    chances = world.model.chances(anchors, links)
+    chances = world.model.predict(anchors, links)
     chances[world.model.graph.answers.to_each(anchors, links)] = -1
     true = np.zeros(chances.shape, dtype=bool)
     true[Adjacency(withheld).to_each(anchors, links)] = True

@@ -7,8 +7,9 @@ import pytest
 from relatrix_models.data.graph import Adjacency
 from relatrix_models.data.ranks import metrics, ranks
 from relatrix_models.errors import Unsupported
+from relatrix_models.extend import extend
 from relatrix_models.fitting.control import Control
-from relatrix_models.links.extension import extend, newcomers
+from relatrix_models.links.extension import newcomers
 from relatrix_models.papers.tasks import addition_definitions, addition_facts, family_facts
 from tests.models.worlds import GROUPS, World, addition, family, member_facts, society, society_facts
 
@@ -41,8 +42,8 @@ def share_right(world, facts):
 @pytest.mark.parametrize("sampled", [False, True], ids=["all at once", "in waves with sampled rivals"])
 def test_new_entities_are_answerable_and_old_matrices_stay(sampled, monkeypatch):
     if sampled:
-        monkeypatch.setattr(newcomers, "_WAVE", 16)
-        monkeypatch.setattr("relatrix_models.links.extension.wave.RIVALS", 128)
+        monkeypatch.setattr(newcomers, "_WAVE_SIZE", 16)
+        monkeypatch.setattr("relatrix_models.links.extension.wave.MOST_RIVALS", 128)
     facts, towns = arrivals(0, 40)
     grown = society().extended(facts)
     assert_frozen(society(), grown)
@@ -79,16 +80,16 @@ def test_names_linked_only_through_other_new_names_find_their_place():
 
 def test_a_new_answer_gets_rules_that_end_in_it_and_the_old_rules_stay():
     grown = society().extended([(f"person 2.{number}", "enjoys", "rowing") for number in range(20)])
-    old, new = (world.model.ranker.known for world in (society(), grown))
+    old, new = (world.model.ranker.context for world in (society(), grown))
     (rowing,), enjoys = grown.ids("rowing"), np.full(2, 2 * grown.names.relations.index("enjoys"))
-    places, confidences = new.constant_index.forwards(grown.ids("person 2.24", "person 5.24"), enjoys)
+    places, confidences = new.constant_matcher.forwards(grown.ids("person 2.24", "person 5.24"), enjoys)
     assert confidences[places == rowing].max() > 0.5
     assert confidences[places == new.graph.entities + rowing].max(initial=0) < 0.2
 
     def listed(rules):
         return set(zip(*(column.tolist() for column in vars(rules).values()), strict=True))
 
-    assert listed(old.constants) < listed(new.constants)
+    assert listed(old.constant_rules) < listed(new.constant_rules)
 
 
 def test_a_new_relation_is_learned_from_its_facts():

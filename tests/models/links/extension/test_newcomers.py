@@ -5,7 +5,8 @@ import pytest
 
 from relatrix_models.data.attributes import NO_TYPE, AttributeColumn, Attributes
 from relatrix_models.embedding.mre import Embedding
-from relatrix_models.links.extension.newcomers import fit_newcomers
+from relatrix_models.fitting import Control
+from relatrix_models.links.extension.newcomers import FactSample, fit_newcomers
 
 NO_RELATIONS = np.empty(0, dtype=np.int64)
 
@@ -19,7 +20,7 @@ def random_embedding(entities, distance=True, columns=2):
 
 def fit(embedding, facts, old, relations=NO_RELATIONS, attributes=None):
     free = np.arange(len(embedding.entities)) >= old
-    return fit_newcomers(embedding, facts, free, relations, np.random.default_rng(0), lambda done: None, attributes)
+    return fit_newcomers(embedding, FactSample(facts), free, relations, np.random.default_rng(0), Control(), attributes)
 
 
 @pytest.mark.parametrize(("distance", "columns"), [(True, 1), (True, 2), (False, 2)])

@@ -2,26 +2,27 @@ import numpy as np
 import pytest
 
 from relatrix_models.data import graph as graphs
-from relatrix_models.data.features import NO_LINK
+from relatrix_models.data.direction import NO_LINK
 from relatrix_models.data.graph import Graph, as_questions
-from relatrix_models.links.rules.mining import mine
-from relatrix_models.links.rules.table import LONGEST_PATH, Rules
-from relatrix_models.links.rules.walks import MOST_SPREAD, RuleTree
+from relatrix_models.fitting import Control
+from relatrix_models.links.rules.path_mining import mine_path_rules
+from relatrix_models.links.rules.path_rules import LONGEST_PATH, PathRules
+from relatrix_models.links.rules.walks import MOST_FAN_OUT, RuleTrie
 
 RNG = np.random.default_rng(0)
 FACTS = RNG.permutation(np.unique(RNG.integers([25, 3, 25], size=(130, 3)), axis=0))
 GRAPH, HELD_OUT = Graph.plain(FACTS[20:]), FACTS[:20]
-RULES = mine(GRAPH, 100_000, 0)
+RULES = mine_path_rules(GRAPH, 100_000, 0, Control())
 
 
 def one_rule(head, *path):
     padded = np.array([[*path] + [NO_LINK] * (LONGEST_PATH - len(path))])
-    return Rules(np.array([head]), padded, np.ones(1, np.float32), np.array([2]), np.array([0.5], np.float32))
+    return PathRules(np.array([head]), padded, np.ones(1, np.float32), np.array([2]), np.array([0.5], np.float32))
 
 
 def evidence(graph, rules, anchors, links):
     totals = np.zeros((len(anchors), graph.entities), dtype=np.float32)
-    np.add.at(totals.reshape(-1), *RuleTree(graph, rules).walk(np.array(anchors), np.array(links)))
+    np.add.at(totals.reshape(-1), *RuleTrie(graph, rules).walk(np.array(anchors), np.array(links)))
     return totals
 
 
@@ -37,7 +38,7 @@ def test_evidence_agrees_with_walking_one_step_at_a_time():
         if not path:
             return [(stops[-1], spread)]
         fan = GRAPH.answers.to(stops[-1], path[0])
-        onward = [end for end in fan if end not in stops and spread * len(fan) <= MOST_SPREAD]
+        onward = [end for end in fan if end not in stops and spread * len(fan) <= MOST_FAN_OUT]
         return [found for end in onward for found in ends([*stops, end], path[1:], spread * len(fan))]
 
     anchors, links, _ = as_questions(HELD_OUT)
@@ -59,7 +60,7 @@ def test_evidence_is_identical_alone_in_a_batch_and_without_the_lookup_table(mon
         np.testing.assert_array_equal(evidence(searched, RULES, [anchors[row]], [links[row]])[0], together[row])
 
 
-@pytest.mark.parametrize(("leaves", "reached"), [(MOST_SPREAD, MOST_SPREAD - 1), (MOST_SPREAD + 1, 0)])
+@pytest.mark.parametrize(("leaves", "reached"), [(MOST_FAN_OUT, MOST_FAN_OUT - 1), (MOST_FAN_OUT + 1, 0)])
 def test_a_walk_never_crosses_a_hub(leaves, reached):
     graph = Graph.plain(np.array([[leaf, 0, leaves] for leaf in range(leaves)]))
     assert np.count_nonzero(evidence(graph, one_rule(0, 0, 1), [0], [0])) == reached

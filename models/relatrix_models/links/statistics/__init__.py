@@ -1,0 +1,5 @@
+"""What the stored facts alone say about a question, before any candidate is scored."""
+
+from relatrix_models.links.statistics.graph_statistics import GraphStatistics
+
+__all__ = ["GraphStatistics"]
