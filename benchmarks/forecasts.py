@@ -10,6 +10,7 @@ import sqlite3
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -85,18 +86,24 @@ def window_values(events: pd.DataFrame, question: Question, moment: float) -> pd
 
 
 def outcomes(events: pd.DataFrame, question: Question, moment: float) -> pd.Series:
+    """Of the drivers that race in the window, or of the customers seen before it. For `next`, those that buy in it."""
     values = window_values(events, question, moment)
-    if question.is_among_active:
+    if question.among_active:
         return values
-    return values.reindex(events.loc[events["time"] <= moment, "entity"].unique(), fill_value=0)
+    seen = events.loc[events["time"] <= moment, "entity"].unique()
+    return values[values.index.isin(seen)] if question.measure == "next" else values.reindex(seen, fill_value=0)
 
 
 def repeat_last_window(events: pd.DataFrame, question: Question, moment: float, entities: pd.Index) -> list:
-    """For `next`, each entity's most frequent items. For a mean with no last window, the mean of all."""
+    """For `any` it is the count, or among the active the share. For `next`, each entity's most frequent items."""
     past = events[events["time"] <= moment]
     if question.measure == "next":
-        favourites = past.groupby("entity")["value"].agg(lambda items: list(items.value_counts().index[:RANKS]))
-        return [favourites.get(entity, []) for entity in entities]
+        counts = past.groupby(["entity", "value"]).size().reset_index(name="own")
+        counts["overall"] = counts["value"].map(past["value"].value_counts())
+        favourites = counts.sort_values(["own", "overall"], ascending=False).groupby("entity")["value"].agg(list)
+        return list(favourites[entities])
+    if question.measure == "any":
+        question = replace(question, measure="mean" if question.among_active else "sum")
     unknown = past["value"].mean() if question.measure == "mean" else 0
     return list(window_values(past, question, moment - question.days).reindex(entities, fill_value=unknown))
 
