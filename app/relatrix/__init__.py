@@ -4,7 +4,7 @@ from importlib import import_module
 
 __version__ = "0.1.0"
 
-_MODULES = {"local": "embedded", **dict.fromkeys(("fill", "clean", "dedupe", "match"), "in_process")}
+_MODULES = {"local": "embedded", **dict.fromkeys(("fill", "clean", "dedupe", "match", "forecast"), "in_process")}
 
 
 def __getattr__(name: str) -> object:

@@ -1,7 +1,8 @@
-"""`relatrix.fill`, `clean`, `dedupe` and `match`: whole jobs on a file or a frame, in the caller's process."""
+"""`relatrix.fill`, `clean`, `dedupe`, `match` and `forecast`: whole jobs on files or frames, in this process."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,9 +16,11 @@ from relatrix.schemas.file_jobs import (
     CleanReport,
     DedupeReport,
     FillReport,
+    ForecastReport,
     MatchReport,
     spell_option,
 )
+from relatrix.schemas.forecasts import Measure
 
 
 def fill(
@@ -71,6 +74,36 @@ def match(
     return _run("match", {"left": left, "right": right}, {"many": many, "min_probability": min_probability}, reading)
 
 
+def forecast(
+    source: Any,
+    for_: str | None = None,
+    events: str | None = None,
+    *,
+    days: float,
+    measure: Measure = "any",
+    of: str | None = None,
+    where: Any = (),
+    among_active: bool = False,
+    until: str | date | None = None,
+    path: str | Sequence[str] = (),
+    time: str | Sequence[str] = (),
+    limit: int = 10,
+    seed: int = 0,
+    **reading: Any,
+) -> Result[ForecastReport]:
+    """For each row of the table `for_`: a measure of its `events` in the `days` after `until`, or the latest event.
+
+    `source` is a path, a database's URL, a frame, or a dictionary of frames or paths by their tables' names. For a
+    lone table, `for_` names a column and `events` may be left out. `where` holds conditions, as dictionaries or as
+    texts such as "Total>=10". `time` names the columns that date the rows, where that is not plain. The result's
+    `report` has the backtest, which `save(path, chart="backtest.svg")` draws.
+    """
+    parameters: dict[str, Any] = {"for": reading.pop("for", for_), "events": events, "measure": measure, "of": of}
+    parameters |= {"days": days, "where": where or (), "among_active": among_active, "until": until}
+    parameters |= {"path": _as_list(path) or [], "time": _as_list(time) or [], "limit": limit, "seed": seed}
+    return _run("forecast", {"file": source}, parameters, reading)
+
+
 def _as_list(names: str | Sequence[str] | None) -> list[str] | None:
     if names is None:
         return None
@@ -78,12 +111,13 @@ def _as_list(names: str | Sequence[str] | None) -> list[str] | None:
 
 
 def _run(job: str, tables: Mapping[str, Any], parameters: Mapping[str, Any], reading: Mapping[str, Any]) -> Result[Any]:
-    if unknown := [name for name in reading if name not in SHEET_OPTIONS]:
+    known = (*SHEET_OPTIONS, "schema") if FILE_JOBS[job].reads_databases else SHEET_OPTIONS
+    if unknown := [name for name in reading if name not in known]:
         raise TypeError(f"{job}() got an unexpected keyword argument {unknown[0]!r}")
     options = {name: spell_option(value) for name, value in reading.items()}
     with client_errors():
         checked = FILE_JOBS[job].parameters.model_validate(parameters)
-        result = catalogue.run_job(job, catalogue.read_inputs(tables, options), checked)
+        result = catalogue.run_job(job, catalogue.read_inputs(job, tables, options), checked)
     result.guard = client_errors
     return result
 

@@ -17,6 +17,7 @@ _PANELS = {
         "clean": "clean.clean",
         "dedupe": "matching.dedupe",
         "match": "matching.match",
+        "forecast": "forecast.forecast",
     },
     "Facts": {"import": "importing.import_file", "export": "facts.export", "graphs": "facts.graphs"},
     "Entities": {"entities": "entities.entities", "entity": "entities.entity", "attributes": "entities.attributes"},
@@ -63,7 +64,7 @@ def _relatrix(
         bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Complete relational data: fill blank cells, mend errors, predict missing links and find duplicates."""
+    """Complete relational data: fill blank cells, mend errors, predict links, find duplicates and forecast."""
 
 
 @cache

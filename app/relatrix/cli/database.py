@@ -1,6 +1,5 @@
 """The commands' side of reading and writing SQL databases. SQLAlchemy is imported only when one is used."""
 
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,11 +10,6 @@ from relatrix.cli import output
 from relatrix.cli.running import transfer_bar
 from relatrix.client import Graph, RelatrixError
 from relatrix.schemas.common import Refusal
-
-
-def is_url(source: object) -> bool:
-    """Whether this names a database by a URL, and not a file. One letter before the colon is a Windows drive."""
-    return isinstance(source, str) and re.match(r"[\w+]{2,}://", source) is not None
 
 
 def copy_database(source: str | Path, schema: str | None, path: Path, on_progress: Callable[[int], object]) -> None:

@@ -9,7 +9,7 @@ import typer
 from relatrix.cli import database, options, output
 from relatrix.cli.running import connected, transfer_bar
 from relatrix.client import DEFAULT_URL
-from relatrix.schemas.files import ExportFormat, Layout
+from relatrix.schemas.files import ExportFormat, Layout, is_url
 
 _STANDARD_OUTPUT = "-"
 
@@ -46,7 +46,7 @@ def export(
         "confidence": confidence,
         "as_imported": as_imported,
     }
-    if database.is_url(destination):
+    if is_url(destination):
         if table is None:
             raise typer.BadParameter("Name the table to write in the database.", param_hint="--table")
         if format or entities or layout == "edges":

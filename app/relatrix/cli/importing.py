@@ -13,6 +13,7 @@ from relatrix.cli import database, options, output
 from relatrix.cli.reading import reads_any_file
 from relatrix.cli.running import connected, job_bar, transfer_bar
 from relatrix.client import DEFAULT_URL
+from relatrix.schemas import files
 from relatrix.schemas.files import Changes, Imported, TableReading
 from relatrix.schemas.jobs import Job
 
@@ -61,7 +62,7 @@ def import_file(
 @contextmanager
 def _as_file(source: str, schema: str | None) -> Iterator[Path | None]:
     """None stands for standard input."""
-    is_url = database.is_url(source)
+    is_url = files.is_url(source)
     if schema and not is_url:
         raise typer.BadParameter("Only a database's URL has a schema.", param_hint="--schema")
     if not is_url and source != "-" and (not Path(source).exists() or Path(source).is_dir()):

@@ -20,6 +20,7 @@ MaxSeconds = Annotated[float | None, typer.Option(help="A limit for the learning
 _PART_NAMES = {
     "changes": "The changes are",
     "merged": "One row for each thing is",
+    "chart": "The chart of the backtest is",
     "odd": "The odd cells are",
     "rows_to_check": "The rows to check are",
 }
@@ -35,24 +36,27 @@ def part_option(help_text: str, default: str | bool = False) -> Any:
 
 def run(
     job: str,
-    inputs: Mapping[str, Path | None],
+    inputs: Mapping[str, Path | str | None],
     outputs: Mapping[str, Path | None],
     parameters: Mapping[str, Any],
     how: Mapping[str, Any],
     as_json: bool,
 ) -> tuple[Any, dict[str, Path]]:
-    """Gives the job's report, and the path of each part that it wrote. `how` holds the options of an import."""
+    """Gives the job's report, and the path of each part that it wrote.
+
+    An input that is a text is a database's URL. `how` holds the options of an import.
+    """
     from relatrix.file_jobs import catalogue, saving  # slow to load, and --help needs none of it
     from relatrix.in_process import client_errors
 
     files = {name: path for name, path in inputs.items() if path is not None}
-    paths = _choose_paths(job, list(files.values()), outputs)
+    paths = _choose_paths(job, [file for file in files.values() if isinstance(file, Path)], outputs)
     with reported(as_json), client_errors():
         checked = FILE_JOBS[job].parameters.model_validate(parameters)
         for path in paths.values():
             saving.check_folder(path)
         with working("Reading"):
-            sources = catalogue.read_inputs(files, how)
+            sources = catalogue.read_inputs(job, files, how)
         catalogue.check_formats(job, sources, {part: path.name for part, path in paths.items()})
         try:
             with working("Learning"):
@@ -73,7 +77,8 @@ def _choose_paths(job: str, inputs: list[Path], outputs: Mapping[str, Path | Non
 
     paths = {part: path for part, path in outputs.items() if path is not None}
     is_named = "table" in paths
-    paths = {"table": inputs[0].with_name(FILE_JOBS[job].result_name(inputs[0].name))} | paths
+    if not is_named:
+        paths = {"table": inputs[0].with_name(FILE_JOBS[job].result_name(inputs[0].name))} | paths
     try:
         if FILE_JOBS[job].gives_copy:
             paths = results.with_changes_beside(paths)

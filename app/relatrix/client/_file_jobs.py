@@ -1,16 +1,17 @@
-"""Sending files for a whole job: fill, clean, dedupe or match."""
+"""Sending files for a whole job: fill, clean, dedupe, match or forecast."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
 import httpx
+from pydantic_core import to_json
 
 from relatrix.client import _files, _jobs
 from relatrix.client._errors import invalid
 from relatrix.client._files import File
 from relatrix.client._transport import CONNECT_SECONDS, Transport
-from relatrix.schemas.file_jobs import spell_option
+from relatrix.schemas.file_jobs import SHEET_OPTIONS, spell_option
 from relatrix.schemas.jobs import Job
 
 
@@ -18,10 +19,12 @@ def start(transport: Transport, kind: str, files: Mapping[str, File | None], opt
     """`files` are by the job's names for them. `options` are those of any job, and of the route."""
     job_options: Any = {name: value for name, value in options.items() if name in _jobs.JobOptions.__annotations__}
     params = {
-        name: value if name == "only" else spell_option(value)
+        name: spell_option(value) if name in SHEET_OPTIONS else value
         for name, value in options.items()
         if name not in job_options
     }
+    if params.get("where"):
+        params["where"] = [one if isinstance(one, str) else to_json(one).decode() for one in _listed(params["where"])]
     with ExitStack() as stack:
         parts = {}
         for role, file in files.items():
@@ -41,3 +44,7 @@ def start(transport: Transport, kind: str, files: Mapping[str, File | None], opt
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # the reply comes once the files are stored
         )
     return _jobs.finish_if_asked(transport, job, job_options)
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]

@@ -1,74 +1,109 @@
-"""A SQLite file as the learners' `Database`, read as an import would read it."""
+"""Tables that refer to each other, from a SQL database, a workbook, or several files or frames."""
 
+import io
+import os
 import tempfile
-from typing import BinaryIO
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from relatrix.file_jobs.inferred_links import with_inferred_links
+from relatrix.file_jobs.reading import FileContent, import_options, read_source
+from relatrix.file_jobs.sheets import FRAME, Sheet, Source
+from relatrix.file_jobs.sqlite_tables import read_sqlite
 from relatrix.ingest.collector import Collector
-from relatrix.ingest.tables.database import read_database
-from relatrix.ingest.tables.entities import Column as ReadColumn
-from relatrix.ingest.tables.entities import EntityTable, JoinTable
-from relatrix.values import kinds
-from relatrix_models.data import NO_ROW, Column, Database, ForeignKey, Table
-
-_ROW = "row"  # the key of a table that has none
+from relatrix.ingest.problems import bad_option
+from relatrix.ingest.sources.upload import open_upload
+from relatrix.schemas.files import is_url
+from relatrix_models.data import Database
 
 
-def read_sqlite(file: BinaryIO, collector: Collector) -> Database:
-    """Columns and links have the names that a graph would give them, such as `Invoice.Total`."""
-    with tempfile.TemporaryFile() as scratch:
-        tables, join_tables = read_database(file, scratch, collector)
-        prefixes = {column.prefix for table in tables for column in table.having("link")}
-        referred_to = [table for table in tables if join_tables or f"{table.type}/" in prefixes]
-        names = {table.type: _joined([table.names(rows) for rows in table.spool]) for table in referred_to}
-        converted = [_to_table(table, names) for table in tables]
-    return Database((*converted, *(_join_table(table, names) for table in join_tables)))
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RelatedTables(Source):
+    database: Database
+    origins: dict[str, tuple[Source, Sheet]] = field(default_factory=dict)  # by table, unless it is a SQL database's
+
+    def with_lone_table_called(self, name: str) -> Self:
+        [table] = self.database.tables
+        keys = tuple(replace(key, target=name) for key in table.foreign_keys)
+        renamed = replace(table, name=name, foreign_keys=keys)
+        return replace(self, database=Database((renamed,)), origins={name: self.origins[table.name]})
 
 
-def _to_table(table: EntityTable, names: dict[str, pa.Array]) -> Table:
-    """`names` has the full names by which links refer to rows, by table. Other tables' rows are just numbered."""
-    key = _ROW if table.key is None else table.columns[table.key].name
-    if table.type in names:
-        columns = [Column.from_texts(key, pc.utf8_slice_codeunits(names[table.type], len(table.type) + 1), "text")]
-    else:
-        columns = [Column.from_numbers(key, table.row_numbers())]
-    columns += [_to_column(table, column) for column in table.having("attribute")]
-    foreign_keys = [
-        _foreign_key(column.name, _joined([rows.cells(column.place).texts for rows in table.spool]), names)
-        for column in table.having("link")
+def read_related(given: Any, options: Mapping[str, Any]) -> RelatedTables:
+    """`given` is a database's URL, anything that `read_source` takes, or such things by their tables' names.
+
+    `options` are those of an import and, for a URL, its `schema`.
+    """
+    schema = options.get("schema")
+    options = {name: value for name, value in options.items() if name != "schema"}
+    if is_url(given):
+        return _read_database(FileContent("database.sqlite", _copy_database(given, schema)), options)
+    if schema is not None:
+        raise bad_option("Only a database's URL has a schema. Leave out `schema`.")
+    if isinstance(given, Mapping):
+        return _read_several(given, options)
+    if isinstance(given, str | os.PathLike):
+        path = Path(given)
+        has_log = Path(f"{path.resolve()}-wal").is_file()  # SQLite keeps its latest rows there
+        content = _copy_database(path, None) if has_log else path.read_bytes()
+        return replace(read_related(FileContent(path.name, content), options), path=path)
+    if isinstance(given, FileContent) and _is_sqlite(given, options):
+        return _read_database(given, options)
+    source = read_source(given, options)
+    return _relate(source, {sheet.table.name: (source, sheet) for sheet in source.sheets})
+
+
+def _copy_database(source: str | Path, schema: str | None) -> bytes:
+    from relatrix.ingest.databases import live  # SQLAlchemy is slow to load
+
+    with tempfile.TemporaryDirectory(prefix="relatrix-") as folder:
+        copy = Path(folder, "database.sqlite")
+        live.copy_database(source, copy, schema)
+        return copy.read_bytes()
+
+
+def _is_sqlite(file: FileContent, options: Mapping[str, Any]) -> bool:
+    if not file.content:
+        return False
+    with (
+        Collector(import_options(file.printable_name, options)) as collector,
+        open_upload(io.BytesIO(file.content), collector, file.max_bytes) as upload,
+    ):
+        return upload.format == "sqlite"
+
+
+def _read_database(file: FileContent, options: Mapping[str, Any]) -> RelatedTables:
+    with (
+        Collector(import_options(file.printable_name, options)) as collector,
+        open_upload(io.BytesIO(file.content), collector, file.max_bytes) as upload,
+    ):
+        database = read_sqlite(upload.file, collector)
+        collector.finish()
+        warnings = collector.warnings()
+    if not any(table.foreign_keys for table in database.tables):
+        database = with_inferred_links(database)
+    return RelatedTables(file.printable_name, "sqlite", [], warnings, database=database)
+
+
+def _read_several(given: Mapping[Any, Any], options: Mapping[str, Any]) -> RelatedTables:
+    if not given:
+        raise bad_option("There are no tables. Give each under its name.")
+    sources = {str(name): read_source(table, {**options, "type": str(name)}) for name, table in given.items()}
+    warnings = [
+        warning.model_copy(update={"detail": f"{name}: {warning.detail}"})
+        for name, source in sources.items()
+        for warning in source.warnings
     ]
-    label = table.columns[table.label[-1]].name if table.label else None
-    return Table(table.type, tuple(columns), key=key, label=label, foreign_keys=tuple(filter(None, foreign_keys)))
+    frame = next((source.frame for source in sources.values() if source.frame is not None), None)
+    whole = Source("The tables", FRAME, [], warnings, frame=frame)
+    return _relate(whole, {name: (source, source.only_sheet) for name, source in sources.items()})
 
 
-def _to_column(table: EntityTable, column: ReadColumn) -> Column:
-    kind = column.spelling.kind
-    if kind in ("number", "date"):
-        parts = [kinds.measures(table.values(column, rows), kind) for rows in table.spool]
-        return Column.from_numbers(column.name, np.concatenate([np.empty(0), *parts]), kind)
-    texts = [column.spelling.read(rows.cells(column.place)).cast(pa.string()) for rows in table.spool]
-    return Column.from_texts(column.name, _joined(texts), kind)
-
-
-def _join_table(table: JoinTable, names: dict[str, pa.Array]) -> Table:
-    ends = [_joined([pair[side] for pair in table.pairs]) for side in (0, 1)]
-    keys = [_foreign_key(f"{table.relation}.{side}", targets, names) for side, targets in enumerate(ends, 1)]
-    rows = Column.from_numbers(_ROW, np.arange(1, len(ends[0]) + 1))
-    return Table(table.relation, (rows,), key=_ROW, foreign_keys=tuple(filter(None, keys)))
-
-
-def _foreign_key(name: str, targets: pa.Array, names: dict[str, pa.Array]) -> ForeignKey | None:
-    """None if no row refers to any."""
-    for target, row_names in names.items():
-        if pc.starts_with(targets, f"{target}/").true_count:
-            rows = pc.index_in(targets, row_names, skip_nulls=True)
-            if rows.null_count < len(rows):
-                return ForeignKey(name, target, rows.fill_null(NO_ROW).to_numpy().astype(np.int64))
-    return None
-
-
-def _joined(texts: list[pa.Array]) -> pa.Array:
-    return pa.chunked_array(texts, pa.string()).combine_chunks()
+def _relate(whole: Source, origins: dict[str, tuple[Source, Sheet]]) -> RelatedTables:
+    tables = [replace(sheet.table, name=name) for name, (_, sheet) in origins.items()]
+    database = with_inferred_links(Database(tuple(tables)))
+    return RelatedTables(
+        whole.name, whole.format, [], whole.warnings, frame=whole.frame, database=database, origins=origins
+    )

@@ -42,6 +42,11 @@ class FileContent(NamedTuple):
     content: bytes
     max_bytes: int = _UNPACKED_BYTES  # of what is unpacked from it
 
+    @property
+    def printable_name(self) -> str:
+        """A file's name need not be valid Unicode."""
+        return self.name.encode(errors="replace").decode()
+
 
 def read_table(table: Any, **options: Any) -> Table:
     """The one table of a path or a frame. `options` are those of an import, such as `sheet` or `key`."""
@@ -64,18 +69,18 @@ def read_source(table: Any, options: Mapping[str, Any]) -> Source:
         raise TypeError(f"Expected a path, or a pandas, Polars or Arrow table, but got a {type(table).__name__}.")
     columns = frames.frame_columns(table)
     given = {name: value for name, value in options.items() if value is not None}
-    with Collector(_import_options("table", frames.frame_options(columns, given))) as collector:
+    with Collector(import_options("table", frames.frame_options(columns, given))) as collector:
         sheets = _read_sheets([frames.frame_table(columns)], collector, row_count=len(table))
         opaque = frozenset(column.name for column in columns if not holds_cells(column.array().type))
         return _with_notes(Source("The frame", FRAME, sheets, frame=table, opaque_columns=opaque), collector)
 
 
 def _read_file(file: FileContent, options: Mapping[str, Any]) -> Source:
-    name = file.name.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+    name = file.printable_name
     if not file.content:
         raise unreadable("the file is empty.")
     with (
-        Collector(_import_options(name, options)) as collector,
+        Collector(import_options(name, options)) as collector,
         open_upload(io.BytesIO(file.content), collector, file.max_bytes) as upload,
     ):
         if upload.format not in TABULAR:
@@ -87,7 +92,7 @@ def _read_file(file: FileContent, options: Mapping[str, Any]) -> Source:
         return _with_notes(Source(name, upload.format, sheets, content=content, encoding=upload.encoding), collector)
 
 
-def _import_options(name: str, options: Mapping[str, Any]) -> ImportOptions:
+def import_options(name: str, options: Mapping[str, Any]) -> ImportOptions:
     return ImportOptions.model_validate({"filename": name, "layout": "table", **options})
 
 
@@ -182,7 +187,7 @@ def read_cells(source: Source) -> "list[NewSheet]":
 
     sheets = []
     with (
-        Collector(_import_options(source.name, {})) as collector,
+        Collector(import_options(source.name, {})) as collector,
         open_upload(io.BytesIO(source.content), collector, _UNPACKED_BYTES) as upload,
     ):
         for table in tables_in(upload, collector):

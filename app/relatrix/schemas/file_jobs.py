@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Notice, Parameters, Reply
+from relatrix.schemas.conditions import Condition, parse_conditions
 from relatrix.schemas.entities import AttributeKind
 from relatrix.schemas.files import TABLE_OPTIONS
+from relatrix.schemas.forecasts import MOST_CONDITIONS, AnswerLimit, Backtest, ForecastQuestion
 from relatrix.schemas.rows import IsRow
 
 # The options of an import that say how these jobs read a file.
@@ -20,8 +22,10 @@ SHEET_OPTIONS = (
     *("on_error", "split", *TABLE_OPTIONS),
 )
 LISTED_ITEMS = 100  # of a list in a report, which is for reading; the result's tables have them all
+CHART = "chart"  # the one part of a result that is no table
 SURE = 0.9  # below this probability, a match is counted as one to check
 _NEAREST_ENDINGS = {".xls": ".xlsx", ".ods": ".xlsx", ".json": ".jsonl"}
+_TEXTS = {"type": "array", "items": {"type": "string"}}
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 TableFormat = Literal["csv", "tsv", "jsonl", "xlsx", "parquet"]
@@ -77,6 +81,14 @@ class MatchParameters(DedupeParameters):
     many: bool = Field(default=False, description="The first table may list a thing many times.")
 
 
+class ForecastParameters(ForecastQuestion, Parameters):
+    where: Annotated[list[Condition], BeforeValidator(parse_conditions), WithJsonSchema(_TEXTS)] = Field(
+        default=[], max_length=MOST_CONDITIONS, description="What an event must meet, as JSON or like `Total>=10`."
+    )
+    time: list[str] = Field(default=[], description="The COLUMN or TABLE.COLUMN that dates rows, if not the inferred.")
+    limit: AnswerLimit = 10
+
+
 class FileJob(NamedTuple):
     parameters: type[Parameters]
     inputs: tuple[str, ...]  # the names of the tables that it needs
@@ -84,6 +96,7 @@ class FileJob(NamedTuple):
     result_word: str  # as in `customers-filled.csv`
     gives_copy: bool = False  # whether its result is its first input, with some cells changed
     optional_inputs: tuple[str, ...] = ()
+    reads_databases: bool = False  # whether its input may be several tables that refer to each other
 
     def result_name(self, input_name: str) -> str:
         """A copy has its input's format, or the nearest that can be written. Any other result is CSV."""
@@ -95,7 +108,7 @@ class FileJob(NamedTuple):
 
 def part_name(table_name: str, part: str) -> str:
     """The default name of a further table, as `filled-changes.csv` is beside `filled.xlsx`."""
-    return f"{PurePath(table_name.removesuffix('.gz')).stem}-{part}.csv"
+    return f"{PurePath(table_name.removesuffix('.gz')).stem}-{part}.{'svg' if part == CHART else 'csv'}"
 
 
 FILE_JOBS = {
@@ -110,6 +123,7 @@ FILE_JOBS = {
     ),
     "dedupe": FileJob(DedupeParameters, ("file",), ("table", "changes", "merged"), "clusters"),
     "match": FileJob(MatchParameters, ("left", "right"), ("table", "changes"), "matches"),
+    "forecast": FileJob(ForecastParameters, ("file",), ("table", CHART), "forecast", reads_databases=True),
 }
 
 
@@ -197,3 +211,8 @@ class MatchReport(FileReport):
     matches: int
     unsure: int = Field(description="How many are under 0.9.")
     to_check: list[PairToCheck] = Field(description="Rows with no match, each with a candidate that fell short.")
+
+
+class ForecastReport(FileReport, Backtest):
+    entities: int = Field(description="How many were forecast, for the window after `until`.")
+    up_to: str = Field(description="The end of that window.")

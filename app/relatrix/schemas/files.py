@@ -1,5 +1,6 @@
 """Importing and exporting files."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -201,3 +202,8 @@ class Imported(Reading, Stored, HasRows):
         read = Table.of(self, "preview", counts + " Nothing was stored." * self.dry_run)
         rows = [{"type": table.type, **dict(column)} for table in self.tables for column in table.columns]
         return Table(rows, notes=read.notes) if rows else read
+
+
+def is_url(source: object) -> bool:
+    """Whether this names a database by a URL, and not a file. One letter before the colon is a Windows drive."""
+    return isinstance(source, str) and re.match(r"[\w+]{2,}://", source) is not None

@@ -14,7 +14,17 @@ from relatrix.schemas.questions import Where
 from relatrix.schemas.rows import HasRows, Table, figures, flat, remarks
 
 JobKind = Literal[
-    "train", "extend", "evaluate", "discover", "train_comparator", "import", "fill", "clean", "dedupe", "match"
+    "train",
+    "extend",
+    "evaluate",
+    "discover",
+    "train_comparator",
+    "import",
+    "fill",
+    "clean",
+    "dedupe",
+    "match",
+    "forecast",
 ]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Discovery = Literal["duplicates", "missing", "suspect", "blank_cells", "suspect_cells"]

@@ -20,7 +20,7 @@ def perform(attempt: Attempt, text: str) -> None:
     request = FileRequest.model_validate_json(text)
     control = attempt.control()
     control.report(Progress(0, "reading"))
-    sources = catalogue.read_inputs(_fetch_inputs(attempt, request), request.reading)
+    sources = catalogue.read_inputs(kind, _fetch_inputs(attempt, request), request.reading)
     names = _name_parts(kind, sources[FILE_JOBS[kind].inputs[0]], request.format)
     catalogue.check_formats(kind, sources, names)
 

@@ -6,6 +6,7 @@ windows. It is the place to start reading. A ``Forecaster`` then answers from th
 
 from relatrix_models.forecasting.evidence import Evidence
 from relatrix_models.forecasting.fit import Forecast, fit_forecast
+from relatrix_models.forecasting.names import find_name, listed, noun, unqualified
 from relatrix_models.forecasting.predict import Forecaster, Prediction
 from relatrix_models.forecasting.question import BadQuestion, Condition, Question, TooLittleHistory
 from relatrix_models.forecasting.target import resolve
@@ -21,10 +22,14 @@ __all__ = [
     "Question",
     "TooLittleHistory",
     "choose_times",
+    "find_name",
     "fit_forecast",
     "from_iso",
+    "listed",
+    "noun",
     "resolve",
     "time_source",
     "to_iso",
+    "unqualified",
     "with_times",
 ]

@@ -28,7 +28,8 @@ router = guard.router("/v1", "Files")
 _BYTES = {"type": "string", "format": "binary"}
 _ANY_MEDIA_TYPE = "application/octet-stream"
 _MEDIA_TYPES = {f".{ending}": media_type.partition(";")[0] for ending, media_type in MEDIA_TYPES.items()}
-_LISTS = ("only",)  # the options that may be repeated
+_MEDIA_TYPES[".svg"] = "image/svg+xml"
+_LISTS = ("only", "where", "path", "time")  # the options that may be repeated
 
 
 def _document_parameters() -> list[dict[str, Any]]:
@@ -60,7 +61,7 @@ def _document_body() -> dict[str, Any]:
     openapi_extra=needs("write", filters=True, parameters=_document_parameters(), requestBody=_document_body()),
 )
 async def start_file_job(request: Request) -> JSONResponse:
-    """Fill, clean or deduplicate the multipart part `file`, or match `left` with `right`.
+    """Fill, clean, deduplicate or forecast from the multipart part `file`, or match `left` with `right`.
 
     `clean` also takes `examples`. A single file may be the raw body. Only this key, or an admin, sees the job.
     """
