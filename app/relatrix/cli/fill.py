@@ -7,6 +7,7 @@ import typer
 
 from relatrix.cli import on_files, options, output, quality
 from relatrix.cli.reading import reads_tables
+from relatrix.cli.startup import keep_arrow_from_loading_pandas
 from relatrix.schemas.file_jobs import FilledColumn
 
 
@@ -33,6 +34,7 @@ def fill(
         "seed": seed,
     }
     outputs = {"table": destination, "changes": changes}
+    keep_arrow_from_loading_pandas()
     report, paths = on_files.run("fill", {"file": file}, outputs, parameters, how, as_json)
     if report.columns and not as_json:
         output.table(("Column", "Filled", *quality.TRUST_HEADINGS), map(_describe, report.columns))
