@@ -14,10 +14,10 @@ def test_cells_are_predicted_by_label_and_searched(relatrix, sqlite_server, grap
     assert "only one" in relatrix("train", graph, "--if-better", "--no-activate", code=2).stderr
 
     value = relatrix("predict", graph, "Row 20", "rim", "--json")["value"]
-    assert 76 <= value <= 84
+    assert value == 80
     shown = relatrix("predict", graph, "Row 20", "rim").stdout
-    assert f"rim of Row 20 [r20]: {value} (80% between" in shown
-    assert "side is 20." in shown
+    assert "rim of Row 20 [r20]: 80 (probability 0.9" in shown
+    assert "rim = 4 × side in 38 of 39 full rows." in shown
     assert "Did you mean 'rim'?" in relatrix("predict", graph, "r20", "rims", code=1).stderr
     new_row = relatrix("predict", graph, "rim", "--set", "side=20", "--set", "Sides=3")
     assert 76 <= int(re.search(r"rim of the new row: (\d+)", new_row.stdout)[1]) <= 84

@@ -1,4 +1,4 @@
-"""The predict command, and how cells are shown."""
+"""The predict and constraints commands, and how cells are shown."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -59,6 +59,20 @@ def predict(
         _show(reply)
 
 
+def constraints(
+    graph: options.GraphName,
+    type_name: Annotated[str | None, typer.Option("--type", help="Only those of this type's table.")] = None,
+    url: options.Url = DEFAULT_URL,
+    key: options.Key = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """List what holds in each table: formulas, dependencies, conditions, ranges and formats."""
+    with connected(url, key, as_json) as client:
+        found = list(client.graph(graph).constraints(type_name))
+    rows = [(one.type or "", one.kind, one.text, f"{one.confidence:.1%} of {one.support:,}") for one in found]
+    output.listing(found, ("Type", "Kind", "Constraint", "Holds in"), rows, as_json)
+
+
 def _split_pairs(given: list[str] | None, option: str) -> list[tuple[str, str]]:
     """Each NAME=VALUE, split at its first equals sign."""
     pairs = []
@@ -82,28 +96,40 @@ def _show(reply: Prediction) -> None:
     subject = output.named(reply.entity, reply.entity_label) if reply.entity else reply.entity_label or "the new row"
     cell = f"{reply.attribute} of {subject}"
     if reply.value is None:
-        output.say(f"{cell}: unknown")
+        is_explained = any(warning.code == "not_applicable" for warning in reply.warnings)
+        output.say(f"{cell}: {'does not apply' if is_explained else 'unknown'}")
         return
     output.say(f"{cell}: {reply.value} ({'stored' if reply.known else _trust(reply.model_dump())})", "bold")
     if reply.alternatives:
         output.say("Or: " + ", ".join(f"{one.value} ({one.probability:.3f})" for one in reply.alternatives))
-    if reply.evidence:
+    if reply.reason:
+        output.say(reply.reason)
+    if reply.evidence and reply.evidence[0].text != reply.reason:
         output.say("")
         output.table(("Evidence", "Effect"), ((one.text, f"{one.effect:+.4g}") for one in reply.evidence))
 
 
 def _trust(item: Mapping[str, Any]) -> str:
-    if item.get("interval"):
-        return "80% between {} and {}".format(*item["interval"])
-    return f"probability {item['probability']:.3f}"
+    if item.get("probability") is not None:
+        return f"probability {item['probability']:.3f}"
+    return "80% between {} and {}".format(*item["interval"])
 
 
 def show_found(result: Mapping[str, Any]) -> None:
-    """The result of a search for blank or suspect cells."""
+    """The result of a search for blank or suspect cells. That of a job from release 2 has no reasons."""
     output.warn(Notice(**warning) for warning in result["warnings"])
-    headings, rows = ["Entity", "Attribute", "Predicted", "How sure"], []
+    is_suspect = result["kind"] == "suspect_cells"
+    own_headings = ["Stored", "Suspicion", "Repair"] if is_suspect else ["Predicted", "How sure"]
+    headings = ["Entity", "Attribute", *own_headings, "Reason"]
+    rows = []
     for item in result["items"]:
-        row = [output.named(item["entity"], item["entity_label"]), item["attribute"], str(item["value"]), _trust(item)]
-        rows.append(row + ([str(item["stored"]), output.probability(item["suspicion"])] if "stored" in item else []))
-    headings += ["Stored", "Suspicion"] if result["kind"] == "suspect_cells" else []
+        value = "" if item["value"] is None else str(item["value"])
+        own = (
+            [str(item["stored"]), output.probability(item["suspicion"]), value] if is_suspect else [value, _trust(item)]
+        )
+        rows.append(
+            [output.named(item["entity"], item["entity_label"]), item["attribute"], *own, item.get("reason", "")]
+        )
     output.listing(result["items"], headings, rows, as_json=False)
+    for left in result.get("left", []):
+        output.say(f"Left {output.count(left['count'], 'blank')} in {left['attribute']!r}: {left['reason']}")

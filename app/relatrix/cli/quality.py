@@ -60,7 +60,7 @@ def trust(kind: str, quality: Mapping[str, Any] | None) -> tuple[str, str, str]:
     verdict = "" if quality["beats_baseline"] else "no better than the baseline"
     if kind in ("category", "text"):
         return f"{quality['accuracy']:.0%} right", f"{quality['baseline']:.0%} (commonest)", verdict
-    unit = " days" if kind == "date" else ""
+    unit = f" {quality.get('unit') or ('days' if kind == 'date' else '')}".rstrip()
     error, baseline = (_amount(quality[name]) + unit for name in ("mean_absolute_error", "baseline"))
     return f"off by {error} on average", f"{baseline} (median)", verdict
 

@@ -34,7 +34,7 @@ from relatrix.client._inputs import (
 from relatrix.client._results import Embeddings, Listing, Results
 from relatrix.client._transport import R, Transport
 from relatrix.schemas import limits
-from relatrix.schemas.cells import KnownCell, Prediction
+from relatrix.schemas.cells import Constraint, KnownCell, Prediction
 from relatrix.schemas.common import Batch, Failure, Page
 from relatrix.schemas.duplicates import NextPairs
 from relatrix.schemas.entities import (
@@ -188,6 +188,10 @@ class Graph:
 
     def attributes(self) -> Listing[Attribute]:
         return self._transport.pages(Page[Attribute], f"{self._path}/attributes")
+
+    def constraints(self, type: Name | None = None) -> Listing[Constraint]:
+        """What holds in each table, or in that of one type: formulas, dependencies, conditions, ranges and formats."""
+        return self._transport.pages(Page[Constraint], f"{self._path}/constraints", type=type)
 
     def declare_attributes(self, kinds: Mapping[str, AttributeKind | None]) -> AttributesDeclared:
         """A kind that is None is inferred again."""

@@ -1,17 +1,16 @@
-"""The searches of a whole graph for facts and cells, with their findings in names."""
+"""The searches of a whole graph for facts, with their findings in names."""
 
 from typing import Any
 
 import numpy as np
 
-from relatrix.engine.cells import find_cells
 from relatrix.engine.evidence import doubt
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
-from relatrix.schemas.jobs import CELL_DISCOVERIES, Discover
+from relatrix.schemas.jobs import Discover
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.links import discovery
 
@@ -20,10 +19,6 @@ _MOST_EXPLAINED = 200
 
 def discover(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Control) -> dict[str, Any]:
     least = request.min_probability or 0
-    if request.kind in CELL_DISCOVERIES:
-        result = find_cells(snapshot, loaded, request, control)
-        field = "suspicion" if request.kind == "suspect_cells" else "probability"
-        return result | {"items": [item for item in result["items"] if item.get(field, 1) >= least]}
     view, numbering = View(snapshot, loaded), loaded.numbering
     relation, is_suspect = None, request.kind == "suspect"
     if request.relation is not None:

@@ -17,11 +17,12 @@ from relatrix_models.data.table import NO_ROW, Column, ForeignKey, Table
 
 UNTYPED = ""  # the table of the entities that have no type
 _MIN_TO_ONE_SHARE = 0.95  # of the rows with a link; the few with several, as after a merge, count as having none
+_MIN_LINKED_SHARE = 0.02  # of a table's rows; a large graph's many rare relations would each cost a whole column
 
 
 @dataclass(frozen=True, eq=False)
 class GraphTables:
-    """A table's key holds its entities' names, and its label their labels. Every other column is an attribute.
+    """A table's first column, its key, holds its entities' names, and its label their labels. The rest are attributes.
 
     A foreign key is named after its relation, or `^r` for r backwards. No table has a time.
     """
@@ -30,6 +31,16 @@ class GraphTables:
     entities: dict[str, Ids]  # for each table, the entity of each row, ascending
     table_of: Ids  # for each of the graph's names, its table's position in the database, or NO_ROW
     row_of: Ids  # for each of the graph's names, its row there, or NO_ROW
+
+    def as_sheet(self, name: str) -> Table:
+        """A table as a file would have it: a link is a column of names. The key, which says nothing, is left out."""
+        table = self.database[name]
+        columns = {column.name: column for column in table.columns if column.name != table.key}
+        for key in table.foreign_keys:
+            target = self.database[key.target]
+            names = target.columns[0].texts.take(pa.array(key.rows, mask=key.rows == NO_ROW))
+            columns.setdefault(key.name, Column.from_texts(key.name, names))
+        return replace(table, columns=tuple(columns.values()), key=None) if columns else table
 
 
 _tables: WeakKeyDictionary[Snapshot, GraphTables] = WeakKeyDictionary()
@@ -125,6 +136,8 @@ def _find_foreign_keys(
             name, subjects, objects = f"^{name}", objects, subjects
         for position in np.unique(table_of[subjects]).tolist():
             is_own = table_of[subjects] == position
+            if is_own.sum() < _MIN_LINKED_SHARE * len(tables[position]):
+                continue
             target = int(np.bincount(table_of[objects[is_own]]).argmax())
             own_rows, ends = row_of[subjects[is_own]], objects[is_own]
             rows = np.full(len(tables[position]), NO_ROW)

@@ -11,6 +11,7 @@ from relatrix.file_jobs.edits import Edit, to_edits
 from relatrix.file_jobs.locks import LockedTable, lock_cells
 from relatrix.file_jobs.results import Part, Result
 from relatrix.file_jobs.sheets import Sheet, Source
+from relatrix.ingest.tables.spelling import Spelling
 from relatrix.schemas.file_jobs import BlanksLeft, FilledColumn, FillParameters, FillReport
 from relatrix_models.data.database import Database
 from relatrix_models.fitting.control import Control
@@ -37,7 +38,7 @@ def fill_source(source: Source, parameters: FillParameters, control: Control) ->
         filling = fill_blanks(database, sheet.table.name, options, share)
         changes = [change for change in filling.changes if locked.may_change(change.row, change.column)]
         edits[sheet] = to_edits(sheet, changes)
-        columns += _describe_columns(source.name_of(sheet), locked, filling, edits[sheet])
+        columns += _describe_columns(source, sheet, locked, filling, edits[sheet])
         warnings += filling.warnings
 
     filled = sum(column.filled for column in columns)
@@ -49,7 +50,7 @@ def fill_source(source: Source, parameters: FillParameters, control: Control) ->
 
 
 def _describe_columns(
-    sheet_name: str | None, locked: LockedTable, filling: Filling, edits: Sequence[Edit]
+    source: Source, sheet: Sheet, locked: LockedTable, filling: Filling, edits: Sequence[Edit]
 ) -> list[FilledColumn]:
     """A locked cell, such as a formula that shows nothing, is no blank."""
     filled = Counter(edit.column for edit in edits)
@@ -63,22 +64,26 @@ def _describe_columns(
         if blank := filled[name] + sum(blanks.count for blanks in left):
             described.append(
                 FilledColumn(
-                    sheet=sheet_name,
+                    sheet=source.name_of(sheet),
                     name=name,
                     kind=locked.table[name].kind,
                     blank=blank,
                     filled=filled[name],
                     exact=min(column.exact, filled[name]),
                     left=left,
-                    quality=_describe_quality(locked.table[name].kind, column.quality),
+                    quality=_describe_quality(sheet.columns[name].spelling, column.quality),
                 )
             )
     return described
 
 
-def _describe_quality(kind: str, quality: Mapping[str, Any] | None) -> dict[str, Any] | None:
-    """In the words of a trained model's report."""
+def _describe_quality(spelling: Spelling, quality: Mapping[str, Any] | None) -> dict[str, Any] | None:
+    """In the words of a trained model's report, with the unit of a number's errors where its column has one."""
     if quality is None:
         return None
+    kind = spelling.kind
+    described: dict[str, Any] = {"kind": kind}
+    if kind == "number" and spelling.number.unit not in ("", "fraction"):
+        described["unit"] = spelling.number.unit
     score_name = "mean_absolute_error" if kind in ("number", "date") else "accuracy"
-    return {"kind": kind} | {score_name if name == "score" else name: value for name, value in quality.items()}
+    return described | {score_name if name == "score" else name: value for name, value in quality.items()}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
-from relatrix.schemas.common import Items, Reply, Request
+from relatrix.schemas.common import Items, Paging, Reply, Request
 from relatrix.schemas.entities import GivenLabel, GivenValue, Value
 from relatrix.schemas.names import Name
 from relatrix.schemas.questions import FromModel, Pinned
@@ -77,11 +77,30 @@ class Prediction(FromModel, HasRows):
     attribute: str
     value: Value | None = Field(description="Null where nothing is stored and no model can say.")
     known: bool = Field(description="Whether `value` is the stored one, and no prediction.")
-    probability: float | None = Field(default=None, description="For a category.")
+    probability: float | None = Field(
+        default=None, description="For a category, and any value that a constraint gives."
+    )
     alternatives: list[Alternative] = Field(default=[], description="For a category: the next likeliest values.")
     interval: list[Value] | None = Field(default=None, description="For a number or date: the ends of an 80% interval.")
+    reason: str | None = Field(default=None, description="Where a constraint gave the value or changed it: how.")
     evidence: list[CellEvidence] = Field(default=[], description="The strongest first.")
 
     def _table(self, most: int | None = None) -> Table:
         subject = self.entity or self.entity_label or "the row"
         return Table.of(self, "evidence", f"{self.attribute} of {subject}: {self.value}")
+
+
+class ConstraintSearch(Paging):
+    type: Name | None = Field(default=None, description="Only those of this type's table.")
+
+
+class Constraint(Reply):
+    type: str | None = Field(description="Null for the entities that have no type.")
+    kind: str = Field(
+        description="`dependency`, `formula`, `applies_if`, `sequence`, `order`, `range`, `whole_numbers`, `format` "
+        "or `placeholder`. More may come."
+    )
+    attributes: list[str] = Field(description="The columns that it speaks of. A link is named by its relation.")
+    text: str = Field(description="The same in a sentence.")
+    support: int = Field(description="The rows on which it could be checked.")
+    confidence: float = Field(description="The share of those in which it holds.")

@@ -84,7 +84,9 @@ def _require_target(snapshot: Snapshot, name: str) -> None:
 
 
 def _needs_model(order: Order) -> bool:
-    return order.kind != "train" and not (isinstance(order.request, Discover) and order.request.kind == "duplicates")
+    if isinstance(order.request, Discover):
+        return order.request.kind not in ("duplicates", "suspect_cells")
+    return order.kind != "train"
 
 
 def _will_have_model(connection: Connection, graph: str) -> bool:

@@ -7,8 +7,8 @@ from functools import partial
 from relatrix.engine import cells, checks, equality, evidence, hops, queries, similar
 from relatrix.engine.ranking import Ranking
 from relatrix.engine.view import View
-from relatrix.schemas.cells import Predict
-from relatrix.schemas.common import Failure, Refusal
+from relatrix.schemas.cells import Constraint, ConstraintSearch, Predict
+from relatrix.schemas.common import Failure, Page, Refusal
 from relatrix.schemas.facts import Statement
 from relatrix.schemas.questions import (
     Explanation,
@@ -20,7 +20,7 @@ from relatrix.schemas.questions import (
     TermPairs,
     Verdict,
 )
-from relatrix.services import loading
+from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.services.duplicates import Sameness
 from relatrix.services.replies import Results
@@ -111,6 +111,16 @@ def predict(service: Service, graph: str, request: Predict) -> Results:
     view, results = loading.view(service, graph, request.model_version), Results()
     results.together(results.valid(request.cells), partial(cells.predict, view, request), len(request.cells) or 1)
     return results
+
+
+def constraints(service: Service, graph: str, search: ConstraintSearch) -> Page[Constraint]:
+    view = View(loading.snapshot(service, loading.head(service, graph)), None)
+    if search.type is not None:
+        view.lookup.of_type(search.type)
+    view.work.check()
+    numbered = list(enumerate(cells.list_constraints(view.snapshot, search.type), start=1))
+    first = paging.position(search, paging.NUMBER) or 0
+    return paging.page(numbered[first:], search, lambda one: one[0], lambda one: one[1])
 
 
 def equal(service: Service, graph: str, request: TermPairs) -> Results:

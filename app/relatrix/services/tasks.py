@@ -9,18 +9,21 @@ import numpy as np
 from sqlalchemy import Connection
 
 from relatrix.engine import model_file, versions
+from relatrix.engine.cells import find_blank_cells, find_suspect_cells
 from relatrix.engine.discoveries import discover
 from relatrix.engine.duplicates.search import Search
 from relatrix.engine.evaluation import evaluate
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import Numbering
 from relatrix.engine.snapshot import Snapshot, last_words
+from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.comparators import TrainComparator
 from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
 from relatrix.services import admission, background_import, duplicates, file_task, loading, matches
 from relatrix.services.attempts import Attempt, as_json
 from relatrix.services.checkpoints import Interrupted
+from relatrix.services.edits import find_edits
 from relatrix.services.sharing import Team
 from relatrix.store import comparators, graphs, jobs, models, revisions, searches
 from relatrix.store.database import Record
@@ -176,9 +179,21 @@ def _discover(attempt: Attempt, text: str) -> None:
     request = Discover.model_validate_json(text)
     if request.kind == "duplicates":
         _find_duplicates(attempt, request)
-        return
-    snapshot, loaded = _facts_and_model(attempt, request.model_version)
-    attempt.succeed(discover(snapshot, loaded, request, attempt.control()))
+    elif request.kind == "suspect_cells":
+        _find_suspect_cells(attempt, request)
+    elif request.kind == "blank_cells":
+        view = View(*_facts_and_model(attempt, request.model_version))
+        attempt.succeed(find_blank_cells(view, request, attempt.control()))
+    else:
+        snapshot, loaded = _facts_and_model(attempt, request.model_version)
+        attempt.succeed(discover(snapshot, loaded, request, attempt.control()))
+
+
+def _find_suspect_cells(attempt: Attempt, request: Discover) -> None:
+    service, name = attempt.service, attempt.job.graph
+    view = loading.view(service, name, request.model_version)
+    edits = find_edits(service, loading.head(service, name).id, view.snapshot)
+    attempt.succeed(find_suspect_cells(view, request, edits, attempt.control()))
 
 
 def _find_duplicates(attempt: Attempt, request: Discover) -> None:

@@ -13,8 +13,8 @@ from starlette.concurrency import run_in_threadpool
 from relatrix.api import bodies, guard, problems
 from relatrix.api.guard import Running, needs
 from relatrix.ingest.export import MEDIA_TYPES
-from relatrix.schemas.cells import Predict, Prediction
-from relatrix.schemas.common import Batch, Failure, Notice, invalid_request
+from relatrix.schemas.cells import Constraint, ConstraintSearch, Predict, Prediction
+from relatrix.schemas.common import Batch, Failure, Notice, Page, invalid_request
 from relatrix.schemas.names import Identifier
 from relatrix.schemas.questions import (
     Answers,
@@ -118,6 +118,14 @@ def explain(graph: Identifier, body: Statements, service: Running) -> Response:
 def predict(graph: Identifier, body: Predict, service: Running) -> Response:
     """Each cell's value, with a probability or an 80% interval, and the evidence for it."""
     return _sent(questions.predict(service, graph, body))
+
+
+@router.get("/constraints", openapi_extra=needs("read"))
+def list_constraints(
+    graph: Identifier, search: Annotated[ConstraintSearch, InUrl()], service: Running
+) -> Page[Constraint]:
+    """What holds in each table, apart from a few errors. It needs no model."""
+    return questions.constraints(service, graph, search)
 
 
 @router.post("/equal", response_model=Batch[Equality], openapi_extra=needs("read"))

@@ -2,8 +2,17 @@
 
 from relatrix.engine.cells.answers import predict
 from relatrix.engine.cells.blanks import blank_values
+from relatrix.engine.cells.constraints import list_constraints
 from relatrix.engine.cells.predictors import require_attribute
-from relatrix.engine.cells.search import find_cells
+from relatrix.engine.cells.search import find_blank_cells, find_suspect_cells
 from relatrix.engine.cells.values import Filled
 
-__all__ = ["Filled", "blank_values", "find_cells", "predict", "require_attribute"]
+__all__ = [
+    "Filled",
+    "blank_values",
+    "find_blank_cells",
+    "find_suspect_cells",
+    "list_constraints",
+    "predict",
+    "require_attribute",
+]

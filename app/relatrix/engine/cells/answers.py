@@ -1,20 +1,23 @@
 """Answering a batch of cells, of stored entities and of new rows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from relatrix.engine.cells.blanks import find_not_applicable
 from relatrix.engine.cells.evidence import EvidenceWriter
 from relatrix.engine.cells.new_rows import ParsedRow, RowParser, to_new_rows
 from relatrix.engine.cells.predictors import feature_store, predictor_for, require_attribute, why_not_learned
+from relatrix.engine.cells.ruled_rows import ALTERNATIVES, Fields, RuledRows
 from relatrix.engine.cells.values import to_filled, write_class
+from relatrix.engine.tables import UNTYPED
 from relatrix.engine.view import View
 from relatrix.schemas.cells import Alternative, Cell, Predict, Prediction
 from relatrix.schemas.common import Failure, Notice, Refusal
+from relatrix_models.data.attributes import NO_TYPE
+from relatrix_models.tables.filling.guesses import read_evidence
 from relatrix_models.tables.prediction import (
+    TYPE,
     CategoryPrediction,
     ColumnPredictor,
     NumberPrediction,
@@ -23,9 +26,9 @@ from relatrix_models.tables.prediction import (
     find_clues,
 )
 
-Fields = dict[str, Any]  # some of a ``Prediction``'s
+# Their positions in the request, the rows as a predictor reads them, and as constraints do, if any apply.
+RowsOfTable = tuple[list[int], QueryRows, RuledRows | None]
 
-_ALTERNATIVES = 4
 _WEAK_PROBABILITY = 0.5  # below it, the value is likelier wrong than right
 # An interval is weak if it is nearly as wide as the middle 80% of the whole column, which needs no model.
 _WEAK_WIDTH_RATIO = 0.9
@@ -65,14 +68,14 @@ def _answer_attribute(view: View, request: Predict, attribute: str, cells: list[
 
     prefer_stored = {at: entity for at, entity in entities.items() if (cells[at].known or request.known) == "first"}
     answers = _read_stored(view, attribute, prefer_stored)
+    unanswered = {position: entity for position, entity in entities.items() if position not in answers}
     if predictor is not None:
-        unanswered = {position: entity for position, entity in entities.items() if position not in answers}
-        if unanswered:
-            stored_rows = StoredRows(feature_store(view), np.array(list(unanswered.values())))
-            answers.update(zip(unanswered, _predict_rows(view, predictor, stored_rows, request.evidence), strict=True))
-        if rows:
-            new_rows = to_new_rows(feature_store(view), list(rows.values()))
-            for position, fields in zip(rows, _predict_rows(view, predictor, new_rows, request.evidence), strict=True):
+        for positions, stored_rows, ruled in _group_entities(view, attribute, unanswered):
+            predicted = _predict_rows(view, predictor, stored_rows, ruled, request.evidence)
+            answers.update(zip(positions, predicted, strict=True))
+        for positions, new_rows, ruled in _group_new_rows(view, attribute, rows):
+            predicted = _predict_rows(view, predictor, new_rows, ruled, request.evidence)
+            for position, fields in zip(positions, predicted, strict=True):
                 answers[position] = fields | {"warnings": rows[position].warnings + fields["warnings"]}
 
     def to_prediction(position: int, cell: Cell) -> Prediction:
@@ -102,19 +105,64 @@ def _read_stored(view: View, attribute: str, entities: dict[int, int]) -> dict[i
     return answers
 
 
-def _predict_rows(view: View, predictor: ColumnPredictor, rows: QueryRows, with_evidence: bool) -> list[Fields]:
+def _group_entities(view: View, attribute: str, entities: dict[int, int]) -> Iterator[RowsOfTable]:
+    """``entities`` is by position in the request."""
+    by_type = defaultdict(list)
+    for position, entity in entities.items():
+        by_type[view.snapshot.entities.type(entity) or UNTYPED].append(position)
+    for type_name, positions in by_type.items():
+        ids = np.array([entities[position] for position in positions])
+        ruled = RuledRows.of_entities(view.snapshot, type_name, attribute, ids) if _obeys_constraints(view) else None
+        yield positions, StoredRows(feature_store(view), ids), ruled
+
+
+def _group_new_rows(view: View, attribute: str, rows: dict[int, ParsedRow]) -> Iterator[RowsOfTable]:
+    """``rows`` is by position in the request."""
+    by_type = defaultdict(list)
+    for position, row in rows.items():
+        by_type[row.texts.get(TYPE)].append(position)
+    for type_name, positions in by_type.items():
+        own = [rows[position] for position in positions]
+        ruled = RuledRows.of_new_rows(view.snapshot, type_name, attribute, own) if _obeys_constraints(view) else None
+        yield positions, to_new_rows(feature_store(view), own), ruled
+
+
+def _obeys_constraints(view: View) -> bool:
+    return view.loaded is not None and view.loaded.model.cells.obeys_constraints
+
+
+def _predict_rows(
+    view: View, predictor: ColumnPredictor, rows: QueryRows, ruled: RuledRows | None, with_evidence: bool
+) -> list[Fields]:
     """Each row's fields, which always include "warnings"."""
-    not_applicable = find_not_applicable(rows, predictor.target.name)
-    answers: dict[int, Fields] = {position: {"warnings": [warning]} for position, warning in not_applicable.items()}
+    reasons = _find_other_types(rows, predictor.target.name) if ruled is None else ruled.explain_blanks()
+    answers: dict[int, Fields] = {
+        position: {"warnings": [Notice(code="not_applicable", detail=reason)]} for position, reason in reasons.items()
+    }
     applicable = np.array([position for position in range(len(rows)) if position not in answers], dtype=np.int64)
     for batch in predictor.batches(applicable):
         batch_rows = rows if len(batch) == len(rows) else rows.take(batch)
-        answers.update(zip(batch.tolist(), _predict_batch(view, predictor, batch_rows, with_evidence), strict=True))
+        batch_ruled = None if ruled is None else ruled.take(batch)
+        predicted = _predict_batch(view, predictor, batch_rows, batch_ruled, with_evidence)
+        answers.update(zip(batch.tolist(), predicted, strict=True))
     return [answers[position] for position in range(len(rows))]
 
 
-def _predict_batch(view: View, predictor: ColumnPredictor, rows: QueryRows, with_evidence: bool) -> list[Fields]:
-    features = predictor.ensemble.read(rows)
+def _find_other_types(rows: QueryRows, attribute: str) -> dict[int, str]:
+    """The rows of a type that never has the attribute, by their positions, each with a sentence that says so."""
+    store = rows.store
+    applicable_types = {NO_TYPE, *store.types_with(attribute).tolist()}
+    return {
+        position: f"No entity of the type {store.attributes.type_names[type_code]!r} has {attribute!r}."
+        for position, type_code in enumerate(rows.types.tolist())
+        if type_code not in applicable_types
+    }
+
+
+def _predict_batch(
+    view: View, predictor: ColumnPredictor, rows: QueryRows, ruled: RuledRows | None, with_evidence: bool
+) -> list[Fields]:
+    features = predictor.ensemble.read(rows) if ruled is None else read_evidence(predictor, rows, ruled.solver)
     predicted = predictor.predict_from(features)
     answers: list[Fields] = [filled._asdict() for filled in to_filled(view.snapshot, predictor, predicted)]
     for row, answer in enumerate(answers):
@@ -126,6 +174,10 @@ def _predict_batch(view: View, predictor: ColumnPredictor, rows: QueryRows, with
             view.work.check()
             writer = EvidenceWriter(view.snapshot, predictor, rows.take(np.array([row])))
             answers[row]["evidence"] = writer.write(clues, answers[row]["value"])
+    if ruled is not None:
+        clues_of_rows = [answer.get("evidence", []) for answer in answers]
+        for row, fields in ruled.overrule(predicted, predictor.quality, clues_of_rows).items():
+            answers[row] |= fields if with_evidence else fields | {"evidence": []}
     return answers
 
 
@@ -133,7 +185,7 @@ def _list_alternatives(
     view: View, predictor: ColumnPredictor, predicted: CategoryPrediction, row: int
 ) -> list[Alternative]:
     probabilities = predicted.probabilities[row]
-    runners_up = np.argsort(-probabilities, kind="stable")[1 : 1 + _ALTERNATIVES].tolist()
+    runners_up = np.argsort(-probabilities, kind="stable")[1 : 1 + ALTERNATIVES].tolist()
     return [
         Alternative(
             value=write_class(view.snapshot, predictor, predicted.classes[code]), probability=probabilities[code]

@@ -29,6 +29,7 @@ class ParsedRow:
     numbers: dict[str, float] = field(default_factory=dict)  # dates too, as days since 1970
     texts: dict[str, str] = field(default_factory=dict)  # categories too, and TYPE and LABEL
     links: dict[int, list[int]] = field(default_factory=dict)  # from the model's link to the entities that it leads to
+    linked_names: dict[str, str] = field(default_factory=dict)  # for each relation that leads to one entity
     warnings: list[Notice] = field(default_factory=list)
 
 
@@ -90,6 +91,8 @@ class RowParser:
         """``^r`` is the relation r backwards."""
         [link] = self._view.lookup.path([relation])
         entities = {self._view.lookup.name(name, relation=False) for name in names}
+        if len(entities) == 1:
+            parsed.linked_names[relation] = self._view.snapshot.names[min(entities)]
         model_link = self._view.model_link(link)
         if model_link == ABSENT:
             detail = f"The model has not learned the relation {relation!r}, so that link was ignored. Train again."

@@ -10,6 +10,7 @@ from relatrix.engine.loaded import Loaded
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
+from relatrix_models.tables.constraints.placeholders import drop_placeholders
 from relatrix_models.tables.prediction import ColumnPredictor, FeatureStore
 
 _MIN_SIMILARITY = 55  # of a suggested name, out of 100
@@ -25,9 +26,10 @@ def feature_store(view: View) -> FeatureStore:
     if loaded not in stores:
         ids = np.arange(len(snapshot.names))
         cells = loaded.model.cells
+        attributes = snapshot.entities.dataset(ids)
         stores[loaded] = FeatureStore(
             facts=snapshot.facts,
-            attributes=snapshot.entities.dataset(ids),
+            attributes=drop_placeholders(attributes)[0] if cells.obeys_constraints else attributes,
             model_ids=loaded.numbering.entities.positions(ids),
             relation_ids=loaded.numbering.relations.ids,
             embeddings=cells.embeddings,

@@ -1,87 +1,114 @@
-"""The searches for blank and for suspect cells."""
+"""The searches for blank and for suspect cells. Each gives the result of its job, as JSON values."""
 
+import heapq
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from relatrix.engine.cells.blanks import predict_values
-from relatrix.engine.cells.predictors import feature_store, predictor_for, require_attribute, why_not_learned
-from relatrix.engine.loaded import Loaded
-from relatrix.engine.snapshot import Snapshot
+from relatrix.engine.cells.blanks import fill_table, learned_attributes
+from relatrix.engine.cells.constraints import MinedTable, mined_table, types_with
+from relatrix.engine.cells.predictors import predictor_for, require_attribute, why_not_learned
+from relatrix.engine.cells.suspects import Edits, find_table_suspects
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.jobs import Discover
-from relatrix_models.data.graph import Ids
 from relatrix_models.fitting.control import Control
-from relatrix_models.tables.prediction import ColumnPredictor, find_surest_blanks, find_suspects
+from relatrix_models.tables import Change, FillOptions, Suspect
+from relatrix_models.tables.filling.dates import measure_spread
 
 _MAX_WARNINGS = 10
 
 
-def find_cells(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Control) -> dict[str, Any]:
-    """The result of a job of the kind ``blank_cells`` or ``suspect_cells``, as JSON values."""
-    view = View(snapshot, loaded)
-    columns = snapshot.entities.columns
-    predictors = {name: predictor for name in sorted(columns) if (predictor := predictor_for(view, name))}
-    cells = _select_cells(view, request, list(predictors))
-    find = find_surest_blanks if request.kind == "blank_cells" else find_suspects
-    found = find(predictors, feature_store(view), cells, request.limit, control)
+def find_blank_cells(view: View, request: Discover, control: Control) -> dict[str, Any]:
+    """The blanks that `fill` would fill, the surest first, and why it would leave the others."""
+    tables = _select_tables(view, request)
+    if request.attribute is not None and predictor_for(view, request.attribute) is None:
+        raise Refusal(409, "not_in_model", why_not_learned(view, request.attribute))
+    options = FillOptions() if request.min_probability is None else FillOptions(min_probability=request.min_probability)
 
-    items = {}
-    for name in {cell.attribute for cell in found}:
-        scores = {cell.entity: cell.score for cell in found if cell.attribute == name}
-        for entity, item in zip(scores, _describe(view, request, predictors[name], scores), strict=True):
-            items[name, entity] = item
+    found: list[tuple[float, MinedTable, Change]] = []
+    left = []
+    cell_count = 0
+    for done, mined in enumerate(tables):
+        names = tuple(name for name in learned_attributes(view, mined) if request.attribute in (None, name))
+        share = control.part(done / len(tables), (done + 1) / len(tables))
+        filling = fill_table(view, mined, replace(options, columns=names), share)
+        spreads = {name: measure_spread(mined.table[name].values) for name in names}
+        found += [(_rate_sureness(change, spreads[change.column]), mined, change) for change in filling.changes]
+        for column in filling.columns:
+            cell_count += column.blanks
+            where = {"type": mined.table.name or None, "attribute": column.column}
+            left += [
+                where | {"code": one.code, "reason": f"{one.reason}.", "count": len(one.rows)} for one in column.left
+            ]
 
-    unlearned = [name for name, column in columns.items() if name not in predictors and column.kind != "text"]
+    surest = heapq.nlargest(request.limit, found, key=lambda one: one[0])
+    items = [_name_cell(view, mined, change) | _describe_change(mined, change) for _, mined, change in surest]
+    columns = view.snapshot.entities.columns
+    unlearned = [name for name in columns if columns[name].kind != "text" and not predictor_for(view, name)]
     warned = unlearned[:_MAX_WARNINGS] if request.attribute is None else []
+    warnings = [{"code": "not_in_model", "detail": why_not_learned(view, name)} for name in warned]
     return {
         "kind": request.kind,
-        "items": [items[cell.attribute, cell.entity] for cell in found],
-        "cells": sum(map(len, cells.values())),
+        "items": items,
+        "cells": cell_count,
+        "left": left,
         **view.stamp(),
-        "warnings": [{"code": "not_in_model", "detail": why_not_learned(view, name)} for name in warned],
+        "warnings": warnings,
     }
 
 
-def _select_cells(view: View, request: Discover, learned: list[str]) -> dict[str, Ids]:
-    """For each attribute to search, the entities whose cells are looked at."""
-    names = learned
+def find_suspect_cells(view: View, request: Discover, edits: Edits, control: Control) -> dict[str, Any]:
+    """The stored values that look wrong, the most suspect first."""
+    tables = _select_tables(view, request)
+    found: list[tuple[MinedTable, Suspect]] = []
+    cell_count = 0
+    for done, mined in enumerate(tables):
+        names = [name for name in mined.attributes if request.attribute in (None, name)]
+        share = control.part(done / len(tables), (done + 1) / len(tables))
+        suspects = find_table_suspects(view, mined, names, edits, request.limit, share)
+        found += [(mined, suspect) for suspect in suspects if suspect.suspicion >= (request.min_probability or 0)]
+        cell_count += sum(int(np.isin(mined.entities, mined.attributes[name].ids).sum()) for name in names)
+
+    most_suspect = heapq.nlargest(request.limit, found, key=lambda one: one[1].suspicion)
+    items = [_describe_suspect(view, mined, suspect) for mined, suspect in most_suspect]
+    return {"kind": request.kind, "items": items, "cells": cell_count, **view.stamp(), "warnings": []}
+
+
+def _select_tables(view: View, request: Discover) -> list[MinedTable]:
     if request.attribute is not None:
         require_attribute(view.snapshot, request.attribute)
-        if request.attribute not in learned:
-            raise Refusal(409, "not_in_model", why_not_learned(view, request.attribute))
-        names = [request.attribute]
-
-    store = feature_store(view)
-    is_wanted = view.snapshot.kinds.is_entity
     if request.type is not None:
-        is_wanted = np.isin(np.arange(store.size), view.lookup.of_type(request.type))
-    cells = {}
-    for name in names:
-        is_blank_search = request.kind == "blank_cells"
-        entities = np.flatnonzero(store.is_blank(name)) if is_blank_search else store.columns[name].entities
-        cells[name] = entities[is_wanted[entities]]
-    return cells
+        view.lookup.of_type(request.type)
+    names = [name for name in types_with(view.snapshot, request.attribute) if request.type in (None, name)]
+    return [mined_table(view.snapshot, name) for name in names]
 
 
-def _describe(
-    view: View, request: Discover, predictor: ColumnPredictor, scores: dict[int, float]
-) -> list[dict[str, Any]]:
-    """The items for the cells that were found of one attribute. ``scores`` is by entity."""
-    snapshot = view.snapshot
-    name = predictor.target.name
-    entities = np.array(list(scores))
-    predicted = predict_values(view, predictor, entities)
-    items = []
-    for entity, filled, stored in zip(scores, predicted, snapshot.entities.columns[name].given(entities), strict=True):
-        item: dict[str, Any] = {
-            "entity": snapshot.names[entity],
-            "entity_label": snapshot.entities.label(entity),
-            "attribute": name,
-        }
-        item |= {field: value for field, value in filled._asdict().items() if value is not None}
-        if request.kind == "suspect_cells":
-            item |= {"stored": stored, "suspicion": min(scores[entity], SUREST_PREDICTION)}
-        items.append(item)
-    return items
+def _rate_sureness(change: Change, spread: float) -> float:
+    """From 0 to 1: a probability, or how narrow an interval is beside its column's spread."""
+    if change.interval is None:
+        return change.probability or 0.0
+    width = change.interval[1] - change.interval[0]
+    return spread / (spread + width) if width else 1.0
+
+
+def _name_cell(view: View, mined: MinedTable, cell: Change | Suspect) -> dict[str, Any]:
+    entity = int(mined.entities[cell.row])
+    label = view.snapshot.entities.label(entity)
+    return {"entity": view.snapshot.names[entity], "entity_label": label, "attribute": cell.column}
+
+
+def _describe_change(mined: MinedTable, change: Change) -> dict[str, Any]:
+    filled = mined.writer(change.column).write_change(change)
+    fields = {field: value for field, value in filled._asdict().items() if value is not None}
+    return fields | {"reason": f"{change.reason}."}
+
+
+def _describe_suspect(view: View, mined: MinedTable, suspect: Suspect) -> dict[str, Any]:
+    item = _name_cell(view, mined, suspect) | {"value": None}
+    if suspect.repair is not None and suspect.repair.value is not None:
+        item |= _describe_change(mined, suspect.repair)
+    [stored] = mined.attributes[suspect.column].given(mined.entities[[suspect.row]])
+    suspicion = min(suspect.suspicion, SUREST_PREDICTION)
+    return item | {"stored": stored, "suspicion": suspicion, "reason": f"{suspect.reason.removesuffix('.')}."}

@@ -5,9 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from relatrix.engine.columns import StoredColumn
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import SUREST_PREDICTION
 from relatrix.schemas.entities import Value
+from relatrix_models.data.table import Column
+from relatrix_models.tables import Change
+from relatrix_models.tables.constraints.domains import find_step
 from relatrix_models.tables.prediction import CategoryPrediction, ColumnPredictor, NumberPrediction
 
 _EPOCH = datetime(1970, 1, 1)
@@ -19,8 +23,32 @@ _EXACT_INTEGERS = 2**53  # a double holds every whole number below this
 
 class Filled(NamedTuple):
     value: Value
-    probability: float | None  # for a category
+    probability: float | None  # for a category, and for whatever a constraint gives
     interval: tuple[Value, Value] | None  # for a number or a date
+
+
+class ValueWriter:
+    """Writes the values that filling and cleaning give for one column of a table."""
+
+    def __init__(self, stored: StoredColumn, column: Column) -> None:
+        self._stored = stored
+        self._is_whole = stored.kind in ("number", "date") and find_step(column) == 1
+
+    def write(self, value: float | str) -> Value:
+        if isinstance(value, str):
+            return self._stored.given_levels.get(value, value) if self._stored.kind == "category" else value
+        if self._stored.kind == "date":
+            return write_date(value, with_time=not (self._is_whole and value.is_integer()))
+        return round(value) if self._is_whole and value.is_integer() and abs(value) < _EXACT_INTEGERS else value
+
+    def write_change(self, change: Change) -> Filled:
+        """The interval of an exact number or date is that one value."""
+        assert change.value is not None
+        probability = None if change.probability is None else min(change.probability, SUREST_PREDICTION)
+        if isinstance(change.value, str):
+            return Filled(self.write(change.value), probability, None)
+        low, high = change.interval or (change.value, change.value)
+        return Filled(self.write(change.value), probability, (self.write(low), self.write(high)))
 
 
 def to_filled(

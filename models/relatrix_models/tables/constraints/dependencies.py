@@ -32,6 +32,11 @@ _MIN_COMBINED_STRENGTH = 0.9
 _MIN_COMBINED_SUPPORT = 30
 
 
+def held_out(name: str) -> str:
+    """The key of ``RowValues`` for the stored cells of a column that are being predicted, and must not vote."""
+    return f" held out: {name}"
+
+
 @dataclass(frozen=True, eq=False)
 class Dependency(Constraint):
     """Rows that agree on the ``determinants`` agree on the ``dependent``."""
@@ -43,14 +48,19 @@ class Dependency(Constraint):
     def solve(self, rows: RowValues) -> tuple[Floats, Ints, Ints]:
         """For each row: the commonest value in its group, how many rows have that, and how many have any.
 
-        The value is NaN where the table has no such group.
+        The value is NaN where the table has no such group. See also ``held_out``.
         """
         keys, values, table = self._groups
         wanted = self._group_keys([rows[column.name] for column in self.determinants])
         places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
         found = (keys[places] == wanted) & (table.sizes[places] > 0)
         commonest = np.where(found, values[table.majority[places]], np.nan)
-        return commonest, table.majority_counts[places] * found, table.sizes[places] * found
+        agreeing = table.majority_counts[places] * found
+        sizes = table.sizes[places] * found
+        own = rows.get(held_out(self.dependent.name))
+        if own is None:
+            return commonest, agreeing, sizes
+        return commonest, agreeing - (own == commonest), sizes - (found & ~np.isnan(own))
 
     def describe_group(self, rows: RowValues, row: int) -> str:
         """Such as "zip 35233"."""

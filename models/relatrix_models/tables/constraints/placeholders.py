@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import pyarrow.compute as pc
 
+from relatrix_models.data.attributes import Attributes
 from relatrix_models.data.table import Column
 from relatrix_models.tables.constraints.constraint import (
     MIN_SUPPORT,
@@ -36,6 +37,10 @@ class Placeholder(Constraint):
 
     kind: ClassVar[str] = "placeholder"
     values: tuple[float, ...]
+
+    @property
+    def warning(self) -> str:
+        return f"{self.text}. Those {self.support} cells were not learned from."
 
     def blank_out(self, column: Column) -> Column:
         """The column with NaN in their place. What was written stays."""
@@ -71,6 +76,22 @@ def mine_placeholder(column: Column) -> Placeholder | None:
         return None
     text = f"In {column.name}, {show_choices([show_value(column, value) for value in found])} stands for no value"
     return Placeholder((column.name,), text, int(np.isin(values, found).sum()), 1.0, tuple(found))
+
+
+def drop_placeholders(attributes: Attributes) -> tuple[Attributes, list[Placeholder]]:
+    """A graph's attributes without the values that stand for none, and what those were."""
+    columns = []
+    found = []
+    for column in attributes.columns:
+        is_measure = column.kind in ("number", "date")
+        placeholder = mine_placeholder(Column(column.name, column.kind, column.values)) if is_measure else None
+        if placeholder is None:
+            columns.append(column)
+        else:
+            is_kept = ~np.isin(column.values, placeholder.values)
+            columns.append(replace(column, entities=column.entities[is_kept], values=column.values[is_kept]))
+            found.append(placeholder)
+    return replace(attributes, columns=tuple(columns)), found
 
 
 def _stands_apart(value: float, count: int, others: Floats, is_number: bool) -> bool:

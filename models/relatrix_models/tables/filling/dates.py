@@ -28,7 +28,8 @@ def find_delay(constraints: Constraints, name: str) -> Delay | None:
         if name in order.attributes:
             anchor = order.lower if order.upper == name else order.upper
             days = column.values - constraints.table[anchor].values
-            is_of_use = np.any(constraints.gaps[name] & ~constraints.table[anchor].is_blank)
+            gaps = constraints.gaps[name]
+            is_of_use = not gaps.any() or np.any(gaps & ~constraints.table[anchor].is_blank)
             if is_of_use and measure_spread(days) < best_spread:
                 best = Delay(anchor, Column.from_numbers(f"days from {anchor} to {name}", days))
                 best_spread = measure_spread(days)

@@ -1,6 +1,7 @@
 """Filling a table's blanks: first what constraints give exactly, then what can be predicted well, and nothing else."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -15,13 +16,20 @@ from relatrix_models.tables.constraints.domains import round_to
 from relatrix_models.tables.filling.dates import find_delay, find_last_date, find_pending
 from relatrix_models.tables.filling.identifiers import is_identifier
 from relatrix_models.tables.filling.options import ColumnFilling, Filling, FillOptions, LeftBlanks, LeftCode
-from relatrix_models.tables.filling.solver import Derivation, Estimates, Solver, estimate_reliability
+from relatrix_models.tables.filling.solver import Derivation, Estimates, Solver
 
 if TYPE_CHECKING:
     from relatrix_models.tables.filling.guesses import Guess
 
 # With fewer stored values than this, a held-out score says nothing. A column that is mostly blank needs twice as many.
 _MIN_STORED = 10
+# In a table this small, whether a prediction beats the median is mostly luck. So it does not decide over a few gaps
+# in a number column: they get a typical value, with an interval that shows how little is known.
+_SMALL_TABLE_ROWS = 60
+_FEW_GAPS_SHARE = 0.1
+
+# From the rows that are wanted of each column, and the rows to which it does not apply: guesses for the wanted ones.
+Guesser = Callable[[Mapping[str, Mask], Mapping[str, Mask]], dict[str, list["Guess"]]]
 
 
 def fill_blanks(
@@ -29,33 +37,45 @@ def fill_blanks(
 ) -> Filling:
     """Values for the blanks of one table of a database, and for each blank that is left, the reason."""
     options = options or FillOptions()
-    filler = Filler(Solver(mine_constraints(database[name]), options.computed), options)
-    filler.derive_all()
-    wanted = filler.choose_rows_to_predict()
-    if wanted:
+    solver = Solver(mine_constraints(database[name]), options.computed)
+
+    def guess(wanted: Mapping[str, Mask], not_applicable: Mapping[str, Mask]) -> dict[str, list["Guess"]]:
         # The learners take a while to import, and constraints often leave them nothing to do.
         from relatrix_models.tables.filling.guesses import guess_blanks
 
-        explained = {column: filler.find_explained(column) & ~rows for column, rows in wanted.items()}
-        guesses = guess_blanks(database, filler.solver, wanted, explained, options.seed, control or Control())
-        filler.apply_guesses(guesses)
+        return guess_blanks(database, solver, wanted, not_applicable, options.seed, control or Control())
+
+    return fill_with(solver, guess, options)
+
+
+def fill_with(
+    solver: Solver, guess: Guesser, options: FillOptions, blanks: Mapping[str, Mask] | None = None
+) -> Filling:
+    """As ``fill_blanks``, with any source of guesses. ``blanks`` narrows the gaps that are to be filled."""
+    filler = Filler(solver, options, blanks or {})
+    filler.derive_all()
+    wanted = filler.choose_rows_to_predict()
+    if wanted:
+        not_applicable = {column: filler.find_explained(column) & ~rows for column, rows in wanted.items()}
+        filler.apply_guesses(guess(wanted, not_applicable))
     return filler.finish()
 
 
 class Filler:
     """The table as filled so far. Each new value is checked against the row's stored cells and its earlier fills."""
 
-    def __init__(self, solver: Solver, options: FillOptions) -> None:
+    def __init__(self, solver: Solver, options: FillOptions, blanks: Mapping[str, Mask]) -> None:
         self.solver = solver
         self._options = options
         self._constraints = solver.constraints
         self._table = solver.constraints.table
         self._values = {column.name: column.values for column in self._table.columns}
+        self._gaps = {name: gaps & blanks.get(name, True) for name, gaps in self._constraints.gaps.items()}
         asked = self._values if options.columns is None else options.columns
-        self._names = [name for name in self._values if name in asked and self._constraints.gaps[name].any()]
+        self._names = [name for name in self._values if name in asked and self._gaps[name].any()]
         # For the columns that are being filled:
         self._values |= {name: self._values[name].copy() for name in self._names}
-        self._open = {name: self._constraints.gaps[name].copy() for name in self._names}
+        self._open = {name: self._gaps[name].copy() for name in self._names}
         self._low = {name: self._values[name].copy() for name in self._names}
         self._high = {name: self._values[name].copy() for name in self._names}
         self._probability = {name: np.ones(len(self._table)) for name in self._names}
@@ -77,9 +97,9 @@ class Filler:
         """The blanks of a column that its rows' other cells explain."""
         explained = np.zeros(len(self._table), dtype=bool)
         if not self._options.all:
-            for _, rows in self.solver.explain_blanks(name, self._values):
+            for _, rows in self.solver.doubt_blanks(name, self._values):
                 explained |= rows
-        return explained & self._constraints.gaps[name]
+        return explained & self._gaps[name]
 
     def derive_all(self) -> None:
         """Fill what constraints give, again and again while one value leads to another."""
@@ -89,9 +109,8 @@ class Filler:
             for name in self._names:
                 wanted = self._open[name] & ~self.find_explained(name)
                 if wanted.any():
-                    for derivation in self.solver.derive(name, self._values, wanted):
+                    for derivation in self.solver.derive(name, self._values, wanted, np.arange(len(wanted))):
                         self._apply_derivation(name, derivation)
-                    self._continue_sequence(name, wanted & self._open[name])
 
     def choose_rows_to_predict(self) -> dict[str, Mask]:
         """For each column that may be guessed, the blanks that are still open and may turn out to apply."""
@@ -120,8 +139,7 @@ class Filler:
         places = {name: place for place, name in enumerate(self._values)}
         changes = sorted(self._changes, key=lambda change: (change.row, places[change.column]))
         warnings = [
-            TableWarning("placeholder", name, f"{found.text}. Those {found.support} cells were not learned from.")
-            for name, found in self._constraints.placeholders.items()
+            TableWarning("placeholder", name, found.warning) for name, found in self._constraints.placeholders.items()
         ]
         return Filling(tuple(changes), tuple(map(self._report, self._names)), tuple(warnings))
 
@@ -139,13 +157,10 @@ class Filler:
             return True
         return False
 
-    def _continue_sequence(self, name: str, wanted: Mask) -> None:
-        sequence = self._constraints.sequences.get(name)
-        if sequence is not None and wanted.any():
-            values = sequence.solve(self._table[name].values)
-            rows = np.flatnonzero(wanted & ~np.isnan(values) & ~self.solver.find_broken(name, self._values, values))
-            probability = estimate_reliability(sequence.confidence, sequence.support)
-            self._apply_derivation(name, Derivation(rows, values[rows], probability, [sequence.text] * len(rows), ()))
+    def _has_few_gaps_in_small_table(self, name: str) -> bool:
+        row_count = len(self._table)
+        is_few = self._gaps[name].sum() <= _FEW_GAPS_SHARE * row_count
+        return self._table[name].kind == "number" and row_count <= _SMALL_TABLE_ROWS and bool(is_few)
 
     def _apply_derivation(self, name: str, derived: Derivation) -> None:
         """A value that is derived from a guess is as uncertain as that guess."""
@@ -188,7 +203,7 @@ class Filler:
     def _apply_guess(self, name: str, guess: "Guess") -> None:
         self._quality.setdefault(name, guess.report())
         column = self._table[name]
-        if not guess.quality.beats_baseline and not self._options.all:
+        if not (guess.quality.beats_baseline or self._options.all or self._has_few_gaps_in_small_table(name)):
             baseline = "commonest value" if column.levels else "median"
             reason = f"On held-out rows, no prediction of {name} beats its {baseline}"
             self._leave(name, "no_better_than_baseline", reason, guess.rows)
@@ -240,10 +255,10 @@ class Filler:
             self._left[name].append((code, reason, is_left))
 
     def _report(self, name: str) -> ColumnFilling:
-        gaps = self._constraints.gaps[name]
+        gaps = self._gaps[name]
         remaining = gaps & np.isnan(self._values[name])
         is_filled = gaps & ~remaining
-        explanations = [] if self._options.all else self.solver.explain_blanks(name, self._values)
+        explanations = [] if self._options.all else self.solver.doubt_blanks(name, self._values)
         reasons: list[tuple[LeftCode, str, Mask]] = [("not_applicable", text, rows) for text, rows in explanations]
         reasons += self._left[name]
         reasons.append(("out_of_time", f"There was no time left to predict {name}", gaps))

@@ -8,11 +8,23 @@ import numpy as np
 
 from relatrix_models.data.database import Database
 from relatrix_models.fitting.control import Control
-from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, show_number
+from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, RowValues
 from relatrix_models.tables.constraints.domains import find_step, round_to
 from relatrix_models.tables.filling.dates import find_delay, measure_spread
 from relatrix_models.tables.filling.solver import Solver
-from relatrix_models.tables.prediction import CategoryPrediction, NumberPrediction, Quality, fit_predictors
+from relatrix_models.tables.prediction import (
+    CategoryPrediction,
+    ColumnPredictor,
+    NumberPrediction,
+    Quality,
+    QueryRows,
+    fit_predictors,
+)
+from relatrix_models.tables.prediction.ensemble import RowFeatures
+from relatrix_models.tables.prediction.predictions import join_predictions
+
+_MOST_SAVED = 0.99  # or rounding would claim that there is no error
+_MEDIAN_AND_INTERVAL = (0.5, 0.1, 0.9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +43,10 @@ class Guess:
             return f"Predicted from {self.source}"
         if isinstance(self.prediction, CategoryPrediction):
             return f"Predicted from {self.source}, which is right in {self.quality.score:.0%} of held-out rows"
-        error = show_number(float(f"{self.quality.score:.3g}"))
-        return f"Predicted from {self.source}, which is off by {error} on average in held-out rows"
+        if not self.quality.beats_baseline or not self.quality.baseline:
+            return "A typical value, since nothing in the row is known to tell more"
+        saved = min(1 - self.quality.score / self.quality.baseline, _MOST_SAVED)
+        return f"Predicted from {self.source}, with {saved:.0%} less error than the median in held-out rows"
 
     def report(self) -> dict[str, Any]:
         return asdict(self.quality)
@@ -81,6 +95,46 @@ def guess_blanks(
             guess = _add_anchor(guess, delays[name].anchor, solver, name)
         guesses[name].append(guess)
     return guesses
+
+
+def guess_with(predictor: ColumnPredictor, table_rows: QueryRows, wanted: Mask, solver: Solver) -> list[Guess]:
+    """Guesses that cover the wanted rows, from a predictor that was trained earlier. It reads ``table_rows``."""
+    name = predictor.target.name
+    rows = np.flatnonzero(wanted)
+    guesses = []
+    values = {column.name: column.values[rows] for column in solver.constraints.table.columns if column.kind == "date"}
+    if by_delay := guess_usual_delay(solver, name, values, predictor.quality):
+        guesses.append(replace(by_delay, rows=rows[by_delay.rows]))
+        rows = np.delete(rows, by_delay.rows)
+    if len(rows):
+        batches = (read_evidence(predictor, table_rows.take(batch), solver) for batch in predictor.batches(rows))
+        guesses.append(Guess(rows, join_predictions(list(map(predictor.predict_from, batches))), predictor.quality))
+    return guesses
+
+
+def read_evidence(predictor: ColumnPredictor, rows: QueryRows, solver: Solver) -> RowFeatures:
+    """The rows' features, without the columns that were computed from the blank itself."""
+    features = predictor.ensemble.read(rows)
+    echoes = [predictor.ensemble.feature_set.derived_from(name) for name in solver.echoes(predictor.target.name)]
+    if not np.any(echoes):
+        return features
+    return predictor.ensemble.mask(features, np.tile(np.any(echoes, axis=0), (len(rows), 1)))
+
+
+def guess_usual_delay(solver: Solver, name: str, rows: RowValues, rival: Quality) -> Guess | None:
+    """For the rows that have the date which this one follows, if the median delay does better than its ``rival``."""
+    delay = find_delay(solver.constraints, name)
+    if delay is None:
+        return None
+    error = measure_spread(delay.days.values)
+    has_anchor = np.flatnonzero(~np.isnan(rows[delay.anchor]))
+    if not len(has_anchor) or (rival.score is not None and rival.score < error):
+        return None
+    column = solver.constraints.table[name]
+    days = np.nanquantile(delay.days.values, _MEDIAN_AND_INTERVAL, method="nearest")
+    prediction = NumberPrediction(*round_to(rows[delay.anchor][has_anchor] + days[:, None], find_step(column)))
+    quality = Quality(error, measure_spread(column.values), None, beats_baseline=True)
+    return Guess(has_anchor, prediction, quality, f"the usual days from {delay.anchor}", is_forecast=True)
 
 
 def _add_anchor(delays: Guess, anchor: str, solver: Solver, name: str) -> Guess:

@@ -65,12 +65,17 @@ class Solver:
     def explain_blanks(self, name: str, rows: RowValues) -> Iterator[tuple[str, Mask]]:
         """Each reason why a column is rightly blank in some rows, with those rows."""
         for condition in self.conditions(name):
-            values = rows[condition.condition.name]
-            yield condition.text, condition.excludes(values)
-            yield f"{condition.text}, and {condition.condition.name} is not known", np.isnan(values)
+            yield condition.text, condition.excludes(rows[condition.condition.name])
         for formula in self._formulas_over_blanks.get(name, ()):
             if formula.result not in self.computed and all(len(term.factors) <= 1 for term in formula.terms):
                 yield f"A blank {name} counts as 0 in {formula.text}", _holds_at_zero(formula, name, rows)
+
+    def doubt_blanks(self, name: str, rows: RowValues) -> Iterator[tuple[str, Mask]]:
+        """As ``explain_blanks``, and also the rows in which nothing tells whether the column applies."""
+        yield from self.explain_blanks(name, rows)
+        for condition in self.conditions(name):
+            other = condition.condition.name
+            yield f"{condition.text}, and {other} is not known", np.isnan(rows[other])
 
     def conditions(self, name: str) -> list[AppliesIf]:
         """Those under which a column applies."""
@@ -91,8 +96,11 @@ class Solver:
             found |= more
         return found - {name}
 
-    def derive(self, name: str, rows: RowValues, wanted: Mask) -> Iterator[Derivation]:
-        """The values that formulas and dependencies give for a column in the wanted rows, each row at most once."""
+    def derive(self, name: str, rows: RowValues, wanted: Mask, positions: Ints | None = None) -> Iterator[Derivation]:
+        """The values that constraints give for a column in the wanted rows, each row at most once.
+
+        A sequence gives values only for rows of the table, whose ``positions`` there are given.
+        """
         wanted = wanted.copy()
         for formula in self._formulas_with(name):
             values = formula.solve(name, rows)
@@ -121,6 +129,22 @@ class Solver:
             probability = estimate_reliability(dependency.confidence, dependency.support)
             yield Derivation(found, values[found], probability, reasons, dependency.attributes[:-1])
 
+        sequence = self.constraints.sequences.get(name)
+        if sequence is not None and positions is not None and wanted.any():
+            values = sequence.solve(self.constraints.table[name].values)[positions]
+            found = np.flatnonzero(wanted & ~np.isnan(values) & ~self.find_broken(name, rows, values))
+            probability = estimate_reliability(sequence.confidence, sequence.support)
+            yield Derivation(found, values[found], probability, [sequence.text] * len(found), ())
+
+    def derive_operands(self, name: str, rows: dict[str, Floats]) -> dict[str, Floats]:
+        """The rows, with what other formulas give for the blank columns of the formulas about this one."""
+        operands = {other for formula in self._formulas_with(name) for other in formula.attributes} - {name}
+        rows = dict(rows)
+        for operand in sorted(operands):
+            for formula in self._formulas_with(operand):
+                rows[operand] = np.where(np.isnan(rows[operand]), formula.solve(operand, rows), rows[operand])
+        return rows
+
     def constrain(
         self, name: str, rows: RowValues, prediction: "CategoryPrediction | NumberPrediction", is_forecast: bool
     ) -> Estimates:
@@ -131,8 +155,9 @@ class Solver:
         from relatrix_models.tables.prediction import CategoryPrediction
 
         if isinstance(prediction, CategoryPrediction):
-            values, probabilities = self._choose_class(name, rows, prediction.classes, prediction.probabilities)
-            return Estimates(values, values, values, probabilities)
+            allowed = self.rule_out(name, rows, prediction, 1)
+            values = np.where(allowed.confidence > 0, self._encode(name, allowed.classes)[allowed.best], np.nan)
+            return Estimates(values, values, values, allowed.confidence)
         numbers = np.array([prediction.values, prediction.low, prediction.high])
         if name in self.constraints.ranges and not is_forecast:
             numbers = numbers.clip(self.constraints.ranges[name].low, self.constraints.ranges[name].high)
@@ -142,27 +167,31 @@ class Solver:
         high = np.fmax(self._clip(name, rows, high), values)
         return Estimates(values, low, high, np.full(len(values), np.nan))
 
-    def _choose_class(
-        self, name: str, rows: RowValues, classes: Sequence[str], probabilities: Floats
-    ) -> tuple[Floats, Floats]:
-        """Each row's likeliest class that breaks no constraint, and its probability among those not ruled out."""
-        levels = self.constraints.table[name].levels
-        positions = {level: float(position) for position, level in enumerate(levels)}
-        codes = np.array([positions.get(one, np.nan) for one in classes])
-        allowed = np.where(np.isnan(codes), 0, probabilities)
-        unsettled = np.arange(len(allowed))
-        for _ in range(_CLASSES_TRIED):
-            best = allowed[unsettled].argmax(axis=1)
-            is_broken = self.find_broken(name, {other: cells[unsettled] for other, cells in rows.items()}, codes[best])
-            unsettled = unsettled[is_broken]
-            allowed[unsettled, best[is_broken]] = 0
-            if not len(unsettled):
+    def rule_out(
+        self, name: str, rows: RowValues, prediction: "CategoryPrediction", count: int
+    ) -> "CategoryPrediction":
+        """With no chance left for the classes that break a constraint, down to each row's ``count`` best others."""
+        codes = self._encode(name, prediction.classes)
+        allowed = prediction.probabilities.copy()
+        ranked = np.argsort(-allowed, axis=1, kind="stable")[:, :_CLASSES_TRIED]
+        found = np.zeros(len(allowed), dtype=np.int64)
+        for candidates in ranked.T:
+            short = np.flatnonzero(found < count)
+            if not len(short):
                 break
-        allowed[unsettled] = 0
-        ruled_out = (probabilities - allowed).sum(axis=1)
-        chances = allowed.max(axis=1)
-        chosen = np.where(chances > 0, codes[allowed.argmax(axis=1)], np.nan)
-        return chosen, np.minimum(chances / np.maximum(1 - ruled_out, 1e-9), 1.0)
+            values = codes[candidates[short]]
+            own_rows = {other: cells[short] for other, cells in rows.items()}
+            is_broken = np.isnan(values) | self.find_broken(name, own_rows, values)
+            allowed[short[is_broken], candidates[short[is_broken]]] = 0
+            found[short[~is_broken]] += 1
+        allowed[found == 0] = 0
+        ruled_out = (prediction.probabilities - allowed).sum(axis=1, keepdims=True)
+        return replace(prediction, probabilities=np.minimum(allowed / np.maximum(1 - ruled_out, 1e-9), 1.0))
+
+    def _encode(self, name: str, classes: Sequence[str]) -> Floats:
+        """As in ``Column.values``, with NaN for a class that the table does not have."""
+        positions = {level: float(position) for position, level in enumerate(self.constraints.table[name].levels)}
+        return np.array([positions.get(one, np.nan) for one in classes])
 
     def _choose_number(self, name: str, rows: RowValues, predicted: Floats) -> Floats:
         """The predicted numbers, or the nearest that break no constraint. NaN where none is near."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from relatrix_models.data.graph import Graph
 from relatrix_models.fitting.control import Control
+from relatrix_models.tables.constraints.placeholders import drop_placeholders
 from relatrix_models.tables.prediction.column_predictor import ColumnPredictor
 from relatrix_models.tables.prediction.column_training import ColumnTask
 from relatrix_models.tables.prediction.feature_proposal import propose_features
@@ -35,6 +36,8 @@ class Cells:
     embeddings: NDArray[np.float32] | None = None
     # JSON values: "attributes" has each one's quality, and "warnings" is a list.
     report: dict[str, Any] = field(default_factory=lambda: {"attributes": {}, "warnings": []})
+    # False for those of an older model file. They read placeholders as numbers, and no constraint overrules them.
+    obeys_constraints: bool = False
 
     @property
     def reads_labels(self) -> bool:
@@ -69,7 +72,8 @@ def fit_graph_predictors(
         return Cells()
     embeddings = None if embedding is None else _reduce_embedding(graph, embedding)
     numbering = (np.arange(graph.entities), np.arange(graph.relations))
-    store = FeatureStore(graph.ordinary, graph.attributes, *numbering, embeddings, corpus, labels)
+    attributes, placeholders = drop_placeholders(graph.attributes)
+    store = FeatureStore(graph.ordinary, attributes, *numbering, embeddings, corpus, labels)
     tasks = []
     for name in names:
         stored = StoredRows(store, store.columns[name].entities)
@@ -82,7 +86,8 @@ def fit_graph_predictors(
     predictors = train_columns([wanted, with_blanks, complete], seed, control)
 
     figures = {task.name: _report_quality(task, predictors[task.name]) for task in tasks}
-    return Cells(predictors, embeddings, {"attributes": figures, "warnings": _warn(predictors, control)})
+    warnings = _warn(predictors, control) + [{"code": "placeholder", "detail": one.warning} for one in placeholders]
+    return Cells(predictors, embeddings, {"attributes": figures, "warnings": warnings}, obeys_constraints=True)
 
 
 def _reduce_embedding(graph: Graph, embedding: "Embedding") -> NDArray[np.float32] | None:

@@ -27,7 +27,8 @@ export class Cell {
     const spoken = [text || "blank", state, aside].filter(Boolean).join(", ");
     this.element.className = `cell ${column.kind}-kind ${state}`;
     this.element.ariaLabel = `${column.name} of ${row.label ?? row.name}: ${spoken}`;
-    const doubt = this.isSuspect && note("expected ", name(valueText(this.suspect.value)));
+    const repair = this.isSuspect ? this.suspect.value : null;
+    const doubt = repair !== null && note("expected ", name(valueText(repair)));
     fill(this.element, h("span", {}, name(text)), aside && note(aside), doubt);
   }
 }
