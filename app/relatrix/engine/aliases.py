@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from relatrix_models.data.graph import Ids, Mask
+from relatrix_models.data import Ids, Mask
 
 # A statement as (subject, relation, object), or a cell as (entity, -1 - field, -1). No name has a negative id, so the
 # same code resolves both. Keys that differ only by names of the same thing are *variants* of each other.

@@ -16,7 +16,7 @@ from relatrix.engine.entities import Entities
 from relatrix.engine.snapshot import Rows
 from relatrix.schemas.entities import Value
 from relatrix.values import arrays, blocks
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 
 class Claim(NamedTuple):

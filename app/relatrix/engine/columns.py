@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.values import arrays, kinds
 from relatrix.values.folding import fold
-from relatrix_models.data.attributes import AttributeColumn
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import AttributeColumn, Ids
 
 
 @dataclass(frozen=True, eq=False)

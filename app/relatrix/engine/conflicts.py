@@ -15,7 +15,7 @@ from relatrix.schemas.common import Notice
 from relatrix.schemas.entities import Value
 from relatrix.schemas.merges import Conflict, Contradiction
 from relatrix.values import blocks
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 _MOST_LISTED = 1000  # keeps the reply small; its warning counts them all
 _LONGEST_QUOTED = 80  # characters of a value in a warning, which should fit a line or two

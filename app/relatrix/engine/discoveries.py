@@ -11,8 +11,8 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.jobs import Discover
-from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.links import discovery
+from relatrix_models.fitting import Control, Progress
+from relatrix_models.links.discovery import find_missing_facts, find_suspect_facts
 
 _MOST_EXPLAINED = 200
 
@@ -26,9 +26,14 @@ def discover(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Con
             detail = f"Model version {loaded.version} has not learned {request.relation!r}. Extend it, or train again."
             raise Refusal(409, "not_in_model", detail)
         relation = link >> 1
-    search = {"missing": discovery.missing, "suspect": discovery.suspect}
-    searching = control.part(0, 0.9) if is_suspect else control
-    found, chances = search[request.kind](loaded.model, numbering.graph(snapshot), request.limit, relation, searching)
+    model = loaded.model
+    graph = numbering.graph(snapshot)
+    if is_suspect:
+        graph, _ = model.describe_graph(graph)
+        searching = control.part(0, 0.9)
+        found, chances = find_suspect_facts(model.ranker, model.chosen, graph, request.limit, relation, searching)
+    else:
+        found, chances = find_missing_facts(model, graph, request.limit, relation, control)
     fields, ids = ["subject", "relation", "object"], numbering.to_store(found)
     items: list[dict[str, Any]] = []
     for row, chance in zip(ids.tolist(), chances.tolist(), strict=True):

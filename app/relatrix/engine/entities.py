@@ -13,8 +13,7 @@ from relatrix.engine.columns import StoredColumn, levels
 from relatrix.schemas.entities import AttributeKind, Value
 from relatrix.values import arrays, blocks
 from relatrix.values.folding import fold
-from relatrix_models.data.attributes import NO_TYPE, Attributes
-from relatrix_models.data.graph import Ids, Mask
+from relatrix_models.data import NO_TYPE, Attributes, Ids, Mask
 
 Defined = Mapping[str, tuple[int, AttributeKind | None]]  # each attribute's field in the blocks, and declared kind
 

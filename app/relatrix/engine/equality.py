@@ -8,7 +8,7 @@ from relatrix.engine import hops
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.view import View
 from relatrix.schemas.questions import Equality, Pattern, Term, TermPair
-from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.data import Floats, Ids
 
 
 def equal(view: View, duplicates: Callable[[Ids], Equality], pair: TermPair) -> Equality:

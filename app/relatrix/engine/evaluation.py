@@ -13,10 +13,19 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.facts import Statement
 from relatrix.schemas.jobs import Evaluate
-from relatrix_models.data.graph import Adjacency, Ids, Triples, among, as_questions
-from relatrix_models.data.ranks import Ranks, Scorer, frequency_baseline, metrics, rank_rows
-from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.fitting.threads import in_parallel
+from relatrix_models.data import (
+    Adjacency,
+    Ids,
+    Ranks,
+    Scorer,
+    Triples,
+    among,
+    as_questions,
+    frequency_baseline,
+    metrics,
+    rank_rows,
+)
+from relatrix_models.fitting import Control, Progress, in_parallel
 from relatrix_models.links import Ranker
 
 _ANY_RELATION: Triples = np.array([1, 0, 1])

@@ -16,7 +16,7 @@ from relatrix.engine.view import View
 from relatrix.engine.work import too_costly
 from relatrix.schemas.limits import STEPS_SHOWN
 from relatrix.schemas.questions import Hop, Pattern, Query
-from relatrix_models.data.graph import Floats
+from relatrix_models.data import Floats
 from relatrix_models.links import search_path
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data.graph import Ids, Mask, Triples
+from relatrix_models.data import Ids, Mask, Triples
 
 Declared = Mapping[int, tuple[str | None, str | None]]
 

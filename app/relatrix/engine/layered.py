@@ -12,10 +12,19 @@ from relatrix.engine.entities import NO_ENTITIES, Entities
 from relatrix.engine.kinds import Declared, Kinds, infer
 from relatrix.engine.packed_names import PackedIds, PackedNames, pack_names
 from relatrix.engine.snapshot import BYTES_PER_NAME, Rows, Snapshot, last_words
-from relatrix_models.data.amendments import facts_after, with_changes
-from relatrix_models.data.graph import Adjacency, Mask, Triples, among, no_triples
-from relatrix_models.data.mapped import MAPPING_BYTES, padded, recounted
-from relatrix_models.fitting.storage import Tensors, add_prefix, select_prefix
+from relatrix_models.data import (
+    MAPPING_BYTES,
+    Adjacency,
+    Mask,
+    Triples,
+    among,
+    facts_after,
+    no_triples,
+    padded,
+    recounted,
+    with_changes,
+)
+from relatrix_models.fitting import Tensors, add_prefix, select_prefix
 from relatrix_models.upgrade import read_adjacency_lists
 
 _TRUTHS = ("false", "true")

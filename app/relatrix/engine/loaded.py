@@ -11,9 +11,7 @@ from relatrix.engine.numbering import Numbering, Space
 from relatrix.engine.preparation import MOST_BYTES, Preparation, is_prepared
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.versions import Version
-from relatrix_models.data.graph import Mask
-from relatrix_models.data.indexed import IndexedGraph
-from relatrix_models.data.mapped import own_bytes
+from relatrix_models.data import IndexedGraph, Mask, own_bytes
 from relatrix_models.model import Model
 
 # What a model builds in memory and its file does not hold: indexes of its facts, and bounded tables for each question.

@@ -10,7 +10,7 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.facts import Statement
 from relatrix.values.folding import fold
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 _SUGGESTIONS = 5
 _LEAST_SIMILARITY = 55

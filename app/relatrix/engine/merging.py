@@ -11,7 +11,7 @@ from relatrix.engine.aliases import Aliases, cell_field, cell_key, is_cell
 from relatrix.engine.entities import Entities
 from relatrix.engine.kinds import Declared
 from relatrix.values import blocks
-from relatrix_models.data.graph import Ids, Mask
+from relatrix_models.data import Ids, Mask
 
 _FIELD_BITS = 32  # an entity and a field are packed into one int64 for sorting
 

@@ -13,8 +13,8 @@ import numpy as np
 import safetensors.numpy
 
 from relatrix.schemas.common import Refusal
-from relatrix_models.data.mapped import map_array
-from relatrix_models.fitting.storage import Tensors
+from relatrix_models.data import map_array
+from relatrix_models.fitting import Tensors
 
 FORMAT = 3
 _HEADER_ROOM = 40_000_000  # safetensors refuses a header over 100 MB, and escaping can double a value's size

@@ -8,8 +8,7 @@ import numpy as np
 from relatrix.engine.aliases import Aliases
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Refusal
-from relatrix_models.data.graph import Graph, Ids, Mask, Triples, in_order
-from relatrix_models.data.indexed import IndexedGraph
+from relatrix_models.data import Graph, Ids, IndexedGraph, Mask, Triples, in_order
 
 ABSENT = -1
 

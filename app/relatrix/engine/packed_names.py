@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from relatrix_models.fitting.storage import Tensors
+from relatrix_models.fitting import Tensors
 
 
 def pack_names(names: Sequence[str]) -> Tensors:

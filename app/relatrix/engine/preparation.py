@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.data import Floats, Ids
 from relatrix_models.links import SMALL_EMBEDDING
 from relatrix_models.model import Model
 

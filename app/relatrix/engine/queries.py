@@ -26,7 +26,7 @@ from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas import limits
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.questions import Query
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 from relatrix_models.links import score_by_index
 
 _MOST_FILTERED = 1 / 8  # of the entities; where a filter allows more, scoring all of them is as quick

@@ -11,7 +11,7 @@ from relatrix.engine.view import View
 from relatrix.schemas.common import Failure
 from relatrix.schemas.jobs import Evaluate
 from relatrix.schemas.questions import Query
-from relatrix_models.data.graph import Floats, Ids, Mask
+from relatrix_models.data import Floats, Ids, Mask
 
 # The fields of ``schemas.questions.Answers``. Making an object of each answer would cost more than finding it.
 Ranking = dict[str, Any]

@@ -9,7 +9,7 @@ from relatrix.engine.numbering import ABSENT
 from relatrix.engine.ranking import Scored
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.questions import Pattern
-from relatrix_models.data.graph import Adjacency, Floats, Ids
+from relatrix_models.data import Adjacency, Floats, Ids
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from relatrix.engine import work
-from relatrix_models.data.graph import Adjacency, Ids, spans
-from relatrix_models.data.walks import extend_walks
+from relatrix_models.data import Adjacency, Ids, extend_walks, spans
 
 Path = tuple[int, ...]  # links
 

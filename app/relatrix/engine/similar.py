@@ -9,9 +9,8 @@ from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.view import View
 from relatrix.schemas.questions import Similar, SimilarEntity, SimilarParameters
-from relatrix_models.data.attributes import AttributeColumn
-from relatrix_models.data.graph import Doubles, Floats, spans
-from relatrix_models.embedding.mre import flat, squared_norms
+from relatrix_models.data import AttributeColumn, Doubles, Floats, spans
+from relatrix_models.embedding import flat, squared_norms
 
 _MOST_SHARING = 10_000  # a link that more entities have says little of any
 _TEXTS_AT_ONCE, _LONGEST_TEXT = 2000, 300

@@ -12,7 +12,7 @@ from relatrix.engine.aliases import NO_ALIASES, Aliases
 from relatrix.engine.entities import NO_ENTITIES, Entities
 from relatrix.engine.kinds import Declared, Kinds, infer
 from relatrix.engine.merging import merged_declarations, merged_entities, merged_rows
-from relatrix_models.data.graph import Adjacency, Mask, Triples, among
+from relatrix_models.data import Adjacency, Mask, Triples, among
 
 Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 0 for false, or less for deleted
 

@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 from relatrix.engine.columns import StoredColumn
 from relatrix.engine.snapshot import Snapshot
 from relatrix.values import arrays
-from relatrix_models.data.database import Database
-from relatrix_models.data.graph import Ids
-from relatrix_models.data.table import NO_ROW, Column, ForeignKey, Table
+from relatrix_models.data import NO_ROW, Column, Database, ForeignKey, Ids, Table
 
 UNTYPED = ""  # the table of the entities that have no type
 _MIN_TO_ONE_SHARE = 0.95  # of the rows with a link; the few with several, as after a merge, count as having none

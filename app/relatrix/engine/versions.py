@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relatrix.engine import model_file
-from relatrix_models.data.mapped import amended, differing
-from relatrix_models.fitting.storage import Tensors, select_prefix
+from relatrix_models.data import amended, differing
+from relatrix_models.fitting import Tensors, select_prefix
 
 _FEWEST_BYTES, _MOST_CHANGED = 1 << 14, 1 / 8  # of a tensor worth borrowing
 _LEAST_USED = 1 / 4  # of a file that is kept for another version's sake

@@ -12,7 +12,7 @@ from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Notice
 from relatrix.schemas.facts import Cited
-from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.data import Floats, Ids
 
 # Only a stored fact is certain.
 SUREST_PREDICTION = float(np.nextafter(np.float32(1), np.float32(0)))

@@ -13,8 +13,8 @@ from relatrix.file_jobs.sheets import FRAME, Sheet, Source
 from relatrix.ingest.problems import listed, shown
 from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.common import Notice, Refusal
-from relatrix_models.fitting.deadline import Deadline
-from relatrix_models.tables.changes import TableWarning
+from relatrix_models.fitting import Deadline
+from relatrix_models.tables import TableWarning
 
 PROBABILITY_DECIMALS = 4
 

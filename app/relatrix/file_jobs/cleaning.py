@@ -17,10 +17,8 @@ from relatrix.file_jobs.sheets import FRAME, Sheet, Source
 from relatrix.ingest.tables import units
 from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.file_jobs import LISTED_ITEMS, CleanedColumn, CleanParameters, CleanReport, OddCell
-from relatrix_models.fitting.control import Control
-from relatrix_models.fitting.deadline import Deadline
-from relatrix_models.tables import CleanOptions, clean_table
-from relatrix_models.tables.changes import Suspect
+from relatrix_models.fitting import Control, Deadline
+from relatrix_models.tables import CleanOptions, Suspect, clean_table
 
 
 def clean_source(

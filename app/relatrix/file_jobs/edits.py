@@ -15,7 +15,7 @@ from relatrix.file_jobs.sheets import Sheet, SheetColumn
 from relatrix.ingest.tables import numbers
 from relatrix.ingest.tables.marks import write_note
 from relatrix.ingest.tables.survey import Cells
-from relatrix_models.tables.changes import Change
+from relatrix_models.tables import Change
 
 _MILLISECONDS_A_DAY = 86_400_000
 

@@ -13,11 +13,9 @@ from relatrix.file_jobs.results import Part, Result
 from relatrix.file_jobs.sheets import Sheet, Source
 from relatrix.ingest.tables.spelling import Spelling
 from relatrix.schemas.file_jobs import BlanksLeft, FilledColumn, FillParameters, FillReport
-from relatrix_models.data.database import Database
-from relatrix_models.fitting.control import Control
-from relatrix_models.fitting.deadline import Deadline
-from relatrix_models.tables import Filling, FillOptions, fill_blanks
-from relatrix_models.tables.changes import TableWarning
+from relatrix_models.data import Database
+from relatrix_models.fitting import Control, Deadline
+from relatrix_models.tables import Filling, FillOptions, TableWarning, fill_blanks
 
 
 def fill_source(source: Source, parameters: FillParameters, control: Control) -> Result[FillReport]:

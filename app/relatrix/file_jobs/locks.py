@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from relatrix.file_jobs.copies.json_lines import nested_keys
 from relatrix.file_jobs.frames import library_of
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source, holds_cells
-from relatrix_models.data.table import Column, Table
+from relatrix_models.data import Column, Table
 
 Mask = NDArray[np.bool_]
 

@@ -22,7 +22,7 @@ from relatrix.schemas.file_jobs import (
     MatchReport,
     PairToCheck,
 )
-from relatrix_models.fitting.control import Control
+from relatrix_models.fitting import Control
 from relatrix_models.matching import (
     ColumnEvidence,
     Deduplication,

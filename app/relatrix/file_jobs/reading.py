@@ -27,8 +27,7 @@ from relatrix.ingest.tables.survey import Cells
 from relatrix.ingest.tables.values import text_kind
 from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.files import ImportOptions
-from relatrix_models.data.database import Database
-from relatrix_models.data.table import NO_ROW, ForeignKey, Table
+from relatrix_models.data import NO_ROW, Database, ForeignKey, Table
 
 if TYPE_CHECKING:
     from relatrix.ingest.writing.xlsx.creating import NewSheet

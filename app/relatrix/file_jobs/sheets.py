@@ -17,7 +17,7 @@ from relatrix.ingest.tables.survey import Cells
 from relatrix.schemas.common import Notice
 from relatrix.schemas.file_jobs import RowName
 from relatrix.values import arrays, kinds
-from relatrix_models.data.table import Column, Table
+from relatrix_models.data import Column, Table
 
 FRAME = "frame"  # the format of a source that is no file
 _BYTE_ORDER_MARK = "\ufeff"

@@ -22,7 +22,7 @@ from relatrix.services.context import Service
 from relatrix.services.jobs import Order
 from relatrix.settings import MEGABYTE, Settings
 from relatrix.store import graphs, jobs, workers
-from relatrix_models.data.graph import Graph
+from relatrix_models.data import Graph
 from relatrix_models.errors import LearningError
 from relatrix_models.options import TrainOptions
 from relatrix_models.requirements import check_requirements

@@ -24,8 +24,7 @@ from relatrix.services.context import Service
 from relatrix.store import files, graphs, jobs, names
 from relatrix.store.database import Record
 from relatrix.store.graphs import Head
-from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.fitting.storage import Tensors
+from relatrix_models.fitting import Control, Progress, Tensors
 
 _log = logging.getLogger(__name__)
 

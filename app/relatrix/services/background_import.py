@@ -11,7 +11,7 @@ from relatrix.schemas.jobs import Job
 from relatrix.services import jobs, transfer, uploads
 from relatrix.services.attempts import Attempt
 from relatrix.services.context import Service
-from relatrix_models.fitting.control import Progress
+from relatrix_models.fitting import Progress
 
 
 class Import(Request):

@@ -17,7 +17,7 @@ from relatrix.schemas.facts import Entity, Fact, FactFilter, Kind, NameSearch, R
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.values.folding import fold
-from relatrix_models.data.graph import Ids, Mask
+from relatrix_models.data import Ids, Mask
 
 _KINDS: tuple[Kind, Kind] = ("entity", "relation")
 

@@ -11,7 +11,7 @@ from relatrix.services.context import Service
 from relatrix.store import comparators, jobs
 from relatrix.store.database import Record
 from relatrix_models.comparators import Comparator
-from relatrix_models.upgrade.comparator import read_comparator
+from relatrix_models.upgrade import read_comparator
 
 
 def describe(service: Service, name: str) -> ComparatorSummary:

@@ -20,10 +20,9 @@ from relatrix.services import loading, matches
 from relatrix.services.context import Service
 from relatrix.store import searches
 from relatrix.store.database import Record
-from relatrix_models.data.graph import Ids
-from relatrix_models.fitting.control import Control
-from relatrix_models.matching.decisions import UNDECIDED, Decisions
-from relatrix_models.matching.rivals import pair_keys
+from relatrix_models.data import Ids
+from relatrix_models.fitting import Control
+from relatrix_models.matching import UNDECIDED, Decisions, pair_keys
 
 _MOST_SEARCHED_AT_ONCE = 5_000  # entities, which take a few seconds
 

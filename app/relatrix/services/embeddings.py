@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from relatrix.schemas.questions import EmbeddingParameters
 from relatrix.services import admission, loading
 from relatrix.services.context import Service
-from relatrix_models.embedding.mre import flat
+from relatrix_models.embedding import flat
 
 
 def export(service: Service, graph: str, wanted: EmbeddingParameters) -> bytes:

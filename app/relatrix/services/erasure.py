@@ -17,7 +17,7 @@ from relatrix.services.context import Service
 from relatrix.services.redaction import DeletedEntities
 from relatrix.store import deleted_names, graphs, jobs, models, revisions
 from relatrix.store.database import Record
-from relatrix_models.data.graph import Ids, Mask
+from relatrix_models.data import Ids, Mask
 
 
 class _ModelNames(NamedTuple):

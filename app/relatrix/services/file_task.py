@@ -11,7 +11,7 @@ from relatrix.services import uploads
 from relatrix.services.attempts import Attempt
 from relatrix.services.file_jobs import FileRequest, result_file
 from relatrix.settings import MEGABYTE
-from relatrix_models.fitting.control import Progress
+from relatrix_models.fitting import Progress
 
 
 def perform(attempt: Attempt, text: str) -> None:

@@ -15,7 +15,7 @@ from relatrix.services import expectations, loading, paging
 from relatrix.services.context import Service
 from relatrix.store import matches
 from relatrix.store.matches import Match
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 
 def decisions(service: Service, graph_id: int, snapshot: Snapshot) -> Ids:

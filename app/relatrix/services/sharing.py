@@ -17,8 +17,7 @@ from relatrix.services.checkpoints import Checkpoints, Interrupted
 from relatrix.services.context import Service
 from relatrix.services.wire import Wire
 from relatrix_models.embedding.blocks.shares import learn_share
-from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.fitting.storage import Tensors
+from relatrix_models.fitting import Control, Progress, Tensors
 
 _log = logging.getLogger(__name__)
 

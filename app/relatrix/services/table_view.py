@@ -13,7 +13,7 @@ from relatrix.schemas.common import Page, Paging
 from relatrix.schemas.tables import EntityType, Linked, TableRow, TableRows, TableWindow
 from relatrix.services import catalogue, loading, paging
 from relatrix.services.context import Service
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 _LINK_COLUMNS, _LINKS_A_CELL = 20, 3
 

@@ -29,11 +29,10 @@ from relatrix.store import comparators, graphs, jobs, models, revisions, searche
 from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
 from relatrix_models.comparison import compare_reports
-from relatrix_models.data.graph import Graph, Triples
-from relatrix_models.data.indexed import IndexedGraph
+from relatrix_models.data import Graph, IndexedGraph, Triples
 from relatrix_models.extend import extend
 from relatrix_models.fitting import Deadline, to_tensors
-from relatrix_models.matching.fit import fit_duplicates
+from relatrix_models.matching import fit_duplicates
 from relatrix_models.model import Model
 from relatrix_models.text import TextInput, sources_of, texts_of
 from relatrix_models.train import train

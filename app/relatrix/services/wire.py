@@ -17,8 +17,8 @@ from torch.distributed import ProcessGroupGloo, Store  # type: ignore[attr-defin
 from relatrix.services import seating
 from relatrix.services.context import Service
 from relatrix.store import seats
-from relatrix_models.data.mapped import scratch
-from relatrix_models.fitting.storage import Tensors, json_from_tensor, json_to_tensor
+from relatrix_models.data import scratch
+from relatrix_models.fitting import Tensors, json_from_tensor, json_to_tensor
 
 _POLL_SECONDS = 0.05
 _PATIENCE = timedelta(days=7)  # who is alive is known from the database, and not from silence here

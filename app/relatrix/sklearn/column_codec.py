@@ -15,7 +15,7 @@ from relatrix.ingest.tables.survey import Cells
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.entities import AttributeKind
 from relatrix.values import arrays, kinds
-from relatrix_models.data.table import Column, Table
+from relatrix_models.data import Column, Table
 from relatrix_models.tables.prediction import CategoryPrediction, NumberPrediction
 
 _MILLISECONDS_A_DAY = 86_400_000

@@ -15,10 +15,8 @@ from relatrix.ingest.sources.arrow_cells import simplify
 from relatrix.ingest.sources.frames import FrameColumn, frame_columns, is_frame
 from relatrix.schemas.common import Refusal
 from relatrix.sklearn.column_codec import fit_codecs, read_table
-from relatrix_models.data.database import Database
-from relatrix_models.data.table import Table
-from relatrix_models.fitting.control import Control
-from relatrix_models.fitting.deadline import Deadline
+from relatrix_models.data import Database, Table
+from relatrix_models.fitting import Control, Deadline
 from relatrix_models.tables.prediction import TablePredictor, fit_predictors
 
 _SEEDS = 2**31 - 1

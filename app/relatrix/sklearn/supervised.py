@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, column_or_1d
 
 from relatrix.sklearn.estimator import TableEstimator
-from relatrix_models.data.table import Column
+from relatrix_models.data import Column
 from relatrix_models.tables.prediction import CategoryPrediction, NumberPrediction
 
 _TARGET = "y"  # the columns of X are named by their positions

@@ -37,10 +37,6 @@ class Ranker:
     def embedding(self) -> Embedding:
         return self.context.embedding
 
-    @property
-    def known(self) -> ScoringContext:  # former name
-        return self.context
-
     @cached_property
     def retriever(self) -> Retriever:
         return Retriever(self.context, self.reranker)

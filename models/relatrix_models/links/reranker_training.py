@@ -93,6 +93,9 @@ def _usable_signals(graph: Graph, contexts: Sequence[ScoringContext]) -> tuple[s
     unused = {"not_denied"}  # see ``Reranker.with_false_statements``
     if not len(graph.descriptors):
         unused |= {"shared_values", "right_type"}
+    if graph.is_crowded and not len(graph.descriptors):
+        # Where every entity has hundreds of facts, these repeat what the matrices know, and their weights add noise.
+        unused |= {"matrices_backwards", "openness"}
     if not any(context.tower_weights for context in contexts):
         unused |= {"unlinked", *TEXT_SIGNALS}
     if not any(len(context.constant_rules) for context in contexts):

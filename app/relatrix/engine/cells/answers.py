@@ -14,8 +14,8 @@ from relatrix.engine.tables import UNTYPED
 from relatrix.engine.view import View
 from relatrix.schemas.cells import Alternative, Cell, Predict, Prediction
 from relatrix.schemas.common import Failure, Notice, Refusal
-from relatrix_models.data.attributes import NO_TYPE
-from relatrix_models.tables.filling.guesses import read_evidence
+from relatrix_models.data import NO_TYPE
+from relatrix_models.tables.filling import read_evidence
 from relatrix_models.tables.prediction import (
     TYPE,
     CategoryPrediction,

@@ -11,11 +11,10 @@ from relatrix.engine.cells.predictors import feature_store, predictor_for
 from relatrix.engine.cells.values import Filled
 from relatrix.engine.tables import graph_tables
 from relatrix.engine.view import View
-from relatrix_models.data.graph import Ids, Mask
-from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.data import Ids, Mask
+from relatrix_models.fitting import Control, Progress
 from relatrix_models.tables import Change, Filling, FillOptions
-from relatrix_models.tables.filling.fill import fill_with
-from relatrix_models.tables.filling.guesses import Guess, guess_with
+from relatrix_models.tables.filling import Guess, fill_with, guess_with
 from relatrix_models.tables.prediction import StoredRows
 
 # An export asks for a column and a few thousand rows at a time, but a row's blanks are filled together.

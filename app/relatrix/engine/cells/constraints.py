@@ -8,7 +8,7 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.tables import graph_tables
 from relatrix.schemas.cells import Constraint
 from relatrix_models.tables import mine_constraints
-from relatrix_models.tables.filling.solver import Solver
+from relatrix_models.tables.filling import Solver
 
 
 class MinedTable:

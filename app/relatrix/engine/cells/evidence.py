@@ -8,8 +8,7 @@ from relatrix.engine.cells.values import write_date, write_number
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.cells import CellEvidence, CitedCell
 from relatrix.schemas.entities import Value
-from relatrix_models.data.direction import direction_of, relation_of
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids, direction_of, relation_of
 from relatrix_models.tables.prediction import (
     LABEL,
     TYPE,

@@ -10,7 +10,7 @@ from relatrix.engine.loaded import Loaded
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
-from relatrix_models.tables.constraints.placeholders import drop_placeholders
+from relatrix_models.tables.constraints import drop_placeholders
 from relatrix_models.tables.prediction import ColumnPredictor, FeatureStore
 
 _MIN_SIMILARITY = 55  # of a suggested name, out of 100
@@ -33,7 +33,7 @@ def feature_store(view: View) -> FeatureStore:
             model_ids=loaded.numbering.entities.positions(ids),
             relation_ids=loaded.numbering.relations.ids,
             embeddings=cells.embeddings,
-            corpus=loaded.model.ranker.known.corpus,
+            corpus=loaded.model.corpus,
             labels=list(map(snapshot.entities.label, ids.tolist())) if cells.reads_labels else (),
         )
     return stores[loaded]

@@ -13,11 +13,10 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.tables import graph_tables
 from relatrix.schemas.cells import Alternative, CellEvidence
 from relatrix.schemas.common import Notice
-from relatrix_models.data.graph import Doubles, Ids
+from relatrix_models.data import Doubles, Ids
 from relatrix_models.tables import Change
-from relatrix_models.tables.constraints.dependencies import held_out
-from relatrix_models.tables.filling.guesses import guess_usual_delay
-from relatrix_models.tables.filling.solver import Estimates, Solver
+from relatrix_models.tables.constraints import held_out
+from relatrix_models.tables.filling import Estimates, Solver, guess_usual_delay
 from relatrix_models.tables.prediction import LABEL, CategoryPrediction, NumberPrediction, Quality
 
 Fields = dict[str, Any]  # some of a ``Prediction``'s

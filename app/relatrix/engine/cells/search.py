@@ -13,9 +13,9 @@ from relatrix.engine.cells.suspects import Edits, find_table_suspects
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.jobs import Discover
-from relatrix_models.fitting.control import Control
+from relatrix_models.fitting import Control
 from relatrix_models.tables import Change, FillOptions, Suspect
-from relatrix_models.tables.filling.dates import measure_spread
+from relatrix_models.tables.filling import measure_spread
 
 _MAX_WARNINGS = 10
 

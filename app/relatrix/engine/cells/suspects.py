@@ -12,9 +12,9 @@ from relatrix.engine.columns import StoredColumn
 from relatrix.engine.tables import graph_tables, read_column
 from relatrix.engine.view import View
 from relatrix.ingest.tables import units
-from relatrix_models.fitting.control import Control
+from relatrix_models.fitting import Control
 from relatrix_models.tables import Change, CleanOptions, Suspect, clean_table
-from relatrix_models.tables.constraints.constraint import show_value
+from relatrix_models.tables.constraints import show_value
 from relatrix_models.tables.prediction import CategoryPrediction, StoredRows, find_suspects
 
 # For each attribute, the cells that a person has changed or cleared since an import, with the values that it supplied.

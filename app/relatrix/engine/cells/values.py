@@ -9,9 +9,9 @@ from relatrix.engine.columns import StoredColumn
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import SUREST_PREDICTION
 from relatrix.schemas.entities import Value
-from relatrix_models.data.table import Column
+from relatrix_models.data import Column
 from relatrix_models.tables import Change
-from relatrix_models.tables.constraints.domains import find_step
+from relatrix_models.tables.constraints import find_step
 from relatrix_models.tables.prediction import CategoryPrediction, ColumnPredictor, NumberPrediction
 
 _EPOCH = datetime(1970, 1, 1)

@@ -7,11 +7,8 @@ from relatrix.engine.numbering import Numbering
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.duplicates import FieldEvidence
 from relatrix.schemas.entities import Value
-from relatrix_models.data.direction import direction_of, forward_link, relation_of
-from relatrix_models.data.graph import Ids, unpack
-from relatrix_models.matching.duplicate_pairs import Links
-from relatrix_models.matching.record_pairs import RecordPairs
-from relatrix_models.matching.results import Agreement, agreement_of
+from relatrix_models.data import Ids, direction_of, forward_link, relation_of, unpack
+from relatrix_models.matching import Agreement, Links, RecordPairs, agreement_of
 
 _MOST_CHARACTERS = 200  # of a value that is shown
 _MOST_NEIGHBOURS = 8

@@ -9,9 +9,8 @@ import numpy as np
 from relatrix.engine import model_file
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.duplicates import DuplicatePair
-from relatrix_models.data.graph import Doubles, Ids, Mask
-from relatrix_models.matching.decisions import UNDECIDED, Decisions
-from relatrix_models.matching.rivals import pair_keys
+from relatrix_models.data import Doubles, Ids, Mask
+from relatrix_models.matching import UNDECIDED, Decisions, pair_keys
 
 
 @dataclass(frozen=True, eq=False)

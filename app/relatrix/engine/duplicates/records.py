@@ -9,11 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from relatrix.engine.snapshot import Snapshot
-from relatrix_models.data.direction import direction_of, relation_of
-from relatrix_models.data.graph import Ids, Mask, as_questions, pack, unpack
-from relatrix_models.data.table import Column
-from relatrix_models.matching.clusters import connected_components
-from relatrix_models.matching.duplicate_pairs import RecordTable
+from relatrix_models.data import Column, Ids, Mask, as_questions, direction_of, pack, relation_of, unpack
+from relatrix_models.matching import RecordTable, connected_components
 
 LABEL = "label"
 NAME = "name"

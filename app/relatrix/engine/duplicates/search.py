@@ -16,14 +16,22 @@ from relatrix.schemas import limits
 from relatrix.schemas.common import Notice
 from relatrix.schemas.duplicates import DuplicatePair, Duplicates, FieldEvidence
 from relatrix.schemas.jobs import Discover
-from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
-from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.matching.clusters import cluster, mean_probabilities
-from relatrix_models.matching.decisions import UNDECIDED, Decisions, most_instructive
-from relatrix_models.matching.duplicate_pairs import Links, find_duplicates
-from relatrix_models.matching.network import Duplicates as Network
-from relatrix_models.matching.rivals import Sources, are_best_matches, pair_keys
-from relatrix_models.matching.traits import Traits
+from relatrix_models.data import Doubles, Ids, Mask, unpack
+from relatrix_models.fitting import Control, Progress
+from relatrix_models.matching import (
+    UNDECIDED,
+    Decisions,
+    Links,
+    Sources,
+    Traits,
+    are_best_matches,
+    cluster,
+    find_duplicates,
+    mean_probabilities,
+    most_instructive,
+    pair_keys,
+)
+from relatrix_models.matching import Duplicates as Network
 
 FitNetwork = Callable[[Traits, np.random.Generator], Network]
 

@@ -11,7 +11,7 @@ from relatrix.engine.evidence.explaining import shown
 from relatrix.engine.evidence.reasons import Reason, Search, Step
 from relatrix.engine.evidence.records import Record, counts_of
 from relatrix.engine.view import View
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 _RIVALS, _MOST_EVIDENCE = 3, 3
 _LEAST_EXCLUSION = 0.95

@@ -12,7 +12,7 @@ from relatrix.engine.evidence.records import PICKED_FROM_MANY, Record, counts_of
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.routes import Path
 from relatrix.engine.view import View
-from relatrix_models.data.graph import Ids, Mask
+from relatrix_models.data import Ids, Mask
 
 Step = tuple[int, int, int]  # start, link, end
 

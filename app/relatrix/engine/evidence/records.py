@@ -8,7 +8,7 @@ import numpy as np
 
 from relatrix.engine import routes
 from relatrix.engine.snapshot import Snapshot
-from relatrix_models.data.graph import Adjacency, Ids, matches, pack, unpack
+from relatrix_models.data import Adjacency, Ids, matches, pack, unpack
 
 _SAMPLED_STARTS = 4000
 _RECORDS_KEPT = 20_000

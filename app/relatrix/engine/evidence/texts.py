@@ -12,9 +12,8 @@ from relatrix.engine.evidence.records import Record, counts_of
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.view import View
-from relatrix_models.data.graph import among
-from relatrix_models.text import name_as_words, words_by_hash
-from relatrix_models.text.corpus import Halves
+from relatrix_models.data import among
+from relatrix_models.text import Halves, name_as_words, words_by_hash
 
 _ALIKE, _CITED, _MOST_WORDS = 12, 2, 6
 _LEAST_LIFT = 2  # over the answer's usual share

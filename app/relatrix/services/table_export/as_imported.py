@@ -27,7 +27,7 @@ from relatrix.services.table_export.columns import (
     text_column,
 )
 from relatrix.store import sources
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 Cell = Value | Prediction | None
 

@@ -15,7 +15,7 @@ from relatrix.ingest.tables.marks import Prediction
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.entities import Value
 from relatrix.schemas.files import ExportOptions
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 
 class ExportedColumn(NamedTuple):

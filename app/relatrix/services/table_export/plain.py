@@ -7,7 +7,7 @@ from relatrix.engine.view import View
 from relatrix.ingest.tables import export, headings
 from relatrix.schemas.files import ExportOptions
 from relatrix.services.table_export.columns import ExportedTable, attribute_column, entities_of_type, text_column
-from relatrix_models.data.graph import Ids
+from relatrix_models.data import Ids
 
 
 def lay_out(view: View, options: ExportOptions) -> ExportedTable:

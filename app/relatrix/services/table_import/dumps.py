@@ -16,7 +16,7 @@ from relatrix.services.table_import.three_way import are_among, group_by_block
 from relatrix.store import facts, sources
 from relatrix.store.sources import NO_LINKS, UNKNOWN_ORIGIN, Links, Supplied
 from relatrix.values import arrays, blocks
-from relatrix_models.data.direction import backward_link, direction_of, forward_link, relation_of
+from relatrix_models.data import backward_link, direction_of, forward_link, relation_of
 
 _OWN_FIELDS = {blocks.LABEL: "label", blocks.TYPE: "type"}
 

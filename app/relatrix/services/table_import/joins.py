@@ -14,7 +14,7 @@ from relatrix.services.table_import.three_way import are_among, group_by_block
 from relatrix.store import sources
 from relatrix.store.facts import Rows
 from relatrix.store.sources import NO_LINKS, UNKNOWN_ORIGIN, Links, Supplied
-from relatrix_models.data.direction import direction_of, forward_link, relation_of
+from relatrix_models.data import direction_of, forward_link, relation_of
 
 
 def store_links(write: GraphWrite, source: int, added: Sequence[Links], removed: Sequence[Links]) -> None:

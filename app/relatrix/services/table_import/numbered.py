@@ -13,7 +13,7 @@ from relatrix.services.graph_write import GraphWrite
 from relatrix.store import names
 from relatrix.store.sources import NO_LINKS, Ids, Links
 from relatrix.values import arrays, blocks
-from relatrix_models.data.direction import backward_link, forward_link
+from relatrix_models.data import backward_link, forward_link
 
 
 class Layout(NamedTuple):

@@ -20,7 +20,7 @@ from relatrix.services.table_import.three_way import (
 from relatrix.store import facts, sources
 from relatrix.store.sources import NO_LINKS, UNKNOWN_ORIGIN, Ids, Links, Supplied
 from relatrix.values import arrays, blocks
-from relatrix_models.data.direction import direction_of, forward_link, relation_of
+from relatrix_models.data import direction_of, forward_link, relation_of
 
 
 class TableWriter:
