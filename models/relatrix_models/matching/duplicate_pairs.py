@@ -21,6 +21,7 @@ _MOST_ENTITIES = 20_000  # that are tried by their links
 _TELLING_TRAITS = 8  # more do not make an entity's closest peer more promising
 _CROWD = 100_000  # among so many entities, each peer brings rivals of its own to be judged
 _PEERS_IN_A_CROWD = 4
+_UNRELATED = 0.1  # a similarity of names
 _SUREST = 1 - 1e-6  # only a decision is certain
 _SLOPE_SPREAD = 0.15  # how far decisions are expected to move the network's log-odds, as a share
 
@@ -69,8 +70,9 @@ def find_duplicates(
     found = []
     for table, pairs in zip(tables, by_records, strict=True):
         if pairs is not None:
-            left, right = unpack(pairs.keys)
-            found.append((pair_keys(table.records[left], table.records[right]), pairs.probabilities))
+            left, right = (table.records[end] for end in unpack(pairs.keys))
+            is_tried = np.zeros(len(left), dtype=bool) if links is None else links.tried[left] & links.tried[right]
+            found.append((pair_keys(left, right), pairs.probabilities * ~_share_only_links(pairs, is_tried)))
     if links is not None:
         found.append(_by_links(links, sources, decisions, control.part(shares[-2], 1)))
 
@@ -102,6 +104,15 @@ def _by_records(
     if not fields:
         return None
     return pairs_between_tables(fields, left_count, (sources.left_repeats, sources.right_repeats), decisions, control)
+
+
+def _share_only_links(pairs: RecordPairs, is_tried: Mask) -> Mask:
+    """Which of the pairs that are tried by links have unrelated names. Those are left to the network for links."""
+    similarities, _ = pairs.explain(*unpack(pairs.keys[is_tried]))
+    is_name = [not field.is_link for field in pairs.records.fields]
+    are_unrelated = is_tried.copy()
+    are_unrelated[is_tried] = ~(similarities[is_name] > _UNRELATED).any(axis=0)
+    return are_unrelated
 
 
 def _mark_links(fields: list[Field], table: RecordTable) -> list[Field]:

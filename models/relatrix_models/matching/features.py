@@ -11,9 +11,11 @@ from scipy.sparse import csr_array
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
 from relatrix_models.matching.traits import NOBODY, PEERS, Described, Traits, row_sums
 
-RECTIFIERS, INPUTS = 13, 58
+INPUTS = 58
+RECTIFIERS = 13  # the last of the inputs: the pooled DR units
 _BANDS = 10  # of 0, 1, 2 to 3, 4 to 7 ... other entities with the trait
-_COPY_TRAITS, _COPY_SHARE = 4, 0.75
+_COPY_TRAITS = 4  # a near copy shares at least so many traits
+_COPY_SHARE = 0.75  # and this share of all that either has
 _FAINT = 0.02  # the share of peers below which a trait is as good as unexpected
 
 
@@ -23,7 +25,8 @@ def compare(traits: Traits, left: Described, right: Described) -> tuple[Doubles,
     There is a DR unit ``|x − y|`` for every trait, too many to weigh one by one, so they are pooled by rarity.
     """
     shared = left.vectors.multiply(right.vectors)
-    only_left, only_right = left.vectors - shared, right.vectors - shared
+    only_left = left.vectors - shared
+    only_right = right.vectors - shared
     differing = only_left + only_right
     owners = 1 + (left.entities != right.entities)
 
@@ -34,7 +37,8 @@ def compare(traits: Traits, left: Described, right: Described) -> tuple[Doubles,
     pooled = _by_rarity(differing, traits.holders[differing.indices] - 1)
     rectified = np.log1p(np.column_stack([pooled, conflicts @ surprise, conflicts @ surprise**3, lacking.sum(axis=1)]))
 
-    same, other = shared.sum(axis=1), differing.sum(axis=1)
+    same = shared.sum(axis=1)
+    other = differing.sum(axis=1)
     evidence = shared @ traits.rarity
     sizes = _unordered(left.vectors.sum(axis=1), right.vectors.sum(axis=1))
     weights = _unordered(left.vectors @ traits.rarity, right.vectors @ traits.rarity)
@@ -57,23 +61,26 @@ def compare(traits: Traits, left: Described, right: Described) -> tuple[Doubles,
 
 
 def shared_traits(inputs: Doubles | Floats) -> Doubles:
+    """How many traits each pair shares, read back from its inputs."""
     return np.expm1(inputs[:, 0], dtype=np.float64).round()
 
 
 def near_copies(inputs: Floats) -> Mask:
     """Which pairs share several traits, and most of those that they have."""
-    shared, union = shared_traits(inputs), np.expm1(inputs[:, 1])
+    shared = shared_traits(inputs)
+    union = np.expm1(inputs[:, 1])
     return np.asarray((shared >= _COPY_TRAITS) & (shared >= _COPY_SHARE * union))
 
 
 def _peers(traits: Traits, one: Described, other: Described) -> tuple[Doubles, csr_array]:
     """Leaving ``other`` out: (3, pairs) mean cosines of the nearest 1, 3 and 10, and the peers' mean vector."""
     order = np.argsort(one.peers == other.entities[:, None], axis=1, kind="stable")[:, :PEERS]
-    peers, cosines = np.take_along_axis(one.peers, order, axis=1), np.take_along_axis(one.cosines, order, axis=1)
-    votes = cosines**2 / (np.square(cosines).sum(axis=1, keepdims=True) + 1e-9)
-    rows, places = np.nonzero(peers != NOBODY)
+    peers = np.take_along_axis(one.peers, order, axis=1)
+    cosines = np.take_along_axis(one.cosines, order, axis=1)
+    shares = cosines**2 / (np.square(cosines).sum(axis=1, keepdims=True) + 1e-9)
+    rows, ranks = np.nonzero(peers != NOBODY)
     shape = (len(peers), traits.vectors.shape[0])
-    expected = csr_array((votes[rows, places], (rows, peers[rows, places])), shape=shape) @ traits.vectors
+    expected = csr_array((shares[rows, ranks], (rows, peers[rows, ranks])), shape=shape) @ traits.vectors
     return np.stack([cosines[:, :count].mean(axis=1) for count in (1, 3, 10)]), expected
 
 
@@ -82,15 +89,20 @@ def _expectations(
 ) -> list[Doubles]:
     """How the pair's traits compare with those that the ``left`` and ``right`` names' peers lead one to expect."""
     union = shared + only_left + only_right
-    left_square, right_square = _squares(left), _squares(right)
-    product, totals = left.multiply(right).sum(axis=1), _unordered(left.sum(axis=1), right.sum(axis=1))
-    left, right = left.multiply(union), right.multiply(union)
+    left_square = _squares(left)
+    right_square = _squares(right)
+    product = left.multiply(right).sum(axis=1)
+    totals = _unordered(left.sum(axis=1), right.sum(axis=1))
+    left = left.multiply(union)
+    right = right.multiply(union)
     both = (left + right) / 2
 
     def familiarity(expected: csr_array, among: csr_array) -> Doubles:
+        """How far the peers have the traits ``among``, summed."""
         expected = expected.multiply(among)
         return row_sums(expected, np.log1p(expected.data / _FAINT))
 
+    # What each name's peers have and it lacks; how much of that the other name has; and what both lack.
     gaps = (
         left_square - _squares(left.multiply(shared + only_left)),
         right_square - _squares(right.multiply(shared + only_right)),
@@ -99,8 +111,10 @@ def _expectations(
     unfilled = (left_square + right_square + 2 * product) / 4 - _squares(both)
     amounts = [*_unordered(*gaps), *_unordered(*filled), unfilled, both.multiply(shared).sum(axis=1), *totals]
 
-    same, other = shared.sum(axis=1), (only_left + only_right).sum(axis=1)
-    of_shared, of_other = familiarity(both, shared) / (same + 0.5), familiarity(both, union - shared) / (other + 0.5)
+    same = shared.sum(axis=1)
+    other = (only_left + only_right).sum(axis=1)
+    of_shared = familiarity(both, shared) / (same + 0.5)
+    of_other = familiarity(both, union - shared) / (other + 0.5)
     return [
         *np.log1p(np.maximum(amounts, 0)),
         of_shared,
@@ -129,6 +143,7 @@ def _significance(gap: Doubles, same: Doubles, other: Doubles) -> Doubles:
 
 
 def _unordered(left: Doubles, right: Doubles) -> Doubles:
+    """The lower values, then the higher, so that it does not matter which name is on the left."""
     return np.sort([left, right], axis=0)
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from relatrix_models.data.graph import Doubles, Graph, Ids, Mask, as_questions, pack, unpack
 from relatrix_models.fitting.threads import in_parallel
 
-PEERS = 16
+PEERS = 16  # the entities most like one, beside which its pairs are judged
 NOBODY = -1
 _ITSELF = 0xFFFFFFFF  # the neighbour in a fact that joins an entity to itself
 _PRODUCTS_AT_ONCE = 1 << 22
@@ -35,35 +35,43 @@ class Described:
         """Both, in the order of their entities."""
         entities = np.concatenate([self.entities, other.entities])
         vectors = sparse.vstack([self.vectors, other.vectors], format="csr")
-        peers, cosines = np.vstack([self.peers, other.peers]), np.vstack([self.cosines, other.cosines])
+        peers = np.vstack([self.peers, other.peers])
+        cosines = np.vstack([self.cosines, other.cosines])
         return Described(entities, vectors, peers, cosines)[np.argsort(entities)]
 
 
 class Traits:
+    """Every entity's vector of traits, and an index by which the entities most like a vector are found."""
+
     def __init__(self, graph: Graph) -> None:
         anchors, links, answers = as_questions(graph.facts)
-        kept = ~graph.anchor_is_relation(links)
-        anchors, links, answers = anchors[kept], links[kept], answers[kept]
+        of_entities = ~graph.anchor_is_relation(links)
+        anchors, links, answers = anchors[of_entities], links[of_entities], answers[of_entities]
         between_entities = ~graph.answer_is_relation(links)
         neighbours = np.where(between_entities & (anchors == answers), _ITSELF, answers)
-        keys, columns, self.holders = np.unique(pack(links, neighbours), return_inverse=True, return_counts=True)
-        self.vectors = _ones(anchors, columns, (graph.entities, len(keys)))
-        self.sizes: Ids = np.bincount(anchors, minlength=graph.entities)
+        keys, trait_ids, self.holders = np.unique(pack(links, neighbours), return_inverse=True, return_counts=True)
+        self.vectors = _ones(anchors, trait_ids, (graph.entities, len(keys)))  # (entities, traits)
+        self.sizes: Ids = np.bincount(anchors, minlength=graph.entities)  # how many traits each entity has
         self.rarity: Doubles = np.log((graph.entities + 1) / self.holders)
-        self.by_link = _ones(np.arange(len(keys)), unpack(keys)[0], (len(keys), 2 * graph.relations))
-        counts = self.vectors @ self.by_link
-        self.surprise_of_two: Doubles = np.log(((counts > 0).sum(axis=0) + 1) / ((counts > 1).sum(axis=0) + 0.5))
+        self.by_link = _ones(np.arange(len(keys)), unpack(keys)[0], (len(keys), 2 * graph.relations))  # (traits, links)
         self._linked = np.sort(pack(anchors, answers)[between_entities])
+
+        # For each link, in nats: how seldom an entity that has one neighbour by it has two.
+        neighbour_counts = self.vectors @ self.by_link
+        with_any = (neighbour_counts > 0).sum(axis=0)
+        with_several = (neighbour_counts > 1).sum(axis=0)
+        self.surprise_of_two: Doubles = np.log((with_any + 1) / (with_several + 0.5))
 
         # Entities meet only through a trait that they share. The commonest traits are left out as far as it takes
         # to keep a search of the whole graph in proportion to the number of facts.
         ordered = np.sort(self.holders)
         too_common = ordered[np.cumsum(ordered**2) > _PRODUCTS_PER_TRAIT * len(anchors)]
-        self._reach = np.where(self.holders < too_common.min(initial=len(anchors) + 1), self.holders, 0)
-        self._holding = self.vectors.T.tocsr()
-        self._holding.data = (self.rarity**2 * (self._reach > 0)).repeat(self.holders)
-        self._holding.data /= self.norms(self.vectors)[self._holding.indices]
-        self._holding.eliminate_zeros()
+        is_indexed = self.holders < too_common.min(initial=len(anchors) + 1)
+        self._posting_counts = self.holders * is_indexed
+        self._postings = self.vectors.T.tocsr()
+        self._postings.data = (self.rarity**2 * is_indexed).repeat(self.holders)
+        self._postings.data /= self.norms(self.vectors)[self._postings.indices]
+        self._postings.eliminate_zeros()
 
     def norms(self, vectors: sparse.csr_array) -> Doubles:
         """Lengths, with each trait weighted by its rarity. Never quite zero."""
@@ -90,25 +98,30 @@ class Traits:
     ) -> Described:
         """These entities' own traits, or ``vectors`` that hold some of them, with their peers."""
         vectors = self.vectors[entities] if vectors is None else vectors
-        peers, cosines = np.full((len(entities), PEERS + 1), NOBODY), np.zeros((len(entities), PEERS + 1))
+        peers = np.full((len(entities), PEERS + 1), NOBODY)
+        cosines = np.zeros((len(entities), PEERS + 1))
 
         def search(part: Ids) -> None:
-            products = vectors[part] @ self._holding
+            products = vectors[part] @ self._postings
             for row, start, end in zip(part, products.indptr, products.indptr[1:], strict=False):
-                others, overlaps = products.indices[start:end], products.data[start:end]
+                others = products.indices[start:end]
+                overlaps = products.data[start:end]
                 best = np.argpartition(-overlaps, min(PEERS + 1, end - start - 1))[: PEERS + 2]
                 best = best[others[best] != entities[row]]
                 best = best[np.argsort(-overlaps[best], kind="stable")][: PEERS + 1]
-                peers[row, : len(best)], cosines[row, : len(best)] = others[best], overlaps[best]
+                peers[row, : len(best)] = others[best]
+                cosines[row, : len(best)] = overlaps[best]
             report((part[-1] + 1) / len(entities))
 
-        in_parallel(search, bounded_parts(row_sums(vectors, self._reach[vectors.indices]), _PRODUCTS_AT_ONCE))
+        costs = row_sums(vectors, self._posting_counts[vectors.indices])
+        in_parallel(search, bounded_parts(costs, _PRODUCTS_AT_ONCE))
         return Described(entities, vectors, peers, cosines / self.norms(vectors)[:, None])
 
 
 def row_sums(vectors: sparse.csr_array, values: Doubles | Ids) -> Doubles:
     """For each row, the sum of ``values``, which has one for each stored element."""
-    sums, filled = np.zeros(vectors.shape[0]), np.diff(vectors.indptr) > 0
+    sums = np.zeros(vectors.shape[0])
+    filled = np.diff(vectors.indptr) > 0
     sums[filled] = np.add.reduceat(values, vectors.indptr[:-1][filled])
     return sums
 
