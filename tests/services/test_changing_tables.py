@@ -14,7 +14,7 @@ from relatrix.schemas.common import Refusal
 from relatrix.schemas.entities import WriteEntities
 from relatrix.schemas.facts import WriteFacts
 from relatrix.schemas.files import ImportOptions
-from relatrix.schemas.merges import NewMerge
+from relatrix.schemas.merges import NewMerge, WriteMerges
 from relatrix.services import entities, facts, loading, merges, transfer
 from relatrix.services.context import Service
 from relatrix.settings import Settings
@@ -205,7 +205,8 @@ class History:
         keep, drop = self.rng.sample(NAMES, 2)
         if self.kept(keep) != self.kept(drop):
             with suppress(Refusal):  # `drop` is not in the graph now
-                self.merge_ids.append(merges.write(self.service, "g", [NewMerge(keep=keep, drop=drop)]).merges[0].id)
+                request = WriteMerges(merges=[NewMerge(keep=keep, drop=drop)])
+                self.merge_ids.append(merges.write(self.service, "g", request).merges[0].id)
 
     def merged(self, names):
         return tuple(map(self.kept, names))

@@ -10,7 +10,7 @@ from relatrix.schemas.common import Refusal
 from relatrix.schemas.entities import WriteEntities
 from relatrix.schemas.facts import FactFilter, WriteFacts
 from relatrix.schemas.files import ExportOptions, ImportOptions
-from relatrix.schemas.merges import MergeFilter, NewMerge
+from relatrix.schemas.merges import MergeFilter, NewMerge, WriteMerges
 from relatrix.services import entities, fact_pages, facts, loading, merges, transfer
 from relatrix.services.context import Service
 from relatrix.settings import Settings
@@ -141,7 +141,7 @@ def merge(service, graph, model, rng, _):
     keep, drop = rng.sample(RELATIONS if rng.random() < 0.15 else [*ENTITIES, "new"], 2)
     before, is_one = model.seen(), len(set(model.resolved([keep, drop]))) == 1
     try:
-        reply = merges.write(service, graph, [NewMerge(keep=keep, drop=drop)])
+        reply = merges.write(service, graph, WriteMerges(merges=[NewMerge(keep=keep, drop=drop)]))
     except Refusal as refusal:
         code = refusal.problem.code
         reply = None

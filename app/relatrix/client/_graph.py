@@ -49,7 +49,7 @@ from relatrix.schemas.facts import Declared, Deleted, Entity, Fact, GraphSummary
 from relatrix.schemas.files import ExportFormat, Imported, Layout
 from relatrix.schemas.jobs import Discovery, Job, ModelVersion, Side
 from relatrix.schemas.matches import Decided, Decision
-from relatrix.schemas.merges import Merge, Merged, Unmerged
+from relatrix.schemas.merges import Merge, Merged, Unmerged, UnmergedBatch
 from relatrix.schemas.questions import Answers, Equality, Explanation, Similar, Verdict
 from relatrix.schemas.rows import pandas_module
 
@@ -221,6 +221,11 @@ class Graph:
         body = {"merges": list(each(merges, ("keep", "drop")))}
         return self._transport.call(Merged, "POST", f"{self._path}/merges", body)
 
+    def merge_clusters(self, clusters: Iterable[Iterable[Name]]) -> Merged:
+        """Make each list of names one entity, under its first, with each field's best supported value."""
+        body = {"clusters": [list(listed_names(cluster)) for cluster in clusters]}
+        return self._transport.call(Merged, "POST", f"{self._path}/merges", body)
+
     def merges(self, *, name: Name | None = None) -> Listing[Merge]:
         """Oldest first. With `name`, only those behind that entity."""
         return self._transport.pages(Page[Merge], f"{self._path}/merges", name=name)
@@ -229,6 +234,13 @@ class Graph:
         """Give each name its own facts and attributes back, including those written under it since."""
         number = identifier(str(merge.id if isinstance(merge, Merge) else merge), "merge")
         return self._transport.call(Unmerged, "DELETE", f"{self._path}/merges/{number}")
+
+    def undo_batch(self, batch: Merged | str) -> UnmergedBatch:
+        """Undo all that one call of `merge` or `merge_clusters` merged."""
+        wanted = batch.batch if isinstance(batch, Merged) else batch
+        if wanted is None:
+            raise invalid("That request merged nothing, so it has no batch to undo.")
+        return self._transport.call(UnmergedBatch, "DELETE", f"{self._path}/merges", params={"batch": wanted})
 
     # Jobs and models
 

@@ -41,6 +41,8 @@ class MergePair(NamedTuple):
     id: int  # its time on the graph's merge clock
     keep: int
     drop: int
+    batch: str | None = None  # shared by the merges of one request
+    taken: tuple[int, ...] = ()  # the fields in which the dropped side's value beats the kept side's
 
 
 class Junction(NamedTuple):
@@ -148,6 +150,8 @@ class Aliases:
         self._forest = MergeForest(links)
         self.groups = {names[0]: names for names in self._forest.groups()}  # by kept name, in order of precedence
         self.kept_of = {name: kept for kept, names in self.groups.items() for name in names}
+        # The cells, under kept names, whose value some merge took from its dropped side.
+        self.taken = {cell_key(self.kept_of[link.keep], field) for link in links for field in link.taken}
 
         # The same as arrays by id. Lookups clip, so one spare place at the end answers for every higher id.
         merged_names = list(self.kept_of)
@@ -193,14 +197,15 @@ class Aliases:
         return chosen
 
     def _takes_precedence(self, key: Key, other: Key, overrides: Mapping[Key, int]) -> bool:
-        """The kept side wins the merge that made the two variants one, unless either was written after that merge."""
+        """The merge that made the two variants one decides, unless either was written after that merge."""
         junctions = [self._forest.junction(one, two) for one, two in zip(key, other, strict=True) if one != two]
         last = max(junctions, key=lambda junction: junction.merge.id)
         written = overrides.get(key, 0)
         other_written = overrides.get(other, 0)
         if written != other_written and max(written, other_written) > last.merge.id:
             return written > other_written
-        return last.on_kept_side
+        is_taken = is_cell(key) and cell_field(key) in last.merge.taken
+        return last.on_kept_side != is_taken
 
 
 NO_ALIASES = Aliases(0, [], {})

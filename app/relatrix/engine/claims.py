@@ -72,14 +72,14 @@ def resolve_write(
     """The effect of writing ``given``, where ``stored`` has every stored variant of its keys.
 
     The latest write stands. Within one write the kept name's claim stands, even if it clears the cell. But an import
-    that only repeats what an alias already has says nothing new, or importing a source again would undo what its
-    merges decided.
+    that only repeats what an alias already has, or a value that a merge outvoted, says nothing new. Else importing a
+    source again would undo what its merges decided.
     """
     written: dict[Key, dict[Key, Claim | None]] = defaultdict(dict)  # variants by their resolved key
     for key, claim in given.items():
         resolved = aliases.resolve(key)
-        repeats_alias = imported and key != resolved and claim == stored.get(key)
-        if not repeats_alias:
+        is_repeat = imported and (key != resolved or resolved in aliases.taken) and claim == stored.get(key)
+        if not is_repeat:
             written[resolved][key] = claim
 
     held: dict[Key, dict[Key, Claim]] = defaultdict(dict)

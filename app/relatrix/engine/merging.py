@@ -84,10 +84,9 @@ def _choose_cells(owners: Ids, cells: pa.RecordBatch, aliases: Aliases) -> tuple
     starts, ends = _find_runs(targets[1:] != targets[:-1])
     chosen = order[starts]
 
-    # ...unless a later write overrode it.
-    overridden = [
-        aliases.names(key[0])[0] << _FIELD_BITS | cell_field(key) for key in aliases.overrides if is_cell(key)
-    ]
+    # ...unless a merge took another, or a later write overrode it.
+    exceptions = [*aliases.taken, *filter(is_cell, aliases.overrides)]
+    overridden = [aliases.names(key[0])[0] << _FIELD_BITS | cell_field(key) for key in exceptions]
     for run in np.flatnonzero(np.isin(targets[starts], overridden)).tolist():
         rows = order[starts[run] : ends[run]].tolist()
         row_of = {cell_key(owners.item(row), fields.item(row)): row for row in rows}

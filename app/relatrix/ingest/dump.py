@@ -21,12 +21,11 @@ from relatrix.ingest.problems import bad_option, shown, unreadable
 from relatrix.ingest.sources import text
 from relatrix.ingest.sources.upload import Upload
 from relatrix.schemas.common import Request, invalid_request
-from relatrix.schemas.dumps import History, Override, SuppliedRow, TableRecord
+from relatrix.schemas.dumps import History, MergeRecord, Override, SuppliedRow, TableRecord
 from relatrix.schemas.entities import AttributeDeclaration, AttributeKind, NewEntity, Value
 from relatrix.schemas.facts import Declaration, NewFact
 from relatrix.schemas.files import Reading
 from relatrix.schemas.matches import NewDecision
-from relatrix.schemas.merges import NewMerge
 
 HEADING = {"relatrix": 1}  # the first line, which no file of facts starts with
 
@@ -35,7 +34,7 @@ _RECORDS: dict[str, type[Request]] = {
     "attribute": AttributeDeclaration,
     "slots": Declaration,
     "entity": NewEntity,
-    "merge": NewMerge,
+    "merge": MergeRecord,
     "override": Override,
     "match": NewDecision,
     "table": TableRecord,
@@ -88,7 +87,7 @@ class _Contents:
                 case NewEntity():
                     self.entity_names.add(record.name)
                     entities.append(record)
-                case NewMerge() | Override():
+                case MergeRecord() | Override():
                     self._history.merges.append(record)
                 case NewDecision():
                     self._history.decisions.append(record)

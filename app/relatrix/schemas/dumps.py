@@ -10,14 +10,22 @@ from relatrix.schemas.entities import Value
 from relatrix.schemas.facts import Statement
 from relatrix.schemas.matches import NewDecision
 from relatrix.schemas.merges import NewMerge
-from relatrix.schemas.names import Name
+from relatrix.schemas.names import Identifier, Name
 from relatrix.schemas.sources import TableDefinition
 
 
-class OverridingCell(Request):
-    entity: Name
+class NamedField(Request):
     field: Literal["attribute", "label", "type"]
     attribute: Name | None = None
+
+
+class MergeRecord(NewMerge):
+    batch: Identifier | None = None
+    taken: list[NamedField] = Field(default=[], description="Where the value of `drop` beats that of `keep`.")
+
+
+class OverridingCell(NamedField):
+    entity: Name
 
 
 class Override(Request):
@@ -48,7 +56,7 @@ class SuppliedRow(Request):
 
 
 class History(NamedTuple):
-    merges: list[NewMerge | Override]  # in the order in which they happened
+    merges: list[MergeRecord | Override]  # in the order in which they happened
     decisions: list[NewDecision]
     tables: list[TableRecord]
     supplied: Iterable[list[SuppliedRow]]

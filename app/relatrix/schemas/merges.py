@@ -1,15 +1,15 @@
 """Merges, which make one name an alias of another."""
 
 from datetime import datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from relatrix.schemas import limits
-from relatrix.schemas.common import Notice, Paging, Reply, Request
+from relatrix.schemas.common import Notice, Paging, Parameters, Reply, Request
 from relatrix.schemas.entities import Value
 from relatrix.schemas.facts import Cited
-from relatrix.schemas.names import Name
+from relatrix.schemas.names import Identifier, Name
 from relatrix.schemas.rows import HasRows, Table
 
 
@@ -25,7 +25,20 @@ class NewMerge(Request):
 
 
 class WriteMerges(Request):
-    merges: list[NewMerge] = Field(max_length=limits.WRITE_PAIRS)
+    merges: list[NewMerge] | None = Field(default=None, max_length=limits.WRITE_PAIRS)
+    clusters: list[Annotated[list[Name], Field(min_length=1)]] | None = Field(
+        default=None,
+        description="In place of `merges`: the names of each thing. The first is kept, with each field's best "
+        "supported value.",
+    )
+
+    @model_validator(mode="after")
+    def _one_list(self) -> Self:
+        if (self.merges is None) == (self.clusters is None):
+            raise ValueError("give either merges, a list of keep and drop, or clusters, a list of lists of names")
+        if sum(map(len, self.clusters or ())) > limits.CLUSTERED_NAMES:
+            raise ValueError(f"clusters hold at most {limits.CLUSTERED_NAMES:,} names in all; send fewer at a time")
+        return self
 
 
 class Merge(Reply):
@@ -35,6 +48,7 @@ class Merge(Reply):
     keep_label: str | None = None
     drop_label: str | None = None
     created_at: datetime
+    batch: str | None = Field(default=None, description="Shared by the merges that one request made.")
 
 
 class MergeMade(Merge):
@@ -59,15 +73,29 @@ class Contradiction(Cited):
     holds: bool = Field(description="What stands now.")
 
 
+class MergedCluster(Reply):
+    """The entity that a cluster has become."""
+
+    name: str
+    aliases: list[str]
+    label: str | None
+    type: str | None
+    attributes: dict[str, Value]
+    label_sources: list[str] = Field(description="The names that had this label, but for case and punctuation.")
+    sources: dict[str, list[str]] = Field(description="The same for each attribute's value.")
+
+
 class Merged(Reply, HasRows):
-    merges: list[MergeMade] = Field(description="One for each that was asked for, in order.")
+    merges: list[MergeMade] = Field(description="One for each that was asked for, in order. For clusters, those made.")
+    batch: str | None = Field(default=None, description="Undoes all that the request merged. Null if that is nothing.")
+    clusters: list[MergedCluster] = Field(default=[], description="In order. Clusters that share a name are one.")
     conflicts: list[Conflict] = Field(description="At most 1,000. A warning counts them all.")
     contradictions: list[Contradiction] = Field(description="Likewise.")
     warnings: list[Notice]
     revision: int
 
     def _table(self, most: int | None = None) -> Table:
-        return Table.of(self, "merges")
+        return Table.of(self, "clusters" if self.clusters else "merges")
 
 
 class MergeFilter(Paging):
@@ -75,4 +103,14 @@ class MergeFilter(Paging):
 
 
 class Unmerged(Merge):
+    revision: int
+
+
+class BatchParameters(Parameters):
+    batch: Identifier = Field(description="From the reply that made the merges.")
+
+
+class UnmergedBatch(Reply):
+    batch: str
+    undone: int = Field(description="How many merges.")
     revision: int

@@ -8,9 +8,8 @@ from sqlalchemy import Connection
 from relatrix.engine.aliases import Key, cell_key
 from relatrix.engine.snapshot import Snapshot
 from relatrix.ingest.dump import HEADING
-from relatrix.schemas.dumps import History, Override
+from relatrix.schemas.dumps import History, MergeRecord, NamedField, Override
 from relatrix.schemas.matches import NewDecision
-from relatrix.schemas.merges import NewMerge
 from relatrix.services import table_import
 from relatrix.services.graph_write import GraphWrite
 from relatrix.services.merges import Plan
@@ -48,7 +47,10 @@ def _merges(snapshot: Snapshot) -> list[object]:
         else:
             writes[time]["facts"].append({"subject": name[subject], "relation": name[relation], "object": name[target]})
     events: dict[int, object] = {time: {"override": write} for time, write in writes.items()}
-    events |= {link.id: {"merge": {"keep": name[link.keep], "drop": name[link.drop]}} for link in aliases.links}
+    for link in aliases.links:
+        taken = [fields[field] for field in link.taken]
+        merge = {"keep": name[link.keep], "drop": name[link.drop], "batch": link.batch, "taken": taken}
+        events[link.id] = {"merge": {part: value for part, value in merge.items() if value}}
     return [events[time] for time in sorted(events)]
 
 
@@ -60,33 +62,38 @@ def restore(write: GraphWrite, history: History) -> None:
         table_import.mark_origins_unknown(write)
     write.settle_merged_names()
     connection, graph, aliases = write.connection, write.graph, write.aliases
-    given = [name for one in history.merges if isinstance(one, NewMerge) for name in (one.keep, one.drop)]
+    given = [name for one in history.merges if isinstance(one, MergeRecord) for name in (one.keep, one.drop)]
     given += [name for pair in history.decisions for name in (pair.left, pair.right)]
     given = list(dict.fromkeys(given))
     ids = dict(zip(given, names.intern(connection, graph, given).tolist(), strict=True))
     _restore_decisions(connection, graph.id, history.decisions, ids)
     plan = Plan(aliases, merges.clock(connection, graph.id))
+    fields = {name: one.field for name, one in attributes.since(connection, graph.id, 0).items()}
     written: dict[Key, int] = {}
     for event in history.merges:
         if isinstance(event, Override):
             plan.clock += 1
-            written |= dict.fromkeys(_keys(connection, graph.id, event), plan.clock)
+            written |= dict.fromkeys(_keys(connection, graph.id, event, fields), plan.clock)
         elif not plan.earlier(event, ids[event.keep], ids[event.drop]):
-            plan.add(ids[event.keep], ids[event.drop])
+            taken = [field for named in event.taken if (field := _find_field(named, fields))]
+            plan.add(ids[event.keep], ids[event.drop], event.batch, taken)
     if plan.new:
         merges.add(connection, graph.id, plan.clock, plan.new, written)
         write.mark_changed()
 
 
-def _keys(connection: Connection, graph_id: int, write: Override) -> list[Key]:
+def _find_field(named: NamedField, attribute_fields: Mapping[str, int]) -> int | None:
+    return _FIELDS.get(named.field) or attribute_fields.get(named.attribute or "")
+
+
+def _keys(connection: Connection, graph_id: int, write: Override, fields: Mapping[str, int]) -> list[Key]:
     """Without those of values that have been deleted since, whose names the file may lack."""
     statements = [(fact.subject, fact.relation, fact.object) for fact in write.facts]
     wanted = {name for statement in statements for name in statement} | {cell.entity for cell in write.cells}
     ids = names.ids(connection, graph_id, list(wanted))
     keys = [(ids[s], ids[r], ids[o]) for s, r, o in statements if {s, r, o} <= ids.keys()]
-    fields = {name: one.field for name, one in attributes.since(connection, graph_id, 0).items()}
     for cell in write.cells:
-        if cell.entity in ids and (field := _FIELDS.get(cell.field) or fields.get(cell.attribute or "")):
+        if cell.entity in ids and (field := _find_field(cell, fields)):
             keys.append(cell_key(ids[cell.entity], field))
     return keys
 

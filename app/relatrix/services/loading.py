@@ -69,7 +69,8 @@ def aliases(service: Service, connection: Connection, graph: Record) -> Aliases:
     key = ("aliases", graph.id)
     held: Aliases | None = service.cache.get(key)
     if held is None or held.clock != graph.merge_clock:
-        links = [MergePair(*row[:3]) for row in merges.of(connection, graph.id)]
+        rows = merges.of(connection, graph.id)
+        links = [MergePair(row.id, row.keep, row.drop, row.batch, tuple(row.taken or ())) for row in rows]
         held = Aliases(graph.merge_clock, links, merges.overrides_of(connection, graph.id))
         service.cache.put(key, held, held.bytes)
     return held

@@ -1,22 +1,35 @@
 """Making, listing and undoing merges. Each is one row, and ``Snapshot.merged`` does the rest."""
 
-from collections.abc import Sequence
+import secrets
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from relatrix.engine import conflicts
 from relatrix.engine.aliases import Aliases, MergeForest, MergePair
+from relatrix.engine.clusters import ClusterMerge
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Page, Refusal
-from relatrix.schemas.merges import Merge, Merged, MergeFilter, MergeMade, NewMerge, Unmerged
+from relatrix.schemas.merges import (
+    Merge,
+    Merged,
+    MergedCluster,
+    MergeFilter,
+    MergeMade,
+    NewMerge,
+    Unmerged,
+    UnmergedBatch,
+    WriteMerges,
+)
 from relatrix.services import loading, matches, paging
 from relatrix.services.context import Service
 from relatrix.store import merges, names, revisions
 from relatrix.store.database import Record
 
 _ENTITY, _RELATION = 1, 2
+_BATCH_BYTES = 8
 
 
 class Plan:
@@ -38,23 +51,25 @@ class Plan:
             raise Refusal(409, "merge_cycle", f"{detail} {remedy}")
         return self._made.get((keep, drop)) or self.forest.dropped_by[drop]
 
-    def add(self, keep: int, drop: int) -> MergePair:
+    def add(self, keep: int, drop: int, batch: str | None, taken: Iterable[int]) -> MergePair:
         self.clock += 1
-        link = self._made[keep, drop] = MergePair(self.clock, keep, drop)
+        link = self._made[keep, drop] = MergePair(self.clock, keep, drop, batch, tuple(sorted(taken)))
         self.forest.add(link)
         self.new.append(link)
         return link
 
 
-def write(service: Service, graph: str, wanted: Sequence[NewMerge]) -> Merged:
+def write(service: Service, graph: str, request: WriteMerges) -> Merged:
+    batch = secrets.token_hex(_BATCH_BYTES)  # not a count, so that it can stay the same in a copy of the graph
     loading.snapshot(service, loading.head(service, graph))  # so that little is left to load under the lock
     with service.database.writing() as connection:
         row = loading.locked(connection, graph)
         before = loading.snapshot_of(service, row)
+        wanted, taken, clusters = _to_pairs(before, request)
         given = list(dict.fromkeys(name for merge in wanted for name in (merge.keep, merge.drop)))
         ids = names.intern(connection, row, given).astype(np.int64)
         plan, revision = Plan(before.aliases, row.merge_clock), row.revision
-        outcomes = _planned(plan, before, wanted, dict(zip(given, ids.tolist(), strict=True)))
+        outcomes = _planned(plan, before, wanted, dict(zip(given, ids.tolist(), strict=True)), batch, taken)
         if plan.new:
             merges.add(connection, row.id, plan.clock, plan.new, {})
             revision = revisions.advance(connection, row, revisions.NO_FACTS)
@@ -69,6 +84,8 @@ def write(service: Service, graph: str, wanted: Sequence[NewMerge]) -> Merged:
     by_id = {merge.id: merge for merge in stored}
     return Merged(
         merges=[MergeMade(**_fields(after, by_id[link.id]), **how) for link, how in outcomes],
+        batch=batch if plan.new else None,
+        clusters=clusters,
         conflicts=hidden,
         contradictions=turned,
         warnings=[*of_values, *of_statements, *conflicts.check_decisions(after, different)],
@@ -76,8 +93,29 @@ def write(service: Service, graph: str, wanted: Sequence[NewMerge]) -> Merged:
     )
 
 
+def _to_pairs(
+    before: Snapshot, request: WriteMerges
+) -> tuple[Sequence[NewMerge], Mapping[int, Collection[int]], list[MergedCluster]]:
+    """The merges to make, the fields that each dropped entity wins, and what any clusters will become."""
+    if request.clusters is None:
+        return request.merges or [], {}, []
+    lookup = Lookup(before)
+    merging = ClusterMerge(before, [[lookup.name(name) for name in cluster] for cluster in request.clusters])
+    pairs = [
+        NewMerge.model_construct(keep=before.names[first], drop=before.names[other])
+        for first, *others in merging.clusters
+        for other in others
+    ]
+    return pairs, merging.taken, merging.describe()
+
+
 def _planned(
-    plan: Plan, before: Snapshot, wanted: Sequence[NewMerge], ids: dict[str, int]
+    plan: Plan,
+    before: Snapshot,
+    wanted: Sequence[NewMerge],
+    ids: dict[str, int],
+    batch: str,
+    taken: Mapping[int, Collection[int]],
 ) -> list[tuple[MergePair, dict[str, Any]]]:
     roles = (_ENTITY * before.askable[0] | _RELATION * before.askable[1]).tolist() + [0] * len(ids)  # by kept name
     outcomes = []
@@ -93,23 +131,35 @@ def _planned(
             entity, relation = (merge.keep, merge.drop) if roles[kept] == _ENTITY else (merge.drop, merge.keep)
             detail = f"{entity!r} is an entity and {relation!r} a relation. Merge two entities, or two relations."
             raise Refusal(422, "kind_mismatch", detail)
-        outcomes.append((plan.add(keep, drop), {"renamed": not roles[kept], "existing": False}))
+        link = plan.add(keep, drop, batch, taken.get(drop, ()))
+        outcomes.append((link, {"renamed": not roles[kept], "existing": False}))
         roles[kept] |= roles[dropped]
     return outcomes
 
 
 def undo(service: Service, graph: str, merge_id: int) -> Unmerged:
+    snapshot, (merge,), revision = _remove(service, graph, f"merge {merge_id}", id=merge_id)
+    return Unmerged(**_fields(snapshot, merge), revision=revision)
+
+
+def undo_batch(service: Service, graph: str, batch: str) -> UnmergedBatch:
+    _, removed, revision = _remove(service, graph, f"merge of the batch {batch!r}", batch=batch)
+    return UnmergedBatch(batch=batch, undone=len(removed), revision=revision)
+
+
+def _remove(service: Service, graph: str, what: str, **which: int | str) -> tuple[Snapshot, list[Record], int]:
+    """Gives the graph as it was, the merges that were removed, and the new revision."""
     loading.snapshot(service, loading.head(service, graph))  # so that little is left to load under the lock
     with service.database.writing() as connection:
         row = loading.locked(connection, graph)
-        if (merge := merges.remove(connection, row, merge_id)) is None:
+        removed = merges.remove(connection, row, **which)
+        if not removed:
             detail = (
-                f"This graph has no merge {merge_id}. It may be undone already, or deleted with its entity; "
+                f"This graph has no {what}. It may be undone already, or deleted with its entity; "
                 "GET its /merges for a list."
             )
             raise Refusal(404, "unknown_merge", detail)
-        snapshot = loading.snapshot_of(service, row)
-        return Unmerged(**_fields(snapshot, merge), revision=revisions.advance(connection, row, revisions.NO_FACTS))
+        return loading.snapshot_of(service, row), removed, revisions.advance(connection, row, revisions.NO_FACTS)
 
 
 def page(service: Service, graph: str, wanted: MergeFilter) -> Page[Merge]:
@@ -129,4 +179,4 @@ def _fields(snapshot: Snapshot, merge: Record) -> dict[str, Any]:
     label = snapshot.unmerged.entities.label
     named = {"keep": snapshot.names[merge.keep], "drop": snapshot.names[merge.drop]}
     labelled = {"keep_label": label(merge.keep), "drop_label": label(merge.drop)}
-    return {"id": merge.id, "created_at": merge.created_at, **named, **labelled}
+    return {"id": merge.id, "created_at": merge.created_at, "batch": merge.batch, **named, **labelled}

@@ -158,6 +158,8 @@ merges = Table(
     Column("keep", Integer, nullable=False),
     Column("drop", Integer, nullable=False),
     Column("created_at", Double, nullable=False),
+    Column("batch", Text),  # shared by the merges of one request
+    Column("taken", JSON(none_as_null=True)),  # the fields in which the value of `drop` beats that of `keep`
 )
 
 # When, on the merge clock, a statement or a cell was written over what another name of the same thing says.
