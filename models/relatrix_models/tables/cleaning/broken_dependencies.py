@@ -35,7 +35,7 @@ def find_broken_dependencies(draft: Draft) -> Iterator[Finding]:
     codes = constraints.codes
     in_formulas = [set(formula.attributes) for formula in constraints.formulas]
     for dependency in constraints.dependencies:
-        if dependency.dependent.name == draft.key or draft.settled.intersection(dependency.attributes):
+        if draft.settled.intersection(dependency.attributes):
             continue
         if any(set(dependency.attributes) <= names for names in in_formulas):
             continue
@@ -153,7 +153,7 @@ def _find_exceptions(groups: Groups, trust: float, codes: dict[str, Ints], draft
     total = dependent_wrong + determinant_wrong + neither_wrong
     names = groups.dependency.attributes
     yield from _report(groups, rows, discount_systematic(rows, dependent_wrong / total, names, draft), "breaks", draft)
-    if len(groups.dependency.determinants) == 1 and names[0] != draft.key:
+    if len(groups.dependency.determinants) == 1:
         chances = discount_systematic(rows, determinant_wrong / total, names, draft)
         yield from _report_determinants(groups, rows[chances > 0.5], chances[chances > 0.5], draft)
 

@@ -7,7 +7,7 @@ import numpy as np
 from rapidfuzz.distance import OSA
 
 from relatrix_models.data.table import Column
-from relatrix_models.tables.cleaning.density import Density
+from relatrix_models.tables.cleaning.density import Density, is_multiple
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair
 from relatrix_models.tables.cleaning.systematic import discount_systematic
@@ -139,7 +139,8 @@ def _weigh_error(formula: Formula, name: str, rows: RowValues, solved: Floats, d
     step = formula.steps[name] or 1e-9
     stored_chance = _estimate_chances(column, stored, step, own_rows=1)
     pairs = zip(stored.tolist(), solved.tolist(), strict=True)
-    weights = np.array([[_chance_of_slip(*pair) for pair in pairs], stored_chance])
+    as_error = (stored_chance + _estimate_smoothly(column, stored, step)) / 2  # it need not be as round as the rest
+    weights = np.array([[_chance_of_slip(*pair) for pair in pairs], as_error])
     if name != formula.result:
         slope = np.abs(formula.solve_unrounded(formula.result, {**rows, name: solved + step}) - rows[formula.result])
         solutions = np.maximum(formula.steps[formula.result] / slope, 1)
@@ -161,8 +162,17 @@ def _estimate_chances(column: Column, values: Floats, step: float, own_rows: int
     known = np.sort(column.values[~column.is_blank])
     counts = np.searchsorted(known, values, side="right") - np.searchsorted(known, values) - own_rows
     smoothing = len(np.unique(known)) ** 2 / 50 + 0.5  # the counts of many distinct values are mostly noise
-    smooth = np.minimum(Density.fit(known).per_unit(values) * step, 1)
-    return np.asarray((counts + smoothing * smooth) / (len(known) + smoothing))
+    smooth = _estimate_smoothly(column, values, step)
+    for multiple in (1000 * step, 100 * step, 10 * step):
+        share = (np.sum(is_multiple(known, multiple)) + 1) / (len(known) + 2)
+        if share > 0.8:  # as salaries are whole hundreds
+            smooth *= np.where(is_multiple(values, multiple), share * multiple / step, 1 - share)
+            break
+    return np.asarray((counts + smoothing * np.minimum(smooth, 1)) / (len(known) + smoothing))
+
+
+def _estimate_smoothly(column: Column, values: Floats, step: float) -> Floats:
+    return np.asarray(np.minimum(Density.fit(column.values).per_unit(values) * step, 1))
 
 
 def _chance_of_slip(stored: float, right: float) -> float:

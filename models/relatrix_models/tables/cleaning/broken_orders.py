@@ -28,7 +28,6 @@ def find_broken_orders(draft: Draft) -> Iterator[Finding]:
 
 
 def _find_breaks_in_sequence(name: str, sequence: Progression, draft: Draft) -> Iterator[Finding]:
-    """A key is not changed by default, since other tables may refer to it."""
     column = draft.constraints.table[name]
     implied = sequence.solve(column.values)
     is_off = ~np.isnan(implied) & ~(np.abs(implied - column.values) < abs(sequence.step) / 100)
@@ -37,7 +36,7 @@ def _find_breaks_in_sequence(name: str, sequence: Progression, draft: Draft) -> 
     # Where another row has the implied value, the rows may only be out of order.
     is_taken = np.isin(implied[rows], column.values[rows])
     for row, taken in zip(rows.tolist(), is_taken.tolist(), strict=True):
-        chance = _IN_SEQUENCE / 2 if taken or name == draft.key else _IN_SEQUENCE
+        chance = _IN_SEQUENCE / 2 if taken else _IN_SEQUENCE
         repair = Repair(show_value(column, implied[row]), chance, float(implied[row]))
         yield Finding(row, name, "sequence", chance, sequence.text, repair)
 

@@ -1,6 +1,7 @@
 """One column as it is written: its distinct texts, and how it spells numbers and dates."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,11 +11,13 @@ import pyarrow.compute as pc
 
 from relatrix_models.data.table import Column
 from relatrix_models.tables.cleaning.date_style import DateStyle
+from relatrix_models.tables.cleaning.findings import Finding, Repair, Respelling
 from relatrix_models.tables.cleaning.number_style import NumberStyle
 from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask
 from relatrix_models.tables.constraints.grouping import BLANK, sample_rows
 from relatrix_models.tables.constraints.placeholders import NO_VALUE_SIGNS, NO_VALUE_WORDS
 
+STRAY_IS_WRONG = 0.7  # that a text among numbers is an error, and not a remark
 _SAMPLED_CELLS = 500  # a style that fewer than one of these has is not the column's
 _NO_VALUE = f"^(?:{NO_VALUE_SIGNS.pattern}|{NO_VALUE_WORDS.pattern})$"
 
@@ -83,7 +86,10 @@ class Cells:
 
     @cached_property
     def number_style(self) -> NumberStyle | None:
-        return None if self.column.kind == "date" else NumberStyle.infer(self.sample)
+        """None also for codes such as `E0048`."""
+        style = None if self.column.kind == "date" else NumberStyle.infer(self.sample)
+        is_code = style is not None and not self.is_measure and style.prefix[-1:].isalpha()
+        return None if is_code else style
 
     def matches(self, pattern: str) -> Mask:
         """For each text: whether the RE2 pattern is found in it."""
@@ -107,6 +113,14 @@ class Cells:
     def code_of(self, text: str | None) -> int:
         """BLANK if no row has the text."""
         return BLANK if text is None else self._codes_by_text.get(text, BLANK)
+
+    def apply(self, respellings: Iterable[Respelling]) -> Iterator[Finding]:
+        """The likeliest respelling of each text, in each row that has the text."""
+        best = {one.code: one for one in sorted(respellings, key=lambda one: one.probability)}
+        for code, text, pattern, probability, reason in best.values():
+            suspicion = max(probability, STRAY_IS_WRONG * self.is_stray[code])
+            for row in self.rows_with(code):
+                yield Finding(row, self.name, pattern, suspicion, reason, Repair(text, probability))
 
     def read(self, text: str | None) -> float:
         """The number or date that a text would stand for in this column, or NaN."""

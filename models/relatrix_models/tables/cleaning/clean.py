@@ -1,6 +1,7 @@
 """Cleaning a table, step by step: from what one cell shows to what takes the whole table to see."""
 
 import math
+from dataclasses import replace
 
 from relatrix_models.data.table import Table
 from relatrix_models.fitting.control import Control, Progress
@@ -22,6 +23,7 @@ from relatrix_models.tables.cleaning.stray_formats import find_stray_formats
 from relatrix_models.tables.cleaning.typos import find_typos
 from relatrix_models.tables.cleaning.variants import find_variants
 
+_KEY_REPAIR = 0.7
 _STEPS = (
     ("values in the wrong column", find_misplaced_values),
     ("values in their neighbour's cell", find_joined_values),
@@ -50,7 +52,7 @@ def clean_table(table: Table, options: CleanOptions | None = None, control: Cont
     for done, (errors, find) in enumerate(_STEPS):
         control.report(Progress(done / len(_STEPS), "cleaning"))
         if len(draft) and draft.columns and control.deadline.allows(f"the search for {errors}"):
-            draft.record(recalibrate(list(find(draft)), draft))
+            draft.record(recalibrate([_spare_key(finding, draft) for finding in find(draft)], draft))
 
     wanted = set(draft.original if options.columns is None else options.columns).difference(options.computed)
     findings = [
@@ -72,6 +74,13 @@ def clean_table(table: Table, options: CleanOptions | None = None, control: Cont
     odd.sort(key=lambda suspect: (-suspect.suspicion, suspect.row, places[suspect.column]))
     warnings: tuple[TableWarning, ...] = ()
     return Cleaning(tuple(changes), tuple(odd), choose_rows_to_check(findings, options), warnings)
+
+
+def _spare_key(finding: Finding, draft: Draft) -> Finding:
+    """Other tables may refer to a key as it is, so its repair is only suggested, unless examples bear it out."""
+    if finding.column != draft.key or finding.repair is None or not finding.pattern:
+        return finding
+    return replace(finding, repair=replace(finding.repair, probability=min(finding.probability, _KEY_REPAIR)))
 
 
 def _changes_cell(finding: Finding, draft: Draft) -> bool:

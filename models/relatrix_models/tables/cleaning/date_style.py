@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1)
+SERIAL = "serial"  # stands for the format of a spreadsheet's count of days, which no column has as its style
+_SERIAL_OF_EPOCH = 25_569
 _SAMPLED_CELLS = 60
 _MIN_SHARE = 0.4  # of cells in the commonest format; the others may be spread over many
 _SEPARATED = ("%Y-%m-%d", "%m-%d-%Y", "%d-%m-%Y", "%m-%d-%y", "%d-%m-%y", "%d-%b-%Y", "%d-%b-%y")
@@ -50,6 +52,8 @@ def read_day(text: str) -> dict[str, float]:
                 readings[day_format] = float((datetime.strptime(text, day_format) - _EPOCH).days)
             except ValueError:
                 continue
+    if re.fullmatch(r"[2-5]\d{4}", text):
+        readings[SERIAL] = float(int(text) - _SERIAL_OF_EPOCH)
     return readings
 
 
@@ -62,7 +66,7 @@ class DateStyle:
     def infer(cls, texts: Sequence[str]) -> "DateStyle | None":
         """The commonest style, or None if these are not dates."""
         days = [split_time(text)[0] for text in texts[:: len(texts) // _SAMPLED_CELLS + 1]]
-        formats = Counter(day_format for day in days for day_format in read_day(day))
+        formats = Counter(day_format for day in days for day_format in read_day(day) if day_format != SERIAL)
         if not formats or formats.most_common(1)[0][1] < _MIN_SHARE * len(days):
             return None
         styles = [cls(formats.most_common(1)[0][0], is_padded) for is_padded in (True, False)]

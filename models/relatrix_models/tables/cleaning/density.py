@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from relatrix_models.data.table import Column
-from relatrix_models.tables.constraints.constraint import Floats
+from relatrix_models.tables.constraints.constraint import Floats, Mask
 
 # The density, on the logarithmic scale, of a number that has nothing to do with its column: four powers of ten.
 UNRELATED = 1 / math.log(10**4)
 _MIN_VALUES = 20  # among fewer, none is an outlier
 _TINY = 30  # a positive number lies apart only if it is this many times smaller than the median
+_NEGATIVE = 5  # the least remoteness of a rare negative number that is as large as the positive ones
 _CENTRES = 64
 _TRIMMED = 0.04  # at each end, where a column's errors are
 
@@ -70,6 +71,7 @@ def measure_remoteness(column: Column) -> Floats:
         ratios = np.log(median / np.where(values > 0, values, median))
         is_tiny = _beyond_gap(ratios, max(np.log(high / low), np.log(_TINY) / 2)) > 0
         below = np.maximum(below, is_tiny * np.exp(ratios - ratios[~is_tiny].max()) / 2)
+        below = np.where((values <= -low) & (np.mean(values < 0) < 0.03), np.maximum(below, _NEGATIVE), below)
     remoteness[known] = np.maximum(above, below)
     return remoteness
 
@@ -81,3 +83,7 @@ def _beyond_gap(distances: Floats, least_edge: float) -> Floats:
     if not len(gaps) or least_edge <= 0:
         return np.zeros(len(distances))
     return np.where(distances > edges[gaps[0]], distances / edges[gaps[0]], 0)
+
+
+def is_multiple(values: Floats, step: float) -> Mask:
+    return np.asarray(np.abs(values / step - np.round(values / step)) < 1e-6)

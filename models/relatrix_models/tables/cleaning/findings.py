@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 # No evidence in a table rules out that the table is right, so nothing short of an example is certain.
 HIGHEST_PROBABILITY = 0.99
@@ -37,6 +38,16 @@ class Finding:
     @property
     def probability(self) -> float:
         return 0.0 if self.repair is None else self.repair.probability
+
+
+class Respelling(NamedTuple):
+    """A repair for every cell of a column that has the text with this ``code``."""
+
+    code: int
+    text: str
+    pattern: str
+    probability: float
+    reason: str
 
 
 def count_rows(count: float) -> str:

@@ -155,13 +155,13 @@ def _estimate_true_rates(
     counts = cells.counts
     is_plain = ~cells.is_stray
     is_plain[typed[(counts[meant] >= _COMMONER * counts[typed]) & (distances <= 2)]] = False
-    rare_per_value = (np.sum(is_plain & (counts == 1)) + 1) / max(is_plain.sum(), 1)
+    rare_per_value = (np.sum(is_plain & (counts == 1)) + 0.5) / max(is_plain.sum(), 1)
     # Lookalikes of about the same frequency are true values, and show how many of those this column has.
     seen_share = 2 * np.sum(is_plain[typed] & (distances == 1)) / (is_plain.sum() + 5)
     priors = np.array([_guess_lookalike_share(*pair) for pair in texts])
     if are_words:
-        are_inflected = [right[:-2] == wrong[: len(right) - 2] or right[0] != wrong[0] for right, wrong in texts]
-        priors += np.where(are_inflected, 100 * _LOOKALIKE_WORDS, _LOOKALIKE_WORDS)
+        may_be_other_word = [Postfix.similarity(right, wrong) == 0 or right[0] != wrong[0] for right, wrong in texts]
+        priors += np.where(may_be_other_word, 100 * _LOOKALIKE_WORDS, _LOOKALIKE_WORDS)
     priors *= np.where(distances > 1, _FURTHER_LOOKALIKES, 1)
     return np.asarray(rare_per_value * (priors + seen_share) * np.where(cells.is_stray[typed], _STRAY_IS_TRUE, 1))
 

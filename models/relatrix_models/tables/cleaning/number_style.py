@@ -62,6 +62,8 @@ class NumberStyle:
         if count < _MIN_AFFIX_SHARE * len(texts) or re.search(r"[^\W\d][-_]", prefix):  # a code, such as A-12
             return None
         usual = [parts.digits for parts in numbers if (parts.prefix, parts.suffix) == (prefix, suffix)]
+        if sum(bool(re.match(r"0\d", digits)) for digits in usual) > len(usual) / 20:  # codes with leading zeros
+            return None
         readable = {mark: [one for one in usual if not math.isnan(read_digits(one, mark))] for mark in ".,"}
         mark = max(".,", key=lambda mark: len(readable[mark]))
         if len(readable[mark]) < _MIN_SHARE * len(usual):

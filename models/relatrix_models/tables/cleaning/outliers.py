@@ -1,23 +1,25 @@
 """What is odd after all the other steps: stray texts among numbers, and numbers far from the rest."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from relatrix_models.data.table import Column
-from relatrix_models.tables.cleaning.cells import Cells
-from relatrix_models.tables.cleaning.density import UNRELATED, Density, measure_remoteness
+from relatrix_models.tables.cleaning.cells import STRAY_IS_WRONG, Cells
+from relatrix_models.tables.cleaning.density import UNRELATED, Density, is_multiple, measure_remoteness
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import Finding, Repair, quote
 from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, show_number, show_value
 from relatrix_models.tables.constraints.domains import find_step
 
-_STRAY = 0.7  # that a text among numbers is an error, and not a remark
 _MOST_STRAYS = 0.2  # of a column; with more, they are part of how it is kept
 _FAR_OUT = 0.6  # that a number which lies very far out is wrong
 _FACTORS = np.array([0.001, 0.01, 0.1, 10, 100, 1000, -1])  # a slipped decimal mark or unit, and a stray minus
 _FACTOR_PRIOR = 0.1  # for each factor, against 1 for an outlier that none explains
 _EXPLAINS_DECIMALS = 4  # a factor is this much likelier if it also explains why a number has too many decimals
+_NINES = 0.85  # that a number such as 999 is a placeholder, which other outliers hid from the search for those
+_NINES_APART = 10
 _SLIP = 0.95
 _SLIPPED_SIGN = 0.7  # a refund looks the same
 
@@ -35,7 +37,7 @@ def _find_strays(cells: Cells) -> Iterator[Finding]:
         return
     for code in np.flatnonzero(cells.is_stray).tolist():
         reason = f"{quote(cells.texts[code])} is no {cells.column.kind}, as the rest of {cells.name} is"
-        suspicion = _STRAY / np.sqrt(cells.counts[code])  # a text that recurs is more likely meant
+        suspicion = STRAY_IS_WRONG / np.sqrt(cells.counts[code])  # a text that recurs is more likely meant
         for row in cells.rows_with(code):
             yield Finding(row, cells.name, "stray", suspicion, reason)
 
@@ -54,7 +56,11 @@ def _find_outliers(column: Column, draft: Draft) -> Iterator[Finding]:
         factor = float(factors[place])
         chance = float(chances[place]) * (_SLIPPED_SIGN if factor < 0 else _SLIP)
         suspicion = _FAR_OUT * (1 - 1 / np.sqrt(remoteness[row]))
-        if draft[column.name].number_style is None or chance < 0.5:  # a date or a duration has no decimal mark
+        if re.fullmatch("9{3,}", show_number(outliers[place])) and remoteness[row] > _NINES_APART:
+            reason = f"{show_number(outliers[place])} stands for no value: {span}"
+            yield Finding(row, column.name, "nines", _NINES, reason, Repair(None, _NINES))
+            continue
+        if draft[column.name].number_style is None or chance < 0.3:  # a date or a duration has no decimal mark
             yield Finding(row, column.name, "outlier", suspicion, f"It lies far out: {span}")
             continue
         value = float(f"{outliers[place] * factor:.12g}")
@@ -79,14 +85,14 @@ def _explain_by_factor(outliers: Floats, remoteness: Floats, rest: Floats, step:
     A factor that explains the column's other outliers is likelier for this one.
     """
     mended = outliers[:, None] * _FACTORS
-    is_possible = (_is_multiple(mended, step) if step else True) & (mended != 0)
+    is_possible = (is_multiple(mended, step) if step else True) & (mended != 0)
     fits = Density.fit(rest).per_ratio(mended) * is_possible
     if step:
-        fits[~_is_multiple(outliers, step)] *= _EXPLAINS_DECIMALS
+        fits[~is_multiple(outliers, step)] *= _EXPLAINS_DECIMALS
     # 9.9 is hardly a slip for 990 in a column whose numbers seldom end in 0.
     for multiple in (10 * step, 100 * step) if step else ():
-        usual_share = np.mean(_is_multiple(rest, multiple))
-        fits *= np.where(_is_multiple(mended, multiple) & (_FACTORS > 1), min(0.1 + 5 * usual_share, 1), 1)
+        usual_share = np.mean(is_multiple(rest, multiple))
+        fits *= np.where(is_multiple(mended, multiple) & (_FACTORS > 1), min(0.1 + 5 * usual_share, 1), 1)
     unexplained = UNRELATED + 4 / remoteness**2  # another error, or a true value from a heavy tail
     fits = np.column_stack([fits, unexplained])
     prior = np.append(np.full(len(_FACTORS), _FACTOR_PRIOR), 1.0)
@@ -95,7 +101,3 @@ def _explain_by_factor(outliers: Floats, remoteness: Floats, rest: Floats, step:
         chances = fits * (prior + chances.sum(axis=0) - chances)
         chances /= chances.sum(axis=1, keepdims=True)
     return _FACTORS[chances[:, :-1].argmax(axis=1)], chances[:, :-1].max(axis=1)
-
-
-def _is_multiple(values: Floats, step: float) -> Mask:
-    return np.asarray(np.abs(values / step - np.round(values / step)) < 1e-6)

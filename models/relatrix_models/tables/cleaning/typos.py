@@ -27,7 +27,7 @@ _ROUNDS = 6
 _PRIOR_RATE = 0.002  # of typos among a column's cells
 _PRIOR_CELLS = 200
 _REPEATED = 0.4  # the weight of a misspelling that is made again, by habit or by copying
-_SHORTEST_WORD = 5  # in free text, a shorter word is too like others
+_SHORTEST_WORD = 5  # a shorter word is too like others
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,9 +147,10 @@ def _report_cells(near: NearTexts, posterior: _Posterior, draft: Draft) -> Itera
     cases = _choose_cases(near, posterior)
     rows = near.rows[cases]
     beliefs = posterior.beliefs[cells.codes[rows]]
-    # Only where the row's group suggested the repair may another column explain it away.
+    # A long word may be misspelled once and copied with its record. Other repairs must fall at random.
     is_grouped = near.novelty[cases] < 1
-    suspicions = np.where(is_grouped, discount_systematic(rows, beliefs, [cells.name], draft), beliefs)
+    is_short = np.array([len(cells.texts[code]) < _SHORTEST_WORD for code in cells.codes[rows].tolist()], dtype=bool)
+    suspicions = np.where(is_grouped | is_short, discount_systematic(rows, beliefs, [cells.name], draft), beliefs)
     chances = posterior.chances[cases] * suspicions / beliefs
     for place, row in enumerate(rows.tolist()):
         meant = int(near.meant[near.pairs[cases[place]]])
