@@ -37,6 +37,15 @@ def assert_alike(now, then):
         assert now == (pytest.approx(then, abs=2e-3) if isinstance(then, float) else then)
 
 
+def what_must_stay(call):
+    """Two bare names are compared by a search that is made afresh. Its verdict stays, but its figure may improve."""
+    if call["path"].endswith("/equal"):
+        for pair, result in zip(call["body"]["pairs"], call["reply"]["results"], strict=True):
+            if not pair["left"]["path"] and not pair["right"]["path"]:
+                del result["probability"]
+    return call["reply"]
+
+
 def test_the_first_format_is_among_them():
     assert BACKUPS[0].name == "format1.tar.xz"
 
@@ -50,7 +59,7 @@ def test_it_answers_as_it_did_runs_its_queued_job_and_can_be_extended(tmp_path, 
         http.headers["Authorization"] = f"Bearer {recorded['key']}"
         for call in recorded["calls"]:
             reply = http.request("POST" if call["body"] else "GET", call["path"], json=call["body"])
-            assert_alike(ok(reply), call["reply"])
+            assert_alike(ok(reply), what_must_stay(call))
         assert finished(http, {"id": recorded["queued_job"]})["status"] == "succeeded"
         for graph in ("family", "ring"):
             post_facts(http, graph, [("newcomer", "knows", "stranger")])
