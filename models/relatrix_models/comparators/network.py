@@ -5,14 +5,13 @@ the ``inputs`` of the hidden layer. Mid fusion gives them as ``fused``, which go
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask
 from relatrix_models.errors import Diverged
-from relatrix_models.fitting.storage import Tensors
 
 Step = tuple[Ids, float]  # a batch's rows, and the learning rate
 
@@ -72,20 +71,3 @@ class Network:
                 without_decay.step(learning_rate)
         if not all(np.isfinite(weight).all() for weight in vars(self).values()):
             raise Diverged("The network's weights are no longer finite numbers. Check the pairs for extreme values.")
-
-    def to_tensors(self) -> Tensors:
-        return dict(vars(self))
-
-    @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Network":
-        return cls(*(tensors[part.name] for part in fields(cls)))
-
-
-def annealed(pairs: int, steps: int, batch_size: int, learning_rate: float, rng: np.random.Generator) -> list[Step]:
-    """Steps on random batches, or on all the pairs where they are few, at a rate that falls linearly to zero."""
-    all_rows = np.arange(pairs)
-    schedule = []
-    for step in range(steps):
-        rows = all_rows if pairs <= batch_size else rng.integers(pairs, size=batch_size)
-        schedule.append((rows, learning_rate * (1 - step / steps)))
-    return schedule
