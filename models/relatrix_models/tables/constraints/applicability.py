@@ -13,7 +13,6 @@ from relatrix_models.tables.constraints.constraint import (
     Floats,
     Ints,
     Mask,
-    RowValues,
     show_choices,
     show_value,
 )
@@ -43,9 +42,9 @@ class AppliesIf(Constraint):
         within = (condition_values >= self.low) & (condition_values <= self.high)
         return np.asarray(within | np.isin(condition_values, self.values))
 
-    def explain(self, rows: RowValues, row: int) -> str:
-        value = show_value(self.condition, rows[self.condition.name][row])
-        return f"{self.dependent} does not apply where {self.condition.name} is {value}"
+    def is_undecided(self, condition_values: Floats) -> Mask:
+        """Whether each of these values leaves open if the dependent applies."""
+        return np.isnan(condition_values)
 
 
 @dataclass(frozen=True, eq=False)

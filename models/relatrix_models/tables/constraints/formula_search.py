@@ -251,7 +251,7 @@ def _drop_redundant(formulas: list[Formula]) -> list[Formula]:
         names = set(formula.attributes)
         if any(names < set(other.attributes) and other.confidence > formula.confidence for other in formulas):
             continue
-        if not any(name in _derive(names - {name}, kept) for name in names):
+        if not all(name in _derive(names - {name}, kept) for name in names):
             kept.append(formula)
     return kept
 

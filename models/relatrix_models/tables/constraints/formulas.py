@@ -35,6 +35,16 @@ class Formula(Constraint):
     def result(self) -> str:
         return self.attributes[0]
 
+    @property
+    def is_sum(self) -> bool:
+        return all(len(term.factors) <= 1 for term in self.terms)
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it says that two columns are equal."""
+        coefficients = sorted(term.coefficient for term in self.terms if term.coefficient)
+        return self.is_sum and len(self.attributes) == 2 and coefficients == [-1, 1]
+
     def solve(self, name: str, rows: RowValues) -> Floats:
         """The value of one column that the others give, rounded like the column. NaN where they give none that fits."""
         solved = round_to(self.solve_unrounded(name, rows), self.steps[name])

@@ -17,6 +17,7 @@ from relatrix_models.tables.constraints.formulas import Formula
 from relatrix_models.tables.constraints.grouping import encode
 from relatrix_models.tables.constraints.orders import Order, mine_orders
 from relatrix_models.tables.constraints.placeholders import Placeholder, find_gaps, mine_placeholder
+from relatrix_models.tables.constraints.presence import mine_presence
 from relatrix_models.tables.constraints.sequences import Progression, mine_sequence
 
 _YEARS = (1800, 2200)
@@ -66,7 +67,8 @@ class Constraints:
     def applicability(self) -> list[AppliesIf]:
         """When a row happened is never a condition: the latest rows may just not have been filled in yet."""
         conditions = [column for column in self.table.columns if not self._tells_time(column)]
-        return mine_applicability(self.gaps, conditions)
+        by_value = mine_applicability(self.gaps, conditions)
+        return by_value + mine_presence(self.table, self.gaps, by_value)
 
     def __iter__(self) -> Iterator[Constraint]:
         yield from self.dependencies

@@ -88,6 +88,9 @@ class Filler:
             if name in options.computed:
                 self._leave(name, "not_applicable", f"{name} is computed by the sheet's own formulas")
                 self._open[name][:] = False
+            elif not options.all and (reason := self._explain_optional(name)):
+                self._leave(name, "not_applicable", reason)
+                self._open[name][:] = False
             elif not options.all and (delay := find_delay(self._constraints, name)):
                 pending = self._open[name] & find_pending(self._constraints, name, delay) & ~self.find_explained(name)
                 self._leave(name, "not_yet", self._describe_last_date(name), np.flatnonzero(pending))
@@ -156,6 +159,17 @@ class Filler:
         else:
             return True
         return False
+
+    def _explain_optional(self, name: str) -> str | None:
+        """A later date, or a copy of an amount, that most rows lack records what seldom happens: leaving, a refund."""
+        column = self._table[name]
+        if column.levels or np.sum(self._gaps[name] & ~self.find_explained(name)) <= np.sum(~column.is_blank):
+            return None
+        is_later = column.kind == "date" and any(order.upper == name for order in self._constraints.orders)
+        is_copy = any(formula.is_copy and name in formula.attributes for formula in self._constraints.formulas)
+        if not (is_later or is_copy):
+            return None
+        return f"Most rows have no {name}, so a blank more likely means that there is none"
 
     def _has_few_gaps_in_small_table(self, name: str) -> bool:
         row_count = len(self._table)

@@ -22,6 +22,7 @@ _EXACT_CONFIDENCE = 0.98
 _LARGE_GROUP = 20
 _GROUP_AGREEMENT = 0.9
 _CLASSES_TRIED = 20  # the likeliest ones; a class further down is too unlikely to be of use
+_RECOVERED_ROWS = 1000
 _NEIGHBOURS_TRIED = 24  # stored values around a predicted number that breaks a constraint
 
 _Kind = TypeVar("_Kind", Formula, Dependency)
@@ -66,16 +67,15 @@ class Solver:
         """Each reason why a column is rightly blank in some rows, with those rows."""
         for condition in self.conditions(name):
             yield condition.text, condition.excludes(rows[condition.condition.name])
-        for formula in self._formulas_over_blanks.get(name, ()):
-            if formula.result not in self.computed and all(len(term.factors) <= 1 for term in formula.terms):
-                yield f"A blank {name} counts as 0 in {formula.text}", _holds_at_zero(formula, name, rows)
+        for formula in self._sums_over_blanks(name):
+            yield f"A blank {name} counts as 0 in {formula.text}", _holds_at_zero(formula, name, rows)
 
     def doubt_blanks(self, name: str, rows: RowValues) -> Iterator[tuple[str, Mask]]:
         """As ``explain_blanks``, and also the rows in which nothing tells whether the column applies."""
         yield from self.explain_blanks(name, rows)
         for condition in self.conditions(name):
             other = condition.condition.name
-            yield f"{condition.text}, and {other} is not known", np.isnan(rows[other])
+            yield f"{condition.text}, and {other} is not known", condition.is_undecided(rows[other])
 
     def conditions(self, name: str) -> list[AppliesIf]:
         """Those under which a column applies."""
@@ -102,8 +102,9 @@ class Solver:
         A sequence gives values only for rows of the table, whose ``positions`` there are given.
         """
         wanted = wanted.copy()
-        for formula in self._formulas_with(name):
-            values = formula.solve(name, rows)
+        for formula in sorted(self._formulas_with(name), key=lambda formula: -self._measure_recovery(formula, name)):
+            zeros = [other for other in formula.attributes if formula in self._sums_over_blanks(other)]
+            values = formula.solve(name, {**rows, **{other: np.nan_to_num(rows[other]) for other in zeros}})
             found = np.flatnonzero(wanted & ~np.isnan(values))
             wanted[found] = False
             inputs = tuple(other for other in formula.attributes if other != name)
@@ -242,6 +243,19 @@ class Solver:
         if self.constraints.table[name].kind not in ("number", "date"):
             return []
         return _about(name, self.constraints.formulas, self.echoes(name))
+
+    def _measure_recovery(self, formula: Formula, name: str) -> float:
+        """The share of a column's stored values that a formula gives back. A rounded tax gives no exact amount."""
+        table = self.constraints.table
+        rows = {other: table[other].values[:_RECOVERED_ROWS] for other in formula.attributes}
+        holds = formula.holds(rows)
+        is_same = np.isclose(formula.solve(name, rows), rows[name], rtol=1e-12, atol=1e-9)
+        return float(np.sum(is_same & holds) / max(holds.sum(), 1))
+
+    def _sums_over_blanks(self, name: str) -> list[Formula]:
+        """Those that a person kept, and in which a blank of this column stands for 0."""
+        formulas = self._formulas_over_blanks.get(name, ())
+        return [formula for formula in formulas if formula.is_sum and formula.result not in self.computed]
 
     def _dependencies_with(self, name: str) -> list[Dependency]:
         dependencies = _about(name, self.constraints.dependencies, self.echoes(name))
