@@ -1,4 +1,4 @@
-"""What holds in a table, mined so that some errors do not hide it. See docs/cleaning.md."""
+"""What holds in a table, mined so that some errors do not hide it. See docs/constraints.md."""
 
 from relatrix_models.tables.constraints.constraint import Constraint, show_value
 from relatrix_models.tables.constraints.dependencies import held_out

@@ -1,6 +1,6 @@
 """Mining every kind of constraint from a table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -69,6 +69,14 @@ class Constraints:
         conditions = [column for column in self.table.columns if not self._tells_time(column)]
         by_value = mine_applicability(self.gaps, conditions)
         return by_value + mine_presence(self.table, self.gaps, by_value)
+
+    def find_not_applicable(self, name: str, ignored: Collection[str] = ()) -> Mask:
+        """The rows to which a column does not apply. Conditions on the ``ignored`` columns do not count."""
+        excluded = np.zeros(len(self.table), dtype=bool)
+        for condition in self.applicability:
+            if condition.dependent == name and condition.condition.name not in ignored:
+                excluded |= condition.excludes(condition.condition.values)
+        return excluded
 
     def __iter__(self) -> Iterator[Constraint]:
         yield from self.dependencies

@@ -1,4 +1,4 @@
-"""A column that applies only if another is filled, as a refund does beside its reason, or blank, as debit and credit."""
+"""A column that applies only if another is filled, as a refund and its reason, or blank, as debit and credit."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
