@@ -16,7 +16,7 @@ import psutil
 from benchmarks.scale.planted import Planted
 from benchmarks.sections import Report
 from relatrix.settings import DATABASE_FILE
-from relatrix.store.revisions import FOLDED_AT
+from relatrix.store.revisions import COMPACTED_AT
 from tests.support.calls import finished, ok
 from tests.support.processes import Process, Server, wait_for
 
@@ -66,10 +66,10 @@ def upload(http: httpx.Client, file: Path, *, background: bool = True) -> float:
     return time.perf_counter() - began
 
 
-def folded(server: Server) -> None:
+def with_snapshots(server: Server) -> None:
     """Wait until the worker has no snapshot left to make."""
     with closing(sqlite3.connect(server.data_dir / DATABASE_FILE)) as database:
-        wait_for(lambda: database.execute("SELECT max(unfolded) FROM graphs").fetchone()[0] < FOLDED_AT, 900, 0.5)
+        wait_for(lambda: database.execute("SELECT max(unfolded) FROM graphs").fetchone()[0] < COMPACTED_AT, 900, 0.5)
 
 
 def job(http: httpx.Client, route: str, body: dict[str, Any] | None = None) -> tuple[dict[str, Any], float]:

@@ -13,7 +13,7 @@ from relatrix.schemas.entities import NewEntity
 from relatrix.schemas.facts import WriteFacts
 from relatrix.schemas.jobs import Discover, Evaluate, JobFilter
 from relatrix.schemas.sources import TableDefinition
-from relatrix.services import entities, erasure, facts, folding, graphs, jobs, leftovers, loading, ownership, tasks
+from relatrix.services import compaction, entities, erasure, facts, graphs, jobs, leftovers, loading, ownership, tasks
 from relatrix.services.attempts import Attempt
 from relatrix.services.context import Service
 from relatrix.services.keys import Grant
@@ -106,20 +106,20 @@ def test_no_table_keeps_a_row_of_a_deleted_graph(service):
 
 
 def test_a_large_graphs_snapshot_and_other_processes_copies_go_too(service, monkeypatch):
-    monkeypatch.setattr(revisions, "FOLDED_AT", 20)
+    monkeypatch.setattr(revisions, "COMPACTED_AT", 20)
     write(service, [*ring(), ("zelda", "next", "n1")])
-    folding.fold(service, folding.claim(service))
+    compaction.compact(service, compaction.claim(service))
     replica = Service(service.settings)
-    assert loading.snapshot(replica, loading.head(replica, "g")).folded
+    assert loading.snapshot(replica, loading.head(replica, "g")).file_revision
 
     entities.delete(service, "g", ["zelda"])
     assert service.files.listing("snapshots") == []
     write(service, [("zelda", "next", "n2")])
     seen = loading.snapshot(replica, loading.head(replica, "g"))
-    assert seen.folded
+    assert seen.file_revision
     assert seen.ids["zelda"] == stored_names(service).index("zelda") == len(seen.names) - 1
 
-    folding.fold(service, folding.claim(service))
+    compaction.compact(service, compaction.claim(service))
     assert len(service.files.listing("snapshots")) == 1
     graphs.delete(service, "g")
     leftovers.drop_local_copies(replica)

@@ -9,8 +9,8 @@ from fastapi.testclient import TestClient
 
 from benchmarks.scale.planted import Planted
 from relatrix.api.app import create_app
-from relatrix.engine import layered, model_file, versions
-from relatrix.services import folding, loading, ownership, tasks, upkeep
+from relatrix.engine import mapped_snapshot, model_file, versions
+from relatrix.services import compaction, loading, ownership, tasks, upkeep
 from relatrix.services.attempts import Attempt
 from relatrix.services.context import Service
 from relatrix.settings import Settings
@@ -60,7 +60,7 @@ def exact(ranker, metadata, question):
 def archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(revisions, "FOLDED_AT", 20_000)
+        patch.setattr(revisions, "COMPACTED_AT", 20_000)
         patch.setattr(indexing, "FEWEST_ENTITIES", 1000)
         patch.setattr(versions, "_FEWEST_FACT_BYTES", 1000)
         patch.setattr(model_file, "_MAPPED_FILE", 1 << 18)
@@ -76,7 +76,7 @@ def archive(tmp_path_factory):
 def large(archive, tmp_path):
     backup.unpack(archive, tmp_path / "data")
     with running(tmp_path / "data") as (service, http):
-        folding.fold(service, folding.claim(service))
+        compaction.compact(service, compaction.claim(service))
         yield service, http
 
 
@@ -167,8 +167,8 @@ def test_a_damaged_snapshot_is_made_again_and_a_damaged_part_is_named(large, tmp
     snapshot.write_bytes(b"damaged")
     with running(tmp_path / "data") as (_, later):
         assert answers(later, 1) == before
-    folding.sweep(service)
-    folding.fold(service, folding.claim(service))
+    compaction.sweep(service)
+    compaction.compact(service, compaction.claim(service))
     assert len(service.files.listing("snapshots")) == 1
 
     (part,) = (tmp_path / "data/store/models").glob("*.0.safetensors")
@@ -181,7 +181,7 @@ def test_a_damaged_snapshot_is_made_again_and_a_damaged_part_is_named(large, tmp
 
 def test_no_burst_of_writes_makes_every_later_one_read_the_whole_graph(archive, tmp_path, monkeypatch):
     backup.unpack(archive, tmp_path / "data")
-    reads, everything, to_file = [], facts.everything, layered.to_file
+    reads, everything, to_file = [], facts.everything, mapped_snapshot.to_file
     with running(tmp_path / "data") as (service, http):
 
         def write(count):
@@ -189,11 +189,11 @@ def test_no_burst_of_writes_makes_every_later_one_read_the_whole_graph(archive, 
                 post_facts(http, "g", [(name := f"new{uuid.uuid4().hex}", *FACTS[0][1:])])
                 assert names(ask(http, "g", subject=name, relation=FACTS[0][1])) == [FACTS[0][2]]
 
-        monkeypatch.setattr(layered, "to_file", lambda snapshot: write(70) or to_file(snapshot))
-        folding.fold(service, folding.claim(service))
+        monkeypatch.setattr(mapped_snapshot, "to_file", lambda snapshot: write(70) or to_file(snapshot))
+        compaction.compact(service, compaction.claim(service))
         monkeypatch.setattr(facts, "everything", lambda *given: reads.append(1) or everything(*given))
         write(3)
-        assert isinstance(loading.snapshot(service, loading.head(service, "g")), layered.Layered)
+        assert isinstance(loading.snapshot(service, loading.head(service, "g")), mapped_snapshot.MappedSnapshot)
         with service.database.writing() as connection:
             revisions.advance(connection, loading.locked(connection, "g"), None)  # as an import too large to log does
         write(3)

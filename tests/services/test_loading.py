@@ -2,10 +2,10 @@ import random
 
 import numpy as np
 
-from relatrix.engine.layered import Layered
+from relatrix.engine.mapped_snapshot import MappedSnapshot
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.facts import WriteFacts
-from relatrix.services import facts, folding, loading
+from relatrix.services import compaction, facts, loading
 from relatrix.services.context import Service
 from relatrix.settings import Settings
 from relatrix.store import facts as stored_facts
@@ -35,8 +35,8 @@ def test_a_reader_that_catches_up_sees_exactly_what_was_written(tmp_path, databa
 
 def test_a_folded_graph_and_its_later_writes_read_as_the_database_does(tmp_path, database_url, monkeypatch):
     """Some writes bring new names, new relations, or facts about relations, and a new process may start at any time."""
-    monkeypatch.setattr(revisions, "FOLDED_AT", 2)
-    rng, layered = random.Random(0), 0
+    monkeypatch.setattr(revisions, "COMPACTED_AT", 2)
+    rng, mapped_snapshot = random.Random(0), 0
     with Service.open(Settings(data_dir=tmp_path, database_url=database_url)) as service:
         for turn in range(90):
             ends = [f"é{n}" for n in range(5 + turn // 10)] + ["r0"] * (turn in (40, 70))
@@ -46,18 +46,18 @@ def test_a_folded_graph_and_its_later_writes_read_as_the_database_does(tmp_path,
             facts.delete(service, "g", request.facts) if holds is None else facts.write(service, "g", request)
             at = loading.head(service, "g")
             if turn % 25 == 3:
-                assert folding.claim(service) == at.id
-                assert folding.claim(service) is None
-                folding.fold(service, at.id)
+                assert compaction.claim(service) == at.id
+                assert compaction.claim(service) is None
+                compaction.compact(service, at.id)
             with service.database.reading() as connection:
                 graph = graphs.by_id(connection, at.id)
                 fresh = loading.read(service, connection, graph, None)
                 everything = stored_facts.everything(connection, at.id)
                 plain = Snapshot(at.revision, names.since(connection, at.id, 0), everything, fresh.declared)
             for seen in (fresh, loading.snapshot(service, at)):
-                layered += isinstance(seen, Layered)
+                mapped_snapshot += isinstance(seen, MappedSnapshot)
                 assert_same(seen, plain)
-        assert layered > 150
+        assert mapped_snapshot > 150
         assert len(service.files.listing("snapshots")) == 1
 
 

@@ -11,7 +11,7 @@ Key = tuple[object, ...]
 
 
 class Cache:
-    """Drops what was used least recently.
+    """A least-recently-used cache for any number of threads, bounded by the sizes that its items are given.
 
     A key starts with its item's kind. The latest of each kind always stays, even over the bound: a question needs
     facts and a model at once, and if each pushed the other out, every question would load both.
@@ -21,11 +21,12 @@ class Cache:
         self.bytes = 0
         self.most_bytes = most_bytes
         self.dropped = 0  # how many items have been let go for room, or as superseded
-        self._items: OrderedDict[Key, tuple[Any, int]] = OrderedDict()
+        self._items: OrderedDict[Key, tuple[Any, int]] = OrderedDict()  # with their sizes, the oldest first
         self._lock = threading.Lock()
         self._loaders: WeakValueDictionary[Key, threading.Semaphore] = WeakValueDictionary()
 
     def get(self, key: Key) -> Any:
+        """The item, or None."""
         with self._lock:
             if key not in self._items:
                 return None
@@ -33,20 +34,23 @@ class Cache:
             return self._items[key][0]
 
     def put(self, key: Key, item: object, size: int) -> None:
+        """Keep an item of about ``size`` bytes, and drop others to make room."""
         with self._lock:
-            self.bytes += size - self._items.pop(key, (None, 0))[1]
+            _, replaced_size = self._items.pop(key, (None, 0))
+            self.bytes += size - replaced_size
             self._items[key] = (item, size)
         self.shed(self.bytes - self.most_bytes)
 
     def shed(self, size: float) -> bool:
         """Drop about so many bytes. Returns whether anything could be dropped."""
         with self._lock:
-            goal, before = self.bytes - size, self.dropped
-            latest = {held[0]: held for held in self._items}
-            for held in list(self._items):
-                if self.bytes > goal and held != latest[held[0]]:
-                    self._drop(held)
-            return self.dropped > before
+            goal = self.bytes - size
+            dropped_before = self.dropped
+            latest_of_kind = {key[0]: key for key in self._items}
+            for key in list(self._items):
+                if self.bytes > goal and key != latest_of_kind[key[0]]:
+                    self._drop(key)
+            return self.dropped > dropped_before
 
     def supersede(self, key: Key) -> None:
         """Drop the items whose keys differ from this one only in the last part: a graph's other model versions."""
@@ -64,7 +68,8 @@ class Cache:
             return list(self._items)
 
     def _drop(self, key: Key) -> None:
-        self.bytes -= self._items.pop(key)[1]
+        _, size = self._items.pop(key)
+        self.bytes -= size
         self.dropped += 1
 
     @contextmanager

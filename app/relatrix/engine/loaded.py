@@ -6,19 +6,24 @@ from weakref import WeakKeyDictionary, finalize
 
 import numpy as np
 
+from relatrix.engine import top_k_cache
 from relatrix.engine.aliases import Aliases
 from relatrix.engine.numbering import Numbering, Space
-from relatrix.engine.preparation import MOST_BYTES, Preparation, is_prepared
 from relatrix.engine.snapshot import Snapshot
+from relatrix.engine.top_k_cache import TopKCache
 from relatrix.engine.versions import Version
 from relatrix_models.data import IndexedGraph, Mask, own_bytes
 from relatrix_models.model import Model
 
-# What a model builds in memory and its file does not hold: indexes of its facts, and bounded tables for each question.
-_BYTES_PER_FACT, _BYTES_PER_ENTITY, _BYTES_PER_CONSTANT = 220, 24, 20
-_BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS = 12, 48 * 2**20
-_TIMES_VECTORS, _TIMES_TERMS = 5, 4
-_KINDS = ("entities", "relations")
+# Measured sizes of what a model builds in memory, and its file does not hold.
+_BYTES_PER_FACT = 220  # for the indexes of a graph that has none in its file
+_BYTES_PER_ENTITY = 24  # for a graph that has
+_BYTES_PER_CONSTANT_RULE = 20
+_BYTES_PER_QUESTION = 12  # for tables with an entry for each entity and link...
+_MOST_QUESTION_BYTES = 48 * 2**20  # ...which a large graph does without
+_TOP_K_TIMES_TABLES = 50
+_COPIES_OF_TEXT_VECTORS = 5
+_COPIES_OF_TEXT_TERMS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,58 +32,76 @@ class Loaded:
     revision: int  # the graph's, when the model read it
     model: Model
     numbering: Numbering
-    bytes: int
+    bytes: int  # about how much memory it takes
     stored: Version = field(default_factory=Version)
     _emptied: WeakKeyDictionary[Snapshot, tuple[Mask, Mask]] = field(default_factory=WeakKeyDictionary, init=False)
+    # None stands for this very object, which as a value would keep itself alive.
     _renamed: WeakKeyDictionary[Aliases, "Loaded | None"] = field(default_factory=WeakKeyDictionary, init=False)
 
     @cached_property
-    def preparation(self) -> Preparation:
-        preparation = Preparation(self.model)
-        finalize(self, preparation.stop)  # or its thread would keep a model that the cache has dropped
-        return preparation
+    def top_k_cache(self) -> TopKCache:
+        cache = TopKCache(self.model)
+        finalize(self, cache.stop)  # or its thread would keep a model in memory that nothing else needs
+        return cache
 
     def renamed(self, aliases: Aliases) -> "Loaded":
-        """Where the model lacks a kept name, what it learned of an alias answers for it."""
+        """The same model after merges. Where it lacks a kept name, what it learned of an alias answers for it."""
         if not aliases:
             return self
         if aliases not in self._renamed:
-            old, later = self.numbering, None
-            entities, relations = old.entities.renamed(aliases), old.relations.renamed(aliases)
-            if entities is not old.entities or relations is not old.relations:
-                later = replace(self, numbering=Numbering(entities, relations, old.slots))
-                vars(later)["preparation"] = self.preparation
-            self._renamed[aliases] = later
+            self._renamed[aliases] = self._rename(aliases)
         return self._renamed[aliases] or self
 
+    def _rename(self, aliases: Aliases) -> "Loaded | None":
+        entities = self.numbering.entities.renamed(aliases)
+        relations = self.numbering.relations.renamed(aliases)
+        if entities is self.numbering.entities and relations is self.numbering.relations:
+            return None
+        renamed = replace(self, numbering=Numbering(entities, relations, self.numbering.slots))
+        vars(renamed)["top_k_cache"] = self.top_k_cache  # it holds positions, which stay as they are
+        return renamed
+
     def emptied(self, snapshot: Snapshot) -> tuple[Mask, Mask]:
-        """Which of the model's entities, and which of its relations, have no facts left. They are never offered."""
-        if (masks := self._emptied.get(snapshot)) is None:
-            kinds, numbering = snapshot.kinds, self.numbering
-            masks = ~kinds.is_entity[numbering.entities.ids], ~kinds.is_relation[numbering.relations.ids]
-            self._emptied[snapshot] = masks
+        """Which of the model's entities, and which of its relations, the graph no longer has. They are never offered."""
+        masks = self._emptied.get(snapshot)
+        if masks is None:
+            entities = ~snapshot.kinds.is_entity[self.numbering.entities.ids]
+            relations = ~snapshot.kinds.is_relation[self.numbering.relations.ids]
+            masks = self._emptied[snapshot] = entities, relations
         return masks
 
 
 def load(stored: Version, version: int, revision: int, snapshot: Snapshot) -> Loaded:
-    """The snapshot may be any that is not older than the model: a name's id never changes."""
-    model, ids = Model.from_tensors(stored.tensors), stored.ids
-    if not ids:
-        numbers = snapshot.all_ids() if snapshot.folded else snapshot.ids
-        ids = {kind: np.array([numbers[name] for name in stored.metadata[kind]], dtype=np.int64) for kind in _KINDS}
-    entities, relations = (Space(ids[kind]) for kind in _KINDS)
-    numbering = Numbering(entities, relations, model.graph.slots)
+    """A stored version as a model. The snapshot may be any that is not older than it: a name's id never changes."""
+    model = Model.from_tensors(stored.tensors)
+    ids = stored.ids
+    if not ids:  # the file has the names instead
+        id_of = snapshot.all_ids() if snapshot.file_revision else snapshot.ids
+        for kind in ("entities", "relations"):
+            ids[kind] = np.array([id_of[name] for name in stored.metadata[kind]], dtype=np.int64)
+    numbering = Numbering(Space(ids["entities"]), Space(ids["relations"]), model.graph.slots)
+    return Loaded(version, revision, model, numbering, _count_file_bytes(stored) + _estimate_built_bytes(model), stored)
+
+
+def _count_file_bytes(stored: Version) -> int:
+    """The memory that a version's arrays take, with those that they were amended from, each counted once."""
+    tensors = [*stored.tensors.values(), *(origin.tensor for origin in stored.origins.values())]
+    distinct = {id(tensor): tensor for tensor in tensors}
+    return sum(map(own_bytes, distinct.values()))
+
+
+def _estimate_built_bytes(model: Model) -> int:
+    """The memory that a model's indexes and caches will take, once it has answered for a while."""
     graph = model.graph
-    tables = min(graph.entities * graph.links * _BYTES_PER_QUESTION, _MOST_FOR_QUESTIONS)
-    tables += (
-        min(50 * tables, MOST_BYTES) * is_prepared(model)
-        + len(model.ranker.context.constant_rules) * _BYTES_PER_CONSTANT
-        + model.cells.parsed_bytes
-    )
+    question_tables = min(graph.entities * graph.links * _BYTES_PER_QUESTION, _MOST_QUESTION_BYTES)
+    total = question_tables + model.cells.parsed_bytes
+    total += len(model.ranker.context.constant_rules) * _BYTES_PER_CONSTANT_RULE
+    if top_k_cache.is_worth_caching(model):
+        total += min(_TOP_K_TIMES_TABLES * question_tables, top_k_cache.MOST_BYTES)
     if corpus := model.corpus:
-        tables += _TIMES_VECTORS * corpus.vectors.nbytes + _TIMES_TERMS * corpus.terms.nbytes
-    tables += (
-        _BYTES_PER_ENTITY * graph.entities if isinstance(graph, IndexedGraph) else _BYTES_PER_FACT * len(graph.facts)
-    )
-    held = {id(one): one for one in (*stored.tensors.values(), *(origin.tensor for origin in stored.origins.values()))}
-    return Loaded(version, revision, model, numbering, tables + sum(map(own_bytes, held.values())), stored)
+        total += _COPIES_OF_TEXT_VECTORS * corpus.vectors.nbytes + _COPIES_OF_TEXT_TERMS * corpus.terms.nbytes
+    if isinstance(graph, IndexedGraph):
+        total += _BYTES_PER_ENTITY * graph.entities
+    else:
+        total += _BYTES_PER_FACT * len(graph.facts)
+    return total

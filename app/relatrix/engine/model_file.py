@@ -1,4 +1,7 @@
-"""A model, comparator, snapshot or checkpoint as one safetensors file. docs/architecture.md describes the format."""
+"""A model, comparator, snapshot or checkpoint as one safetensors file. docs/architecture.md describes the format.
+
+Such a file is the length of its JSON header in eight bytes, that header, and then the arrays.
+"""
 
 import io
 import json
@@ -17,44 +20,54 @@ from relatrix_models.data import map_array
 from relatrix_models.fitting import Tensors
 
 FORMAT = 3
+_LENGTH_BYTES = 8
 _HEADER_ROOM = 40_000_000  # safetensors refuses a header over 100 MB, and escaping can double a value's size
-_SPOOLED = 1 << 27  # bytes; in memory, the library would hold the result twice. S3 takes a mapping only in parts.
-_SPILLED = "metadata."
-_MAPPED_FILE, _MAPPED_TENSOR = 1 << 23, 1 << 18  # bytes; less is read into memory
-# Safetensors puts booleans last, by name. These zeros let the tensor before them grow in place; see ``amended``.
-_ROOM, _ROOM_SHARE = "~room", 32
-_TYPES = {"F": "float", "I": "int", "U": "uint"}
+_SPILLED_PREFIX = "metadata."  # of a tensor that holds a value too long for the header
+_SPOOLED_BYTES = 1 << 27  # a larger file is built on disk, since in memory the library would hold it twice
+_MAPPED_FILE = 1 << 23  # bytes; a smaller file is read into memory
+_MAPPED_TENSOR = 1 << 18  # bytes; so is a smaller tensor of a mapped file
+# Safetensors puts booleans last, by name. These zeros let the mapped tensor before them grow in place.
+_PADDING = "~room"
+_PADDING_DIVISOR = 32  # of the largest tensor's size
+_NUMPY_TYPES = {"F": "float", "I": "int", "U": "uint"}  # by the first letter of a type such as "F32"
 
-Contents = tuple[Tensors, dict[str, Any]]
+Contents = tuple[Tensors, dict[str, Any]]  # the arrays and the metadata
 Encoded = bytes | mmap.mmap
 
 
 def encode(tensors: Tensors, metadata: Mapping[str, Any]) -> Encoded:
-    """Each metadata value is JSON text. One too long for the header becomes a tensor of its UTF-8 bytes."""
-    header, room = {"format": str(FORMAT)}, _HEADER_ROOM
+    """The file's bytes. Each metadata value is stored as JSON text, in a tensor if it is too long for the header."""
     arrays = {name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}
+    header = {"format": str(FORMAT)}
+    room = _HEADER_ROOM
     for name, value in metadata.items():
         text = json.dumps(value, ensure_ascii=False)
         encoded = text.encode()
         if len(encoded) <= room:
-            header[name], room = text, room - len(encoded)
+            header[name] = text
+            room -= len(encoded)
         else:
-            arrays[_SPILLED + name] = np.frombuffer(encoded, dtype=np.uint8)
+            arrays[_SPILLED_PREFIX + name] = np.frombuffer(encoded, dtype=np.uint8)
+
     sizes = [array.nbytes for array in arrays.values()]
     if sum(sizes) >= _MAPPED_FILE:
-        arrays[_ROOM] = np.zeros(max(sizes) // _ROOM_SHARE, dtype=bool)
-    if sum(sizes) < _SPOOLED:
+        arrays[_PADDING] = np.zeros(max(sizes) // _PADDING_DIVISOR, dtype=bool)
+    if sum(sizes) < _SPOOLED_BYTES:
         return safetensors.numpy.save(arrays, metadata=header)
     with TemporaryDirectory() as folder:
-        safetensors.numpy.save_file(arrays, path := Path(folder) / "file", metadata=header)
+        path = Path(folder) / "file"
+        safetensors.numpy.save_file(arrays, path, metadata=header)
         with path.open("rb") as file:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)  # S3 takes a mapping only in parts
 
 
 def decode(data: bytes) -> Contents:
-    # The library reads metadata from a path only. A file starts with its JSON header's length, in eight bytes.
-    metadata = _metadata(json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")]))
-    return _contents(safetensors.numpy.load(data), metadata)
+    """The arrays and the metadata in a file's bytes. Refuses a format from a later release."""
+    # The library reads metadata from a path only.
+    header_length = int.from_bytes(data[:_LENGTH_BYTES], "little")
+    header = json.loads(data[_LENGTH_BYTES : _LENGTH_BYTES + header_length])
+    metadata = _pop_metadata(header)
+    return _restore_contents(safetensors.numpy.load(data), metadata)
 
 
 def opened(file: BinaryIO) -> Contents:
@@ -62,28 +75,38 @@ def opened(file: BinaryIO) -> Contents:
     if isinstance(file, io.BytesIO) or os.fstat(file.fileno()).st_size < _MAPPED_FILE:
         with file:
             return decode(file.read())
-    header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-    metadata, first, tensors = _metadata(header), file.tell(), {}
-    for name, about in header.items():
-        (start, end), shape, code = about["data_offsets"], tuple(about["shape"]), about["dtype"]
-        dtype = np.dtype(bool if code == "BOOL" else _TYPES[code[0]] + code[1:])
+    header_length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
+    header = json.loads(file.read(header_length))
+    metadata = _pop_metadata(header)
+    data_start = file.tell()
+    tensors = {}
+    for name, entry in header.items():
+        start, end = entry["data_offsets"]
+        shape = tuple(entry["shape"])
+        code = entry["dtype"]
+        dtype = np.dtype(bool if code == "BOOL" else _NUMPY_TYPES[code[0]] + code[1:])
         if end - start >= _MAPPED_TENSOR:
-            tensors[name] = map_array(file, first + start, shape, dtype)
+            tensors[name] = map_array(file, data_start + start, shape, dtype)
         else:
-            tensors[name] = np.frombuffer(os.pread(file.fileno(), end - start, first + start), dtype).reshape(shape)
-    return _contents(tensors, metadata)
+            data = os.pread(file.fileno(), end - start, data_start + start)
+            tensors[name] = np.frombuffer(data, dtype).reshape(shape)
+    return _restore_contents(tensors, metadata)
 
 
-def _metadata(header: dict[str, Any]) -> dict[str, Any]:
+def _pop_metadata(header: dict[str, Any]) -> dict[str, Any]:
+    """Take the metadata out of a header, which leaves an entry for each tensor."""
     metadata = {name: json.loads(text) for name, text in header.pop("__metadata__").items()}
-    if (number := metadata.pop("format")) > FORMAT:
+    number = metadata.pop("format")
+    if number > FORMAT:
         detail = f"This file has format {number}, from a later release. Upgrade Relatrix, or use an earlier version."
         raise Refusal(503, "model_too_new", detail)
     return metadata
 
 
-def _contents(tensors: Tensors, metadata: dict[str, Any]) -> Contents:
-    tensors.pop(_ROOM, None)
-    for name in [name for name in tensors if name.startswith(_SPILLED)]:
-        metadata[name.removeprefix(_SPILLED)] = json.loads(tensors.pop(name).tobytes())
+def _restore_contents(tensors: Tensors, metadata: dict[str, Any]) -> Contents:
+    """Drop the padding, and move the values that were spilled into tensors back to the metadata."""
+    tensors.pop(_PADDING, None)
+    spilled = [name for name in tensors if name.startswith(_SPILLED_PREFIX)]
+    for name in spilled:
+        metadata[name.removeprefix(_SPILLED_PREFIX)] = json.loads(tensors.pop(name).tobytes())
     return tensors, metadata

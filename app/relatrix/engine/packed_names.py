@@ -11,6 +11,7 @@ from relatrix_models.fitting import Tensors
 
 
 def pack_names(names: Sequence[str]) -> Tensors:
+    """The names as one UTF-8 ``text``, with where each ``starts``, and their ids in the ``order`` of the names."""
     encoded = [name.encode() for name in names]
     return {
         "text": np.frombuffer(b"".join(encoded), dtype=np.uint8),
@@ -20,14 +21,20 @@ def pack_names(names: Sequence[str]) -> Tensors:
 
 
 class PackedNames(Sequence[str]):
-    """Those of ``pack_names``, and then the ``newer`` ones."""
+    """Each id's name: first those in the arrays of ``pack_names``, then the ``newer`` ones, which came since."""
 
     def __init__(self, tensors: Tensors, newer: Sequence[str] = (), newer_ids: Mapping[str, int] = {}) -> None:
-        self._tensors, self.newer, self.newer_ids = tensors, list(newer), dict(newer_ids)
-        self._text, self._starts, self.order = (tensors[part].data for part in ("text", "starts", "order"))
-        self._packed = len(self.order)
+        self._tensors = tensors
+        # A memoryview is quicker than an array to index from Python.
+        self._text = tensors["text"].data
+        self._starts = tensors["starts"].data
+        self.order = tensors["order"].data
+        self._packed_count = len(self.order)
+        self.newer = list(newer)
+        self.newer_ids = dict(newer_ids)
 
     def grown(self, names: list[str]) -> "PackedNames":
+        """A copy with these names added at the end."""
         if not names:
             return self
         later = PackedNames(self._tensors, self.newer, self.newer_ids)
@@ -36,20 +43,21 @@ class PackedNames(Sequence[str]):
         return later
 
     def __len__(self) -> int:
-        return self._packed + len(self.newer)
+        return self._packed_count + len(self.newer)
 
     def __getitem__(self, number: Any) -> Any:
-        if number >= self._packed:
-            return self.newer[number - self._packed]
+        if number >= self._packed_count:
+            return self.newer[number - self._packed_count]
         return str(self._text[self._starts[number] : self._starts[number + 1]], "utf-8")
 
     def __iter__(self) -> Iterator[str]:
         text = self._text.tobytes()
-        return chain((text[start:end].decode() for start, end in pairwise(self._starts)), self.newer)
+        packed = (text[start:end].decode() for start, end in pairwise(self._starts))
+        return chain(packed, self.newer)
 
 
 class PackedIds(Mapping[str, int]):
-    """By bisection: UTF-8 sorts as its characters do."""
+    """Each name's id, by binary search. The order of UTF-8 bytes is that of the characters, so it can compare texts."""
 
     def __init__(self, names: PackedNames) -> None:
         self._names = names
@@ -58,9 +66,10 @@ class PackedIds(Mapping[str, int]):
         names = self._names
         if name in names.newer_ids:  # first, because a name that was erased comes back under a new id
             return names.newer_ids[name]
-        place = bisect_left(names.order, name, key=names.__getitem__) if isinstance(name, str) else len(names.order)
-        if place < len(names.order) and names[names.order[place]] == name:
-            return names.order[place]
+        if isinstance(name, str):  # ``None in ids`` is false, as with a dict
+            place = bisect_left(names.order, name, key=names.__getitem__)
+            if place < len(names.order) and names[names.order[place]] == name:
+                return names.order[place]
         raise KeyError(name)
 
     def __iter__(self) -> Iterator[str]:

@@ -87,7 +87,7 @@ def _begin(view: View, query: Query) -> Ranking | Failure | _Question:
 
 def _from_leaders(view: View, loaded: Loaded, question: _Question) -> Ranking | None:
     """The answer from what was worked out ahead, if that reaches far enough."""
-    if (leaders := loaded.preparation.ready.get((question.anchor, question.link))) is None:
+    if (leaders := loaded.top_k_cache.ready.get((question.anchor, question.link))) is None:
         return None
     space, wanted = loaded.numbering.entities, question.wanted
     if (
@@ -104,7 +104,7 @@ def _from_leaders(view: View, loaded: Loaded, question: _Question) -> Ranking | 
         return None
     if not (picks[-1][4] and wanted.query.known == "first") and -picks[-1][0] <= leaders.floor:
         return None
-    chances = leaders.chances[leaders.positions.searchsorted(_positions(picks))]
+    chances = leaders.probabilities[leaders.positions.searchsorted(_positions(picks))]
     return reply(view, picks, np.minimum(chances, SUREST_PREDICTION).tolist(), _unranked(wanted, loaded, False))
 
 
@@ -135,7 +135,7 @@ def _rank(view: View, loaded: Loaded, waiting: dict[int, _Question]) -> dict[int
     for place, question in waiting.items():
         askers.setdefault((question.anchor, question.link), []).append(place)
     (anchors, links), each = np.array(list(askers)).T, list(askers.values())
-    loaded.preparation.make_way(len(links))
+    loaded.top_k_cache.note_request(len(links))
     results = {}
     for part in model.ranker.batches(links):
         scores, chosen = model.ranker.scores(anchors[part], links[part]), []

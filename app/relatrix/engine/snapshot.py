@@ -1,4 +1,8 @@
-"""A graph's facts and entities at one revision, in memory. Ids here are the store's: one numbering for all names."""
+"""A graph's facts and entities at one revision, in memory.
+
+Ids here are the store's: one numbering for all names, whether of entities or of relations. A *statement* is a subject,
+a relation and an object, stored as true or as false. A *fact* is a true one.
+"""
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
@@ -10,30 +14,32 @@ from numpy.typing import NDArray
 
 from relatrix.engine.aliases import NO_ALIASES, Aliases
 from relatrix.engine.entities import NO_ENTITIES, Entities
-from relatrix.engine.kinds import Declared, Kinds, infer
+from relatrix.engine.kinds import Declared, Kinds, infer_kinds
 from relatrix.engine.merging import merged_declarations, merged_entities, merged_rows
-from relatrix_models.data import Adjacency, Mask, Triples, among
+from relatrix_models.data import Adjacency, Mask, Triples, among, forward_link
 
-Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then 1 for true, 0 for false, or less for deleted
+Rows = NDArray[np.int32]  # (n, 4): subject, relation, object, then TRUE, FALSE, or a negative number for deleted
+FALSE = 0
+TRUE = 1
 
-# Measured with every index built: the rows, their 64-bit copy and both directions' lookups; a name in a list and dict.
-_BYTES_PER_FACT = 72
-BYTES_PER_NAME = 200
-_OF_FACTS_ALONE = ("rows", "facts", "false_facts", "stored", "denied", "in_order")
+# Both were measured with every index built.
+_BYTES_PER_FACT = 72  # its row, a 64-bit copy, and the adjacency lists of both directions
+BYTES_PER_NAME = 200  # in a list and in a dict
+_INDEXES_OF_STATEMENTS = ("rows", "facts", "false_facts", "stored", "denied", "in_order")  # that read nothing else
 
 
 class Snapshot:
     """Never changed once made, so any number of threads can read it. Indexes are built when first needed."""
 
-    aliases = NO_ALIASES
-    folded = 0  # the revision of the file that it is mapped from
+    aliases = NO_ALIASES  # the merges that it has applied
+    file_revision = 0  # that of the snapshot file that it is mapped from, if any
     _unmerged: "Snapshot | None" = None
 
     def __init__(
         self, revision: int, names: Sequence[str], rows: Rows, declared: Declared, entities: Entities = NO_ENTITIES
     ) -> None:
         self.revision = revision
-        self.names = names
+        self.names = names  # by id
         self.rows = rows
         self.declared = declared
         self.entities = entities
@@ -44,53 +50,53 @@ class Snapshot:
         return self._unmerged or self
 
     def merged(self, aliases: Aliases, older: "Snapshot | None" = None) -> "Snapshot":
-        """With everything under kept names, to which ``ids`` leads the aliases too. Its readers need know no more."""
+        """The snapshot with everything under kept names. Its ``ids`` gives an alias the id of its kept name.
+
+        ``older`` is an earlier merged snapshot, whose work is reused where its merges and contents are the same.
+        """
         if not aliases:
             return self
-        older = older if older and older.aliases is aliases else None
-        rows = older.rows if older and older.unmerged.rows is self.rows else merged_rows(self.rows, aliases)
-        same_cells = older and older.unmerged.entities is self.entities
-        entities = older.entities if older and same_cells else merged_entities(self.entities, aliases)
-        seen = Snapshot(self.revision, self.names, rows, merged_declarations(self.declared, aliases), entities)
-        seen.aliases, seen._unmerged = aliases, self
-        seen.ids = ChainMap({self.names[name]: kept for name, kept in aliases.kept_of.items()}, cast(Any, self.ids))
+        if older and older.aliases is not aliases:
+            older = None
+
+        same_rows = older and older.unmerged.rows is self.rows
+        rows = older.rows if older and same_rows else merged_rows(self.rows, aliases)
+        same_entities = older and older.unmerged.entities is self.entities
+        entities = older.entities if older and same_entities else merged_entities(self.entities, aliases)
+
+        merged = Snapshot(self.revision, self.names, rows, merged_declarations(self.declared, aliases), entities)
+        merged.aliases = aliases
+        merged._unmerged = self
+        kept_ids = {self.names[name]: kept for name, kept in aliases.kept_of.items()}
+        merged.ids = ChainMap(kept_ids, cast(Any, self.ids))
         if older and older.rows is rows:
-            seen._share_indexes(older)
-        return seen
+            merged._share_indexes(older)
+        return merged
 
     def written_as(self, statements: Rows) -> Rows:
-        """The stored rows behind these statements, under whichever names."""
-        wanted, rows = self.aliases.kept(statements[:, :3]), self.unmerged.rows
-        rows = rows[np.isin(self.aliases.kept(rows[:, 0]), wanted[:, 0])]
+        """The stored rows behind these statements, under whichever of their names each was written."""
+        wanted = self.aliases.kept(statements[:, :3])
+        rows = self.unmerged.rows
+        rows = rows[np.isin(self.aliases.kept(rows[:, 0]), wanted[:, 0])]  # a cheap first cut, by subject
         return rows[among(_triples(self.aliases.kept(rows[:, :3])), _triples(wanted))]
 
     def after(
         self, revision: int, new_names: list[str], changes: Sequence[Rows], declared: Declared, entities: Entities
     ) -> "Snapshot":
-        """The snapshot that follows some writes, given oldest first."""
-        if not len(changed := last_words(changes)):
-            return self._with_same_facts(revision, new_names, declared, entities)
-        touched = np.flatnonzero(np.isin(self.rows[:, 0], changed[:, 0]) & np.isin(self.rows[:, 2], changed[:, 2]))
-        kept = np.delete(self.rows, touched[among(_triples(self.rows[touched]), _triples(changed))], axis=0)
-        rows = np.concatenate([kept, changed[changed[:, 3] >= 0]])
-        return self._next(revision, new_names, rows, declared, entities)
-
-    def _with_same_facts(
-        self, revision: int, new_names: list[str], declared: Declared, entities: Entities
-    ) -> "Snapshot":
-        later = self._next(revision, new_names, self.rows, declared, entities)
-        later._share_indexes(self)
+        """The snapshot that follows some writes. ``changes`` has the rows of each write, oldest first."""
+        changed = last_words(changes)
+        rows = _apply_writes(self.rows, changed) if len(changed) else self.rows
+        later = Snapshot(revision, [*self.names, *new_names], rows, declared, entities)
+        new_ids = {name: number for number, name in enumerate(new_names, len(self.names))}
+        later.ids = {**self.ids, **new_ids}
+        if rows is self.rows:
+            later._share_indexes(self)
         return later
 
     def _share_indexes(self, older: "Snapshot") -> None:
-        vars(self).update({index: vars(older)[index] for index in _OF_FACTS_ALONE if index in vars(older)})
-
-    def _next(
-        self, revision: int, new_names: list[str], rows: Rows, declared: Declared, entities: Entities
-    ) -> "Snapshot":
-        later = Snapshot(revision, [*self.names, *new_names], rows, declared, entities)
-        later.ids = {**self.ids, **{name: number for number, name in enumerate(new_names, len(self.names))}}
-        return later
+        """Take over the indexes that a snapshot of the same statements has built."""
+        built = vars(older)  # where ``cached_property`` keeps its values
+        vars(self).update({index: built[index] for index in _INDEXES_OF_STATEMENTS if index in built})
 
     @property
     def size(self) -> int:
@@ -99,17 +105,21 @@ class Snapshot:
 
     @property
     def counts(self) -> tuple[int, int]:
-        """Of the false statements, and of the true."""
+        """The number of false statements, and of true ones."""
         return len(self.false_facts), len(self.facts)
 
     @cached_property
     def bytes(self) -> int:
-        names = len(self.names) * BYTES_PER_NAME + sum(map(len, self.names))
-        behind = self._unmerged.rows.nbytes + self._unmerged.entities.bytes + names // 2 if self._unmerged else 0
-        return len(self.rows) * _BYTES_PER_FACT + names + self.entities.bytes + behind
+        """About how much memory it takes once its indexes are built."""
+        name_bytes = len(self.names) * BYTES_PER_NAME + sum(map(len, self.names))
+        total = len(self.rows) * _BYTES_PER_FACT + name_bytes + self.entities.bytes
+        if self._unmerged:
+            total += self._unmerged.rows.nbytes + self._unmerged.entities.bytes + name_bytes // 2
+        return total
 
     @cached_property
     def ids(self) -> Mapping[str, int]:
+        """The id of each name."""
         return {name: number for number, name in enumerate(self.names)}
 
     def all_ids(self) -> dict[str, int]:
@@ -119,43 +129,52 @@ class Snapshot:
 
     @cached_property
     def facts(self) -> Triples:
-        return _triples(self.rows[self.rows[:, 3] == 1])
+        return _triples(self.rows[self.rows[:, 3] == TRUE])
 
     @cached_property
     def false_facts(self) -> Triples:
-        return _triples(self.rows[self.rows[:, 3] == 0])
+        return _triples(self.rows[self.rows[:, 3] == FALSE])
 
     @cached_property
     def stored(self) -> Adjacency:
+        """The true statements, indexed in both directions."""
         return Adjacency(self.facts)
 
     @cached_property
     def denied(self) -> Adjacency:
+        """The false statements, indexed in both directions."""
         return Adjacency(self.false_facts)
 
     @cached_property
     def kinds(self) -> Kinds:
-        return infer(self.facts, len(self.names), self.declared, self.entities.ids)
+        """Which names are entities, and which are relations."""
+        return infer_kinds(self.facts, len(self.names), self.declared, self.entities.ids)
 
     @cached_property
     def askable(self) -> Mask:
         """(2, names): what a question may name as an entity, and as a relation. False statements count here."""
         askable = np.stack([self.kinds.is_entity, self.kinds.is_relation])
-        askable[1, self.false_facts[:, 1]] = True
+        false_relations = self.false_facts[:, 1]
+        askable[1, false_relations] = True
         askable[1, list(self.declared)] = True
-        askable[self.kinds.slots[self.false_facts[:, 1]].astype(int), self.false_facts[:, ::2]] = True
+        false_ends = self.false_facts[:, ::2]
+        kind_of_end = self.kinds.slots[false_relations].astype(int)
+        askable[kind_of_end, false_ends] = True
         return askable
 
     @cached_property
     def by_name(self) -> list[int]:
+        """Every id, in the order of the names."""
         return sorted(range(len(self.names)), key=list(self.names).__getitem__)
 
     @cached_property
     def in_order(self) -> Rows:
+        """The rows, sorted by the ids of subject, relation and object."""
         ordered: Rows = self.rows[np.lexsort(self.rows.T[::-1])]
         return ordered
 
     def kept_name(self, name: str) -> str:
+        """The name that an alias was merged into. Any other name is given back."""
         return self.names[self.ids[name]] if name in self.ids else name
 
     def label_of(self, name: str) -> str | None:
@@ -164,15 +183,29 @@ class Snapshot:
 
     def truth(self, subject: int, relation: int, target: int) -> bool | None:
         """Whether a statement is stored as true or as false, or None if it is not stored."""
-        if target in self.stored.to(subject, 2 * relation):
+        link = forward_link(relation)
+        if target in self.stored.to(subject, link):
             return True
-        return False if target in self.denied.to(subject, 2 * relation) else None
+        if target in self.denied.to(subject, link):
+            return False
+        return None
 
 
 def last_words(changes: Sequence[Rows]) -> Rows:
-    """Each statement once, as the latest of these writes left it."""
-    changed: Rows = np.concatenate([np.empty((0, 4), dtype=np.int32), *changes])[::-1]
-    return changed[np.unique(changed[:, :3], axis=0, return_index=True)[1]] if len(changed) > 1 else changed
+    """Each statement once, as the latest of these writes left it. They are given oldest first."""
+    newest_first: Rows = np.concatenate([np.empty((0, 4), dtype=np.int32), *changes])[::-1]
+    if len(newest_first) <= 1:
+        return newest_first
+    _, first_places = np.unique(newest_first[:, :3], axis=0, return_index=True)
+    return newest_first[first_places]
+
+
+def _apply_writes(rows: Rows, changed: Rows) -> Rows:
+    """The rows, with each changed statement replaced, added or deleted."""
+    same_ends = np.flatnonzero(np.isin(rows[:, 0], changed[:, 0]) & np.isin(rows[:, 2], changed[:, 2]))
+    overwritten = same_ends[among(_triples(rows[same_ends]), _triples(changed))]
+    not_deleted = changed[changed[:, 3] >= 0]
+    return np.concatenate([np.delete(rows, overwritten, axis=0), not_deleted])
 
 
 def _triples(rows: Rows) -> Triples:

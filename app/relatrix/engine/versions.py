@@ -1,25 +1,30 @@
 """A model version as files. It writes only what the version before it lacks, and borrows the rest.
 
-A borrowed tensor is another file's of the same name, with some rows replaced or added. No file borrows from one that
-itself borrows that tensor, so a version never depends on a chain.
+A *borrowed* tensor is another file's of the same name, with some rows replaced or added. The version's own file holds
+just those rows. No file borrows from one that itself borrows that tensor, so a version never depends on a chain.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from relatrix.engine import model_file
-from relatrix_models.data import amended, differing
+from relatrix_models.data import Ids, amended, differing, no_ids
 from relatrix_models.fitting import Tensors, select_prefix
 
-_FEWEST_BYTES, _MOST_CHANGED = 1 << 14, 1 / 8  # of a tensor worth borrowing
-_LEAST_USED = 1 / 4  # of a file that is kept for another version's sake
-_FACTS, _FEWEST_FACT_BYTES = ("ranker.graph.facts", "ranker.graph.indexes."), 1 << 22
-_IDS, _ROWS, _VALUES = "ids.", "changed_rows.", "changed_values."
+_FEWEST_BORROWED_BYTES = 1 << 14  # a smaller tensor is written again
+_MOST_CHANGED_SHARE = 1 / 8  # so is one in which more of the rows differ
+_LEAST_USED_SHARE = 1 / 4  # of a file that is kept for another version's sake
+_FEWEST_FACT_BYTES = 1 << 22  # that get a file of their own
+
+# How the names of tensors start.
+_FACTS = ("ranker.graph.facts", "ranker.graph.indexes.")
+_IDS = "ids."
+_CHANGED_ROWS = "changed_rows."
+_CHANGED_VALUES = "changed_values."
 
 
 class File(NamedTuple):
@@ -28,47 +33,65 @@ class File(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """A tensor as a file holds it."""
+    """A tensor as a file holds it, before any version changed its rows."""
 
     file: File
     tensor: NDArray[Any]
-    share: float  # of that file
+    share: float  # of that file's size
+
+
+class _Loan(NamedTuple):
+    """Where a tensor is borrowed from."""
+
+    file: File
+    changed_rows: Ids
 
 
 @dataclass(frozen=True, eq=False)
 class Version:
+    """A version as it was read: every tensor whole, and where each came from."""
+
     tensors: Tensors = field(default_factory=dict)
     metadata: Mapping[str, Any] = field(default_factory=dict)
     origins: Mapping[str, Origin] = field(default_factory=dict)
 
     @property
     def ids(self) -> Tensors:
-        """The store's id for each entity and relation. A version in one file has their names instead."""
+        """The store's ids of the "entities" and the "relations". Empty for a version in one file, which has names."""
         return select_prefix(_IDS, self.tensors)
 
     def as_one_file(self, names: Mapping[str, list[str]]) -> bytes:
+        """A file that needs no other, given the names of the "entities" and the "relations"."""
         tensors = {name: tensor for name, tensor in self.tensors.items() if not name.startswith(_IDS)}
         return bytes(model_file.encode(tensors, {"options": self.metadata["options"], **names}))
 
 
-def read(own: File, parts: Mapping[str, str], opened: Callable[[File], model_file.Contents]) -> Version:
-    """``parts`` has the checksum of each other file that the version needs."""
-    held, metadata = opened(own)
-    origins = _origins(own, held)
-    lenders = {name: _origins(File(name, sha256), opened(File(name, sha256))[0]) for name, sha256 in parts.items()}
-    tensors = dict(held)
-    for name, (file, length) in metadata.get("borrowed", {}).items():
-        origins[name] = lenders[file][name]
-        tensors[name], rows, values = origins[name].tensor, tensors.pop(_ROWS + name), tensors.pop(_VALUES + name)
-        if len(rows) or length != len(tensors[name]):
-            tensors[name] = amended(tensors[name], length, rows)
-            tensors[name][rows] = values
+def read(own: File, parts: Mapping[str, str], open_file: Callable[[File], model_file.Contents]) -> Version:
+    """The version whose own file this is. ``parts`` has the checksum of each file that it borrows from, by name."""
+    own_tensors, metadata = open_file(own)
+    lenders = {}
+    for file_name, sha256 in parts.items():
+        file = File(file_name, sha256)
+        lent_tensors, _ = open_file(file)
+        lenders[file_name] = _list_origins(file, lent_tensors)
+
+    tensors = dict(own_tensors)
+    origins = _list_origins(own, own_tensors)
+    for name, (file_name, length) in metadata.get("borrowed", {}).items():
+        origins[name] = lenders[file_name][name]
+        tensor = origins[name].tensor
+        changed_rows = tensors.pop(_CHANGED_ROWS + name)
+        changed_values = tensors.pop(_CHANGED_VALUES + name)
+        if len(changed_rows) or length != len(tensor):
+            tensor = amended(tensor, length, changed_rows)
+            tensor[changed_rows] = changed_values
+        tensors[name] = tensor
     return Version(tensors, metadata, origins)
 
 
-def _origins(file: File, tensors: Tensors) -> dict[str, Origin]:
-    size = max(sum(tensor.nbytes for tensor in tensors.values()), 1)
-    return {name: Origin(file, tensor, tensor.nbytes / size) for name, tensor in tensors.items()}
+def _list_origins(file: File, tensors: Tensors) -> dict[str, Origin]:
+    file_bytes = max(sum(tensor.nbytes for tensor in tensors.values()), 1)
+    return {name: Origin(file, tensor, tensor.nbytes / file_bytes) for name, tensor in tensors.items()}
 
 
 def write(
@@ -79,31 +102,45 @@ def write(
     lender: Version,
     save: Callable[[model_file.Encoded], File],
 ) -> tuple[File, dict[str, str]]:
-    """The version's own file, and its parts. Many facts get a file of their own, which a retrain can borrow too."""
+    """Save a model's tensors, borrowing from the files of ``lender``. Returns the ``own`` and ``parts`` of ``read``.
+
+    ``ids`` has the store's ids of the "entities" and the "relations", and ``options`` those of the training.
+    """
     own = tensors | {_IDS + kind: numbers for kind, numbers in ids.items()}
-    loans = _loans(own, lender.origins)
+    loans = _find_loans(own, lender.origins)
+
+    # Many facts get a file of their own, which a fresh training of the same graph can borrow too.
     facts = {name: tensor for name, tensor in own.items() if name.startswith(_FACTS) and name not in loans}
     if sum(tensor.nbytes for tensor in facts.values()) >= _FEWEST_FACT_BYTES:
-        file = save(model_file.encode(facts, {}))
-        loans |= {name: (file, np.empty(0, dtype=np.int64)) for name in facts}
+        facts_file = save(model_file.encode(facts, {}))
+        loans |= {name: _Loan(facts_file, no_ids()) for name in facts}
+
     if not loans:
         names = {kind: list(map(name_of, numbers.tolist())) for kind, numbers in ids.items()}
         return save(model_file.encode(tensors, {"options": options, **names})), {}
-    borrowed = {name: (file.name, len(own[name])) for name, (file, _) in loans.items()}
-    for name, (_, rows) in loans.items():
-        own |= {_ROWS + name: rows, _VALUES + name: own.pop(name)[rows]}
-    parts = {file.name: file.sha256 for file, _ in loans.values()}
+
+    borrowed = {}
+    for name, loan in loans.items():
+        tensor = own.pop(name)
+        borrowed[name] = loan.file.name, len(tensor)
+        own[_CHANGED_ROWS + name] = loan.changed_rows
+        own[_CHANGED_VALUES + name] = tensor[loan.changed_rows]
+    parts = {loan.file.name: loan.file.sha256 for loan in loans.values()}
     return save(model_file.encode(own, {"options": options, "borrowed": borrowed})), parts
 
 
-def _loans(tensors: Tensors, origins: Mapping[str, Origin]) -> dict[str, tuple[File, NDArray[np.int64]]]:
-    """For each tensor worth borrowing: from which file, and the rows that differ."""
-    loans, used = {}, Counter[File]()
-    for name in tensors.keys() & origins.keys():
-        ours, (file, theirs, share) = tensors[name], origins[name]
-        if ours.nbytes >= _FEWEST_BYTES and (ours.dtype, ours.shape[1:]) == (theirs.dtype, theirs.shape[1:]):
-            rows = differing(ours, theirs)
-            if len(rows) <= _MOST_CHANGED * len(ours):
-                loans[name] = file, rows
-                used[file] += share  # type: ignore[assignment]
-    return {name: loan for name, loan in sorted(loans.items()) if used[loan[0]] >= _LEAST_USED}
+def _find_loans(tensors: Tensors, origins: Mapping[str, Origin]) -> dict[str, _Loan]:
+    """The tensors that are worth borrowing, by name."""
+    loans = {}
+    used_share: dict[File, float] = defaultdict(float)
+    for name in sorted(tensors.keys() & origins.keys()):
+        tensor = tensors[name]
+        origin = origins[name]
+        has_same_rows = tensor.dtype == origin.tensor.dtype and tensor.shape[1:] == origin.tensor.shape[1:]
+        if tensor.nbytes < _FEWEST_BORROWED_BYTES or not has_same_rows:
+            continue
+        changed_rows = differing(tensor, origin.tensor)
+        if len(changed_rows) <= _MOST_CHANGED_SHARE * len(tensor):
+            loans[name] = _Loan(origin.file, changed_rows)
+            used_share[origin.file] += origin.share
+    return {name: loan for name, loan in loans.items() if used_share[loan.file] >= _LEAST_USED_SHARE}

@@ -17,11 +17,11 @@ from relatrix.settings import MEGABYTE
 T = TypeVar("T")
 
 _BRIEF_SECONDS = 0.25  # up to this, the request that has used least goes first; past it, they go in order of arrival
-_LAST_SECONDS = 1  # for questions to finish at shutdown
+_SHUTDOWN_SECONDS = 1  # for questions to finish at shutdown
 _CHECK_SECONDS = 0.005  # reading the thread's clock is a system call, too dear for every step of a tight loop
-_LOOK_SECONDS = 0.1
-_LEAST_SAMPLE = 4
-_SHARE_BEFORE_FORECAST = 1 / 30
+_POLL_SECONDS = 0.1  # how often a waiting request looks whether its client has gone
+_STEPS_BEFORE_FORECAST = 4
+_SHARE_BEFORE_FORECAST = 1 / 30  # of the limit; a first step that builds an index must not decide
 
 
 class Stopped(Exception):
@@ -33,6 +33,7 @@ class Stopped(Exception):
 
 
 def too_costly(detail: str) -> NoReturn:
+    """End the request, because it is past a limit that ``detail`` names."""
     raise Stopped(Refusal(422, "too_costly", detail))
 
 
@@ -41,7 +42,7 @@ class Turns:
 
     def __init__(self, at_once: int, stopping: threading.Event) -> None:
         self._stopping = stopping
-        self._over_at = math.inf
+        self._shutdown_deadline = math.inf
         self._at_once = at_once
         self._running: set[Work] = set()
         self._waiting: list[Work] = []
@@ -58,38 +59,45 @@ class Turns:
                 while len(self._running) >= self._at_once or work is not min(self._waiting, key=Work.precedence):
                     if len(self._running) < self._at_once:
                         self._changed.notify_all()
-                    self._changed.wait(_LOOK_SECONDS)
+                    self._changed.wait(_POLL_SECONDS)
                     work.require_wanted()
                 self._running.add(work)
             finally:
                 self._waiting.remove(work)
 
     def are_over(self) -> bool:
+        """Whether the service is stopping, and the time for requests to finish has passed."""
         if not self._stopping.is_set():
             return False
-        self._over_at = min(self._over_at, time.monotonic() + _LAST_SECONDS)
-        return time.monotonic() > self._over_at
+        self._shutdown_deadline = min(self._shutdown_deadline, time.monotonic() + _SHUTDOWN_SECONDS)
+        return time.monotonic() > self._shutdown_deadline
 
     def leave(self, work: "Work") -> None:
+        """Give up a request's turn for good."""
         with self._changed:
             self._running.discard(work)
             self._changed.notify_all()
 
 
 class Work:
-    """One request's, used from one thread. With no ``turns``, as in a job, nothing is limited."""
+    """One request's budget of processor time and reply size, used from one thread.
+
+    With no ``turns``, as in a job, nothing is limited.
+    """
 
     def __init__(self, turns: Turns | None = None, seconds: float = math.inf, reply_bytes: float = math.inf) -> None:
         self.abandoned = False  # set from the event loop when the client hangs up
         self._turns = turns
-        self._most_seconds, self._most_bytes = seconds, reply_bytes
-        self._arrived = self._due = time.monotonic()
+        self._most_seconds = seconds
+        self._most_bytes = reply_bytes
+        self._arrived = time.monotonic()
+        self._next_check = self._arrived
         self._started: float | None = None  # at the first check, so that loading a graph is not charged to a question
         self._seconds = 0.0
 
     def check(self) -> None:
         """Raise ``Stopped`` if the request is past its limit or no longer wanted. May wait for other requests."""
-        if self._turns is not None and time.monotonic() >= self._due:
+        if self._turns is not None and time.monotonic() >= self._next_check:
             self._check_now()
 
     def _check_now(self) -> None:
@@ -102,7 +110,7 @@ class Work:
             self._refuse("takes more than")
         self.require_wanted()
         self._turns.take(self)
-        self._due = time.monotonic() + _CHECK_SECONDS
+        self._next_check = time.monotonic() + _CHECK_SECONDS
 
     def check_reply(self, size: int) -> None:
         """Raise ``Stopped`` if a reply of at least this many bytes is too large."""
@@ -120,23 +128,31 @@ class Work:
         costs: list[float] = []
         self._check_now()
         for step in steps:
-            if len(costs) >= _LEAST_SAMPLE and self._seconds > _SHARE_BEFORE_FORECAST * self._most_seconds:
-                forecast = self._seconds + sorted(costs)[len(costs) // 4] * (len(steps) - len(costs))
-                if forecast > self._most_seconds:
-                    self._refuse(f"would take about {forecast:,.0f} s, and so more than")
+            self._check_forecast(costs, steps_left=len(steps) - len(costs))
             before = self._seconds
             yield step
             if len(costs) + 1 < len(steps):  # finished work is not thrown away
                 self._check_now()
                 costs.append(self._seconds - before)
 
+    def _check_forecast(self, costs: list[float], steps_left: int) -> None:
+        """``costs`` has the seconds that each step so far took."""
+        if len(costs) < _STEPS_BEFORE_FORECAST or self._seconds <= _SHARE_BEFORE_FORECAST * self._most_seconds:
+            return
+        lower_quartile = sorted(costs)[len(costs) // 4]
+        forecast = self._seconds + lower_quartile * steps_left
+        if forecast > self._most_seconds:
+            self._refuse(f"would take about {forecast:,.0f} s, and so more than")
+
     def require_wanted(self) -> None:
+        """Raise ``Stopped`` if the client has gone, or the service is stopping."""
         if self.abandoned:
             raise Stopped(Refusal(400, "incomplete_request", "The connection closed before the answer was ready."))
         if self._turns and self._turns.are_over():
             raise Stopped(shutting_down())
 
     def precedence(self) -> tuple[float, float]:
+        """Among the requests that wait, the one with the lowest goes next."""
         return min(self._seconds, _BRIEF_SECONDS), self._arrived
 
     def _refuse(self, how_long: str) -> NoReturn:

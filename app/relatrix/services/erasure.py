@@ -97,7 +97,7 @@ def erase_names(service: Service, graph: str) -> None:
         # One that came back for a while, and then lost its last fact, may be in a later search.
         forgetting.redact_searches(connection, row.id, DeletedEntities(unused, NO_ENTITIES))
         if row.snapshot:  # its file has the names too, so a worker makes another
-            graphs.change(connection, row.id, snapshot=None, unfolded=row.unfolded + revisions.FOLDED_AT)
+            graphs.change(connection, row.id, snapshot=None, unfolded=row.unfolded + revisions.COMPACTED_AT)
     if row.snapshot:
         with suppress(Refusal):  # a worker's sweep then removes it
             service.files.remove(row.snapshot["file"])

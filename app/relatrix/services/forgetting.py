@@ -39,7 +39,7 @@ def forget_entities(connection: Connection, graph: Record, before: Snapshot, ids
     deleted_names.add(connection, graph.id, gone, graph.revision + 1)
 
     # A small graph is quickly read again. A large one needs its log, which holds only ids.
-    if before.size < revisions.FOLDED_AT and not graph.snapshot:
+    if before.size < revisions.COMPACTED_AT and not graph.snapshot:
         revisions.clear_log(connection, graph.id)
 
 

@@ -43,8 +43,10 @@ def drop_damaged(service: Service) -> None:
     if not damaged:
         return
     with service.database.reading() as connection:
-        folded = graphs.folded(connection)
-    snapshot_keys = [("facts", graph.id) for graph in folded if PurePath(graph.snapshot["file"]).name in damaged]
+        with_snapshots = graphs.with_snapshots(connection)
+    snapshot_keys = [
+        ("facts", graph.id) for graph in with_snapshots if PurePath(graph.snapshot["file"]).name in damaged
+    ]
 
     def is_damaged(key: Key, item: object) -> bool:
         if isinstance(item, Loaded):

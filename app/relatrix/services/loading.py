@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from relatrix.engine import layered, model_file, versions
+from relatrix.engine import mapped_snapshot, model_file, versions
 from relatrix.engine.aliases import NO_ALIASES, Aliases, MergePair
 from relatrix.engine.entities import NO_ENTITIES
 from relatrix.engine.loaded import Loaded, load
@@ -84,7 +84,7 @@ def read(service: Service, connection: Connection, graph: Record, older: Snapsho
     entities = entities.after(blocks.since(connection, graph_id, seen), attributes.since(connection, graph_id, seen))
     if (
         filed
-        and not (older and older.folded == filed["revision"])
+        and not (older and older.file_revision == filed["revision"])
         and revisions.reaches(connection, graph, filed["revision"])
     ):
         older = _mapped(service, filed["file"], filed["sha256"]) or older
@@ -97,7 +97,9 @@ def read(service: Service, connection: Connection, graph: Record, older: Snapsho
 
 def _mapped(service: Service, file: str, sha256: str) -> Snapshot | None:
     try:
-        return layered.from_file(*model_file.opened(service.files.open_checked(file, sha256, "a graph's snapshot")))
+        return mapped_snapshot.from_file(
+            *model_file.opened(service.files.open_checked(file, sha256, "a graph's snapshot"))
+        )
     except (Refusal, OSError) as error:
         _log.warning("The snapshot %s cannot be used, so the facts are read from the database.", file)
         if isinstance(error, Refusal) and error.problem.code == "model_damaged":

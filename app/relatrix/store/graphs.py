@@ -80,15 +80,15 @@ def due_for_extension(connection: Connection) -> Sequence[Record]:
     ).all()
 
 
-def due_for_folding(connection: Connection, unfolded: int, silent_seconds: float) -> Sequence[Record]:
+def due_for_compaction(connection: Connection, unfolded: int, silent_seconds: float) -> Sequence[Record]:
     unclaimed = graphs.c.folding_at.is_(None) | (graphs.c.folding_at <= Now() - silent_seconds)
     return connection.execute(select(graphs).where(graphs.c.unfolded >= unfolded, unclaimed)).all()
 
 
-def mark_folding(connection: Connection, graph_id: int, seconds_ahead: float, *, only_claimed: bool = False) -> None:
+def mark_compaction(connection: Connection, graph_id: int, seconds_ahead: float, *, only_claimed: bool = False) -> None:
     marked = update(graphs).filter_by(id=graph_id).values(folding_at=Now() + seconds_ahead)
     connection.execute(marked.where(graphs.c.folding_at.is_not(None)) if only_claimed else marked)
 
 
-def folded(connection: Connection) -> Sequence[Record]:
+def with_snapshots(connection: Connection) -> Sequence[Record]:
     return connection.execute(select(graphs).where(graphs.c.snapshot.is_not(None))).all()

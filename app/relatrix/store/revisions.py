@@ -11,9 +11,9 @@ from relatrix.store.tables import changes
 DELETED = -1  # in a logged row's last column
 LARGEST_LOGGED = 100_000
 NO_FACTS: Rows = np.empty((0, 4), dtype=np.int32)
-FOLDED_AT = 50_000  # rows written, after which a graph gets a new snapshot
+COMPACTED_AT = 50_000  # rows written, after which a graph gets a new snapshot
 _ROWS_A_WRITE = 50  # that even the smallest counts as, since each is a row of the log to read
-_MOST_UNFOLDED = 20 * FOLDED_AT  # with no worker to fold them, more would be no quicker to read than the graph
+_MOST_UNCOMPACTED = 20 * COMPACTED_AT  # with no worker to compact them, more would be no quicker to read than the graph
 _KEPT = 64
 _STORED_AS = "<i4"
 
@@ -21,12 +21,12 @@ _STORED_AS = "<i4"
 def advance(connection: Connection, graph: Record, rows: Rows | None) -> int:
     """Give the locked graph its next revision. With no rows to log, readers will read the whole graph again."""
     revision: int = graph.revision + 1
-    unfolded = graph.unfolded + (FOLDED_AT if rows is None else max(len(rows), _ROWS_A_WRITE))
+    unfolded = graph.unfolded + (COMPACTED_AT if rows is None else max(len(rows), _ROWS_A_WRITE))
     graphs.change(connection, graph.id, revision=revision, written_at=Now(), unfolded=unfolded)
     if rows is not None:
         logged = rows.astype(_STORED_AS).tobytes()
         connection.execute(insert(changes).values(graph_id=graph.id, revision=revision, rows=logged))
-    needed = graph.snapshot["revision"] if graph.snapshot and unfolded < _MOST_UNFOLDED else revision
+    needed = graph.snapshot["revision"] if graph.snapshot and unfolded < _MOST_UNCOMPACTED else revision
     if graph.folding_at is None:  # else the snapshot that is being made needs them
         old = changes.c.revision <= min(needed, revision - _KEPT)
         connection.execute(delete(changes).where(changes.c.graph_id == graph.id, old))

@@ -1,4 +1,4 @@
-"""What a worker's processes do: one attempt at a job, one share of a training, or one folding."""
+"""What a worker's processes do: one attempt at a job, one share of a training, or one compaction."""
 
 import logging
 import multiprocessing
@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 
 from relatrix import logs
 from relatrix.schemas.common import Refusal
-from relatrix.services import folding, ownership, sharing, tasks
+from relatrix.services import compaction, ownership, sharing, tasks
 from relatrix.services.attempts import Attempt
 from relatrix.services.checkpoints import Interrupted
 from relatrix.services.context import Service
@@ -47,12 +47,12 @@ def help_with(settings: Settings, job_id: str, claim: str, rank: int) -> None:
         _log.warning("The share is left to the job's own worker: %s", error)
 
 
-def fold(settings: Settings, graph_id: int) -> None:
-    _begin(settings, "folding")
+def compact(settings: Settings, graph_id: int) -> None:
+    _begin(settings, "compaction")
     try:
-        folding.fold(Service(settings), graph_id)
+        compaction.compact(Service(settings), graph_id)
     except Exception:
-        _log.warning("Folding failed.", exc_info=True)
+        _log.warning("Compaction failed.", exc_info=True)
         raise SystemExit(1) from None
 
 

@@ -1,4 +1,4 @@
-"""Work that needs a process and is no job of this worker's: a share of another's training, and folding a graph."""
+"""Work that needs a process and is no job of this worker's: a share of another's training, and compacting a graph."""
 
 import logging
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import wait
 
-from relatrix.services import folding, seating
+from relatrix.services import compaction, seating
 from relatrix.services.context import Service
 from relatrix.worker import forks
 from relatrix.worker.supervisor import PAUSE_SECONDS
@@ -33,16 +33,16 @@ class Errands:
                     self._run(lambda: seating.is_seated(self._service, *where), "help_with", seat.job_id, *where)  # noqa: B023
             seating.leave(self._service, *where)
 
-    def fold(self) -> None:
+    def compact(self) -> None:
         def renewed() -> bool:
-            folding.renew(self._service, graph_id)
+            compaction.renew(self._service, graph_id)
             return not self._service.stopping.is_set()
 
-        if (claimed := folding.claim(self._service)) is not None:
+        if (claimed := compaction.claim(self._service)) is not None:
             graph_id = claimed
-            if not self._run(renewed, "fold", graph_id) and not self._service.stopping.is_set():
+            if not self._run(renewed, "compact", graph_id) and not self._service.stopping.is_set():
                 _log.warning("A graph's snapshot could not be made, and will be tried again.")
-                folding.renew(self._service, graph_id, _AFTER_FAILURE_SECONDS)
+                compaction.renew(self._service, graph_id, _AFTER_FAILURE_SECONDS)
 
     def _run(self, is_wanted: Callable[[], bool], name: str, *arguments: object) -> bool:
         """Whether that function of ``child`` ended well."""

@@ -17,7 +17,7 @@ from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
 from dbos import error as dbos_errors
 
 from relatrix import logs
-from relatrix.services import file_jobs, folding, ownership, upkeep
+from relatrix.services import compaction, file_jobs, ownership, upkeep
 from relatrix.services.context import Service
 from relatrix.settings import Settings, StartupError
 from relatrix.store import queue
@@ -59,8 +59,8 @@ def run(settings: Settings, *, attached: bool = False) -> NoReturn:
         _repeat(recovery.Stranded(worker_id, supervisor.running).requeue, _CHORE_SECONDS, stopping)
         errands = Errands(service, worker_id)
         _repeat(errands.help, recovery.BEAT_SECONDS, stopping)
-        _repeat(errands.fold, _CHORE_SECONDS, stopping)
-        _repeat(partial(folding.sweep, service), _SWEEP_SECONDS, stopping)
+        _repeat(errands.compact, _CHORE_SECONDS, stopping)
+        _repeat(partial(compaction.sweep, service), _SWEEP_SECONDS, stopping)
         _repeat(service.files.prune_mirror, _SWEEP_SECONDS, stopping)
         prune_seconds = min(_PRUNE_SECONDS, max(_CHORE_SECONDS, settings.keep_jobs_days * upkeep.DAY_SECONDS))
         _repeat(partial(upkeep.prune_jobs, service, DBOS.delete_workflows), prune_seconds, stopping)

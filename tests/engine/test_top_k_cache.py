@@ -37,11 +37,11 @@ def test_prepared_answers_are_identical_and_spare_most_of_the_scoring(changed, m
         )
         for subject, relation, target in rng.sample(world.facts, 300)
     ]
-    monkeypatch.setattr(loaded.preparation, "make_way", lambda questions: None)
+    monkeypatch.setattr(loaded.top_k_cache, "note_request", lambda questions: None)
     alone = [queries.answer(view, [query])[0] for query in asked]
     assert queries.answer(view, asked) == alone
 
-    loaded.preparation.prepare()
+    loaded.top_k_cache.fill()
     scored, rank = [], queries._rank
     monkeypatch.setattr(queries, "_rank", lambda *given: scored.append(given) or rank(*given))
     assert [queries.answer(view, [query])[0] for query in asked] == alone
@@ -50,7 +50,7 @@ def test_prepared_answers_are_identical_and_spare_most_of_the_scoring(changed, m
 
 def test_a_model_that_is_dropped_is_prepared_no_further():
     loaded = Loaded(1, 1, society().model, None, 0)
-    preparation = loaded.preparation
+    cache = loaded.top_k_cache
     del loaded
-    preparation.prepare()
-    assert not preparation.ready
+    cache.fill()
+    assert not cache.ready
