@@ -42,7 +42,7 @@ class Bench(Report):
             wait_for(lambda: "worker ready" in server.log.read_text())
             if server.http.get(GRAPH).status_code == httpx.codes.NOT_FOUND:
                 self.say(f"{facts:,} facts were imported in {upload(server.http, self.file(facts)):.0f} s")
-            folded(server)
+            with_snapshots(server)
             if not ok(server.http.get(f"{GRAPH}/models"))["items"]:
                 with peak(lambda: server.family()) as most:
                     result, seconds = job(server.http, "train")

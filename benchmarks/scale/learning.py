@@ -3,7 +3,18 @@
 from statistics import mean
 
 from benchmarks.harness import as_facts
-from benchmarks.scale.bench import DEFAULTS, GRAPH, Bench, folded, job, peak, planted, questions, seconds_of, upload
+from benchmarks.scale.bench import (
+    DEFAULTS,
+    GRAPH,
+    Bench,
+    job,
+    peak,
+    planted,
+    questions,
+    seconds_of,
+    upload,
+    with_snapshots,
+)
 from tests.support.calls import ask
 from tests.support.processes import Server
 
@@ -34,8 +45,8 @@ def largest(bench: Bench) -> None:
     with Server(bench.folder / "largest", training_memory_mb=CAP / 2**20, **DEFAULTS) as server:
         if server.http.get(GRAPH).is_error:
             with peak(server.family) as importing:
-                seconds = upload(server.http, file) + seconds_of(folded, server)
-            line = f"{facts:,} facts imported and folded in {seconds:.0f} s, within {importing() / 1e9:.1f} GB"
+                seconds = upload(server.http, file) + seconds_of(with_snapshots, server)
+            line = f"{facts:,} facts imported and compacted in {seconds:.0f} s, within {importing() / 1e9:.1f} GB"
             bench.say(line, importing() < CAP)
         with peak(server.family) as training:
             result, seconds = job(server.http, "train", {"epochs": 1, "max_seconds": 3600})

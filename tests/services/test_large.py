@@ -67,7 +67,7 @@ def archive(tmp_path_factory):
         patch.setattr(model_file, "_MAPPED_TENSOR", 1 << 12)
         with running(folder / "data") as (service, http):
             post_facts(http, "g", FACTS)
-            run(service, http, "train", max_seconds=15, epochs=4, blocks=8)
+            run(service, http, "train", epochs=4, blocks=8)
             backup.create(service.settings, folder / "backup.tar")
         yield folder / "backup.tar"
 

@@ -62,7 +62,7 @@ class Loaded:
         return renamed
 
     def emptied(self, snapshot: Snapshot) -> tuple[Mask, Mask]:
-        """Which of the model's entities, and which of its relations, the graph no longer has. They are never offered."""
+        """Which of the model's entities, and which of its relations, the graph no longer has. None is offered."""
         masks = self._emptied.get(snapshot)
         if masks is None:
             entities = ~snapshot.kinds.is_entity[self.numbering.entities.ids]

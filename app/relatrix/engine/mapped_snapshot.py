@@ -14,7 +14,7 @@ from relatrix.engine import model_file
 from relatrix.engine.entities import NO_ENTITIES, Entities
 from relatrix.engine.kinds import Declared, Kinds, infer_kinds
 from relatrix.engine.packed_names import PackedIds, PackedNames, pack_names
-from relatrix.engine.snapshot import BYTES_PER_NAME, FALSE, TRUE, Rows, Snapshot, last_words
+from relatrix.engine.snapshot import BYTES_PER_NAME, FALSE, TRUE, Rows, Snapshot, latest_writes
 from relatrix_models.data import (
     MAPPING_BYTES,
     Adjacency,
@@ -133,7 +133,7 @@ class MappedSnapshot(Snapshot):
     def after(
         self, revision: int, new_names: list[str], changes: Sequence[Rows], declared: Declared, entities: Entities
     ) -> "MappedSnapshot":
-        changed = last_words(changes).astype(np.int64)
+        changed = latest_writes(changes).astype(np.int64)
         false, true = self._false, self._true
         if len(changed):
             false = false.after(changed[:, :3], changed[:, 3] == FALSE)

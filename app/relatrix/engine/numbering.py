@@ -90,7 +90,7 @@ class Numbering:
         return self.relations if of_relations else self.entities
 
     def outdated(self, snapshot: Snapshot) -> Mask:
-        """For each relation, whether its slots now hold other kinds than the model learned, so that it cannot answer."""
+        """For each relation, whether its slots now hold other kinds than the model learned. It then cannot answer."""
         slots_now = snapshot.kinds.slots[self.relations.ids]
         return np.asarray((slots_now != self.slots).any(axis=1))
 

@@ -84,7 +84,7 @@ class Snapshot:
         self, revision: int, new_names: list[str], changes: Sequence[Rows], declared: Declared, entities: Entities
     ) -> "Snapshot":
         """The snapshot that follows some writes. ``changes`` has the rows of each write, oldest first."""
-        changed = last_words(changes)
+        changed = latest_writes(changes)
         rows = _apply_writes(self.rows, changed) if len(changed) else self.rows
         later = Snapshot(revision, [*self.names, *new_names], rows, declared, entities)
         new_ids = {name: number for number, name in enumerate(new_names, len(self.names))}
@@ -191,7 +191,7 @@ class Snapshot:
         return None
 
 
-def last_words(changes: Sequence[Rows]) -> Rows:
+def latest_writes(changes: Sequence[Rows]) -> Rows:
     """Each statement once, as the latest of these writes left it. They are given oldest first."""
     newest_first: Rows = np.concatenate([np.empty((0, 4), dtype=np.int32), *changes])[::-1]
     if len(newest_first) <= 1:

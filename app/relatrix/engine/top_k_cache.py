@@ -33,7 +33,7 @@ class TopK(NamedTuple):
 
 
 class TopKCache:
-    """One model's. It fills once ``note_request`` is first called, and a question that is not ready is simply absent."""
+    """One model's. It starts to fill at the first ``note_request``. A question that is not ready is absent."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -94,7 +94,7 @@ def is_worth_caching(model: Model) -> bool:
 
 
 def _list_likely_questions(model: Model) -> list[tuple[Ids, Ids]]:
-    """The anchors and links of two groups: questions with a stored answer, then the likeliest to have an unknown one."""
+    """The anchors and links of two groups: questions with a stored answer, then the likeliest to have another."""
     graph = model.graph
     anchors, links = np.divmod(np.arange(graph.entities * graph.links), graph.links)
     propensity = model.ranker.context.statistics.propensity

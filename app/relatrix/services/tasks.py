@@ -15,7 +15,7 @@ from relatrix.engine.duplicates.search import Search
 from relatrix.engine.evaluation import evaluate
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import Numbering
-from relatrix.engine.snapshot import Snapshot, last_words
+from relatrix.engine.snapshot import Snapshot, latest_writes
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.comparators import TrainComparator
@@ -110,7 +110,7 @@ def _written_since(attempt: Attempt, revision: int) -> Triples | None:
     with attempt.service.database.reading() as connection:
         graph = graphs.find(connection, attempt.job.graph)
         changes = revisions.since(connection, graph, revision) if graph and not graph.merge_clock else None
-    return None if changes is None else last_words(changes)[:, :3].astype(np.int64)
+    return None if changes is None else latest_writes(changes)[:, :3].astype(np.int64)
 
 
 def _reading(
