@@ -71,3 +71,13 @@ class Network:
                 without_decay.step(learning_rate)
         if not all(np.isfinite(weight).all() for weight in vars(self).values()):
             raise Diverged("The network's weights are no longer finite numbers. Check the pairs for extreme values.")
+
+
+def annealed(pairs: int, steps: int, batch_size: int, learning_rate: float, rng: np.random.Generator) -> list[Step]:
+    """Steps on random batches, or on all the pairs where they are few, at a rate that falls linearly to zero."""
+    all_rows = np.arange(pairs)
+    schedule = []
+    for step in range(steps):
+        rows = all_rows if pairs <= batch_size else rng.integers(pairs, size=batch_size)
+        schedule.append((rows, learning_rate * (1 - step / steps)))
+    return schedule
