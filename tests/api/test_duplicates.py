@@ -132,3 +132,19 @@ def test_a_scope_that_makes_no_sense_is_refused(sqlite_server, graph):
     problem(http.post(f"{path}/discover", json={"kind": "missing", "between": ["a", "b"]}), 422, "invalid_request")
     problem(http.post(f"{path}/discover", json={"kind": "duplicates", "between": ["a", "c"]}), 404, "unknown_name")
     problem(http.get(f"{path}/matches/next", params={"type": "c"}), 404, "unknown_name")
+
+
+@pytest.mark.parametrize("orders", ["0 orders", "z orders"])
+def test_with_many_the_first_source_may_list_a_thing_several_times(http, graph, orders):
+    rows = [(f"s{n}", "shops", shop) for n, shop in enumerate(SHOPS)]
+    rows += [(f"o{n}", orders, shop) for n, shop in enumerate([SHOPS[0], AGAIN[0], SHOPS[0], AGAIN[1], AGAIN[5]])]
+    entities = [
+        {"name": name, "type": kind, "label": label, "attributes": {"address": address, "town": town}}
+        for name, kind, (label, address, town) in rows
+    ]
+    ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": entities}))
+    found = search(http, graph, between=[orders, "shops"], many=True, min_probability=0.5)
+    assert [sorted(cluster) for cluster in found["clusters"]] == [["o0", "o1", "o2", "s0"], ["o3", "s1"]]
+    assert sorted(ends(found["items"])) == [["o0", "s0"], ["o1", "s0"], ["o2", "s0"], ["o3", "s1"]]
+    refused = http.post(f"/v1/graphs/{graph}/discover", json={"kind": "duplicates", "many": True})
+    problem(refused, 422, "invalid_request")

@@ -1,6 +1,7 @@
 """Whom a service with no key answers: its own user and root, on this machine, and through no proxy."""
 
 import ipaddress
+import re
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -23,6 +24,8 @@ _PROXY_HEADER_STARTS = (
     b"cf-connecting-ip",
     b"cdn-loop",
 )
+_RECONCILIATION = re.compile(r"/v1/graphs/[^/]+/reconcile")
+_LOCAL_ORIGIN = re.compile(rb"https?://(localhost|127\.0\.0\.1|\[::1])(:\d+)?")
 
 
 def is_loopback(host: str) -> bool:
@@ -35,7 +38,7 @@ def is_loopback(host: str) -> bool:
 def find_objection(scope: Scope, headers: dict[bytes, bytes], own: OwnConnections) -> Refusal | None:
     """Why a service with no key must not answer this request, if it must not."""
     foreign = _find_foreign_header(headers.get(b"host", b""), headers.get(b"origin"))
-    if foreign is not None:
+    if foreign is not None and not (foreign == "Origin" and _is_local_page_asking_for_manifest(scope, headers)):
         return _refuse(f"foreign_{foreign.lower()}", f"its own machine, and the {foreign} header names another")
     for name in headers:
         if name.startswith(_PROXY_HEADER_STARTS):
@@ -47,6 +50,18 @@ def find_objection(scope: Scope, headers: dict[bytes, bytes], own: OwnConnection
     if not own.includes(scope.get("client"), scope.get("server")):
         return _refuse("foreign_user", "the user who started it, and root, and this connection is not theirs")
     return None
+
+
+def has_foreign_origin(headers: dict[bytes, bytes]) -> bool:
+    return _find_foreign_header(headers.get(b"host", b""), headers.get(b"origin")) is not None
+
+
+def _is_local_page_asking_for_manifest(scope: Scope, headers: dict[bytes, bytes]) -> bool:
+    """OpenRefine's page reads the manifest, which then holds nothing that is stored. Its server sends the queries."""
+    is_bare_get = scope["method"] == "GET" and not scope["query_string"]
+    return bool(
+        is_bare_get and _RECONCILIATION.fullmatch(scope["path"]) and _LOCAL_ORIGIN.fullmatch(headers[b"origin"])
+    )
 
 
 def _refuse(code: str, whom_and_why: str) -> Refusal:

@@ -40,8 +40,8 @@ def predict(
     is_new_row = any((cells, links, row_type, label))
     if len(names) != (1 if is_new_row else 2):
         raise typer.BadParameter("Give ENTITY and ATTRIBUTE, or ATTRIBUTE alone with a new row's --set and --link.")
-    attributes = dict(_split_pairs(cells, "--set"))
-    linked = _split_pairs(links, "--link")
+    attributes = dict(split_pairs(cells, "--set"))
+    linked = split_pairs(links, "--link")
     with connected(url, key, as_json) as client:
         chosen = client.graph(graph)
         cell: dict[str, Any] = {"attribute": names[-1]}
@@ -73,7 +73,7 @@ def constraints(
     output.listing(found, ("Type", "Kind", "Constraint", "Holds in"), rows, as_json)
 
 
-def _split_pairs(given: list[str] | None, option: str) -> list[tuple[str, str]]:
+def split_pairs(given: list[str] | None, option: str) -> list[tuple[str, str]]:
     """Each NAME=VALUE, split at its first equals sign."""
     pairs = []
     for text in given or ():

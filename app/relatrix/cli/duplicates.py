@@ -7,7 +7,7 @@ import typer
 from relatrix.cli import options, output
 from relatrix.cli.running import connected
 from relatrix.client import DEFAULT_URL
-from relatrix.schemas.duplicates import DuplicatePair, Duplicates
+from relatrix.schemas.duplicates import DuplicatePair, Duplicates, FieldEvidence
 
 _EXPLAINED = 3
 
@@ -68,6 +68,10 @@ def _names(pair: DuplicatePair) -> tuple[str, str]:
 def _explain(pair: DuplicatePair) -> None:
     output.say("")
     output.say(f"{' and '.join(_names(pair))}: {pair.probability:.3f}", "bold")
+    show_evidence(pair.evidence, "Left", "Right")
+
+
+def show_evidence(evidence: list[FieldEvidence], left_heading: str, right_heading: str) -> None:
     rows = (
         (
             one.field,
@@ -75,7 +79,7 @@ def _explain(pair: DuplicatePair) -> None:
             one.agreement,
             f"{one.weight:+.1f}",
         )
-        for one in pair.evidence
+        for one in evidence
     )
-    if pair.evidence:
-        output.table(("Field", "Left", "Right", "Agreement", "Weight"), rows)
+    if evidence:
+        output.table(("Field", left_heading, right_heading, "Agreement", "Weight"), rows)

@@ -193,6 +193,24 @@ def new_rows(rows: Any, type_name: Name | None, label: str | None, links: Collec
         }
 
 
+def asked_rows(rows: Any, label: str | None) -> Iterator[dict[str, Any]]:
+    """Rows to look up, from labels, flat records, a frame, or rows as the service takes them."""
+    if isinstance(rows, str | Mapping):
+        raise invalid(f"Expected a list of rows, but got the one row {rows!r:.200}.")
+    if is_frame(rows):
+        label = label or ("label" if "label" in getattr(rows, "column_names", rows.columns) else None)
+        yield from ({"label": row["label"], "attributes": row["attributes"]} for row in new_rows(rows, None, label, ()))
+        return
+    for row in rows:
+        if not isinstance(row, Mapping):
+            yield {"label": _cell(row)}
+        elif isinstance(row.get("attributes"), Mapping):
+            yield dict(row)
+        else:
+            (flat,) = new_rows([row], None, label or "label", ())
+            yield {"label": flat["label"], "attributes": flat["attributes"]}
+
+
 def listed_names(names: Any) -> Iterable[Name]:
     """Also from a series, or a frame's column `name`."""
     if isinstance(names, str):

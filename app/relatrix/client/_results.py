@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Failure, Reply
+from relatrix.schemas.lookups import FoundEntity, LookedUp
 from relatrix.schemas.questions import Answer, Answers
 from relatrix.schemas.rows import HasRows, Row, Table, flat, pandas_module
 
@@ -50,6 +51,9 @@ class Results(HasRows, list[R | Failure]):
         if self._kind is Answers:  # a row for each answer
             rows = [row for place, pair in enumerate(self._asked[:most]) for row in self._answers(place, *pair)]
             return Table(rows, ["query", *Table.listing([], Answer).columns])
+        if self._kind is LookedUp:  # a row for each asked one, so that it can be joined to them
+            rows = [_likeliest(result) for _, result in self._asked[:most]]
+            return Table(rows, Table.listing([], FoundEntity).columns, labels=self._labels)
         rows = [_question(asked) | _outcome(result) for asked, result in self._asked[:most]]
         return Table(rows, Table.listing([], self._kind).columns, labels=self._labels)
 
@@ -68,6 +72,14 @@ def _question(asked: Any) -> Row:
         name: one["subject"] if isinstance(one, dict) and [*one] == ["subject"] else one for name, one in row.items()
     }
     return {name: str(one) if isinstance(one, int) else one for name, one in row.items()}
+
+
+def _likeliest(result: BaseModel) -> Row:
+    """A look-up's best answer, unless "none" is likelier."""
+    outcome = _outcome(result)
+    answers = outcome.pop("answers", None)
+    best: Row = answers[0] if answers and answers[0]["probability"] >= outcome["none_probability"] else {}
+    return dict.fromkeys(FoundEntity.model_fields) | best | outcome
 
 
 def _outcome(result: BaseModel) -> Row:

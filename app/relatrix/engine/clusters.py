@@ -13,7 +13,7 @@ from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.entities import Value
 from relatrix.schemas.merges import MergedCluster
 from relatrix.values import blocks
-from relatrix_models.data.table import Column, Table
+from relatrix_models.data import Column, Table
 from relatrix_models.matching import merge_clusters
 
 _LARGEST_EXACT_INTEGER = 2**53

@@ -113,6 +113,7 @@ class Discover(Request):
     between: list[Name] | None = Field(
         default=None, description="For duplicates: the types of two sources that each list a thing once."
     )
+    many: bool = Field(default=False, description="With `between`: the first source may list a thing many times.")
     limit: int = Field(default=100, ge=1, le=limits.DISCOVERIES)
     min_probability: float | None = Field(
         default=None,
@@ -131,6 +132,8 @@ class Discover(Request):
             raise ValueError("attribute goes with the kinds blank_cells and suspect_cells")
         if self.kind != "duplicates" and self.between is not None:
             raise ValueError("between goes with the kind duplicates")
+        if self.many and self.between is None:
+            raise ValueError("many goes with between, whose first type it lets list a thing many times")
         if self.types and self.kind in ("missing", "suspect"):
             raise ValueError("type goes with the kinds duplicates, blank_cells and suspect_cells")
         return self

@@ -32,7 +32,7 @@ def row_of(search: Search, view: View) -> dict[str, object]:
         "revision": view.snapshot.revision,
         "model_version": view.loaded.version if view.loaded and search.used_model else None,
         "stale": search.stale,
-        "questions": [pair.model_dump() for pair in search.questions()],
+        "questions": search.questions(),
         "pairs": search.kept().to_bytes(),
     }
 

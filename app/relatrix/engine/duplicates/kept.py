@@ -12,6 +12,8 @@ from relatrix.schemas.duplicates import DuplicatePair
 from relatrix_models.data import Doubles, Ids, Mask
 from relatrix_models.matching import UNDECIDED, Decisions, pair_keys
 
+MANY_MATCHES = "many_matches"  # in a kept question: the side, if any, whose record may have several matches
+
 
 @dataclass(frozen=True, eq=False)
 class Kept:
@@ -61,14 +63,17 @@ def still_open(
     snapshot: Snapshot, decisions: Decisions, questions: list[dict[str, Any]], one_each: bool
 ) -> Iterator[DuplicatePair]:
     """Those of a search's questions that nothing has settled since, under today's names."""
-    is_open = snapshot.kinds.is_entity
-    if one_each:  # a record that has its match needs no other
-        is_open = is_open & (np.bincount(decisions.groups) == 1)[decisions.groups]
     ends = np.array([snapshot.ids[one[side]] for one in questions for side in ("left", "right")], dtype=np.int64)
     left, right = ends[::2], ends[1::2]
+    is_open = snapshot.kinds.is_entity[left] & snapshot.kinds.is_entity[right]
+    if one_each and questions:  # a record that has its match needs no other
+        is_unmatched = (np.bincount(decisions.groups) == 1)[decisions.groups]
+        for side, records in (("left", left), ("right", right)):
+            if side != questions[0].get(MANY_MATCHES):
+                is_open &= is_unmatched[records]
     keys = pair_keys(left, right)
     first = np.sort(np.unique(keys, return_index=True)[1])  # merges can make two pairs one
-    for place in first[(is_open[left] & is_open[right] & (decisions.verdicts(keys) == UNDECIDED))[first]]:
+    for place in first[(is_open & (decisions.verdicts(keys) == UNDECIDED))[first]]:
         names = {"left": snapshot.names[left[place]], "right": snapshot.names[right[place]]}
         labels = {f"{side}_label": snapshot.label_of(name) for side, name in names.items()}
         yield DuplicatePair.model_validate(questions[place] | names | labels)

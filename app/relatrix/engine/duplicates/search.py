@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from relatrix.engine.duplicates import evidence
-from relatrix.engine.duplicates.kept import Kept
+from relatrix.engine.duplicates.kept import MANY_MATCHES, Kept
 from relatrix.engine.duplicates.records import EntityRecords
 from relatrix.engine.numbering import Numbering
 from relatrix.engine.view import View
@@ -54,7 +54,11 @@ class Search:
         sides = [view.lookup.of_type(name) for name in request.types] or [np.flatnonzero(snapshot.kinds.is_entity)]
         ordered = [one for side in sides for one in sorted(side.tolist(), key=snapshot.names.__getitem__)]
         ids = np.array(ordered, dtype=np.int64)
-        self._sources = Sources(len(sides[0]), len(sides[1])) if request.between else None
+        self._sources = None
+        if request.between:
+            left_repeats = request.many and not self._is_reversed
+            right_repeats = request.many and self._is_reversed
+            self._sources = Sources(len(sides[0]), len(sides[1]), left_repeats, right_repeats)
         self._records = EntityRecords(snapshot, ids)
         self._decisions = Decisions.of(len(snapshot.names), decided).among(ids)
         self._is_wanted = np.ones(len(ids), dtype=bool)
@@ -98,11 +102,13 @@ class Search:
             warnings=self._warnings(),
         )
 
-    def questions(self) -> list[DuplicatePair]:
-        """The pairs to decide next. Between two types, ``left`` is of the one that sorts first."""
+    def questions(self) -> list[dict[str, object]]:
+        """The pairs to decide next, as JSON. Between two types, ``left`` is of the one that sorts first."""
         cores, _ = self._cluster(_NEARLY_SURE)
         probabilities = self._found.probabilities * self._is_wanted_pair
-        return self._describe(most_instructive(self._found.keys, probabilities, cores, limits.PAGE_ITEMS))
+        pairs = self._describe(most_instructive(self._found.keys, probabilities, cores, limits.PAGE_ITEMS))
+        marks = {MANY_MATCHES: "left" if self._is_reversed else "right"} if self._request.many else {}
+        return [pair.model_dump() | marks for pair in pairs]
 
     def kept(self) -> Kept:
         ids = self._records.ids

@@ -1,0 +1,1 @@
+"""Look-ups: the sets, the benchmark, and the training of their weights."""

@@ -1,0 +1,83 @@
+"""What a list says of itself: the kind of each field, and how near its distinct rows come to each other.
+
+A list has each thing once. So where rows are often as like their nearest neighbour as an asked row is like a
+candidate, such likeness proves little. This is how AutoFJ estimates its precision with no labels (Li et al., 2021).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from relatrix_models.data.graph import Doubles, Floats, Ids
+from relatrix_models.matching.lookup.cells import Cells
+from relatrix_models.matching.lookup.comparison import DIFFERENCE_KINDS, Comparison, compare
+from relatrix_models.matching.lookup.index import ListIndex
+from relatrix_models.matching.records.fields import Field
+from relatrix_models.matching.records.lexicon import GIVEN_NAMES
+
+_SAMPLED_ROWS = 2000  # enough to tell what kind of values a field has
+_SEARCHED_ROWS = 500  # of those, the ones whose nearest neighbour is sought
+
+
+@dataclass(frozen=True, eq=False)
+class FieldProfile:
+    distinctness: float  # 0 if all rows have one value, and 1 if each has its own
+    is_prose: bool
+    has_sizes_or_colours: bool
+    share_of_given_names: float  # among the first words of its values
+    neighbour_similarities: Floats  # for each searched row; NaN where it has no neighbour with this field
+    shares_of_differences: Doubles  # of the searched rows, by the kind of their difference from their neighbour
+
+
+@dataclass(frozen=True, eq=False)
+class ListProfile:
+    fields: dict[int, FieldProfile]
+    has_neighbour: np.typing.NDArray[np.bool_]  # for each searched row
+
+    @classmethod
+    def estimate(cls, index: ListIndex) -> "ListProfile":
+        """The list must not be empty."""
+        rows = index.rows()
+        sampled = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLED_ROWS), replace=False)
+        searched = np.sort(sampled[:_SEARCHED_ROWS])
+        compared = _compare_with_neighbours(index, searched)
+        has_neighbour = np.zeros(len(searched), dtype=bool)
+        if compared is not None:
+            has_neighbour[compared.asked_rows[compared.pairs]] = True
+        cells = index.cells_of(sampled)
+        fields = {field: _describe(cells, field, compared, len(searched)) for field in np.unique(cells.fields).tolist()}
+        return cls(fields, has_neighbour)
+
+    def of_field(self, field: int) -> FieldProfile:
+        """A field that no sampled row has is taken for an identifier."""
+        unknown = np.full(len(self.has_neighbour), np.nan, dtype=np.float32)
+        return self.fields.get(field) or FieldProfile(1, False, False, 0, unknown, np.zeros(DIFFERENCE_KINDS))
+
+
+def _compare_with_neighbours(index: ListIndex, rows: Ids) -> Comparison | None:
+    """Each of these rows, as if it were asked for, with the best candidate that is not itself."""
+    cells = index.cells_of(rows)
+    asked = Cells(rows.searchsorted(cells.rows), cells.fields, cells.texts, cells.values)
+    asked_rows, stored_rows = index.candidates(asked, own_rows=rows)
+    best = np.unique(asked_rows, return_index=True)[1]
+    return compare(index, asked, asked_rows[best], stored_rows[best])
+
+
+def _describe(cells: Cells, field: int, compared: Comparison | None, searched_count: int) -> FieldProfile:
+    encoded = cells.texts.filter(cells.fields == field).dictionary_encode()
+    values = Field(("", ""), encoded.indices.to_numpy(), encoded.dictionary.to_numpy(zero_copy_only=False))
+    count = len(values.codes)
+    similarities = np.full(searched_count, np.nan, dtype=np.float32)
+    differences = np.zeros(DIFFERENCE_KINDS)
+    if compared is not None:
+        in_field = compared.fields[compared.left] == field
+        similarities[compared.asked_rows[compared.pairs[in_field]]] = compared.similarities[in_field]
+        differences += np.bincount(compared.difference_kinds[in_field], minlength=DIFFERENCE_KINDS)
+    return FieldProfile(
+        distinctness=float(-np.log(values.chance_of_agreeing) / np.log(count)) if count > 1 else 1,
+        is_prose=values.is_prose,
+        has_sizes_or_colours=values.has_sizes_or_colours,
+        share_of_given_names=float(np.mean([words[0] in GIVEN_NAMES for words in values.sampled_words])),
+        neighbour_similarities=similarities,
+        shares_of_differences=differences / searched_count,
+    )
