@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.processes import environment
 
 ROOT = Path(__file__).parent.parent
@@ -39,14 +41,17 @@ def test_the_tutorial_and_then_the_clients_page(sqlite_server):
     assert "unknown_name ['Spain'" in run.stdout
 
 
-def test_the_page_of_jobs_on_files(tmp_path):
+@pytest.mark.parametrize(
+    ("page", "by_python"), [("jobs.md", "56.25 total = quantity × price"), ("forecasts.md", "'value', 'low', 'high'")]
+)
+def test_the_pages_that_need_no_service(tmp_path, page, by_python):
     (tmp_path / "docs").symlink_to(ROOT / "docs")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     variables = environment() | {"PATH": path, "PYTHONUTF8": "1", "COLUMNS": "120"}
     options = {"cwd": tmp_path, "env": variables, "capture_output": True, "encoding": "utf-8", "check": True}
-    for step in re.split(r"^\$ ", "".join(code_blocks("jobs.md", "console")), flags=re.MULTILINE)[1:]:
+    for step in re.split(r"^\$ ", "".join(code_blocks(page, "console")), flags=re.MULTILINE)[1:]:
         command, _, shown = step.partition("\n")
         printed = subprocess.run(command, shell=True, **options).stdout
         assert matches(shown, printed), f"{command}\n{printed}"
-    run = subprocess.run([sys.executable, "-c", *code_blocks("jobs.md", "python")], **options)
-    assert "56.25 total = quantity × price" in run.stdout
+    run = subprocess.run([sys.executable, "-c", *code_blocks(page, "python")], **options)
+    assert by_python in run.stdout

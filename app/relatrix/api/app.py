@@ -19,6 +19,7 @@ from relatrix.api.routes import (
     entities,
     facts,
     files,
+    forecasts,
     graphs,
     jobs,
     keys,
@@ -77,7 +78,20 @@ def create_app(service: Service) -> FastAPI:
     async def livez() -> dict[str, str]:
         return {"status": "ok"}
 
-    for group in (questions, facts, entities, matches, merges, graphs, files, jobs, models, comparators, keys):
+    for group in (
+        questions,
+        facts,
+        entities,
+        matches,
+        merges,
+        graphs,
+        files,
+        jobs,
+        models,
+        forecasts,
+        comparators,
+        keys,
+    ):
         app.include_router(group.router)
 
     @app.get("/readyz", include_in_schema=False)

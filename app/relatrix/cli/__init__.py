@@ -41,8 +41,14 @@ _PANELS = {
         "check": "questions.check",
         "explain": "questions.explain",
         "predict": "cells.predict",
+        "constraints": "cells.constraints",
         "equal": "questions.equal",
         "discover": "learning.discover",
+    },
+    "Forecasts in a graph": {
+        "types": "stored_forecasts.types",
+        "train-forecast": "stored_forecasts.train_forecast",
+        "forecasts": "stored_forecasts.forecasts",
     },
     "Comparators": {
         "train-comparator": "comparators.train_comparator",

@@ -54,6 +54,8 @@ def show(client: Client, job: Job, wait: bool, as_json: bool) -> None:
             output.tell(f"To follow it: relatrix jobs {job.id} --wait")
     elif job.kind in ("train", "extend"):
         quality.show_model(job.result)
+    elif job.kind == "forecast" and job.graph:
+        _show_forecast(job.result)
     elif job.kind == "evaluate":
         _show_evaluation(job.result)
     elif job.kind == "discover" and job.result["kind"] in CELL_DISCOVERIES:
@@ -69,6 +71,15 @@ def show(client: Client, job: Job, wait: bool, as_json: bool) -> None:
 
 def _state(job: Job) -> str:
     return f"running, {job.progress.fraction:.0%}" if job.status == "running" else job.status
+
+
+def _show_forecast(result: dict[str, Any]) -> None:
+    output.say(
+        f"The forecast {result['name']} has version {result['model_version']}, from events up to {result['until']}."
+    )
+    for line in result["summary"]:
+        output.say(line)
+    output.warn(Notice(**one) for one in result["warnings"])
 
 
 def _show_evaluation(result: dict[str, Any]) -> None:

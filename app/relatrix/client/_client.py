@@ -96,9 +96,9 @@ class Client:
         """As `fill`, to find the rows of two files that are one thing."""
         return _file_jobs.start(self._transport, "match", {"left": left, "right": right}, options)
 
-    def forecast(self, file: File, for_: str | None = None, **options: Any) -> Job:
+    def forecast(self, file: File, for_: str | None = None, events: str | None = None, **options: Any) -> Job:
         """As `fill`, to forecast from a SQLite file or a sheet. It takes the arguments of `relatrix.forecast`."""
-        return _file_jobs.start(self._transport, "forecast", {"file": file}, {"for": for_, **options})
+        return _file_jobs.start(self._transport, "forecast", {"file": file}, {"for": for_, "events": events, **options})
 
     def download(self, job: Job | str, destination: File, *, part: str = "table") -> int:
         """Saves the result of a job on files, or another `part` such as `changes`. Gives the number of bytes."""

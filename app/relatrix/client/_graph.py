@@ -9,6 +9,7 @@ from typing import Any, Literal, Unpack, get_args
 from relatrix.client import _files, _imports, _jobs
 from relatrix.client._errors import invalid, refused
 from relatrix.client._files import File, OnBytes
+from relatrix.client._forecast import Forecast
 from relatrix.client._inputs import (
     SLOTS,
     DecisionLike,
@@ -47,11 +48,13 @@ from relatrix.schemas.entities import (
 )
 from relatrix.schemas.facts import Declared, Deleted, Entity, Fact, GraphSummary, Kind, Relation, Written
 from relatrix.schemas.files import ExportFormat, Imported, Layout
+from relatrix.schemas.forecasts import ForecastSummary
 from relatrix.schemas.jobs import Discovery, Job, ModelVersion, Side
 from relatrix.schemas.matches import Decided, Decision
 from relatrix.schemas.merges import Merge, Merged, Unmerged, UnmergedBatch
 from relatrix.schemas.questions import Answers, Equality, Explanation, Similar, Verdict
 from relatrix.schemas.rows import pandas_module
+from relatrix.schemas.tables import EntityType, TypesDeclared
 
 _KIND = re.compile(r":(?:number|date|category|text|boolean)$")
 
@@ -197,6 +200,24 @@ class Graph:
         """A kind that is None is inferred again."""
         body = {"attributes": [{"name": name, "kind": kind} for name, kind in kinds.items()]}
         return self._transport.call(AttributesDeclared, "POST", f"{self._path}/attributes", body)
+
+    # Forecasts
+
+    def types(self) -> Listing[EntityType]:
+        """Each with the time that makes its rows events, if it has one."""
+        return self._transport.pages(Page[EntityType], f"{self._path}/types")
+
+    def declare_times(self, times: Mapping[str, str | None]) -> TypesDeclared:
+        """The attribute that dates each type's rows. One that is None is inferred again."""
+        body = {"types": [{"name": name, "time": time} for name, time in times.items()]}
+        return self._transport.call(TypesDeclared, "POST", f"{self._path}/types", body)
+
+    def forecast(self, name: str) -> Forecast:
+        """The forecast of this name, which its `fit` makes."""
+        return Forecast(self._transport, self._path, name)
+
+    def forecasts(self) -> Listing[ForecastSummary]:
+        return self._transport.pages(Page[ForecastSummary], f"{self._path}/forecasts")
 
     # One thing under several names
 

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from relatrix.schemas import limits
-from relatrix.schemas.common import Reply, Request
+from relatrix.schemas.common import Page, Reply, Request
 from relatrix.schemas.entities import Attribute, Value
 from relatrix.schemas.facts import Entity
 from relatrix.schemas.names import Name
@@ -12,6 +12,25 @@ from relatrix.schemas.names import Name
 class EntityType(Reply):
     name: str
     entities: int
+    time: str | None = Field(
+        default=None, description="The attribute that dates its rows: its own, or that of the rows that they belong to."
+    )
+    declared: bool = Field(default=False, description="Whether the time was declared, and not inferred.")
+
+
+class TypeDeclaration(Request):
+    name: Name
+    time: Name | None = Field(description="One of the type's attributes of dates. Null withdraws a declaration.")
+
+
+class DeclareTypes(Request):
+    types: list[TypeDeclaration] = Field(max_length=limits.BATCH_ITEMS)
+
+
+class TypesDeclared(Page[EntityType]):
+    """``items`` holds the types that were named, as they are now."""
+
+    declared: int
 
 
 class TableWindow(Request):

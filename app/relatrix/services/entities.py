@@ -19,10 +19,12 @@ from relatrix.schemas.entities import (
 from relatrix.services import catalogue, erasure, expectations, forgetting, loading
 from relatrix.services.context import Service
 from relatrix.services.merged_write import MergedWrite
-from relatrix.store import facts, graphs, jobs, names, revisions, sources
+from relatrix.store import facts, forecasts, graphs, jobs, names, revisions, sources
 from relatrix.store.database import Record
 from relatrix.store.entities import Ids, Sparse, Writer
 from relatrix.store.graphs import Head
+
+_LEARNING_JOBS = ("train", "extend", "forecast")
 
 
 def write(service: Service, graph: str, given: Sequence[NewEntity], expect: Expected | None = None) -> EntitiesWritten:
@@ -122,18 +124,20 @@ def delete(service: Service, graph: str, unwanted: Sequence[str]) -> EntitiesDel
         if existing or snapshot.aliases.are_merged(ids).any():
             revision = revisions.advance(connection, row, rows if len(rows) <= revisions.LARGEST_LOGGED else None)
         forgetting.forget_entities(connection, row, snapshot, all_names)
-        is_learning = any(job.kind in ("train", "extend") for job in jobs.unfinished(connection, graph=graph))
+        is_learning = any(job.kind in _LEARNING_JOBS for job in jobs.unfinished(connection, graph=graph))
+        labels = filter(None, map(snapshot.unmerged.entities.label, all_names))
+        holding_forecasts = forecasts.holding(connection, row.id, {*all_names.values(), *labels})
 
     erasure.erase_names(service, graph)
     service.database.empty_journal()
     versions = sorted(erasure.find_holders(service, row.id, all_names))
-    warnings = _warn_of_models(versions, is_learning)
+    warnings = _warn_of_models(versions, holding_forecasts, is_learning)
     return EntitiesDeleted(
         deleted=existing, facts=len(statements), revision=revision, model_versions=versions, warnings=warnings
     )
 
 
-def _warn_of_models(versions: list[int], is_learning: bool) -> list[Notice]:
+def _warn_of_models(versions: list[int], forecast_names: list[str], is_learning: bool) -> list[Notice]:
     warnings = []
     if versions:
         listed = ", ".join(map(str, versions))
@@ -142,6 +146,12 @@ def _warn_of_models(versions: list[int], is_learning: bool) -> list[Notice]:
             "keeps it), then delete them."
         )
         warnings.append(Notice(code="held_by_models", detail=detail))
+    if forecast_names:
+        detail = (
+            f"These forecasts have a deleted name or label in a condition, or as a category's value: "
+            f"{', '.join(forecast_names)}. To be rid of it, delete them and make them again."
+        )
+        warnings.append(Notice(code="held_by_forecasts", detail=detail))
     if is_learning:
         detail = "A model is being made, which may hold what was deleted. Repeat this request when its job has ended."
         warnings.append(Notice(code="held_by_job", detail=detail))

@@ -9,20 +9,12 @@ import pyarrow.compute as pc
 from relatrix.engine import work
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.snapshot import Snapshot
-from relatrix.schemas.common import Page, Paging
-from relatrix.schemas.tables import EntityType, Linked, TableRow, TableRows, TableWindow
-from relatrix.services import catalogue, loading, paging
+from relatrix.schemas.tables import Linked, TableRow, TableRows, TableWindow
+from relatrix.services import catalogue, loading
 from relatrix.services.context import Service
 from relatrix_models.data import Ids
 
 _LINK_COLUMNS, _LINKS_A_CELL = 20, 3
-
-
-def types(service: Service, graph: str, wanted: Paging) -> Page[EntityType]:
-    entities = loading.snapshot(service, loading.head(service, graph)).entities
-    after = paging.position(wanted, paging.TEXT) or ""
-    later = sorted(name for name in entities.type_names if name > after)
-    return paging.page(later, wanted, str, lambda name: EntityType(name=name, entities=len(entities.of_type(name))))
 
 
 def window(service: Service, graph: str, wanted: TableWindow) -> TableRows:

@@ -20,7 +20,7 @@ from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.comparators import TrainComparator
 from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
-from relatrix.services import admission, background_import, duplicates, file_task, loading, matches
+from relatrix.services import admission, background_import, duplicates, file_task, forecast_task, loading, matches
 from relatrix.services.attempts import Attempt, as_json
 from relatrix.services.checkpoints import Interrupted
 from relatrix.services.edits import find_edits
@@ -238,6 +238,7 @@ _TASKS: dict[JobKind, Callable[[Attempt, str], None]] = {
     "extend": _extend,
     "evaluate": _evaluate,
     "discover": _discover,
+    "forecast": forecast_task.perform,
     "import": background_import.perform,
     "train_comparator": _train_comparator,
 }

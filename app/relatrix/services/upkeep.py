@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from itertools import chain
 
+from sqlalchemy import Connection
+
 from relatrix.schemas.jobs import Extend
 from relatrix.services import jobs as submission
 from relatrix.services.context import Service
-from relatrix.store import files, graphs, jobs, models
+from relatrix.store import files, forecasts, graphs, jobs, models
 
 _JOBS_PER_LOOKUP = 5_000
 _JOBS_PER_DELETION = 500
@@ -35,7 +37,7 @@ def sweep_files(service: Service) -> None:
         for first in range(0, len(present), _JOBS_PER_LOOKUP):
             part = present[first : first + _JOBS_PER_LOOKUP]
             with service.database.reading() as connection:  # one moment: a job ends and publishes in one transaction
-                needed = models.files(connection) | models.parts(connection)
+                needed = _needed_files(connection)
                 ended = jobs.ended(connection, {files.job_of(file) for file in part}, age)
                 if folder == files.MODELS:  # the version that a running job makes may borrow from them
                     ended -= jobs.beside_running(connection, ended)
@@ -51,7 +53,7 @@ def prune_jobs(service: Service, forget: Callable[[list[str]], None]) -> None:
     """
     with service.database.reading() as connection:
         old = jobs.ended_before(connection, service.settings.keep_jobs_days * DAY_SECONDS)
-        needed = models.files(connection) | models.parts(connection)
+        needed = _needed_files(connection)
     if not old:
         return
     folders = (files.MODELS, files.CHECKPOINTS, files.UPLOADS, files.RESULTS)
@@ -62,3 +64,8 @@ def prune_jobs(service: Service, forget: Callable[[list[str]], None]) -> None:
         forget(part)
         with service.database.writing() as connection:
             jobs.remove(connection, part)
+
+
+def _needed_files(connection: Connection) -> dict[str, str]:
+    """Those of every version of a model, a comparator or a forecast."""
+    return models.files(connection) | models.parts(connection) | forecasts.files(connection)

@@ -15,7 +15,7 @@ from sqlalchemy import inspect
 
 from relatrix.schemas.common import Refusal
 from relatrix.settings import DATABASE_FILE, STORE_FOLDER, Settings, StartupError
-from relatrix.store import jobs, models, workers
+from relatrix.store import forecasts, jobs, models, workers
 from relatrix.store.database import Database, sqlite_url
 from relatrix.store.files import MODELS, Files
 from relatrix.store.queue import Queue
@@ -64,6 +64,8 @@ def _pack(source: Path, files: Files, folder: Path) -> int:
         needed = models.files(connection)
         if any(column["name"] == "parts" for column in inspect(connection).get_columns("models")):  # not in release 1
             needed |= models.parts(connection)
+        if inspect(connection).has_table("forecasts"):  # not before release 3
+            needed |= forecasts.files(connection)
     Queue(database).remove(deleted_jobs)
     database.close()
     checksums = {DATABASE_FILE: _sha256(copy)} | {f"{STORE_FOLDER}/{file}": sha256 for file, sha256 in needed.items()}

@@ -214,6 +214,30 @@ searches = Table(
     Column("pairs", LargeBinary, nullable=False),  # see ``relatrix.engine.duplicates.kept``
 )
 
+forecasts = Table(
+    "forecasts",
+    metadata,
+    _owner(),
+    Column("name", Text, primary_key=True),
+    Column("version", Integer, primary_key=True),
+    Column("file", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("question", JSON, nullable=False),
+    Column("report", JSON, nullable=False),
+    Column("texts", JSON, nullable=False),  # the cells that it holds, so that deleting an entity can say so
+    Column("created_at", Double, nullable=False),
+)
+
+# The attribute that says when a type's rows happened, where that was declared.
+type_times = Table(
+    "type_times",
+    metadata,
+    _owner(),
+    Column("type", Text, primary_key=True),
+    Column("attribute", Text, nullable=False),
+)
+
 comparators = Table(
     "comparators",
     metadata,

@@ -30,6 +30,16 @@ class Forecast:
     until: float  # nothing later was learned from
     model: MeasureModel | NextModel
 
+    @property
+    def texts(self) -> set[str]:
+        """The only cells of the data that it holds: its conditions' values, and some categories' commonest."""
+        texts = {str(value) for condition in self.question.where for value in condition.values}
+        if isinstance(self.model, MeasureModel):
+            plan = self.model.plan
+            inputs = [*plan.entity_inputs, *(one for stream in plan.streams for one in stream.inputs)]
+            texts |= {one.level for one in inputs if one.level is not None}
+        return texts
+
 
 def fit_forecast(
     database: Database, question: Question, *, seed: int = 0, control: Control | None = None

@@ -43,6 +43,11 @@ class Target:
         return self.to_entities[-1].end
 
     @property
+    def names_entities_by_column(self) -> bool:
+        """Whether the entities are the values of one of the events' columns, and no table's rows."""
+        return self.to_entities[-1].link in self.listed_columns
+
+    @property
     def items(self) -> str:
         return self.to_items[-1].end
 

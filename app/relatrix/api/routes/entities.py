@@ -21,8 +21,8 @@ from relatrix.schemas.entities import (
 )
 from relatrix.schemas.facts import Entity
 from relatrix.schemas.names import Identifier
-from relatrix.schemas.tables import EntityType, TableRows, TableWindow
-from relatrix.services import catalogue, entities, table_view
+from relatrix.schemas.tables import DeclareTypes, EntityType, TableRows, TableWindow, TypesDeclared
+from relatrix.services import catalogue, entities, entity_types, table_view
 
 router = guard.router("/v1/graphs/{graph}", "Entities")
 
@@ -51,7 +51,13 @@ def get_entity(graph: Identifier, wanted: Annotated[EntityName, Query()], servic
 
 @router.get("/types", openapi_extra=needs("read"))
 def list_types(graph: Identifier, paging: Annotated[Paging, Query()], service: Running) -> Page[EntityType]:
-    return table_view.types(service, graph, paging)
+    return entity_types.page(service, graph, paging)
+
+
+@router.post("/types", openapi_extra=needs("write"))
+def declare_types(graph: Identifier, body: DeclareTypes, service: Running) -> TypesDeclared:
+    """Fix the attributes that say when types' rows happened, which are otherwise inferred."""
+    return entity_types.declare(service, graph, body.types)
 
 
 @router.post("/table", openapi_extra=needs("read"))

@@ -74,7 +74,7 @@ def _read(request: Request) -> tuple[str, Query]:
         raise invalid_request(error.errors()) from None
 
 
-def _sent(results: Results) -> Response:
+def sent(results: Results) -> Response:
     if results.size <= IN_MEMORY_BYTES:
         return Response(b"".join(results.chunks()), media_type=_JSON)
     return StreamingResponse(results.chunks(), headers={"Content-Length": str(results.size)}, media_type=_JSON)
@@ -82,7 +82,7 @@ def _sent(results: Results) -> Response:
 
 @router.post("/query", response_model=Batch[Answers], openapi_extra=needs("read"))
 def query_batch(graph: Identifier, body: Queries, service: Running) -> Response:
-    return _sent(questions.ask_all(service, graph, body))
+    return sent(questions.ask_all(service, graph, body))
 
 
 @router.get("/similar", openapi_extra=needs("read"))
@@ -105,19 +105,19 @@ def export_embeddings(graph: Identifier, wanted: Annotated[EmbeddingParameters, 
 @router.post("/check", response_model=Batch[Verdict], openapi_extra=needs("read"))
 def check(graph: Identifier, body: Statements, service: Running) -> Response:
     """The chance that each statement is true."""
-    return _sent(questions.check(service, graph, body))
+    return sent(questions.check(service, graph, body))
 
 
 @router.post("/explain", response_model=Batch[Explanation], openapi_extra=needs("read"))
 def explain(graph: Identifier, body: Statements, service: Running) -> Response:
     """The stored facts that support each statement, and the rules that join them."""
-    return _sent(questions.explain(service, graph, body))
+    return sent(questions.explain(service, graph, body))
 
 
 @router.post("/predict", response_model=Batch[Prediction], openapi_extra=needs("read"))
 def predict(graph: Identifier, body: Predict, service: Running) -> Response:
     """Each cell's value, with a probability or an 80% interval, and the evidence for it."""
-    return _sent(questions.predict(service, graph, body))
+    return sent(questions.predict(service, graph, body))
 
 
 @router.get("/constraints", openapi_extra=needs("read"))
@@ -131,4 +131,4 @@ def list_constraints(
 @router.post("/equal", response_model=Batch[Equality], openapi_extra=needs("read"))
 def equal(graph: Identifier, body: TermPairs, service: Running) -> Response:
     """Whether two terms denote the same thing, or for terms with several answers the same set."""
-    return _sent(questions.equal(service, graph, body))
+    return sent(questions.equal(service, graph, body))

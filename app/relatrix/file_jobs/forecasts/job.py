@@ -89,7 +89,7 @@ def _entity_heading(forecaster: Forecaster) -> str:
     """That of the entities' key, or of the events' column that names them."""
     target = forecaster.forecast.target
     heading = unqualified(forecaster.entities.key or "", target.entities)
-    if target.to_entities[-1].link in target.listed_columns:
+    if target.names_entities_by_column:
         heading = unqualified(target.to_entities[-1].link, target.events)
     return f"{heading}_" if heading.casefold() in OWN_HEADINGS else heading
 

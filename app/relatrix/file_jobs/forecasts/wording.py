@@ -61,7 +61,7 @@ def summarise_backtest(backtest: Backtest) -> list[str]:
 
 def warn_of_moment(forecast: Forecast, at: float, latest_event: float) -> list[Notice]:
     """Where the backtest does not speak for a forecast that is made at this moment."""
-    if round(at - forecast.until, 8) < 0:  # times are kept to the millisecond
+    if round(at - min(forecast.until, latest_event), 8) < 0:  # times are kept to the millisecond
         detail = (
             f"This forecast learned from events up to {to_iso(forecast.until)}, which is after `at`. So it looks "
             "better here than it is. For an honest test, make one with `until` no later than `at`."
