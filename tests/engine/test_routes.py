@@ -18,9 +18,9 @@ def test_a_route_is_found_whatever_its_length(length):
 def test_past_the_limit_whole_starts_are_left_out_and_a_lone_one_avoids_hubs(monkeypatch):
     monkeypatch.setattr(routes, "_MOST_ROUTES", 25)
     stored = Adjacency(np.array([(n, 0, 100) for n in range(40)] + [(n, 0, 101) for n in range(11)]))
-    assert routes.spread(stored, np.array([0]), [0, 1])[:, 1].tolist() == [101] * 10
+    assert routes.follow(stored, np.array([0]), [0, 1])[:, 1].tolist() == [101] * 10
     both = Adjacency(np.array([(n, 0, hub) for n in range(5) for hub in (100, 101)]))
-    assert np.bincount(routes.spread(both, np.arange(5), [0, 1])[:, 0]).tolist() == [8, 8]
+    assert np.bincount(routes.follow(both, np.arange(5), [0, 1])[:, 0]).tolist() == [8, 8]
 
 
 def test_a_walk_misses_no_stored_route_behind_a_hub():

@@ -1,4 +1,7 @@
-"""What speaks against a stored fact: the answer that was expected instead, and ends of the wrong kind."""
+"""What speaks against a stored fact: the answer that was expected instead, and ends of the wrong kind.
+
+A fact answers two questions, one from each end. A *rival* is another answer to one of them. Numbers are the store's.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,80 +10,96 @@ import numpy as np
 
 from relatrix.engine import routes
 from relatrix.engine.evidence import wording
-from relatrix.engine.evidence.explaining import shown
-from relatrix.engine.evidence.reasons import Reason, Search, Step
-from relatrix.engine.evidence.records import Record, counts_of
+from relatrix.engine.evidence.explaining import select_evidence
+from relatrix.engine.evidence.reason import Fact, Reason, Step, read_both_ways
+from relatrix.engine.evidence.rule_counts import RuleCounts, counter_of
+from relatrix.engine.evidence.rule_search import RuleSearch
 from relatrix.engine.view import View
-from relatrix_models.data import Ids
+from relatrix_models.data import Ids, forward_link, relation_of
 
-_RIVALS, _MOST_EVIDENCE = 3, 3
-_LEAST_EXCLUSION = 0.95
+_RIVALS_TRIED = 3  # for each question
+_MOST_EVIDENCE = 3
+_LEAST_EXCLUSION = 0.95  # the share of those with one link that lack another, for the two to exclude each other
 
 
-def doubt(view: View, fact: tuple[int, int, int], *, explained: bool) -> dict[str, Any]:
+def explain_doubt(view: View, fact: Fact, *, with_evidence: bool) -> dict[str, Any]:
     """The fields ``expected`` and ``evidence`` of a suspect fact, all of whose names the model has."""
-    subject, relation, target = fact
-    counts, stored = counts_of(view.snapshot), view.snapshot.stored
-    steps = [(subject, 2 * relation, target), (target, 2 * relation + 1, subject)]
-    steps.sort(key=lambda step: step[1] != counts.narrower(2 * relation))
-    is_single = counts.usage(steps[0][1]).is_single
-    tried: list[Step] = []
-    best: list[Step] = []
-    for anchor, link, answer in steps[: 1 if is_single else 2]:
-        rivals = _rivals(view, anchor, link, answer)
-        best += [(anchor, link, rival) for rival in rivals[:1].tolist()]
-        # Where a question has many answers, another stored one is no reason to doubt this one.
-        rivals = rivals if is_single else rivals[~np.isin(rivals, stored.to(anchor, link))]
-        tried += [(anchor, link, rival) for rival in rivals[: _RIVALS * explained].tolist()]
-    if not best:
+    counter = counter_of(view.snapshot)
+    narrow, wide = read_both_ways(fact)
+    if counter.pick_narrower(narrow.link) != narrow.link:
+        narrow, wide = wide, narrow
+    is_functional = counter.of_link(narrow.link).is_functional
+
+    top_rivals: list[Step] = []  # one for each question
+    to_explain: list[Step] = []
+    for step in [narrow] if is_functional else [narrow, wide]:
+        rivals = _rank_rivals(view, step)
+        top_rivals += [step._replace(answer=rival) for rival in rivals[:1].tolist()]
+        if not is_functional:  # where a question has many answers, another stored one is no reason to doubt this one
+            rivals = rivals[~np.isin(rivals, view.snapshot.stored.to(step.anchor, step.link))]
+        if with_evidence:
+            to_explain += [step._replace(answer=rival) for rival in rivals[:_RIVALS_TRIED].tolist()]
+    if not top_rivals:
         return {"expected": None, "evidence": []}
 
-    def reasons(step: Step) -> list[Reason]:
-        return [one for one in Search(view, _as_fact(step), steps[0]).reasons() if not one.is_tied]
-
-    found = {step: some for step in tried if (some := reasons(step))}
-    unproved = max(best, key=lambda step: view.snapshot.truth(*_as_fact(step)) is True)
-    instead = max(found, key=lambda step: found[step][0].merit, default=unproved)
-    evidence = shown(view, found.get(instead, []), _MOST_EVIDENCE)
-    for step in steps * explained:
-        evidence += shown(view, sorted(_wrong_kind(view, step), key=lambda reason: -reason.merit), 1)
-    expected = view.triple(*instead).model_dump() | {"known": view.snapshot.truth(*_as_fact(instead)) is True}
-    return {"expected": expected, "evidence": [one.model_dump() for one in evidence]}
-
-
-def _as_fact(step: Step) -> tuple[int, int, int]:
-    start, link, end = step
-    return (end, link >> 1, start) if link & 1 else (start, link >> 1, end)
+    reasons = {rival: found for rival in to_explain if (found := _find_decisive_reasons(view, rival, narrow))}
+    if reasons:
+        expected = max(reasons, key=lambda rival: reasons[rival][0].strength)
+    else:
+        expected = max(top_rivals, key=lambda rival: _is_stored(view, rival))
+    evidence = select_evidence(view, reasons.get(expected, []), _MOST_EVIDENCE)
+    if with_evidence:
+        for step in (narrow, wide):
+            exclusions = sorted(_find_exclusions(view, step), key=lambda reason: -reason.strength)
+            evidence += select_evidence(view, exclusions, most=1)
+    return {
+        "expected": view.triple(*expected).model_dump() | {"known": _is_stored(view, expected)},
+        "evidence": [one.model_dump() for one in evidence],
+    }
 
 
-def _rivals(view: View, anchor: int, link: int, answer: int) -> Ids:
-    """The other answers, in the model's order."""
+def _is_stored(view: View, step: Step) -> bool:
+    return view.snapshot.truth(*step.as_fact()) is True
+
+
+def _find_decisive_reasons(view: View, rival: Step, doubted: Step) -> list[Reason]:
+    """The reasons for a rival that speak for it more than for any other answer, the best first."""
+    return [reason for reason in RuleSearch(view, rival.as_fact(), doubted).find_reasons() if not reason.is_tied]
+
+
+def _rank_rivals(view: View, step: Step) -> Ids:
+    """The other answers that the step's question could have, in the model's order."""
     assert view.loaded
-    snapshot, ids = view.snapshot, view.loaded.numbering.entities.ids
+    anchor, link, answer = step
+    ids = view.loaded.numbering.entities.ids
     question = np.array([view.model_anchor(anchor, link)]), np.array([view.model_link(link)])
     scores = view.loaded.model.ranker.scores(*question)[0]
-    barred = view.loaded.emptied(snapshot)[False] | np.isin(ids, [anchor, answer, *snapshot.denied.to(anchor, link)])
-    return ids[~barred][np.argsort(-scores[~barred], kind="stable")]
+    is_gone, _ = view.loaded.emptied(view.snapshot)
+    is_rival = ~is_gone & ~np.isin(ids, [anchor, answer, *view.snapshot.denied.to(anchor, link)])
+    return ids[is_rival][np.argsort(-scores[is_rival], kind="stable")]
 
 
-def _wrong_kind(view: View, step: Step) -> Iterator[Reason]:
-    """Rules such as "who has a husband is nobody's uncle", where this fact is the start's only one of its link."""
-    start, link, end = step
-    snapshot, counts = view.snapshot, counts_of(view.snapshot)
-    links = routes.links_from(snapshot.stored, start)
-    base_rate = 1 - counts.usage(link).questions / snapshot.kinds.is_entity.sum()
-    for other in links if links[link] == 1 else ():
-        alike = counts.usage(other).anchors
-        without = int((snapshot.stored.count(alike, np.full_like(alike, link)) == 0).sum())
-        neighbours = np.setdiff1d(snapshot.stored.to(start, other), [start, end])
-        record, others = Record(without, len(alike), without, base_rate), len(alike) - (start in alike)
-        merit = record._replace(conclusions=others).merit(0)  # the fact in doubt is no counterexample
-        if (
-            merit
-            and without >= _LEAST_EXCLUSION * others
-            and len(neighbours)
-            and not snapshot.kinds.slots[other >> 1].any()
-        ):
-            head = wording.chain(snapshot.names, [link & ~1], "X", "Y")
-            rule = f"¬{head} ⇐ {wording.chain(snapshot.names, [other], wording.variable(link), 'A')}"
-            yield Reason("path", rule, record, [(start, other, int(neighbours[0]))], merit, False)
+def _find_exclusions(view: View, step: Step) -> Iterator[Reason]:
+    """Rules such as "who has a husband is nobody's uncle", where this fact is the anchor's only one of its link."""
+    anchor, link, answer = step
+    snapshot = view.snapshot
+    counter = counter_of(snapshot)
+    own_links = routes.count_answers_by_link(snapshot.stored, anchor)
+    if own_links[link] > 1:
+        return
+    base_rate = 1 - counter.of_link(link).anchor_count / snapshot.kinds.is_entity.sum()
+    head = wording.chain(snapshot.names, [forward_link(relation_of(link))], "X", "Y")
+
+    for other_link in own_links:
+        neighbours = np.setdiff1d(snapshot.stored.to(anchor, other_link), [anchor, answer])
+        is_higher_order = snapshot.kinds.slots[relation_of(other_link)].any()
+        if is_higher_order or not len(neighbours):
+            continue
+        holders = counter.of_link(other_link).sampled_anchors
+        lacking = int((snapshot.stored.count(holders, np.full_like(holders, link)) == 0).sum())
+        counts = RuleCounts(support=lacking, conclusions=len(holders), cases=lacking, base_rate=base_rate)
+        other_holders = len(holders) - (anchor in holders)  # the fact in doubt is no counterexample
+        strength = counts._replace(conclusions=other_holders).strength()
+        if strength and lacking >= _LEAST_EXCLUSION * other_holders:
+            body = wording.chain(snapshot.names, [other_link], wording.variable(link), "A")
+            yield Reason("path", f"¬{head} ⇐ {body}", counts, [Step(anchor, other_link, int(neighbours[0]))], strength)
