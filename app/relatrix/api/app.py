@@ -23,10 +23,12 @@ from relatrix.api.routes import (
     graphs,
     jobs,
     keys,
+    lookups,
     matches,
     merges,
     models,
     questions,
+    reconciliation,
 )
 from relatrix.api.shortcut import Shortcut
 from relatrix.api.turns import WriteTurns
@@ -84,6 +86,8 @@ def create_app(service: Service) -> FastAPI:
         entities,
         matches,
         merges,
+        lookups,
+        reconciliation,
         graphs,
         files,
         jobs,

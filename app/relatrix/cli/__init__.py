@@ -22,6 +22,7 @@ _PANELS = {
     "Facts": {"import": "importing.import_file", "export": "facts.export", "graphs": "facts.graphs"},
     "Entities": {"entities": "entities.entities", "entity": "entities.entity", "attributes": "entities.attributes"},
     "One thing under several names": {
+        "lookup": "lookups.lookup",
         "review": "duplicates.review",
         "decide": "decisions.decide",
         "decisions": "decisions.decisions",

@@ -21,6 +21,7 @@ from relatrix.client._inputs import (
     Query,
     Term,
     TrainOptions,
+    asked_rows,
     checked_decisions,
     checked_entities,
     checked_facts,
@@ -50,6 +51,7 @@ from relatrix.schemas.facts import Declared, Deleted, Entity, Fact, GraphSummary
 from relatrix.schemas.files import ExportFormat, Imported, Layout
 from relatrix.schemas.forecasts import ForecastSummary
 from relatrix.schemas.jobs import Discovery, Job, ModelVersion, Side
+from relatrix.schemas.lookups import DEFAULT_LIMIT, DEFAULT_MIN_PROBABILITY, LookedUp
 from relatrix.schemas.matches import Decided, Decision
 from relatrix.schemas.merges import Merge, Merged, Unmerged, UnmergedBatch
 from relatrix.schemas.questions import Answers, Equality, Explanation, Similar, Verdict
@@ -315,13 +317,16 @@ class Graph:
         attribute: Name | None = None,
         type: Name | None = None,
         between: Sequence[Name] | None = None,
+        many: bool = False,
         limit: int = 100,
         min_probability: float | None = None,
         model_version: int | None = None,
         **job: Unpack[_jobs.JobOptions],
     ) -> Job:
         body = {"kind": kind, "relation": relation, "limit": limit, "model_version": model_version}
-        narrowed = _given(attribute=attribute, type=type, between=between, min_probability=min_probability)
+        narrowed = _given(
+            attribute=attribute, type=type, between=between, many=many or None, min_probability=min_probability
+        )
         return self._start("discover", body | narrowed, **job)
 
     def models(self) -> Listing[ModelVersion]:
@@ -427,6 +432,27 @@ class Graph:
         options = {"evidence": evidence, "model_version": model_version}
         items = [{"row": row, "attribute": attribute} for row in new_rows(rows, type, label, links)]
         return self._transport.batch(Batch[Prediction], f"{self._path}/predict", "cells", items, rows, **options)
+
+    def lookup(
+        self,
+        rows: Iterable[str | Mapping[str, Any]] | Frame,
+        *,
+        type: Name | None = None,
+        label: str | None = None,
+        limit: int = DEFAULT_LIMIT,
+        min_probability: float = DEFAULT_MIN_PROBABILITY,
+        evidence: bool = True,
+    ) -> Results[LookedUp]:
+        """Which stored entity each row is, if any. Nothing is stored.
+
+        A row is a label, `{"label": ..., "attributes": {...}}`, a flat dictionary or a row of a frame. In the last two,
+        `label` names the column with the label, and every other column is an attribute.
+        """
+        options = {"type": type, "limit": limit, "min_probability": min_probability, "evidence": evidence}
+        if hasattr(rows, "to_frame"):  # a series of labels, whose index the results keep
+            rows = rows.to_frame(label or "label")
+        items = asked_rows(rows, label)
+        return self._transport.batch(Batch[LookedUp], f"{self._path}/lookup", "rows", items, rows, **options)
 
     def equal(
         self,
