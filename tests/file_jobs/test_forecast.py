@@ -67,6 +67,26 @@ def test_a_database_that_declares_no_keys_is_linked_too(frames, returns, tmp_pat
     assert table.select(["CustomerId", "probability"]) == returns.table.select(["CustomerId", "probability"])
 
 
+@pytest.mark.parametrize("as_database", [True, False])
+def test_labels_are_whole_names_and_warnings_are_of_columns_that_matter(frames, tmp_path, as_database):
+    def spelled_twice(frame, word):
+        return [(word, word.upper())[row % 2] for row in range(len(frame))]
+
+    customers = frames["Customer"].rename(columns={"Name": "LastName"}).assign(FirstName="Jo")
+    source = frames | {
+        "Customer": customers.assign(Country=spelled_twice(customers, "Norway")),
+        "Product": frames["Product"].assign(Kind=spelled_twice(frames["Product"], "Food")),
+    }
+    if as_database:
+        with closing(sqlite3.connect(tmp_path / "plain.db")) as connection:
+            for name, frame in source.items():
+                frame.to_sql(name, connection, index=False)
+        source = tmp_path / "plain.db"
+    result = relatrix.forecast(source, "Customer", "Invoice", days=60)
+    assert str(result.table["label"][0]) == "Jo Market Canteen 1"
+    assert ["Norway" in warning.detail for warning in result.report.warnings] == [True]
+
+
 def test_rows_after_until_change_nothing(frames):
     sales = pl.from_pandas(frames["Invoice"])
     question = {"for": "CustomerId", "days": 60, "measure": "sum", "of": "Total", "where": "Total>=10", "until": UNTIL}

@@ -11,7 +11,7 @@ from typing import Any, Self
 from relatrix.file_jobs.inferred_links import with_inferred_links
 from relatrix.file_jobs.reading import FileContent, import_options, read_source
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source
-from relatrix.file_jobs.sqlite_tables import read_sqlite
+from relatrix.file_jobs.sqlite_tables import read_sqlite, with_label
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import bad_option
 from relatrix.ingest.sources.upload import open_upload
@@ -102,7 +102,7 @@ def _read_several(given: Mapping[Any, Any], options: Mapping[str, Any]) -> Relat
 
 
 def _relate(whole: Source, origins: dict[str, tuple[Source, Sheet]]) -> RelatedTables:
-    tables = [replace(sheet.table, name=name) for name, (_, sheet) in origins.items()]
+    tables = [with_label(replace(sheet.table, name=name), sheet.label_parts) for name, (_, sheet) in origins.items()]
     database = with_inferred_links(Database(tuple(tables)))
     return RelatedTables(
         whole.name, whole.format, [], whole.warnings, frame=whole.frame, database=database, origins=origins

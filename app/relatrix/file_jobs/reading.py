@@ -138,9 +138,10 @@ def _to_sheet(source: batches.Table, read: EntityTable, name: str, row_count: in
     if not used:
         raise unreadable(f"the table{read.where} has no column to work on.")
     key = None if read.key is None else read.columns[read.key].name
-    label = read.columns[read.label[-1]].name if read.label else None
+    label_parts = tuple(read.columns[place].name for place in read.label)
+    label = label_parts[-1] if label_parts else None
     table = Table(name, tuple(column.to_column() for column in used), key=key, label=label)
-    return Sheet(source.name, table, columns, used[0].cells.lines, source.delimiter, source.keys)
+    return Sheet(source.name, table, columns, used[0].cells.lines, source.delimiter, source.keys, label_parts)
 
 
 def _joined(lines: NDArray[np.int64], parts: list[Cells]) -> Cells:

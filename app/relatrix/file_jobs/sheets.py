@@ -57,6 +57,7 @@ class Sheet:
     lines: NDArray[np.int64]  # from 1: each row's line in a text, or its number in any other source
     delimiter: str | None = None
     stated_names: list[str] | None = None  # each column's name as a frame or a JSON object has it
+    label_parts: tuple[str, ...] = ()  # the columns that make a row's label, such as a first and a last name
 
     @property
     def keys(self) -> pa.Array | None:

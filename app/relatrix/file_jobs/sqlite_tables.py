@@ -1,6 +1,8 @@
 """A SQLite file as the learners' `Database`, read as an import would read it."""
 
 import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
@@ -15,6 +17,7 @@ from relatrix.values import kinds
 from relatrix_models.data import NO_ROW, Column, Database, ForeignKey, Table
 
 ROW_NUMBER = "(row)"  # the key of a table that has none
+_LABEL = "(label)"
 _EXACT_INTEGER = r"^(?:0|[1-9]\d{0,14})$"
 
 
@@ -37,8 +40,17 @@ def _to_table(table: EntityTable, names: dict[str, pa.Array]) -> Table:
         _foreign_key(column.name, _joined([rows.cells(column.place).texts for rows in table.spool]), names)
         for column in table.having("link")
     ]
-    label = table.columns[table.label[-1]].name if table.label else None
-    return Table(table.type, tuple(columns), key=key.name, label=label, foreign_keys=tuple(filter(None, foreign_keys)))
+    converted = Table(table.type, tuple(columns), key=key.name, foreign_keys=tuple(filter(None, foreign_keys)))
+    return with_label(converted, [table.columns[place].name for place in table.label])
+
+
+def with_label(table: Table, parts: Sequence[str]) -> Table:
+    """Labelled by these columns. Several, such as a first and a last name, are joined into a further column."""
+    if len(parts) < 2:
+        return replace(table, label=parts[0] if parts else None)
+    texts = [table[name].texts for name in parts]
+    labels = pc.coalesce(pc.binary_join_element_wise(*texts, " "), *texts)
+    return replace(table, columns=(*table.columns, Column.from_texts(_LABEL, labels, "text")), label=_LABEL)
 
 
 def _key_column(table: EntityTable) -> Column:

@@ -13,6 +13,7 @@ from relatrix_models.forecasting.measure_model import MeasureModel, fit_measure
 from relatrix_models.forecasting.metrics import Backtest
 from relatrix_models.forecasting.names import listed, noun
 from relatrix_models.forecasting.next_model import NextModel, fit_next
+from relatrix_models.forecasting.plan import Input
 from relatrix_models.forecasting.question import BadQuestion, Question, TooLittleHistory
 from relatrix_models.forecasting.target import Target, resolve, with_listed_values
 from relatrix_models.forecasting.times import choose_times, time_source, to_iso, with_times
@@ -33,12 +34,22 @@ class Forecast:
     @property
     def texts(self) -> set[str]:
         """The only cells of the data that it holds: its conditions' values, and some categories' commonest."""
-        texts = {str(value) for condition in self.question.where for value in condition.values}
-        if isinstance(self.model, MeasureModel):
-            plan = self.model.plan
-            inputs = [*plan.entity_inputs, *(one for stream in plan.streams for one in stream.inputs)]
-            texts |= {one.level for one in inputs if one.level is not None}
-        return texts
+        values = {str(value) for condition in self.question.where for value in condition.values}
+        return values | {one.level for one in self._inputs if one.level is not None}
+
+    @property
+    def columns_read(self) -> set[str]:
+        """The names of the columns that it measures, tests, dates rows by or makes features of."""
+        columns = [one.column for one in self.target.filters] + [one.column for one in self._inputs]
+        columns += [self.target.measured] if self.target.measured else []
+        return {*self.times.values(), *(column.name for column in columns)}
+
+    @property
+    def _inputs(self) -> list[Input]:
+        if isinstance(self.model, NextModel):
+            return []
+        plan = self.model.plan
+        return [*plan.entity_inputs, *(one for stream in plan.streams for one in stream.inputs)]
 
 
 def fit_forecast(

@@ -80,7 +80,7 @@ class StreamSummary:
 
     def value_features(self, name: str, values: Doubles, *, is_share: bool = False) -> Iterator[Feature]:
         """``values`` has a number for each event of ``stream``. For a share they are 0 or 1."""
-        yield Feature(f"last {name}", self.last(values))
+        yield Feature(f"{name}, for the last one", self.last(values))
         for span, means in zip(_SPANS, self.means(values), strict=True):
             yield Feature(f"{span} {'share with' if is_share else 'mean of'} {name}", means)
 

@@ -15,6 +15,8 @@ from relatrix.file_jobs.forecasts.questions import to_question
 from relatrix.file_jobs.forecasts.table import OWN_HEADINGS, forecast_columns, key_column
 from relatrix.file_jobs.new_table import CopiedColumn, NewTable, ResultColumn
 from relatrix.file_jobs.results import Part, Result
+from relatrix.ingest.problems import shown
+from relatrix.schemas.common import Notice
 from relatrix.schemas.file_jobs import ForecastParameters, ForecastReport
 from relatrix_models.data import Database, Ids, Table
 from relatrix_models.fitting import Control
@@ -51,7 +53,7 @@ def forecast_tables(tables: RelatedTables, parameters: ForecastParameters, contr
 
     report = ForecastReport(**backtest, entities=len(entities), up_to=to_iso(forecast.until + question.days))
     report.warnings = [
-        *tables.warnings,
+        *_relevant_warnings(tables, forecast),
         *report.warnings,
         *wording.warn_of_moment(forecast, forecast.until, forecaster.latest_event),
     ]
@@ -83,6 +85,14 @@ def _declared_times(database: Database, declared: Sequence[str]) -> dict[str, st
             raise BadQuestion(f"`time` names no column of dates: {wanted!r}. Those are: {listed(choices)}.")
         times |= found
     return times
+
+
+def _relevant_warnings(tables: RelatedTables, forecast: Forecast) -> list[Notice]:
+    """Those of the reading, less the ones about other tables' columns that play no part in this forecast."""
+    unread = {column.name for table in tables.database.tables for column in table.columns} - forecast.columns_read
+    unread -= {column.name for column in tables.database[forecast.target.events].columns}
+    phrases = [f"The column {shown(name)} " for name in unread]
+    return [warning for warning in tables.warnings if not any(phrase in warning.detail for phrase in phrases)]
 
 
 def _entity_heading(forecaster: Forecaster) -> str:

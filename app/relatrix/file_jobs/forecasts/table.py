@@ -63,7 +63,9 @@ def _value_columns(predictions: Sequence[Prediction]) -> list[ResultColumn]:
 
 
 def _probabilities(values: Sequence[float | None]) -> OutputColumn:
-    rounded = np.array(values, dtype=np.float64).round(_PROBABILITY_DECIMALS)
+    """Rounding never makes the future look certain."""
+    least = 10.0**-_PROBABILITY_DECIMALS
+    rounded = np.array(values, dtype=np.float64).clip(least, 1 - least).round(_PROBABILITY_DECIMALS)
     return OutputColumn.from_values("probability", rounded, pa.float64())
 
 
