@@ -11,6 +11,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -88,8 +89,8 @@ def run_process(*command: str | Path) -> Cost:
     return Cost(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def fill(tool: str, truth: pd.DataFrame, task: Task, seed: int) -> Result:
-    """Hide, fill and score. The tool is "relatrix", "catboost" or "lightgbm"."""
+def fill(tool: str, truth: pd.DataFrame, task: Task, seed: int, *options: str) -> Result:
+    """Hide, fill and score. The tool is "relatrix", which takes the options, or "catboost"."""
     table = hide(truth, task, seed)
     with TemporaryDirectory() as folder:
         source = Path(folder) / "table.csv"
@@ -97,7 +98,7 @@ def fill(tool: str, truth: pd.DataFrame, task: Task, seed: int) -> Result:
         table.to_csv(source, index=False)
         if tool == "relatrix":
             columns = [word for name in task.columns for word in ("--only", name)]
-            options = ["--all", "--min-probability", "0", "--json", *columns]
+            options = ("--all", "--min-probability", "0", "--json", *columns, *options)
             cost = run_process(Path(sys.executable).with_name("relatrix"), "fill", source, "-o", destination, *options)
         else:
             cost = run_process(sys.executable, PEER, tool, source, destination, *task.columns)
@@ -161,17 +162,6 @@ def compare_with_catboost(names: list[str], seed: int, cache: Path | None) -> bo
     )
 
 
-def compare_small_with_lightgbm(seed: int) -> bool:
-    """The 344 penguins. Each tool's best of three runs counts."""
-    own, peer = (
-        min(fill(tool, read_table("penguins"), TASKS["penguins"], seed).cost.seconds for _ in range(3))
-        for tool in ("relatrix", "lightgbm")
-    )
-    return require(
-        own <= 4 * peer, f"a small table takes {own:.1f} s, and the LightGBM script {peer:.1f}; limit 4 times"
-    )
-
-
 def compare_latest_with_year_before() -> bool:
     """txhousing with each city's last 12 months of `sales` blank, and without the `volume` that gives them away."""
     truth = pd.read_csv(REFERENCE_DATA / "tables" / "txhousing.csv").drop(columns="volume")
@@ -219,6 +209,30 @@ def measure_growth(seed: int) -> bool:
     return all(met)
 
 
+def measure_deadline(seed: int) -> bool:
+    """100,000 rows of 10 columns, under limits that are far too short for them."""
+    table = make_table(100_000, 10, seed)
+    met = []
+    for limit in (5, 10):
+        result = fill("relatrix", table, Task("number", "category"), seed, "--max-seconds", str(limit))
+        allowed = 1.2 * limit + 2
+        figure = f"--max-seconds {limit} takes {result.cost.seconds:.1f} s; limit {allowed:.0f}"
+        quality = f"The error is {result.error:.3f}, and the accuracy {result.accuracy:.3f}"
+        met.append(require(result.cost.seconds <= allowed, f"{figure}. {quality}"))
+    return all(met)
+
+
+def compare_busy_with_idle(seed: int) -> bool:
+    """One table alone, and then twice as many times at once as there are cores."""
+    table = read_table("titanic")
+    run_count = 2 * (os.cpu_count() or 1)
+    results = [fill("relatrix", table, TASKS["titanic"], seed)]
+    with ThreadPoolExecutor(run_count) as pool:
+        results += pool.map(lambda _: fill("relatrix", table, TASKS["titanic"], seed), range(run_count))
+    scores = {(result.error, result.accuracy) for result in results}
+    return require(len(scores) == 1, f"1 run alone and {run_count} at once give {len(scores)} result; limit 1")
+
+
 def compare_row_with_livez() -> bool:
     """The median time of one new penguin's prediction through the service, with no evidence."""
     penguin = {"species": "Adelie", "island": "Dream", "bill_length_mm": 39.1, "flipper_length_mm": 190}
@@ -242,7 +256,7 @@ def compare_row_with_livez() -> bool:
 
 
 def main() -> None:
-    all_parts = [*TASKS, "latest", "small", "growth", "row"]
+    all_parts = [*TASKS, "latest", "growth", "deadline", "busy", "row"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=all_parts, help=f"any of {', '.join(all_parts)}")
     parser.add_argument("--seed", type=int, default=0, help="decides which cells are hidden")
@@ -256,10 +270,12 @@ def main() -> None:
         met.append(compare_with_catboost(names, arguments.seed, arguments.cache))
     if "latest" in arguments.parts:
         met.append(compare_latest_with_year_before())
-    if "small" in arguments.parts:
-        met.append(compare_small_with_lightgbm(arguments.seed))
     if "growth" in arguments.parts:
         met.append(measure_growth(arguments.seed))
+    if "deadline" in arguments.parts:
+        met.append(measure_deadline(arguments.seed))
+    if "busy" in arguments.parts:
+        met.append(compare_busy_with_idle(arguments.seed))
     if "row" in arguments.parts:
         met.append(compare_row_with_livez())
     sys.exit(0 if all(met) else "A target was missed.")

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from concurrent.futures import Executor
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from relatrix_models.data.graph import Doubles, Ids, Mask
+from relatrix_models.fitting.control import Control, Progress
+from relatrix_models.fitting.deadline import Deadline
 from relatrix_models.tables.prediction.category_head import CategoryHead
 from relatrix_models.tables.prediction.column_predictor import ColumnPredictor
 from relatrix_models.tables.prediction.cross_validation import FoldExamples, cross_validate
@@ -30,6 +33,9 @@ _MAX_BLANK_SAMPLE = 2000  # enough to see what blank rows tend to lack
 # Stacking has few weights, so more held-out rows would only cost time and memory.
 _MAX_VALIDATION_ROWS = 15_000
 _MAX_VALIDATION_LOGITS = 1_000_000
+_FIRST_SAMPLE_ROWS = 3000  # under a deadline; the steps that cannot be interrupted are brief with so few
+_THOROUGH_COST = 3  # about so many times that of the quicker fit
+_BOOSTING_SHARE = 0.6  # of a fit's time, so that some is left for the other models and for stacking
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,26 +48,70 @@ class ColumnTask:
 
 
 def train_column(
-    task: ColumnTask,
-    is_thorough: bool,
-    rng: np.random.Generator,
-    pool: Executor,
-    within_deadline: Callable[[float], bool],
+    task: ColumnTask, is_thorough: bool, rng: np.random.Generator, pool: Executor, control: Control
 ) -> ColumnPredictor:
-    """The predictor of a column, which is the baseline unless the models beat that on held-out rows.
-
-    ``within_deadline`` is told the share of the work that is done.
-    """
+    """The predictor of a column, which is the baseline unless the models beat that on held-out rows."""
     target = Target.fit(task.stored.store, task.name, task.stored.entities, MAX_OUTPUTS, rng)
-    shuffled = task.stored.take(rng.permutation(len(task.stored)))
-    predictor = None
-    if _is_learnable(task, target) and within_deadline(0):
-        feature_set, latest = add_time(FeatureSet(target, task.features), task.stored, task.blank)
-        if latest is None:
-            feature_set = replace(feature_set, target=regroup_parts(feature_set, task.stored, task.blank, rng))
-        blank = task.blank.take(rng.permutation(len(task.blank))[:_MAX_BLANK_SAMPLE])
-        predictor = _train_models(feature_set, shuffled, blank, latest, is_thorough, rng, pool, within_deadline)
-    return predictor or _fit_baseline(target, shuffled)
+    stored = task.stored.take(rng.permutation(len(task.stored)))
+    control = control.never_going_back()
+    if not _is_learnable(task, target) or not _watch_deadline(task.title, control)(0):
+        return _fit_baseline(target, stored)
+
+    feature_set, latest = add_time(FeatureSet(target, task.features), task.stored, task.blank)
+    if latest is None:
+        feature_set = replace(feature_set, target=regroup_parts(feature_set, task.stored, task.blank, rng))
+    blank = task.blank.take(rng.permutation(len(task.blank))[:_MAX_BLANK_SAMPLE])
+    row_count = min(len(stored), limit_rows(len(feature_set.feature_of_column), is_thorough))
+
+    def train(sample_size: int, is_thorough: bool) -> ColumnPredictor | None:
+        own_rng = deepcopy(rng)  # so that earlier fits leave no trace in the model
+        within_deadline = _watch_deadline(task.title, control)
+        return _train_models(
+            feature_set, stored, sample_size, blank, latest, is_thorough, own_rng, pool, within_deadline
+        )
+
+    predictor = _train_in_time(train, row_count, is_thorough, control.deadline, describe_cut(task.title))
+    return predictor or _fit_baseline(target, stored)
+
+
+def describe_cut(title: str) -> str:
+    """What ``Deadline.left_out`` lists if time ran out while this column was learned."""
+    return f"some of the learning of {title!r}"
+
+
+def _train_in_time(
+    train: Callable[[int, bool], ColumnPredictor | None],
+    row_count: int,
+    is_thorough: bool,
+    deadline: Deadline,
+    work: str,
+) -> ColumnPredictor | None:
+    """The best of ``train(sample_size, is_thorough)`` that there is time for. Any loss is listed as ``work``.
+
+    A long column gets the quicker fit on growing samples first, since the time of each shows what can be afforded.
+    """
+    if not deadline.is_set or row_count <= _FIRST_SAMPLE_ROWS:
+        return train(row_count, is_thorough)
+    seconds_before = deadline.seconds_left
+    first_share = _FIRST_SAMPLE_ROWS / row_count
+    predictor = deadline.run_scaled(work, lambda share: train(round(share * row_count), False), first_share)
+    if not is_thorough:
+        return predictor
+    if deadline.seconds_left < _THOROUGH_COST * (seconds_before - deadline.seconds_left):
+        deadline.leave_out(work)
+        return predictor
+    return train(row_count, True)
+
+
+def _watch_deadline(title: str, control: Control) -> Callable[[float], bool]:
+    """A function that reports the share of a fit that is done, and says whether there is time for more."""
+    boosting_deadline = control.deadline.part(_BOOSTING_SHARE)
+
+    def within_deadline(done: float) -> bool:
+        control.report(Progress(done, f"learning {title}"))
+        return (boosting_deadline if done < 1 else control.deadline).allows(describe_cut(title))
+
+    return within_deadline
 
 
 def _is_learnable(task: ColumnTask, target: Target) -> bool:
@@ -74,6 +124,7 @@ def _is_learnable(task: ColumnTask, target: Target) -> bool:
 def _train_models(
     feature_set: FeatureSet,
     stored: StoredRows,
+    sample_size: int,
     blank: StoredRows,
     latest: LatestRows | None,
     is_thorough: bool,
@@ -81,13 +132,13 @@ def _train_models(
     pool: Executor,
     within_deadline: Callable[[float], bool],
 ) -> ColumnPredictor | None:
-    """None if they are of no use. ``stored`` is in random order, so that its first rows are a sample.
+    """None if they are of no use. ``stored`` is in random order, and its first ``sample_size`` rows are used.
 
     With ``latest``, only those held-out rows set the stacking and the quality.
     """
     target = feature_set.target
     column_count = len(feature_set.feature_of_column)
-    rows = stored.take(np.arange(min(len(stored), limit_rows(column_count, is_thorough))))
+    rows = stored.take(np.arange(sample_size))
     hyperparameters = choose_hyperparameters(target, len(rows), column_count, is_thorough)
     fold_count = hyperparameters.fold_count
     parts = target.read_parts(rows)

@@ -54,10 +54,11 @@ def cross_validate(
         return _FoldTrainer(feature_set, read_fold(fold), hyperparameters, seed + fold)
 
     trainers = list(pool.map(start, range(hyperparameters.fold_count)))
-    if hyperparameters.forest_trees and within_deadline(0):
-        list(pool.map(_FoldTrainer.fit_forest, trainers))
     best_steps = _boost(trainers, hyperparameters, pool, within_deadline)
     list(pool.map(lambda trainer: trainer.finish_boosting(best_steps), trainers))
+
+    if hyperparameters.forest_trees and within_deadline(1):
+        list(pool.map(_FoldTrainer.fit_forest, trainers))
 
     if all(trainer.can_fit_kernel for trainer in trainers) and within_deadline(1):
         kernel_trainers = list(pool.map(_FoldTrainer.start_kernel, trainers))

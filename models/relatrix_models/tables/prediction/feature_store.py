@@ -29,6 +29,7 @@ NOT_IN_MODEL = -1
 _MAX_WORDS = 48  # of a text: its opening says what it is about, and the cost grows with each word
 _MAX_CHARACTERS = 20 * _MAX_WORDS
 _SIMILAR_TEXTS = 12  # stored predictors were trained with this many, so it cannot change
+_DENSE_SHARE = 0.03  # of all entities; to read more, laying out the whole column is quicker than a search for each
 _USUAL_SHARE = 0.2  # of the entities with an attribute must have another one, or a link, for that to be usual
 
 
@@ -92,6 +93,10 @@ class FeatureStore:
         column = self.columns.get(name)
         if column is None:
             return np.full(len(entities), np.nan)
+        if len(entities) > _DENSE_SHARE * self.size:
+            dense = np.full(self.size, np.nan)
+            dense[column.entities] = column.values
+            return dense[entities]
         positions = np.minimum(column.entities.searchsorted(entities), len(column.entities) - 1)
         return np.where(column.entities[positions] == entities, column.values[positions], np.nan)
 

@@ -11,12 +11,12 @@ from relatrix_models.data.graph import Graph
 from relatrix_models.fitting.control import Control
 from relatrix_models.tables.constraints.placeholders import drop_placeholders
 from relatrix_models.tables.prediction.column_predictor import ColumnPredictor
-from relatrix_models.tables.prediction.column_training import ColumnTask
+from relatrix_models.tables.prediction.column_training import ColumnTask, describe_cut
 from relatrix_models.tables.prediction.feature_proposal import propose_features
 from relatrix_models.tables.prediction.feature_store import LABEL, FeatureStore
 from relatrix_models.tables.prediction.features import EMBEDDING_WIDTH
 from relatrix_models.tables.prediction.query_rows import StoredRows
-from relatrix_models.tables.prediction.scheduling import describe_cut, train_columns
+from relatrix_models.tables.prediction.scheduling import train_columns
 
 if TYPE_CHECKING:
     from relatrix_models.embedding.mre import Embedding

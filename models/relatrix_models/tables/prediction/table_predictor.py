@@ -27,6 +27,8 @@ from relatrix_models.tables.prediction.predictions import (
 from relatrix_models.tables.prediction.query_rows import NewRows, QueryRows, StoredRows
 from relatrix_models.tables.prediction.scheduling import train_columns
 
+_MIN_LEARNING_SHARE = 0.5  # of a time limit
+
 
 @dataclass(frozen=True, eq=False)
 class TablePredictor:
@@ -132,7 +134,11 @@ def fit_predictors(
             )
             tasks[name] = ColumnTask(_name_in_store(0, name), name, features, stored, blank)
 
-    trained = train_columns([list(tasks.values())], seed, control or Control())
+    # The blanks are predicted next, and that must fit within the deadline too.
+    stored_count = sum(len(task.stored) for task in tasks.values())
+    blank_count = sum(len(task.blank) for task in tasks.values())
+    time_share = max(stored_count / max(stored_count + blank_count, 1), _MIN_LEARNING_SHARE)
+    trained = train_columns([list(tasks.values())], seed, (control or Control()).with_time_share(time_share))
     foreign_keys = {
         key.name: (forward_link(relation), first_entities[key.target])
         for relation, key in enumerate(own_table.foreign_keys)

@@ -1,10 +1,12 @@
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 
 from relatrix_models.data.database import Database
 from relatrix_models.data.table import Column, ForeignKey, Table
-from relatrix_models.tables.prediction import fit_predictors
+from relatrix_models.fitting import Control, Deadline, deadline
+from relatrix_models.tables.prediction import column_training, fit_predictors
 
 ROWS = 200
 
@@ -44,3 +46,33 @@ def test_excluded_rows_are_not_learned_from():
     predictor = fit_predictors(Database((table,)), "t", ["y"], excluded_rows={"y": wrong})["y"]
     assert np.abs(predictor.predict(np.flatnonzero(wrong)).values - 2 * x[wrong]).mean() < 2
     assert (predictor.error_log_odds(np.flatnonzero(wrong)) > 3).all()
+
+
+def test_a_deadline_shrinks_the_sample_and_a_distant_one_changes_nothing(monkeypatch):
+    """On this clock a fit takes a second for each row that it learns from."""
+    clock = SimpleNamespace(now=0.0)
+    train_models = column_training._train_models
+
+    def train_slowly(feature_set, stored, sample_size, *rest):
+        predictor = train_models(feature_set, stored, sample_size, *rest)
+        clock.now += sample_size
+        return predictor
+
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(column_training, "_train_models", train_slowly)
+    monkeypatch.setattr(column_training, "_FIRST_SAMPLE_ROWS", 30)
+    database, fee = parcels()
+
+    def predict_within(seconds):
+        clock.now = 0.0
+        control = Control(deadline=Deadline.after(seconds))
+        predictor = fit_predictors(database, "parcel", ["fee"], control=control)["fee"]
+        return predictor.predict(np.arange(20)).values, control.deadline.left_out
+
+    hurried, left_out = predict_within(120)
+    assert clock.now <= 120
+    assert left_out == ["some of the learning of 'fee'"]
+    assert np.abs(hurried - fee[:20]).mean() < 3
+    unhurried, left_out = predict_within(10_000)
+    assert left_out == []
+    assert (unhurried == predict_within(None)[0]).all()
