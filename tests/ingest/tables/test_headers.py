@@ -51,6 +51,11 @@ def test_pandas_names_its_index_under_several_levels(read):
     assert result.values == read("Date,Close,Volume\n" + days, layout="table").values
 
 
+def test_tick_boxes_that_repeat_their_headings(read):
+    result = read("id,Tea,Coffee\n11,Tea,\n12,,Coffee\n13,Tea,Coffee\n14,,\n", layout="table")
+    assert result.values["13"] == {"Tea": "Tea", "Coffee": "Coffee"}
+
+
 def test_a_survey_with_questions_over_their_choices(read):
     header = "RespondentID,Do you cycle?,Which do you drink?,\n,Response,Tea,Coffee\n"
     result = read(header + "11,Yes,Tea,\n12,No,,Coffee\n13,No,Tea,Coffee\n14,Yes,,\n15,No,Tea,Coffee\n")

@@ -210,7 +210,9 @@ def looks_like_data(header: Header) -> bool:
     recurring = {
         place for row in rows for place, cell in enumerate(row[:width]) if cell and cell == header.cells[place]
     }
-    return 3 * len(recurring) > width
+    # A survey's tick box gives a column that holds its own heading or nothing.
+    tick_boxes = {place for place in recurring if {cell_at(row, place) for row in rows} == {header.cells[place], ""}}
+    return 3 * len(recurring - tick_boxes) > width
 
 
 def _has_values_of_a_row(header: Header) -> bool:

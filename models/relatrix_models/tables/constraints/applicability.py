@@ -1,7 +1,8 @@
 """A column that applies only if another has some value: a survey's skip logic, or a region that few countries have."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -13,13 +14,17 @@ from relatrix_models.tables.constraints.constraint import (
     Floats,
     Ints,
     Mask,
+    RowValues,
     show_choices,
     show_value,
 )
 from relatrix_models.tables.constraints.grouping import BLANK, encode, sample_rows
 
 _MIN_BLANK_SHARE = 0.8  # where a column does not apply; some people answer a question that they should have skipped
-_MIN_GAIN = 7.0  # in log likelihood: odds of a thousand to one, as many conditions are tried
+_EXACT_SHARE = 0.95
+_MIN_GAIN = 4.0  # in log likelihood, beyond the cost of choosing among the columns: odds of fifty to one
+_FEWEST_ROWS = 2  # blank, and filled
+_NEARLY_AS_GOOD = 0.5  # of the best gain: a country is a plainer condition than its cities, and covers new ones
 _MOST_CONDITIONS = 3
 _FITTED_COLUMNS = 4  # the most promising ones for each condition
 _SCREENING_ROWS = 4000
@@ -27,24 +32,42 @@ _FEW_VALUES = 12  # a number with no more values than this may be a code, with n
 
 
 @dataclass(frozen=True, eq=False)
-class AppliesIf(Constraint):
-    """The ``dependent`` is blank where the ``condition`` has one of ``values``, or lies from ``low`` to ``high``."""
+class AppliesIf(Constraint, ABC):
+    """The last of ``attributes`` is blank in some rows, and the others tell in which."""
 
     kind: ClassVar[str] = "applies_if"
-    dependent: str
-    condition: Column
+
+    @property
+    def dependent(self) -> str:
+        return self.attributes[-1]
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return self.attributes[:-1]
+
+    @abstractmethod
+    def excludes(self, rows: RowValues) -> Mask:
+        """The rows to which the dependent does not apply."""
+
+    @abstractmethod
+    def is_undecided(self, rows: RowValues) -> Mask:
+        """The rows in which a blank condition leaves open whether it does."""
+
+
+@dataclass(frozen=True, eq=False)
+class AppliesIfValue(AppliesIf):
+    """The dependent is blank where its one condition has one of ``values``, or lies from ``low`` to ``high``."""
+
     values: Floats
     low: float = np.nan
     high: float = np.nan
 
-    def excludes(self, condition_values: Floats) -> Mask:
-        """Whether the dependent does not apply beside each of these values of the condition."""
-        within = (condition_values >= self.low) & (condition_values <= self.high)
-        return np.asarray(within | np.isin(condition_values, self.values))
+    def excludes(self, rows: RowValues) -> Mask:
+        values = rows[self.conditions[0]]
+        return np.asarray(((values >= self.low) & (values <= self.high)) | np.isin(values, self.values))
 
-    def is_undecided(self, condition_values: Floats) -> Mask:
-        """Whether each of these values leaves open if the dependent applies."""
-        return np.isnan(condition_values)
+    def is_undecided(self, rows: RowValues) -> Mask:
+        return np.isnan(rows[self.conditions[0]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +77,7 @@ class _Split:
     gain: float
     is_excluded: Mask  # by code
     is_interval: bool
+    exceptions: int = 0  # the filled cells among those that it excludes
 
 
 def mine_applicability(gaps: Mapping[str, Mask], conditions: Sequence[Column]) -> list[AppliesIf]:
@@ -61,11 +85,12 @@ def mine_applicability(gaps: Mapping[str, Mask], conditions: Sequence[Column]) -
 
     Each further condition is sought among the rows that the earlier ones left unexplained.
     """
-    gaps = {name: blank for name, blank in gaps.items() if 3 <= blank.sum() <= len(blank) - 3}
+    gaps = {name: blank for name, blank in gaps.items() if _FEWEST_ROWS <= blank.sum() <= len(blank) - _FEWEST_ROWS}
     if not gaps or not conditions:
         return []
     codes = [encode(column.values) for column in conditions]
     promise = _screen(np.column_stack(list(gaps.values())), codes)
+    min_gain = _MIN_GAIN + np.log(len(conditions))
     found = []
     for place, (name, blank) in enumerate(gaps.items()):
         ranked = np.argsort(-promise[:, place], kind="stable").tolist()
@@ -77,14 +102,26 @@ def mine_applicability(gaps: Mapping[str, Mask], conditions: Sequence[Column]) -
                 for other in others
                 if promise[other, place] >= _MIN_GAIN / 2
                 for split in _split(conditions[other], np.where(remaining, codes[other], BLANK), blank)
+                if split.gain >= min_gain
             ]
             if not splits:
                 break
-            split, other = max(splits, key=lambda pair: pair[0].gain)
+            split, other = _choose_plainest(splits)
             constraint = _to_constraint(name, blank, conditions[other], split)
             found.append(constraint)
-            remaining &= ~constraint.excludes(conditions[other].values)
+            remaining &= ~constraint.excludes({conditions[other].name: conditions[other].values})
     return found
+
+
+def _choose_plainest(splits: Sequence[tuple[_Split, int]]) -> tuple[_Split, int]:
+    """The best split, or one that is nearly as good with fewer values, and excludes no more filled cells."""
+    best = max(splits, key=lambda pair: pair[0].gain)[0]
+    rivals = [
+        (split, other)
+        for split, other in splits
+        if split.gain >= _NEARLY_AS_GOOD * best.gain and split.exceptions <= best.exceptions
+    ]
+    return min(rivals, key=lambda pair: (len(pair[0].is_excluded), -pair[0].gain))
 
 
 def _screen(blanks: Mask, codes: Sequence[Ints]) -> Floats:
@@ -112,16 +149,20 @@ def _split(condition: Column, codes: Ints, blank: Mask) -> list[_Split]:
     code_count = len(np.unique(condition.values[~condition.is_blank]))
     sizes = np.bincount(codes[known], minlength=code_count).astype(np.float64)
     blanks = np.bincount(codes[known & blank], minlength=code_count).astype(np.float64)
-    if not 3 <= blanks.sum() <= sizes.sum() - 3:
+    if not _FEWEST_ROWS <= blanks.sum() <= sizes.sum() - _FEWEST_ROWS:
         return []
     splits = []
     if condition.kind == "number":
         splits += [_split_at_threshold(blanks, sizes, side) for side in (1, -1)]
     is_whole = bool(np.all(condition.values[known] % 1 == 0))
     if code_count <= _FEW_VALUES or (is_whole and code_count <= sizes.sum() / 2):
-        splits.append(_split_by_value(blanks, sizes))
+        split = _split_by_value(blanks, sizes)
+        is_exact = blanks[split.is_excluded].sum() >= _EXACT_SHARE * sizes[split.is_excluded].sum()
+        # Many whole numbers may be ids. If they are ages, a mere trend also leaves some of them mostly blank.
+        if is_exact or condition.levels or code_count <= _FEW_VALUES:
+            splits.append(split)
     return [
-        split
+        replace(split, exceptions=int(np.sum((sizes - blanks)[split.is_excluded])))
         for split in splits
         if split.gain >= _MIN_GAIN
         and _is_sharp(split, blanks, sizes)
@@ -129,7 +170,7 @@ def _split(condition: Column, codes: Ints, blank: Mask) -> list[_Split]:
     ]
 
 
-def _log_likelihood(blanks: Floats, sizes: Floats, rate: Floats | float) -> Floats:
+def log_likelihood(blanks: Floats, sizes: Floats, rate: Floats | float) -> Floats:
     """Of so many blanks among so many cells, if each is blank at this rate."""
     rate = np.clip(rate, 1e-6, 1 - 1e-6)
     return np.asarray(blanks * np.log(rate) + (sizes - blanks) * np.log1p(-rate))
@@ -142,9 +183,9 @@ def _split_at_threshold(blanks: Floats, sizes: Floats, side: int) -> _Split:
     blanks_beyond = blanks.sum() - blanks_within
     beyond = sizes.sum() - within
     gains = (
-        _log_likelihood(blanks_within, within, blanks_within / np.maximum(within, 1))
-        + _log_likelihood(blanks_beyond, beyond, blanks_beyond / np.maximum(beyond, 1))
-        - _log_likelihood(blanks, sizes, blanks.sum() / sizes.sum()).sum()
+        log_likelihood(blanks_within, within, blanks_within / np.maximum(within, 1))
+        + log_likelihood(blanks_beyond, beyond, blanks_beyond / np.maximum(beyond, 1))
+        - log_likelihood(blanks, sizes, blanks.sum() / sizes.sum()).sum()
     )
     last = int(gains.argmax())
     cost_of_choosing = np.log(len(sizes))
@@ -156,12 +197,12 @@ def _split_by_value(blanks: Floats, sizes: Floats) -> _Split:
     excluded = (blanks >= _MIN_BLANK_SHARE * sizes) * 0.9 + 0.01
     for _ in range(10):
         prior = (excluded[sizes > 0].sum() + 0.5) / (np.sum(sizes > 0) + 1)
-        skip_rate = max((excluded @ blanks + 1) / (excluded @ sizes + 1), _MIN_BLANK_SHARE)
+        skip_rate = max(float((excluded @ blanks + 1) / (excluded @ sizes + 1)), _MIN_BLANK_SHARE)
         gap_rate = ((1 - excluded) @ blanks + 0.5) / ((1 - excluded) @ sizes + 1)
-        if_excluded = np.log(prior) + _log_likelihood(blanks, sizes, min(skip_rate, 0.995))
-        if_applies = np.log1p(-prior) + _log_likelihood(blanks, sizes, gap_rate)
+        if_excluded = np.log(prior) + log_likelihood(blanks, sizes, min(skip_rate, 0.995))
+        if_applies = np.log1p(-prior) + log_likelihood(blanks, sizes, gap_rate)
         excluded = sigmoid(if_excluded - if_applies)
-    without = _log_likelihood(blanks, sizes, blanks.sum() / sizes.sum())
+    without = log_likelihood(blanks, sizes, blanks.sum() / sizes.sum())
     gain = float(np.sum(np.logaddexp(if_excluded, if_applies) - without))
     return _Split(gain, (excluded > 0.5) & (blanks > sizes / 2), is_interval=False)
 
@@ -202,4 +243,4 @@ def _to_constraint(name: str, blank: Mask, condition: Column, split: _Split) -> 
     excluded = np.isin(condition.values, values)
     text = f"{name} applies only if {condition.name} {holds}"
     confidence = float(blank[excluded].mean())
-    return AppliesIf((condition.name, name), text, int(excluded.sum()), confidence, name, condition, values, low, high)
+    return AppliesIfValue((condition.name, name), text, int(excluded.sum()), confidence, values, low, high)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, permutations
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from relatrix_models.tables.constraints.constraint import (
 from relatrix_models.tables.constraints.domains import SECOND, find_step, round_to
 from relatrix_models.tables.constraints.formulas import RELATIVE_NOISE, Formula, Term
 from relatrix_models.tables.constraints.grouping import sample_rows
+from relatrix_models.tables.constraints.weighted_sums import describe_sum, fit_weighted_sum
 
 _SCREENING_ROWS = 16
 _SCREENING_SHARE = 0.6  # low enough that a true formula passes though some of those few rows have errors
@@ -26,6 +28,7 @@ _CHECKED_ROWS = 1000
 _NEAREST_COLUMNS = {2: 24, 3: 8}
 _CHECKED_FOR_A_COLUMN = 12
 _LONGEST_SUM = 60
+_WEIGHED_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,18 @@ _SHAPES = (
     _Shape("{} × (1 + {})", lambda a, b: a * (1 + b), {"r": -1, "a": 1, "ab": 1}),
     _Shape("{} × (1 - {} / 100)", lambda a, b: a * (1 - b / 100), {"r": -1, "a": 1, "ab": -0.01}),
     _Shape("{} × (1 + {} / 100)", lambda a, b: a * (1 + b / 100), {"r": -1, "a": 1, "ab": 0.01}),
+    _Shape("{} / {}²", lambda a, b: a / b**2, {"rbb": -1, "a": 1}),
+    _Shape("{} / ({} / 100)²", lambda a, b: 10_000 * a / b**2, {"rbb": -1, "a": 10_000}),
     _Shape("{} + {} + {}", lambda a, b, c: a + b + c, {"r": -1, "a": 1, "b": 1, "c": 1}),
     _Shape("{} + {} - {}", lambda a, b, c: a + b - c, {"r": -1, "a": 1, "b": 1, "c": -1}),
     _Shape("{} × {} × {}", lambda a, b, c: a * b * c, {"r": -1, "abc": 1}),
     _Shape("{} × {} + {}", lambda a, b, c: a * b + c, {"r": -1, "ab": 1, "c": 1}),
     _Shape("{} × {} - {}", lambda a, b, c: a * b - c, {"r": -1, "ab": 1, "c": -1}),
+    _Shape("({} + {}) × {}", lambda a, b, c: (a + b) * c, {"r": -1, "ac": 1, "bc": 1}),
+    _Shape("({} - {}) × {}", lambda a, b, c: (a - b) * c, {"r": -1, "ac": 1, "bc": -1}),
+    _Shape("{} × {} / {}", lambda a, b, c: a * b / c, {"rc": -1, "ab": 1}),
+    _Shape("{} × {} × (1 + {})", lambda a, b, c: a * b * (1 + c), {"r": -1, "ab": 1, "abc": 1}),
+    _Shape("{} × {} × (1 + {} / 100)", lambda a, b, c: a * b * (1 + c / 100), {"r": -1, "ab": 1, "abc": 0.01}),
     _Shape("{} × {} × (1 - {})", lambda a, b, c: a * b * (1 - c), {"r": -1, "ab": 1, "abc": -1}),
     _Shape("{} × {} × (1 - {} / 100)", lambda a, b, c: a * b * (1 - c / 100), {"r": -1, "ab": 1, "abc": -0.01}),
 )
@@ -153,6 +163,48 @@ def _propose(columns: Sequence[Column], matrix: Floats, place: int, step: float)
                 terms = [Term(-1, (names[place],)), *(Term(1, (name,)) for name in operands)]
                 yield _Candidate(operands, " + ".join(operands), tuple(terms))
 
+    if columns[place].kind == "number":
+        numbers = [other for other in nearest.tolist() if columns[other].kind == "number"]
+        yield from _propose_scaled(names, matrix, sample, place, sorted(numbers[: _NEAREST_COLUMNS[3]]), step)
+        yield from _propose_weighted_sum(names, matrix, place, nearest[:_WEIGHED_COLUMNS], step)
+
+
+def _propose_weighted_sum(
+    names: Sequence[str], matrix: Floats, place: int, others: Ints, step: float
+) -> Iterator[_Candidate]:
+    fitted = fit_weighted_sum(matrix[others], matrix[place], step)
+    if fitted is not None:
+        weights = {
+            names[other]: float(weight) for other, weight in sorted(zip(others, fitted[0], strict=True)) if weight
+        }
+        terms = [Term(-1, (names[place],)), *(Term(weight, (name,)) for name, weight in weights.items())]
+        text = describe_sum(list(weights), list(weights.values()), fitted[1])
+        yield _Candidate(tuple(weights), text, (*terms, Term(fitted[1])))
+
+
+def _propose_scaled(
+    names: Sequence[str], matrix: Floats, sample: Floats, place: int, others: Sequence[int], step: float
+) -> Iterator[_Candidate]:
+    """A line through a product or a quotient: a price with a fixed tax or fee, a margin, a rate for each thousand."""
+    result = names[place]
+    for sign, operate, pairs in (
+        ("×", np.multiply, list(combinations(others, 2))),
+        ("/", np.divide, list(permutations(others, 2))),
+    ):
+        operands = np.array([operate(sample[first], sample[second]) for first, second in pairs])
+        for position, rough_slope in _screen_lines(operands, sample[place], step)[:2] if pairs else ():
+            first, second = pairs[position]
+            line = _fit_line(operate(matrix[first], matrix[second]), matrix[place], rough_slope, step)
+            # With both a slope and a constant of its own choice, a line comes close to many a curve.
+            if line is None or (line[1] != 0 and abs(line[0]) not in (1, 100)):
+                continue
+            a, b = names[first], names[second]
+            if sign == "×":
+                terms = (Term(-1, (result,)), Term(line[0], (a, b)), Term(line[1]))
+            else:
+                terms = (Term(-1, (result, b)), Term(line[0], (a,)), Term(line[1], (b,)))
+            yield _Candidate((a, b), _describe_line(f"{a} {sign} {b}", *line), terms)
+
 
 def _choose_screening_rows(result: Floats, operands: Floats) -> Ints:
     """Random rows, those first that have a result other than zero, and then those with the fewest blanks."""
@@ -165,28 +217,36 @@ def _choose_screening_rows(result: Floats, operands: Floats) -> Ints:
 def _propose_lines(
     columns: Sequence[Column], matrix: Floats, sample: Floats, place: int, step: float
 ) -> Iterator[_Candidate]:
-    """Formulas of the form slope × operand + intercept, through the median slope between the screening rows."""
-    sample = sample[:, np.argsort(sample[place])]
-    half = sample.shape[1] // 2
-    rises = sample[:, half : 2 * half] - sample[:, :half]
-    slopes = np.sort(rises[place] / rises, axis=1)[:, half // 2]
-    offsets = sample[place] - slopes[:, None] * sample
-    misses = np.abs(offsets - np.sort(offsets, axis=1)[:, [half]])
-    fits = np.mean(misses <= 2 * step + 1e-9 * np.abs(sample[place]), axis=1) >= _SCREENING_SHARE
-    others = [other for other in np.flatnonzero(fits & np.isfinite(slopes) & (slopes != 0)) if other != place]
-
+    """Formulas of the form slope × operand + intercept."""
     result = columns[place]
-    for other in sorted(others, key=lambda other: abs(other - place))[:2]:
-        line = _fit_line(matrix[other], matrix[place], slopes[other], step)
-        if line is not None:
-            operand = columns[other].name
-            terms = (Term(-1, (result.name,)), Term(line[0], (operand,)), Term(line[1]))
-            yield _Candidate((operand,), _describe_line(result, columns[other], *line), terms)
+    rough_slopes = {other: slope for other, slope in _screen_lines(sample, sample[place], step) if other != place}
+    for other in sorted(rough_slopes, key=lambda other: abs(other - place))[:2]:
+        line = _fit_line(matrix[other], matrix[place], rough_slopes[other], step)
+        if line is None:
+            continue
+        operand = columns[other]
+        terms = (Term(-1, (result.name,)), Term(line[0], (operand.name,)), Term(line[1]))
+        text = _describe_date_line(operand, *line) if result.kind == "date" else _describe_line(operand.name, *line)
+        yield _Candidate((operand.name,), text, terms)
+
+
+def _screen_lines(operands: Floats, result: Floats, step: float) -> list[tuple[int, float]]:
+    """The operands through which a line fits most screening rows, by position, each with the median slope."""
+    order = np.argsort(result)
+    operands, result = operands[:, order], result[order]
+    half = len(result) // 2
+    rises = result[half : 2 * half] - result[:half]
+    slopes = np.sort(rises / (operands[:, half : 2 * half] - operands[:, :half]), axis=1)[:, half // 2]
+    offsets = result - slopes[:, None] * operands
+    misses = np.abs(offsets - np.sort(offsets, axis=1)[:, [half]])
+    fits = np.mean(misses <= 2 * step + 1e-9 * np.abs(result), axis=1) >= _SCREENING_SHARE
+    found = np.flatnonzero(fits & np.isfinite(slopes) & (slopes != 0))
+    return list(zip(found.tolist(), slopes[found].tolist(), strict=True))
 
 
 def _fit_line(operand: Floats, result: Floats, rough_slope: float, step: float) -> tuple[float, float] | None:
     """The slope and intercept with the fewest digits that give most results, or None."""
-    known = ~np.isnan(operand) & ~np.isnan(result)
+    known = np.isfinite(operand) & ~np.isnan(result)
     operand, result = operand[known], result[known]
     offsets = result - rough_slope * operand
     misses = np.abs(offsets - np.median(offsets))
@@ -201,8 +261,8 @@ def _fit_line(operand: Floats, result: Floats, rough_slope: float, step: float) 
         slopes.insert(0, round(fitted_slope / SECOND) * SECOND)
     lines = []
     for slope in slopes:
-        intercept = np.median(result - slope * operand, keepdims=True)
-        lines += [(slope, 0.0), (slope, float(round_to(intercept, step)[0]))]
+        offset = np.median(result - slope * operand, keepdims=True)
+        lines += [(slope, 0.0), (slope, float(round_to(offset, step)[0]))]
     tolerance = 0.501 * step + RELATIVE_NOISE * np.abs(result)
     shares = [np.mean(np.abs(slope * operand + intercept - result) <= tolerance) for slope, intercept in lines]
     slope, intercept = lines[int(np.argmax(shares))]
@@ -211,15 +271,20 @@ def _fit_line(operand: Floats, result: Floats, rough_slope: float, step: float) 
     return None if max(shares) < MIN_CONFIDENCE or is_coarse else (slope, intercept)
 
 
-def _describe_line(result: Column, operand: Column, slope: float, intercept: float) -> str:
-    if result.kind == "date" and operand.kind == "number":
-        start = str(np.datetime64(round(intercept / SECOND), "s")).removesuffix("T00:00:00")
-        return f"{start} + {operand.name} × {show_duration(slope)}"
-    text = operand.name if slope == 1 else f"{show_number(slope)} × {operand.name}"
+def _describe_line(operand: str, slope: float, intercept: float, show: Callable[[float], str] = show_number) -> str:
+    text = operand if slope == 1 else f"{show_number(slope)} × {operand}"
     if intercept == 0:
         return text
-    amount = show_duration(abs(intercept)) if result.kind == "date" else show_number(abs(intercept))
-    return f"{text} {'+' if intercept > 0 else '-'} {amount}"
+    if slope < 0 < intercept:
+        return f"{show(intercept)} - {_describe_line(operand, -slope, 0)}"
+    return f"{text} {'+' if intercept > 0 else '-'} {show(abs(intercept))}"
+
+
+def _describe_date_line(operand: Column, slope: float, intercept: float) -> str:
+    if operand.kind == "date":
+        return _describe_line(operand.name, slope, intercept, show_duration)
+    start = str(np.datetime64(round(intercept / SECOND), "s")).removesuffix("T00:00:00")
+    return f"{start} + {operand.name} × {show_duration(slope)}"
 
 
 def _needs_every_column(formula: Formula, rows: RowValues) -> bool:

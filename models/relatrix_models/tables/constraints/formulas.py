@@ -24,7 +24,7 @@ class Term:
 class Formula(Constraint):
     """The ``terms`` add up to zero, once the first of ``attributes``, the result, is rounded.
 
-    No term has a column twice, so the sum is linear in each column, and can be solved for any of them.
+    The sum is linear in each column, or else in its square, so it can be solved for any of them.
     """
 
     kind: ClassVar[str] = "formula"
@@ -36,14 +36,15 @@ class Formula(Constraint):
         return self.attributes[0]
 
     @property
-    def is_sum(self) -> bool:
-        return all(len(term.factors) <= 1 for term in self.terms)
-
-    @property
     def is_copy(self) -> bool:
         """Whether it says that two columns are equal."""
-        coefficients = sorted(term.coefficient for term in self.terms if term.coefficient)
-        return self.is_sum and len(self.attributes) == 2 and coefficients == [-1, 1]
+        terms = [term for term in self.terms if term.coefficient]
+        return sorted((term.coefficient, len(term.factors)) for term in terms) == [(-1, 1), (1, 1)]
+
+    def adds(self, operand: str) -> bool:
+        """Whether something is left of the result when this operand is 0, as for a discount but not for a price."""
+        others = [term for term in self.terms if term.factors and operand not in term.factors]
+        return len({self.result in term.factors for term in others}) == 2
 
     def solve(self, name: str, rows: RowValues) -> Floats:
         """The value of one column that the others give, rounded like the column. NaN where they give none that fits."""
@@ -60,7 +61,10 @@ class Formula(Constraint):
                 slope += product
             else:
                 intercept += product
-        return np.divide(-intercept, slope, out=np.full(len(slope), np.nan), where=slope != 0)
+        solved = np.divide(-intercept, slope, out=np.full(len(slope), np.nan), where=slope != 0)
+        if any(term.factors.count(name) == 2 for term in self.terms):
+            return np.sqrt(np.where(solved < 0, np.nan, solved))
+        return np.asarray(solved)
 
     def residuals(self, rows: RowValues) -> Floats:
         """How far the result is above what it should be, in multiples of the most that rounding it could explain."""

@@ -1,6 +1,6 @@
 """Mining every kind of constraint from a table."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,17 +8,21 @@ import numpy as np
 
 from relatrix_models.data.table import Column, Table
 from relatrix_models.tables.constraints.applicability import AppliesIf, mine_applicability
-from relatrix_models.tables.constraints.constraint import Constraint, Ints, Mask
+from relatrix_models.tables.constraints.combinations import mine_combinations
+from relatrix_models.tables.constraints.constraint import Constraint, Ints, Mask, RowValues
 from relatrix_models.tables.constraints.dependencies import Association, Dependency, mine_dependencies
 from relatrix_models.tables.constraints.domains import Range, mine_range, mine_whole_numbers
 from relatrix_models.tables.constraints.formats import mine_format
 from relatrix_models.tables.constraints.formula_search import mine_formulas
 from relatrix_models.tables.constraints.formulas import Formula
 from relatrix_models.tables.constraints.grouping import encode
+from relatrix_models.tables.constraints.neighbours import Grouped, mine_grouping
 from relatrix_models.tables.constraints.orders import Order, mine_orders
 from relatrix_models.tables.constraints.placeholders import Placeholder, find_gaps, mine_placeholder
 from relatrix_models.tables.constraints.presence import mine_presence
+from relatrix_models.tables.constraints.running_totals import RunningTotal, mine_running_totals
 from relatrix_models.tables.constraints.sequences import Progression, mine_sequence
+from relatrix_models.tables.constraints.zeros import BlankAsZero, mine_blanks_as_zeros
 
 _YEARS = (1800, 2200)
 
@@ -67,22 +71,46 @@ class Constraints:
     def applicability(self) -> list[AppliesIf]:
         """When a row happened is never a condition: the latest rows may just not have been filled in yet."""
         conditions = [column for column in self.table.columns if not self._tells_time(column)]
-        by_value = mine_applicability(self.gaps, conditions)
-        return by_value + mine_presence(self.table, self.gaps, by_value)
+        found = mine_applicability(self.gaps, conditions)
+        found += mine_presence(self.table, self.gaps, self._find_open_rows(found), self._is_event)
+        return found + mine_combinations(conditions, self.gaps, self._find_open_rows(found))
+
+    @cached_property
+    def blanks_as_zeros(self) -> list[BlankAsZero]:
+        if not any(self.gaps[column.name].any() for column in self._measures):
+            return []
+        return mine_blanks_as_zeros(self._measures, self.gaps, self.formulas)
+
+    @cached_property
+    def running_totals(self) -> list[RunningTotal]:
+        numbers = [column for column in self._measures if column.kind == "number"]
+        return mine_running_totals([column for column in numbers if column.name not in self.sequences])
+
+    @cached_property
+    def groupings(self) -> dict[str, Grouped]:
+        return {column.name: found for column in self.table.columns if (found := mine_grouping(column))}
+
+    @cached_property
+    def rows(self) -> RowValues:
+        """All of the table's."""
+        return {column.name: column.values for column in self.table.columns}
 
     def find_not_applicable(self, name: str, ignored: Collection[str] = ()) -> Mask:
         """The rows to which a column does not apply. Conditions on the ``ignored`` columns do not count."""
         excluded = np.zeros(len(self.table), dtype=bool)
         for condition in self.applicability:
-            if condition.dependent == name and condition.condition.name not in ignored:
-                excluded |= condition.excludes(condition.condition.values)
+            if condition.dependent == name and set(condition.conditions).isdisjoint(ignored):
+                excluded |= condition.excludes(self.rows)
         return excluded
 
     def __iter__(self) -> Iterator[Constraint]:
         yield from self.dependencies
         yield from self.formulas
+        yield from self.blanks_as_zeros
         yield from self.applicability
         yield from self.sequences.values()
+        yield from self.running_totals
+        yield from self.groupings.values()
         yield from self.orders
         yield from self.ranges.values()
         yield from filter(None, map(mine_whole_numbers, self._measures))
@@ -92,6 +120,22 @@ class Constraints:
     @property
     def _measures(self) -> list[Column]:
         return [column for column in self.table.columns if column.kind in ("number", "date")]
+
+    def _find_open_rows(self, conditions: Sequence[AppliesIf]) -> dict[str, Mask]:
+        """For each column, the rows to which it applies under these conditions."""
+        open_rows = {name: np.ones(len(self.table), dtype=bool) for name in self.gaps}
+        for condition in conditions:
+            open_rows[condition.dependent] &= ~condition.excludes(self.rows) & ~condition.is_undecided(self.rows)
+        return open_rows
+
+    def _is_event(self, first: str, second: str) -> bool:
+        """Whether one column is a date that follows another, and the other one that the row does not already give."""
+        date, detail = (first, second) if self.table[first].kind == "date" else (second, first)
+        if self.table[date].kind != "date" or self.table[detail].kind == "date":
+            return False
+        is_computed = any(detail in formula.attributes and not formula.is_copy for formula in self.formulas)
+        is_fixed = any(dependency.dependent.name == detail for dependency in self.dependencies)
+        return any(order.upper == date for order in self.orders) and not is_computed and not is_fixed
 
     def _tells_time(self, column: Column) -> bool:
         if column.kind == "date" or column.name in (self.table.key, self.table.time) or column.name in self.sequences:

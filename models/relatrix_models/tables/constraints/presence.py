@@ -1,35 +1,42 @@
 """A column that applies only if another is filled, as a refund and its reason, or blank, as debit and credit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from relatrix_models.data.table import Column, Table
 from relatrix_models.tables.constraints.applicability import AppliesIf
-from relatrix_models.tables.constraints.constraint import MIN_SUPPORT, Floats, Mask
+from relatrix_models.tables.constraints.constraint import MIN_SUPPORT, Floats, Mask, RowValues
 from relatrix_models.tables.constraints.grouping import sample_rows
 
 _MIN_CORRELATION = 0.8  # of two columns' blanks, in either direction
+_TOGETHER = 0.8  # of the rows from the first filled one to the last
 _SAMPLED_ROWS = 4000
 _FEWEST_ROWS = 5  # on each side; fewer coincide by chance
 
 
 @dataclass(frozen=True, eq=False)
 class AppliesIfPresent(AppliesIf):
-    """Only whether the ``condition`` has a value counts, so a blank there decides too."""
+    """Only whether the one condition has a value counts, so a blank there decides too."""
 
-    needs_value: bool = True
+    needs_value: bool
 
-    def excludes(self, condition_values: Floats) -> Mask:
-        return np.asarray(np.isnan(condition_values) == self.needs_value)
+    def excludes(self, rows: RowValues) -> Mask:
+        return np.asarray(np.isnan(rows[self.conditions[0]]) == self.needs_value)
 
-    def is_undecided(self, condition_values: Floats) -> Mask:
-        return np.zeros(len(condition_values), dtype=bool)
+    def is_undecided(self, rows: RowValues) -> Mask:
+        return np.zeros(len(rows[self.dependent]), dtype=bool)
 
 
-def mine_presence(table: Table, gaps: Mapping[str, Mask], known: Sequence[AppliesIf]) -> list[AppliesIf]:
-    """For the blanks that the ``known`` conditions leave unexplained, at most one condition for a column."""
+def mine_presence(
+    table: Table, gaps: Mapping[str, Mask], open_rows: Mapping[str, Mask], is_event: Callable[[str, str], bool]
+) -> list[AppliesIf]:
+    """At most one for a column. It is sought in its ``open_rows``, which no other condition has settled.
+
+    Cells are also lost together, so two columns that share their blanks do so on purpose only if they are seldom
+    filled, or if ``is_event`` says that they are a date and something about what happened then.
+    """
     names = [name for name, blank in gaps.items() if _FEWEST_ROWS <= blank.sum() <= len(table) - _FEWEST_ROWS]
     if len(names) < 2 or len(table) < 2 * MIN_SUPPORT:
         return []
@@ -37,11 +44,7 @@ def mine_presence(table: Table, gaps: Mapping[str, Mask], known: Sequence[Applie
     blanks = np.column_stack([gaps[name][sampled] for name in names])
     found = []
     for name in names:
-        is_open = np.ones(len(sampled), dtype=bool)
-        for condition in known:
-            if condition.dependent == name:
-                values = condition.condition.values[sampled]
-                is_open &= ~condition.excludes(values) & ~condition.is_undecided(values)
+        is_open = open_rows[name][sampled]
         own = gaps[name][sampled][is_open]
         if not _FEWEST_ROWS <= own.sum() <= len(own) - _FEWEST_ROWS:
             continue
@@ -51,7 +54,7 @@ def mine_presence(table: Table, gaps: Mapping[str, Mask], known: Sequence[Applie
                 break
             other = table[names[place]]
             needs_value = bool(correlations[place] > 0)
-            if other.name != name and (not needs_value or _is_optional_part(table[name], other, float(own.mean()))):
+            if other.name != name and (not needs_value or _is_seldom_filled(own) or is_event(name, other.name)):
                 found.append(_to_constraint(name, gaps[name], other, needs_value))
                 break
     return found
@@ -64,17 +67,14 @@ def _correlate(own: Mask, others: Mask) -> Floats:
     return np.asarray(covariances / np.maximum(own.std() * np.sqrt(shares * (1 - shares)), 1e-9))
 
 
-def _is_optional_part(column: Column, other: Column, blank_share: float) -> bool:
-    """Cells are also lost together. Two columns are blank on purpose if most rows lack them, or if they are an event:
-    a date, and something about what happened then.
-    """
-    return blank_share > 0.5 or (column.kind == "date") != (other.kind == "date")
+def _is_seldom_filled(gaps: Mask) -> bool:
+    """Filled rows that all stand together are only as far as someone has got with the work."""
+    filled = np.flatnonzero(~gaps)
+    return bool(gaps.mean() > 0.5 and len(filled) < _TOGETHER * (np.ptp(filled) + 1))
 
 
 def _to_constraint(name: str, blank: Mask, other: Column, needs_value: bool) -> AppliesIf:
     excluded = other.is_blank == needs_value
     text = f"{name} applies only if {other.name} {'has a value' if needs_value else 'is blank'}"
     support, confidence = int(excluded.sum()), float(blank[excluded].mean())
-    return AppliesIfPresent(
-        (other.name, name), text, support, confidence, name, other, np.empty(0), needs_value=needs_value
-    )
+    return AppliesIfPresent((other.name, name), text, support, confidence, needs_value)

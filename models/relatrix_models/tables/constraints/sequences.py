@@ -43,6 +43,8 @@ class Progression(Constraint):
         second = np.where(below == len(known), above - 1, below).clip(0, len(known) - 1)
         agree = np.abs(starts[first] - starts[second]) < abs(self.step) / 100
         implied = np.where(agree, starts[first] + self.step * positions, np.nan)
+        if np.any(np.diff(terms[known]) == -np.sign(self.step) * np.ptp(terms[known])):  # it goes round
+            implied[(implied < np.nanmin(terms)) | (implied > np.nanmax(terms))] = np.nan  # no month 13 follows 12
         if self.day_of_month is None:
             return round_to(implied, self.rounding)
         return _to_days(implied, self.day_of_month)

@@ -15,6 +15,7 @@ from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, sh
 from relatrix_models.tables.constraints.domains import round_to
 from relatrix_models.tables.filling.dates import find_delay, find_last_date, find_pending
 from relatrix_models.tables.filling.identifiers import is_identifier
+from relatrix_models.tables.filling.optional import explain_optional
 from relatrix_models.tables.filling.options import ColumnFilling, Filling, FillOptions, LeftBlanks, LeftCode
 from relatrix_models.tables.filling.solver import Derivation, Estimates, Solver
 
@@ -88,7 +89,7 @@ class Filler:
             if name in options.computed:
                 self._leave(name, "not_applicable", f"{name} is computed by the sheet's own formulas")
                 self._open[name][:] = False
-            elif not options.all and (reason := self._explain_optional(name)):
+            elif not options.all and (reason := explain_optional(solver, name, self.find_explained(name))):
                 self._leave(name, "not_applicable", reason)
                 self._open[name][:] = False
             elif not options.all and (delay := find_delay(self._constraints, name)):
@@ -121,7 +122,8 @@ class Filler:
         for name in self._names:
             rows = self._open[name] & ~self.find_explained(name)
             for condition in self.solver.conditions(name):
-                rows |= self._open[name] & self._open.get(condition.condition.name, False)
+                for other in condition.conditions:
+                    rows |= self._open[name] & self._open.get(other, False)
             if rows.any() and self._may_guess(name, int(rows.sum())):
                 wanted[name] = rows
         return wanted
@@ -144,6 +146,11 @@ class Filler:
         warnings = [
             TableWarning("placeholder", name, found.warning) for name, found in self._constraints.placeholders.items()
         ]
+        for name in self._names:
+            count = int(np.sum(self._is_guess[name] & ~np.isnan(self._values[name])))
+            if count > len(self._table) / 2:
+                detail = f"Most values of {name} are now predictions. Check that a blank there does not mean none."
+                warnings.append(TableWarning("mostly_predicted", name, detail))
         return Filling(tuple(changes), tuple(map(self._report, self._names)), tuple(warnings))
 
     def _may_guess(self, name: str, blanks: int) -> bool:
@@ -159,17 +166,6 @@ class Filler:
         else:
             return True
         return False
-
-    def _explain_optional(self, name: str) -> str | None:
-        """A later date, or a copy of an amount, that most rows lack records what seldom happens: leaving, a refund."""
-        column = self._table[name]
-        if column.levels or np.sum(self._gaps[name] & ~self.find_explained(name)) <= np.sum(~column.is_blank):
-            return None
-        is_later = column.kind == "date" and any(order.upper == name for order in self._constraints.orders)
-        is_copy = any(formula.is_copy and name in formula.attributes for formula in self._constraints.formulas)
-        if not (is_later or is_copy):
-            return None
-        return f"Most rows have no {name}, so a blank more likely means that there is none"
 
     def _has_few_gaps_in_small_table(self, name: str) -> bool:
         row_count = len(self._table)

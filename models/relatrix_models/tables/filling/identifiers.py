@@ -18,12 +18,16 @@ _NEARLY_ALL = 0.9
 _SHORTEST_CODE = 8  # digits; shorter numbers that all differ are as likely to be amounts
 
 
+def spell_out(heading: str) -> str:
+    """Its words in lower case, so that `ShipPostalCode` gives `ship postal code`."""
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", heading)).lower()
+
+
 def is_identifier(table: Table, column: Column) -> bool:
     """By the column's role, by its heading, or by values that look like contact details or serial numbers."""
     if column.name in (table.key, table.label) or any(key.name == column.name for key in table.foreign_keys):
         return True
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", column.name)
-    if _LAST_WORD_OF_HEADING.fullmatch(" ".join(words).lower()):
+    if _LAST_WORD_OF_HEADING.fullmatch(spell_out(column.name)):
         return True
     stored = np.flatnonzero(~column.is_blank)
     if column.kind == "date" or not len(stored):

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from relatrix_models.tables.constraints import Constraints
+from relatrix_models.tables.constraints import Constraint, Constraints
 from relatrix_models.tables.constraints.applicability import AppliesIf
 from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask, RowValues, show_value
 from relatrix_models.tables.constraints.dependencies import Dependency
 from relatrix_models.tables.constraints.formulas import Formula
+from relatrix_models.tables.constraints.zeros import BlankAsZero, with_zeros
 
 if TYPE_CHECKING:
     from relatrix_models.tables.prediction import CategoryPrediction, NumberPrediction
@@ -66,29 +67,35 @@ class Solver:
     def explain_blanks(self, name: str, rows: RowValues) -> Iterator[tuple[str, Mask]]:
         """Each reason why a column is rightly blank in some rows, with those rows."""
         for condition in self.conditions(name):
-            yield condition.text, condition.excludes(rows[condition.condition.name])
-        for formula in self._sums_over_blanks(name):
-            yield f"A blank {name} counts as 0 in {formula.text}", _holds_at_zero(formula, name, rows)
+            yield condition.text, condition.excludes(rows)
+        for zero in self._zeros:
+            if zero.operand == name:
+                yield zero.text, zero.formula.holds(self._with_zeros(zero.formula, rows))
 
     def doubt_blanks(self, name: str, rows: RowValues) -> Iterator[tuple[str, Mask]]:
         """As ``explain_blanks``, and also the rows in which nothing tells whether the column applies."""
         yield from self.explain_blanks(name, rows)
         for condition in self.conditions(name):
-            other = condition.condition.name
-            yield f"{condition.text}, and {other} is not known", condition.is_undecided(rows[other])
+            others = " or ".join(condition.conditions)
+            yield f"{condition.text}, and {others} is not known", condition.is_undecided(rows)
+        for zero in self._zeros:
+            if zero.operand == name:
+                solved = zero.formula.solve(name, self._with_zeros(zero.formula, rows))
+                yield f"{zero.text}, and the row does not show another value", np.isnan(solved)
 
     def conditions(self, name: str) -> list[AppliesIf]:
         """Those under which a column applies."""
         return [
             condition
             for condition in self.constraints.applicability
-            if condition.dependent == name and condition.condition.name not in self.echoes(name)
+            if condition.dependent == name and self.echoes(name).isdisjoint(condition.conditions)
         ]
 
     def echoes(self, name: str) -> set[str]:
         """The columns that were computed from this one even where it is blank. They are no evidence for it."""
         readers = dict(self.computed)
-        found = {formula.result for formula in self._formulas_over_blanks.get(name, ())}
+        zeros = [zero for zero in self.constraints.blanks_as_zeros if zero.operand == name]
+        found = {zero.formula.result for zero in zeros if not zero.formula.adds(name)}
         found |= {result for result, inputs in readers.items() if name in inputs}
         if found:
             readers |= {formula.result: formula.attributes[1:] for formula in self.constraints.formulas}
@@ -101,23 +108,37 @@ class Solver:
 
         A sequence gives values only for rows of the table, whose ``positions`` there are given.
         """
-        wanted = wanted.copy()
+        wanted = wanted.copy()  # each source reads it as the earlier derivations have left it
+        for derivation in chain(
+            self._derive_by_formulas(name, rows, wanted),
+            self._derive_by_dependencies(name, rows, wanted),
+            self._derive_by_position(name, rows, wanted, positions),
+        ):
+            wanted[derivation.rows] = False
+            yield derivation
+
+    def _derive_by_formulas(self, name: str, rows: RowValues, wanted: Mask) -> Iterator[Derivation]:
         for formula in sorted(self._formulas_with(name), key=lambda formula: -self._measure_recovery(formula, name)):
-            zeros = [other for other in formula.attributes if formula in self._sums_over_blanks(other)]
-            values = formula.solve(name, {**rows, **{other: np.nan_to_num(rows[other]) for other in zeros}})
-            found = np.flatnonzero(wanted & ~np.isnan(values))
-            wanted[found] = False
             inputs = tuple(other for other in formula.attributes if other != name)
             reason = f"{formula.text} in {round(formula.confidence * formula.support)} of {formula.support} full rows"
             probability = estimate_reliability(formula.confidence, formula.support)
+            values = formula.solve(name, rows)
+            found = np.flatnonzero(wanted & ~np.isnan(values))
             yield Derivation(found, values[found], probability, [reason] * len(found), inputs, formula)
 
+            if zeros := [zero for zero in self._zeros if zero.formula is formula and zero.operand != name]:
+                values = formula.solve(name, self._with_zeros(formula, rows))
+                found = np.flatnonzero(wanted & ~np.isnan(values))
+                probability *= min(estimate_reliability(zero.confidence, zero.support) for zero in zeros)
+                reasons = [f"{formula.text}, where a blank counts as 0"] * len(found)
+                yield Derivation(found, values[found], probability, reasons, inputs, formula)
+
+    def _derive_by_dependencies(self, name: str, rows: RowValues, wanted: Mask) -> Iterator[Derivation]:
         for dependency in self._dependencies_with(name):
             if dependency.dependent.name != name:
                 continue
             values, agreeing, sizes = dependency.solve(rows)
             found = np.flatnonzero(wanted & _is_settled(dependency, agreeing, sizes))
-            wanted[found] = False
             reasons = [
                 describe_majority(
                     agreeing[row],
@@ -130,12 +151,27 @@ class Solver:
             probability = estimate_reliability(dependency.confidence, dependency.support)
             yield Derivation(found, values[found], probability, reasons, dependency.attributes[:-1])
 
-        sequence = self.constraints.sequences.get(name)
-        if sequence is not None and positions is not None and wanted.any():
-            values = sequence.solve(self.constraints.table[name].values)[positions]
+    def _derive_by_position(
+        self, name: str, rows: RowValues, wanted: Mask, positions: Ints | None
+    ) -> Iterator[Derivation]:
+        if positions is None or not wanted.any():
+            return
+        for constraint, implied in self._imply_by_position(name):
+            values = implied[positions]
             found = np.flatnonzero(wanted & ~np.isnan(values) & ~self.find_broken(name, rows, values))
-            probability = estimate_reliability(sequence.confidence, sequence.support)
-            yield Derivation(found, values[found], probability, [sequence.text] * len(found), ())
+            probability = estimate_reliability(constraint.confidence, constraint.support)
+            yield Derivation(found, values[found], probability, [constraint.text] * len(found), ())
+
+    def _imply_by_position(self, name: str) -> Iterator[tuple[Constraint, Floats]]:
+        """Each constraint on the order of the rows, with what it gives for the whole column."""
+        table = self.constraints.table
+        if sequence := self.constraints.sequences.get(name):
+            yield sequence, sequence.solve(table[name].values)
+        if grouping := self.constraints.groupings.get(name):
+            yield grouping, grouping.solve(table[name].values)
+        for total in self.constraints.running_totals if table[name].kind == "number" else ():
+            if name in total.attributes and self.echoes(name).isdisjoint(total.attributes):
+                yield total, total.solve(name, table)
 
     def derive_operands(self, name: str, rows: dict[str, Floats]) -> dict[str, Floats]:
         """The rows, with what other formulas give for the blank columns of the formulas about this one."""
@@ -231,8 +267,8 @@ class Solver:
             stored = rows[dependency.dependent.name]
             broken |= _is_settled(dependency, agreeing, sizes) & ~np.isnan(stored) & (stored != expected)
         for condition in self.constraints.applicability:
-            if condition.condition.name == name:
-                broken |= condition.excludes(values) & ~np.isnan(rows[condition.dependent])
+            if name in condition.conditions:
+                broken |= condition.excludes(rows) & ~np.isnan(rows[condition.dependent])
         if self.constraints.table[name].kind in ("number", "date"):
             for order in self.constraints.orders:
                 if name in order.attributes and not self.echoes(name) & set(order.attributes):
@@ -242,7 +278,8 @@ class Solver:
     def _formulas_with(self, name: str) -> list[Formula]:
         if self.constraints.table[name].kind not in ("number", "date"):
             return []
-        return _about(name, self.constraints.formulas, self.echoes(name))
+        formulas = dict.fromkeys([*self.constraints.formulas, *(zero.formula for zero in self._zeros)])
+        return _about(name, list(formulas), self.echoes(name))
 
     def _measure_recovery(self, formula: Formula, name: str) -> float:
         """The share of a column's stored values that a formula gives back. A rounded tax gives no exact amount."""
@@ -252,31 +289,21 @@ class Solver:
         is_same = np.isclose(formula.solve(name, rows), rows[name], rtol=1e-12, atol=1e-9)
         return float(np.sum(is_same & holds) / max(holds.sum(), 1))
 
-    def _sums_over_blanks(self, name: str) -> list[Formula]:
-        """Those that a person kept, and in which a blank of this column stands for 0."""
-        formulas = self._formulas_over_blanks.get(name, ())
-        return [formula for formula in formulas if formula.is_sum and formula.result not in self.computed]
-
     def _dependencies_with(self, name: str) -> list[Dependency]:
         dependencies = _about(name, self.constraints.dependencies, self.echoes(name))
         return sorted(dependencies, key=lambda one: -estimate_reliability(one.confidence, one.support))
 
     @cached_property
-    def _formulas_over_blanks(self) -> dict[str, list[Formula]]:
-        """For each column, the formulas that took its blanks for zeros, as a spreadsheet's do."""
-        table = self.constraints.table
-        if not any(self.constraints.gaps[column.name].any() for column in table.columns if not column.levels):
-            return {}
-        rows = {column.name: column.values for column in table.columns}
-        found: dict[str, list[Formula]] = {}
-        for formula in self.constraints.formulas:
-            for name in formula.attributes[1:]:
-                gaps = self.constraints.gaps[name]
-                at_zero = int(np.sum(gaps & _holds_at_zero(formula, name, rows)))
-                solvable = int(np.sum(gaps & ~np.isnan(formula.solve_unrounded(name, rows))))
-                if at_zero > _GROUP_AGREEMENT * solvable and not np.any(rows[name] == 0):
-                    found.setdefault(name, []).append(formula)
-        return found
+    def _zeros(self) -> list[BlankAsZero]:
+        """The blanks that a person left for none. A product of 0, or a sheet's own formula, shows no such intent."""
+        return [
+            zero
+            for zero in self.constraints.blanks_as_zeros
+            if zero.formula.adds(zero.operand) and zero.formula.result not in self.computed
+        ]
+
+    def _with_zeros(self, formula: Formula, rows: RowValues) -> RowValues:
+        return with_zeros(rows, [zero.operand for zero in self._zeros if zero.formula is formula])
 
 
 def estimate_reliability(confidence: float, support: int) -> float:
@@ -293,10 +320,6 @@ def describe_majority(agreeing: int, size: int, group: str, value: str) -> str:
 
 def _about(name: str, constraints: Sequence[_Kind], unwanted: set[str]) -> list[_Kind]:
     return [one for one in constraints if name in one.attributes and not unwanted & set(one.attributes)]
-
-
-def _holds_at_zero(formula: Formula, name: str, rows: RowValues) -> Mask:
-    return formula.holds({**rows, name: np.zeros(len(rows[name]))})
 
 
 def _is_settled(dependency: Dependency, agreeing: Ints, sizes: Ints) -> Mask:
