@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from relatrix_models.data.graph import Ids, pack
 from relatrix_models.matching.normalising import normalise
 
 LABEL = 0  # the field that holds what a row is called; any higher number is an attribute
+_QUALIFIER = r"(?s)^(.+?)(?:\(|,\s).*"  # as in `Mercury (planet)` or `Paris, Texas`
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,7 @@ class Cells:
     rows: Ids
     fields: Ids
     texts: pa.Array  # normalised, and never empty
+    head_lengths: NDArray[np.int16]  # how much of each text comes before any qualifier in brackets or after a comma
     values: pa.Array  # whatever the caller wants to have back, such as the values as they were given
 
     @classmethod
@@ -28,14 +31,17 @@ class Cells:
         distinct = texts.dictionary_encode()
         signed = pc.replace_substring_regex(distinct.dictionary, r"^-(\d)", r"minus \1")
         normalised = pa.array(map(normalise, signed.to_pylist()), pa.large_string()).dictionary_encode()
-        codes = normalised.indices.to_numpy()[distinct.indices.to_numpy()]
+        originals = distinct.indices.to_numpy()
+        codes = normalised.indices.to_numpy()[originals]
+        head_lengths = _measure_heads(signed, normalised.dictionary_decode())[originals]
 
         places = pack(rows, fields)
         order = np.lexsort((codes, places))
         is_wanted = pc.binary_length(normalised.dictionary).to_numpy()[codes[order]] > 0
         is_wanted[1:] &= (np.diff(places[order]) != 0) | (np.diff(codes[order]) != 0)
         order = order[is_wanted]
-        return cls(rows[order], fields[order], normalised.dictionary.take(codes[order]), values.take(order))
+        kept_texts = normalised.dictionary.take(codes[order])
+        return cls(rows[order], fields[order], kept_texts, head_lengths[order], values.take(order))
 
     @classmethod
     def join(cls, parts: Sequence["Cells"]) -> "Cells":
@@ -44,6 +50,7 @@ class Cells:
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.fields for part in parts]),
             pa.concat_arrays([part.texts for part in parts]),
+            np.concatenate([part.head_lengths for part in parts]),
             pa.concat_arrays([part.values for part in parts]),
         )
         return joined.take(np.argsort(joined.rows, kind="stable"))
@@ -53,9 +60,21 @@ class Cells:
 
     @property
     def nbytes(self) -> int:
-        return int(self.rows.nbytes + self.fields.nbytes + self.texts.nbytes + self.values.nbytes)
+        return sum(part.nbytes for part in (self.rows, self.fields, self.texts, self.head_lengths, self.values))
 
     def take(self, positions: Ids) -> "Cells":
         return Cells(
-            self.rows[positions], self.fields[positions], self.texts.take(positions), self.values.take(positions)
+            self.rows[positions],
+            self.fields[positions],
+            self.texts.take(positions),
+            self.head_lengths[positions],
+            self.values.take(positions),
         )
+
+
+def _measure_heads(texts: pa.Array, normalised: pa.Array) -> NDArray[np.int16]:
+    lengths = np.array(pc.utf8_length(normalised), dtype=np.int16)
+    qualified = np.flatnonzero(pc.match_substring_regex(texts, _QUALIFIER))
+    heads = pc.replace_substring_regex(texts.take(qualified), _QUALIFIER, r"\1")
+    lengths[qualified] = [len(normalise(head)) for head in heads.to_pylist()]
+    return lengths

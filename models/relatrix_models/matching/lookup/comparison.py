@@ -19,6 +19,14 @@ DIFFERENCE_KINDS = 16
 _MOST_WORDS_FOR_TYPOS = 20  # looking for them costs the product of two texts' lengths
 _MOST_CELLS_SEARCHED = 30  # of a row, for the words of another
 
+# Articles and legal forms say little of a thing. A long list shows that by their frequency, but a short one cannot.
+_FILLERS = """
+    the of and de la le el der die das
+    inc incorporated corp corporation co company ltd limited llc llp plc pty gmbh ag sa nv bv spa srl ab oy kk
+"""
+_FILLER_WORDS = frozenset(_FILLERS.split())
+_WEIGHT_OF_FILLER = 0.15
+
 
 class Comparison:
     """A *pair* is an asked row with one of its candidates. A *cell pair* is their two values in one field.
@@ -39,6 +47,7 @@ class Comparison:
         self.codes = values.indices.to_numpy().astype(np.int64)
         self.texts: Texts = self.vocabulary[self.codes]
         self.fields = np.concatenate([asked.fields, self.stored.fields])
+        self.head_lengths = np.concatenate([asked.head_lengths, self.stored.head_lengths])
         self.words = Words.split(self.vocabulary)
         self._vectors = self._tf_idf_vectors()
         self._pair_cells()
@@ -71,6 +80,7 @@ class Comparison:
     def units(self) -> PooledUnits:
         """The DR units of the cell pairs. Each side's words are sought in the whole of the other row."""
         rarity = self.index.rarity(text_keys(self.words.vocabulary))
+        rarity[np.fromiter(map(_FILLER_WORDS.__contains__, self.words.vocabulary), bool)] *= _WEIGHT_OF_FILLER
         haystacks = self._haystacks()
         word_counts = self.words.counts[self.codes]
         is_short = np.maximum(word_counts[self.left], word_counts[self.right]) <= _MOST_WORDS_FOR_TYPOS

@@ -4,7 +4,7 @@ A list has each thing once. So where rows are often as like their nearest neighb
 candidate, such likeness proves little. This is how AutoFJ estimates its precision with no labels (Li et al., 2021).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class ListProfile:
 def _compare_with_neighbours(index: ListIndex, rows: Ids) -> Comparison | None:
     """Each of these rows, as if it were asked for, with the best candidate that is not itself."""
     cells = index.cells_of(rows)
-    asked = Cells(rows.searchsorted(cells.rows), cells.fields, cells.texts, cells.values)
+    asked = replace(cells, rows=rows.searchsorted(cells.rows))
     asked_rows, stored_rows = index.candidates(asked, own_rows=rows)
     best = np.unique(asked_rows, return_index=True)[1]
     return compare(index, asked, asked_rows[best], stored_rows[best])

@@ -25,6 +25,7 @@ _TOLERANCE = 0.1  # similarities that differ by less are as good as each other
 def read_signals(compared: Comparison, profile: ListProfile) -> Iterator[Signal]:
     """Each has a value for every cell pair."""
     yield from _text_signals(compared)
+    yield from _head_signals(compared)
     yield from _value_signals(compared)
     yield from _field_signals(compared, profile)
     yield from _neighbour_signals(compared, profile)
@@ -43,6 +44,7 @@ def _text_signals(compared: Comparison) -> Iterator[Signal]:
     yield "shared start", process.cpdist(*texts, scorer=Prefix.normalized_similarity).ravel()
     lengths = np.fromiter(map(len, compared.texts), np.int64)[[compared.left, compared.right]]
     yield "start of the other", (process.cpdist(*texts, scorer=Prefix.similarity).ravel() == lengths.min(axis=0)) * 1.0
+    yield "asked text is longer", np.tanh(np.log(lengths[0] / lengths[1]))
     yield "shared end", process.cpdist(*texts, scorer=Postfix.normalized_similarity).ravel()
     word_counts = compared.words.counts[compared.codes[[compared.left, compared.right]]]
     yield "fewer words", np.log(word_counts.min(axis=0)) / 2
@@ -64,6 +66,23 @@ def _text_signals(compared: Comparison) -> Iterator[Signal]:
     yield "other number", ((units.contrasts & number) > 0) * 1.0
     yield "other size, colour, numeral or side", ((units.contrasts & ~code & ~number) > 0) * 1.0
     yield "lone marker", ((units.lone_markers & ~code) > 0) * 1.0
+
+
+def _head_signals(compared: Comparison) -> Iterator[Signal]:
+    """How the texts differ without their spaces: as wholes, and before any qualifier such as `(planet)`."""
+    texts = compared.texts.tolist()
+    wholes = np.array([text.replace(" ", "") for text in texts], dtype=object)
+    lengths = compared.head_lengths.tolist()
+    heads = np.array([text[:length].replace(" ", "") for text, length in zip(texts, lengths, strict=True)], object)
+    left, right = compared.left, compared.right
+    yield "equal but for spaces", (wholes[left] == wholes[right]) * 1.0
+    yield "equal heads", (heads[left] == heads[right]) * 1.0
+    likeness = process.cpdist(heads[left], heads[right], scorer=Indel.normalized_similarity).ravel() ** 2
+    yield "alike heads", likeness
+    yield "lead in heads", _lead(_asked_cells(compared), likeness)
+    is_qualified = heads != wholes
+    yield "one has a qualifier", (is_qualified[left] != is_qualified[right]) * 1.0
+    yield "both have qualifiers", (is_qualified[left] & is_qualified[right]) * 1.0
 
 
 def _value_signals(compared: Comparison) -> Iterator[Signal]:
@@ -139,7 +158,7 @@ def _neighbour_signals(compared: Comparison, profile: ListProfile) -> Iterator[S
 
 def _rival_signals(compared: Comparison) -> Iterator[Signal]:
     """The lead over the runner-up, in this field and in the whole row."""
-    asked_cells = pack(compared.asked_rows[compared.pairs], compared.fields[compared.left])
+    asked_cells = _asked_cells(compared)
     rivals = _best_rivals(asked_cells, compared.cosines)
     has_rival = rivals >= 0
     yield "lead in cosine", np.tanh(3 * (compared.cosines - has_rival * compared.cosines[rivals]))
@@ -151,6 +170,11 @@ def _rival_signals(compared: Comparison) -> Iterator[Signal]:
     of_rows = np.bincount(compared.pairs, compared.similarities, minlength=len(cell_counts)) / cell_counts
     yield "likeness of the rows", of_rows[compared.pairs]
     yield "lead of the row", _lead(compared.asked_rows, of_rows)[compared.pairs]
+
+
+def _asked_cells(compared: Comparison) -> Ids:
+    """Equal for the cell pairs that are rivals: those of one asked row and field."""
+    return pack(compared.asked_rows[compared.pairs], compared.fields[compared.left])
 
 
 def _lead(groups: Ids, scores: Doubles) -> Doubles:
