@@ -10,6 +10,7 @@ from relatrix_models.tables.prediction.predictions import CategoryPrediction, Qu
 from relatrix_models.tables.prediction.stacking import (
     STRATUM_COUNT,
     BasePredictions,
+    is_likely_positive,
     is_surely_positive,
     select_stratum_examples,
 )
@@ -86,8 +87,9 @@ class CategoryHead:
         baseline = float(np.mean(labels == 0))
         likelihoods = self._predict_noisy(target, base)[np.arange(len(labels)), labels]
         # A model that only ever picks the commonest value is still of use where it knows when to doubt it.
-        is_useful = is_surely_positive(np.log(likelihoods / target.prior[labels]))
-        return Quality(accuracy, baseline, None, is_useful and accuracy > baseline), is_useful
+        gains = np.log(likelihoods / target.prior[labels])
+        beats_baseline = accuracy > baseline and is_surely_positive(gains)
+        return Quality(accuracy, baseline, None, beats_baseline), is_likely_positive(gains)
 
     def _predict_clean(self, target: Target, base: BasePredictions) -> Doubles:
         """The probabilities, were no stored value an entry error."""

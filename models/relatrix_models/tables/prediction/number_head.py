@@ -16,6 +16,7 @@ from relatrix_models.tables.prediction.predictions import NumberPrediction, Qual
 from relatrix_models.tables.prediction.scaling import RobustScale, clip_to_finite
 from relatrix_models.tables.prediction.stacking import (
     BasePredictions,
+    is_likely_positive,
     is_surely_positive,
     select_stratum_examples,
 )
@@ -103,8 +104,14 @@ class NumberHead:
         errors = np.abs(predicted.values - values)
         baseline_errors = np.abs(median - values)
         coverage = float(np.mean((predicted.low <= values) & (values <= predicted.high)))
-        is_useful = is_surely_positive(baseline_errors - errors)
-        return Quality(float(errors.mean()), float(baseline_errors.mean()), coverage, is_useful), is_useful
+        is_useful = is_likely_positive(baseline_errors - errors)
+
+        # On the robust scale, a few huge values cannot make a real gain look like luck.
+        labels = self.scale.transform(values)
+        scaled_errors = np.abs(self.scale.transform(predicted.values) - labels)
+        scaled_baseline_errors = np.abs(self.scale.transform(np.full(len(labels), median)) - labels)
+        beats_baseline = is_useful and is_surely_positive(scaled_baseline_errors - scaled_errors)
+        return Quality(float(errors.mean()), float(baseline_errors.mean()), coverage, beats_baseline), is_useful
 
     def _to_values(self, scaled: Doubles) -> Doubles:
         return self.grid.snap(self.scale.inverse_transform(scaled))

@@ -14,6 +14,7 @@ from relatrix_models.data.graph import Doubles, Ids, Mask
 _STRATUM_EDGES = np.array([0.15, 0.5])  # of the missing share; stored predictors were fitted with these
 STRATUM_COUNT = len(_STRATUM_EDGES) + 1  # without those of a time series
 _MIN_STRATUM_EXAMPLES = 60  # fewer cannot place the ends of an 80% interval
+_SIGNIFICANCE = 2.5  # standard errors; more than the usual 2, since the same rows chose the weights and the rounds
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,15 @@ def select_stratum_examples(base: BasePredictions, is_scored: Mask) -> list[Mask
     return selections
 
 
+def is_likely_positive(gains: Doubles) -> bool:
+    """Whether the mean gain is more than its standard error. That is reason enough to prefer the models."""
+    return bool(gains.mean() > _standard_error(gains))
+
+
 def is_surely_positive(gains: Doubles) -> bool:
-    """Whether the mean gain is more than its standard error."""
-    return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+    """Whether the mean gain is more than luck would give. Only then are users told that the models are better."""
+    return bool(gains.mean() > _SIGNIFICANCE * _standard_error(gains))
+
+
+def _standard_error(values: Doubles) -> float:
+    return float(values.std() / np.sqrt(len(values)))
