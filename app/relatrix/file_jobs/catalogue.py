@@ -6,6 +6,7 @@ name in `schemas.jobs.JobKind`. `POST /v1/files/{job}` then serves it.
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, cast
 
 from relatrix.file_jobs.databases import RelatedTables, read_related
@@ -27,7 +28,7 @@ _EXAMPLE_OPTIONS = {"header": True, "decimal": "point", "dates": "day_first", "k
 
 def read_inputs(job: str, tables: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Source]:
     """`tables` are paths, frames or files' contents, by the job's names for them. A refusal names its file."""
-    read = read_related if FILE_JOBS[job].reads_databases else read_source
+    read = read_related if FILE_JOBS[job].reads_databases else partial(read_source, for_cleaning=job == "clean")
     sources: dict[str, Source] = {}
     for name, table in tables.items():
         own_options = {"missing": options.get("missing"), **_EXAMPLE_OPTIONS} if name == "examples" else options

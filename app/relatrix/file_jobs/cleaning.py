@@ -1,6 +1,7 @@
 """The job `clean`: a source's errors mended, with a report of what was changed, what is odd and what to check."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,14 @@ from relatrix.file_jobs.edits import Edit, to_edits
 from relatrix.file_jobs.examples import align_examples
 from relatrix.file_jobs.locks import lock_cells
 from relatrix.file_jobs.new_table import NewTable, ResultColumn, own_columns, row_numbers, unused_name
+from relatrix.file_jobs.padding import find_stray_padding
 from relatrix.file_jobs.results import Part, Result
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source
 from relatrix.ingest.tables import units
 from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.file_jobs import LISTED_ITEMS, CleanedColumn, CleanParameters, CleanReport, OddCell
 from relatrix_models.fitting import Control, Deadline
-from relatrix_models.tables import CleanOptions, Suspect, clean_table
+from relatrix_models.tables import Change, CleanOptions, Suspect, clean_table
 
 
 def clean_source(
@@ -31,7 +33,6 @@ def clean_source(
     edits: dict[Sheet, list[Edit]] = {sheet: [] for sheet in source.sheets}
     odd: list[tuple[Sheet, Suspect]] = []
     to_check: dict[Sheet, tuple[int, ...]] = {}
-    warnings = []
     for position, sheet in enumerate(source.sheets):
         locked = lock_cells(source, sheet)
         wanted = tuple(changing.changeable_columns(locked, parameters.only))
@@ -43,11 +44,11 @@ def clean_source(
             options = replace(options, min_probability=parameters.min_probability)
         share = control.part(position / len(source.sheets), (position + 1) / len(source.sheets))
         cleaning = clean_table(locked.table, options, share)
-        changes = [change for change in cleaning.changes if locked.may_change(change.row, change.column)]
+        found = _with_trimmed_cells(cleaning.changes, sheet, options)
+        changes = [change for change in found if locked.may_change(change.row, change.column)]
         edits[sheet] = to_edits(sheet, changes)
         odd += [(sheet, suspect) for suspect in cleaning.odd if locked.may_change(suspect.row, suspect.column)]
         to_check[sheet] = cleaning.rows_to_check
-        warnings += cleaning.warnings
 
     odd_cells = _describe_odd_cells(source, odd)
     report = CleanReport(
@@ -57,7 +58,7 @@ def clean_source(
         columns=_describe_columns(source, edits, odd),
         odd_cells=odd_cells[:LISTED_ITEMS],
         rows_to_check=[source.row_name(sheet, row) for sheet, rows in to_check.items() for row in rows],
-        warnings=changing.gather_warnings(source, warnings, control.deadline),
+        warnings=changing.gather_warnings(source, [], control.deadline),
     )
     report.summary = wording.summarise_clean(report, edits)
     parts: dict[str, Part] = {
@@ -67,6 +68,13 @@ def clean_source(
         "rows_to_check": _list_rows(source, to_check),
     }
     return Result(report, [source] if examples is None else [source, examples], parts)
+
+
+def _with_trimmed_cells(changes: Sequence[Change], sheet: Sheet, options: CleanOptions) -> list[Change]:
+    """A cell that has a repair loses its spaces with that. Other tables may refer to a key as it is."""
+    names = [name for name in options.columns or () if name != sheet.table.key]
+    trimmed = [change for name in names for change in find_stray_padding(sheet.columns[name], options.min_probability)]
+    return list({(change.row, change.column): change for change in (*trimmed, *changes)}.values())
 
 
 def _describe_columns(

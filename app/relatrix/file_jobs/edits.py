@@ -76,7 +76,7 @@ def _in_offset(column: SheetColumn, offset: str | None) -> SheetColumn:
 
 def _spell_changes(column: SheetColumn, changes: list[Change]) -> list[Edit]:
     rows = np.array([change.row for change in changes])
-    old_texts = column.cells.texts.take(rows).to_pylist()
+    old_texts = _untrimmed_texts(column).take(rows).to_pylist()
     spelled = spell(column, _measures(changes))
     texts = [
         change.text or (change.value if isinstance(change.value, str) else text)
@@ -105,6 +105,13 @@ def _spell_changes(column: SheetColumn, changes: list[Change]) -> list[Edit]:
         )
         for index, change in enumerate(changes)
     ]
+
+
+def _untrimmed_texts(column: SheetColumn) -> pa.Array:
+    texts = column.cells.texts
+    return (
+        texts if column.untrimmed is None else pc.if_else(texts.is_valid(), pc.coalesce(column.untrimmed, texts), None)
+    )
 
 
 def spell(column: SheetColumn, values: Sequence[float | None], *, rounded: bool = True) -> list[str | None]:
@@ -139,7 +146,7 @@ def _lines_with(column: SheetColumn, texts: list[str | None]) -> list[int | None
     """For each category or text, the line of a cell that has it. A number needs none."""
     if column.spelling.kind in ("number", "date"):
         return [None] * len(texts)
-    rows = pc.index_in(pa.array(texts, pa.string()), column.cells.texts, skip_nulls=True)
+    rows = pc.index_in(pa.array(texts, pa.string()), _untrimmed_texts(column), skip_nulls=True)
     return list(pa.array(column.cells.lines).take(rows).to_pylist())
 
 

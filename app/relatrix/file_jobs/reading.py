@@ -57,29 +57,31 @@ def read_database(table: Any, **options: Any) -> Database:
     return Database(tuple(sheet.table for sheet in read_source(table, options).sheets))
 
 
-def read_source(table: Any, options: Mapping[str, Any]) -> Source:
+def read_source(table: Any, options: Mapping[str, Any], *, for_cleaning: bool = False) -> Source:
     """`table` is a path, an uploaded file, or a pandas, Polars or Arrow table."""
     if isinstance(table, FileContent):
-        return _read_file(table, options)
+        return _read_file(table, options, for_cleaning)
     if isinstance(table, str | os.PathLike):
         path = Path(table)
-        return replace(_read_file(FileContent(path.name, path.read_bytes()), options), path=path)
+        return replace(_read_file(FileContent(path.name, path.read_bytes()), options, for_cleaning), path=path)
     if not frames.is_frame(table):
         raise TypeError(f"Expected a path, or a pandas, Polars or Arrow table, but got a {type(table).__name__}.")
     columns = frames.frame_columns(table)
     given = {name: value for name, value in options.items() if value is not None}
-    with Collector(import_options("table", frames.frame_options(columns, given))) as collector:
+    with Collector(
+        import_options("table", frames.frame_options(columns, given)), for_cleaning=for_cleaning
+    ) as collector:
         sheets = _read_sheets([frames.frame_table(columns)], collector, row_count=len(table))
         opaque = frozenset(column.name for column in columns if not holds_cells(column.array().type))
         return _with_notes(Source("The frame", FRAME, sheets, frame=table, opaque_columns=opaque), collector)
 
 
-def _read_file(file: FileContent, options: Mapping[str, Any]) -> Source:
+def _read_file(file: FileContent, options: Mapping[str, Any], for_cleaning: bool) -> Source:
     name = file.printable_name
     if not file.content:
         raise unreadable("the file is empty.")
     with (
-        Collector(import_options(name, options)) as collector,
+        Collector(import_options(name, options), for_cleaning=for_cleaning) as collector,
         open_upload(io.BytesIO(file.content), collector, file.max_bytes) as upload,
     ):
         if upload.format not in TABULAR:
@@ -112,13 +114,15 @@ def _read_sheets(sources: list[batches.Table], collector: Collector, row_count: 
     """Of several sheets, one that cannot be read is left alone. `row_count` is given where rows are numbered."""
     found = read_sheets(sources, io.BytesIO(), collector, skips_ambiguous=True)
     read = {
-        _to_sheet(source, table, source.name if table.where else table.type, row_count): table
+        _to_sheet(source, table, source.name if table.where else table.type, row_count, collector): table
         for source, table in found
     }
     return [_with_foreign_keys(sheet, table, list(read)) for sheet, table in read.items()]
 
 
-def _to_sheet(source: batches.Table, read: EntityTable, name: str, row_count: int | None) -> Sheet:
+def _to_sheet(
+    source: batches.Table, read: EntityTable, name: str, row_count: int | None, collector: Collector
+) -> Sheet:
     row_batches = list(read.spool)
     lines = np.concatenate([np.empty(0, np.int64), *(rows.lines for rows in row_batches)])
     columns = {}
@@ -133,7 +137,8 @@ def _to_sheet(source: batches.Table, read: EntityTable, name: str, row_count: in
         elif column.role in ("link", "type"):
             spelling = Spelling(text_kind(survey), blanks=spelling.blanks)
         heading = source.keys[column.place] if source.keys else column.name
-        columns[column.name] = SheetColumn(column.name, heading, column.place, spelling, cells)
+        untrimmed = _in_lines(collector.untrimmed.get((source.name, column.place), []), cells.lines)
+        columns[column.name] = SheetColumn(column.name, heading, column.place, spelling, cells, untrimmed)
     used = [columns[column.name] for column in read.columns if column.role != "ignored"]
     if not used:
         raise unreadable(f"the table{read.where} has no column to work on.")
@@ -150,6 +155,14 @@ def _joined(lines: NDArray[np.int64], parts: list[Cells]) -> Cells:
         return Cells(lines, texts)
     typed = [pa.repeat(False, len(part.lines)) if part.typed is None else part.typed for part in parts]
     return Cells(lines, texts, pa.concat_arrays(typed))
+
+
+def _in_lines(parts: list[tuple[NDArray[np.int64], pa.Array]], lines: NDArray[np.int64]) -> pa.Array | None:
+    """The text that the parts give for each of the lines, or null. None if there are no parts."""
+    if not parts:
+        return None
+    part_lines, texts = zip(*parts, strict=True)
+    return pa.concat_arrays(texts).take(pc.index_in(pa.array(lines), pa.array(np.concatenate(part_lines))))
 
 
 def _with_empty_rows(cells: Cells, row_count: int) -> Cells:

@@ -30,6 +30,7 @@ class SheetColumn:
     place: int  # among the source's columns, from 0
     spelling: Spelling
     cells: Cells
+    untrimmed: pa.Array | None = None  # when read for cleaning: each cell that has spaces around it, and otherwise null
 
     @cached_property
     def is_typed(self) -> bool:

@@ -65,8 +65,20 @@ class _Ids(dict[str, int]):
 class Collector(AbstractContextManager["Collector"]):
     """Facts wait as integers in a temporary file, so that memory does not grow with their number."""
 
-    def __init__(self, options: ImportOptions, stored_kinds: Mapping[str, AttributeKind] | None = None) -> None:
-        """`stored_kinds` are those that the graph has declared."""
+    def __init__(
+        self,
+        options: ImportOptions,
+        stored_kinds: Mapping[str, AttributeKind] | None = None,
+        *,
+        for_cleaning: bool = False,
+    ) -> None:
+        """`stored_kinds` are those that the graph has declared.
+
+        `for_cleaning` asks no question about a few stray cells that read in two ways, since cleaning judges those.
+        """
+        self.for_cleaning = for_cleaning
+        # For cleaning, by sheet and column: the lines and the texts of the cells that had spaces around them.
+        self.untrimmed: dict[tuple[str, int], list[tuple[NDArray[np.int64], Texts]]] = {}
         self.options, self.stored_kinds = options, stored_kinds or {}
         self.declarations: list[Declaration] = []
         self.history: History | None = None

@@ -122,6 +122,10 @@ class Body:
             texts = self._without_unusable(texts, batch, place)
         if self._header.exported and self._table.delimiter in (",", "\t"):
             texts = pc.replace_substring_regex(texts, escapes.GUARDED, r"\1")
+        if self._collector.for_cleaning:
+            padded = Cells(batch.lines, texts).where(pc.not_equal(texts, pc.utf8_trim_whitespace(texts)))
+            if len(padded.lines):
+                self._collector.untrimmed.setdefault((self._table.name, place), []).append((padded.lines, padded.texts))
         return Cells(batch.lines, cleaned(texts, self._missing), is_typed)
 
     def _without_unusable(self, texts: pa.Array, batch: Batch, place: int) -> pa.Array:

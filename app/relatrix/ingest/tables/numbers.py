@@ -47,6 +47,14 @@ class ParsedNumbers(NamedTuple):
 
 def parse(texts: pa.Array, typed: pa.Array | None = None) -> ParsedNumbers:
     """Reads texts as numbers in the units that they are written in. `typed` marks those known to have a point."""
+    encoded = pc.dictionary_encode(texts)
+    with_point, with_comma, written_units = (part.take(encoded.indices) for part in _parse_each(encoded.dictionary))
+    if typed is not None:
+        with_comma = pc.if_else(typed, with_point, with_comma)
+    return ParsedNumbers(with_point, with_comma, written_units)
+
+
+def _parse_each(texts: pa.Array) -> ParsedNumbers:
     parts = _split(texts)
     with_point = _values(parts, ".")
     with_comma = _values(parts, ",")
@@ -61,8 +69,6 @@ def parse(texts: pa.Array, typed: pa.Array | None = None) -> ParsedNumbers:
             with_point = pc.coalesce(with_point, values)
             with_comma = pc.coalesce(with_comma, values)
             written_units = pc.coalesce(value_units, written_units)
-    if typed is not None:
-        with_comma = pc.if_else(typed, with_point, with_comma)
     return ParsedNumbers(with_point, with_comma, written_units)
 
 

@@ -76,6 +76,7 @@ class Tally:
     only: list[Cell | None] = field(default_factory=lambda: [None, None])  # the first that reads in just that way
     only_counts: list[int] = field(default_factory=lambda: [0, 0])
     ambiguous: Cell | None = None  # the first that reads in both, differently
+    ambiguous_count: int = 0
     stray: Cell | None = None  # the first that reads in neither
 
     @property
@@ -97,7 +98,9 @@ class Tally:
         self.unreadable += either.false_count
         self.first = self.first or cells.first(either)
         self.stray = self.stray or cells.first(pc.invert(either))
-        self.ambiguous = self.ambiguous or cells.first(cells.written(pc.not_equal(one, other)))
+        is_ambiguous = cells.written(pc.not_equal(one, other))
+        self.ambiguous = self.ambiguous or cells.first(is_ambiguous)
+        self.ambiguous_count += is_ambiguous.true_count
         for way in (0, 1):
             just_this_way = cells.written(pc.and_not(valid[way], valid[1 - way]))
             self.only[way] = self.only[way] or cells.first(just_this_way)

@@ -184,6 +184,8 @@ class Speller:
             return remembered
         if any(units.parse(written).name in ("$", "£") for written in survey.units):
             return "."
+        if self._leaves_to_cleaning(tally):
+            return "," if self._has_semicolons else "."
         line, text = tally.ambiguous
         cause = f"the column {shown(name)} has {shown(text)}, whose mark may be for decimals or for thousands"
         if "," in text or self._has_semicolons or self._decimal_ways or not survey.plain:
@@ -211,9 +213,14 @@ class Speller:
             return "day_first" if 0 in self._date_ways else "month_first"
         if remembered:
             return remembered
+        if self._leaves_to_cleaning(tally):
+            return "month_first"
         line, text = tally.ambiguous
         cause = f"the column {shown(name)} has {shown(text)}, and no date there shows whether the day comes first"
         raise ambiguous(f"{cause}. Pass dates=day_first or dates=month_first.", line)
+
+    def _leaves_to_cleaning(self, tally: Tally) -> bool:
+        return self._collector.for_cleaning and 3 * tally.ambiguous_count < tally.readable
 
 
 def _has_written_cells(survey: Survey) -> bool:

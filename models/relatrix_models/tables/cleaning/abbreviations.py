@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-from rapidfuzz.distance import LCSseq
+from rapidfuzz.distance import OSA, LCSseq
 
 from relatrix_models.tables.cleaning.cells import Cells
 from relatrix_models.tables.cleaning.findings import Respelling, count_rows, quote
@@ -31,6 +31,8 @@ def find_abbreviations(cells: Cells) -> Iterator[Respelling]:
         fitting = [other for other in common if _are_forms(words[code], words[other])]
         if len(fitting) != 1 or len(common) > _MOST_VALUES:
             continue
+        if any(OSA.distance(cells.texts[code], cells.texts[other]) == 1 < len(words[code][0]) - 1 for other in common):
+            continue  # `Nts` is a typo of `Nets`, and not short for `Nuggets`
         full = cells.texts[fitting[0]]
         probability = _ABBREVIATED if _stands_out(cells.texts[code], [cells.texts[one] for one in common]) else 0.3
         reason = (
@@ -97,7 +99,7 @@ def _are_forms(first: list[str], second: list[str]) -> bool:
         return True
     initials = "".join(word[0] for word in long if word not in ("of", "and", "the"))
     if len(long) > 1 and initials in ("".join(short), "".join(short)[:-1]):  # USA has one more than United States
-        return initials.isalpha() and len(initials) > 1 and len(long[0]) > 2
+        return initials.isalpha() and len(initials) > 1 and max(map(len, long)) > 3
     return len(short) == len(long) and all(map(_abbreviates, short, long))
 
 

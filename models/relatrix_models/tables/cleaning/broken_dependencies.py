@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
+from scipy.special import bdtrc
 
 from relatrix_models.data.table import Column
 from relatrix_models.tables.cleaning.draft import Draft
@@ -17,17 +18,22 @@ from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, 
 from relatrix_models.tables.cleaning.groups import Groups
 from relatrix_models.tables.cleaning.systematic import discount_systematic
 from relatrix_models.tables.constraints.constraint import Floats, Ints
-from relatrix_models.tables.constraints.domains import find_step
 from relatrix_models.tables.constraints.grouping import BLANK, Contingency, count_codes
 
 _TRUST = 0.97  # that a lone exception to a dependency which shows no true exceptions is an error
 _TRUST_IN_MEASURES = 0.75  # the same where the determinant is a measurement, or is two columns
+_TRUST_IN_MANY_VALUES = 0.92  # the same again where the dependent has many values, so that nothing fixes it by chance
+_MANY_VALUES = 15  # equally common ones
+_LARGE_GROUP = 8  # rows, among which a true exception has room to recur
+_LONE_FOR_A_CLUSTER = 2  # true exceptions that occur once, for each one that recurs
 _USUAL_ERROR_RATE = 0.17  # a dependency that is broken more often than this is more likely loose than dirty
 _MIN_COVERAGE = 0.6
 # Where many values of the determinant share one of the dependent, the determinant is the more basic fact.
 _DEPENDENT_TO_BLAME = 0.9
 _NEW_VALUE = 0.02  # that a row with a wrong determinant is the only one with its dependent
 _WITNESSES = 8
+_SORTED = 0.7  # of the rows repeat the value above them, in a table that is sorted by the column
+_STRAY_SHARE = 0.02  # of a column of ids, which may be wrong themselves
 
 
 def find_broken_dependencies(draft: Draft) -> Iterator[Finding]:
@@ -41,7 +47,7 @@ def find_broken_dependencies(draft: Draft) -> Iterator[Finding]:
             continue
         groups = Groups.count(dependency, codes[dependency.dependent.name])
         trust = _estimate_trust(groups)
-        if trust >= LOWEST_SUSPICION:
+        if trust.max() >= LOWEST_SUSPICION:
             taught = _list_taught_groups(groups, draft)
             yield from _follow_examples(groups, taught, trust, draft)
             for finding in chain(_find_exceptions(groups, trust, codes, draft), _fill_blanks(groups, trust, draft)):
@@ -76,37 +82,51 @@ def _has_right_group(groups: Groups, row: int, draft: Draft) -> bool:
     return True
 
 
-def _follow_examples(groups: Groups, taught: dict[int, int], trust: float, draft: Draft) -> Iterator[Finding]:
+def _follow_examples(groups: Groups, taught: dict[int, int], trust: Floats, draft: Draft) -> Iterator[Finding]:
     """What an example gives for one row holds for the others of its group."""
     cells = draft[groups.dependency.dependent.name]
     for row in np.flatnonzero(np.isin(groups.groups, list(taught))).tolist():
         text = draft.options.examples[taught[groups.groups[row]], cells.name]
         if not is_same(cells, text, cells.text_at(row)):
             reason = f"The examples give {shorten(str(text))} for {groups.name_group(draft, row)}"
-            yield Finding(row, cells.name, "", trust, reason, Repair(text, trust))
+            chance = float(trust[groups.groups[row]])
+            yield Finding(row, cells.name, "", chance, reason, Repair(text, chance))
 
 
-def _estimate_trust(groups: Groups) -> float:
-    """The chance that an exception to the dependency is an error."""
+def _estimate_trust(groups: Groups) -> Floats:
+    """For each group, the chance that an exception in it is an error."""
     table = groups.table
     repeated = table.sizes > 1
     exceptions = (table.sizes - table.majority_counts)[repeated]
     sizes = table.sizes[repeated]
     # Against the rows that would differ from the commonest value anyway: a column of mostly zeros follows anything.
-    value_counts = np.bincount(table.values, table.counts * repeated[table.groups])
+    value_counts = np.bincount(table.values, table.counts * repeated[table.groups]).astype(np.float64)
     relative_rate = (exceptions.sum() + 0.5) / (table.support * (1 - value_counts.max() / sizes.sum()) + 1e-9)
     looseness = (relative_rate / _USUAL_ERROR_RATE) ** 4
     # Where few rows share their determinant with another, those that do may share it by coincidence.
     coverage = min(sizes.sum() / table.sizes.sum() / _MIN_COVERAGE, 1)
-    is_flag = np.count_nonzero(value_counts) <= 2
-    is_measured = any(_is_measured(column, is_flag) for column in groups.dependency.determinants)
-    prior = _TRUST_IN_MEASURES if is_measured or len(groups.dependency.determinants) > 1 else _TRUST
-    return float(prior * coverage * _estimate_evenness(table) / (1 + looseness))
+    evenness = np.maximum(_estimate_evenness(table), _estimate_lone_errors(table))
+    return np.asarray(_guess_trust(groups, value_counts) * coverage * evenness / (1 + looseness))
+
+
+def _guess_trust(groups: Groups, value_counts: Floats) -> float:
+    """From the kinds of column alone."""
+    determinants = groups.dependency.determinants
+    value_count = int(np.count_nonzero(value_counts))
+    is_measured = any(_is_measured(column, value_count <= 2) for column in determinants)
+    is_too_coarse = np.count_nonzero(groups.table.sizes > 1) <= 2 < value_count  # a flag cannot fix a third value
+    if len(determinants) == 1 and not is_measured and not is_too_coarse:
+        return _TRUST
+    has_many_values = value_counts.sum() ** 2 > _MANY_VALUES * np.sum(value_counts**2)
+    return _TRUST_IN_MANY_VALUES if has_many_values else _TRUST_IN_MEASURES
 
 
 def _is_measured(column: Column, decides_flag: bool) -> bool:
     """Whether a column holds measurements or counts, which name no thing as an id does."""
-    return column.kind == "number" and bool(decides_flag or find_step(column) != 1 or np.nanmin(column.values) <= 0)
+    if column.kind != "number":
+        return False
+    values = column.values[~column.is_blank]
+    return bool(decides_flag or np.mean((values <= 0) | (values % 1 != 0)) > _STRAY_SHARE)
 
 
 def _estimate_evenness(table: Contingency) -> float:
@@ -127,7 +147,22 @@ def _estimate_evenness(table: Contingency) -> float:
     return float(evenness)
 
 
-def _find_exceptions(groups: Groups, trust: float, codes: dict[str, Ints], draft: Draft) -> Iterator[Finding]:
+def _estimate_lone_errors(table: Contingency) -> Floats:
+    """For each large group with no cluster of exceptions, the share of such groups' exceptions that are errors.
+
+    Two namesakes make a cluster, and say little against the dependency's many scattered exceptions.
+    """
+    exceptions = table.sizes - table.majority_counts
+    is_large = table.sizes >= _LARGE_GROUP
+    rate = exceptions[is_large].sum() / max(table.sizes[is_large].sum(), 1)
+    is_clustered = bdtrc(exceptions - 1, table.sizes, rate) < 0.01
+    is_clustered[table.groups[(table.counts > 1) & (table.values != table.majority[table.groups])]] = True
+    is_scattered = is_large & ~is_clustered
+    true_count = _LONE_FOR_A_CLUSTER * np.sum(is_large & is_clustered) + 0.5  # no cluster yet is no proof of none
+    return np.asarray(is_scattered * max(1 - true_count / (exceptions[is_scattered].sum() + 1), 0))
+
+
+def _find_exceptions(groups: Groups, trust: Floats, codes: dict[str, Ints], draft: Draft) -> Iterator[Finding]:
     table = groups.table
     rows = np.flatnonzero((groups.groups != BLANK) & (groups.codes != BLANK))
     rows = rows[groups.codes[rows] != table.majority[groups.groups[rows]]]
@@ -137,7 +172,7 @@ def _find_exceptions(groups: Groups, trust: float, codes: dict[str, Ints], draft
     if not len(rows):
         return
     lead = agreeing - copies
-    is_error = trust * lead / (lead + 0.15 * copies**2)
+    is_error = trust[groups.groups[rows]] * lead / (lead + 0.15 * copies**2)
 
     is_one_to_one = np.sum(table.sizes > 1) < 1.2 * len(np.unique(table.majority[table.sizes > 1]))
     blame = 0.5 if is_one_to_one else _DEPENDENT_TO_BLAME
@@ -189,18 +224,23 @@ def _find_rows(codes: Ints) -> Ints:
 def _hear_witnesses(groups: Groups, rows: Ints, codes: dict[str, Ints], draft: Draft) -> tuple[Floats, Floats]:
     """How much likelier the rest of each row is if it goes with its dependent, and with nothing, than with its group.
 
-    The witnesses are the columns that go with either. They repeat each other, so only the strongest on each side count.
+    The witnesses are the columns that go with either, and in a sorted table the rows above and below. They repeat each
+    other, so only the strongest on each side count.
     """
     association = draft.constraints.association
     places = [association.names.index(name) for name in groups.dependency.attributes]
     closeness = np.maximum(association.strength[places].max(axis=0), association.strength[:, places].max(axis=1))
     closeness[places] = 0
-    witnesses = [association.names[place] for place in np.argsort(-closeness)[:_WITNESSES] if closeness[place] > 0.3]
+    closest = [place for place in np.argsort(-closeness)[:_WITNESSES] if closeness[place] > 0.3]
+    witnesses = [codes[association.names[place]] for place in closest]
+    for own in (groups.groups, groups.codes):
+        if np.mean(own[1:] == own[:-1]) > _SORTED:
+            witnesses += [np.roll(own, 1), np.roll(own, -1)]
     against_determinant = [np.ones(len(rows))]
     against_group = [np.ones(len(rows))]
-    for name in witnesses:
-        by_group, at_large = _predict(codes[name], groups.groups, rows)
-        by_dependent, _ = _predict(codes[name], groups.codes, rows)
+    for witness in witnesses:
+        by_group, at_large = _predict(witness, groups.groups, rows)
+        by_dependent, _ = _predict(witness, groups.codes, rows)
         against_determinant.append(by_dependent / by_group)
         against_group.append(at_large / by_group)
     for_determinant = np.max(against_determinant, axis=0) * np.min(against_determinant, axis=0)
@@ -220,16 +260,14 @@ def _predict(witness: Ints, groups: Ints, rows: Ints) -> tuple[Floats, Floats]:
     return np.where(is_blank, 1, by_group), np.where(is_blank, 1, at_large)
 
 
-def _fill_blanks(groups: Groups, trust: float, draft: Draft) -> Iterator[Finding]:
+def _fill_blanks(groups: Groups, trust: Floats, draft: Draft) -> Iterator[Finding]:
     """Blanks that fall evenly among the values of a group are gaps. Blanks that another column explains are not."""
     name = groups.dependency.dependent.name
     table = groups.table
     is_gap = draft[name].column.is_blank.copy()
     if not is_gap.any():
         return
-    for condition in draft.constraints.applicability:
-        if condition.dependent == name and condition.condition.name not in groups.dependency.attributes:
-            is_gap &= ~condition.excludes(condition.condition.values)
+    is_gap &= ~draft.constraints.find_not_applicable(name, ignored=groups.dependency.attributes)
     rows = np.flatnonzero(is_gap & (groups.groups != BLANK))
     rows = rows[groups.size_of_group(rows) > 0]
     sizes = groups.size_of_group(rows)
@@ -237,7 +275,7 @@ def _fill_blanks(groups: Groups, trust: float, draft: Draft) -> Iterator[Finding
     blanks = count_codes(groups.groups[rows])[groups.groups[rows]]
     exception_rate = 1 - table.confidence + 1 / (table.support + 2)
     # The group's majority may be wrong itself, the more so the smaller its lead.
-    is_right = trust * (1 - exception_rate ** (2 * agreeing - sizes).clip(min=0))
+    is_right = trust[groups.groups[rows]] * (1 - exception_rate ** (2 * agreeing - sizes).clip(min=0))
     is_meant_blank = np.where(blanks > sizes + 1, 0.5, 0.03)
     yield from _report(groups, rows, (is_right * (1 - is_meant_blank)).clip(0, 1), "blank", draft)
 

@@ -23,6 +23,8 @@ _ROUNDING = 3.1  # in tolerances: a result that is one step off was rounded anot
 _SLIPS_OF_A_DIGIT = 12  # it is dropped, doubled, swapped with the next, or replaced by one of nine others
 _SINGLE_PRECISION = 3e-7
 _USUAL_ERROR_RATE = 0.3  # a formula that is broken in more of its rows is more likely loose than dirty
+_NEAR_MISS = 2  # a row that is only just off shows a loose formula more than a broken row does
+_REACH = 10  # times the largest of the usual values
 _COPY = 0.5  # two columns that are mostly equal, as list and sale price are, may well differ
 _SWAPPED = 0.03  # the odds that a broken row has a cell swapped with a given neighbour
 
@@ -93,7 +95,9 @@ def _estimate_trust(formula: Formula, rows: RowValues) -> float:
     if min(above, below) <= (above + below - 8) / 10:
         most_alike = max(above, below)
     is_copy = len(formula.attributes) == 2 and formula.text == " = ".join(formula.attributes)
-    looseness = ((len(stored) + 2) / formula.support / _USUAL_ERROR_RATE) ** 4
+    misses = (1 - formula.confidence) * formula.support
+    near_misses = max(misses - len(stored), 0)
+    looseness = ((len(stored) + _NEAR_MISS * near_misses + 2) / formula.support / _USUAL_ERROR_RATE) ** 4
     return (_COPY if is_copy else _TRUST) * (1 - most_alike / (len(stored) + 1)) / (1 + looseness)
 
 
@@ -123,6 +127,9 @@ def _find_broken_rows(formula: Formula, rows: RowValues, trust: float, reason: s
         for other in draft.constraints.formulas:
             if other is not formula and set(other.attributes) & set(formula.attributes):
                 is_exact &= ~_is_broken(other, {**own, name: solved[name]})
+        if name != formula.result:  # a solution unlike the column's values points to a second error in the row
+            low, high = np.nanquantile(rows[name], [0.01, 0.99])
+            is_exact &= (solved[name] >= (0 if low >= 0 else _REACH * low)) & (solved[name] <= _REACH * abs(high))
         for place in np.flatnonzero(chances >= LOWEST_SUSPICION).tolist():
             chance = float(chances[place])
             repair = _to_repair(draft[name].column, solved[name][place], chance if is_exact[place] else chance / 2)
@@ -211,9 +218,8 @@ def _fill_blanks(formula: Formula, rows: RowValues, trust: float, reason: str, d
 def _find_gaps(name: str, draft: Draft) -> Ints:
     """The rows in which a column has no value though it applies."""
     is_gap = draft.constraints.table[name].is_blank.copy()
-    for condition in draft.constraints.applicability if is_gap.any() else ():
-        if condition.dependent == name:
-            is_gap &= ~condition.excludes(condition.condition.values)
+    if is_gap.any():
+        is_gap &= ~draft.constraints.find_not_applicable(name)
     return np.flatnonzero(is_gap)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from relatrix_models.data.table import Table
 from relatrix_models.fitting.control import Control, Progress
-from relatrix_models.tables.changes import Change, Suspect, TableWarning
+from relatrix_models.tables.changes import Change, Suspect
 from relatrix_models.tables.cleaning.broken_dependencies import find_broken_dependencies
 from relatrix_models.tables.cleaning.broken_formulas import find_broken_formulas, find_swapped_numbers
 from relatrix_models.tables.cleaning.broken_orders import find_broken_orders
@@ -72,8 +72,7 @@ def clean_table(table: Table, options: CleanOptions | None = None, control: Cont
     places = {name: place for place, name in enumerate(draft.original)}
     changes.sort(key=lambda change: (change.row, places[change.column]))
     odd.sort(key=lambda suspect: (-suspect.suspicion, suspect.row, places[suspect.column]))
-    warnings: tuple[TableWarning, ...] = ()
-    return Cleaning(tuple(changes), tuple(odd), choose_rows_to_check(findings, options), warnings)
+    return Cleaning(tuple(changes), tuple(odd), choose_rows_to_check(findings, options))
 
 
 def _spare_key(finding: Finding, draft: Draft) -> Finding:

@@ -173,6 +173,8 @@ def _guess_lookalike_share(meant: str, typed: str) -> float:
     removed, added = meant[start : len(meant) - end], typed[start : len(typed) - end]
     if re.sub(r"\D", "", removed) != re.sub(r"\D", "", added) and not re.search(r"[^\W\d]", added):
         return _LOOKALIKES_IN_DIGITS
+    if removed.isalpha() and not re.search(r"\d", meant):
+        added = re.sub(r"\d", "?", added)  # a digit in place of a letter makes no other word
     is_code_letter = removed.isupper() and added.isupper() and not meant.isupper()  # as in GasA and GasW
     if is_code_letter or re.fullmatch(r"[-+<>=#%]+", removed + added) or re.search(r"\d", added):
         return 1.0

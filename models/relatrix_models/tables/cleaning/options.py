@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Protocol
 
-from relatrix_models.tables.changes import Change, Suspect, TableWarning
+from relatrix_models.tables.changes import Change, Suspect
 
 # Spoiling a right cell is worse than leaving a wrong one, so a repair must be four times as likely right as not.
 DEFAULT_MIN_PROBABILITY = 0.8
@@ -47,4 +47,3 @@ class Cleaning:
     changes: tuple[Change, ...]
     odd: tuple[Suspect, ...]
     rows_to_check: tuple[int, ...]  # those whose correction would teach the most, the best first
-    warnings: tuple[TableWarning, ...]

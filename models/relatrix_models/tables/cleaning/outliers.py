@@ -17,7 +17,8 @@ _MOST_STRAYS = 0.2  # of a column; with more, they are part of how it is kept
 _FAR_OUT = 0.6  # that a number which lies very far out is wrong
 _FACTORS = np.array([0.001, 0.01, 0.1, 10, 100, 1000, -1])  # a slipped decimal mark or unit, and a stray minus
 _FACTOR_PRIOR = 0.1  # for each factor, against 1 for an outlier that none explains
-_EXPLAINS_DECIMALS = 4  # a factor is this much likelier if it also explains why a number has too many decimals
+_EXPLAINS_DIGITS = 4  # a factor is this much likelier if it also explains why a number has too many decimals or zeros
+_VERY_FAR = 20
 _NINES = 0.85  # that a number such as 999 is a placeholder, which other outliers hid from the search for those
 _NINES_APART = 10
 _SLIP = 0.95
@@ -88,7 +89,9 @@ def _explain_by_factor(outliers: Floats, remoteness: Floats, rest: Floats, step:
     is_possible = (is_multiple(mended, step) if step else True) & (mended != 0)
     fits = Density.fit(rest).per_ratio(mended) * is_possible
     if step:
-        fits[~is_multiple(outliers, step)] *= _EXPLAINS_DECIMALS
+        fits[~is_multiple(outliers, step)] *= _EXPLAINS_DIGITS
+        if np.mean(is_multiple(rest, 10 * step)) < 0.5:
+            fits[remoteness > _VERY_FAR] *= np.where((_FACTORS > 0) & (_FACTORS < 0.1), _EXPLAINS_DIGITS, 1)
     # 9.9 is hardly a slip for 990 in a column whose numbers seldom end in 0.
     for multiple in (10 * step, 100 * step) if step else ():
         usual_share = np.mean(is_multiple(rest, multiple))

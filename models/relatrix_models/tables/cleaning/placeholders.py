@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from relatrix_models.data.table import Column
 from relatrix_models.tables.cleaning.cells import Cells
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import Finding, Repair, quote
-from relatrix_models.tables.constraints.constraint import show_value
+from relatrix_models.tables.constraints.constraint import MIN_SUPPORT, show_value
 from relatrix_models.tables.constraints.grouping import BLANK
 from relatrix_models.tables.constraints.placeholders import NO_VALUE_SIGNS
 
@@ -15,6 +16,8 @@ _REPEATED = 0.97
 _ALONE = 0.85  # one 999 far from the rest may still be a true extreme
 _STRAY_MARK = 0.9
 _STRAY_WORD = 0.3  # in a category, `none` or `unknown` is often an answer
+_NEGATIVE_NINES = [-999, -9999, -99999]
+_RARE = 0.03
 _MOST_COMMON = 0.1  # a mark in more of the rows than this is how the column writes a blank
 
 
@@ -31,6 +34,19 @@ def find_placeholders(draft: Draft) -> Iterator[Finding]:
                 yield Finding(row, name, f"placeholder {value}", probability, reason, Repair(None, probability))
     for cells in draft.columns:
         yield from _find_stray_marks(cells, draft)
+        if cells.column.kind == "number":
+            yield from _find_negative_nines(draft.constraints.table[cells.name])
+
+
+def _find_negative_nines(column: Column) -> Iterator[Finding]:
+    """A few other negative numbers, which may be errors themselves, hide these from the search for constraints."""
+    values = column.values[~column.is_blank]
+    is_nines = np.isin(column.values, _NEGATIVE_NINES) & ~np.isin(-column.values, values[values > 0])
+    if np.sum(values < 0) - is_nines.sum() <= _RARE * len(values) and len(values) >= 2 * MIN_SUPPORT:
+        for row in np.flatnonzero(is_nines).tolist():
+            value = column.values[row]
+            reason = f"{show_value(column, value)} stands for no value: {column.name} is hardly ever negative"
+            yield Finding(row, column.name, f"placeholder {value}", _ALONE, reason, Repair(None, _ALONE))
 
 
 def _find_stray_marks(cells: Cells, draft: Draft) -> Iterator[Finding]:

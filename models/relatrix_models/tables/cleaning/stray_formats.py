@@ -18,6 +18,7 @@ from relatrix_models.tables.constraints.grouping import count_codes
 
 _SURE = 0.97  # that a value is meant as it reads, where only its marks differ from the rest
 _MIN_SHARE = 0.6  # of a column's cells that must have one pattern, before the others are strays
+_NEXT_DAYS = 7  # in a table that is sorted by date, a row lies no further from the one beside it
 _CLOCK = r"^(\d\d?):([0-5]\d(?::[0-5]\d)?)"
 _HALF_OF_DAY = r" ?([AaPp])\.?(?:[Mm]\.?)?$"
 
@@ -62,7 +63,7 @@ def _is_code(cells: Cells) -> bool:
 
 
 def _respell_dates(cells: Cells, style: DateStyle) -> Iterator[Respelling]:
-    """Whether `03/04` has the day first is learned from the column's other dates in that format."""
+    """Whether `03/04` has the day first is learned from the column's other dates in that format, and the next rows."""
     codes = np.flatnonzero(~cells.matches(style.pattern) | cells.is_stray).tolist()
     readings = {code: read_day(split_time(cells.texts[code])[0]) for code in codes}
     usual = np.array([style.read(text) for text in cells.sample])
@@ -73,11 +74,17 @@ def _respell_dates(cells: Cells, style: DateStyle) -> Iterator[Respelling]:
         if len(set(days.values())) == 1:
             for day_format in days:
                 weights[day_format] += 3  # a date that reads only one way speaks for its whole format
+    in_rows = np.append(cells.values, np.nan)[cells.codes]
+    is_sorted = np.mean(np.abs(np.diff(in_rows)) <= _NEXT_DAYS) > _MIN_SHARE
     for code, days in readings.items():
+        row = cells.rows_with(code)[0]
+        neighbours = in_rows[[max(row - 1, 0), min(row + 1, len(in_rows) - 1)]]
         votes: dict[float, float] = defaultdict(float)
         for day_format, day in days.items():
             has_usual_order = re.findall("[mdY]", day_format.replace("y", "Y")) == re.findall("[mdY]", style.day_format)
             is_near = first - margin / 10 <= day <= last + margin / 10
+            if is_sorted and len(set(days.values())) > 1:
+                is_near = bool(np.any(np.abs(neighbours - day) <= _NEXT_DAYS))
             if day_format == SERIAL and not is_near:
                 continue
             votes[day] += weights[day_format] * (10 if has_usual_order else 1) * (1 if is_near else 0.05)
@@ -103,6 +110,7 @@ def _respell_codes(cells: Cells) -> Iterator[Respelling]:
     examples = [cells.texts[code] for code in np.flatnonzero(mask_codes == usual).tolist()]
     slots = re.sub("[^9a]", "", mask)
     has_leading_zeros = mask.isdigit() and any(text.startswith("0") for text in examples)
+    is_hierarchy = has_leading_zeros and _are_parents(cells, examples)
     for code in np.flatnonzero((mask_codes != usual) & ~cells.means_no_value).tolist():
         text = cells.texts[code]
         own_mask: str = masks[code].as_py()
@@ -111,12 +119,20 @@ def _respell_codes(cells: Cells) -> Iterator[Respelling]:
             repair = text.zfill(len(mask))
             # It may as well have lost another digit, unless the result begins like other codes.
             is_like_others = any(example[:2] == repair[:2] for example in examples)
-            probability = 0.9 if is_like_others else 0.5
+            probability = 0.9 if is_like_others and not is_hierarchy else 0.5
         elif re.sub("[^9a]", "", own_mask) == slots and _has_same_parts(own_mask, mask) and text[0] not in "-+<>":
             repair = _fill_mask(mask, text)
         else:
             continue
         yield Respelling(code, repair, own_mask, probability, f"{cells.name} is written like {quote(examples[0])}")
+
+
+def _are_parents(cells: Cells, full_codes: list[str]) -> bool:
+    """Whether the shorter codes head groups of the full ones, as 101 does 1010 and 1011 in a classification."""
+    length = len(full_codes[0])
+    beginnings = {code[:end] for code in full_codes for end in (length - 2, length - 1)}
+    short = [text for text in cells.texts if text.isdigit() and length - 2 <= len(text) < length]
+    return sum(text in beginnings for text in short) > max(0.8 * len(short), 3)
 
 
 def _has_same_parts(mask: str, usual: str) -> bool:

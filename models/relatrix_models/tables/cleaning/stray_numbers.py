@@ -18,18 +18,20 @@ from relatrix_models.tables.constraints.constraint import MIN_SUPPORT, Floats
 _SAME_UNIT = 0.999
 _UNKNOWN_WORDS = 0.4  # that words beside a number say nothing, as `approx` does not and `each` may
 _CHANGES_MEANING = re.compile(r"[<>≤≥~≈+±()−–]|(?<!\w)-|-(?!\w)")
+_STRAY_MARKS = r"""[!;:,"'`\[\]#\u200b\ufeff]"""  # which say nothing about a number
+_STRAY_MARK = 0.9
 _RARE = 0.02  # of a column: a unit in more of its cells is no typo
 _MOST_PEERS = 10  # strays with the same unit are not independent, so many of them count as no more than these
-_LOOKALIKE_DIGITS = str.maketrans("OolI", "0011")
+_LOOKALIKE_DIGITS = str.maketrans("OolISB", "001158")
 _LOOKALIKE_LETTER = 0.9
 
 
 def respell_numbers(cells: Cells, style: NumberStyle, read_unit: Callable[[str], Unit] | None) -> Iterator[Respelling]:
     """The strays with the same text around them are judged together, by how well their sizes fit the column."""
-    strays = _gather_strays(cells, style)
-    if not strays:
+    if cells.matches(style.pattern).all():
         return
     density = Density.fit(np.array([style.read(text) for text in cells.sample]))
+    strays = _gather_strays(cells, style, density)
     has_many_numbers = cells.matches(style.pattern).sum() >= MIN_SUPPORT
     example = next(text for text in cells.sample if not math.isnan(style.read(text)))
     for (prefix, suffix), by_code in strays.items():
@@ -52,17 +54,19 @@ def respell_numbers(cells: Cells, style: NumberStyle, read_unit: Callable[[str],
             yield Respelling(code, style.write(converted), f"{prefix}#{suffix}", chance, reason)
 
 
-def _gather_strays(cells: Cells, style: NumberStyle) -> dict[tuple[str, str], dict[int, float]]:
-    """By prefix and suffix, the number in each text that is not in the style."""
+def _gather_strays(cells: Cells, style: NumberStyle, density: Density) -> dict[tuple[str, str], dict[int, float]]:
+    """By prefix and suffix, the number in each text that is not in the style. `1,250` is read as it fits the rest."""
     strays: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     other_mark = "," if style.decimal_mark == "." else "."
     for code in np.flatnonzero(~cells.matches(style.pattern)).tolist():
         if parts := split_number(cells.texts[code]):
-            number = read_digits(parts.digits, style.decimal_mark)
-            if math.isnan(number):
-                number = read_digits(parts.digits, other_mark)
-            if not math.isnan(number):
-                strays[parts.prefix, parts.suffix][code] = -number if parts.sign else number
+            readings = [read_digits(parts.digits, mark) for mark in (style.decimal_mark, other_mark)]
+            numbers = [-number if parts.sign else number for number in readings if not math.isnan(number)]
+            is_in_doubt = len(set(numbers)) > 1 and other_mark in parts.digits and style.max_decimals >= 3
+            if is_in_doubt and (parts.prefix, parts.suffix) == (style.prefix, style.suffix):
+                numbers = [numbers[density.per_ratio(numbers).argmax()]]
+            if numbers:
+                strays[parts.prefix, parts.suffix][code] = numbers[0]
     return strays
 
 
@@ -91,7 +95,9 @@ def _guess_factors(
         return {}
     if re.sub(r"[\s.]", "", written.lower()) == re.sub(r"[\s.]", "", usual.lower()) and not written.startswith("M"):
         return {1.0: _SAME_UNIT}
-    if len(prefix) == 1 and prefix.isalpha():  # a code, such as M23
+    if re.sub(_STRAY_MARKS, "", written).strip() == usual:
+        return {1.0: _STRAY_MARK}
+    if prefix.isalpha() and len(prefix) < len("USD"):  # a code, such as M23 or CM217
         return {}
     if read_unit is not None and (unit := read_unit(written)).is_known:
         usual_unit = read_unit(usual)
@@ -119,7 +125,9 @@ def respell_lookalike_letters(cells: Cells) -> Iterator[Respelling]:
         return
     lengths = {len(text) for text in cells.sample}
     # At the end of a number, only an O is no unit or suffix.
-    for code in np.flatnonzero(cells.matches(r"^-?[\d.OolI]*[\dOo]$") & cells.matches(r"\d") & ~is_plain).tolist():
+    for code in np.flatnonzero(
+        cells.matches(r"^-?[\d.OolI][\d.OolISB]*[\dOo]$") & cells.matches(r"\d") & ~is_plain
+    ).tolist():
         text = cells.texts[code].translate(_LOOKALIKE_DIGITS)
         probability = _LOOKALIKE_LETTER if len(text) in lengths else _LOOKALIKE_LETTER / 2
         yield Respelling(

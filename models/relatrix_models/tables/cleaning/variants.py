@@ -16,6 +16,9 @@ from relatrix_models.tables.constraints.grouping import Contingency
 
 _SURE = 0.97
 _DOUBLE_SPACE = 0.6  # in a text that is found nowhere else, it does no harm, and others may spell it so too
+_REORDERED = 0.9
+_RARER = 4  # than the usual order of the words
+_MOST_TEXTS = 20_000  # the commonest of a column
 _CASES = {"upper case": pc.utf8_upper, "lower case": pc.utf8_lower, "title case": pc.utf8_title}
 
 
@@ -24,7 +27,7 @@ def find_variants(draft: Draft) -> Iterator[Finding]:
         if cells.is_measure or cells.name == draft.key or not len(cells.distinct):
             continue
         respellings = [*_find_respellings(cells), *_find_garbled(cells), *_find_stray_case(cells)]
-        respellings += [*_find_double_spaces(cells), *find_abbreviations(cells)]
+        respellings += [*_find_double_spaces(cells), *_find_reordered(cells), *find_abbreviations(cells)]
         for dependency in draft.constraints.dependencies:
             if dependency.dependent.name == cells.name:
                 respellings += find_aliases(cells, dependency)
@@ -38,7 +41,7 @@ def fold(texts: pa.Array) -> pa.Array:
     folded = pc.replace_substring_regex(folded, r"(\p{Latin})\p{Mn}+", r"\1")
     folded = pc.replace_substring_regex(folded, r"(\d)[\s.,_-]+(\d)", r"\1|\2")
     folded = pc.replace_substring_regex(folded, r"(\pL)\s*-\s*(\pL)", r"\1\2")
-    return pc.replace_substring_regex(folded, r"[\s\x{a0}_,'’]|\.(\D|$)", r"\1")
+    return pc.replace_substring_regex(folded, r"[\s\x{a0}\x{200b}\x{feff}_,'’]|\.(\D|$)", r"\1")
 
 
 def _find_respellings(cells: Cells) -> Iterator[Respelling]:
@@ -59,6 +62,22 @@ def _find_respellings(cells: Cells) -> Iterator[Respelling]:
             probability /= 2  # `m` and `M` may be two codes
         reason = f"{count_rows(usual_count)} of {cells.name} spell it {quote(cells.texts[usual])}"
         yield Respelling(code, cells.texts[usual], "respelled", probability, reason)
+
+
+def _find_reordered(cells: Cells) -> Iterator[Respelling]:
+    """A rare text with the words of a common one, as `Kingdom, United` has, or with those words twice."""
+    commonest: dict[frozenset[str], int] = {}
+    for code in np.argsort(-cells.counts, kind="stable")[:_MOST_TEXTS].tolist():
+        text = cells.texts[code]
+        usual = commonest.setdefault(frozenset(text.replace(", ", " ").split()), code)
+        if cells.counts[usual] < _RARER * cells.counts[code] or re.search(r"\d", text):
+            continue
+        right = cells.texts[usual]
+        is_inverted = " ".join(reversed(text.split(", "))) == right
+        is_swapped = text.split()[::-1] == right.split() and text.count(" ") == 1
+        if is_inverted or text == f"{right} {right}" or (is_swapped and cells.counts[code] <= 2):
+            reason = f"{count_rows(cells.counts[usual])} of {cells.name} spell it {quote(right)}"
+            yield Respelling(code, right, "reordered", _REORDERED, reason)
 
 
 def _find_garbled(cells: Cells) -> Iterator[Respelling]:

@@ -92,7 +92,9 @@ def test_a_sound_table_is_left_alone():
         ("city", lambda text: "n/a"),
         ("payment", lambda text: text[:2] + text[3] + text[2] + text[4:]),
         ("payment", str.upper),
+        ("payment", lambda text: f"{text} {text}"),
         ("gift", lambda text: text[0].upper()),
+        ("height", lambda text: f"[{text}]"),
         ("phone", lambda text: text.replace("(", "").replace(") ", "-")),
         ("weight", lambda text: f"{float(text[:-3]) * 1000:.0f} g"),
         ("weight", lambda text: text.replace(" kg", "KG")),
@@ -130,6 +132,30 @@ def test_the_rest_of_the_row_shows_that_the_determinant_is_wrong():
     rows = orders()
     rows[2]["zip"] = "75201"
     assert changed(clean(rows)) == {(2, "zip"): "35233"}
+
+
+def test_in_a_sorted_table_the_rows_beside_it_show_which_cell_is_wrong():
+    rows = [{"invoice": f"A{row // 10}", "customer": f"C{row // 10 * 7}"} for row in range(200)]
+    rows[15]["customer"] = "C70"
+    rows[44]["invoice"] = "A17"
+    assert changed(clean(rows)) == {(15, "customer"): "C7", (44, "invoice"): "A4"}
+
+
+def test_two_namesakes_stay_and_do_not_excuse_the_scattered_errors():
+    rows = [{"surname": f"S{row % 40}", "team": f"T{row % 40 % 17}"} for row in range(1600)]
+    for row in range(0, 280, 40):
+        rows[row]["team"] = "T5"
+    scattered = range(321, 360)
+    for row in scattered:
+        rows[row]["team"] = f"T{(row % 40 + 3) % 17}"
+    assert changed(clean(rows)) == {(row, "team"): f"T{row % 40 % 17}" for row in scattered}
+
+
+def test_a_placeholder_is_cleared_beside_another_negative_number():
+    rows = [{"n": row % 7, "price": 90_000 + row * row * 13} for row in range(ROWS)]
+    rows[3]["price"] = -999
+    rows[9]["price"] = -120_000
+    assert changed(clean(rows)) == {(3, "price"): None}
 
 
 def test_lost_leading_zeros_come_back():
@@ -190,6 +216,10 @@ def test_what_has_no_likely_repair_is_listed_as_odd():
         ["car"] * 60 + ["rail"] * 45 + ["carpool"] * 8,
         ["Austria"] * 70 + ["Australia"] * 9 + ["Iran"] * 30 + ["Iraq"] * 4,
         ["A"] * 50 + ["B"] * 50 + ["A-"] * 3 + ["B+"] * 2,
+        ["Guard-Forward"] * 100 + ["Forward-Guard"] * 2,
+        [str(number) for number in range(100, 220)] + ["CM117", "CM166"],
+        [f"{group:03}{part}" for group in range(95, 125) for part in range(5)]
+        + [str(group) for group in range(100, 125)],
         ["1 day"] * 5 + [f"{count} days" for count in range(2, 100)],
         [str(round(1.08**power)) for power in range(110)],
         ["-45.5"] + [f"{amount}.5" for amount in range(10, 120)],
