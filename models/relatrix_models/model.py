@@ -1,12 +1,13 @@
 """A finished model: everything needed to answer, with probabilities. It is immutable, and needs no PyTorch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from relatrix_models.data.graph import Floats, Graph, Ids
 from relatrix_models.fitting import storage
 from relatrix_models.links.calibration.calibrated_ranker import CalibratedRanker
+from relatrix_models.links.compound import CompoundCalibration
 from relatrix_models.links.descriptors import DescriptorScheme, add_descriptors
 from relatrix_models.links.lineage import Lineage
 from relatrix_models.matching.network import Duplicates
@@ -28,6 +29,7 @@ class Model(CalibratedRanker):
     descriptor_scheme: DescriptorScheme
     chosen: dict[str, Any]  # the settings of the last full training, as JSON values
     reliability: dict[str, Any]  # the tables for answers and for statements, as JSON values
+    compound_calibration: CompoundCalibration = field(default_factory=CompoundCalibration)
 
     @property
     def corpus(self) -> Corpus | None:

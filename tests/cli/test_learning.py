@@ -33,6 +33,20 @@ def test_ask_what_fits_several_facts(relatrix, training):
     relatrix("ask", GRAPH, *parts, "-s", "Spain", code=2)
 
 
+def test_ask_with_or_and_not(relatrix, training):
+    def known(*options):
+        return {one["name"] for one in relatrix("ask", GRAPH, *options, "--json")["answers"] if one["known"]}
+
+    either = ("--any-of", "Spain,borders,?", "--any-of", "Italy,borders,?")
+    of_spain, of_italy = (known("-s", country, "-r", "borders") for country in ("Spain", "Italy"))
+    assert known(*either) == of_spain | of_italy
+    assert known("-s", "Spain", "-r", "borders", "--not", "Italy,borders,?") == of_spain - of_italy == {"Portugal"}
+    nested = '{"subject": {"subject": "Portugal", "relation": "borders"}, "relation": "pays_with"}'
+    assert known("--all-of", nested) == {"euro"}
+    assert "no attribute 'area'" in relatrix("ask", GRAPH, *either, "--condition", "area>5", code=1).stderr
+    relatrix("ask", GRAPH, *either, "--condition", "area", code=2)
+
+
 def test_ask(relatrix, training):
     assert re.search(r"[12] +France +1\.000 +stored", relatrix("ask", GRAPH, "-s", "Spain", "-r", "borders").stdout)
     hops = relatrix("ask", GRAPH, "-s", "Portugal", "-p", "borders", "-p", "pays_with", "-n", 1).stdout

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from relatrix.engine import queries
+from relatrix.engine import queries, single_steps
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import Numbering, Space
 from relatrix.engine.snapshot import Snapshot
@@ -42,8 +42,8 @@ def test_prepared_answers_are_identical_and_spare_most_of_the_scoring(changed, m
     assert queries.answer(view, asked) == alone
 
     loaded.top_k_cache.fill()
-    scored, rank = [], queries._rank
-    monkeypatch.setattr(queries, "_rank", lambda *given: scored.append(given) or rank(*given))
+    scored, rank = [], single_steps._answer_by_scoring
+    monkeypatch.setattr(single_steps, "_answer_by_scoring", lambda *given: scored.append(given) or rank(*given))
     assert [queries.answer(view, [query])[0] for query in asked] == alone
     assert 0 < len(scored) < (0.7 if changed else 0.4) * len(asked)
 

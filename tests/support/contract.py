@@ -32,16 +32,23 @@ def promises(document):
     return lines
 
 
-def _of_schema(document, schema, place, sent):
+def _of_schema(document, schema, place, sent, within=()):
+    """``within`` has the named schemas that lead here. One that holds itself is not spelled out again."""
     if "$ref" in schema:
-        return _of_schema(document, document["components"]["schemas"][schema["$ref"].split("/")[-1]], place, sent)
-    lines = set()
-    for option in schema.get("anyOf", []):
-        lines |= _of_schema(document, option, place, sent)
+        name = schema["$ref"].split("/")[-1]
+        if name in within:
+            return {f"{place} | offers object"}
+        return _of_schema(document, document["components"]["schemas"][name], place, sent, (*within, name))
+    options = [_of_schema(document, option, place, sent, within) for option in schema.get("anyOf", [])]
+    lines = set().union(*options)
+    # Where several forms of an object may be sent, a field is demanded only if all of them demand it.
+    objects = [option for option in options if sent and f"{place} | offers object" in option]
+    for form in objects:
+        lines -= {line for line in form - set.intersection(*objects) if line.startswith(f"{place} | demands ")}
     if "items" in schema:
-        lines |= _of_schema(document, schema["items"], f"{place}[]", sent)
+        lines |= _of_schema(document, schema["items"], f"{place}[]", sent, within)
     for name, part in schema.get("properties", {}).items():
-        lines |= _of_schema(document, part, f"{place}.{name}", sent)
+        lines |= _of_schema(document, part, f"{place}.{name}", sent, within)
     verbs = [f"offers {value}" for value in schema.get("enum", [])]
     if sent:
         verbs += [f"offers {schema['type']}"] if "type" in schema else []

@@ -1,6 +1,5 @@
 """Commands that ask a graph something: ask, similar, check, explain and equal."""
 
-import csv
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,16 +8,18 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from relatrix.cli import options, output
+from relatrix.cli.compound_questions import build_question, list_ends, rename_ends
 from relatrix.cli.labels import trying_labels
 from relatrix.cli.reading import read_local_facts, reads_files
 from relatrix.cli.running import ExitCode, complain, connected
 from relatrix.client import DEFAULT_URL, Failure, Graph, RelatrixError
-from relatrix.schemas.questions import Answers, Equality, FromModel, Known, Verdict
+from relatrix.schemas.questions import Answer, Answers, Equality, FromModel, Known, Verdict
 
 Reply = TypeVar("Reply", bound=FromModel)
 
 Prior = Annotated[float, typer.Option(help="The share of true statements among those that you check.")]
 _STATEMENT = "SUBJECT RELATION OBJECT"
+_PART = "SUBJECT,RELATION,OBJECT"
 
 
 def ask(
@@ -33,9 +34,20 @@ def ask(
     all_of: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="SUBJECT,RELATION,OBJECT",
-            help="A fact that answers must fit, with `?` in their place. Repeat it. Several relations make a path.",
+            metavar=_PART,
+            help="A fact that answers must fit, with `?` in their place, or a part as JSON. Repeat it. "
+            "Several relations make a path.",
         ),
+    ] = None,
+    any_of: Annotated[
+        list[str] | None, typer.Option(metavar=_PART, help="Repeat it: answers must fit at least one of these.")
+    ] = None,
+    negated: Annotated[
+        list[str] | None, typer.Option("--not", metavar=_PART, help="A fact that answers must not fit. Repeat it.")
+    ] = None,
+    conditions: Annotated[
+        list[str] | None,
+        typer.Option("--condition", help="What answers' attributes must meet, like `age>40`. Repeat it."),
     ] = None,
     limit: Annotated[int, typer.Option("--limit", "-n", help="How many answers.")] = 10,
     known: Annotated[Known, typer.Option(help="Where stored answers go.")] = "first",
@@ -49,25 +61,17 @@ def ask(
     key: options.Key = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Give two parts of a fact, and get ranked answers for the third."""
-    if (subject, path or relation, object).count(None) != (3 if all_of else 1):
-        raise typer.BadParameter(
-            "Give exactly two of --subject, --relation (or --path) and --object, or only --all-of."
-        )
-    parts = [_pattern(text) for text in all_of or []]
-    ends = [part[end] for part in parts for end in ("subject", "object")]
+    """Give two parts of a fact, and get ranked answers for the third. Or combine several facts and conditions."""
+    slots = {"subject": subject, "relation": relation, "object": object, "path": path or None}
+    fact = {slot: given for slot, given in slots.items() if given is not None}
+    question = build_question(fact, all_of or [], any_of or [], negated or [], conditions or [])
     with connected(url, key, as_json) as client:
         chosen = client.graph(graph)
         reply = trying_labels(
             chosen,
-            [subject, object, where and where[1], *(candidates or []), *ends],
+            [*list_ends(question), where and where[1], *(candidates or [])],
             lambda named: chosen.query(
-                subject=named(subject),
-                relation=relation,
-                object=named(object),
-                path=path or None,
-                all_of=[part | {"subject": named(part["subject"]), "object": named(part["object"])} for part in parts]
-                or None,
+                **rename_ends(question, named),
                 limit=limit,
                 known=known,
                 candidates=list(map(named, candidates)) if candidates else None,
@@ -83,30 +87,27 @@ def ask(
         _show_answers(reply)
 
 
-def _pattern(text: str) -> Any:
-    """From `?,borders,Spain`. A name with a comma goes in double quotes, as in CSV."""
-    try:
-        names = [name.strip() for name in next(csv.reader([text], skipinitialspace=True, strict=True))]
-    except csv.Error:
-        names = []
-    if len(names) < 3 or names.count("?") != 1 or not all(names):
-        raise typer.BadParameter(f"--all-of takes a fact with one ?, such as '?,borders,Spain', but got {text!r}.")
-    subject, *steps, end = (None if name == "?" else name for name in names)
-    is_path = len(steps) > 1 or (steps[0] or "").startswith("^")
-    return {"subject": subject, "object": end} | ({"path": steps} if is_path else {"relation": steps[0]})
-
-
 def _show_answers(reply: Answers) -> None:
     headings = ["Rank", "Answer", "Probability", "Source"]
-    if any(answer.via for answer in reply.answers):
+    if any(answer.via or answer.conditions for answer in reply.answers):
         headings.append("Via")
     rows = []
     for answer in reply.answers:
-        via = "; ".join(f"{output.sentence(hop)} {hop.status}" for hop in answer.via or [])
         source = "stored" if answer.known else "predicted"
         shown = output.named(answer.name, answer.label)
-        rows.append((answer.rank, shown, output.probability(answer.probability), source, via)[: len(headings)])
+        row = (answer.rank, shown, output.probability(answer.probability), source, _describe_support(answer))
+        rows.append(row[: len(headings)])
     output.listing(reply.answers, headings, rows, as_json=False)
+
+
+def _describe_support(answer: Answer) -> str:
+    """The facts and the cells that an answer rests on."""
+    support = [f"{output.sentence(hop)} {hop.status}" for hop in answer.via or []]
+    for cell in answer.conditions or []:
+        owner = "" if cell.entity == answer.name else f"{cell.entity}'s "
+        state = "blank" if cell.value is None else f"{cell.value} {'stored' if cell.known else 'predicted'}"
+        support.append(f"{owner}{cell.attribute} {state}")
+    return "; ".join(support)
 
 
 def similar(

@@ -43,15 +43,15 @@ class Where(TypedDict):
     object: Name
 
 
-class Pattern(TypedDict, total=False):
-    subject: Name | None
+class Query(TypedDict, total=False):
+    """A mapping within it is a part, a `not` or a condition, with the fields that docs/questions.md gives."""
+
+    subject: Name | Mapping[str, Any] | None
     relation: Name | None
-    object: Name | None
+    object: Name | Mapping[str, Any] | None
     path: Sequence[Name] | None
-
-
-class Query(Pattern, total=False):
-    all_of: Sequence[Pattern] | None
+    all_of: Sequence[Mapping[str, Any]] | None
+    any_of: Sequence[Mapping[str, Any]] | None
     limit: int
     known: Known
     candidates: Sequence[Name] | None
@@ -311,6 +311,8 @@ def _unusual(value: object) -> object:
         return value.model_dump(exclude_unset=True)
     if isinstance(value, set | frozenset | range):
         return list(value)
+    if isinstance(value, date | Decimal):  # such as a condition's value
+        return _cell(value)
     if (plain := _plain(value)) is not value:
         return plain
     raise invalid(f"{value!r:.200} cannot be sent as JSON. Use strings, numbers, lists and dictionaries.")

@@ -65,7 +65,7 @@ class Results(HasRows, list[R | Failure]):
 
 def _question(asked: Any) -> Row:
     """A term that is only a name is shown as one. A query's options are left out, since answers have a `known` too."""
-    wanted = ("subject", "relation", "object", "path", "all_of", "entity", "attribute", "left", "right")
+    wanted = ("subject", "relation", "object", "path", "all_of", "any_of", "entity", "attribute", "left", "right")
     given = dict(asked) if isinstance(asked, Mapping | BaseModel) else {}
     row = {name: value for name, value in given.items() if name in wanted and value is not None}
     row = {

@@ -14,7 +14,7 @@ import numpy as np
 
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
-from relatrix.engine.ranking import narrowing
+from relatrix.engine.ranking import find_allowed
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.facts import Statement
@@ -80,7 +80,7 @@ def evaluate(snapshot: Snapshot, loaded: Loaded, request: Evaluate, control: Con
     true_facts = np.concatenate([snapshot.facts, facts, _to_ids(request.filter, ids)])
     true_facts = loaded.numbering.to_model(true_facts, snapshot)
     true = Adjacency(true_facts[(true_facts != ABSENT).all(axis=1)])
-    allowed = narrowing(View(snapshot, loaded), request)
+    allowed = find_allowed(View(snapshot, loaded), request)
     test = _Test(ranker, in_model, asked, true, _bar_candidates(snapshot, loaded, allowed))
 
     ours = test.rank(ranker.scores, control.part(0, 0.5))[is_side_asked]

@@ -1,58 +1,68 @@
-"""Which relations join two names: the question (A, ?, B)."""
+"""Which relations join two names: the question (A, ?, B). Numbers are the store's unless they are called positions."""
 
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
+from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.ranking import Scored
 from relatrix.engine.view import SUREST_PREDICTION, View
-from relatrix.schemas.questions import Pattern
-from relatrix_models.data import Adjacency, Floats, Ids
+from relatrix_models.data import Adjacency, Floats, Ids, direction_of, relation_of
+from relatrix_models.links.compound import FuzzySet
 
 
-@dataclass(frozen=True, eq=False)
-class Between:
-    subject: int
-    target: int
-    stored: Ids
-    denied: Ids
-    scored: Scored | None
-    chances: Floats  # for each name, as in View.chances
-    missing: list[int]
+class RelationsBetween:
+    """What the stored facts and the model say of one pair of names."""
+
+    def __init__(self, view: View, subject: str, target: str) -> None:
+        self.subject = view.lookup.name(subject)
+        self.target = view.lookup.name(target)
+        self.stored = self._list_joining(view.snapshot.stored)
+        self.denied = self._list_joining(view.snapshot.denied)  # stored as false
+        self.unlearned: list[int] = []  # of the two names, those that the model lacks
+        self.scored: Scored | None = None  # None without a model that has both
+        self.probabilities: Floats = np.zeros(len(view.snapshot.names), dtype=np.float32)  # by name
+        if view.loaded is not None:
+            self._predict(view, view.loaded)
+        self.probabilities[self.denied] = 0
+        self.probabilities[self.stored] = 1
+
+    def __call__(self, relevance: Floats) -> FuzzySet:
+        """The relations as a part of a compound question."""
+        return FuzzySet(self.probabilities == 1, self.probabilities)
+
+    def _list_joining(self, statements: Adjacency) -> Ids:
+        links, ends = statements.around(self.subject)
+        is_forwards = direction_of(links) == 0
+        joining: Ids = links[is_forwards & (ends == self.target)]
+        return relation_of(joining)
+
+    def _predict(self, view: View, loaded: Loaded) -> None:
+        subject_readings = _list_readings(loaded, self.subject)
+        object_readings = _list_readings(loaded, self.target)
+        if not subject_readings:
+            self.unlearned.append(self.subject)
+        if not object_readings:
+            self.unlearned.append(self.target)
+        if self.unlearned:
+            return
+
+        space = loaded.numbering.relations
+        scores = np.full(len(space.ids), -np.inf, dtype=np.float32)
+        for (subject, subject_is_relation), (target, object_is_relation) in product(subject_readings, object_readings):
+            positions, found, probabilities = loaded.model.relation_answers(
+                subject, target, subject_is_relation, object_is_relation
+            )
+            scores[positions] = found
+            self.probabilities[space.ids[positions]] = probabilities.clip(max=SUREST_PREDICTION)
+        _, is_gone = loaded.emptied(view.snapshot)
+        barred = is_gone | loaded.numbering.outdated(view.snapshot)
+        self.probabilities[space.ids[barred]] = 0
+        self.scored = Scored(space, scores, barred)
 
 
-def joining(facts: Adjacency, subject: int, target: int) -> Ids:
-    links, ends = facts.around(subject)
-    relations: Ids = links[(ends == target) & (links & 1 == 0)] >> 1
-    return relations
-
-
-def relations_between(view: View, pattern: Pattern) -> Between:
-    assert pattern.subject is not None
-    assert pattern.object is not None
-    ends = subject, target = view.lookup.name(pattern.subject), view.lookup.name(pattern.object)
-    snapshot, loaded = view.snapshot, view.loaded
-    chances = np.zeros(len(snapshot.names), dtype=np.float32)
-    scored, missing = None, []
-    if loaded is not None:
-        numbering = loaded.numbering
-        # A name can be both an entity and a relation, and each reading of the pair suits other relations.
-        readings = [
-            [(kind, at) for kind in (False, True) if (at := numbering.space(kind).position(end)) != ABSENT]
-            for end in ends
-        ]
-        missing = [end for end, found in zip(ends, readings, strict=True) if not found]
-        scores = np.full(len(numbering.relations.ids), -np.inf, dtype=np.float32)
-        for (subject_kind, left), (object_kind, right) in product(*readings):
-            relations, found, likely = loaded.model.relation_answers(left, right, subject_kind, object_kind)
-            scores[relations] = found
-            chances[numbering.relations.ids[relations]] = likely.clip(max=SUREST_PREDICTION)
-        barred = loaded.emptied(snapshot)[True] | numbering.outdated(snapshot)
-        chances[numbering.relations.ids[barred]] = 0
-        if not missing:
-            scored = Scored(numbering.relations, scores, barred)
-    stored, denied = joining(snapshot.stored, *ends), joining(snapshot.denied, *ends)
-    chances[denied], chances[stored] = 0, 1
-    return Between(subject, target, stored, denied, scored, chances, missing)
+def _list_readings(loaded: Loaded, name: int) -> list[tuple[int, bool]]:
+    """The name's positions in the model, each with whether it is a relation's. A name can be an entity as well."""
+    readings = [(loaded.numbering.space(is_relation).position(name), is_relation) for is_relation in (False, True)]
+    return [(position, is_relation) for position, is_relation in readings if position != ABSENT]

@@ -12,10 +12,11 @@ from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Notice
 from relatrix.schemas.facts import Cited
-from relatrix_models.data import Floats, Ids
+from relatrix_models.data import Ids
 
 # Only a stored fact is certain.
 SUREST_PREDICTION = float(np.nextafter(np.float32(1), np.float32(0)))
+_NAMES_QUOTED = 5
 
 
 class View:
@@ -78,22 +79,6 @@ class View:
     def ends_at_relation(self, link: int) -> bool:
         return self.starts_at_relation(link ^ 1)
 
-    def chances(self, anchors: Ids, link: int) -> Floats:
-        """(anchors, names): the chance that each name answers the link. 1 if stored, 0 if it cannot be offered."""
-        self.work.check()
-        chances = np.zeros((len(anchors), len(self.snapshot.names)), dtype=np.float32)
-        if self.loaded is not None and (model_link := self.model_link(link)) != ABSENT:
-            numbering, of_relations = self.loaded.numbering, self.ends_at_relation(link)
-            positions = numbering.space(self.starts_at_relation(link)).positions(anchors)
-            if len(rows := np.flatnonzero(positions != ABSENT)):
-                predicted = self.loaded.model.predict(positions[rows], np.full(len(rows), model_link))
-                predicted[:, self.loaded.emptied(self.snapshot)[of_relations]] = 0
-                chances[np.ix_(rows, numbering.space(of_relations).ids)] = predicted.clip(max=SUREST_PREDICTION)
-        links = np.full_like(anchors, link)
-        chances[self.snapshot.denied.to_each(anchors, links)] = 0
-        chances[self.snapshot.stored.to_each(anchors, links)] = 1
-        return chances
-
     def triple(self, start: int, link: int, end: int) -> Cited:
         """The fact that a step along a link uses, the way round that it is stored."""
         names, label = self.snapshot.names, self.snapshot.entities.label
@@ -105,3 +90,9 @@ class View:
             subject_label=label(subject),
             object_label=label(target),
         )
+
+
+def quote_some(names: Sequence[str]) -> str:
+    """For a message: the first few names, and how many more there are."""
+    shown = ", ".join(map(repr, names[:_NAMES_QUOTED]))
+    return shown if len(names) <= _NAMES_QUOTED else f"{shown} and {len(names) - _NAMES_QUOTED:,} more"

@@ -1,11 +1,13 @@
 """Questions to a graph, and their answers."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, Union
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, TypeAdapter, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from relatrix.schemas import limits
 from relatrix.schemas.common import Items, Notice, Parameters, Reply, Request, Version
+from relatrix.schemas.conditions import Condition
+from relatrix.schemas.entities import Value
 from relatrix.schemas.facts import Cited, Kind, NewFact
 from relatrix.schemas.names import Name
 from relatrix.schemas.rows import HasRows, IsRow, Table
@@ -14,28 +16,123 @@ Known = Literal["first", "exclude", "ranked"]
 Limit = Annotated[int, Field(ge=1, le=limits.ANSWERS)]
 Path = Annotated[list[Name], Field(min_length=1, max_length=limits.PATH_STEPS)]
 
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
 
-class Pattern(Request):
-    """A fact with one slot left out. `path` may replace `relation`; `^r` follows r backwards."""
 
-    subject: Name | None = None
+def _read_end(given: Any, _: ValidatorFunctionWrapHandler) -> Any:
+    """A name or a part. Choosing by its form gives one error, where trying both would give two."""
+    return Part.model_validate(given) if isinstance(given, dict | Part) else _NAME.validate_python(given)
+
+
+def _read_conjunct(given: Any, _: ValidatorFunctionWrapHandler) -> Any:
+    """An item of `all_of`, or what a `not` holds, told by its fields."""
+    if isinstance(given, Negated | Condition):
+        return given
+    fields = given.keys() if isinstance(given, dict) else set()
+    if "not" in fields:
+        return Negated.model_validate(given)
+    return (Condition if fields & Condition.model_fields.keys() else Part).model_validate(given)
+
+
+End = Annotated[Union[Name, "Part"], WrapValidator(_read_end)]
+Conjunct = Annotated[Union["Part", "Negated", Condition], WrapValidator(_read_conjunct)]
+
+
+class Part(Request):
+    """A fact with one slot left out, or `all_of` or `any_of` some parts. A fact's other end may itself be a part.
+
+    `path` may replace `relation`; `^r` follows r backwards.
+    """
+
+    subject: End | None = None
     relation: Name | None = None
-    object: Name | None = None
+    object: End | None = None
     path: Path | None = None
+    all_of: list[Conjunct] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=limits.LISTED_PARTS,
+        description="What answers every item. An item may also be a `not`, or a condition on an attribute.",
+    )
+    any_of: list["Part"] | None = Field(
+        default=None, min_length=1, max_length=limits.LISTED_PARTS, description="What answers any of the parts."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_lone_filters(cls, given: Any) -> Any:
+        if isinstance(given, dict) and ("not" in given or "attribute" in given):
+            raise ValueError("a `not` or a condition belongs in an all_of, beside the parts that it narrows")
+        return given
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self._check_slots()
+        if self.all_of is None and self.any_of is None:
+            self._check_fact()
+        elif (self.subject, self.relation, self.object, self.path, self.all_of, self.any_of).count(None) != 5:
+            raise ValueError(
+                "all_of and any_of hold whole queries, so give one of them, "
+                "and leave out subject, relation, object and path beside it"
+            )
+        if self.inner_parts:
+            self._check_size()
         return self
 
-    def _check_slots(self) -> None:
+    def _check_fact(self) -> None:
         if self.path is None:
             if (self.subject, self.relation, self.object).count(None) != 1:
                 raise ValueError("leave out exactly one of subject, relation and object")
+            if self.relation is None and self.inner_parts:
+                raise ValueError("to ask for the relation, give names as the subject and the object")
         elif self.relation is not None:
             raise ValueError("path replaces relation, so give only one of them")
         elif (self.subject is None) == (self.object is None):
             raise ValueError("with a path, give either subject or object")
+
+    def _check_size(self) -> None:
+        if self.depth > limits.QUESTION_DEPTH:
+            raise ValueError(f"parts are nested at most {limits.QUESTION_DEPTH} deep, and these are deeper")
+        if self.step_count > limits.QUESTION_STEPS:
+            raise ValueError(
+                f"a question holds at most {limits.QUESTION_STEPS} relations and conditions, "
+                f"and this has {self.step_count}"
+            )
+
+    @property
+    def inner_parts(self) -> list["Part | Condition"]:
+        """Those directly within it. A negated one stands for its `not`."""
+        inner = self.all_of or self.any_of or (self.subject, self.object)
+        return [one.part if isinstance(one, Negated) else one for one in inner if isinstance(one, Request)]
+
+    @property
+    def depth(self) -> int:
+        """1, if it has no part within it."""
+        return 1 + max((one.depth if isinstance(one, Part) else 1 for one in self.inner_parts), default=0)
+
+    @property
+    def step_count(self) -> int:
+        """How many relations and conditions it has in all."""
+        own = 0 if self.all_of or self.any_of else len(self.path or [self.relation])
+        return own + sum(one.step_count if isinstance(one, Part) else 1 for one in self.inner_parts)
+
+    @property
+    def is_compound(self) -> bool:
+        """Whether it is more than one fact with a slot left out. Its answers then have a `via`."""
+        return bool(self.path or self.inner_parts)
+
+
+class Negated(Request):
+    """All but the answers of a part, or all but the entities that meet a condition."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    part: Annotated[Part | Condition, WrapValidator(_read_conjunct)] = Field(alias="not")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not isinstance(self.part, Part | Condition):
+            raise ValueError("two `not` in a row undo each other, so leave out both")
+        return self
 
 
 class Where(Request):
@@ -43,8 +140,7 @@ class Where(Request):
     object: Name
 
 
-class Query(Pattern):
-    all_of: list[Pattern] | None = Field(default=None, min_length=1, max_length=limits.ALL_OF_PARTS)
+class Query(Part):
     limit: Limit = 10
     known: Known = "first"
     candidates: list[Name] | None = Field(default=None, max_length=limits.CANDIDATES)
@@ -52,21 +148,16 @@ class Query(Pattern):
     type: Name | None = Field(default=None, description="Only answers that are entities of this type.")
     model_version: Version | None = None
 
-    def _check_slots(self) -> None:
-        if self.all_of is None:
-            super()._check_slots()
-        elif (self.subject, self.relation, self.object, self.path).count(None) != 4:
-            raise ValueError("all_of holds whole queries, so leave out subject, relation, object and path beside it")
-
 
 class QueryParameters(Parameters):
-    """A query in a URL. Repeat `path` or `candidates` for each name; `where` and `all_of` are JSON text."""
+    """A query in a URL. Repeat `path` or `candidates` for each name; `where`, `all_of` and `any_of` are JSON."""
 
     subject: str | None = None
     relation: str | None = None
     object: str | None = None
     path: list[str] | None = None
     all_of: str | None = None
+    any_of: str | None = None
     limit: Limit = 10
     known: Known = "first"
     candidates: list[str] | None = None
@@ -84,7 +175,7 @@ class Queries(Pinned):
 
 
 class Hop(Cited, IsRow):
-    """One step of a multi-hop answer."""
+    """A fact that an answer to a compound question rests on."""
 
     status: Literal["stored", "predicted"]
     known: bool
@@ -95,6 +186,16 @@ class Hop(Cited, IsRow):
         return len(vars(self))
 
 
+class MetCondition(Reply):
+    """A cell that an answer to a compound question rests on."""
+
+    entity: str
+    attribute: str
+    value: Value | None = Field(description="The stored value, or else the predicted one, if there is any.")
+    known: bool = Field(description="Whether the value is stored.")
+    probability: float = Field(description="That the cell meets its condition, or under a `not` that it does not.")
+
+
 class Answer(Reply, IsRow):
     name: str
     label: str | None = None
@@ -103,6 +204,7 @@ class Answer(Reply, IsRow):
     probability: float
     known: bool
     via: list[Hop] | None = Field(default=None, exclude_if=lambda via: via is None)
+    conditions: list[MetCondition] | None = Field(default=None, exclude_if=lambda met: met is None)
 
 
 class FromModel(Reply):

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from relatrix.engine.cells import require_attribute
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.numbering import Numbering
-from relatrix.engine.ranking import narrowing
+from relatrix.engine.ranking import find_allowed
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
@@ -50,7 +50,7 @@ def start(service: Service, graph: str, order: Order) -> Job:
             _require_target(snapshot, target)
         check_training(Numbering.of(snapshot).graph(snapshot), train_options(request), memory)
     elif isinstance(request, Evaluate) and (request.candidates or request.where or request.type):
-        narrowing(View(loading.snapshot(service, at), None), request)
+        find_allowed(View(loading.snapshot(service, at), None), request)
     elif isinstance(request, Discover):
         if request.relation is not None:
             Lookup(loading.snapshot(service, at)).relation(request.relation)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from relatrix.engine import cells, checks, equality, evidence, hops, queries, similar
+from relatrix.engine import cells, checks, compound_questions, equality, evidence, queries, similar
 from relatrix.engine.ranking import Ranking
 from relatrix.engine.view import View
 from relatrix.schemas.cells import Constraint, ConstraintSearch, Predict
@@ -71,10 +71,10 @@ def ask_all(service: Service, graph: str, request: Queries) -> Results:
 
 
 def _answer(view: View, asked: dict[int, Query], results: Results) -> None:
-    walks = {place: query for place, query in asked.items() if query.path or query.all_of}
-    hops.check_steps(view, list(walks.values()))
-    results.each(walks, lambda query: queries.answer(view, [query])[0])
-    if others := {place: query for place, query in asked.items() if place not in walks}:
+    compound = {place: query for place, query in asked.items() if query.is_compound}
+    compound_questions.check_steps_shown(view, list(compound.values()))
+    results.each(compound, lambda query: queries.answer(view, [query])[0])
+    if others := {place: query for place, query in asked.items() if place not in compound}:
         at_once = _ANSWERS_AT_ONCE // max(query.limit for query in others.values())
         results.together(others, partial(queries.answer, view), at_once)
 

@@ -2,6 +2,7 @@
 
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.fitting.deadline import Deadline
+from relatrix_models.fitting.regression import sigmoid
 from relatrix_models.fitting.storage import (
     OUTLINE,
     Tensors,
@@ -26,5 +27,6 @@ __all__ = [
     "json_from_tensor",
     "json_to_tensor",
     "select_prefix",
+    "sigmoid",
     "to_tensors",
 ]

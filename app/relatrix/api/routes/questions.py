@@ -48,7 +48,7 @@ _PARAMETERS = [{"name": "graph", "in": "path", "required": True, "schema": _GRAP
 async def query(request: Request) -> Response:
     """Ranked answers. Leave out exactly one of `subject`, `relation` and `object`.
 
-    Repeat `path` or `candidates` for each name. `where` and `all_of` are JSON text.
+    Repeat `path` or `candidates` for each name. `where`, `all_of` and `any_of` are JSON text.
     """
     # The busiest route reads its own parameters: FastAPI's way costs as much as the answer does.
     service, (graph, asked) = request.app.state.service, _read(request)
@@ -66,7 +66,7 @@ async def query(request: Request) -> Response:
 
 def _read(request: Request) -> tuple[str, Query]:
     given: dict[str, Any] = bodies.parameters(request.scope["query_string"], lists=("path", "candidates"))
-    for name in given.keys() & {"where", "all_of"}:
+    for name in given.keys() & {"where", "all_of", "any_of"}:
         given[name] = bodies.parse_json(given[name].encode(), name)
     try:
         return _GRAPH.validate_python(request.path_params["graph"]), Query.model_validate(given, strict=False)
