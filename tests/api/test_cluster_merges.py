@@ -105,3 +105,17 @@ def test_what_is_read_afterwards_is_what_the_reply_said(http, graph):
             votes = Counter(size for size in sizes if size not in ("n/a", None))
             if is_first and votes:
                 assert votes[cluster["attributes"]["size"]] == max(votes.values())
+
+
+def test_thousands_of_clusters_merge_in_one_request_and_are_undone_in_one(http, graph):
+    towns = {"a": "Yrok", "b": "York", "c": "York"}
+    rows = [f"{letter}{number},{town}" for number in range(2000) for letter, town in towns.items()]
+    ok(http.post(f"/v1/graphs/{graph}/imports?filename=t.csv&layout=table", content="\n".join(["id,town", *rows])))
+
+    def exported():
+        return http.get(f"/v1/graphs/{graph}/export?layout=table&type=t&as_imported=true").text.split()[1:]
+
+    reply = ok(merge_clusters(http, graph, *([f"{letter}{number}" for letter in towns] for number in range(2000))))
+    assert exported() == [f"a{number},York" for number in range(2000)]
+    assert ok(undo(http, graph, reply["batch"]))["undone"] == 4000
+    assert exported() == rows

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.calls import batch, ok, post_facts, problem
@@ -102,3 +104,41 @@ def test_a_bad_row_fails_alone_and_an_unknown_type_fails_all(http, customers):
     refused = http.post(f"/v1/graphs/{customers}/lookup", json={"rows": rows, "type": "Custmer"})
     assert problem(refused, 404, "unknown_name")["suggestions"] == ["Customer"]
     problem(http.post("/v1/graphs/no-such-graph/lookup", json={"rows": []}), 404, "unknown_graph")
+
+
+PRODUCTS = """sku,name,brand,weight,launched
+AB-100,Olive Oil,Elvaro,750 g,01/02/2021
+AB-217,Olive Oil,Norvik,2 kg,30/06/2019
+CD-352,Garden Hose,Fenwick,3 kg,N/A
+EF-468,Fleece Jacket,Dunmore,400 g,15/11/2022
+"""
+
+
+def test_a_row_is_read_as_the_imported_table_spells_it(http, graph):
+    url = f"/v1/graphs/{graph}/imports?filename=products.csv&layout=table&links=brand&prefix=shop/"
+    ok(http.post(url, content=PRODUCTS.encode()))
+    assert likely(look_up(http, graph, sku="ab217")) == ["shop/AB-217"]
+    for cells in ({"weight": "2 kg"}, {"Launched": "30/06/2019"}, {"launched": "June 30, 2019"}, {"SKU": "AB-217"}):
+        found = look_up(http, graph, "Olive oil", **cells)
+        assert (likely(found), found["warnings"]) == (["shop/AB-217"], [])
+        assert [one["agreement"] for one in found["answers"][0]["evidence"]] == ["same", "same"]
+
+    found = look_up(http, graph, "Fleece Jacket", launched="N/A", brand="Dunmore")
+    assert [one["field"] for one in found["answers"][0]["evidence"]] == ["label"]
+    assert [one["code"] for one in found["warnings"]] == ["not_compared"]
+
+
+def test_a_first_and_a_last_name_make_a_label_and_another_list_s_id_misleads_nobody(http, graph):
+    people = CUSTOMERS.replace("id,name", "id,first name,last name")
+    people = re.sub(r"(?m)^(c\d,\w+) ", r"\1,", people)
+    ok(http.post(f"/v1/graphs/{graph}/imports?filename=people.csv&layout=table", content=people.encode()))
+    found = look_up(http, graph, id="c7", first_name="Dimitry", last_name="Papadopulos")
+    assert (likely(found), [one["code"] for one in found["warnings"]]) == (["c6"], ["not_compared"])
+
+
+def test_a_look_up_loads_no_torch(sqlite_server, graph):
+    import_customers(sqlite_server.http, graph)
+    assert likely(look_up(sqlite_server.http, graph, "Marlow Finch")) == ["c2"]
+    libraries = [mapped.path for mapped in sqlite_server.family()[0].memory_maps()]
+    assert any("numpy" in path for path in libraries)
+    assert not any("libtorch" in path for path in libraries)

@@ -21,7 +21,7 @@ def listing(items):
 
 # What version 0.2 of the specification demands of the parts that this service sends.
 TEXT = {"type": "string"}
-TYPE = shaped("id", id=TEXT, name=TEXT)
+TYPE = shaped("id name", id=TEXT, name=TEXT)
 MANIFEST = shaped(
     "versions name identifierSpace schemaSpace",
     versions=listing(TEXT) | {"contains": {"const": "0.2"}},

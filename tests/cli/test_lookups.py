@@ -13,3 +13,9 @@ def test_looking_up_a_label_and_a_file(relatrix, graph, tmp_path):
     results = relatrix("lookup", graph, "--file", asked, "--json")["results"]
     assert [result["answers"][0]["name"] for result in results] == ["c4", "c3"]
     assert "Give either" in relatrix("lookup", graph, code=2).stderr
+
+    asked.write_text("id;first name;last name;born\nc1;John;Smith;14.08.1999\nc2;Ingrid;Yamamoto;\n")
+    found = relatrix("lookup", graph, "--file", asked, "--json")["results"]
+    assert [(result["answers"][0]["name"], result["warnings"]) for result in found] == [("c5", []), ("c7", [])]
+    asked.write_text("who,town\nJohn Smith,Leeds\n")
+    assert "John Smith [c4]" in relatrix("lookup", graph, "--file", asked, "--label", "who").stdout

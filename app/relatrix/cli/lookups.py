@@ -1,8 +1,7 @@
 """The lookup command."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.text import Text
@@ -10,13 +9,17 @@ from rich.text import Text
 from relatrix.cli import options, output
 from relatrix.cli.cells import split_pairs
 from relatrix.cli.duplicates import show_evidence
-from relatrix.cli.reading import refusals_about
+from relatrix.cli.reading import reads_records, refusals_about
 from relatrix.cli.running import connected
 from relatrix.client import DEFAULT_URL, Failure
 from relatrix.schemas.common import Batch
 from relatrix.schemas.lookups import DEFAULT_LIMIT, DEFAULT_MIN_PROBABILITY, LookedUp
 
+if TYPE_CHECKING:
+    from relatrix.file_jobs.sheets import SheetColumn
 
+
+@reads_records
 def lookup(
     graph: options.GraphName,
     labels: Annotated[list[str] | None, typer.Argument(metavar="[LABEL]...", help="What each row is called.")] = None,
@@ -32,15 +35,17 @@ def lookup(
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
     as_json: options.AsJson = False,
+    *,
+    how: dict[str, Any],
 ) -> None:
     """Find which stored entity a row is, if any, and show why."""
     if (file is None) == (not labels and not cells):
         raise typer.BadParameter("Give either --file, or a LABEL or --set.")
     attributes = dict(split_pairs(cells, "--set"))
     rows: list[dict[str, Any]] = [{"label": label, "attributes": attributes} for label in labels or [""]]
-    if file is not None:
-        rows = _read_rows(file)
     with connected(url, key, as_json) as client:
+        if file is not None:
+            rows = _read_rows(file, how)
         results = client.graph(graph).lookup(rows, type=type, limit=limit, min_probability=min_probability)
     warnings = {one.detail: one for result in results if isinstance(result, LookedUp) for one in result.warnings}
     output.warn(warnings.values())
@@ -54,24 +59,39 @@ def lookup(
         show_evidence(results[0].answers[0].evidence, "Asked", "Stored")
 
 
-def _read_rows(path: Path) -> list[dict[str, Any]]:
-    """The label is the column that an import would take for it."""
-    from relatrix.file_jobs.reading import read_table  # the parsers are slow to load
+def _read_rows(path: Path, how: dict[str, Any]) -> list[dict[str, Any]]:
+    """The label is what an import would take for it. The file's own ids are left out."""
+    from relatrix.file_jobs.reading import read_source  # the parsers are slow to load
+    from relatrix.ingest.tables.headings import is_surrogate
 
     with refusals_about(path):
-        table = read_table(path)
-    plain = {column.name: replace(column, written=None).texts.to_pylist() for column in table.columns}
-    labels = plain.pop(table.label) if table.label else [None] * len(table)
-    if table.key and (table.label or len(plain) > 1):
-        plain.pop(table.key, None)
+        source = read_source(path, how)
+        sheet = source.only_sheet
+    output.warn(source.warnings)
+    columns = {column.name: _to_values(sheet.columns[column.name]) for column in sheet.table.columns}
+    label_parts = [columns.pop(name) for name in sheet.label_parts]
+    if sheet.table.key in columns and is_surrogate(sheet.table.key):
+        del columns[sheet.table.key]
     return [
-        {"label": label, "attributes": {name: cells[row] for name, cells in plain.items()}}
-        for row, label in enumerate(labels)
+        {
+            "label": " ".join(str(part[row]) for part in label_parts if part[row] is not None) or None,
+            "attributes": {name: values[row] for name, values in columns.items()},
+        }
+        for row in range(len(sheet.table))
     ]
 
 
+def _to_values(column: "SheetColumn") -> list[Any]:
+    """Dates and numbers as this file means them. A measure stays as written, since the graph may have another unit."""
+    written = column.spelling.filled(column.cells).to_pylist()
+    if column.spelling.kind == "number" and any(column.spelling.number.factors):
+        return list(written)
+    values = column.spelling.read(column.cells).to_pylist()
+    return [text if value is None else value for text, value in zip(written, values, strict=True)]
+
+
 def _lines(row: dict[str, Any], result: LookedUp | Failure) -> list[tuple[str, str, str | Text]]:
-    asked = row["label"] or ", ".join(filter(None, row["attributes"].values()))
+    asked = row["label"] or ", ".join(str(value) for value in row["attributes"].values() if value is not None)
     if isinstance(result, Failure):
         return [(asked, result.error.detail, "")]
     outcomes = [(output.named(one.name, one.label), one.probability) for one in result.answers]

@@ -50,8 +50,8 @@ def find_conflicts(before: Snapshot, after: Snapshot, names: Ids) -> tuple[list[
         return listed, []
     first = listed[0]
     detail = (
-        f"As {first.attribute!r}, {first.entity!r} keeps {first.kept!r:.{_LONGEST_QUOTED}}, which hides the "
-        f"{first.dropped!r:.{_LONGEST_QUOTED}} of {first.dropped_from!r}. ({len(attributes):,} in all.)"
+        f"As {first.attribute!r}, {first.entity!r} now has {first.kept!r:.{_LONGEST_QUOTED}}, which hides the "
+        f"{first.dropped!r:.{_LONGEST_QUOTED}} that {first.dropped_from!r} had. ({len(attributes):,} in all.)"
     )
     return listed, [Notice(code="attribute_conflict", detail=detail)]
 

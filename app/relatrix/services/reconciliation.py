@@ -6,7 +6,6 @@ from typing import Any
 
 from relatrix import __version__
 from relatrix.engine import work
-from relatrix.engine.lookups.finder import Question
 from relatrix.schemas.reconciliation import (
     Candidate,
     Candidates,
@@ -17,6 +16,7 @@ from relatrix.schemas.reconciliation import (
     UrlTemplate,
 )
 from relatrix.services import keys, loading, lookups
+from relatrix.services.asked_rows import GivenRow
 from relatrix.services.context import Service
 
 KEY_PARAMETER = "key"
@@ -48,18 +48,18 @@ def reconcile(service: Service, graph: str, queries: Mapping[str, Reconciliation
             by_types[query.types].append(query_id)
 
     for types, query_ids in by_types.items():
-        finder = lookups.open_finder(service, graph, types, _LEAST_SHOWN)
+        find = lookups.prepare(service, graph, types, _LEAST_SHOWN)
         for first in work.current.get().paced(range(0, len(query_ids), lookups.ROWS_AT_ONCE)):
             part = query_ids[first : first + lookups.ROWS_AT_ONCE]
-            found = finder.find([_to_question(queries[query_id]) for query_id in part])
+            found = find([_to_row(queries[query_id]) for query_id in part])
             for query_id, result in zip(part, found, strict=True):
                 results[query_id].result = [_to_candidate(answer) for answer in result["answers"]]
     return results
 
 
-def _to_question(query: ReconciliationQuery) -> Question:
+def _to_row(query: ReconciliationQuery) -> GivenRow:
     attributes = [(one.pid, value) for one in query.properties for value in one.values]
-    return Question(query.query, attributes, int(query.limit))
+    return GivenRow(query.query, attributes, int(query.limit))
 
 
 def _to_candidate(answer: Mapping[str, Any]) -> Candidate:

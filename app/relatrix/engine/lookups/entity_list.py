@@ -4,7 +4,8 @@ An entity's row has its kept id, and the labels and values of all its names. An 
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,17 @@ from relatrix.values import arrays, blocks
 from relatrix_models.data import Ids
 from relatrix_models.matching.lookup import LABEL, Cells, StoredList
 
+KEY = blocks.FIRST_ATTRIBUTE - 1  # the field of a table's key; no attribute has this number
+
 _NO_ROW = -1
 _SIGN_OF_A_KEY = re.compile(r"\d|://")
+
+
+class KeyedTable(NamedTuple):
+    """A table whose keys are compared. They are its entities' names, less the prefix."""
+
+    type: str
+    prefix: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +35,7 @@ class EntityList:
     """Starts empty, and is never changed once made."""
 
     types: tuple[str, ...]  # of its entities; none for all
+    keyed_tables: tuple[KeyedTable, ...]
     revision: int = -1
     stored: StoredList = field(default_factory=StoredList)
     entities: Entities = NO_ENTITIES  # as they were read, with no merges applied
@@ -49,8 +60,8 @@ class EntityList:
         stored = self.stored
         if len(changed_rows):
             names = np.flatnonzero(np.isin(rows, changed_rows))
-            stored = stored.updated(changed_rows, _read_cells(snapshot, names, rows))
-        return EntityList(self.types, snapshot.revision, stored, entities, rows)
+            stored = stored.updated(changed_rows, _read_cells(snapshot, names, rows, self.keyed_tables))
+        return replace(self, revision=snapshot.revision, stored=stored, entities=entities, rows=rows)
 
     def _rows_of_names(self, snapshot: Snapshot) -> Ids:
         kept = snapshot.aliases.kept(np.arange(len(snapshot.names)))
@@ -77,8 +88,8 @@ def _changed_ids(old: Block, new: Block | None) -> Ids:
     return blocks.ids(old.number, after)[np.any(differs, axis=0)]
 
 
-def _read_cells(snapshot: Snapshot, names: Ids, rows: Ids) -> Cells:
-    """The labels and attributes of these names. A name is a label too, unless it has one and looks like a key."""
+def _read_cells(snapshot: Snapshot, names: Ids, rows: Ids, keyed_tables: tuple[KeyedTable, ...]) -> Cells:
+    """The labels, keys and attributes of these names. A name is a label too, unless it has one and looks like a key."""
     held = snapshot.unmerged.entities.blocks
     is_wanted = np.zeros(len(rows), dtype=bool)
     is_wanted[names] = True
@@ -101,7 +112,13 @@ def _read_cells(snapshot: Snapshot, names: Ids, rows: Ids) -> Cells:
         for name, is_labelled in zip(names.tolist(), has_label, strict=True)
         if not (is_labelled and _SIGN_OF_A_KEY.search(snapshot.names[name]))
     }
-    ids = np.concatenate([ids, np.fromiter(as_labels, np.int64)])
-    fields = np.concatenate([np.where(is_label, LABEL, blocks.fields(cells)), np.full(len(as_labels), LABEL)])
-    values = pa.concat_batches([cells.drop_columns("slot"), arrays.encode(list(as_labels.values()))])
+    keys = {
+        name: snapshot.names[name].removeprefix(table.prefix)
+        for table in keyed_tables
+        for name in names[snapshot.unmerged.entities.have_type(names, table.type)].tolist()
+    }
+    ids = np.concatenate([ids, np.fromiter(as_labels, np.int64), np.fromiter(keys, np.int64)])
+    fields = np.where(is_label, LABEL, blocks.fields(cells))
+    fields = np.concatenate([fields, np.full(len(as_labels), LABEL), np.full(len(keys), KEY)])
+    values = pa.concat_batches([cells.drop_columns("slot"), arrays.encode([*as_labels.values(), *keys.values()])])
     return to_cells(rows[ids], fields, values)

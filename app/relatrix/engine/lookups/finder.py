@@ -1,15 +1,13 @@
 """Answering look-ups in names, with their evidence."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from difflib import get_close_matches
-from functools import cache
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from relatrix.engine.lookups.entity_list import EntityList, to_cells
+from relatrix.engine.lookups.entity_list import KEY, EntityList, to_cells
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Notice
 from relatrix.schemas.entities import Value
@@ -20,40 +18,29 @@ from relatrix_models.matching.lookup import LABEL, Answers
 Json = dict[str, Any]
 
 _MOST_CHARACTERS = 200  # of a value that is shown
-_MOST_CELLS = 50  # of a row that are compared; the first so many tell any thing from another
-_MOST_UNKNOWN = 5  # warnings for one row
 _EVEN = 0.5
 
 
 class Question(NamedTuple):
-    label: Value | None
-    attributes: Sequence[tuple[str, Value | None]]  # one may have several values
+    cells: list[tuple[int, Value]]  # fields and values; a field may have several
     limit: int
+    warnings: list[Notice]  # from reading it
 
 
 class Finder:
     """One request's. Its results are ``LookedUp`` as plain JSON, since making models would take longer than finding."""
 
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        listed: EntityList,
-        label_columns: Callable[[], Collection[str]],
-        min_probability: float,
-        with_evidence: bool = True,
-    ) -> None:
-        """``label_columns`` gives the headings of the imported columns that became labels, and so are no attributes."""
+    def __init__(self, snapshot: Snapshot, listed: EntityList, min_probability: float, with_evidence: bool) -> None:
         self._snapshot = snapshot
         self._listed = listed
-        self._label_columns = cache(label_columns)
         self._min_probability = min_probability
         self._with_evidence = with_evidence
-        self._unknown = cache(self._warn_of_unknown)
-        self._titles = {LABEL: "label"} | {field: name for name, (field, _) in snapshot.entities.defined.items()}
+        attribute_names = {field: name for name, (field, _) in snapshot.entities.defined.items()}
+        self._titles = {LABEL: "label", KEY: "key"} | attribute_names
 
     def find(self, questions: Sequence[Question]) -> list[Json]:
-        results: list[Json] = [{"answers": [], "none_probability": 1.0, "warnings": []} for _ in questions]
-        asked = [self._read(question, result["warnings"]) for question, result in zip(questions, results, strict=True)]
+        results: list[Json] = [{"answers": [], "none_probability": 1.0, "warnings": one.warnings} for one in questions]
+        asked = [question.cells for question in questions]
         found = self._look_up(asked)
         if found is None:
             return results
@@ -83,29 +70,6 @@ class Finder:
                 }
                 results[row]["answers"].append(answer)
         return results
-
-    def _read(self, question: Question, warnings: list[Notice]) -> list[tuple[int, Value]]:
-        """The row's cells as fields and values. Adds a warning for each attribute that the graph lacks."""
-        defined = self._snapshot.entities.defined
-        cells = [] if question.label is None else [(LABEL, question.label)]
-        for name, value in question.attributes:
-            if value is None:
-                continue
-            if name in defined:
-                cells.append((defined[name][0], value))
-            elif name in self._label_columns():
-                cells.append((LABEL, value))
-            elif len(warnings) < _MOST_UNKNOWN:
-                warnings.append(self._unknown(name))
-        return cells[:_MOST_CELLS]
-
-    def _warn_of_unknown(self, name: str) -> Notice:
-        known = {one.casefold(): one for one in (*self._snapshot.entities.defined, *self._label_columns())}
-        near = [known[one] for one in get_close_matches(name.casefold(), known)]
-        detail = f"No entity has the attribute {name!r}, so it was left out."
-        if near:
-            detail += f" Did you mean {near[0]!r}?"
-        return Notice(code="unknown_attribute", detail=detail, suggestions=near)
 
     def _look_up(self, asked: list[list[tuple[int, Value]]]) -> Answers | None:
         rows = np.arange(len(asked)).repeat([len(cells) for cells in asked])

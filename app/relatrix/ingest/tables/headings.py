@@ -141,6 +141,13 @@ def is_some_id(name: str) -> bool:
     return not ends.isdisjoint(_IDS) or found in (["key"], ["sku"], ["isbn"]) or is_numbered(found)
 
 
+def is_surrogate(key: str) -> bool:
+    """Whether a key is one system's own numbering, as `id` and `CustomerId` are, and `isbn` and `email` are not."""
+    found = words(key)
+    has_id = not _IDS.isdisjoint(found) or (is_some_id(key) and found[0].endswith("id"))
+    return has_id or set(found) <= _NUMBERED | {"ref", "row", "rownames", "index", "unnamed", "0"}
+
+
 def is_numbered(found: list[str]) -> bool:
     return len(found) == 2 and found[0] in _NUMBERED_THINGS and found[1] in _NUMBERED | {"code"}
 

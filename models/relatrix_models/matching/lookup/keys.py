@@ -60,7 +60,8 @@ def text_keys(texts: Iterable[str]) -> Ids:
 
 
 def value_keys(fields: Ids, texts: Sequence[str]) -> Ids:
-    return _hash([fields + 1, text_keys(texts)])
+    """Spaces do not count, since phone numbers and postcodes are grouped in many ways."""
+    return _hash([fields + 1, text_keys(text.replace(" ", "") for text in texts)])
 
 
 def gram_keys(fields: Ids, texts: Sequence[str], size: int) -> tuple[Ids, Ids]:
