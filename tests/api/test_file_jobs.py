@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from contextlib import closing
 
 import httpx
@@ -127,3 +128,32 @@ def test_only_its_sender_or_an_admin_sees_a_job_and_nothing_outlasts_its_time(tm
             problem(sender.get(f"{path}/file"), 404, "no_file")
             wait_for(lambda: not stored(results))
         assert "summary" not in ok(sender.get(path))["result"]
+
+
+def review_of(http, content, name="Aufträge.csv"):
+    job = finished(http, ok(http.post("/v1/files/fill?review=true", files={"file": (name, content)}), 202))
+    return ok(http.get(f"/v1/jobs/{job['id']}/file", params={"part": "review"}))
+
+
+def apply(http, content, review, name="Aufträge.csv"):
+    files = {"file": (name, content), "review": json.dumps(review)}
+    return finished(http, ok(http.post("/v1/files/apply", files=files), 202))
+
+
+def test_only_the_changes_left_in_a_review_are_applied(sqlite_server):
+    http = sqlite_server.http
+    two_blanks = ORDERS.replace("4;78;28;106", "4;78;28;")
+    review = review_of(http, two_blanks)
+    (table,) = review["tables"]
+    assert (table["headings"], table["rows"][2]) == (
+        ["id", "net", "tax", "total"],
+        {"row": 2, "line": 4, "cells": ["3", "61", "21", None]},
+    )
+    assert [change["new"] for change in review["changes"]] == ["82", "106"]
+
+    accepted = review | {"changes": review["changes"][1:]}
+    job = apply(http, two_blanks, accepted)
+    assert http.get(f"/v1/jobs/{job['id']}/file").text == ORDERS
+    assert "is not the file" in apply(http, ORDERS, accepted)["error"]["detail"]
+    elsewhere = review | {"changes": [review["changes"][0] | {"row": 5}]}
+    assert "does not fit" in apply(http, two_blanks, elsewhere)["error"]["detail"]

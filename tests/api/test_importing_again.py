@@ -115,6 +115,18 @@ def test_next_months_file_updates_clears_and_relinks_whatever_it_is_called(shop)
     assert ok(shop.send(FEBRUARY))["revision"] == revision
 
 
+def test_the_remembered_tables_are_listed_a_page_at_a_time(shop):
+    ok(shop.send(JANUARY))
+    ok(shop.send(STAFF, "staff.csv", layout="table"))
+    first = ok(shop.http.get(f"{shop.path}/tables", params={"limit": 1}))
+    second = ok(shop.http.get(f"{shop.path}/tables", params={"cursor": first["next_cursor"]}))
+    listed = [(table["type"], table["headings"]) for table in first["items"] + second["items"]]
+    assert listed == [
+        ("customers", ["id", "name", "city", "seats", "manager"]),
+        ("staff", ["name", "dept", "salary", "phone"]),
+    ]
+
+
 def test_what_a_person_wrote_stays_until_the_source_changes_it(shop):
     ok(shop.send(JANUARY, links="manager"))
     shop.write("C1", attributes={"seats": 1, "city": "Graz"})

@@ -17,7 +17,7 @@ from relatrix.file_jobs.reading import FileContent, read_source
 from relatrix.file_jobs.results import Result
 from relatrix.file_jobs.sheets import Source, ending_of
 from relatrix.schemas.common import Refusal
-from relatrix.schemas.file_jobs import CHART, FILE_JOBS
+from relatrix.schemas.file_jobs import CHART, FILE_JOBS, REVIEW
 from relatrix.schemas.files import is_url
 from relatrix_models.errors import LearningError
 from relatrix_models.fitting import Control
@@ -31,6 +31,9 @@ def read_inputs(job: str, tables: Mapping[str, Any], options: Mapping[str, Any])
     read = read_related if FILE_JOBS[job].reads_databases else partial(read_source, for_cleaning=job == "clean")
     sources: dict[str, Source] = {}
     for name, table in tables.items():
+        if name == REVIEW:
+            sources[name] = Source(table.printable_name, "json", sheets=[], content=table.content)
+            continue
         own_options = {"missing": options.get("missing"), **_EXAMPLE_OPTIONS} if name == "examples" else options
         try:
             sources[name] = read(table, own_options)
@@ -78,6 +81,10 @@ def run_job(job: str, sources: Mapping[str, Source], parameters: Any, control: C
                 from relatrix.file_jobs.forecasts.job import forecast_tables
 
                 return forecast_tables(cast(RelatedTables, sources["file"]), parameters, control)
+            case "apply":
+                from relatrix.file_jobs.applying import apply_changes
+
+                return apply_changes(sources["file"], sources[REVIEW].content)
     except LearningError as error:
         raise Refusal(422, error.code, str(error)) from error
     raise KeyError(job)

@@ -53,12 +53,12 @@ class EditedCopy:
     def __init__(self, source: Source, edits: Mapping[Sheet, Sequence[Edit]]) -> None:
         """Each sheet's edits are in the order of their lines."""
         self._source = source
-        self._edits = edits
+        self.edits = edits
         self._sheet = source.sheets[0]
 
     def to_frame(self) -> Any:
         """Of a file, an Arrow table; of a workbook, its first."""
-        edits = self._edits[self._sheet]
+        edits = self.edits[self._sheet]
         if self._source.format == FRAME:
             names = self._sheet.stated_names or []
             by_name = {names[place]: some for place, some in arrow.by_place(edits).items()}
@@ -75,12 +75,12 @@ class EditedCopy:
         if source.format in _WORKBOOKS:
             return self._edit_workbook()
         if source.format == "parquet":
-            return arrow.edit_parquet(source.content, source.parquet_table, self._edits[self._sheet])
+            return arrow.edit_parquet(source.content, source.parquet_table, self.edits[self._sheet])
         return self._edit_text()
 
     def _edit_text(self) -> bytes:
         source = self._source
-        edits = self._edits[self._sheet]
+        edits = self.edits[self._sheet]
         if source.format in ("json", "jsonl"):
             text = json_lines.edit_json_lines(source.text, self._sheet.stated_names or [], edits)
         else:
@@ -97,14 +97,14 @@ class EditedCopy:
         from relatrix.ingest.writing.xlsx.creating import sheet_title, write_workbook  # lxml is seldom needed
 
         if self._source.format == "xlsx":
-            return edit_workbook(self._source.content, {sheet.name: some for sheet, some in self._edits.items()})
+            return edit_workbook(self._source.content, {sheet.name: some for sheet, some in self.edits.items()})
         values = io.BytesIO()
         write_workbook(values, reading.read_cells(self._source))
-        return edit_workbook(values.getvalue(), {sheet_title(sheet.name): some for sheet, some in self._edits.items()})
+        return edit_workbook(values.getvalue(), {sheet_title(sheet.name): some for sheet, some in self.edits.items()})
 
     @cached_property
     def _plain_columns(self) -> list[OutputColumn]:
-        by_place = arrow.by_place(self._edits[self._sheet])
+        by_place = arrow.by_place(self.edits[self._sheet])
         columns = []
         for column in self._sheet.columns.values():
             edited = edited_column(column, by_place[column.place]) if column.place in by_place else column
@@ -115,7 +115,7 @@ class EditedCopy:
         """In another format there is no spelling to keep, so values are in plain form."""
         columns = self._plain_columns
         if format_ == "xlsx":
-            by_place = arrow.by_place(self._edits[self._sheet])
+            by_place = arrow.by_place(self.edits[self._sheet])
             places = [column.place for column in self._sheet.columns.values()]
             columns = [_with_notes(column, by_place[place]) for column, place in zip(columns, places, strict=True)]
         return table_to_bytes(columns, format_, self._sheet.table.name)

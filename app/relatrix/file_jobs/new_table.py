@@ -58,9 +58,11 @@ class NewTable:
     def _columns(self) -> Sequence[ResultColumn]:
         return self._make_columns()
 
+    def output_columns(self) -> list[OutputColumn]:
+        return [column.to_output() if isinstance(column, CopiedColumn) else column for column in self._columns]
+
     def write(self, ending: str, title: str) -> bytes:
-        columns = [column.to_output() if isinstance(column, CopiedColumn) else column for column in self._columns]
-        return table_to_bytes(columns, format_of(ending), title)
+        return table_to_bytes(self.output_columns(), format_of(ending), title)
 
     def to_frame(self) -> Any:
         library = library_of(self._like)

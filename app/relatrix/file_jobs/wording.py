@@ -5,7 +5,15 @@ from collections.abc import Mapping, Sequence
 from relatrix.file_jobs.edits import Edit
 from relatrix.file_jobs.sheets import Sheet
 from relatrix.ingest.problems import shown
-from relatrix.schemas.file_jobs import SURE, CleanReport, DedupeReport, FillReport, MatchReport, PairToCheck
+from relatrix.schemas.file_jobs import (
+    SURE,
+    ApplyReport,
+    CleanReport,
+    DedupeReport,
+    FillReport,
+    MatchReport,
+    PairToCheck,
+)
 
 _SHOWN_ITEMS = 5  # enough to see what kind they are
 
@@ -46,6 +54,10 @@ def summarise_clean(report: CleanReport, edits: Mapping[Sheet, Sequence[Edit]]) 
         lines.append(f"Corrected and given back as examples, these rows would teach the most: {rows}.")
     learned = f", after learning from {_count(report.examples, 'corrected row')}" if report.examples else ""
     return [*lines, f"Changed {_count(report.changed, 'cell')}{learned}."]
+
+
+def summarise_apply(report: ApplyReport) -> list[str]:
+    return [f"Changed {_count(report.changed, 'cell')}."]
 
 
 def summarise_dedupe(report: DedupeReport) -> list[str]:

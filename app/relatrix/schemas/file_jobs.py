@@ -22,7 +22,8 @@ SHEET_OPTIONS = (
     *("on_error", "split", *TABLE_OPTIONS),
 )
 LISTED_ITEMS = 100  # of a list in a report, which is for reading; the result's tables have them all
-CHART = "chart"  # the one part of a result that is no table
+CHART, REVIEW = "chart", "review"  # the parts of a result that are no tables
+_PART_ENDINGS = {CHART: "svg", REVIEW: "json"}
 SURE = 0.9  # below this probability, a match is counted as one to check
 _NEAREST_ENDINGS = {".xls": ".xlsx", ".ods": ".xlsx", ".json": ".jsonl"}
 _TEXTS = {"type": "array", "items": {"type": "string"}}
@@ -47,6 +48,7 @@ class FileOptions(Parameters):
 
     filename: str | None = Field(default=None, max_length=255, description="Of a file that is sent as the raw body.")
     format: TableFormat | None = Field(default=None, description="Of the result. By default a copy's own, or csv.")
+    review: bool = Field(default=False, description="Also give the part `review`: the result as JSON, for a screen.")
 
 
 class FilePart(Parameters):
@@ -108,7 +110,7 @@ class FileJob(NamedTuple):
 
 def part_name(table_name: str, part: str) -> str:
     """The default name of a further table, as `filled-changes.csv` is beside `filled.xlsx`."""
-    return f"{PurePath(table_name.removesuffix('.gz')).stem}-{part}.{'svg' if part == CHART else 'csv'}"
+    return f"{PurePath(table_name.removesuffix('.gz')).stem}-{part}.{_PART_ENDINGS.get(part, 'csv')}"
 
 
 FILE_JOBS = {
@@ -124,6 +126,7 @@ FILE_JOBS = {
     "dedupe": FileJob(DedupeParameters, ("file",), ("table", "changes", "merged"), "clusters"),
     "match": FileJob(MatchParameters, ("left", "right"), ("table", "changes"), "matches"),
     "forecast": FileJob(ForecastParameters, ("file",), ("table", CHART), "forecast", reads_databases=True),
+    "apply": FileJob(Parameters, ("file", REVIEW), ("table", "changes"), "changed", gives_copy=True),
 }
 
 
@@ -190,6 +193,10 @@ class CleanReport(FileReport):
     columns: list[CleanedColumn] = Field(description="Those with a changed or an odd cell.")
     odd_cells: list[OddCell] = Field(description="The most suspect.")
     rows_to_check: list[RowName] = Field(description="Those whose correction would teach the most.")
+
+
+class ApplyReport(FileReport):
+    changed: int
 
 
 class PairToCheck(Reply):

@@ -25,6 +25,7 @@ JobKind = Literal[
     "dedupe",
     "match",
     "forecast",
+    "apply",
 ]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Discovery = Literal["duplicates", "missing", "suspect", "blank_cells", "suspect_cells"]

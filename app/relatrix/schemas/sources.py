@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from relatrix.schemas.common import Request
+from relatrix.schemas.common import Reply, Request
 from relatrix.schemas.files import ColumnRole
 from relatrix.schemas.names import Name
 
@@ -69,3 +69,10 @@ class TableDefinition(Request):
 
     def with_role(self, role: ColumnRole) -> list[ColumnDefinition]:
         return [column for column in self.columns if column.role == role]
+
+
+class StoredTable(Reply):
+    type: str
+    prefix: str = Field(description="What goes before each key in an entity's name.")
+    key: str | None = Field(description="Null where the rows are numbered.")
+    headings: list[str]

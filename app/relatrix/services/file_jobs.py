@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from relatrix.ingest.problems import listed, shown
 from relatrix.schemas.common import Refusal, Request, invalid_request
-from relatrix.schemas.file_jobs import FILE_JOBS, SHEET_OPTIONS, FileOptions, ResultFile, TableFormat
+from relatrix.schemas.file_jobs import FILE_JOBS, REVIEW, SHEET_OPTIONS, FileOptions, ResultFile, TableFormat
 from relatrix.schemas.files import ImportOptions
 from relatrix.schemas.jobs import Job, JobKind
 from relatrix.services import jobs, uploads
@@ -38,6 +38,7 @@ class FileRequest(Request):
     parameters: dict[str, Any]
     reading: dict[str, Any]  # options of an import
     format: TableFormat | None
+    review: bool = False
 
 
 def start(
@@ -67,7 +68,9 @@ def start(
         stored = {
             role: StoredInput(name=names[role], checksums=own) for role, own in zip(inputs, checksums, strict=True)
         }
-        request = FileRequest(inputs=stored, parameters=parameters, reading=reading, format=options.format)
+        request = FileRequest(
+            inputs=stored, parameters=parameters, reading=reading, format=options.format, review=options.review
+        )
         return jobs.Order(cast(JobKind, kind), request, idempotency_key, sender=grant.key_id)
 
     return uploads.submit(service, [file.content for file in inputs.values()], order_for)
@@ -155,7 +158,7 @@ def _remove_unneeded_files(service: Service) -> None:
     with service.database.reading() as connection:  # one moment, so that no job succeeds between the two reads
         ended = job_rows.ended(connection, set(map(files.job_of, present)), 0)
         holders = job_rows.holding_files(connection)
-    needed = {result_file(job, part) for job in holders for part in FILE_JOBS[job.kind].parts}
+    needed = {result_file(job, part) for job in holders for part in (*FILE_JOBS[job.kind].parts, REVIEW)}
     for name in present:
         if files.job_of(name) in ended and name not in needed:
             service.files.remove(name)

@@ -2,11 +2,13 @@
 
 from datetime import UTC, datetime, timedelta
 from pathlib import PurePath
+from typing import Any
 
 from relatrix.file_jobs import catalogue
 from relatrix.file_jobs.reading import FileContent
+from relatrix.file_jobs.reviewing import write_review
 from relatrix.file_jobs.sheets import Source
-from relatrix.schemas.file_jobs import FILE_JOBS, ResultFile, part_name
+from relatrix.schemas.file_jobs import FILE_JOBS, REVIEW, ResultFile, part_name
 from relatrix.services import uploads
 from relatrix.services.attempts import Attempt
 from relatrix.services.file_jobs import FileRequest, result_file
@@ -21,7 +23,8 @@ def perform(attempt: Attempt, text: str) -> None:
     control = attempt.control()
     control.report(Progress(0, "reading"))
     sources = catalogue.read_inputs(kind, _fetch_inputs(attempt, request), request.reading)
-    names = _name_parts(kind, sources[FILE_JOBS[kind].inputs[0]], request.format)
+    first_input = sources[FILE_JOBS[kind].inputs[0]]
+    names = _name_parts(kind, first_input, request.format)
     catalogue.check_formats(kind, sources, names)
 
     parameters = FILE_JOBS[kind].parameters.model_validate(request.parameters)
@@ -30,12 +33,19 @@ def perform(attempt: Attempt, text: str) -> None:
     control.report(Progress(0.9, "writing"))
     written = {}
     for part, name in names.items():
-        content = result.write(part, name)
-        service.files.put(result_file(attempt.job, part), content)
-        written[part] = ResultFile(name=name, bytes=len(content)).model_dump()
+        written[part] = _store(attempt, part, name, result.write(part, name))
+    if request.review:
+        review = write_review(kind, first_input, result.parts["table"], request.reading)
+        written[REVIEW] = _store(attempt, REVIEW, part_name(names["table"], REVIEW), review)
     expires_at = datetime.now(UTC) + timedelta(hours=service.settings.keep_files_hours)
     attempt.succeed(result.report.model_dump(mode="json") | {"files": written, "expires_at": expires_at.isoformat()})
     uploads.remove(service, attempt.job.id)
+
+
+def _store(attempt: Attempt, part: str, name: str, content: bytes) -> dict[str, Any]:
+    """Gives the part's entry in the job's result."""
+    attempt.service.files.put(result_file(attempt.job, part), content)
+    return ResultFile(name=name, bytes=len(content)).model_dump()
 
 
 def _fetch_inputs(attempt: Attempt, request: FileRequest) -> dict[str, FileContent]:

@@ -185,7 +185,8 @@ def _discover(attempt: Attempt, text: str) -> None:
         attempt.succeed(find_blank_cells(view, request, attempt.control()))
     else:
         snapshot, loaded = _facts_and_model(attempt, request.model_version)
-        attempt.succeed(discover(snapshot, loaded, request, attempt.control()))
+        asked = request.model_dump(include={"relation", "min_probability"})
+        attempt.succeed(discover(snapshot, loaded, request, attempt.control()) | asked)
 
 
 def _find_suspect_cells(attempt: Attempt, request: Discover) -> None:

@@ -9,12 +9,13 @@ from starlette.concurrency import run_in_threadpool
 from relatrix.api import bodies, guard
 from relatrix.api.guard import IdempotencyKey, Running, needs
 from relatrix.ingest.export import MEDIA_TYPES
-from relatrix.schemas.common import CountedPage
+from relatrix.schemas.common import CountedPage, Page, Paging
 from relatrix.schemas.facts import Deleted, DeleteFacts, Fact, FactFilter, WriteFacts, Written
 from relatrix.schemas.files import ExportOptions, Imported, ImportOptions
 from relatrix.schemas.jobs import Job
 from relatrix.schemas.names import Identifier
-from relatrix.services import background_import, catalogue, fact_pages, facts, table_export, transfer
+from relatrix.schemas.sources import StoredTable
+from relatrix.services import background_import, catalogue, fact_pages, facts, stored_tables, table_export, transfer
 
 router = guard.router("/v1/graphs/{graph}", "Facts")
 
@@ -68,6 +69,12 @@ async def import_file(
             return JSONResponse(job.model_dump(mode="json"), 202)
         async with request.app.state.writes.turn(graph):
             return await run_in_threadpool(transfer.import_file, service, graph, file, options)
+
+
+@router.get("/tables", openapi_extra=needs("read"))
+def list_tables(graph: Identifier, paging: Annotated[Paging, Query()], service: Running) -> Page[StoredTable]:
+    """The imported tables that the graph remembers."""
+    return stored_tables.page(service, graph, paging)
 
 
 @router.get(

@@ -28,7 +28,7 @@ router = guard.router("/v1", "Files")
 _BYTES = {"type": "string", "format": "binary"}
 _ANY_MEDIA_TYPE = "application/octet-stream"
 _MEDIA_TYPES = {f".{ending}": media_type.partition(";")[0] for ending, media_type in MEDIA_TYPES.items()}
-_MEDIA_TYPES[".svg"] = "image/svg+xml"
+_MEDIA_TYPES |= {".svg": "image/svg+xml", ".json": "application/json"}
 _LISTS = ("only", "where", "path", "time")  # the options that may be repeated
 
 
@@ -63,7 +63,8 @@ def _document_body() -> dict[str, Any]:
 async def start_file_job(request: Request) -> JSONResponse:
     """Fill, clean, deduplicate or forecast from the multipart part `file`, or match `left` with `right`.
 
-    `clean` also takes `examples`. A single file may be the raw body. Only this key, or an admin, sees the job.
+    `clean` also takes `examples`. `apply` makes in `file` the changes that are left in an earlier job's `review`.
+    A single file may be the raw body. Only this key, or an admin, sees the job.
     """
     service = request.app.state.service
     kind = request.path_params["job"]
