@@ -1,5 +1,7 @@
 """What a user does with the console, and the names that try it hardest."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.client import services
@@ -19,8 +21,19 @@ def drop(page, name, text):
     page.get_by_label("File to import").dispatch_event("drop", {"dataTransfer": files})
 
 
+def choose(page, label, name, content):
+    content = content.encode() if isinstance(content, str) else content
+    page.get_by_label(label).set_input_files({"name": name, "mimeType": "text/plain", "buffer": content})
+
+
 def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
+
+
+def download(page, text="Download"):
+    with page.expect_download() as saved:
+        button(page, text).click()
+    return saved.value.suggested_filename, Path(saved.value.path()).read_bytes()
 
 
 def link(within, name):

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.console.screen import HOSTILE, box, button, expect, link, shows, tab_to
-from tests.support.calls import ask, batch
+from tests.support.calls import ask, batch, ok, post_facts
 
 
 def answers(page):
@@ -109,3 +109,38 @@ def test_discoveries_are_likely_and_outlast_a_reload(page, countries):
     box(page, "Relation").fill("located_in")
     page.keyboard.press("Enter")
     shows(page, "No stored fact is that likely to be wrong")
+
+
+def test_a_question_combines_facts_with_not_and_outlasts_a_reload(page, http, countries):
+    page.goto(f"/#/ask?graph={countries}&mode=compound")
+    for at, neighbour in enumerate(("France", "Germany")):
+        box(page, "Relation").nth(at).fill("borders")
+        box(page, "Entity").nth(at).fill(neighbour)
+        page.keyboard.press("Escape")
+    page.get_by_label("not", exact=True).last.check()
+    button(page, "Ask").click()
+    expect(answers(page).first).to_be_visible()
+    page.reload()
+    expect(page.get_by_label("not", exact=True).last).to_be_checked()
+    stored = answers(page).filter(has_text="stored")
+    expect(stored.filter(has_text="Spain borders France")).to_have_count(1)
+    expect(stored.filter(has_text="Switzerland")).to_have_count(0)
+
+
+def test_a_question_takes_a_condition_and_an_inner_question(page, http, graph):
+    people = [{"name": name, "attributes": {"age": age}} for name, age in (("Ann", 52), ("Bob", 31))]
+    ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": people}))
+    post_facts(http, graph, [("Ann", "bought", "tea"), ("Bob", "bought", "tea"), ("tea", "is_a", "drink")])
+    page.goto(f"/#/ask?graph={graph}&mode=compound")
+    button(page, "Remove").last.click()
+    box(page, "Relation").fill("bought")
+    button(page, "Use a question").click()
+    box(page, "Relation").last.fill("is_a")
+    box(page, "Entity").fill("drink")
+    button(page, "Add a condition").last.click()
+    page.get_by_label("Comparison").select_option("is over")
+    page.get_by_label("Value").fill("40")
+    button(page, "Ask").click()
+    expect(answers(page)).to_have_count(1)
+    for reason in ("Ann bought tea", "tea is_a drink", "age 52"):
+        expect(answers(page)).to_contain_text(reason)

@@ -1,6 +1,6 @@
 import re
 
-from tests.console.screen import box, button, confirm, expect, hold, is_told, link, shows, until
+from tests.console.screen import box, button, confirm, download, expect, hold, is_told, link, shows, until
 from tests.support.calls import ok, post_facts, stored
 
 
@@ -114,6 +114,4 @@ def test_names_are_found_as_people_type_them_and_pages_are_kept(page, http, grap
     expect(page.get_by_role("row").nth(1)).to_contain_text("050 Paris office")
     link(page, "Previous").first.click()
     shows(page, "1–50 of 262")
-    with page.expect_download() as download:
-        button(page, "Export all").click()
-    assert "Côte d'Ivoire" in download.value.path().read_text(encoding="utf-8")
+    assert "Côte d'Ivoire" in download(page, "Export all")[1].decode()

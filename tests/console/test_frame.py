@@ -17,7 +17,8 @@ def test_every_view_fits_a_narrow_screen(page, countries, pets):
         return page.evaluate("document.documentElement.scrollWidth") == NARROW["width"]
 
     page.set_viewport_size(NARROW)
-    for view in ("import", "facts", "entity", "train", "discover", "duplicates", "models", "jobs", "graphs", "key"):
+    views = "file import facts entity constraints train discover duplicates models jobs graphs key"
+    for view in views.split():
         page.goto(f"/#/{view}?graph={countries}&object={LONG}&name={LONG}&left={LONG}&right={HOSTILE}")
         expect(page.locator(f"main[data-view={view}]")).to_be_visible()
         assert fits(), view

@@ -1,7 +1,10 @@
+import io
 import re
 
+import openpyxl
+
 from relatrix.schemas.files import ImportOptions
-from tests.console.screen import HOSTILE, button, drop, expect, hold, is_told, link, shows, tab_to, until
+from tests.console.screen import HOSTILE, button, choose, drop, expect, hold, is_told, link, shows, tab_to, until
 from tests.support.calls import ok, post_facts, stored
 
 FACTS = "subject,relation,object\na,r,b\n"
@@ -71,8 +74,9 @@ def test_every_option_has_a_control_and_no_message_names_one(page, http, graph, 
         """async (messages) => {
           const part = (name) => import(`/console/views/import/${name}.js`);
           const parts = await Promise.all(["remedies", "options", "picks"].map(part));
-          const { withRemedies, OPTIONS, Picks } = Object.assign({}, ...parts);
-          const notices = messages.map((message) => withRemedies("warn", message, {}));
+          const { withRemedies, OPTIONS, Picks, optionsForm } = Object.assign({}, ...parts);
+          const controls = { options: optionsForm(), isColumn: (name) => name !== "COLUMN" };
+          const notices = messages.map((message) => withRemedies("warn", message, controls));
           const texts = notices.map((notice) => [...notice.children].map((one) => one.textContent));
           return [Object.keys({ ...OPTIONS, ...new Picks().options() }), texts];
         }""",
@@ -150,3 +154,71 @@ def test_by_keyboard_alone(page):
     page.keyboard.press("Home")
     expect(page.get_by_role("list", name="First facts")).to_have_text(re.compile("b r a"))
     expect(page.get_by_label("Role of object")).to_be_focused()
+
+
+JANUARY = "id,name,city,seats\nC1,Ann,Rome,4\nC2,Bob,Oslo,12\nC3,Cy,Bern,7\n"
+
+
+def import_january(http, graph):
+    ok(http.post(f"/v1/graphs/{graph}/imports", params={"filename": "customers.csv"}, content=JANUARY))
+
+
+def names(http, graph):
+    return [item["name"] for item in ok(http.get(f"/v1/graphs/{graph}/entities"))["items"]]
+
+
+def test_next_months_file_shows_its_changes_and_takes_a_mode(page, http, graph):
+    import_january(http, graph)
+    page.goto(f"/#/import?graph={graph}")
+    drop(page, "export (2).csv", "id,name,city,seats\nC1,Ann,Turin,4\nC2,Bob,Oslo,\n")
+    expect(page.get_by_role("row", name="changed")).to_have_text("changedC1cityRomeTurin")
+    expect(page.get_by_role("row", name="cleared")).to_have_text("clearedC2seats12blank")
+    expect(page.get_by_role("radio", name="Update its rows")).to_be_checked()
+    page.get_by_role("radio", name="Replace the table").check()
+    expect(page.get_by_role("row", name="removed")).to_have_text("removedC3")
+
+    expect(button(page, "Import")).to_be_visible()
+    post_facts(http, graph, [("C1", "knows", "C2")])
+    button(page, "Import").click()
+    expect(page.get_by_role("alert")).to_contain_text("has changed since the preview")
+    assert names(http, graph) == ["C1", "C2", "C3"]
+    imports(page)
+    assert names(http, graph) == ["C1", "C2"]
+
+
+def test_a_stored_table_with_the_same_columns_is_offered(page, http, graph):
+    ok(http.post(f"/v1/graphs/{graph}/imports?filename=vans.csv", content=f"id,{graph}\nV1,4\nV2,5\n"))
+    page.goto(f"/#/import?graph={graph}")
+    drop(page, "download.csv", f"id,{graph}\nV8,6\nV9,7\n")
+    button(page, f"Import into “vans” of “{graph}”").click()
+    shows(page, "What it does to the stored “vans”")
+    imports(page)
+    assert [(one["name"], one["entities"]) for one in ok(http.get(f"/v1/graphs/{graph}/types"))["items"]] == [
+        ("vans", 4)
+    ]
+
+
+def test_each_sheet_has_its_own_roles(page, http, graph):
+    book = openpyxl.Workbook()
+    book.active.title = "Vans"
+    for sheet in (book.active, book.create_sheet("Bikes")):
+        for row in (("id", "size", "note"), (f"{sheet.title}1", 4, "old"), (f"{sheet.title}2", 5, "new")):
+            sheet.append(row)
+    saved = io.BytesIO()
+    book.save(saved)
+    page.goto("/#/import")
+    choose(page, "File to import", f"{graph}.xlsx", saved.getvalue())
+    page.get_by_label("Role of note").first.select_option("ignored")
+    imports(page)
+    notes = [ok(http.get(f"/v1/graphs/{graph}/entity?name={name}"))["attributes"] for name in ("Vans1", "Bikes1")]
+    assert notes == [{"size": 4}, {"size": 4, "note": "old"}]
+
+
+def test_picking_roles_says_nothing_of_the_header(page, graph):
+    page.goto("/#/import")
+    drop(page, f"{graph}.csv", "x,Ann,Bob,likes\ny,Bob,Cy,knows\n")
+    for column, role in ((2, "Subject"), (3, "Object")):
+        page.get_by_label(f"Role of Column {column}").select_option(role)
+    with page.expect_request(re.compile("columns=")) as sent:
+        page.get_by_label("Role of Column 4").select_option("Relation")
+    assert "header" not in sent.value.url

@@ -33,7 +33,7 @@ export function queryString(values) {
   return new URLSearchParams(pairs.filter(([, value]) => (value ?? "") !== "")).toString();
 }
 
-export async function send(method, path, { params = {}, json, file, signal } = {}) {
+export async function send(method, path, { params = {}, json, file, form, signal } = {}) {
   const url = new URL(path, ROOT);
   url.search = queryString(params);
   const headers = {};
@@ -41,12 +41,13 @@ export async function send(method, path, { params = {}, json, file, signal } = {
   if (json || file) headers["Content-Type"] = json ? "application/json" : "application/octet-stream";
   let response;
   try {
-    response = await fetch(url, { method, headers, body: json ? JSON.stringify(json) : file, signal });
+    response = await fetch(url, { method, headers, body: json ? JSON.stringify(json) : (file ?? form), signal });
   } catch (error) {
     if (signal?.aborted) throw error;
-    const detail = file
-      ? "The upload stopped. Check that the service is running. If the file has changed, choose it again."
-      : "The service cannot be reached. Check that it is running, then try again.";
+    const detail =
+      file || form
+        ? "The upload stopped. Check that the service is running. If the file has changed, choose it again."
+        : "The service cannot be reached. Check that it is running, then try again.";
     throw new Problem({ code: "unreachable", detail });
   }
   if (response.ok) return response;

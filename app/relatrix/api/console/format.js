@@ -42,7 +42,8 @@ export function duration(seconds) {
 
 export const words = (field) => field.charAt(0).toUpperCase() + field.slice(1).replaceAll("_", " ");
 
-export const sentence = (fact) => `${fact.subject} ${fact.relation} ${fact.object}`;
+export const sentence = (fact) =>
+  `${fact.subject_label ?? fact.subject} ${fact.relation} ${fact.object_label ?? fact.object}`;
 
 export function sizes({ entities, facts, relations }) {
   const linked = facts ? [count(facts, "fact"), count(relations, "relation")] : [];

@@ -5,8 +5,9 @@ import { count } from "./format.js";
 import { icon } from "./parts/icons.js";
 
 const GROUPS = [
+  ["file"],
   ["import", "tables", "facts"],
-  ["train", "ask", "discover", "duplicates"],
+  ["train", "ask", "discover", "duplicates", "forecasts"],
   ["models", "jobs", "graphs"],
 ];
 const [brand, picker, summary, navigation, key] = ["brand", "graph", "summary", "views", "key"].map((id) =>

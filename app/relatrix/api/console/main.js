@@ -8,10 +8,13 @@ import { empty, link } from "./parts/blocks.js";
 import { problem } from "./parts/feedback.js";
 import { installSafeguards } from "./safeguards.js";
 import * as ask from "./views/ask.js";
+import * as constraints from "./views/constraints.js";
 import * as discover from "./views/discover.js";
 import * as duplicates from "./views/duplicates.js";
 import * as entity from "./views/entity.js";
 import * as facts from "./views/facts.js";
+import * as file from "./views/file.js";
+import * as forecasts from "./views/forecasts.js";
 import * as graphs from "./views/graphs.js";
 import * as importing from "./views/import.js";
 import * as jobs from "./views/jobs.js";
@@ -22,12 +25,29 @@ import * as train from "./views/train.js";
 
 // A view exports `title` and `render(page)`, which gives its elements and may set `page.heading`. It may also export
 // `lead`, `needsGraph`, the `scope` that it is useless without, and the view that it stands `under` in the side bar.
-const VIEWS = { import: importing, tables, entity, facts, train, ask, discover, duplicates, models, jobs, graphs, key };
+const VIEWS = {
+  file,
+  import: importing,
+  tables,
+  constraints,
+  entity,
+  facts,
+  train,
+  ask,
+  discover,
+  duplicates,
+  forecasts,
+  models,
+  jobs,
+  graphs,
+  key,
+};
 const main = document.getElementById("main");
 let leaving = new AbortController();
 let current;
 
 function firstView(page) {
+  if (!page.params.graph && page.can("write")) return "file";
   if (!page.graph) return page.can("write") ? "import" : "graphs";
   if (page.graph.model_version) return page.graph.facts ? "ask" : "tables";
   return page.can("write") ? "train" : "tables";

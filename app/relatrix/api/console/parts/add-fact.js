@@ -1,5 +1,6 @@
 // The dialog that adds one statement.
 
+import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { sentence } from "../format.js";
 import { button, checkbox, field, notice } from "./blocks.js";
@@ -7,6 +8,19 @@ import { nameBox } from "./combobox.js";
 import { STATES, storedState, writeState } from "./decision.js";
 import { action, modal, outlet, toast } from "./feedback.js";
 import { SLOTS } from "./names.js";
+
+const LABELS_COMPARED = 20;
+
+const alike = new Intl.Collator("en", { sensitivity: "accent" });
+
+/** The entity that a typed text names or, failing that, is the label of. Any other text is a new name. */
+async function entityFor(page, text) {
+  const { items } = await get(`${page.path}/entities`, { search: text, order: "best", limit: LABELS_COMPARED });
+  const named = items.find(({ name }) => name === text);
+  const labelled = items.filter(({ label }) => label && alike.compare(label, text) === 0);
+  if (!named && labelled.length > 1) throw new Error(`Several entities are called “${text}”. Pick one from the list.`);
+  return named ?? labelled[0] ?? { name: text };
+}
 
 function form(page, given, onAdded) {
   const [box, boxes, denial] = [outlet(), {}, checkbox("This statement is known to be false", {})];
@@ -18,7 +32,17 @@ function form(page, given, onAdded) {
   });
 
   async function add() {
-    const fact = Object.fromEntries(Object.keys(SLOTS).map((slot) => [slot, boxes[slot].value]));
+    const [subject, object] = await Promise.all(
+      [boxes.subject, boxes.object].map(({ value }) => entityFor(page, value)),
+    );
+    const relation = boxes.relation.value;
+    const fact = {
+      subject: subject.name,
+      relation,
+      object: object.name,
+      subject_label: subject.label,
+      object_label: object.label,
+    };
     const state = String(!denial.control.checked);
     try {
       await writeState(page, fact, state, "absent");

@@ -8,11 +8,17 @@ import { bare, decision } from "./decision.js";
 import { doubts, explanation, twoFigures } from "./evidence.js";
 import { attempt, outlet } from "./feedback.js";
 
-/** `label` names the fact in the list. `doubted` is the suspect item, if it is one. */
-export function candidate(page, { fact, label, probability, state = "absent", doubted = null }) {
+/** `label` names the fact in the list. `doubted` is the suspect item, if it is one. If the label `isVerdict`, it gives way to what a decision stores. */
+export function candidate(page, { fact, label, probability, state = "absent", doubted = null, isVerdict = false }) {
   const box = outlet();
   const panel = h("div", { id: newId(), class: "explanation", hidden: true });
-  const { status, buttons } = decision(page, fact, state, box, { stored: Boolean(doubted) });
+  const shown = h("span", {}, label);
+  function onWritten(now) {
+    const verdicts = { true: "True", false: "False", absent: "Not stored" };
+    if (isVerdict) fill(shown, now === state ? label : verdicts[now]);
+    if (!panel.hidden) toggle(); // its evidence was of the fact as it stood
+  }
+  const { status, buttons } = decision(page, fact, state, box, { stored: Boolean(doubted), onWritten });
 
   async function explain() {
     const reply = await one(`${page.path}/explain`, { facts: [bare(fact)] }, page.signal);
@@ -24,13 +30,13 @@ export function candidate(page, { fact, label, probability, state = "absent", do
     panel.hidden = !panel.hidden;
     why.ariaExpanded = String(!panel.hidden);
     if (panel.hidden) return;
-    fill(panel, doubted ? doubts(page, doubted) : busy("Looking for evidence…"));
-    if (!doubted) attempt(panel, explain);
+    fill(panel, busy("Looking for evidence…"));
+    attempt(panel, doubted ? async () => fill(panel, await doubts(page, doubted)) : explain);
   }
 
   const disclosure = { "aria-expanded": "false", "aria-controls": panel.id };
   const why = button("Why?", toggle, { class: "small", "aria-label": `Why: ${sentence(fact)}`, ...disclosure });
-  const what = h("span", { class: "what" }, label, " ", status);
+  const what = h("span", { class: "what" }, shown, " ", status);
   const line = h(
     "div",
     { class: "line" },

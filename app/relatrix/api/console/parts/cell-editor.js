@@ -22,7 +22,10 @@ export const valueOf = ({ attributes }, name) => (Object.hasOwn(attributes, name
 export const valueBox = (kind, attributes) =>
   kind === "text" ? h("textarea", { rows: 4, ...attributes }) : ui.textBox({ ...FORMS[kind], ...attributes });
 
-export const typedValue = (kind, text) => (kind === "number" ? parse(text) : text.trim());
+export function typedValue(kind, text) {
+  if (!text.trim()) throw new Error("Spaces alone are no value. Type one, or clear the cell.");
+  return kind === "number" ? parse(text) : text.trim();
+}
 
 export function writeValue(page, name, attribute, value, before) {
   const having = (one) => [{ name, attributes: { [attribute]: one } }];
@@ -30,7 +33,7 @@ export function writeValue(page, name, attribute, value, before) {
 }
 
 async function store(cell, value, seen) {
-  const { page, row, column } = cell;
+  const { page, row, column, stored: before } = cell;
   try {
     await writeValue(page, row.name, column.name, value, seen);
     cell.stored = value;
@@ -40,7 +43,7 @@ async function store(cell, value, seen) {
     const now = cell.stored === null ? "blank" : `“${valueText(cell.stored)}”`;
     throw new Error(`Someone changed this meanwhile: it is now ${now}. Nothing was overwritten.`);
   } finally {
-    cell.draw();
+    if (cell.stored !== before) cell.onStored(before);
   }
   tell("changed");
 }
@@ -104,7 +107,9 @@ export function editCell(cell) {
         fill(expected, prediction(cell, await one(`${page.path}/predict`, asked, page.signal), accept)),
       );
     }
-    const doubt = cell.isSuspect && ui.notice("warn", "The rest of this row speaks against the stored value.");
+    const doubt =
+      cell.isSuspect &&
+      ui.notice("warn", cell.suspect.reason ?? "The rest of this row speaks against the stored value.");
     const onsubmit = (event) => event.preventDefault();
     return [doubt, h("form", { class: "question", onsubmit }, ui.field("Value", input), buttons), box, expected];
   });

@@ -6,10 +6,18 @@ import { percent, valueText } from "../format.js";
 import { button, name, note } from "./blocks.js";
 import { editCell, range, valueOf } from "./cell-editor.js";
 
-export class Cell {
+class Cell {
   /** `row` is the entity, with its `attributes`. `suspect` is what a search found against this cell, if anything. */
   constructor(page, row, column, suspect) {
-    Object.assign(this, { page, row, column, suspect, stored: valueOf(row, column.name), predicted: null });
+    Object.assign(this, {
+      page,
+      row,
+      column,
+      suspect,
+      onStored: () => {},
+      stored: valueOf(row, column.name),
+      predicted: null,
+    });
     this.element = button(null, () => editCell(this), { "aria-haspopup": "dialog" });
     this.draw();
   }
@@ -31,6 +39,18 @@ export class Cell {
     const doubt = repair !== null && note("expected ", name(valueText(repair)));
     fill(this.element, h("span", {}, name(text)), aside && note(aside), doubt);
   }
+}
+
+/** The cells of one row. When one is stored, what the model said of any is dropped, and `edited(cell, before)` is told. */
+export function rowOfCells(page, row, columns, suspectIn, edited) {
+  const cells = columns.map((column) => new Cell(page, row, column, suspectIn(column.name)));
+  for (const cell of cells) {
+    cell.onStored = (before) => {
+      cells.forEach((one) => Object.assign(one, { suspect: null, predicted: null }).draw());
+      edited(cell, before);
+    };
+  }
+  return cells;
 }
 
 /** Draws the model's guess in each blank cell that it has one for. */

@@ -2,23 +2,10 @@
 
 import { h, responsive, svg } from "../dom.js";
 import { plain } from "../format.js";
+import { axisTitle, HEIGHT, MARGIN, scale, ticks, valueAxis } from "./axes.js";
 
-const HEIGHT = 200;
-const MARGIN = { top: 10, right: 14, bottom: 38, left: 46 };
 const MEASURES = { validation_mrr: "Mean reciprocal rank on facts set aside", loss: "Training loss" };
 const MOST_DOTS = 30;
-
-/** About `wanted` round values that span low to high. */
-function ticks(low, high, wanted, smallestStep = 0) {
-  const rough = (high - low || 1) / wanted;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = Math.max(smallestStep, [1, 2, 5, 10].find((factor) => factor * power >= rough) * power);
-  const first = Math.floor(low / step);
-  const steps = Math.max(1, Math.ceil(high / step) - first);
-  return Array.from({ length: steps + 1 }, (_, at) => (first + at) * step);
-}
-
-const scale = (marks, from, to) => (value) => from + ((value - marks[0]) / (marks.at(-1) - marks[0])) * (to - from);
 
 function plot(lines, measure, width) {
   const points = lines.flat();
@@ -27,15 +14,13 @@ function plot(lines, measure, width) {
     const middle = { x: width / 2, y: HEIGHT / 2, "text-anchor": "middle" };
     return svg("svg", { ...frame, "aria-label": "No measurements" }, svg("text", middle, "No measurements"));
   }
-  const extreme = (pick, field) => points.reduce((best, point) => pick(best, point[field]), 0);
-  const xs = ticks(0, extreme(Math.max, "epoch"), Math.max(2, width / 90), 1);
-  const ys = ticks(extreme(Math.min, measure), extreme(Math.max, measure), 5);
+  const lastEpoch = points.reduce((last, { epoch }) => Math.max(last, epoch), 0);
+  const xs = ticks(0, lastEpoch, Math.max(2, width / 90), 1);
   const x = scale(xs, MARGIN.left, width - MARGIN.right);
-  const y = scale(ys, HEIGHT - MARGIN.bottom, MARGIN.top);
-  const grid = ys.map((mark) => [
-    svg("line", { x1: MARGIN.left, x2: width - MARGIN.right, y1: y(mark), y2: y(mark) }),
-    svg("text", { x: MARGIN.left - 8, y: y(mark) + 4, "text-anchor": "end" }, plain(mark)),
-  ]);
+  const { grid, y } = valueAxis(
+    points.map((point) => point[measure]),
+    width,
+  );
   const epochs = xs.map((mark) => svg("text", { x: x(mark), y: HEIGHT - 20, "text-anchor": "middle" }, mark));
   const draw = (line, series) => {
     // Where the epochs start again, another run began, and no line joins the two.
@@ -46,13 +31,12 @@ function plot(lines, measure, width) {
     return svg("g", { class: `series-${series}` }, svg("path", { d: path }), dots.map(dot));
   };
   const latest = lines.map((line) => plain(line.at(-1)?.[measure])).join(" and ");
-  const axis = svg("text", { x: (MARGIN.left + width) / 2, y: HEIGHT - 3, "text-anchor": "middle" }, "epoch");
   return svg(
     "svg",
     { ...frame, "aria-label": `${MEASURES[measure]} by epoch, ending at ${latest}` },
     grid,
     epochs,
-    axis,
+    axisTitle("epoch", width),
     lines.map(draw),
   );
 }

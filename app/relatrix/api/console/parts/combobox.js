@@ -103,7 +103,7 @@ export function nameBox(page, slot, { value, onKnown = () => {}, ...attributes }
   async function search(text, signal) {
     const entities = slot === "relation" ? [] : await names("entities", text, signal);
     const found = entities.length ? entities : await names("relations", text, signal);
-    onKnown(!text || found[0]?.name === text);
+    onKnown(!text || found.some(({ name, label }) => name === text || label === text));
     return found.length === 1 && found[0].name === text ? [] : found; // or the list would only hide what is below it
   }
   const box = Object.assign(combobox(search, page.signal, attributes), { holds: slot, value: value ?? "" });

@@ -42,9 +42,9 @@ export function writeState(page, fact, state, expect) {
 
 /**
  * Gives a `status` badge and the `buttons`. Errors go to `box`. In a list of `stored` facts one may be deleted, and
- * being true needs no badge.
+ * being true needs no badge. `onWritten(state)` hears of each write.
  */
-export function decision(page, fact, state, box, { stored = false } = {}) {
+export function decision(page, fact, state, box, { stored = false, onWritten = () => {} } = {}) {
   const [status, buttons] = [h("span", { class: "status" }), h("span", { class: "decisions" })];
 
   /** `made` is the user's own last move, which may be undone: { verb, from }. */
@@ -78,6 +78,7 @@ export function decision(page, fact, state, box, { stored = false } = {}) {
     }
     const hadFocus = buttons.contains(document.activeElement);
     draw(made);
+    onWritten(state);
     if (hadFocus) buttons.firstChild.focus();
     tell("changed");
   }

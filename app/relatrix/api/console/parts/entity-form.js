@@ -80,7 +80,10 @@ export const addValue = (page, entity) =>
     attribute.addEventListener("input", followKind);
     kind.addEventListener("change", followKind);
     async function add() {
-      await writeValue(page, entity.name, attribute.firstChild.value.trim(), typedValue(kind.value, input.value), null);
+      const [name, value] = [attribute.firstChild.value.trim(), typedValue(kind.value, input.value)];
+      const isNew = !(await all(`${page.path}/attributes`)).some((stored) => stored.name === name);
+      if (isNew) await post(`${page.path}/attributes`, { attributes: [{ name, kind: kind.value }] });
+      await writeValue(page, entity.name, name, value, null);
       tell("reload");
     }
     const fields = [field("Attribute", attribute), field("Kind", kind), field("Value", input)];

@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { count, percent } from "../format.js";
 import { hint } from "./blocks.js";
+import { storedState } from "./decision.js";
 import { drawing } from "./drawing.js";
 import { statement } from "./names.js";
 
@@ -33,11 +34,25 @@ export function explanation(page, { evidence, known }, fact) {
   return [pieces, rest.length > 0 && h("details", {}, h("summary", {}, `${rest.length} more`), rest)];
 }
 
-/** What speaks against a suspect fact. */
-export function doubts(page, { expected, evidence }) {
+/** What speaks against a suspect fact. A search found it earlier, so what is no longer stored is left out. */
+export async function doubts(page, { expected, evidence }) {
   if (!expected) return hint("No other answer was expected.");
-  const instead = h("p", {}, expected.known ? "Also stored: " : "Expected instead: ", statement(page, expected));
-  return [instead, evidence.map((found) => piece(page, found, expected))];
+  const isStored = async (fact) => (await storedState(page, fact)) === "true";
+  const standing = await Promise.all(
+    evidence.map(async ({ facts }) => (await Promise.all(facts.map(isStored))).every(Boolean)),
+  );
+  const pieces = evidence.filter((_, at) => standing[at]).map((found) => piece(page, found, expected));
+  const instead = h(
+    "p",
+    {},
+    (await isStored(expected)) ? "Also stored: " : "Expected instead: ",
+    statement(page, expected),
+  );
+  return [
+    instead,
+    pieces,
+    pieces.length < evidence.length && hint("Some of the evidence has been deleted since the search."),
+  ];
 }
 
 /** Says why one statement has two probabilities, where they differ. */

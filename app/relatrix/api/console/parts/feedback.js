@@ -59,7 +59,7 @@ export function action(text, box, work, attributes = {}) {
   return element;
 }
 
-/** Opens a dialog, which closes with the view. `draw(close)` gives its content. */
+/** Opens and gives a dialog, which closes with the view. `draw(close)` gives its content. */
 export function modal(page, title, draw) {
   const heading = h("h2", { id: newId() }, title);
   const dialog = h("dialog", { "aria-labelledby": heading.id, onclose: () => dialog.remove() });
@@ -68,6 +68,7 @@ export function modal(page, title, draw) {
   document.body.append(fill(dialog, h("div", { class: "stack" }, heading, draw(close)), dismiss));
   page.signal.addEventListener("abort", close);
   dialog.showModal();
+  return dialog;
 }
 
 /** A button for what cannot be undone. It asks first, with the focus on the way out. */

@@ -4,8 +4,8 @@ import { get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { words } from "../format.js";
 import { recentJobs, unfinished, watch } from "../jobs.js";
-import { notice, row } from "./blocks.js";
-import { action, outlet } from "./feedback.js";
+import { card, link, notice, row } from "./blocks.js";
+import { action, attempt, outlet } from "./feedback.js";
 import { outcome } from "./outcome.js";
 
 const SEARCHES_LOOKED_AT = 20;
@@ -56,7 +56,7 @@ export async function namedJob(page) {
   }
 }
 
-/** The search that the address names, or else the graph's last one of these kinds. */
+/** The search that the address names, or else the graph's last one of these kinds that has ended. */
 export async function lastSearch(page, kinds) {
   const named = await namedJob(page);
   if (named?.kind === "discover" && (!named.result || kinds.includes(named.result.kind))) return named;
@@ -66,4 +66,19 @@ export async function lastSearch(page, kinds) {
     if (kinds.includes(searches.get(id).result.kind)) return searches.get(id);
   }
   return null;
+}
+
+/** Shows any other search of the graph that is under way, and offers its result if that is of these kinds. */
+export async function runningSearch(page, kinds, shown) {
+  const jobs = await recentJobs({ graph: page.graph.name, kind: "discover" }, page.signal);
+  const job = jobs.find((one) => unfinished(one) && one.id !== shown?.id);
+  if (!job) return null;
+  const progress = h("div");
+  const element = card("A search is under way", progress);
+  attempt(progress, async () => {
+    const ended = await follow(page, job, progress);
+    const offer = kinds.includes(ended.result?.kind) && link(page.href(page.view, { job: job.id }), "Show it", "small");
+    element.replaceWith(offer ? notice("good", "A newer search has ended.", offer) : "");
+  });
+  return element;
 }

@@ -9,9 +9,15 @@ import { action, dangerous, outlet } from "./feedback.js";
 
 export const SCOPES = { read: "Read and ask", write: "Also change and train", admin: "Everything" };
 
-function revokeButton(page, key, then) {
+const isFullAdmin = (key) => key.scope === "admin" && !key.graphs && !key.revoked;
+
+function revokeButton(page, key, keys, then) {
+  const isLast = isFullAdmin(key) && keys.filter(isFullAdmin).length === 1;
+  const lockout = isLast
+    ? " It is the last issued key that can make others. Without it, a new one has to be made on the service's own machine."
+    : "";
   const isOwn = savedKey().startsWith(`rx_${key.id}_`);
-  const consequence = `${isOwn ? "This is the key that you are using. " : ""}Whoever holds it is locked out at once. This cannot be undone.`;
+  const consequence = `${isOwn ? "This is the key that you are using. " : ""}Whoever holds it is locked out at once.${lockout} This cannot be undone.`;
   const work = () => send("DELETE", `keys/${key.id}`).then(isOwn ? () => tell("reload") : then);
   const about = { class: "small", "aria-label": `Revoke: ${key.name}` };
   return dangerous(page, "Revoke", { question: `Revoke “${key.name}”?`, consequence, work }, about);
@@ -34,7 +40,7 @@ export async function keyList(page) {
       SCOPES[key.scope],
       key.graphs?.join(", ") ?? "Every graph",
       moment(key.created_at),
-      key.revoked ? ui.badge("revoked") : revokeButton(page, key, draw),
+      key.revoked ? ui.badge("revoked") : revokeButton(page, key, keys, draw),
     ];
     fill(
       list,

@@ -1,5 +1,6 @@
 // Names on the screen: as links to their entities, and as people mistype them.
 
+import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { button, labelled, name, notice } from "./blocks.js";
 import { attempt } from "./feedback.js";
@@ -8,6 +9,13 @@ export const SLOTS = { subject: "Subject", relation: "Relation", object: "Object
 
 export const entityLink = (page, text, label) =>
   h("a", { class: "entity", href: page.href("entity", { name: text }) }, labelled(text, label));
+
+/** The label of a name in a question, which a reply does not repeat. It is null if there is none. */
+export async function labelOf(page, text, signal) {
+  const entity = await get(`${page.path}/entity`, { name: text }, signal).catch(() => null);
+  signal.throwIfAborted();
+  return entity?.label ?? null;
+}
 
 /** A fact in a line. A part that is left out shows as a question mark. */
 export function statement(page, fact) {

@@ -30,6 +30,9 @@ function column([attribute, { kind, accuracy, mean_absolute_error: error, baseli
   return [name(attribute), [say(accuracy ?? error), !better && [" ", badge("no better", "bad")]], say(baseline)];
 }
 
+/** `columns` are [name, metrics] pairs. */
+export const columnQuality = (columns) => table(["Column", "The model", "Guessing"], columns.map(column), "compared");
+
 export function quality(model, models) {
   if (model.kind === "extend") {
     const trained = origin(model, models);
@@ -47,7 +50,7 @@ export function quality(model, models) {
     return hint("Nothing could be set aside to test this model on, so it was not measured.");
   return [
     ranks && ranking(model.metrics),
-    columns.length > 0 && h("div", {}, table(["Column", "The model", "Guessing"], columns.map(column), "compared")),
+    columns.length > 0 && h("div", {}, columnQuality(columns)),
     hint("Measured on data that was set aside while it learned. Guessing gives the commonest answer, or the median."),
   ];
 }

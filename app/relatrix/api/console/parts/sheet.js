@@ -1,9 +1,9 @@
 // Rows of entities as a grid. It is one stop for the Tab key, and the arrow keys move within it.
 
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { count } from "../format.js";
 import { name, note } from "./blocks.js";
-import { Cell } from "./cell.js";
+import { rowOfCells } from "./cell.js";
 import { entityLink } from "./names.js";
 
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
@@ -28,8 +28,8 @@ function withArrowKeys(body) {
   return body;
 }
 
-/** Gives the `element`, and its `cells`. With no `type`, each row also says its own. */
-export function sheet(page, { columns, links, rows, entities }, suspects, type) {
+/** Gives the `element`, and its `cells`. With no `type`, each row also says its own. `edited(row, cells)` hears of an edit. */
+export function sheet(page, { columns, links, rows, entities }, suspects, type, edited) {
   const doubted = new Map(suspects.map((item) => [`${item.entity}\0${item.attribute}`, item]));
   const [cells, typed, counted] = [[], !type && rows.some((row) => row.type), !type && page.graph.facts > 0];
   const own = (text) => (text.startsWith(`${type}.`) ? text.slice(type.length + 1) : text); // as a database names them
@@ -37,16 +37,22 @@ export function sheet(page, { columns, links, rows, entities }, suspects, type) 
     h("th", { scope: "col", class: kind && `${kind}-kind` }, name(type ? own(text) : text), about && note(about));
   const about = ({ kind, entities: filled }) =>
     filled < entities ? `${kind} · ${count(entities - filled, "blank")}` : kind;
+  const headings = new Map(columns.map((column) => [column, heading(column.name, about(column), column.kind)]));
   const head = [
     heading("Entity"),
     typed && heading("Type"),
     counted && heading("Facts", null, "number"),
-    columns.map((column) => heading(column.name, about(column), column.kind)),
+    [...headings.values()],
     links.map((relation) => heading(relation, "link")),
   ];
 
   function line(row) {
-    const values = columns.map((column) => new Cell(page, row, column, doubted.get(`${row.name}\0${column.name}`)));
+    const suspectIn = (attribute) => doubted.get(`${row.name}\0${attribute}`);
+    const values = rowOfCells(page, row, columns, suspectIn, ({ column, stored }, before) => {
+      column.entities += (stored !== null) - (before !== null);
+      fill(headings.get(column).querySelector("small"), about(column));
+      edited(row, values);
+    });
     const linked = (relation) =>
       row.links[relation].map((end, at) => [
         at > 0 && ", ",

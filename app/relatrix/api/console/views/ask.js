@@ -1,12 +1,14 @@
 import { tabs } from "../parts/blocks.js";
+import * as compound from "./ask/compound.js";
 import * as fact from "./ask/fact.js";
+import * as lookup from "./ask/lookup.js";
 import * as same from "./ask/same.js";
 import * as steps from "./ask/steps.js";
 
 export const title = "Ask";
 export const needsGraph = true;
 
-const MODES = { fact, steps, same };
+const MODES = { fact, steps, compound, same, lookup };
 
 export async function render(page) {
   const chosen = Object.hasOwn(MODES, page.params.mode ?? "") ? page.params.mode : "fact";

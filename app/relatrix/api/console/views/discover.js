@@ -1,13 +1,13 @@
 import { batch } from "../api.js";
 import { announce, fill, h } from "../dom.js";
-import { count, moment } from "../format.js";
+import { count, moment, percent } from "../format.js";
 import { start } from "../jobs.js";
 import * as ui from "../parts/blocks.js";
 import { candidate, candidates } from "../parts/candidate.js";
 import { nameBox } from "../parts/combobox.js";
 import { bare, stateOf } from "../parts/decision.js";
 import { action, attempt, outlet, warnings } from "../parts/feedback.js";
-import { follow, lastSearch, mishap } from "../parts/job.js";
+import { follow, lastSearch, mishap, runningSearch } from "../parts/job.js";
 import { statement, withNames } from "../parts/names.js";
 
 export const title = "Discover";
@@ -15,6 +15,7 @@ export const lead = "Let the model search the whole graph for facts that deserve
 export const needsGraph = true;
 
 const FINDINGS = 100;
+const LEAST_SHOWN = 0.5; // where the search named no probability
 const KINDS = {
   missing: { name: "Missing facts", about: "Likely, but not stored", none: "No missing fact is that likely." },
   suspect: { name: "Suspect facts", about: "Stored, but unlikely", none: "No stored fact is that likely to be wrong." },
@@ -25,7 +26,8 @@ const SURENESS = [
   ["0.1", "At least 10% sure"],
 ];
 
-async function findings(page, { result, finished_at: when }, least) {
+async function findings(page, { result, finished_at: when }) {
+  const least = result.min_probability ?? LEAST_SHOWN;
   const isSuspect = result.kind === "suspect";
   // A search that a program started may have asked for any number, however unlikely.
   const found = result.items
@@ -46,7 +48,8 @@ async function findings(page, { result, finished_at: when }, least) {
     )
     .filter(Boolean); // an error says that a name has since been deleted
   announce(count(items.length, "finding"));
-  const source = `Searched with model ${result.model_version}, ${moment(when)}`;
+  const scope = `${result.relation ? `“${result.relation}”` : "Every relation"}, at least ${percent(least)} sure`;
+  const source = `${scope}. Searched with model ${result.model_version}, ${moment(when)}`;
   if (!items.length)
     return [warnings(result.warnings), ui.empty("Nothing found", `${KINDS[result.kind].none} ${source}.`)];
   const meaning = ui.hint("Each bar is the chance that the fact is true.");
@@ -66,13 +69,12 @@ export async function render(page) {
   }
   if (!page.graph.model_version) return ui.needsModel(page, "A search needs a trained model.");
   const last = await lastSearch(page, Object.keys(KINDS));
-  const chosen = last?.result?.kind ?? page.params.kind;
+  const { result } = last ?? {};
+  const asked = result ? { ...result, sure: String(result.min_probability) } : page.params;
+  const chosen = asked.kind;
   const [results, box] = [h("div", { class: "stack" }), outlet()];
-  const relation = nameBox(page, "relation", { value: page.params.relation, placeholder: "Any" });
-  const sureness = ui.select(
-    SURENESS,
-    SURENESS.some(([value]) => value === page.params.sure) ? page.params.sure : "0.5",
-  );
+  const relation = nameBox(page, "relation", { value: asked.relation, placeholder: "Any" });
+  const sureness = ui.select(SURENESS, SURENESS.some(([value]) => value === asked.sure) ? asked.sure : "0.5");
   const choice = ([value, { name, about }]) =>
     h(
       "label",
@@ -81,11 +83,11 @@ export async function render(page) {
       h("span", {}, name, ui.note(about)),
     );
 
-  async function show(started, least) {
+  async function show(started) {
     const progress = ui.card(null);
     fill(results, progress);
     const job = await follow(page, started, progress);
-    fill(results, mishap(job) || (await findings(page, job, least)));
+    fill(results, mishap(job) || (await findings(page, job)));
   }
 
   async function search() {
@@ -97,7 +99,7 @@ export async function render(page) {
       min_probability: Number(sure),
     });
     page.remember({ kind, relation: relation.value, sure, job: job.id });
-    await show(job, Number(sure));
+    await show(job);
   }
 
   const submit = action("Search", box, () => withNames([relation], results, search), {
@@ -114,7 +116,7 @@ export async function render(page) {
     ),
     h("div", { class: "question" }, ui.field("Relation", relation), ui.field("How sure", sureness), submit),
   );
-  if (last) attempt(results, () => show(last, Number(sureness.value)));
+  if (last) attempt(results, () => show(last));
   else if (!page.can("write")) fill(results, ui.empty("No search yet", "Starting one takes a key that may write."));
-  return [page.can("write") && form, box, results];
+  return [page.can("write") && form, box, await runningSearch(page, Object.keys(KINDS), last), results];
 }

@@ -3,18 +3,19 @@ import { fill, h } from "../dom.js";
 import { start } from "../jobs.js";
 import * as ui from "../parts/blocks.js";
 import { action, attempt, outlet, warnings } from "../parts/feedback.js";
-import { follow, lastSearch, mishap } from "../parts/job.js";
+import { follow, lastSearch, mishap, runningSearch } from "../parts/job.js";
+import { groups } from "./duplicates/groups.js";
 import { merges } from "./duplicates/merges.js";
 import { review } from "./duplicates/review.js";
 
 export const title = "Duplicates";
-export const lead = "Find one thing that goes by two names. Say which pairs are right, and merge them.";
+export const lead = "Find one thing that goes by several names, and merge them. A merge can always be undone.";
 export const needsGraph = true;
 
 const PAIRS = 1000;
 const LESSONS = 20;
 const LEAST_LIKELY = 0.1;
-const TABS = { "": "Likely duplicates", teach: "Hard cases", decided: "Decided", merged: "Merged" };
+const TABS = { "": "Groups", pairs: "Pair by pair", teach: "Hard cases", decided: "Decided", merged: "Merged" };
 
 const scopeOf = ([type, against]) =>
   type && against && against !== type ? { between: [type, against] } : { type: type || undefined };
@@ -43,12 +44,13 @@ function searchForm(page, types, chosen) {
   );
 }
 
-async function found(page, started, results, teach) {
+async function found(page, started, results, tab) {
   const progress = ui.card(null);
   fill(results, progress);
   const job = await follow(page, started, progress);
   if (mishap(job)) return fill(results, mishap(job));
-  if (teach) return fill(results, await lessons(page, job.result));
+  if (tab === "teach") return fill(results, await lessons(page, job.result));
+  if (tab !== "pairs") return fill(results, warnings(job.result.warnings), await groups(page, job.result));
   const pairs = job.result.items.filter(({ probability }) => probability >= LEAST_LIKELY).slice(0, PAIRS);
   const none = () => ui.empty("No duplicates", "No two entities are likely to be one thing.");
   fill(results, warnings(job.result.warnings), pairs.length ? await review(page, pairs) : none());
@@ -79,7 +81,7 @@ export async function render(page) {
     name === tab && !left,
   ];
   const results = h("div", { class: "stack" });
-  const frame = [ui.tabs("Which pairs", Object.entries(TABS).map(entry)), results];
+  const frame = [ui.tabs("Which duplicates", Object.entries(TABS).map(entry)), results];
   if (left && right) fill(results, await review(page, [{ left, right }]));
   else if (tab === "merged") fill(results, await merges(page));
   else if (tab === "decided") fill(results, await decided(page));
@@ -95,10 +97,11 @@ export async function render(page) {
             : "Starting one takes a key that may write.",
         ),
       );
-    else attempt(results, () => found(page, last, results, tab === "teach"));
+    else attempt(results, () => found(page, last, results, tab));
     frame.unshift(
       page.can("write") &&
         searchForm(page, types, last?.result?.types ?? [type ?? (types.length === 1 ? types[0].name : ""), against]),
+      await runningSearch(page, ["duplicates"], last),
     );
   }
   return frame;

@@ -1,11 +1,11 @@
 import { batch, get, post } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count } from "../format.js";
-import { tell } from "../page.js";
+import { app, tell } from "../page.js";
 import { addFact } from "../parts/add-fact.js";
 import * as ui from "../parts/blocks.js";
 import { candidate, candidates } from "../parts/candidate.js";
-import { Cell, predictBlanks } from "../parts/cell.js";
+import { predictBlanks, rowOfCells } from "../parts/cell.js";
 import { addValue, editEntity } from "../parts/entity-form.js";
 import { factTable } from "../parts/fact-table.js";
 import { attempt, dangerous, outlet, toast, warnings } from "../parts/feedback.js";
@@ -33,17 +33,11 @@ async function attributes(page, entity) {
   const own = columns.filter(({ name }) => entity.type || Object.hasOwn(entity.attributes, name));
   const search = own.length && page.graph.model_version && (await lastSearch(page, ["suspect_cells"]));
   const suspects = search?.result?.items.filter((item) => item.entity === entity.name && item.suspicion >= 0.5) ?? [];
-  const cells = own.map(
-    (column) =>
-      new Cell(
-        page,
-        rows[0] ?? entity,
-        column,
-        suspects.find((item) => item.attribute === column.name),
-      ),
-  );
   const box = outlet();
-  attempt(box, () => predictBlanks(page, cells));
+  const suspectIn = (attribute) => suspects.find((item) => item.attribute === attribute);
+  const predict = () => attempt(box, () => predictBlanks(page, cells));
+  const cells = rowOfCells(page, rows[0] ?? entity, own, suspectIn, predict);
+  predict();
   const entry = ({ column, element }) =>
     h("div", { class: `${column.kind}-kind` }, h("dt", {}, ui.name(column.name)), h("dd", {}, element));
   return cells.length > 0 && ui.card("Attributes", h("dl", { class: "attributes" }, cells.map(entry)), box);
@@ -77,10 +71,11 @@ function storedFacts(page, entity, sides) {
       `All ${total.toLocaleString("en")} as ${ENDS[at]}`,
       "small",
     );
-  return (
-    listed.length > 0 &&
-    ui.panel("Facts", ui.note(count(entity.facts, "true fact")), factTable(page, listed), ui.row(sides.map(whole)))
-  );
+  const total = ui.note(count(entity.facts, "true fact"));
+  const recount = async () =>
+    fill(total, count((await get(`${page.path}/entity`, { name: entity.name }, page.signal)).facts, "true fact"));
+  app.addEventListener("changed", () => recount().catch(() => fill(total)), { signal: page.signal });
+  return listed.length > 0 && ui.panel("Facts", total, factTable(page, listed), ui.row(sides.map(whole)));
 }
 
 async function similar(page, entity) {
@@ -96,13 +91,16 @@ async function similar(page, entity) {
     : [warnings(reply.warnings), ui.hint("Nothing is like it.")];
 }
 
-function deleteButton(page, { name, label, facts, type }) {
+function deleteButton(page, { name, label, facts, type, aliases }) {
   async function work() {
     await post(`${page.path}/entities/delete`, { names: [name] });
     toast("good", `“${label ?? name}” is deleted.`).fade();
     location.hash = page.href("tables", { type });
   }
-  const consequence = `Its attributes and its ${count(facts, "fact")} go with it. This cannot be undone.`;
+  const merged = aliases.length
+    ? ` It was merged with ${count(aliases.length, "other entity", "other entities")}, which would go too. To keep any, undo the merge first.`
+    : "";
+  const consequence = `Its attributes and its ${count(facts, "fact")} go with it.${merged} This cannot be undone.`;
   return page.can("write") && dangerous(page, "Delete", { question: `Delete “${label ?? name}”?`, consequence, work });
 }
 

@@ -1,12 +1,12 @@
-import { get, graphPath, send } from "../api.js";
+import { all, get, graphPath, send } from "../api.js";
 import { announce, fill, h } from "../dom.js";
 import { recentJobs, track, unfinished } from "../jobs.js";
 import { href, tell } from "../page.js";
 import * as ui from "../parts/blocks.js";
+import { dropZone } from "../parts/drop.js";
 import { attempt, toast } from "../parts/feedback.js";
 import { follow, mishap, namedJob } from "../parts/job.js";
 import { imported } from "../parts/outcome.js";
-import { dropZone } from "./import/drop.js";
 import { Preview } from "./import/preview.js";
 import { withRemedies } from "./import/remedies.js";
 import { target } from "./import/target.js";
@@ -15,6 +15,8 @@ export const title = "Import";
 export const lead =
   "Bring in a table, a database or a list of facts. You see how it will be read before anything is stored.";
 export const scope = "write";
+
+const FORMATS = "CSV, Excel, ODS, Parquet, JSON, SQLite, GraphML, GML, OBO, SIF or RDF, also gzipped";
 
 let lastDirect = null; // the reply to an import that was no job, until it has been shown
 
@@ -61,8 +63,19 @@ export async function render(page) {
   const [into, result, previewing] = [target(page), h("div", { class: "stack" }), h("div", { class: "stack" })];
   let preview;
 
-  async function store(graph, file, params) {
+  /** Whether the graph is still as the preview found it: not made, deleted or written to meanwhile. */
+  async function isAsPreviewed(graph, revision) {
+    page.graphs = await all("graphs");
+    const stored = page.graphs.find(({ name }) => name === graph);
+    return !into.fault() && (!stored || stored.revision === revision);
+  }
+
+  async function store(graph, file, params, revision) {
     const { errors } = preview;
+    if (!(await isAsPreviewed(graph, revision))) {
+      preview.readAgain();
+      throw new Error(`“${graph}” has changed since the preview, so nothing was stored. Check the preview again.`);
+    }
     const after = { graph, new: into.isNew() || null }; // so that the next file starts a graph of its own too
     fill(errors, ui.busy("Importing…"));
     view.inert = true;
@@ -76,9 +89,9 @@ export async function render(page) {
     page.go({ ...after, job: job?.id });
   }
 
-  const zone = dropZone((file) => {
-    // A mended file keeps its options, and another starts afresh.
-    if (preview?.file.name !== file.name) preview = new Preview(page, into, store);
+  const zone = dropZone("File to import", FORMATS, (file) => {
+    preview?.close();
+    preview = new Preview(page, into, store);
     into.suggest(file.name);
     fill(result);
     fill(previewing, preview.element);

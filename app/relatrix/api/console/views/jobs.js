@@ -5,7 +5,7 @@ import { unfinished } from "../jobs.js";
 import * as ui from "../parts/blocks.js";
 import { attempt, outlet } from "../parts/feedback.js";
 import { cancelButton, doing } from "../parts/job.js";
-import { jobHref, jobName } from "../parts/outcome.js";
+import { FILE_JOBS, jobHref, jobName } from "../parts/outcome.js";
 import { said } from "../wording.js";
 
 export const title = "Jobs";
@@ -24,12 +24,13 @@ export async function render(page) {
   function buttons(job) {
     // The list has no results, and only a search's result says which screen shows it.
     const open = async () => (location.hash = jobHref(await get(`jobs/${job.id}`)));
-    const hasScreen = job.status === "succeeded" && ["train", "extend", "import", "discover"].includes(job.kind);
+    const hasScreen = job.graph
+      ? ["train", "extend", "import", "discover", "forecast"].includes(job.kind) &&
+        page.graphs.some(({ name }) => name === job.graph)
+      : FILE_JOBS.includes(job.kind) && page.can("write");
     const element = unfinished(job)
       ? cancelButton(page, job, box, draw)
-      : hasScreen &&
-        page.graphs.some(({ name }) => name === job.graph) &&
-        ui.button("Show", () => attempt(box, open), { class: "small" });
+      : hasScreen && job.status === "succeeded" && ui.button("Show", () => attempt(box, open), { class: "small" });
     if (element) element.dataset.key = job.id;
     return element;
   }

@@ -22,8 +22,9 @@ const MEASURES = [
 /** The figures of an update are its parent's, so they are not shown as its own. */
 const figure = ({ kind, metrics }, name, show) => (kind === "extend" ? ui.note("not measured") : show(metrics[name]));
 
-const caveat = (doubts) =>
-  (isUnreliable(doubts) || isCutShort(doubts)) && ui.badge(isUnreliable(doubts) ? "unreliable" : "cut short", "warn");
+const caveat = (doubts, { metrics }) =>
+  (isUnreliable(doubts, metrics) || isCutShort(doubts)) &&
+  ui.badge(isUnreliable(doubts, metrics) ? "unreliable" : "cut short", "warn");
 
 function madeBy({ kind, parent, options }) {
   if (kind === "train") return "Training";
@@ -115,7 +116,7 @@ export async function render(page) {
       onchange: ({ target }) => pick(model.version, target.checked),
     }),
     madeBy(model),
-    [figure(model, "hits_at_1", percent), " ", caveat(doubtsAbout(model, models))],
+    [figure(model, "hits_at_1", percent), " ", caveat(doubtsAbout(model, models), model)],
     size(model.bytes),
     moment(model.created_at),
     model.active ? ui.badge("active", "good") : page.can("write") && buttons(model),

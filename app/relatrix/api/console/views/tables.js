@@ -1,4 +1,4 @@
-import { all, download, latestOnly, post } from "../api.js";
+import { all, latestOnly, post } from "../api.js";
 import { announce, fill, h } from "../dom.js";
 import { count } from "../format.js";
 import { start } from "../jobs.js";
@@ -8,6 +8,7 @@ import { addEntity } from "../parts/entity-form.js";
 import { action, attempt, outlet } from "../parts/feedback.js";
 import { follow, lastSearch, mishap } from "../parts/job.js";
 import { sheet } from "../parts/sheet.js";
+import { downloadButton } from "./tables/download.js";
 
 export const title = "Tables";
 export const lead = "One row for each entity. Press a cell to accept or correct it.";
@@ -18,12 +19,11 @@ const MOST_TABS = 12;
 const TYPING_MS = 250;
 const SUSPECTS = { kind: "suspect_cells", limit: 1000, min_probability: 0.5 };
 const SHOWN = { "": "All rows", blank: "Rows with blanks", suspect: "Rows with suspect cells" };
-const FORMATS = { xlsx: "Excel", csv: "CSV" };
 
 function typePicker(page, types, type) {
   const choices = types.map(({ name, entities }) => [name, entities]);
   const untyped = types.reduce((left, { entities }) => left - entities, page.graph.entities);
-  if (untyped > 0 && types.length) choices.push(["", page.graph.entities]);
+  if (types.length > (untyped > 0 ? 0 : 1)) choices.push(["", page.graph.entities]);
   const state = (name) => (name ? { type: name } : { all: true });
   if (choices.length > MOST_TABS) {
     const onchange = ({ target }) => page.go(state(target.value));
@@ -44,16 +44,14 @@ function typePicker(page, types, type) {
   return choices.length > 0 && ui.tabs("Type", choices.map(tab));
 }
 
-function downloads(page, type, box) {
-  const filled = Boolean(page.graph.model_version);
-  const format = ui.select(FORMATS, "xlsx", { "aria-label": "File format" });
-  const save = () =>
-    download(
-      `${page.path}/export`,
-      { layout: "table", type, fill: filled, format: format.value },
-      `${type ?? page.graph.name}${filled ? "-filled" : ""}.${format.value}`,
-    );
-  return h("span", { class: "joined" }, action(filled ? "Download filled" : "Download", box, save), format);
+/** A search is of one table, so this says what it would find in the others. */
+async function foundElsewhere(page, search, foundHere, signal) {
+  const { total } = await post(`${page.path}/table`, { search, limit: 1 }, signal);
+  const everywhere = ui.link(page.href("tables", { all: true, search }), "Search all tables", "small");
+  return (
+    total > foundHere &&
+    ui.notice("plain", `${count(total - foundHere, "row")} of other tables would match.`, everywhere)
+  );
 }
 
 export async function render(page) {
@@ -88,13 +86,20 @@ export async function render(page) {
   async function read() {
     const names = shown.value === "suspect" ? [...new Set(suspects?.map(({ entity }) => entity))] : undefined;
     const wanted = { type, search: search.value, blank: shown.value === "blank", names, offset, limit: PAGE_ROWS };
-    const table = await post(`${page.path}/table`, wanted, nextSignal());
+    const signal = nextSignal();
+    const table = await post(`${page.path}/table`, wanted, signal);
+    const elsewhere =
+      type && wanted.search && !shown.value && (await foundElsewhere(page, wanted.search, table.total, signal));
     const predictable = table.columns.some(({ kind }) => kind !== "text");
     shown.hidden = !predictable;
     finder.hidden = !(predictable && page.graph.model_version && page.can("write"));
     announce(count(table.total, "row"));
     if (!table.total)
-      return fill(results, ui.empty("No rows", names && !suspects ? "Find suspect cells first." : "Nothing matches."));
+      return fill(
+        results,
+        elsewhere || null,
+        ui.empty("No rows", names && !suspects ? "Find suspect cells first." : "Nothing matches."),
+      );
     const turns = [
       offset > 0 && Math.max(0, offset - PAGE_ROWS),
       offset + PAGE_ROWS < table.total && offset + PAGE_ROWS,
@@ -106,7 +111,7 @@ export async function render(page) {
         table.total,
         ...turns.map((to) => to !== false && page.href("tables", state(to))),
       );
-    const { element, cells } = sheet(page, table, suspects ?? [], type);
+    const { element, cells } = sheet(page, table, suspects ?? [], type, edited);
     const untrained = predictable && !page.graph.model_version;
     const legend = ui.row(
       predictable &&
@@ -123,7 +128,19 @@ export async function render(page) {
         "A model would fill in the blanks and find suspect cells.",
         ui.link(page.href("train"), "Train a model", "small"),
       );
-    fill(results, advice, ui.card(null, h("header", {}, legend, pager()), element, table.rows.length > 12 && pager()));
+    fill(
+      results,
+      advice,
+      elsewhere || null,
+      ui.card(null, h("header", {}, legend, pager()), element, table.rows.length > 12 && pager()),
+    );
+    attempt(box, () => predictBlanks(page, cells));
+  }
+
+  /** What the model said of a row no longer holds once one of its cells is edited. */
+  function edited(row, cells) {
+    suspects &&= suspects.filter(({ entity }) => entity !== row.name);
+    fill(searching);
     attempt(box, () => predictBlanks(page, cells));
   }
 
@@ -138,7 +155,14 @@ export async function render(page) {
     const ended = await follow(page, started, searching);
     if (mishap(ended)) return fill(searching, mishap(ended));
     suspects = ended.result.items.filter(({ suspicion }) => suspicion >= SUSPECTS.min_probability);
-    if (started === ended) return;
+    if (started === ended) {
+      const isOld = suspects.length > 0 && ended.result.revision < page.graph.revision;
+      return fill(
+        searching,
+        isOld &&
+          ui.notice("plain", "The suspect marks are from before the latest changes. Search again to renew them."),
+      );
+    }
     const found = suspects.length
       ? `${count(suspects.length, "cell looks", "cells look")} wrong${types.length > 1 ? ", in all tables together" : ""}. A rare true value looks the same.`
       : "No cell looks wrong.";
@@ -154,7 +178,13 @@ export async function render(page) {
   if (last?.result) await adopt(last);
   else if (last) attempt(box, () => adopt(last));
   await list(offset, true);
-  page.heading = { actions: ui.row(addEntity(page, type), downloads(page, type, box)) };
+  page.heading = {
+    actions: ui.row(
+      addEntity(page, type),
+      ui.link(page.href("constraints", { type }), "What holds"),
+      downloadButton(page, type),
+    ),
+  };
   return [
     typePicker(page, types, type),
     h("div", { class: "row tools" }, search, shown, finder),

@@ -58,7 +58,7 @@ function modelCard(model, models) {
 
 function ending(page, model, models, job) {
   const doubts = doubtsAbout(model, models);
-  const { tone, text } = verdict(model.version, model.active, doubts);
+  const { tone, text } = verdict(model.version, model.active, doubts, model.metrics);
   const overruled = !model.active && job.result.warnings?.some(({ code }) => code === "not_activated");
   const uses = [
     page.graph.facts > 0 && ui.link(page.href("ask"), "Ask a question", "primary"),
@@ -70,7 +70,7 @@ function ending(page, model, models, job) {
   return ui.notice(
     tone,
     text + reason,
-    model.active ? !isUnreliable(doubts) && uses : ui.link(page.href("models"), "See the models"),
+    model.active ? !isUnreliable(doubts, model.metrics) && uses : ui.link(page.href("models"), "See the models"),
   );
 }
 

@@ -9,7 +9,7 @@ import { nameBox } from "../../parts/combobox.js";
 import { stateOf } from "../../parts/decision.js";
 import { twoFigures } from "../../parts/evidence.js";
 import { attempt } from "../../parts/feedback.js";
-import { entityLink, SLOTS, statement, withNames } from "../../parts/names.js";
+import { entityLink, labelOf, SLOTS, statement, withNames } from "../../parts/names.js";
 import { answers, FIRST_ANSWERS, limitIn, questionForm, showMore, submitButton } from "./shared.js";
 
 export const name = "A fact";
@@ -38,16 +38,9 @@ async function examples(page) {
   return ui.empty("What would you like to know?", "Start typing a name, or try one of these.", links);
 }
 
-/** The question with the labels of its names, which a reply does not repeat. */
 async function labelled(page, question, signal) {
   const ends = ["subject", "object"].filter((slot) => slot in question);
-  const label = (slot) =>
-    get(`${page.path}/entity`, { name: question[slot] }, signal).then(
-      ({ label }) => label,
-      () => null,
-    );
-  const labels = await Promise.all(ends.map(label));
-  signal.throwIfAborted();
+  const labels = await Promise.all(ends.map((slot) => labelOf(page, question[slot], signal)));
   return { ...question, ...Object.fromEntries(ends.map((slot, at) => [`${slot}_label`, labels[at]])) };
 }
 
@@ -60,7 +53,13 @@ async function check(page, fact, signal) {
   const { subject, relation, object } = fact;
   const query = { subject, relation, candidates: [object] };
   const [ranked] = reply.known ? [] : (await one(`${page.path}/query`, { queries: [query] }, signal)).answers;
-  const verdict = candidate(page, { fact, label, probability: reply.probability, state: stateOf(reply) });
+  const verdict = candidate(page, {
+    fact,
+    label,
+    probability: reply.probability,
+    state: stateOf(reply),
+    isVerdict: true,
+  });
   return answers(
     page,
     heading,

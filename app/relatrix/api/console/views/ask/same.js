@@ -5,7 +5,7 @@ import { announce, fill, h } from "../../dom.js";
 import { percent } from "../../format.js";
 import * as ui from "../../parts/blocks.js";
 import { nameBox } from "../../parts/combobox.js";
-import { entityLink, withNames } from "../../parts/names.js";
+import { entityLink, labelOf, withNames } from "../../parts/names.js";
 import * as shared from "./shared.js";
 
 export const name = "The same?";
@@ -42,9 +42,10 @@ async function reached(page, terms, signal) {
       " ",
       known ? ui.badge("stored") : ui.badge(percent(probability), "guess"),
     );
-  return terms.map((term) => {
+  const labels = await Promise.all(terms.map(({ subject }) => labelOf(page, subject, signal)));
+  return terms.map((term, at) => {
     const ends = replies[walks.indexOf(term)]?.answers?.filter(({ probability }) => probability >= LEAST_REACHED);
-    const title = h("p", { class: "statement" }, entityLink(page, term.subject), shared.spoken(term.path));
+    const title = h("p", { class: "statement" }, entityLink(page, term.subject, labels[at]), shared.spoken(term.path));
     return h(
       "div",
       { class: "evidence" },

@@ -60,8 +60,12 @@ export async function asStored(page, entities) {
 }
 
 export function comparison(page, pair, entities, rows) {
-  const side = (key, at) =>
-    h("th", { scope: "col" }, entityLink(page, pair[key], pair[`${key}_label`] ?? entities?.[at].label));
+  const side = (key, at) => entityLink(page, pair[key], pair[`${key}_label`] ?? entities?.[at].label);
+  return fieldsCompared(["left", "right"].map(side), rows);
+}
+
+/** `rows` are a search's evidence, and `sides` the headings of its two columns. */
+export function fieldsCompared(sides, rows) {
   const value = (cell) => h("td", {}, h("div", {}, valueText(cell) ? name(valueText(cell)) : note("blank")));
   const line = ({ field, left, right, agreement, weight }) =>
     h(
@@ -72,6 +76,12 @@ export function comparison(page, pair, entities, rows) {
       value(right),
       h("td", {}, AGREEMENTS[agreement] && badge(...AGREEMENTS[agreement]), " ", counts(weight)),
     );
-  const head = h("tr", {}, h("td"), side("left", 0), side("right", 1), h("td"));
+  const head = h(
+    "tr",
+    {},
+    h("td"),
+    sides.map((side) => h("th", { scope: "col" }, side)),
+    h("td"),
+  );
   return h("table", { class: "pair" }, h("thead", {}, head), h("tbody", {}, rows.map(line)));
 }

@@ -34,7 +34,8 @@ export async function review(page, pairs) {
     ...merges.map(({ keep, drop }) => [keyOf({ left: keep, right: drop }), "merged"]),
   ]);
   const [card, list, box, last] = [h("section", { class: "card review" }), h("div"), outlet(), outlet()];
-  const undoable = [];
+  const [undoable, waitingKeys] = [[], []];
+  let isSaving = false;
   let [at, now] = [Math.min(pairs.length - 1, Math.max(0, parseInt(page.params.at) || 0)), null];
   if (page.params.at === undefined)
     at = Math.max(
@@ -84,34 +85,61 @@ export async function review(page, pairs) {
   const mergeInto = (kept) =>
     move(async (pair, { state, entities }) => {
       const [keep, drop] = [entities[kept].name, entities[1 - kept].name];
+      const [keptLabel, droppedLabel] = [entities[kept].label ?? keep, entities[1 - kept].label ?? drop];
       const reply = await merge(page, keep, drop, state);
       const undo = () => unmerge(page, reply.merges[0]).then(() => decide(page, pair, state, "same"));
       return {
-        text: `“${drop}” is now another name of “${keep}”.${lost(reply)}`,
+        text: `“${droppedLabel}” is merged into “${keptLabel}”.${lost(reply)}`,
         undo: !reply.merges[0].existing && undo,
       };
     });
 
-  /** Takes back the last move made here or, with none left, what is stored of the pair on the screen. */
+  /** Takes back the last move made on this screen. */
   async function undo() {
     const own = undoable.pop();
     try {
-      await (own ? own.undo() : now.merge ? unmerge(page, now.merge) : decide(page, pairs[at], "undecided", now.state));
+      await own.undo();
       fill(last, ui.hint("Undone."));
       announce("Undone.");
     } finally {
-      await show(own?.place ?? at);
+      await show(own.place);
     }
     tell("changed");
   }
 
+  /** Takes back what is stored of the pair on the screen, whoever stored it. It has no key, so no slip can do it. */
+  async function withdraw() {
+    try {
+      await (now.merge ? unmerge(page, now.merge) : decide(page, pairs[at], "undecided", now.state));
+    } finally {
+      await show(at);
+    }
+    tell("changed");
+  }
+
+  /** Keys that are pressed during a save wait for it. If it fails they are dropped, since they were for the next pairs. */
+  async function inTurn(work) {
+    isSaving = true;
+    try {
+      await work();
+    } catch (error) {
+      waitingKeys.length = 0;
+      throw error;
+    } finally {
+      setTimeout(() => {
+        isSaving = false;
+        while (waitingKeys.length && !isSaving) press(waitingKeys.shift());
+      });
+    }
+  }
+
+  function press(key) {
+    if (card.isConnected) [...card.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === key)?.click();
+  }
+
   function command(text, key, work, usable, attributes = {}) {
-    const button = action(
-      [text, h("kbd", { "aria-hidden": "true" }, KEY_NAMES[key] ?? key.toUpperCase())],
-      box,
-      work,
-      attributes,
-    );
+    const label = [text, h("kbd", { "aria-hidden": "true" }, KEY_NAMES[key] ?? key.toUpperCase())];
+    const button = action(label, box, () => inTurn(work), attributes);
     Object.assign(button, { ariaKeyShortcuts: key, disabled: !usable }).dataset.key = key;
     return button;
   }
@@ -119,6 +147,7 @@ export async function review(page, pairs) {
   function drawPair(pair, rows) {
     const { state } = now;
     const open = state !== "merged" && state !== "gone";
+    const mergeable = open && state !== "different";
     const turns = pairs.length > 1 && [
       command("Previous", "ArrowLeft", () => show(at - 1), at > 0, { class: "small" }),
       command("Next", "ArrowRight", () => show(at + 1), at + 1 < pairs.length, { class: "small" }),
@@ -128,9 +157,11 @@ export async function review(page, pairs) {
       ui.row(
         command("Same", "s", mark("same"), open && state !== "same"),
         command("Different", "d", mark("different"), open && state !== "different"),
-        command("Merge, keep left", "l", mergeInto(0), open),
-        command("Merge, keep right", "r", mergeInto(1), open),
-        command("Undo", "u", undo, undoable.length > 0 || now.merge || (open && state !== "undecided")),
+        command("Merge, keep left", "l", mergeInto(0), mergeable),
+        command("Merge, keep right", "r", mergeInto(1), mergeable),
+        command("Undo", "u", undo, undoable.length > 0),
+        (now.merge || (open && state !== "undecided")) &&
+          action(now.merge ? "Undo this merge" : "Withdraw the decision", box, withdraw),
       );
     const chance =
       typeof pair.probability === "number" && ui.note(`${percent(pair.probability)} likely to be one thing`);
@@ -147,6 +178,9 @@ export async function review(page, pairs) {
       card,
       h("header", { class: "centred" }, heading, ui.row(turns)),
       decisions,
+      state === "different" &&
+        page.can("write") &&
+        ui.hint("These are marked different. To merge them, first withdraw that."),
       box,
       comparison(page, pair, open ? now.entities : null, rows),
       last,
@@ -196,7 +230,8 @@ export async function review(page, pairs) {
     )
       return;
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    if (card.isConnected) [...card.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === key)?.click();
+    if (isSaving) waitingKeys.push(key);
+    else press(key);
   }
 
   document.addEventListener("keydown", shortcut, { signal: page.signal });

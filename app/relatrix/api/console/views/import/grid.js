@@ -52,25 +52,27 @@ export function factGrid(sample, read, picks, changed) {
   const roles = partsOf(sample, read, picks);
   const pick = (at) => (role) => {
     picks.setPart(roles, at, role);
-    picks.header ??= sample.header;
     changed();
   };
   return rows(sample, (_, at, title) => picker(PARTS, roles[at], `Role of ${title}`, `part ${at}`, pick(at)), roles);
 }
 
-/** `table` is how the service last read this sheet, if it could. */
+/** `table` is how the service last read this sheet, if it could. `picks` are this sheet's own. */
 export function entityGrid(sample, table, picks, changed) {
   const read = (at) => table?.columns[at] ?? {};
+  const readRoles = sample.columns.map((name, at) => ({ name, role: read(at).role }));
   const roles = sample.columns.map((name, at) => picks.roleOf(name, read(at).role));
   function pickers(name, at, title) {
     const [role, key] = [roles[at], `${sample.sheet} ${at}`];
     const after = (change) => (value) => {
       change(value);
-      picks.layout = "table";
       changed();
     };
     const kind = picks.kinds.get(name) ?? read(at).kind ?? "";
-    const setPrefix = after((prefix) => picks.links.set(name, prefix));
+    const setPrefix = after((prefix) => {
+      picks.setRole(name, role, role, readRoles);
+      picks.links.set(name, prefix);
+    });
     const prefix = { value: picks.links.get(name), placeholder: "Text before", "data-key": `prefix ${key}` };
     return [
       picker(
@@ -78,7 +80,7 @@ export function entityGrid(sample, table, picks, changed) {
         role,
         `Role of ${title}`,
         `role ${key}`,
-        after((to) => picks.setRole(name, role, to)),
+        after((to) => picks.setRole(name, role, to, readRoles)),
       ),
       role === "attribute" &&
         picker(

@@ -36,9 +36,10 @@ export const OPTIONS = {
   attributes: { label: "Leave out the attributes of nodes", for: ["edges", "network", "rdf"], ticked: "false" },
 };
 
-/** A form of them. `offer(kind)` shows those for one kind of file, or all, and `values()` gives those that are set. */
-export function optionsForm() {
-  const parts = Object.entries(OPTIONS).map(([name, { label, for: kinds, help, choices, ticked, ...attributes }]) => {
+/** A form of the `names`. `offer(kind)` shows those for one kind of file, or all. `values()` gives those that are set. */
+export function optionsForm(names = Object.keys(OPTIONS)) {
+  const parts = names.map((name) => {
+    const { label, for: kinds, help, choices, ticked, ...attributes } = OPTIONS[name];
     const control = choices
       ? ui.select({ "": "Detect", ...choices }, "", { name })
       : ui.textBox({ name, ...attributes });
@@ -62,6 +63,7 @@ export function optionsForm() {
   const set = (name, value) => (form.elements[name][OPTIONS[name].ticked ? "checked" : "value"] = value);
   return {
     form,
+    names,
     values,
     set,
     offer: (kind) =>

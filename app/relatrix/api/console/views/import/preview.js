@@ -6,10 +6,12 @@ import { count } from "../../format.js";
 import * as ui from "../../parts/blocks.js";
 import { action, outlet, problem } from "../../parts/feedback.js";
 import { tally } from "../../parts/outcome.js";
+import { changesIn, modeChoice } from "./changes.js";
 import { entityGrid, factGrid, partsOf, ROLES_EXPLAINED, schema } from "./grid.js";
 import { optionsForm } from "./options.js";
 import { Picks } from "./picks.js";
 import { withRemedies } from "./remedies.js";
+import { tablesWith } from "./stored-tables.js";
 
 const TYPING_MS = 300;
 const FACTS_SHOWN = 3;
@@ -48,7 +50,7 @@ export class Preview {
   samples = [];
   read = null; // the last reading that worked
 
-  /** `store(graph, file, params)` does the import itself. */
+  /** `store(graph, file, params, revision)` does the import itself, if the graph still has that revision. */
   constructor(page, target, store) {
     Object.assign(this, { target, store, nextSignal: latestOnly(page.signal), errors: outlet() });
     [this.summary, this.go, this.messages, this.grids] = [
@@ -59,7 +61,7 @@ export class Preview {
     ];
     this.relation = ui.textBox({ placeholder: "Such as borders", oninput: () => this.nameRelation() });
     this.relationField = Object.assign(ui.field("Relation for every row", this.relation), { hidden: true });
-    this.layouts = h("div", { class: "stack" });
+    [this.layouts, this.stored] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
     const header = h(
       "header",
       { class: "centred" },
@@ -71,6 +73,7 @@ export class Preview {
       header,
       this.errors,
       this.messages,
+      this.stored,
       this.layouts,
       this.relationField,
       this.grids,
@@ -80,9 +83,22 @@ export class Preview {
   }
 
   take(file) {
-    [this.file, this.asked] = [file, null];
+    this.file = file;
+    this.readAgain();
+  }
+
+  /** Stops a reading that is under way. */
+  close() {
+    clearTimeout(this.timer);
+    this.nextSignal();
+  }
+
+  readAgain() {
+    this.asked = null;
     this.changed();
   }
+
+  isColumn = (name) => this.samples.some(({ columns }) => columns.includes(name));
 
   nameRelation() {
     Object.assign(this.picks, { relation: this.relation.value, layout: "edges" });
@@ -118,7 +134,8 @@ export class Preview {
       fill(this.summary, ui.hint(`${tally(report)}, into ${where}`));
       fill(
         this.go,
-        !isEmpty && action("Import", this.errors, () => this.store(graph, file, params), { class: "primary" }),
+        !isEmpty &&
+          action("Import", this.errors, () => this.store(graph, file, params, report.revision), { class: "primary" }),
       );
       const bad = report.bad_rows.map(({ line, detail }) =>
         h("li", {}, withRemedies("plain", { detail: `Line ${line}: ${detail}` })),
@@ -137,13 +154,57 @@ export class Preview {
         skipped,
       );
       announce(`Preview ready: ${tally(report)}.`);
+      this.drawStored(report);
+      this.offerStoredTables(report, signal);
     } catch (error) {
       if (signal.aborted) return;
       this.samples = error.samples ?? [];
       fill(this.summary, ui.hint("It cannot be imported until this is settled."));
       fill(this.messages, error.status === 422 ? withRemedies("bad", error, this) : problem(error));
+      this.drawStored(null);
     }
     this.draw();
+  }
+
+  /** For a table that the graph has: what would change, and the mode. With no `report`, the file was refused. */
+  drawStored(report) {
+    const { picks } = this;
+    const known = report?.tables.filter(({ remembered }) => remembered) ?? [];
+    const onPick = (mode) => {
+      picks.mode = mode;
+      this.changed();
+    };
+    const usual = report && (report.samples.length ? "update" : "replace"); // a database has no samples
+    const names = known.map(({ type }) => `“${type}”`).join(", ");
+    keepingFocus(this.element, () =>
+      fill(
+        this.stored,
+        known.length > 0 && h("h3", {}, `What it does to the stored ${names}`),
+        (known.length > 0 || picks.mode) && modeChoice(picks.mode ?? usual, onPick),
+        known.length > 0 && changesIn(report),
+      ),
+    );
+  }
+
+  /** A file that would be a new table may be next month's rows of a stored one. */
+  async offerStoredTables({ tables, samples }, signal) {
+    if (tables.length !== 1 || tables[0].remembered || samples.length !== 1) return;
+    const found = await tablesWith(samples[0].columns, this.target.candidates(), signal);
+    const offer = ({ graph, table }) =>
+      ui.button(
+        `Import into “${table.type}” of “${graph}”`,
+        () => {
+          this.options.set("type", table.type);
+          this.options.set("prefix", table.prefix);
+          this.target.choose(graph);
+        },
+        { class: "small" },
+      );
+    if (found.length && !signal.aborted)
+      fill(
+        this.stored,
+        ui.notice("warn", "A stored table has the same columns. Are these its rows?", found.map(offer)),
+      );
   }
 
   setLayout(layout) {
@@ -185,13 +246,20 @@ export class Preview {
     const layout = picks.layout ?? samples[0]?.layout ?? read?.layout ?? "edges";
     const sheet = samples.find((sample) => sample.sheet === read?.sheet) ?? samples[0];
     const shown = layout === "edges" ? samples.filter((sample) => sample === sheet) : samples;
+    const columnPicks = (sample) => picks.columnsOf(samples.length > 1 ? sample.sheet : "");
+    const asTable = () => {
+      picks.layout = "table";
+      changed();
+    };
     const grid = (sample) => {
       const table = read?.tables.find((one) => one.sheet === sample.sheet);
       if (layout === "table" && read?.tables.length && !table) return null;
       const title = samples.length > 1 && h("h3", {}, "Sheet ", ui.name(sample.sheet));
       return [
         title,
-        layout === "edges" ? factGrid(sample, read, picks, changed) : entityGrid(sample, table, picks, changed),
+        layout === "edges"
+          ? factGrid(sample, read, picks, changed)
+          : entityGrid(sample, table, columnPicks(sample), asTable),
       ];
     };
     keepingFocus(this.element, () => {

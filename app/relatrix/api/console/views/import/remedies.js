@@ -2,6 +2,7 @@
 
 import * as ui from "../../parts/blocks.js";
 import { reword } from "../../wording.js";
+import { MODES } from "./changes.js";
 import { OPTIONS } from "./options.js";
 
 const LABELS = {
@@ -15,37 +16,56 @@ const LABELS = {
 };
 const SETTING =
   /\b([a-z_]+)=(.+?(?=[,.;)`]*(?:$| (?:or|and|if|to|reads|keeps|numbers|chooses|with|by|unless|is)\b)))|`([a-z_]+)`/g;
-const PLACEHOLDER = /^(?:NAME|COLUMN|TEXT|N|S,(?:R,)?O)$/;
+const PLACEHOLDER = /\b(?:NAME|COLUMN|TEXT|N|S,(?:R,)?O)\b/;
+const KIND = /^(.+):(number|date|category|text)$/s;
 
-/** For each option about the layout or a column: the button's text, and what it does to the picks. */
+/**
+ * For each option about the layout or a column: the button's text, and what it does to the picks. A value is read out of
+ * a sentence, so one that is not plainly right gives no button. `isColumn(name)` says if the file has such a column.
+ */
 const PICKS = {
-  header: (value) => [
-    value === "true" ? "The first row is a header" : "The first row is data",
-    (picks) => (picks.header = value === "true"),
-  ],
-  holds: (value) => [
-    value === "none" ? "Take every row as true" : `“${value}” says which are true`,
-    (picks) => (picks.holds = value),
-  ],
-  key: (value) => [value === "none" ? "Number the rows" : `Name rows by “${value}”`, (picks) => (picks.key = value)],
-  kinds(value) {
-    const [, name, kind] = value.match(/(.*):(.*)/s);
-    return [`Read “${name}” as ${kind}`, (picks) => picks.kinds.set(name, kind)];
+  header: (value) =>
+    /^(?:true|false)$/.test(value) && [
+      value === "true" ? "The first row is a header" : "The first row is data",
+      (picks) => (picks.header = value === "true"),
+    ],
+  mode: (value) => Object.hasOwn(MODES, value) && [MODES[value][0], (picks) => (picks.mode = value)],
+  holds: (value, isColumn) =>
+    (value === "none" || isColumn(value)) && [
+      value === "none" ? "Take every row as true" : `“${value}” says which are true`,
+      (picks) => (picks.holds = value),
+    ],
+  key: (value, isColumn) =>
+    (value === "none" || isColumn(value)) && [
+      value === "none" ? "Number the rows" : `Name rows by “${value}”`,
+      (picks) => (picks.columnsOf().key = value),
+    ],
+  kinds(value, isColumn) {
+    const [, name, kind] = value.match(KIND) ?? [];
+    return name && isColumn(name) && [`Read “${name}” as ${kind}`, (picks) => picks.columnsOf().kinds.set(name, kind)];
   },
-  links(value) {
+  links(value, isColumn) {
     const [, name, prefix] = value.match(/([^:]*):?(.*)/s);
-    return [`Link “${name}”${prefix && ` to ${prefix}…`}`, (picks) => picks.links.set(name, prefix)];
+    const text = `Link “${name}”${prefix && ` to ${prefix}…`}`;
+    return isColumn(name) && [text, (picks) => picks.columnsOf().links.set(name, prefix)];
   },
 };
 
-function remedy([, name, value, mentioned], { picks, options, changed }) {
-  const option = Object.hasOwn(OPTIONS, name ?? mentioned) && OPTIONS[name ?? mentioned];
+function isValueOf({ choices, ticked }, value) {
+  if (choices) return Object.hasOwn(choices, value);
+  return ticked ? value === ticked : /^[^\s'"]+$/.test(value) && !PLACEHOLDER.test(value);
+}
+
+/** Gives a button's text and what it does, or nothing. An option with no clear value is opened, to be filled in. */
+function remedy([, name, value, mentioned], { picks, options, changed, isColumn }) {
   const applying = (text, apply) => [text, () => (apply(picks), changed())];
-  if (!value || PLACEHOLDER.test(value) || /^['"]/.test(value))
-    return option && [`${option.label}…`, () => options.reveal(name ?? mentioned)];
-  if (Object.hasOwn(PICKS, name)) return applying(...PICKS[name](value));
-  const text = option.ticked ? option.label : `${option.label}: ${option.choices?.[value]?.toLowerCase() ?? value}`;
-  return option && applying(text, () => options.set(name, value));
+  const picked = value && Object.hasOwn(PICKS, name) && PICKS[name](value, isColumn);
+  if (picked) return applying(...picked);
+  const option = options.names.includes(name ?? mentioned) && OPTIONS[name ?? mentioned];
+  if (!option) return null;
+  if (!value || !isValueOf(option, value)) return [`${option.label}…`, () => options.reveal(name ?? mentioned)];
+  const text = option.ticked ? option.label : `${option.label}: ${option.choices?.[value].toLowerCase() ?? value}`;
+  return applying(text, () => options.set(name, value));
 }
 
 /** A warning or refusal as a notice. With `controls`, it offers to change them. */

@@ -40,12 +40,18 @@ export function target(page) {
     element,
     isNew: () => !existing.value,
     name: () => existing.value || name.value.trim(),
+    /** The graphs that the file might belong in. */
+    candidates: () => (existing.value ? [existing.value] : page.graphs.map((graph) => graph.name)),
+    choose(graph) {
+      existing.value = graph;
+      existing.dispatchEvent(new Event("change", { bubbles: true }));
+    },
     suggest(filename) {
       if (name.value === suggested || !name.value) name.value = suggested = freeName(filename, taken);
     },
     /** What is wrong with the choice, if anything. */
     fault() {
-      if (existing.value) return null;
+      if (existing.value) return taken(existing.value) ? null : `The graph “${existing.value}” has been deleted.`;
       if (taken(name.value.trim()))
         return `There is a graph “${name.value.trim()}” already. Choose it under “Into graph” to add to it, or type another name.`;
       return GRAPH_NAME.test(name.value.trim())

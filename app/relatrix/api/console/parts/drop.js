@@ -1,11 +1,12 @@
-import { fill, h } from "../../dom.js";
-import { size } from "../../format.js";
-import { name, note } from "../../parts/blocks.js";
-import { icon } from "../../parts/icons.js";
+// Where a file is dropped or chosen.
 
-export function dropZone(onFile) {
-  const input = h("input", { type: "file", class: "unseen", "aria-label": "File to import" });
-  const formats = "CSV, Excel, ODS, Parquet, JSON, SQLite, GraphML, GML, OBO, SIF or RDF, also gzipped";
+import { fill, h } from "../dom.js";
+import { size } from "../format.js";
+import { name, note } from "./blocks.js";
+import { icon } from "./icons.js";
+
+export function dropZone(label, formats, onFile) {
+  const input = h("input", { type: "file", class: "unseen", "aria-label": label });
   const caption = h("span", {}, h("strong", {}, "Drop a file here, or choose one"), note(formats));
   const zone = h("label", { class: "drop" }, input, icon("import"), caption);
   const take = (file) => {
