@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from relatrix_models.data.ranks import RECIPROCAL_RANK_SPREAD
+from relatrix_models.links.measuring import NO_BETTER_OPENING
 
 Report = dict[str, Any]
 
 # The settings in a report's ``chosen`` that make one graph's held-out questions easier or harder, whatever the model.
-_HOLD_OUT_SETTINGS = ("targets", "held_out_in_groups", "left_without_facts")
+_HOLD_OUT_SETTINGS = ("targets", "held_out_in_groups", "left_without_facts", "validation")
 _CELLS_STANDARD_ERROR = 0.014  # about what a mean gain on the baselines varies by from seed to seed
 _MUCH_WORSE = 0.9  # of the active model's figure
 
@@ -45,14 +46,47 @@ def compare_reports(new: Report, active: Report, active_is_stale: bool) -> tuple
     return figures.new > figures.active - allowance, []
 
 
+def would_do_harm(new: Report, active: Report) -> bool:
+    """Whether the new model is much worse than the active one, or is no better than guessing while that one is."""
+    if compare_reports(new, active, active_is_stale=False)[1]:
+        return True
+    return _beats_baseline(new) is False and _beats_baseline(active) is True
+
+
+def find_unreliability(report: Report) -> list[dict[str, str]]:
+    """The warnings that speak against relying on a model's predicted links. Its extensions and answers repeat them."""
+    return [
+        warning
+        for warning in report.get("warnings", [])
+        # A single attribute that cannot be predicted gives a warning with the same code as the links' MRR.
+        if warning["code"] == "too_few_facts" or warning["detail"].startswith(NO_BETTER_OPENING)
+    ]
+
+
+def _beats_baseline(report: Report) -> bool | None:
+    """Whether its links do or, in a graph with none, any of its attributes. None if that was not measured."""
+    codes = {warning["code"] for warning in find_unreliability(report)}
+    if report["metrics"]["mrr"] is not None:
+        return None if "too_few_facts" in codes else not codes
+    measured = [
+        figures for figures in report["metrics"].get("attributes", {}).values() if figures["baseline"] is not None
+    ]
+    return any(figures["beats_baseline"] for figures in measured) if measured else None
+
+
 def _compare_links(new: Report, active: Report) -> _Figures | None:
     """Their MRRs, if both were measured on the same kinds of question."""
     if active["metrics"]["mrr"] is None:
         return None
-    if any(new["chosen"].get(name, []) != active["chosen"].get(name, []) for name in _HOLD_OUT_SETTINGS):
+    if any(_setting(new, name) != _setting(active, name) for name in _HOLD_OUT_SETTINGS):
         return None
     variance = sum(RECIPROCAL_RANK_SPREAD**2 / max(report["metrics"]["held_out"], 1) for report in (new, active))
     return _Figures("MRR", new["metrics"]["mrr"], active["metrics"]["mrr"], variance**0.5)
+
+
+def _setting(report: Report, name: str) -> object:
+    """None if it is empty, as it is taken to be in a report from before that setting."""
+    return report["chosen"].get(name) or None
 
 
 def _compare_cells(new: Report, active: Report) -> _Figures | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from relatrix_models.data.amendments import facts_after
-from relatrix_models.data.graph import Floats, Graph, Mask, Triples, among, no_triples
+from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, among, no_triples
 from relatrix_models.data.indexed import IndexedGraph
 from relatrix_models.errors import Unsupported
 from relatrix_models.fitting.control import Control, Progress
@@ -19,7 +19,7 @@ from relatrix_models.links.candidate_scores import questions_within
 from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.extension.drift import estimate_old_questions, reason_to_retrain
 from relatrix_models.links.extension.finetuning import finetune_ranker
-from relatrix_models.links.extension.growth import RankerGrower
+from relatrix_models.links.extension.growth import RankerGrower, find_newly_known
 from relatrix_models.links.indexing import add_indexes
 from relatrix_models.links.lineage import rank_held_out, summarise_ranks
 from relatrix_models.links.ranker import Ranker, ValidationModel
@@ -60,7 +60,8 @@ def extend(
         )
 
     added, removed = graph.changes_from(parent.graph)
-    if mode == "finetune" or not _can_amend_indexes(graph, parent.ranker.context, has_new_text):
+    newly_known = find_newly_known(parent.ranker.context, graph, corpus)
+    if mode == "finetune" or not _can_amend_indexes(graph, parent.ranker.context, has_new_text, newly_known):
         graph = graph.with_facts(facts_after(parent.graph.facts, added, removed))
     changes = np.concatenate([added, removed])
     is_about_new = _names_something_new(changes, graph, parent.ranker.context)
@@ -130,13 +131,14 @@ def _check_can_extend(parent: Model, graph: Graph) -> None:
         raise Unsupported('The model is LRE, which cannot learn higher-order facts. Train afresh with model "mre".')
 
 
-def _can_amend_indexes(graph: Graph, parent: ScoringContext, has_new_text: Mask) -> bool:
+def _can_amend_indexes(graph: Graph, parent: ScoringContext, has_new_text: Mask, newly_known: Ids) -> bool:
     """Whether the parent's indexes can be amended, and are still worth it. Otherwise they are built afresh."""
     if not isinstance(graph, IndexedGraph) or graph.relations > parent.graph.relations:
         return False
     changes = np.concatenate([graph.added, graph.removed])
     restated = np.append(graph.stale_entities, np.flatnonzero(has_new_text))
     moves_indexed_entity = parent.is_cold(restated[restated < graph.indexed_entities]).any()
+    moves_indexed_entity |= (newly_known < graph.indexed_entities).any()
     types = parent.statistics.types
     keeps_types = np.array_equal(types.after(graph).of_entity[: parent.graph.entities], types.of_entity)
     return (
@@ -156,10 +158,10 @@ def _has_same_false_statements(graph: Graph, old: Graph) -> bool:
 
 
 def _names_something_new(facts: Triples, graph: Graph, parent: ScoringContext) -> Mask:
-    """For each fact. An entity that had only a text counts as new."""
+    """For each fact. An entity that had only a text, or nothing, counts as new."""
     old = parent.graph
     ends = facts[:, ::2]
-    is_new_entity = (ends >= old.entities) | parent.is_cold(ends)
+    is_new_entity = (ends >= old.entities) | parent.is_cold(ends) | parent.is_unknown.take(ends, mode="clip")
     is_new_end = np.where(graph.slots[facts[:, 1]], ends >= old.relations, is_new_entity)
     return np.asarray(is_new_end.any(axis=1) | (facts[:, 1] >= old.relations))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from relatrix_models.data.direction import relation_of
 from relatrix_models.data.folds import GraphFold
-from relatrix_models.data.graph import Graph
+from relatrix_models.data.graph import Graph, Triples, no_triples
 from relatrix_models.embedding import is_small
 from relatrix_models.embedding.devices import pick_device
 from relatrix_models.embedding.fit import fit_embedding
@@ -30,6 +30,13 @@ from relatrix_models.links.calibration.training import (
 )
 from relatrix_models.links.descriptors import DescriptorScheme, add_descriptors
 from relatrix_models.links.gaps import Gap, find_gaps
+from relatrix_models.links.given_facts import (
+    make_given_fold,
+    prefer_given,
+    reduce_plan,
+    select_usable,
+    with_given_facts,
+)
 from relatrix_models.links.holdout import make_folds, plan_folds
 from relatrix_models.links.indexing import add_indexes, needs_indexes
 from relatrix_models.links.measuring import Measurement, measure_ranker
@@ -78,10 +85,12 @@ def train(
     relation_names: Sequence[str] = (),
     texts: TextInput | None = None,
     labels: Sequence[str | None] = (),
+    validation: Triples | None = None,
 ) -> tuple[Model, dict[str, Any]]:
     """A model that has learned from every fact and cell, and its report as JSON values.
 
     ``relation_names`` are needed for ``options.targets``. ``labels`` has one for each entity, or none.
+    ``validation`` has true facts that are like those to be predicted, and that the model must not store.
     ``options.max_seconds`` counts from now, unless ``control`` already has a deadline.
     """
     check_requirements(graph, options)
@@ -104,7 +113,8 @@ def train(
 
     names = relation_names or [str(relation) for relation in range(graph.relations)]
     targets = [relation for relation, name in enumerate(relation_names) if name in options.targets]
-    links = _learn_links(graph, corpus, targets, names, options, stages)
+    given = no_triples() if validation is None else select_usable(graph, validation)
+    links = _learn_links(graph, given, corpus, targets, names, options, stages)
     duplicates = _learn_duplicates(graph, options.seed, stages.start("duplicates"))
     ranker = add_indexes(links.ranker, np.random.default_rng(options.seed), stages.start("indexes").deadline)
     left_out = list(control.deadline.left_out)  # the cells warn of their own
@@ -164,6 +174,7 @@ def _weigh_stages(graph: Graph, options: TrainOptions, corpus: Corpus | None) ->
 
 def _learn_links(
     graph: Graph,
+    given: Triples,
     corpus: Corpus | None,
     targets: Collection[int],
     relation_names: Sequence[str],
@@ -171,12 +182,12 @@ def _learn_links(
     stages: Stages,
 ) -> _LinkResults:
     gaps = find_gaps(graph, targets) if options.preset == "auto" else []
-    plan = plan_folds(graph, options, gaps, targets, has_text=corpus is not None)
-    has_text = corpus.has_text if corpus else None
-    folds = make_folds(graph, plan, gaps, targets, np.random.default_rng(options.seed), has_text)
+    folds = _hold_out(graph, given, gaps, targets, corpus, options)
     fitted = fit_embedding(graph, folds, options, stages.start("matrices"))
     ranker, models = fit_ranker(graph, folds, gaps, fitted, corpus, options, stages.start("ranker"))
 
+    truth = with_given_facts(graph, folds)
+    models = prefer_given(models, folds, targets)
     calibrating = stages.start("calibration")
     calibrating.report(Progress(0, "calibrating"))
     full_size = calibration_size(graph)
@@ -188,16 +199,34 @@ def _learn_links(
         sampled = sample_held_out(models, size, rng)
         calibrated_on = sampled + sample_held_out(of_definitions, size // 4, rng)
         judge = sampled[0].ranker if sampled else ranker  # one that never saw the false statements, if there is one
-        calibration, reliability = fit_calibration(graph, calibrated_on, judge, size, rng)
-        return calibration, reliability, measure_ranker(graph, folds, sampled, gaps, targets, relation_names)
+        calibration, reliability = fit_calibration(truth, calibrated_on, judge, size, rng)
+        return calibration, reliability, measure_ranker(truth, folds, sampled, gaps, targets, relation_names)
 
     least_effort = FEWEST_FACTS / full_size if models else 1.0
     calibration, reliability, measurement = calibrating.deadline.run_scaled(
         "calibrating", calibrate_and_measure, least_effort
     )
-    terms = _learn_terms(graph, models, calibration, options.seed, stages.start("terms"))
+    terms = _learn_terms(truth, models, calibration, options.seed, stages.start("terms"))
     chosen = fitted.chosen | _describe_ranker(ranker) | _describe_hold_out(folds, gaps, targets, relation_names, corpus)
     return _LinkResults(ranker, calibration, reliability, measurement, terms, chosen, fitted.curve)
+
+
+def _hold_out(
+    graph: Graph,
+    given: Triples,
+    gaps: Sequence[Gap],
+    targets: Collection[int],
+    corpus: Corpus | None,
+    options: TrainOptions,
+) -> list[GraphFold]:
+    """A fold of any ``given`` facts, and then as many folds of stored facts as are still needed."""
+    rng = np.random.default_rng(options.seed)
+    plan = plan_folds(graph, options, gaps, targets, has_text=corpus is not None)
+    folds = []
+    if len(given):
+        folds.append(make_given_fold(graph, given, gaps, rng))
+        plan = reduce_plan(plan, given, targets, has_text=corpus is not None)
+    return folds + make_folds(graph, plan, gaps, targets, rng, corpus.has_text if corpus else None)
 
 
 def _learn_terms(
@@ -245,9 +274,11 @@ def _describe_hold_out(
     relation_names: Sequence[str],
     corpus: Corpus | None,
 ) -> dict[str, Any]:
-    """For the report's ``chosen``. Two models' figures compare only if the lists here are the same."""
+    """For the report's ``chosen``. Two models' figures compare only if all but ``held_out`` are the same."""
+    random_folds = [fold for fold in folds if not fold.is_given]
     return {
-        "held_out": len(folds[0].validation) + len(folds[0].held_out) if folds else 0,
+        "held_out": len(random_folds[0].validation) + len(random_folds[0].held_out) if random_folds else 0,
+        "validation": sum(len(fold.held_out) for fold in folds if fold.is_given),
         "targets": sorted(relation_names[relation] for relation in targets),
         "held_out_in_groups": sorted(relation_names[relation_of(gap.link)] for gap in gaps if gap.path),
         "left_without_facts": ["entities with text"] if corpus else [],

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from tests.support.calls import ask, batch, names, ok, post_facts, problem, run_job
+from relatrix_models.papers import family_facts
+from tests.support.calls import as_facts, ask, batch, names, ok, post_facts, problem, run_job
 
 QUICK = {"blocks": 8, "epochs": 15, "max_seconds": 600}
 
@@ -66,6 +67,61 @@ def test_a_poor_model_says_so_and_if_better_keeps_it_from_answering(http, graph)
     post_facts(http, graph, [("track 0.9", "on", "album 0")])
     extended = run_job(http, f"/v1/graphs/{graph}/extend")["result"]
     assert extended["metrics"]["estimated"]
+
+
+def test_a_model_no_better_than_guessing_answers_only_if_told_to_and_then_says_so(http, graph):
+    facts, genres = shop(random.Random(0), albums=80)
+    post_facts(http, graph, facts + [(track, "genre", genre) for track, genre in genres.items()])
+    question = {"subject": "track 0.0", "relation": "genre"}
+    statement = question | {"object": "album 7"}
+    assert train(http, graph)["activated"]
+    assert codes(ask(http, graph, **question)) == []
+    # Its targets differ, so the two MRRs do not compare.
+    useless = {"max_seconds": 0.001, "rules": False, "targets": ["on"]}
+    kept_out = train(http, graph, **useless)
+    assert (kept_out["activated"], codes(kept_out)[-2:]) == (False, ["no_better_than_baseline", "not_activated"])
+
+    assert train(http, graph, **useless, activate=True)["activated"]
+    post_facts(http, graph, [("track 0.9", "on", "album 0")])
+    assert codes(run_job(http, f"/v1/graphs/{graph}/extend")["result"]) == ["no_better_than_baseline"]
+    assert http.delete(f"/v1/graphs/{graph}/models/3").is_success
+    (verdict,) = batch(http, graph, "check", "facts", [statement])
+    assert codes(ask(http, graph, **question)) == codes(verdict) == ["no_better_than_baseline"]
+
+
+def test_validation_facts_are_counted_and_measured_on_but_stored_nowhere(http, graph):
+    facts, genres = shop(random.Random(0), albums=80)
+    genre_facts = [(track, "genre", genre) for track, genre in genres.items()]
+    given = genre_facts[::4]
+    post_facts(http, graph, stored := facts + [fact for fact in genre_facts if fact not in given])
+    result = train(http, graph, validation=as_facts([*given, stored[0], ("nobody", "genre", "genre 0")]))
+    assert result["validation"] == {"facts": 122, "used": 120, "unknown": 1, "already_stored": 1}
+    assert (result["metrics"]["held_out"], codes(result)) == (120, [])
+    assert ok(http.get(f"/v1/graphs/{graph}"))["facts"] == len(stored)
+    assert "nobody" not in http.get(f"/v1/graphs/{graph}/models/1").text
+    assert b"nobody" not in http.get(f"/v1/graphs/{graph}/models/1/export").content
+
+    assert "validation_unused" in codes(train(http, graph, validation=as_facts(stored[:5]), epochs=1))
+    false = [as_facts(given)[0] | {"holds": False}]
+    problem(http.post(f"/v1/graphs/{graph}/train", json={"validation": false}), 422, "invalid_request")
+
+
+def test_an_entity_of_which_nothing_is_known_is_not_believed_in_until_it_has_facts(http, graph):
+    post_facts(http, graph, facts := family_facts())
+    run_job(http, f"/v1/graphs/{graph}/train", {"epochs": 150, "restarts": 2})
+    ok(http.post(f"/v1/graphs/{graph}/entities", json={"entities": [{"name": "Zed"}]}))
+    run_job(http, f"/v1/graphs/{graph}/extend")
+    statements = {("Zed", *fact[1:]) for fact in facts} | {(*fact[:2], "Zed") for fact in facts}
+    verdicts = batch(http, graph, "check", "facts", as_facts(sorted(statements)))
+    assert {(verdict["holds"], *codes(verdict)) for verdict in verdicts} == {(False, "nothing_known")}
+    father = ask(http, graph, subject="Zed", relation="has_father")
+    assert (codes(father), father["answers"][0]["probability"] < 0.2) == (["nothing_known"], True)
+    assert "Zed" not in names(ask(http, graph, subject="Colin", relation="has_wife"))
+
+    post_facts(http, graph, [("Zed", *fact[1:]) for fact in facts if fact[0] == "Colin" and fact[1] != "has_father"])
+    run_job(http, f"/v1/graphs/{graph}/extend")
+    father = ask(http, graph, subject="Zed", relation="has_father", limit=1)
+    assert (codes(father), names(father)) == ([], ["James"])
 
 
 def test_a_graph_too_small_to_measure_says_so_and_an_unknown_target_is_refused(http, graph):

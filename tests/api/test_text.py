@@ -73,8 +73,10 @@ def test_with_no_network_it_goes_by_words_and_warns(tmp_path):
         kinds = {name: text.split()[-1] for name, text in DESCRIPTIONS.items()}
         facts = [(name, "kind", f"k-{kind}") for name, kind in kinds.items()]
         describe(server.http, DESCRIPTIONS)
-        result = stock(server.http, facts[1:] + FACTS, {f"k-{kind}": kind.title() for kind in kinds.values()})
+        result = stock(server.http, facts[1:] + FACTS, {f"k-{kind}": f"A {kind} and such" for kind in kinds.values()})
         assert "no_text_encoder" in [warning["code"] for warning in result["warnings"]]
         assert names(ask(server.http, "shop", subject="i0", relation="kind"))[0] == facts[0][2]
         [explained] = batch(server.http, "shop", "explain", "facts", as_facts(facts[:1]))
-        assert any(f'"{kinds["i0"]}"' in one["rule"] for one in explained["evidence"] if not one["facts"])
+        [by_words] = [one["rule"] for one in explained["evidence"] if "the text" in one["rule"]]
+        assert by_words.endswith(f' "{kinds["i0"]}"')
+        assert by_words.count('"') == 2  # "a" and "and" are shared too, but tell nothing

@@ -93,6 +93,14 @@ def test_evaluate_reads_what_import_reads(relatrix, training, tmp_path):
     assert relatrix("evaluate", GRAPH, file, "--json", code=1)["error"]["line"] == 2
 
 
+def test_validation_facts_come_from_a_file(relatrix, tmp_path):
+    relatrix("import", "validated", COUNTRIES)
+    file = tmp_path / "later.csv"
+    file.write_text("head;relation;tail\nLuxembourg;located_in;Europe\nAtlantis;borders;Peru\nSpain;borders;France\n")
+    shown = relatrix("train", "validated", "--validation", file, "--epochs", 2, "--blocks", 2).stdout
+    assert "Validation facts: 1 of 3 used, 1 with an unknown name, 1 already stored." in shown
+
+
 def test_similar(relatrix, training):
     answers = relatrix("similar", GRAPH, "Spain", "-n", 2, "--json")["answers"]
     assert [one["rank"] for one in answers] == [1, 2]

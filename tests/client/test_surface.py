@@ -32,4 +32,4 @@ def test_the_public_names():
     ],
 )
 def test_typed_options_match_the_contract(typed, schema):
-    assert typed.__annotations__.keys() == schema.model_fields.keys()
+    assert typed.__annotations__.keys() == schema.model_fields.keys() - {"validation"}  # an argument of its own

@@ -20,7 +20,7 @@ from tests.support.calls import ROOT, ask, finished, ok, post_facts, run_job
 from tests.support.processes import Server
 
 BACKUPS = sorted(Path(__file__).parent.glob("format*.tar.xz"))
-NEW_WARNINGS = {"weak_prediction"}
+NEW_WARNINGS = {"weak_prediction", "no_better_than_baseline", "too_few_facts"}
 
 
 def assert_alike(now, then):

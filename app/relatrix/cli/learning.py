@@ -17,18 +17,30 @@ def _model_option(help: str, *flags: str) -> Any:
     return typer.Option(*flags, help=help, rich_help_panel="Model options (the preset chooses those left out)")
 
 
+@reads_files
 def train(
     graph: options.GraphName,
     preset: Annotated[Preset, typer.Option(help="`paper` is the paper's exact procedure.")] = "auto",
     seed: options.Seed = 0,
-    max_seconds: Annotated[float | None, typer.Option(help="A time limit. By default it fits the graph.")] = None,
+    max_seconds: Annotated[float | None, typer.Option(help="A time limit. By default there is none.")] = None,
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="Where to train.")] = "auto",
     workers: Annotated[int, typer.Option(help="How many workers share the training.")] = 1,
     targets: Annotated[
         list[str] | None,
         typer.Option("--target", metavar="NAME", help="A relation or attribute that matters most. May be repeated."),
     ] = None,
-    activate: options.Activate = True,
+    validation: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="A file of true facts, not stored, like those to be predicted."),
+    ] = None,
+    activate: Annotated[
+        bool | None,
+        typer.Option(
+            "--activate/--no-activate",
+            help="Let the new version answer questions.",
+            show_default="unless the active one is clearly better",
+        ),
+    ] = None,
     if_better: Annotated[
         bool, typer.Option("--if-better", help="Activate it only if it beats the active model on held-out data.")
     ] = False,
@@ -44,12 +56,14 @@ def train(
     restarts: Annotated[int | None, _model_option("Random starts, on small graphs.")] = None,
     rules: Annotated[bool, _model_option("Rank by rules and the other signals too.", "--rules/--no-rules")] = True,
     text: Annotated[bool, _model_option("Read names, labels and text attributes.", "--text/--no-text")] = True,
+    *,
+    how: dict[str, Any],
     url: options.Url = DEFAULT_URL,
     key: options.Key = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Learn a new model version from the stored facts."""
-    if if_better and not activate:
+    if if_better and activate is False:
         raise typer.BadParameter("Give only one of --if-better and --no-activate.")
     with connected(url, key, as_json) as client:
         job = client.graph(graph).train(
@@ -60,6 +74,7 @@ def train(
             device=device,
             workers=workers,
             targets=targets or [],
+            validation=read_local_facts(validation, how) if validation else (),
             activate="if_better" if if_better else activate,
             model=model,
             form=form,

@@ -31,6 +31,11 @@ def show_model(result: Mapping[str, Any]) -> None:
     else:
         cold = ("Entities with only a text", metrics.get("cold_start"))
         show_measures("Held-out facts", [("The model", metrics), baseline, cold])
+    if counts := result.get("validation"):
+        output.say(
+            f"Validation facts: {counts['used']:,} of {counts['facts']:,} used, {counts['unknown']:,} with an unknown "
+            f"name, {counts['already_stored']:,} already stored."
+        )
     if gaps := [gap for gap in metrics.get("gaps", []) if gap["hits_at_1"] is not None]:
         output.say("")
         output.table(("Gap", "Missing", "First answer right", "Baseline"), map(_gap, gaps))

@@ -270,13 +270,18 @@ class Graph:
     def train(
         self,
         *,
+        validation: Iterable[FactLike] | Frame = (),
         wait: bool = True,
         on_progress: _jobs.OnJob | None = None,
         idempotency_key: str | None = None,
         **options: Unpack[TrainOptions],
     ) -> Job:
-        """Learn a new model version. With no options, the service chooses them."""
-        return self._start("train", options, wait=wait, on_progress=on_progress, idempotency_key=idempotency_key)
+        """Learn a new model version. With no options, the service chooses them.
+
+        `validation` holds true facts that are not stored, and are like those to be predicted.
+        """
+        body = {**options, "validation": list(checked_facts(validation))}
+        return self._start("train", body, wait=wait, on_progress=on_progress, idempotency_key=idempotency_key)
 
     def extend(
         self,

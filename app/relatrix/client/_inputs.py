@@ -70,7 +70,7 @@ class TrainOptions(TypedDict, total=False):
     seed: int
     max_seconds: float | None
     device: Literal["auto", "cpu", "cuda"]
-    activate: bool | Literal["if_better"]
+    activate: bool | Literal["if_better"] | None
     targets: Sequence[Name]
     model: Literal["mre", "lre"]
     form: Literal["dense", "block_diagonal"] | None

@@ -1,10 +1,12 @@
 """Whether statements hold."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from relatrix.engine.numbering import ABSENT
+from relatrix.engine.reliability import warn_of_prediction
 from relatrix.engine.view import View
 from relatrix.schemas.common import Failure, Refusal
 from relatrix.schemas.facts import Statement
@@ -19,6 +21,7 @@ def check(view: View, statements: Sequence[Statement], prior: float) -> list[Ver
     """
     results: dict[int, Verdict | Failure] = {}
     to_predict: dict[int, tuple[int, int, int]] = {}  # in the model's numbers
+    stamps: dict[int, dict[str, Any]] = {}
     for place, statement in enumerate(statements):
         try:
             fact = view.lookup.statement(statement)
@@ -34,11 +37,12 @@ def check(view: View, statements: Sequence[Statement], prior: float) -> list[Ver
             results[place] = Verdict(holds=None, probability=None, known=False, **view.stamp(missing))
         else:
             to_predict[place] = in_model
+            stamps[place] = view.stamp() | {"warnings": warn_of_prediction(view, fact[::2])}
 
     if to_predict and view.loaded:
         probabilities = view.loaded.model.check(np.array(list(to_predict.values())), prior)
         for place, probability in zip(to_predict, probabilities.tolist(), strict=True):
-            results[place] = Verdict(holds=probability >= 0.5, probability=probability, known=False, **view.stamp())
+            results[place] = Verdict(holds=probability >= 0.5, probability=probability, known=False, **stamps[place])
     return [results[place] for place in range(len(statements))]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from relatrix.engine.evidence import explain_doubt
 from relatrix.engine.loaded import Loaded
 from relatrix.engine.numbering import ABSENT
+from relatrix.engine.reliability import warn_of_prediction
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
@@ -24,7 +25,8 @@ def discover(snapshot: Snapshot, loaded: Loaded, request: Discover, control: Con
     view = View(snapshot, loaded)
     find = _list_suspects if request.kind == "suspect" else _list_missing
     items = find(view, loaded, request, control)
-    return {"kind": request.kind, "items": items} | view.stamp() | {"warnings": _warn_of_newer_names(view, loaded)}
+    warnings = _warn_of_newer_names(view, loaded) + [warning.model_dump() for warning in warn_of_prediction(view)]
+    return {"kind": request.kind, "items": items} | view.stamp() | {"warnings": warnings}
 
 
 def _list_missing(view: View, loaded: Loaded, request: Discover, control: Control) -> list[dict[str, Any]]:

@@ -12,6 +12,8 @@ from relatrix.engine.numbering import Numbering, Space
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.top_k_cache import TopKCache
 from relatrix.engine.versions import Version
+from relatrix.schemas.common import Notice
+from relatrix_models.comparison import Report, find_unreliability
 from relatrix_models.data import IndexedGraph, Mask, own_bytes
 from relatrix_models.model import Model
 
@@ -34,6 +36,7 @@ class Loaded:
     numbering: Numbering
     bytes: int  # about how much memory it takes
     stored: Version = field(default_factory=Version)
+    unreliability: tuple[Notice, ...] = ()  # its training's warnings against relying on the links that it predicts
     _emptied: WeakKeyDictionary[Snapshot, tuple[Mask, Mask]] = field(default_factory=WeakKeyDictionary, init=False)
     # None stands for this very object, which as a value would keep itself alive.
     _renamed: WeakKeyDictionary[Aliases, "Loaded | None"] = field(default_factory=WeakKeyDictionary, init=False)
@@ -71,7 +74,7 @@ class Loaded:
         return masks
 
 
-def load(stored: Version, version: int, revision: int, snapshot: Snapshot) -> Loaded:
+def load(stored: Version, version: int, revision: int, snapshot: Snapshot, report: Report) -> Loaded:
     """A stored version as a model. The snapshot may be any that is not older than it: a name's id never changes."""
     model = Model.from_tensors(stored.tensors)
     ids = stored.ids
@@ -80,7 +83,9 @@ def load(stored: Version, version: int, revision: int, snapshot: Snapshot) -> Lo
         for kind in ("entities", "relations"):
             ids[kind] = np.array([id_of[name] for name in stored.metadata[kind]], dtype=np.int64)
     numbering = Numbering(Space(ids["entities"]), Space(ids["relations"]), model.graph.slots)
-    return Loaded(version, revision, model, numbering, _count_file_bytes(stored) + _estimate_built_bytes(model), stored)
+    size = _count_file_bytes(stored) + _estimate_built_bytes(model)
+    unreliability = tuple(Notice(**warning) for warning in find_unreliability(report))
+    return Loaded(version, revision, model, numbering, size, stored, unreliability)
 
 
 def _count_file_bytes(stored: Version) -> int:

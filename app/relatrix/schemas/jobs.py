@@ -51,8 +51,16 @@ class Train(Request):
     seed: Seed = 0
     max_seconds: float | None = Field(default=None, gt=0, le=limits.TRAINING_SECONDS)
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    activate: bool | Literal["if_better"] = Field(
-        default=True, description="`if_better`: only if its held-out figure beats the active model's."
+    activate: bool | Literal["if_better"] | None = Field(
+        default=None,
+        description="Left out: unless it is much worse than the active model, or no better than guessing while that "
+        "one is. `if_better`: only if its held-out figure beats the active model's.",
+    )
+    validation: list[NewFact] = Field(
+        default=[],
+        max_length=limits.WRITE_FACTS,
+        description="True facts that are not stored, and are like those to be predicted. They steer the choices and "
+        "the weighing in place of facts held out at random.",
     )
     targets: list[Name] = Field(
         default=[], max_length=limits.BATCH_ITEMS, description="The relations and attributes that matter most."
@@ -75,6 +83,12 @@ class Train(Request):
     workers: int = Field(
         default=1, ge=1, le=limits.TRAINING_WORKERS, description="The job waits for so many free workers, who share it."
     )
+
+    @model_validator(mode="after")
+    def _all_true(self) -> Self:
+        if any(fact.holds is False for fact in self.validation):
+            raise ValueError("validation takes only true facts; store those with holds: false in the graph instead")
+        return self
 
 
 class Extend(Request):

@@ -57,12 +57,13 @@ def _redact_job(connection: Connection, job: Record, deleted: DeletedEntities) -
         jobs.rewrite(connection, job.id, result=result, error=error)
 
     # No other kind of request names entities, and a job's request is deleted when it ends.
-    if job.kind != "evaluate" or job.status not in UNFINISHED:
+    if job.kind not in ("evaluate", "train") or job.status not in UNFINISHED:
         return
     if (text := jobs.request(connection, job.id)) is None:
         return
     request = json.loads(text)
-    redacted = redaction.redact_evaluation(request, deleted)
+    redact = redaction.redact_training if job.kind == "train" else redaction.redact_evaluation
+    redacted = redact(request, deleted)
     if redacted is None:
         refusal = Refusal(409, "entity_deleted", "This evaluation was about entities that have since been deleted.")
         jobs.finish(connection, job.id, "failed", error=refusal.problem.model_dump())

@@ -132,7 +132,7 @@ def model(service: Service, at: Head, version: int) -> Loaded:
     with service.cache.loading(key):
         if (held := service.cache.get(key)) is None:
             names_from = snapshot(service, at._replace(revision=row.revision)).unmerged
-            held = load(stored_version(service, row), version, row.revision, names_from)
+            held = load(stored_version(service, row), version, row.revision, names_from, row.report)
             if version == at.active_version:  # else a graph that keeps growing would fill the cache with its past
                 service.cache.supersede(key)
             service.cache.put(key, held, held.bytes)

@@ -132,6 +132,13 @@ def redact_problem(problem: Json, deleted: DeletedEntities) -> Json:
     return {field: problem[field] for field in ("type", "title", "status", "code")} | {"detail": detail}
 
 
+def redact_training(request: Json, deleted: DeletedEntities) -> Json:
+    """The request of a training without the validation facts about these entities."""
+    if "validation" not in request:
+        return request
+    return request | {"validation": [fact for fact in request["validation"] if not deleted.are_subject_of(fact)]}
+
+
 def redact_evaluation(request: Json, deleted: DeletedEntities) -> Json | None:
     """The request of an evaluation without these entities, or None if it then has nothing to measure."""
     redacted = dict(request)

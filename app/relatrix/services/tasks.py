@@ -20,7 +20,16 @@ from relatrix.engine.view import View
 from relatrix.schemas.common import Refusal
 from relatrix.schemas.comparators import TrainComparator
 from relatrix.schemas.jobs import Discover, Evaluate, Extend, JobKind, Train
-from relatrix.services import admission, background_import, duplicates, file_task, forecast_task, loading, matches
+from relatrix.services import (
+    admission,
+    background_import,
+    duplicates,
+    file_task,
+    forecast_task,
+    loading,
+    matches,
+    validation,
+)
 from relatrix.services.attempts import Attempt, as_json
 from relatrix.services.checkpoints import Interrupted
 from relatrix.services.edits import find_edits
@@ -28,7 +37,7 @@ from relatrix.services.sharing import Team
 from relatrix.store import comparators, graphs, jobs, models, revisions, searches
 from relatrix.store.database import Record
 from relatrix_models.comparators import ComparatorOptions, train_comparator
-from relatrix_models.comparison import compare_reports
+from relatrix_models.comparison import compare_reports, would_do_harm
 from relatrix_models.data import Graph, IndexedGraph, Triples
 from relatrix_models.extend import extend
 from relatrix_models.fitting import Deadline, to_tensors
@@ -63,7 +72,13 @@ def _train(attempt: Attempt, text: str) -> None:
     team = Team(attempt, options.workers if len(graph.facts) else 1)
     labels = list(map(snapshot.entities.label, numbering.entities.ids.tolist())) if graph.attributes.columns else []
     control = replace(control, delegate=team.delegate, deadline=deadline)
-    model, report = train(graph, options, control, relations, reading, labels)
+    if request.validation:
+        given, counts = validation.number_facts(request.validation, _today(attempt), snapshot, numbering)
+        model, report = train(graph, options, control, relations, reading, labels, given)
+        report["validation"] = counts | {"used": report["chosen"]["validation"]}
+        report["warnings"] += validation.warn_if_unused(report["validation"])
+    else:
+        model, report = train(graph, options, control, relations, reading, labels)
     if team.workers < options.workers and len(graph.facts):
         detail = f"Of {options.workers} workers, {team.workers} did it all. The others were lost or out of reach."
         report["warnings"].append({"code": "fewer_workers", "detail": detail})
@@ -79,11 +94,15 @@ def _active(attempt: Attempt) -> Loaded | None:
     return None
 
 
+def _today(attempt: Attempt) -> Snapshot:
+    return loading.snapshot(attempt.service, loading.head(attempt.service, attempt.job.graph))
+
+
 def _with_kept_targets(attempt: Attempt, request: Train) -> Train:
     """A relation may be named by an alias. A checkpoint's snapshot has none, so this asks today's."""
     if not request.targets:
         return request
-    today = loading.snapshot(attempt.service, loading.head(attempt.service, attempt.job.graph))
+    today = _today(attempt)
     kept = [name if name in today.entities.columns else today.kept_name(name) for name in request.targets]
     return request.model_copy(update={"targets": kept})
 
@@ -102,6 +121,7 @@ def _extend(attempt: Attempt, text: str) -> None:
     model, report = extend(parent.model, graph, request.mode, request.seed, attempt.control(), reading)
     stored = _store(attempt, request, model, numbering, snapshot, parent)
     report |= {"mode": request.mode, "parent": parent.version}
+    report["warnings"] += [warning.model_dump() for warning in parent.unreliability]
     _publish(attempt, request, report, **stored, parent=parent.version)
 
 
@@ -135,13 +155,18 @@ def _store(
     """Write the model's files, and give what its row must say of them."""
     ids = {"entities": numbering.entities.ids, "relations": numbering.relations.ids}
     lent, name_of = lender.stored if lender else versions.Version(), snapshot.names.__getitem__
-    (file, sha256), parts = versions.write(model.to_tensors(), ids, name_of, request.model_dump(), lent, attempt.save)
+    (file, sha256), parts = versions.write(model.to_tensors(), ids, name_of, _options(request), lent, attempt.save)
     files = {"file": file, "sha256": sha256, "parts": parts or None, "bytes": sum(attempt.saved_bytes)}
     return files | {"revision": snapshot.revision}
 
 
+def _options(request: Train | Extend) -> dict[str, Any]:
+    """What a version remembers of its request. The validation facts are stored nowhere."""
+    return request.model_dump(exclude={"validation"})
+
+
 def _publish(attempt: Attempt, request: Train | Extend, report: dict[str, Any], **row: Any) -> None:
-    row |= {"kind": attempt.job.kind, "options": request.model_dump(), "report": as_json(report)}
+    row |= {"kind": attempt.job.kind, "options": _options(request), "report": as_json(report)}
 
     def add(connection: Connection, graph: Record) -> dict[str, Any]:
         active = models.find(connection, graph.id, graph.active_version) if graph.active_version else None
@@ -149,8 +174,11 @@ def _publish(attempt: Attempt, request: Train | Extend, report: dict[str, Any], 
         if active is not None and isinstance(request, Train):
             better, worse = compare_reports(report, active.report, active.revision < row["revision"])
             warnings += worse
-        activate = better if request.activate == "if_better" else request.activate is True
+        activate = better if request.activate == "if_better" else request.activate is not False
         row["report"]["warnings"] = warnings
+        if request.activate is None and active is not None and would_do_harm(report, active.report):
+            detail = f"Version {active.version} is better, so it stays active. Activate this one to use it anyway."
+            activate, warnings = False, [*warnings, {"code": "not_activated", "detail": detail}]
         if activate and _is_overruled(attempt.job, row["parent"], graph):
             detail = f"Version {graph.active_version} was chosen while this job was under way, so it stays active."
             activate, warnings = False, [*warnings, {"code": "not_activated", "detail": detail}]

@@ -17,3 +17,4 @@ class GraphFold:
     held_out: Triples  # for the reranker, the calibration and the report
     groups: Ids  # for each of ``held_out``, a random number that it shares with the facts held out together with it
     cold: Triples = field(default_factory=no_triples)  # the facts held out only to leave an entity with none
+    is_given: bool = False  # the user gave its facts, which were never in the graph

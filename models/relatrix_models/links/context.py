@@ -18,6 +18,7 @@ from relatrix_models.links.rules.constant_rules import ConstantRules
 from relatrix_models.links.rules.path_rules import PathRules
 from relatrix_models.links.rules.walks import RuleTrie
 from relatrix_models.links.statistics import GraphStatistics
+from relatrix_models.links.unknown import find_unknown
 from relatrix_models.text import Corpus, Towers
 
 
@@ -121,6 +122,19 @@ class ScoringContext:
             return np.zeros(entities.shape, dtype=bool)
         has_no_facts = self.graph.degrees.take(entities, mode="clip") == 0
         return np.asarray(has_no_facts & self.corpus.has_text.take(entities, mode="clip"))
+
+    @cached_property
+    def is_unknown(self) -> Mask:
+        """For each entity, whether nothing at all is known of it."""
+        return find_unknown(self.graph, self.corpus)
+
+    @cached_property
+    def has_unknown(self) -> bool:
+        return bool(self.is_unknown.any())
+
+    def starts_at_unknown(self, anchors: Ids, links: Ids) -> Mask:
+        """For each question, whether its anchor is an entity of which nothing is known."""
+        return np.asarray(self.is_unknown.take(anchors, mode="clip") & ~self.graph.anchor_is_relation(links))
 
     @cached_property
     def is_bilinear(self) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from relatrix_models.data.direction import direction_of, relation_of
 from relatrix_models.data.folds import MODEST_GRAPH, GraphFold
-from relatrix_models.data.graph import Doubles, Graph, Ids, Mask, no_triples
+from relatrix_models.data.graph import Doubles, Graph, Ids, Mask, Triples, no_triples
 from relatrix_models.data.splits import NO_GROUP, shuffle_groups
 from relatrix_models.embedding import wants_dense
 from relatrix_models.links.gaps import Gap, group_entities
@@ -25,7 +25,7 @@ _SMALL_GRAPH_FOLDS = 3
 _HELD_OUT_SHARE = 0.08
 _FEWEST_HELD_OUT = 60
 _MOST_HELD_OUT = 12_000
-_MOST_IN_TWO_FOLDS = 20_000
+_MOST_IN_ALL_FOLDS = 20_000
 _MOST_FACTS_TIMES_ENTITIES = 1_200_000_000  # each held-out fact is ranked against every entity
 
 _MOST_GAP_SHARE = 0.2  # of the facts of a relation with gaps, or of a target, in each fold
@@ -34,7 +34,7 @@ _COLD_SHARE = 0.15  # of the facts held out at random
 _HUB_QUANTILE = 0.9  # of the degrees
 _END_OF_FOLD = 0.999  # a position that is never among the validation facts, which come first
 _VALIDATION_SHARE = 0.2
-_MOST_VALIDATION_FACTS = 600
+MOST_VALIDATION_FACTS = 600
 
 
 class FoldPlan(NamedTuple):
@@ -52,16 +52,20 @@ def plan_folds(
     if wants_dense(graph, options):
         return FoldPlan(_DENSE_FOLDS, fact_count / _DENSE_FOLDS)
 
-    most_ranked = max(_MOST_FACTS_TIMES_ENTITIES / graph.entities, _FEWEST_HELD_OUT)
-    size = min(_HELD_OUT_SHARE * fact_count, most_ranked, _MOST_HELD_OUT)
+    size = min(_HELD_OUT_SHARE * fact_count, most_held_out(graph), _MOST_HELD_OUT)
     if len(graph.facts) < MODEST_GRAPH:
         # Gaps in groups give few independent examples a fold, and a crowded graph gives few errors to learn from.
         has_few_examples = targets or any(gap.path for gap in gaps) or graph.is_crowded
         return FoldPlan(_SMALL_GRAPH_FOLDS if fact_count < _SMALL_GRAPH or has_few_examples else 1, size)
     # The reranking network gains from a second fold, where one larger fold would leave too few facts to learn from.
     wants_second_fold = options.blends and not has_text and not options.epochs
-    second_fold_fits = 2 * size <= min(most_ranked, _MOST_IN_TWO_FOLDS)
+    second_fold_fits = 2 * size <= most_held_out(graph)
     return FoldPlan(2 if wants_second_fold and second_fold_fits else 1, size)
+
+
+def most_held_out(graph: Graph) -> int:
+    """How many facts a large graph can afford to rank, in all of its folds."""
+    return int(np.clip(_MOST_FACTS_TIMES_ENTITIES / graph.entities, _FEWEST_HELD_OUT, _MOST_IN_ALL_FOLDS))
 
 
 def make_folds(
@@ -80,7 +84,7 @@ def make_folds(
     if not plan.fold_count:
         return []
     facts = graph.ordinary
-    groups = shuffle_groups(_group_facts(graph, gaps, rng), rng)
+    groups = shuffle_groups(group_facts(graph, facts, gaps, rng), rng)
     # A fact's position has its fold as the whole part, and its order within that fold as the fraction.
     quantiles = groups / (groups.max(initial=0) + 1)
     positions = quantiles / np.maximum(_held_out_shares(graph, plan, gaps, targets), 1e-12)
@@ -111,9 +115,8 @@ def has_ample_folds(graph: Graph, fold_count: int) -> bool:
     return fold_count == 1 or len(graph.facts) >= MODEST_GRAPH
 
 
-def _group_facts(graph: Graph, gaps: Sequence[Gap], rng: np.random.Generator) -> Ids:
-    """For each ordinary fact, the group that it must be held out with, or ``NO_GROUP``."""
-    facts = graph.ordinary
+def group_facts(graph: Graph, facts: Triples, gaps: Sequence[Gap], rng: np.random.Generator) -> Ids:
+    """For each of some ordinary facts, the group that it must be held out with, or ``NO_GROUP``."""
     groups = np.full(len(facts), NO_GROUP)
     for gap in reversed(gaps):
         rows = np.flatnonzero(facts[:, 1] == relation_of(gap.link))
@@ -162,6 +165,6 @@ def _split_validation(rows: Ids, positions: Doubles) -> tuple[Ids, Ids]:
     if not len(rows):
         return rows, rows
     rows = rows[np.argsort(positions[rows], kind="stable")]
-    count = min(int(_VALIDATION_SHARE * len(rows) + 0.5), _MOST_VALIDATION_FACTS)
+    count = min(int(_VALIDATION_SHARE * len(rows) + 0.5), MOST_VALIDATION_FACTS)
     is_validation = positions[rows] < positions[rows[count]]
     return rows[is_validation], rows[~is_validation]

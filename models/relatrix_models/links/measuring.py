@@ -16,6 +16,8 @@ from relatrix_models.links.gaps import Gap
 from relatrix_models.links.lineage import Lineage, rank_held_out, summarise_ranks
 from relatrix_models.links.ranker import Ranker, ValidationModel
 
+NO_BETTER_OPENING = "On held-out facts its MRR is"  # stored reports are searched for it, so it must stay
+
 _FEWEST_MEASURED = 10  # facts
 
 
@@ -48,7 +50,10 @@ def measure_ranker(
     targets: Collection[int],
     relation_names: Sequence[str],
 ) -> Measurement:
-    """Measure the ``models`` on their held-out facts: on those of the ``targets``, if there are any such relations."""
+    """Measure the ``models`` on their held-out facts: on those of the ``targets``, if there are any such relations.
+
+    ``graph`` has every true fact, the given ones too.
+    """
     made_cold = np.concatenate([no_triples(), *(fold.cold for fold in folds)])
     parts = in_parallel(lambda model: _rank_questions(graph, model, made_cold), models)
     outcomes = _Outcomes.join(parts) if parts else _no_outcomes()
@@ -63,7 +68,7 @@ def measure_ranker(
     metrics["gaps"] = [_describe_gap(gap, outcomes, relation_names) for gap in gaps]
     lineage = Lineage(
         trained_entities=graph.entities,
-        trained_facts=len(graph.facts),
+        trained_facts=len(graph.facts) - sum(len(fold.held_out) for fold in folds if fold.is_given),
         changed_facts=0,
         unabsorbed=no_triples(),
         probe_questions=np.column_stack([counted.anchors, counted.links]),
@@ -118,14 +123,17 @@ def _describe_gap(gap: Gap, outcomes: _Outcomes, relation_names: Sequence[str]) 
 def _warn_if_unreliable(metrics: dict[str, Any], outcomes: _Outcomes) -> list[dict[str, str]]:
     fact_count = metrics["held_out"]
     if fact_count < _FEWEST_MEASURED:
-        detail = f"Only {fact_count} facts were held out, too few to measure the model."
+        detail = (
+            f"Only {fact_count} facts were held out, too few to measure the model, so do not rely on it. "
+            f"That takes {_FEWEST_MEASURED}: store about 100 facts or more, or send some as validation."
+        )
         return [{"code": "too_few_facts", "detail": detail}]
     gains = 1 / outcomes.ranks - 1 / outcomes.baseline_ranks
     standard_error = gains.std() / np.sqrt(fact_count)
     if gains.mean() > 2 * standard_error:
         return []
     detail = (
-        f"On held-out facts its MRR is {metrics['mrr']:.3f}, which is not clearly better than the "
+        f"{NO_BETTER_OPENING} {metrics['mrr']:.3f}, which is not clearly better than the "
         f"{metrics['baseline']['mrr']:.3f} of giving each relation's commonest answers. Do not rely on it."
     )
     return [{"code": "no_better_than_baseline", "detail": detail}]

@@ -15,6 +15,7 @@ from relatrix_models.fitting.stages import Stages
 from relatrix_models.fitting.threads import in_parallel
 from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.gaps import Gap
+from relatrix_models.links.given_facts import with_given_facts
 from relatrix_models.links.holdout import has_ample_folds
 from relatrix_models.links.ranker import Ranker, ValidationModel
 from relatrix_models.links.reranker import Reranker
@@ -46,7 +47,8 @@ def fit_ranker(
         _make_context(fold.graph, embedding, gaps, corpus)
         for fold, embedding in zip(folds, fitted.fold_embeddings, strict=False)
     ]
-    if not options.blends or not contexts or _is_solved(graph, folds, contexts):  # a solution could only be spoiled
+    truth = with_given_facts(graph, folds)
+    if not options.blends or not contexts or _is_solved(truth, folds, contexts):  # a solution could only be spoiled
         reranker = Reranker()
         validation_models = [
             ValidationModel(Ranker(context), fold.held_out) for fold, context in zip(folds, contexts, strict=False)
@@ -59,12 +61,12 @@ def fit_ranker(
             *contexts, whole = _with_towers([*contexts, whole], corpus, options, stages.start("towers"))
         mining = stages.start("fold rules").split(len(contexts))
         contexts = [_with_rules(context, gaps, options.seed, next(mining)) for context in contexts]
-        reranker, validation_models = fit_reranker(graph, folds, contexts, stages.start("reranker"))
+        reranker, validation_models = fit_reranker(truth, folds, contexts, stages.start("reranker"))
 
         if "towers" not in reranker.signals:
             whole = replace(whole, tower_weights={})
         # In a small graph, each held-out fact may be a good part of a path's support, so its paths are mined again.
-        if has_ample_folds(graph, len(contexts)):
+        if folds[0].is_given or has_ample_folds(graph, len(contexts)):
             whole = replace(whole, path_rules=contexts[0].path_rules)
         whole = _with_rules(whole, gaps, options.seed, stages.start("rules"), reranker.signals)
     return Ranker(whole, reranker.with_false_statements(graph) if options.blends else reranker), validation_models

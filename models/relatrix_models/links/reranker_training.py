@@ -51,7 +51,8 @@ def fit_reranker(
 ) -> tuple[Reranker, list[ValidationModel]]:
     """The reranker, and validation models whose own rerankers never saw their facts.
 
-    ``contexts`` were learned without the first so many folds. After the deadline, it returns the best fit so far.
+    ``graph`` has every true fact. ``contexts`` were learned without the first so many folds. After the deadline, it
+    returns the best fit so far.
     """
     rerankers = _cross_fit(graph, folds, contexts, control)
     validation_models = [
@@ -76,6 +77,10 @@ def _cross_fit(
 
     grouped_links = {link for link, classifier in contexts[0].classifiers.items() if len(classifier.path)}
     rerankers = _cross_fit_weights(lists, signals, graph, grouped_links)
+    if given_alone := _fit_given_if_unlike(lists, rerankers, graph, grouped_links):
+        rerankers = given_alone
+        lists = lists[lists.is_given]
+        contexts = contexts[:1]
     if contexts[0].tower_weights:
         lists, rerankers = _keep_text_if_it_helps(lists, rerankers, graph, grouped_links)
     if not _beats_matrices(lists, rerankers):
@@ -118,6 +123,18 @@ def _cross_fit_weights(
 def _cross_validated_ranks(lists: Shortlists, rerankers: CrossFittedRerankers) -> Ranks:
     weights = np.stack([reranker.weights for reranker in rerankers.by_part])[lists.parts, lists.links]
     return lists.ranks(np.matvec(lists.features, weights))
+
+
+def _fit_given_if_unlike(
+    lists: Shortlists, pooled: CrossFittedRerankers, graph: Graph, grouped_links: Collection[int]
+) -> CrossFittedRerankers | None:
+    """Rerankers from the given facts alone, if the facts that were held out at random clearly mislead about those."""
+    if lists.is_given.all() or lists.is_given.sum() < _FEWEST_QUESTIONS:
+        return None
+    given = lists[lists.is_given]
+    alone = _cross_fit_weights(given, pooled.whole.signals, graph, grouped_links)
+    is_better = clearly_better(_cross_validated_ranks(given, alone), _cross_validated_ranks(given, pooled), errors=2)
+    return alone if is_better else None
 
 
 def _keep_text_if_it_helps(

@@ -38,6 +38,7 @@ class Shortlists(Rows):
     links: Ids
     parts: Ids
     sample_weights: Floats
+    is_given: Mask  # it is of a fold that the user gave
     answers: Ids  # the answer's position on the list, or NOT_LISTED
     offsets: Floats  # (questions, candidates), added to the scores
     features: Floats  # (questions, candidates, features)
@@ -64,6 +65,7 @@ class HeldOutBatch(NamedTuple):
     answers: Ids
     parts: Ids
     sample_weights: Floats
+    is_given: Mask
 
 
 def batch_held_out(
@@ -77,14 +79,13 @@ def batch_held_out(
         weights = (np.bincount(fold.groups)[groups] ** -0.5).astype(np.float32)  # a group's facts say much the same
         weights[context.is_cold(answers)] *= _COLD_ANSWER_WEIGHT
         parts = groups % PART_COUNT
+        columns = anchors, links, answers, parts, weights, np.full(len(links), fold.is_given)
         for part, reranker in enumerate(rerankers):
             ranker = Ranker(context, reranker)
             questions = np.flatnonzero(parts % len(rerankers) == part)
             for positions in ranker.batches(links[questions]):
                 rows = questions[positions]
-                batches.append(
-                    HeldOutBatch(ranker, anchors[rows], links[rows], answers[rows], parts[rows], weights[rows])
-                )
+                batches.append(HeldOutBatch(ranker, *(column[rows] for column in columns)))
     return batches
 
 
@@ -108,7 +109,7 @@ def shortlists_for_weights(graph: Graph, held_out: HeldOutBatch, seed: int) -> S
 
     The features are the signals, less those of the answer: only differences matter, and small ones stay accurate.
     """
-    ranker, anchors, links, answers, parts, weights = held_out
+    ranker, anchors, links, answers, parts, weights, is_given = held_out
     batch = QuestionBatch(ranker.context, anchors, links)
     values = ranker.retriever.compute_signals(batch)
     scores = ranker.retriever.score_all(batch, values)
@@ -119,7 +120,7 @@ def shortlists_for_weights(graph: Graph, held_out: HeldOutBatch, seed: int) -> S
     hard_offsets = np.where(hard_scores > -np.inf, 0, -np.inf)
     offsets = np.column_stack([np.zeros(len(batch)), hard_offsets, sampled_offsets]).astype(np.float32)
     signals = ranker.retriever.signals_at(batch, values, np.column_stack([answers, hard, sampled]))
-    return Shortlists(links, parts, weights, np.zeros_like(answers), offsets, signals - signals[:, :1])
+    return Shortlists(links, parts, weights, is_given, np.zeros_like(answers), offsets, signals - signals[:, :1])
 
 
 def sample_by_softmax(scores: Floats, rng: np.random.Generator) -> tuple[Ids, Floats]:
@@ -146,7 +147,7 @@ def shortlists_for_network(graph: Graph, held_out: HeldOutBatch) -> Shortlists:
 
     The offsets are the weighted sums.
     """
-    ranker, anchors, links, answers, parts, weights = held_out
+    ranker, anchors, links, answers, parts, weights, is_given = held_out
     batch = QuestionBatch(ranker.context, anchors, links)
     values = ranker.retriever.compute_signals(batch)
     scores = ranker.retriever.score_all(batch, values)
@@ -160,4 +161,4 @@ def shortlists_for_network(graph: Graph, held_out: HeldOutBatch) -> Shortlists:
     is_answer = shortlist == answers[:, None]
     offsets[np.take_along_axis(is_true, shortlist, axis=1) & ~is_answer] = -np.inf
     answer_positions = np.where(is_answer.any(axis=1), is_answer.argmax(axis=1), NOT_LISTED)
-    return Shortlists(links, parts, weights, answer_positions, offsets, features)
+    return Shortlists(links, parts, weights, is_given, answer_positions, offsets, features)

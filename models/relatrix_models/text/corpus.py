@@ -69,6 +69,11 @@ class Corpus:
         return np.unique(self.terms[:, 1])
 
     @cached_property
+    def document_counts(self) -> Ids:
+        """For each term of the ``vocabulary``, how many titles and bodies have it."""
+        return np.unique(self.terms[:, 1], return_counts=True)[1]
+
+    @cached_property
     def overlaps(self) -> dict[str, Overlap]:
         """The similarities of texts by their shared terms, by the name of the signal."""
         return build_overlaps(self.terms, self.vocabulary, len(self.digests))

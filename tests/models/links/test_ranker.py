@@ -186,7 +186,7 @@ def test_there_is_no_network_where_hardly_a_list_holds_its_answer_or_the_columns
     rng, none = np.random.default_rng(0), np.zeros(400, dtype=np.int64)
     answers = np.where(np.arange(400) < answered, rng.integers(8, size=400), -1)
     weights, offsets, columns = map(np.float32, (np.ones(400), np.zeros((400, 8)), rng.normal(size=(400, 8, 4))))
-    lists = Shortlists(none, np.arange(400) % 4, weights, answers, offsets, columns)
+    lists = Shortlists(none, np.arange(400) % 4, weights, none > 0, answers, offsets, columns)
     assert fit_rerank_networks(lists, 1, Control()) == []
 
 

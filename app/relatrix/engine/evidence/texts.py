@@ -1,6 +1,7 @@
 """Text as a reason: the words that a statement's two ends share, and the stored facts of those who read alike."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -20,6 +21,11 @@ _NEAREST_TEXTS = 12
 _MOST_CITED = 2
 _PAIRS_TRIED = 8  # more than are cited, since some may have been deleted since the model read them
 _MOST_WORDS = 6
+# A word is rare if at most this share of the texts have it, or at most so many. Over the last share, it says nothing.
+_RARE_SHARE = 0.01
+_RARE_COUNT = 3
+_STOP_WORD_SHARE = 0.5
+_LEAST_CONFIDENCE_SHARE = 0.5  # of its rule's, that a word between those must reach alone
 _LEAST_LIFT = 2  # over the answer's usual share
 _SAMPLED_SUBJECTS = 400
 _SAMPLED_FACTS = 10_000
@@ -147,12 +153,31 @@ class TextSearch:
 
             counts = self._count_overlap_rule(kind, by_word.sum())
             strength = counts.strength(self._own_support)
-            heaviest = np.argsort(-by_word, kind="stable")[: min(np.count_nonzero(by_word), _MOST_WORDS)]
-            hashes = self._corpus.vocabulary[subject_words.indices[heaviest]].tolist()
-            words = list(map(self._spell_subject_words().get, hashes))
-            if strength and all(words):
+            if not strength:
+                continue
+            heaviest = np.argsort(-by_word, kind="stable")[: np.count_nonzero(by_word)]
+            terms = subject_words.indices[heaviest].tolist()
+            telling = islice((term for term in terms if self._is_telling(kind, term, counts)), _MOST_WORDS)
+            words = list(map(self._spell_subject_words().get, self._corpus.vocabulary[list(telling)].tolist()))
+            if words and all(words):
                 rule = f"{self._head} ⇐ {body.format(', '.join(map(wording.constant, words)))}"
                 yield Reason("text", rule, counts, [], strength)
+
+    def _is_telling(self, kind: str, term: int, rule: RuleCounts) -> bool:
+        """Whether a shared word is rare, or else says by itself about as much as the whole overlap. "Or" is neither."""
+        text_count = np.count_nonzero(self._corpus.has_text)
+        document_count = self._corpus.document_counts[term]
+        if document_count <= max(_RARE_SHARE * text_count, _RARE_COUNT):
+            return True
+        if document_count > _STOP_WORD_SHARE * text_count:
+            return False
+        overlap = self._corpus.overlaps[kind]
+        subjects, _, objects = self._facts_of_relation().T
+        subject_has_word = np.isin(subjects, overlap.anchors[:, [term]].nonzero()[0])
+        candidates = overlap.candidates[[term]].indices
+        support = np.count_nonzero(subject_has_word & np.isin(objects, candidates))
+        pair_count = len(np.unique(subjects[subject_has_word])) * len(candidates)
+        return bool(support > _LEAST_CONFIDENCE_SHARE * rule.confidence * pair_count)
 
     def _count_overlap_rule(self, kind: str, least_overlap: float) -> RuleCounts:
         """Of the rule that the relation joins every pair whose texts overlap at least so much."""

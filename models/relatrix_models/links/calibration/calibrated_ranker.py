@@ -22,6 +22,7 @@ from relatrix_models.links.calibration.logistic import LogisticModel
 from relatrix_models.links.calibration.statements import StatementClassifier
 from relatrix_models.links.candidate_scores import Competition, mask_stored
 from relatrix_models.links.ranker import Ranker
+from relatrix_models.links.unknown import highest_base_rates, statement_base_rates
 
 _LEADING_STORED_LOG_ODDS = 4.0  # the least for a stored answer that outranks every unknown candidate
 _HIGHEST_LOG_ODDS = 13.0  # only a stored fact may be certain
@@ -73,6 +74,9 @@ class CalibratedRanker:
         intercepts = (of_questions * weights[:, len(CANDIDATE_FEATURES) :]).sum(axis=1) + model.biases[links]
         of_candidates = candidate_features(context.statistics, links[rows], competition.take(rows), scores)
         log_odds = intercepts[rows] + sum(weights[rows, column] * values for column, values in enumerate(of_candidates))
+        if context.has_unknown:
+            ceilings = logit(highest_base_rates(context.statistics, anchors, links))
+            log_odds = np.minimum(log_odds, np.where(context.starts_at_unknown(anchors, links), ceilings, np.inf)[rows])
         # A stored answer is true, so it gets as much as the order allows.
         is_leading_stored = scores > competition.best_unknown[rows]
         return to_probabilities(np.where(is_leading_stored, np.maximum(log_odds, _LEADING_STORED_LOG_ODDS), log_odds))
@@ -83,8 +87,7 @@ class CalibratedRanker:
         links = both_links(facts[:, 1])
         regimes = question_regimes(context, facts[:, ::2], links)
         by_direction = self.calibration.answers.log_odds(answer_features(self.ranker, facts), links, regimes)
-        log_odds: Floats = by_direction.mean(axis=1)
-        return log_odds - context.statistics.self_loop_penalty(facts)
+        return self._lower_unfounded(facts, by_direction.mean(axis=1))
 
     def check(self, facts: Triples, prior: float = 0.5) -> Floats:
         """The probability that each statement is true, where a share ``prior`` of those submitted are."""
@@ -95,7 +98,17 @@ class CalibratedRanker:
         context = self.ranker.context
         features = statement_features(self.ranker, facts)
         log_odds = self.calibration.statements.log_odds(features, facts[:, 1], statement_regimes(context, facts))
-        return log_odds - context.statistics.self_loop_penalty(facts)
+        return self._lower_unfounded(facts, log_odds)
+
+    def _lower_unfounded(self, facts: Triples, log_odds: Floats) -> Floats:
+        """Lower log odds for a fact that joins a name to itself, or names an entity of which nothing is known."""
+        context = self.ranker.context
+        log_odds = log_odds - context.statistics.self_loop_penalty(facts)
+        if not context.has_unknown:
+            return log_odds
+        is_unknown = context.starts_at_unknown(facts[:, ::2], both_links(facts[:, 1]))
+        ceilings = logit(statement_base_rates(self.graph, context.statistics, facts))
+        return np.asarray(np.minimum(log_odds, ceilings.min(axis=1, initial=np.inf, where=is_unknown)))
 
     def relation_answers(
         self, subject: int, object_: int, subject_is_relation: bool, object_is_relation: bool

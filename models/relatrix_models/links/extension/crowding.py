@@ -12,6 +12,7 @@ from scipy.special import expit
 from relatrix_models.data.graph import Floats, Ids, Mask, as_questions
 from relatrix_models.data.mapped import amended
 from relatrix_models.links.candidate_scores import questions_within, score_candidates
+from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.ranker import Ranker
 
 _DRAWN_FACTS = 12_000  # among which to find some about old entities alone
@@ -19,8 +20,19 @@ _FEWEST_FACTS = 40  # to ask about, and one more for each new entity
 _MOST_FACTS = 600
 _SCORE_BUDGET = 4e7
 _OFFSETS = np.linspace(0, -3, 61, dtype=np.float32)  # those tried, the mildest first
+_UNKNOWN_OFFSET = -100.0  # below any other entity, even where the matrices have little weight
 _NEGLIGIBLE_SHARE = 0.05  # of a stored answer's
 _WIDEST_GAP = 30.0  # in nats, so that exp stays finite
+
+
+def sink_unknown(context: ScoringContext, among: Mask | bool = True) -> ScoringContext:
+    """The context in which the unknown entities ``among`` some come last. Their mean matrix is near every answer."""
+    sunk = np.flatnonzero(context.is_unknown & among)
+    if not len(sunk):
+        return context
+    offsets = amended(context.embedding.offsets, context.graph.entities, sunk)
+    offsets[sunk] = _UNKNOWN_OFFSET
+    return context.with_offsets(offsets)
 
 
 def lower_newcomers(ranker: Ranker, is_new: Mask, rng: np.random.Generator) -> Ranker:
@@ -39,7 +51,7 @@ def lower_newcomers(ranker: Ranker, is_new: Mask, rng: np.random.Generator) -> R
         return ranker
 
     # The reranker has already learned where an entity with only a text should stand.
-    is_lowered = is_new & ~ranker.context.is_cold(np.arange(graph.entities))
+    is_lowered = is_new & ~ranker.context.is_cold(np.arange(graph.entities)) & ~ranker.context.is_unknown
     anchors, links, _ = as_questions(old_facts)
     log_odds = _log_odds_of_newcomers(ranker, anchors, links, is_lowered)
     signals = ranker.reranker.signals

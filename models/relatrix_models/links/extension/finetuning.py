@@ -9,6 +9,7 @@ from relatrix_models.data.graph import Graph, Triples, no_ids
 from relatrix_models.embedding import Embedding
 from relatrix_models.embedding.fit import finetune_embedding
 from relatrix_models.fitting.control import Control
+from relatrix_models.links.extension.crowding import sink_unknown
 from relatrix_models.links.extension.growth import dura_weight
 from relatrix_models.links.extension.newcomers import FactSample, fit_newcomers
 from relatrix_models.links.ranker import Ranker
@@ -29,7 +30,7 @@ def finetune_ranker(ranker: Ranker, changes: Triples, chosen: dict[str, Any], se
     embedding = finetune_embedding(embedding, graph, chosen, seed, control)
     if corpus := ranker.context.corpus:
         embedding = corpus.placed(embedding, graph)
-    return replace(ranker, context=replace(ranker.context, embedding=embedding))
+    return replace(ranker, context=sink_unknown(replace(ranker.context, embedding=embedding)))
 
 
 def _refit_changed_entities(embedding: Embedding, graph: Graph, changes: Triples, dura: float, seed: int) -> Embedding:

@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 
 from relatrix_models.data.direction import forward_link
-from relatrix_models.data.graph import Floats, Graph, Mask
+from relatrix_models.data.graph import Floats, Graph, Ids, Mask
 from relatrix_models.data.indexed import IndexedGraph
 from relatrix_models.data.mapped import amended
 from relatrix_models.embedding import Embedding, fit_definitions
 from relatrix_models.errors import Diverged
 from relatrix_models.fitting.control import Control
 from relatrix_models.links.context import ScoringContext
-from relatrix_models.links.extension.crowding import lower_newcomers
+from relatrix_models.links.extension.crowding import lower_newcomers, sink_unknown
 from relatrix_models.links.extension.newcomers import FactSample, fit_newcomers, sample_facts
 from relatrix_models.links.ranker import Ranker
 from relatrix_models.links.reranker import Reranker
 from relatrix_models.links.rules.constant_rules import mine_constant_rules
 from relatrix_models.links.rules.path_mining import mine_path_rules, steps_for_facts
 from relatrix_models.links.rules.path_rules import PathRules
+from relatrix_models.links.unknown import find_unknown
 from relatrix_models.text import Corpus, with_links
 
 _ROWS_FOR_MEAN = 4096
@@ -35,6 +36,11 @@ _NEW_RULE_WEIGHTS = {"faint_paths": 0.5, "strong_paths": 1.0}
 def dura_weight(chosen: dict[str, Any]) -> float:
     """The weight of the DURA regulariser in a training with these settings."""
     return float(chosen["regularization"]) if chosen.get("regularizer") == "dura" else 0
+
+
+def find_newly_known(parent: ScoringContext, graph: Graph, corpus: Corpus | None) -> Ids:
+    """The entities of which the parent knew nothing, and a later graph says something. They are fitted as new."""
+    return np.flatnonzero(parent.is_unknown & ~find_unknown(graph, corpus)[: parent.graph.entities])
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +61,7 @@ class RankerGrower:
         is_free = np.ones(graph.entities, dtype=bool)
         was_cold = self.parent.context.is_cold(np.arange(old.entities))
         is_free[: old.entities] = was_cold & (graph.degrees[: old.entities] > 0)
+        is_free[find_newly_known(self.parent.context, graph, self.corpus)] = True
         is_new = np.arange(graph.relations) >= old.relations
         is_new_with_facts = is_new & (graph.relation_sizes > 0) if is_new.any() else is_new
 
@@ -71,7 +78,7 @@ class RankerGrower:
             context = self._add_constant_rules(context, is_free)
         if self.chosen["blends"]:
             reranker = reranker.with_false_statements(graph)
-        return lower_newcomers(Ranker(context, reranker), is_free, rng)
+        return lower_newcomers(Ranker(sink_unknown(context, is_free), reranker), is_free, rng)
 
     def _grow_embedding(
         self,
@@ -84,6 +91,7 @@ class RankerGrower:
     ) -> Embedding:
         """``is_free`` is for each entity, and the other two masks are for each relation."""
         embedding = _pad_embedding(self.parent.embedding, graph)
+        embedding.offsets[is_free] = 0
         is_only_defined = is_new & ~is_new_with_facts
         # A relation with both facts and a definition starts from its definition, if that is in old names alone.
         has_both = is_new_with_facts & np.isin(np.arange(graph.relations), graph.named_relations)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data.graph import Doubles, Floats, Graph, Ids, pack
+from relatrix_models.data.graph import Doubles, Floats, Graph, Ids, pack, unpack
 
 LEAST_PROBABILITY = 0.01  # counts can never rule an answer out
 
@@ -40,6 +40,12 @@ class AnswerCounts:
             questions_through_link=questions.cumsum(),
             continuation_rates=(facts - questions + _PRIOR_CONTINUATIONS) / (facts + 1),
         )
+
+    def largest(self, links: Ids) -> Ids:
+        """The most answers that a question of each link has."""
+        bins = np.append(0, self.bins)  # so that every link has a bin before it
+        _, sizes = unpack(bins[self.bins.searchsorted(pack(links + 1, np.zeros_like(links)))])
+        return np.where(self.questions[links] > 0, sizes, 0)
 
     def probability_of_more(self, links: Ids, stored: Ids) -> Floats:
         """For questions with so many ``stored`` answers, the probability of another.
