@@ -25,7 +25,7 @@ from relatrix_models.data import Table
 from relatrix_models.fitting import from_tensors
 from relatrix_models.forecasting import Forecast, Forecaster, Prediction, from_iso, noun, to_iso
 
-_ABOUT_ANSWERS = ("no_better_than_baseline", "few_cases")  # of a backtest's warnings; the others are about the data
+_ABOUT_ANSWERS = ("no_better_than_baseline", "outcomes_alike", "few_cases")  # the others are about the data
 _ANSWERED_AT_ONCE = 250  # between these, a request may be stopped or give way
 _EXPORTED_AT_ONCE = 5_000
 

@@ -7,7 +7,7 @@ import numpy as np
 from relatrix_models.data import Doubles
 from relatrix_models.fitting.regression import Prior, fit_logistic, sigmoid
 
-COVERAGE = 0.8
+TAILS = (0.1, 0.9)  # of an 80% interval
 _CASES_A_BIN = 100
 _MOST_BINS = 10
 _PRIOR_CASES = 20.0  # the belief that probabilities are right as they are weighs about as much as this many cases
@@ -54,9 +54,8 @@ class Intervals:
         bin_count = int(np.clip(len(errors) // _CASES_A_BIN, 1, _MOST_BINS))
         bins = np.array_split(np.argsort(predictions, kind="stable"), bin_count)
         centres = np.array([np.median(predictions[cases]) for cases in bins])
-        tails = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
         # Weibull's positions are the ones that a new case falls below with just that chance.
-        lows, highs = np.transpose([np.quantile(errors[cases], tails, method="weibull") for cases in bins])
+        lows, highs = np.transpose([np.quantile(errors[cases], TAILS, method="weibull") for cases in bins])
         return cls(centres, lows, highs, is_relative, bool((outcomes % 1 == 0).all()))
 
     def __call__(self, predictions: Doubles) -> tuple[Doubles, Doubles]:

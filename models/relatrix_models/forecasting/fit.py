@@ -117,6 +117,8 @@ def _warn_of_backtest(backtest: Backtest) -> list[tuple[str, str]]:
     warnings = []
     if not backtest.beats_baseline:
         warnings.append(("no_better_than_baseline", "In the backtest it did no better than repeating the last window."))
+    if backtest.metrics[backtest.main_metric] is None:
+        warnings.append(("outcomes_alike", "All cases of the backtest had the same outcome, so it shows nothing."))
     if backtest.cases < _FEW_CASES:
         warnings.append(("few_cases", f"The backtest has only {backtest.cases} cases, so its figures are rough."))
     return warnings

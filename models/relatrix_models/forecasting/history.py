@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from relatrix_models.data import NO_ROW, Column, Database, Doubles, Ids, Mask, Table
 from relatrix_models.forecasting.conditions import meets
-from relatrix_models.forecasting.paths import Path, follow, has_path, parent_rows
+from relatrix_models.forecasting.paths import Path, follow, has_path, parent_rows, paths_from
 from relatrix_models.forecasting.question import Measure, Question
 from relatrix_models.forecasting.streams import Stream
 from relatrix_models.forecasting.target import ColumnPath, Target
-from relatrix_models.forecasting.times import history_span
+from relatrix_models.forecasting.times import history_span, time_source
 
 
 class History:
@@ -39,6 +39,20 @@ class History:
             return Stream(np.empty(0, np.int64), np.empty(0), np.empty(0, np.int64))
         rows, owners = follow(self.database, to_owners, np.arange(len(self.database[table])))
         return Stream.from_unsorted(owners, self.database.row_times(table)[rows], rows)
+
+    def routes_to(self, owners: str, longest: int) -> list[tuple[str, Path]]:
+        """Each table of events with each of its paths to the owners, shortest first.
+
+        A table that only its owners date is none: a customer's undated reviews were not written on the day of joining.
+        """
+        found = [
+            (table.name, path)
+            for table in self.database.tables
+            if time_source(self.database, table.name, avoiding=frozenset([owners]))
+            for path in paths_from(self.database, table.name)
+            if path[-1].end == owners and len(path) <= longest
+        ]
+        return sorted(found, key=lambda route: (len(route[1]), route[0]))
 
     @property
     def events(self) -> Stream:
@@ -70,9 +84,10 @@ class History:
 
     @cached_property
     def first_seen(self) -> Doubles:
-        """When each entity came: by its own time or its first event. Infinite if it has neither."""
+        """When each entity came: by its own time or its first event of any kind. Infinite if it has neither."""
         first = np.full(len(self.entities), np.inf)
-        np.minimum.at(first, self.events.owners, self.events.times)
+        for stream in (self.events, *(self.stream(*route) for route in self.routes_to(self.target.entities, 1))):
+            np.minimum.at(first, stream.owners, stream.times)
         if self.entities.time is None:
             return first
         return np.asarray(np.fmin(first, self.entities[self.entities.time].values))

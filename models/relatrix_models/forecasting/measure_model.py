@@ -20,6 +20,7 @@ from relatrix_models.forecasting.metrics import (
     mean_absolute_error,
     mean_square_error,
 )
+from relatrix_models.forecasting.newcomers import Newcomers, fit_newcomers
 from relatrix_models.forecasting.plan import FeaturePlan, plan_features
 from relatrix_models.forecasting.question import STATISTICS
 
@@ -36,6 +37,7 @@ class MeasureModel:
     scaling: PlattScaling | None  # for `any`
     intervals: Intervals | None  # for the other measures
     bounds: tuple[float, float]  # of a value: 0 where no outcome was negative, or none positive
+    newcomers: Newcomers | None  # None among the active, where the trees have learned from newcomers too
 
     def predict(self, features: Features) -> Doubles:
         predictions = self.trees.predict(features.matrix, features.usual)
@@ -52,7 +54,7 @@ def fit_measure(history: History, end: float, seed: int, control: Control) -> tu
     split = split_by_time(examples, question.days)
     control.within_deadline("features", 0.1)
     _, matrix, usual = compute_features(history, plan, examples.entities, examples.moments)
-    loss = choose_loss(question.measure, outcomes)
+    loss = choose_loss(question.measure, outcomes[split.training])
     boosting = control.part(0.4, 1).never_going_back()
 
     def fit(wanted: Mask) -> BoostedModel:
@@ -61,6 +63,7 @@ def fit_measure(history: History, end: float, seed: int, control: Control) -> tu
 
     tested_trees, trees = in_parallel(fit, [split.training, np.ones(len(examples), dtype=bool)])
     bounds = (0.0 if outcomes.min() >= 0 else -np.inf, 0.0 if outcomes.max() <= 0 else np.inf)
+    newcomers = None if question.is_among_active else fit_newcomers(history, np.unique(examples.moments))
     tested, happened = examples.where(split.tested), outcomes[split.tested]
     predicted = tested_trees.predict(matrix[split.tested], usual[split.tested]).clip(*bounds)
     repeated = _repeat_last_window(history, tested, usual[split.tested], float(np.median(outcomes[split.training])))
@@ -70,14 +73,14 @@ def fit_measure(history: History, end: float, seed: int, control: Control) -> tu
         metrics = _probability_metrics(predicted, happened)
         metrics |= {"calibration_error": measure_reliability(predicted, happened > 0)["ece"]}
         backtest = Backtest("auroc", metrics, _probability_metrics(repeated, happened), windows, len(tested))
-        return MeasureModel(plan, trees, PlattScaling.fit(predicted, happened), None, bounds), backtest
+        return MeasureModel(plan, trees, PlattScaling.fit(predicted, happened), None, bounds, newcomers), backtest
     is_relative = loss == "tweedie"
     metrics = _number_metrics(predicted, happened)
     metrics |= {"coverage": held_out_coverage(predicted, happened, is_relative=is_relative)}
     main_metric = "mean_absolute_error" if question.measure in STATISTICS else "root_mean_square_error"
     backtest = Backtest(main_metric, metrics, _number_metrics(repeated, happened), windows, len(tested))
     intervals = Intervals.fit(predicted, happened, is_relative=is_relative)
-    return MeasureModel(plan, trees, None, intervals, bounds), backtest
+    return MeasureModel(plan, trees, None, intervals, bounds, newcomers), backtest
 
 
 def _affordable_examples(plan: FeaturePlan) -> int:

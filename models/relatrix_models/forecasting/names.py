@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[^\W\d_A-Z]+|[A-Z][^\W\d_A-Z]*|\d+")
 _MOST_LISTED = 12
+_KEY_WORDS = ("id", "no", "nr", "key", "code", "number")  # a column `customer_id` names customers
+_SINGULARS = {"people": "person", "children": "child", "men": "man", "women": "woman"}
 
 
 def words(name: str) -> list[str]:
@@ -36,7 +38,12 @@ def listed(names: Iterable[str]) -> str:
 
 def noun(table: str, count: float = 1) -> str:
     """What so many rows of a table are called: "invoice line" or "invoice lines" for `InvoiceLine`."""
-    name = " ".join(words(table)) or table
+    parts = words(table)
+    if len(parts) > 1 and parts[-1] in _KEY_WORDS:
+        parts.pop()
+    name = " ".join(parts) or table
+    if name in _SINGULARS:
+        return _SINGULARS[name] if count == 1 else name
     is_plural = name.endswith("s") and not name.endswith(("ss", "us", "is"))
     if count != 1:
         return name if is_plural else re.sub(r"(?<=[^aeiou])y$", "ie", re.sub(r"(s|x|ch|sh)$", r"\1e", name)) + "s"

@@ -85,9 +85,9 @@ class _Planner:
     def plan_streams(self) -> tuple[StreamPlan, ...]:
         target = self._history.target
         routes: list[tuple[str, Path, Path]] = [(target.events, target.to_entities, ())]
-        routes += [(table, path, ()) for table, path in self._paths_to(target.entities, _LONGEST_PATH)]
+        routes += [(table, path, ()) for table, path in self._history.routes_to(target.entities, _LONGEST_PATH)]
         for step in self._groups():
-            routes += [(table, path, (step,)) for table, path in self._paths_to(step.parent, 1)]
+            routes += [(table, path, (step,)) for table, path in self._history.routes_to(step.parent, 1)]
         plans = []
         room = _MOST_INPUTS
         for table, path, to_group in list(dict.fromkeys(routes))[:_MOST_STREAMS]:
@@ -96,17 +96,6 @@ class _Planner:
                 plans.append(StreamPlan(table, path, tuple(inputs), to_group))
                 room -= len(inputs)
         return tuple(plans)
-
-    def _paths_to(self, owners: str, longest: int) -> list[tuple[str, Path]]:
-        """Each table of events with each of its paths to the owners, shortest first."""
-        found = [
-            (table.name, path)
-            for table in self._database.tables
-            if time_source(self._database, table.name)
-            for path in paths_from(self._database, table.name)
-            if path[-1].end == owners and len(path) <= longest
-        ]
-        return sorted(found, key=lambda route: (len(route[1]), route[0]))
 
     def _groups(self) -> Iterator[Step]:
         """The links of the events that mostly stay the same from an entity's one event to its next."""

@@ -45,7 +45,7 @@ class Forecaster:
         self.forecast = forecast
         target = forecast.target
         columns = {(table.name, column.name) for table in database.tables for column in table.columns}
-        if all((target.events, name) in columns for name in target.listed_columns):
+        if all((step.child, step.link) in columns for step in target.listings):
             database = with_listed_values(with_times(database, forecast.times), target)
         self._history = History(database, forecast.question, target)
         self._market: Market | None = None
@@ -98,10 +98,14 @@ class Forecaster:
         reasons: list[list[Evidence]] = [[]] * len(entities)
         if evidence:
             reasons = describe_features(features, model.trees.trees.booster.contributions(features.matrix))
-        return [
+        predictions = [
             Prediction(value, interval, evidence=tuple(own_reasons))
             for value, interval, own_reasons in zip(values.tolist(), intervals, reasons, strict=True)
         ]
+        if model.newcomers is not None:
+            for position in np.flatnonzero(self._history.first_seen[entities] > at):
+                predictions[position] = Prediction(model.newcomers.value, model.newcomers.interval)
+        return predictions
 
     @cached_property
     def _visits(self) -> Visits:

@@ -36,7 +36,7 @@ class Target:
     measured: ColumnPath | None  # for `sum`, `mean`, `min` and `max`
     to_items: Path  # for `next`: to the rows among which the answers are
     filters: tuple[Filter, ...]
-    listed_columns: tuple[str, ...]  # those of the events that `with_listed_values` makes tables of
+    listings: tuple[Step, ...]  # from a column to the table that `with_listed_values` makes of its values
 
     @property
     def entities(self) -> str:
@@ -44,8 +44,8 @@ class Target:
 
     @property
     def names_entities_by_column(self) -> bool:
-        """Whether the entities are the values of one of the events' columns, and no table's rows."""
-        return self.to_entities[-1].link in self.listed_columns
+        """Whether the entities are the values of a column, and no table's rows."""
+        return self.to_entities[-1] in self.listings
 
     @property
     def items(self) -> str:
@@ -55,11 +55,13 @@ class Target:
 def resolve(database: Database, question: Question) -> Target:
     """Raises BadQuestion, which says what could be named instead. The database's times must be set."""
     events = _find_events(database, question.events)
-    listed_columns: list[str] = []
-    to_entities = _find_entities(database, events, question) or _list_values(events, question.entities, listed_columns)
+    listings: list[Step] = []
+    to_entities = _find_entities(database, events, question)
+    to_entities = to_entities or _list_values(database, events, question.entities, listings)
     if not to_entities:
         choices = f"The tables are {listed(table.name for table in database.tables)}"
         raise BadQuestion(f"`for` names no table, and no column of {events.name!r}. {choices}.")
+    _require_time(database, events, avoiding=frozenset([to_entities[-1].end]))
     measured = None
     to_items: Path = ()
     if question.measure in ("any", "count"):
@@ -68,7 +70,7 @@ def resolve(database: Database, question: Question) -> Target:
     elif question.of is None:
         raise BadQuestion(f"`{question.measure}` needs `of`, such as one of {_choices(events, question)}.")
     elif question.measure == "next":
-        to_items = _find_link(database, events, question.of) or _list_values(events, question.of, listed_columns)
+        to_items = _find_link(database, events, question.of) or _list_values(database, events, question.of, listings)
         if not to_items:
             raise BadQuestion(f"{events.name!r} has no link {question.of!r}. It has {_choices(events, question)}.")
     else:
@@ -76,26 +78,22 @@ def resolve(database: Database, question: Question) -> Target:
         if database[measured.table][measured.name].kind != "number":
             raise BadQuestion(f"{measured.name!r} holds no numbers. These do: {_choices(events, question)}.")
     filters = tuple(_resolve_condition(database, events, condition) for condition in question.where)
-    return Target(events.name, to_entities, measured, to_items, filters, tuple(listed_columns))
+    return Target(events.name, to_entities, measured, to_items, filters, tuple(dict.fromkeys(listings)))
 
 
 def with_listed_values(database: Database, target: Target) -> Database:
-    """With a table of the distinct values of each of the target's listed columns, to which the events then link."""
-    events = database[target.events]
-    new_tables, new_keys = [], []
-    for name in dict.fromkeys(target.listed_columns):
-        column = events[name]
+    """With a table of the distinct values of each column that the target lists, to which that column then links."""
+    tables = {table.name: table for table in database.tables}
+    for step in target.listings:
+        owner = tables[step.child]
+        column = owner[step.link]
         _, first_rows, positions = np.unique(column.values, return_index=True, return_inverse=True)
         first_rows = first_rows[~column.is_blank[first_rows]]
         names = Column.from_texts(ENTITY_NAME, column.take(first_rows).texts)
-        new_tables.append(Table(_listing_name(name), (names,), key=ENTITY_NAME))
-        new_keys.append(ForeignKey(name, _listing_name(name), np.where(column.is_blank, NO_ROW, positions)))
-    linked = replace(events, foreign_keys=(*events.foreign_keys, *new_keys))
-    return Database((*(linked if table is events else table for table in database.tables), *new_tables))
-
-
-def _listing_name(column: str) -> str:
-    return f"({column})"
+        link = ForeignKey(step.link, step.parent, np.where(column.is_blank, NO_ROW, positions))
+        tables[step.child] = replace(owner, foreign_keys=(*owner.foreign_keys, link))
+        tables[step.parent] = Table(step.parent, (names,), key=ENTITY_NAME)
+    return Database(tuple(tables.values()))
 
 
 def _find_events(database: Database, wanted: str) -> Table:
@@ -103,12 +101,19 @@ def _find_events(database: Database, wanted: str) -> Table:
     name = find_name(wanted, names)
     if name is None:
         raise BadQuestion(f"`events` names no table: {wanted!r}. The tables are {listed(names)}.")
-    table = database[name]
-    if time_source(database, name) is None:
-        dates = [column.name for column in table.columns if column.kind == "date"]
-        remedy = f"Declare one of {listed(dates)} as its time." if dates else "It needs a column of dates."
-        raise BadQuestion(f"The rows of {name!r} have no time, so they are no events. {remedy}")
-    return table
+    _require_time(database, database[name])
+    return database[name]
+
+
+def _require_time(database: Database, events: Table, avoiding: frozenset[str] = frozenset()) -> None:
+    """Events cannot take their time from the tables to avoid, as a customer's do not from its day of joining."""
+    if time_source(database, events.name, avoiding):
+        return
+    dates = [column.name for column in events.columns if column.kind == "date"]
+    remedy = "It needs a column of dates. If one was read as something else, pass kinds=COLUMN:date."
+    if dates:
+        remedy = f"Declare one of {listed(dates)} as its time."
+    raise BadQuestion(f"The rows of {events.name!r} have no time, so they are no events. {remedy}")
 
 
 def _all_paths(database: Database, events: Table) -> list[Path]:
@@ -159,17 +164,21 @@ def _find_link(database: Database, events: Table, name: str) -> Path:
     return next(by_link, None) or next(by_table, ())
 
 
-def _find_own_column(events: Table, name: str) -> str | None:
-    return find_name(name, [column.name for column in events.columns if column.kind != "date"], events.name)
+def _find_own_column(table: Table, name: str) -> str | None:
+    return find_name(name, [column.name for column in table.columns if column.kind != "date"], table.name)
 
 
-def _list_values(events: Table, wanted: str, listed_columns: list[str]) -> Path:
-    """The path to the table that is to be made of a column's values, which is added to ``listed_columns``."""
-    name = _find_own_column(events, wanted)
-    if name is None:
-        return ()
-    listed_columns.append(name)
-    return (Step(events.name, name, _listing_name(name)),)
+def _list_values(database: Database, events: Table, wanted: str, listings: list[Step]) -> Path:
+    """The path to a table that is to be made of a column's values, or an empty one. Its last step joins ``listings``.
+
+    The column is the events' own, or else that of the nearest table that they refer to.
+    """
+    for path in [(), *paths_from(database, events.name)]:
+        table = database[path[-1].end] if path else events
+        if name := _find_own_column(table, wanted):
+            listings.append(Step(table.name, name, f"({name})"))
+            return (*path, listings[-1])
+    return ()
 
 
 def _find_column(database: Database, events: Table, wanted: str) -> ColumnPath:

@@ -78,13 +78,13 @@ def with_times(database: Database, times: Mapping[str, str]) -> Database:
     return Database(tuple(tables))
 
 
-def time_source(database: Database, name: str, visited: frozenset[str] = frozenset()) -> str | None:
+def time_source(database: Database, name: str, avoiding: frozenset[str] = frozenset()) -> str | None:
     """The column that dates a table's rows: its own, or that of a table that they belong to. Times must be set."""
     table = database[name]
     if table.time is not None:
         return table.time
-    parents = [key.target for key in table.foreign_keys if key.target not in {name, *visited}]
-    return next(filter(None, (time_source(database, parent, visited | {name}) for parent in parents)), None)
+    parents = [key.target for key in table.foreign_keys if key.target not in {name, *avoiding}]
+    return next(filter(None, (time_source(database, parent, avoiding | {name}) for parent in parents)), None)
 
 
 def history_span(times: Doubles) -> tuple[float, float]:

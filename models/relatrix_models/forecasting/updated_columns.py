@@ -1,8 +1,8 @@
 """Finding an entity's columns that are updated in place, such as a running total or the date of its last order.
 
 Such a column holds today's value, so at a past moment it would tell the future. It shows by agreeing with a summary
-of all the entity's events, and with that of the earlier ones less. Leaving out a column wrongly costs little, since
-the summary that it agrees with is a feature already.
+of all the entity's events, and less with that of the earlier ones or with when the entity came. Leaving out a column
+wrongly costs little, since the summary that it agrees with is a feature already.
 """
 
 from functools import cached_property
@@ -19,7 +19,8 @@ from relatrix_models.forecasting.summaries import StreamSummary
 _FEWEST_ENTITIES = 20
 _MOST_ENTITIES = 5_000  # a sample of these gives a rank correlation to within 0.01
 _MOST_LEVELS = 10
-_CLOSE = 0.8  # the rank correlation from which a column is taken to follow a summary
+_RELATED = 0.5  # with a lower rank correlation, a column may only say who can have such events at all
+_CLOSE = 0.8  # the closeness from which a column is taken to follow a summary
 _CLOSE_TO_A_MEAN = 0.95  # a mean also closes in on a fixed trait that causes the values, such as a price plan
 _CLEARLY_CLOSER = 0.05
 _LATE_SHARE = 0.1  # of the dates that may lie after their entity's first event by mistake
@@ -30,11 +31,16 @@ class _Summary(NamedTuple):
     is_mean: bool = False
 
 
+class _Agreement(NamedTuple):
+    correlation: float = 0.0  # Spearman's, without its sign
+    closeness: float = 0.0  # that, as a share of the most that the ties allow
+
+
 class UpdateDetector:
     def __init__(self, history: History) -> None:
         self._history = history
-        owners = np.unique(history.events.owners)
-        self._sample = owners[:: len(owners) // _MOST_ENTITIES + 1]
+        known = np.flatnonzero(np.isfinite(history.first_seen))
+        self._sample = known[:: len(known) // _MOST_ENTITIES + 1]
 
     def is_updated(self, column: Column, values: Doubles, entities: Ids) -> bool:
         """``values`` are the column's, each of the entity at the same position. The entities must ascend.
@@ -56,12 +62,15 @@ class UpdateDetector:
         has_few_values = len(np.unique(values)) <= _MOST_LEVELS
         if is_category and not has_few_values:
             return False
+        to_arrival = _agreement(values, self._history.first_seen[self._sample], is_category)
         for now, earlier in zip(*self._summaries, strict=True):
             if now.is_mean and has_few_values:
                 continue
-            closeness = _closeness(values, now.values, is_category)
-            is_close = closeness >= (_CLOSE_TO_A_MEAN if now.is_mean else _CLOSE)
-            if is_close and closeness - _closeness(values, earlier.values, is_category) >= _CLEARLY_CLOSER:
+            to_now = _agreement(values, now.values, is_category)
+            if to_now.correlation < _RELATED or to_now.closeness < (_CLOSE_TO_A_MEAN if now.is_mean else _CLOSE):
+                continue
+            to_earlier = _agreement(values, earlier.values, is_category)
+            if to_now.correlation - max(to_earlier.correlation, to_arrival.correlation) >= _CLEARLY_CLOSER:
                 return True
         return False
 
@@ -99,11 +108,11 @@ def _varies_within(values: Doubles, entities: Ids) -> bool:
     return bool(np.diff(values[is_filled])[np.diff(entities[is_filled]) == 0].any())
 
 
-def _closeness(values: Doubles, summary: Doubles, is_category: bool) -> float:
-    """Spearman's correlation, as a share of the most that the ties allow. A category's levels take their best order."""
+def _agreement(values: Doubles, summary: Doubles, is_category: bool) -> _Agreement:
+    """A category's levels take their best order."""
     both = ~np.isnan(values) & ~np.isnan(summary)
     if both.sum() < _FEWEST_ENTITIES:
-        return 0.0
+        return _Agreement()
     values, summary_ranks = values[both], average_ranks(summary[both])
     if is_category:
         _, codes = np.unique(values, return_inverse=True)
@@ -112,7 +121,10 @@ def _closeness(values: Doubles, summary: Doubles, is_category: bool) -> float:
     value_ranks -= value_ranks.mean()
     summary_ranks -= summary_ranks.mean()
     if np.count_nonzero(value_ranks != np.median(value_ranks)) < _FEWEST_ENTITIES / 2:
-        return 0.0  # a few exceptions agree with some summary by chance
+        return _Agreement()  # a few exceptions agree with some summary by chance
     covariance = value_ranks @ summary_ranks
     most = np.sort(np.sign(covariance) * value_ranks) @ np.sort(summary_ranks)
-    return float(abs(covariance) / most) if most > 0 else 0.0
+    if most <= 0:
+        return _Agreement()
+    correlation = abs(covariance) / (np.linalg.norm(value_ranks) * np.linalg.norm(summary_ranks))
+    return _Agreement(float(correlation), float(abs(covariance) / most))

@@ -19,7 +19,7 @@ from relatrix_models.forecasting import (
 )
 from relatrix_models.forecasting.history import History
 from relatrix_models.forecasting.streams import DecayedSums, Stream
-from tests.models.forecasting.shops import START, link, shop, with_columns
+from tests.models.forecasting.shops import PRODUCTS, START, link, shop, with_columns
 
 SHOP = shop()
 UNTIL = START + 330
@@ -114,6 +114,7 @@ def test_columns_that_are_updated_in_place_are_left_out_and_named():
         Column.from_numbers("seen", last, "date"),
         Column.from_texts("state", np.where(last > START + 300, "active", "lapsed")),
         Column.from_numbers("birth", first - 9000, "date"),
+        Column.from_numbers("cohort", first // 30),
         Column.from_numbers("basket", 1.0 + EVERYONE % 5),  # it causes the amounts, and never changes
     )
     database = with_columns(database, "Order", Column.from_numbers("customer_total", totals[buyers]))
@@ -121,6 +122,49 @@ def test_columns_that_are_updated_in_place_are_left_out_and_named():
     assert set(forecast.model.plan.updated_columns) == {"score", "seen", "state", "customer_total"}
     assert "'score'" in report["warnings"][0]["detail"]
     assert report["metrics"]["auroc"] == pytest.approx(fit_forecast(SHOP, RETURNS)[1]["metrics"]["auroc"], abs=0.02)
+
+
+def test_an_event_that_comes_once_is_learned_from_all_who_had_come_and_its_flag_is_left_out():
+    database = shop(customers=400)
+    last = np.full(400, np.nan)
+    np.fmax.at(last, link(database, "Order", "customer"), database["Order"]["placed"].values)
+    leavers = np.flatnonzero(last < START + 300)
+    closed = Column.from_numbers("day", last[leavers] + 100, "date")
+    closings = Table("Closing", (closed,), foreign_keys=(ForeignKey("customer", "Customer", leavers),))
+    flag = Column.from_texts("state", np.where(last < START + 300, "closed", "open"))
+    database = with_columns(Database((*database.tables, closings)), "Customer", flag)
+    forecast, report = fit_forecast(database, replace(RETURNS, events="Closing"))
+    assert forecast.model.plan.updated_columns == ("state",)
+    assert report["metrics"]["auroc"] > 0.95
+
+
+@pytest.mark.parametrize("measure", ["any", "count"])
+def test_products_that_never_sold_are_not_expected_to_sell(measure):
+    catalogue = Table("Product", (Column.from_numbers("id", np.arange(500)),), key="id")
+    database = Database(tuple(catalogue if table.name == "Product" else table for table in SHOP.tables))
+    forecast, _ = fit_forecast(database, Question("Product", "Line", 30, measure))
+    unsold = Forecaster(forecast, database).predict(np.arange(PRODUCTS, 500), forecast.until)
+    assert 0 <= sum(one.value for one in unsold) < 1
+    assert [reason.text for reason in unsold[0].evidence] == ["no line so far"]
+
+
+def test_rows_that_only_their_entity_dates_are_no_events():
+    buyers = link(SHOP, "Order", "customer")
+    links = (ForeignKey("customer", "Customer", buyers),)
+    reviews = Table("Review", (Column.from_numbers("stars", buyers % 5),), foreign_keys=links)
+    joined = Column.from_numbers("joined", np.full(len(EVERYONE), START), "date")
+    database = with_columns(Database((*SHOP.tables, reviews)), "Customer", joined)
+    assert [table for table, _ in history_of(database, RETURNS).routes_to("Customer", 2)] == ["Order", "Line"]
+    with pytest.raises(BadQuestion, match="'Review' have no time"):
+        history_of(database, replace(RETURNS, events="Review"))
+
+
+def test_a_column_of_a_further_table_may_name_the_entities():
+    forecast, _ = fit_forecast(SHOP, replace(SPEND, entities="region"))
+    forecaster = Forecaster(forecast, SHOP)
+    assert forecaster.entities["name"].texts.to_pylist() == ["north", "south"]
+    happened = history_of(SHOP, SPEND).outcomes(EVERYONE, np.full(len(EVERYONE), UNTIL)).sum()
+    assert sum(one.value for one in forecaster.predict(np.arange(2), UNTIL)) == pytest.approx(happened, rel=0.3)
 
 
 def test_a_lone_sheet_with_a_mistyped_year():

@@ -96,22 +96,21 @@ def _relevant_warnings(tables: RelatedTables, forecast: Forecast) -> list[Notice
 
 
 def _entity_heading(forecaster: Forecaster) -> str:
-    """That of the entities' key, or of the events' column that names them."""
+    """That of the entities' key, or of the column that names them."""
     target = forecaster.forecast.target
     heading = unqualified(forecaster.entities.key or "", target.entities)
     if target.names_entities_by_column:
-        heading = unqualified(target.to_entities[-1].link, target.events)
+        heading = unqualified(target.to_entities[-1].link, target.to_entities[-1].child)
     return f"{heading}_" if heading.casefold() in OWN_HEADINGS else heading
 
 
 def _name_rows(tables: RelatedTables, forecast: Forecast, table: Table, rows: Ids, heading: str) -> ResultColumn:
     """The user's own cells, so that a frame's keys keep their type and can be joined on."""
     keys = key_column(table, rows, heading)
-    target = forecast.target
     owner, name = table.name, table.key or ""
-    for step in (*target.to_entities, *target.to_items):
-        if step.end == table.name and step.link in target.listed_columns:
-            owner, name = target.events, step.link
+    for step in forecast.target.listings:
+        if step.parent == table.name:
+            owner, name = step.child, step.link
     if owner not in tables.origins:
         are_integers = pc.all(pc.match_substring_regex(table[table.key or ""].texts, _INTEGER)).as_py()
         return replace(keys, array=keys.texts.cast(pa.int64())) if are_integers else keys
