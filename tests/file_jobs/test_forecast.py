@@ -139,3 +139,17 @@ def test_the_command_overwrites_no_input_and_leaves_nothing_when_refused(shop, t
     command(*question, "-o", copy, code=2)
     assert ".svg" in command(*question, "--chart", tmp_path / "chart.png", code=1).output
     assert list(tmp_path.iterdir()) == [copy]
+
+
+@pytest.mark.parametrize("spelling", ["digits", "seconds", "spreadsheet"])
+def test_dates_that_are_kept_as_numbers_give_what_dates_give(frames, returns, spelling):
+    dates = pd.to_datetime(frames["Invoice"]["Date"])
+    numbers = {
+        "digits": dates.dt.strftime("%Y%m%d").astype(int),
+        "seconds": (dates - pd.Timestamp(0)) // pd.Timedelta(seconds=1),
+        "spreadsheet": (dates - pd.Timestamp("1899-12-30")).dt.days,
+    }
+    numbered = frames | {"Invoice": frames["Invoice"].assign(Date=numbers[spelling])}
+    result = relatrix.forecast(numbered, "Customer", "Invoice", days=60)
+    assert result.table["probability"].tolist() == returns.table["probability"].to_pylist()
+    assert (result.report.until, result.report.warnings) == (returns.report.until, returns.report.warnings)

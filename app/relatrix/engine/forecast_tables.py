@@ -8,7 +8,7 @@ import numpy as np
 from relatrix.engine.snapshot import Snapshot
 from relatrix.engine.tables import UNTYPED, GraphTables, graph_tables
 from relatrix_models.data import NO_ROW, Column, Database, ForeignKey, Ids, Table
-from relatrix_models.forecasting import choose_times, time_source, with_times
+from relatrix_models.forecasting import choose_times, names_a_time, time_source, with_numbered_dates, with_times
 
 _ROW_NUMBER = "(row)"
 
@@ -20,14 +20,14 @@ def forecast_database(snapshot: Snapshot, declared_times: Mapping[str, str]) -> 
     tables += _join_tables(snapshot, graph)
     if UNTYPED in graph.entities:
         tables = _with_untyped_targets(tables, graph.database[UNTYPED])
-    database = with_times(Database(tuple(tables)), declared_times)
+    database = with_times(with_numbered_dates(Database(tuple(tables))), declared_times)
     return with_times(database, choose_times(database))
 
 
 def type_times(snapshot: Snapshot, declared_times: Mapping[str, str]) -> dict[str, str | None]:
     """For each type, the attribute that dates its rows: its own, or that of the rows that they belong to."""
     names = snapshot.entities.type_names
-    if not any(column.kind == "date" for column in snapshot.entities.columns.values()):
+    if not any(column.kind == "date" or names_a_time(column.name) for column in snapshot.entities.columns.values()):
         return dict.fromkeys(names)
     database = forecast_database(snapshot, declared_times)
     return {name: time_source(database, name) for name in names}

@@ -2,9 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from relatrix.engine.forecast_tables import type_times
+from relatrix.engine.forecast_tables import forecast_database, type_times
 from relatrix.engine.lookup import Lookup
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Page, Paging, Refusal
@@ -12,6 +10,7 @@ from relatrix.schemas.tables import EntityType, TypeDeclaration, TypesDeclared
 from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.store import forecasts
+from relatrix_models.data import Database
 from relatrix_models.forecasting import find_name, listed
 
 
@@ -27,7 +26,8 @@ def page(service: Service, graph: str, wanted: Paging) -> Page[EntityType]:
 def declare(service: Service, graph: str, declarations: Sequence[TypeDeclaration]) -> TypesDeclared:
     """Stores all or none. A forecast that exists keeps the times that it was made with."""
     snapshot = loading.snapshot(service, loading.head(service, graph))
-    times = {one.name: _find_time(snapshot, one) for one in declarations}
+    database = forecast_database(snapshot, {})
+    times = {one.name: _find_time(snapshot, database, one) for one in declarations}
     with service.database.writing() as connection:
         row = loading.locked(connection, graph)
         forecasts.declare_times(connection, row.id, times)
@@ -48,13 +48,12 @@ def _describe(snapshot: Snapshot, declared: Mapping[str, str]) -> dict[str, Enti
     }
 
 
-def _find_time(snapshot: Snapshot, declaration: TypeDeclaration) -> str | None:
+def _find_time(snapshot: Snapshot, database: Database, declaration: TypeDeclaration) -> str | None:
     """The attribute's full name. Refuses one that is no date of that type's entities."""
-    ids = Lookup(snapshot).of_type(declaration.name)
+    Lookup(snapshot).of_type(declaration.name)  # refuses an unknown type
     if declaration.time is None:
         return None
-    columns = snapshot.entities.columns.values()
-    dates = [column.name for column in columns if column.kind == "date" and np.isin(column.ids, ids).any()]
+    dates = [column.name for column in database[declaration.name].columns if column.kind == "date"]
     found = find_name(declaration.time, dates, declaration.name)
     if found is None:
         detail = f"{declaration.time!r} is no date of the type {declaration.name!r}. Its dates are: {listed(dates)}."

@@ -7,6 +7,7 @@ windows. It is the place to start reading. A ``Forecaster`` then answers from th
 from relatrix_models.forecasting.evidence import Evidence
 from relatrix_models.forecasting.fit import Forecast, fit_forecast
 from relatrix_models.forecasting.names import find_name, listed, noun, unqualified
+from relatrix_models.forecasting.numbered_dates import names_a_time, with_numbered_dates
 from relatrix_models.forecasting.predict import Forecaster, Prediction
 from relatrix_models.forecasting.question import BadQuestion, Condition, Question, TooLittleHistory
 from relatrix_models.forecasting.target import resolve
@@ -26,10 +27,12 @@ __all__ = [
     "fit_forecast",
     "from_iso",
     "listed",
+    "names_a_time",
     "noun",
     "resolve",
     "time_source",
     "to_iso",
     "unqualified",
+    "with_numbered_dates",
     "with_times",
 ]

@@ -31,6 +31,7 @@ from relatrix_models.forecasting import (
     noun,
     to_iso,
     unqualified,
+    with_numbered_dates,
     with_times,
 )
 
@@ -42,7 +43,8 @@ def forecast_tables(tables: RelatedTables, parameters: ForecastParameters, contr
     """The window starts at `until`, and nothing later is read."""
     if len(tables.database.tables) == 1 and tables.origins:
         tables = tables.with_lone_table_called(parameters.events or _LONE_TABLE)
-    database = with_times(tables.database, _declared_times(tables.database, parameters.time))
+    database = with_numbered_dates(tables.database)
+    database = with_times(database, _declared_times(database, parameters.time))
     database = with_times(database, choose_times(database))
     question = to_question(parameters, database)
     forecast, backtest = fit_forecast(database, question, seed=parameters.seed, control=control.part(0, 0.9))
@@ -88,10 +90,11 @@ def _declared_times(database: Database, declared: Sequence[str]) -> dict[str, st
 
 
 def _relevant_warnings(tables: RelatedTables, forecast: Forecast) -> list[Notice]:
-    """Those of the reading, less the ones about other tables' columns that play no part in this forecast."""
+    """Those of the reading, less the ones about other tables' unread columns, and about numbers that became dates."""
     unread = {column.name for table in tables.database.tables for column in table.columns} - forecast.columns_read
     unread -= {column.name for column in tables.database[forecast.target.events].columns}
     phrases = [f"The column {shown(name)} " for name in unread]
+    phrases += [f"The column {shown(name)} was read as numbers" for name in forecast.times.values()]
     return [warning for warning in tables.warnings if not any(phrase in warning.detail for phrase in phrases)]
 
 

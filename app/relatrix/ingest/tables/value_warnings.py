@@ -37,7 +37,7 @@ class ValueWarnings:
     def check_even_widths(self) -> None:
         """Salaries may all have five digits too, so this decides nothing."""
         survey = self._survey
-        if len(survey.widths) != 1 or not survey.plain or not survey.whole[0] or names_a_date(self._name):
+        if len(survey.widths) != 1 or not survey.plain or not survey.integers or names_a_date(self._name):
             return
         (width,) = survey.widths
         if (width >= _PHONE_DIGITS and survey.filled > 1) or (width >= _POSTCODE_DIGITS and survey.filled > _FEW_ROWS):
