@@ -107,3 +107,10 @@ def test_tables_with_hardly_any_values(rows):
     some = without([0], np.arange(rows) % 3)
     table = make_table(empty=np.full(rows, np.nan), same=np.ones(rows), some=some, text=without([1], ["a"] * rows))
     assert "applies_if" not in {found.kind for found in mine_constraints(table)}
+
+
+def test_a_trend_that_rounding_makes_fit_is_no_formula(rng):
+    city = rng.integers(14, 30, ROWS)
+    highway = city + rng.integers(5, 11, ROWS)
+    combined = (1 / (0.55 / city + 0.45 / highway) + rng.normal(0, 0.25, ROWS)).round()
+    assert texts(make_table(city=city, highway=highway, combined=combined), "formula") == []

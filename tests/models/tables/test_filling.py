@@ -197,3 +197,71 @@ def test_a_category_needs_the_minimum_probability(rng):
     table = make_table(size=size, big=without(GAPS, yes_or_no(size + rng.normal(0, 0.6, ROWS) > 0)))
     changes, left = fill(table, "big", min_probability=0.85)
     assert (values(changes), left) == ({7: "no", 91: "yes"}, {"low_probability": [33, 58]})
+
+
+def test_blanks_that_several_cells_explain_together_stay(rng):
+    humidity, cloud, wind = rng.uniform(0, 100, (3, 600)).round()
+    is_wet = humidity + cloud + rng.normal(0, 8, 600) > 110
+    gaps = np.flatnonzero(humidity + cloud > 160)[:5].tolist()
+    rain = without(gaps, only_where(is_wet, (humidity / 10 + rng.normal(0, 0.3, 600)).round(1)))
+    changes, _ = fill(make_table(humidity=humidity, cloud=cloud, wind=wind, rain=rain), "rain")
+    assert len([row for row in changes if not is_wet[row]]) <= 0.05 * np.sum(~is_wet)
+    assert changes.keys() >= set(gaps)
+
+
+def test_gaps_that_are_only_commoner_in_some_rows_are_filled(rng):
+    size = rng.normal(50, 10, 400).round(1)
+    is_gap = rng.random(400) < np.where(size > 55, 0.6, 0.05)
+    changes, _ = fill(make_table(size=size, cost=only_where(~is_gap, (size + rng.normal(0, 2, 400)).round())), "cost")
+    assert list(changes) == np.flatnonzero(is_gap).tolist()
+
+
+@pytest.mark.parametrize("time", ["date", "week", "quarter"])
+def test_the_latest_rows_are_filled_wherever_they_stand(rng, time):
+    weeks = rng.permutation(ROWS) // 3
+    times = {"date": NEW_YEAR + 7 * weeks, "week": weeks, "quarter": np.char.add("Q", (1 + weeks // 10).astype(str))}
+    visits = rng.integers(50, 150, ROWS)
+    sales = only_where(weeks < 30, 2 * visits + rng.normal(0, 5, ROWS).round())
+    index = (100 + weeks + rng.normal(0, 0.1, ROWS)).round(2)  # it gives the time away
+    table = make_table(**{time: times[time]}, price_index=index, visits=visits, sales=sales, dates=("date",))
+    changes, _ = fill(table, "sales")
+    assert list(changes) == np.flatnonzero(weeks >= 30).tolist()
+
+
+def test_rows_from_before_a_column_began_stay_blank(rng):
+    year = rng.integers(1950, 2000, ROWS)
+    division = only_where(year >= 1969, rng.choice(["east", "west"], ROWS))
+    _, left = fill(make_table(year=year, division=division), "division")
+    assert left == {"not_applicable": np.flatnonzero(year < 1969).tolist()}
+
+
+@pytest.mark.parametrize("columns", [("age", "year"), ("age", "birth_year"), ("birth_year",)])
+def test_children_are_not_the_latest_rows(rng, columns):
+    age = rng.integers(1, 70, ROWS)
+    known = {"age": age, "year": np.full(ROWS, 2020), "birth_year": 2020 - age}
+    income = only_where(age > 15, (500 * age + rng.normal(0, 900, ROWS)).round())
+    _, left = fill(make_table(**{name: known[name] for name in columns}, income=income), "income")
+    assert left == {"not_applicable": np.flatnonzero(age <= 15).tolist()}
+
+
+def test_recent_dates_are_filled_if_the_table_holds_only_what_has_happened(rng):
+    ended = NEW_YEAR + rng.integers(0, 150, 400)
+    started = ended - rng.integers(1, 40, 400)
+    gaps = np.flatnonzero(rng.random(400) < 0.05).tolist()
+    changes, left = fill(make_table(started=started, ended=without(gaps, ended), dates=("started", "ended")), "ended")
+    assert all(started[row] + 15 > ended.max() for row in left.get("not_yet", []))
+    assert len(changes) >= 0.8 * len(gaps)
+
+
+def test_an_amount_from_its_rounded_tax_has_an_interval(rng):
+    net = rng.uniform(10, 900, ROWS).round(2)
+    changes, _ = fill(make_table(net=without(GAPS, net), tax=(net * 0.07).round(2)), "net")
+    for row in GAPS:
+        low, high = changes[row].interval
+        assert low <= net[row] <= high <= low + 0.15
+
+
+def test_a_mostly_blank_count_that_is_never_zero_stays(rng):
+    stays = rng.geometric(0.6, 400) - 1
+    _, left = fill(make_table(age=rng.integers(20, 90, 400), stays=only_where(stays > 0, stays)), "stays")
+    assert left == {"not_applicable": np.flatnonzero(stays == 0).tolist()}

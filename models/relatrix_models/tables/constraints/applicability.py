@@ -1,7 +1,7 @@
 """A column that applies only if another has some value: a survey's skip logic, or a region that few countries have."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -19,6 +19,7 @@ from relatrix_models.tables.constraints.constraint import (
     show_value,
 )
 from relatrix_models.tables.constraints.grouping import BLANK, encode, sample_rows
+from relatrix_models.tables.constraints.recency import find_earliest, is_calendar_time, is_period
 
 _MIN_BLANK_SHARE = 0.8  # where a column does not apply; some people answer a question that they should have skipped
 _EXACT_SHARE = 0.95
@@ -28,6 +29,7 @@ _NEARLY_AS_GOOD = 0.5  # of the best gain: a country is a plainer condition than
 _MOST_CONDITIONS = 3
 _FITTED_COLUMNS = 4  # the most promising ones for each condition
 _SCREENING_ROWS = 4000
+_FEW_STATES = 3  # such as open, picked and packed, which only the latest orders are in
 _FEW_VALUES = 12  # a number with no more values than this may be a code, with no order
 
 
@@ -80,10 +82,32 @@ class _Split:
     exceptions: int = 0  # the filled cells among those that it excludes
 
 
-def mine_applicability(gaps: Mapping[str, Mask], conditions: Sequence[Column]) -> list[AppliesIf]:
+def mine_starts(gaps: Mapping[str, Mask], columns: Sequence[Column]) -> list[AppliesIf]:
+    """For each column that most often is blank because it has values only from some date or year on: that start."""
+    times = [column for column in columns if is_calendar_time(column)]
+    found: list[AppliesIf] = []
+    for name, blank in gaps.items():
+        if not times or blank.sum() < _FEWEST_ROWS:
+            continue
+        earliest, time = max(((find_earliest(blank, time), time) for time in times), key=lambda pair: pair[0].sum())
+        count = int(earliest.sum())
+        gain = -count * np.log(blank.mean())
+        if count >= max(_FEWEST_ROWS, blank.sum() / 2) and gain >= 2 * _MIN_GAIN + np.log(len(times)):
+            last = float(time.values[earliest].max())
+            text = f"{name} applies only if {time.name} is after {show_value(time, last)}"
+            found.append(AppliesIfValue((time.name, name), text, count, 1.0, np.empty(0), -np.inf, last))
+    return found
+
+
+def mine_applicability(
+    gaps: Mapping[str, Mask],
+    conditions: Sequence[Column],
+    open_rows: Mapping[str, Mask],
+    find_latest: Callable[[str], Mask],
+) -> list[AppliesIf]:
     """The conditions that explain the blanks of each column in ``gaps``, the strongest first.
 
-    Each further condition is sought among the rows that the earlier ones left unexplained.
+    The first is sought in its ``open_rows``, and each further one among those that the earlier ones left unexplained.
     """
     gaps = {name: blank for name, blank in gaps.items() if _FEWEST_ROWS <= blank.sum() <= len(blank) - _FEWEST_ROWS}
     if not gaps or not conditions:
@@ -95,13 +119,14 @@ def mine_applicability(gaps: Mapping[str, Mask], conditions: Sequence[Column]) -
     for place, (name, blank) in enumerate(gaps.items()):
         ranked = np.argsort(-promise[:, place], kind="stable").tolist()
         others = [other for other in ranked if conditions[other].name != name][: _FITTED_COLUMNS * _MOST_CONDITIONS]
-        remaining = np.ones(len(blank), dtype=bool)
+        remaining = open_rows[name].copy()
+        latest = find_latest(name)
         for _ in range(_MOST_CONDITIONS):
             splits = [
                 (split, other)
                 for other in others
                 if promise[other, place] >= _MIN_GAIN / 2
-                for split in _split(conditions[other], np.where(remaining, codes[other], BLANK), blank)
+                for split in _split(conditions[other], np.where(remaining, codes[other], BLANK), blank, latest)
                 if split.gain >= min_gain
             ]
             if not splits:
@@ -143,7 +168,7 @@ def _screen(blanks: Mask, codes: Sequence[Ints]) -> Floats:
     return promise
 
 
-def _split(condition: Column, codes: Ints, blank: Mask) -> list[_Split]:
+def _split(condition: Column, codes: Ints, blank: Mask, latest: Mask) -> list[_Split]:
     """The ways in which a condition explains blanks well enough. Rows whose code is BLANK are left out."""
     known = codes != BLANK
     code_count = len(np.unique(condition.values[~condition.is_blank]))
@@ -152,7 +177,7 @@ def _split(condition: Column, codes: Ints, blank: Mask) -> list[_Split]:
     if not _FEWEST_ROWS <= blanks.sum() <= sizes.sum() - _FEWEST_ROWS:
         return []
     splits = []
-    if condition.kind == "number":
+    if not condition.levels:
         splits += [_split_at_threshold(blanks, sizes, side) for side in (1, -1)]
     is_whole = bool(np.all(condition.values[known] % 1 == 0))
     if code_count <= _FEW_VALUES or (is_whole and code_count <= sizes.sum() / 2):
@@ -166,7 +191,12 @@ def _split(condition: Column, codes: Ints, blank: Mask) -> list[_Split]:
         for split in splits
         if split.gain >= _MIN_GAIN
         and _is_sharp(split, blanks, sizes)
-        and not _is_just_the_latest(known & split.is_excluded[codes], blank, int(split.is_excluded.sum()))
+        and not is_just_the_latest(
+            known & split.is_excluded[codes],
+            blank,
+            known & latest,
+            is_state=split.is_excluded.sum() <= _FEW_STATES and not is_period(condition),
+        )
     ]
 
 
@@ -217,12 +247,12 @@ def _is_sharp(split: _Split, blanks: Floats, sizes: Floats) -> bool:
     return bool(filled_within <= min(1 - _MIN_BLANK_SHARE, filled_beyond / 4))
 
 
-def _is_just_the_latest(excluded: Mask, blank: Mask, value_count: int) -> bool:
-    """Whether the table simply ends in blanks, and the condition only tells which rows come last."""
-    last_filled = int(np.flatnonzero(~blank)[-1])
-    if excluded[:last_filled].sum() > 0.2 * excluded.sum():
+def is_just_the_latest(excluded: Mask, blank: Mask, latest: Mask, is_state: bool) -> bool:
+    """Whether a condition only tells which rows are the ``latest``. A state that marks just those is a true one."""
+    if np.sum(excluded & latest) < _MIN_BLANK_SHARE * np.sum(excluded & blank):
         return False
-    return value_count > 3 or not excluded[last_filled + 1 :].all() or bool(excluded[last_filled])
+    mismatches = np.sum(latest & ~excluded) + np.sum(excluded & ~blank)
+    return not (is_state and mismatches <= max(1, (1 - _EXACT_SHARE) * latest.sum()))
 
 
 def _to_constraint(name: str, blank: Mask, condition: Column, split: _Split) -> AppliesIf:
@@ -230,12 +260,13 @@ def _to_constraint(name: str, blank: Mask, condition: Column, split: _Split) -> 
     values = distinct[split.is_excluded]
     others = distinct[~split.is_excluded]
     low = high = np.nan
+    above, below = ("after", "before") if condition.kind == "date" else ("above", "below")
     if split.is_interval and len(values) > 1 and split.is_excluded[0]:
         low, high = -np.inf, values[-1]
-        holds = f"is above {show_value(condition, high)}"
+        holds = f"is {above} {show_value(condition, high)}"
     elif split.is_interval and len(values) > 1:
         low, high = values[0], np.inf
-        holds = f"is below {show_value(condition, low)}"
+        holds = f"is {below} {show_value(condition, low)}"
     elif len(others) <= len(values):
         holds = f"is {show_choices([show_value(condition, value) for value in others])}"
     else:

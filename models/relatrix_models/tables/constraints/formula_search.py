@@ -29,6 +29,8 @@ _NEAREST_COLUMNS = {2: 24, 3: 8}
 _CHECKED_FOR_A_COLUMN = 12
 _LONGEST_SUM = 60
 _WEIGHED_COLUMNS = 12
+_COARSE_STEPS = 30
+_MOST_NEAR_MISSES = 0.03
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def mine_formulas(columns: Sequence[Column]) -> list[Formula]:
             names = (result, *candidate.operands)
             own_steps = {name: steps[name] for name in names}
             formula = Formula(names, f"{result} = {candidate.text}", 0, 0.0, candidate.terms, own_steps)
-            if _needs_every_column(formula, checked_rows):
+            if _needs_every_column(formula, checked_rows) and not _is_trend(formula, checked_rows):
                 formula = _measure(formula, all_rows)
                 rival = best.get(frozenset(names))
                 if rival is None or _rank(formula, checked_rows) > _rank(rival, checked_rows):
@@ -267,7 +269,7 @@ def _fit_line(operand: Floats, result: Floats, rough_slope: float, step: float) 
     shares = [np.mean(np.abs(slope * operand + intercept - result) <= tolerance) for slope, intercept in lines]
     slope, intercept = lines[int(np.argmax(shares))]
     # A line that only just fits a coarse result, such as an age group by age, is a trend and no formula.
-    is_coarse = abs(slope) != 1 and np.ptp(result[inliers]) < 30 * step and slope != round(slope)
+    is_coarse = abs(slope) != 1 and np.ptp(result[inliers]) < _COARSE_STEPS * step and slope != round(slope)
     return None if max(shares) < MIN_CONFIDENCE or is_coarse else (slope, intercept)
 
 
@@ -301,6 +303,15 @@ def _needs_every_column(formula: Formula, rows: RowValues) -> bool:
         if (holds & matters).sum() < 3 or holds[is_unusual].mean() < MIN_CONFIDENCE - 0.1:
             return False
     return True
+
+
+def _is_trend(formula: Formula, rows: RowValues) -> bool:
+    """Rounding makes many a trend fit a coarse result, such as a grade from 1 to 5. It shows by its near misses."""
+    misses = np.abs(formula.residuals(rows))
+    misses = misses[~np.isnan(misses)]
+    is_coarse = np.nanstd(rows[formula.result]) < _COARSE_STEPS * formula.steps[formula.result]
+    needs_rounding = np.mean(misses[misses <= 1] > 0.01) > 0.25
+    return bool(is_coarse and needs_rounding and np.mean((misses > 1) & (misses <= 3)) > _MOST_NEAR_MISSES)
 
 
 def _measure(formula: Formula, rows: RowValues) -> Formula:

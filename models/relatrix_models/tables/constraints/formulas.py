@@ -51,6 +51,20 @@ class Formula(Constraint):
         solved = round_to(self.solve_unrounded(name, rows), self.steps[name])
         return np.where(self.holds({**rows, name: solved}), solved, np.nan)
 
+    def solve_ends(self, name: str, rows: RowValues) -> list[Floats]:
+        """The lowest and highest values of one column that rounding the result allows, or NaN."""
+        step = self.steps[name]
+        solved = self.solve(name, rows)
+        if name == self.result:  # a half may have been rounded either way
+            neighbours = [round_to(solved + shift, step) for shift in (-step, step)]
+            return [np.where(self.holds({**rows, name: values}), values, np.nan) for values in neighbours]
+        ends = []
+        for shift in (-0.5, 0.5):
+            result = rows[self.result] + shift * self.steps[self.result]
+            end = self.solve_unrounded(name, {**rows, self.result: result})
+            ends.append(round_to(solved + np.trunc((end - solved) / step) * step, step) if step else end)
+        return ends
+
     def solve_unrounded(self, name: str, rows: RowValues) -> Floats:
         """NaN where another column is blank, or where any value would do."""
         slope = np.zeros(len(rows[name]))

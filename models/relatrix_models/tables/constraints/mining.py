@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from relatrix_models.data.table import Column, Table
-from relatrix_models.tables.constraints.applicability import AppliesIf, mine_applicability
+from relatrix_models.tables.constraints.applicability import AppliesIf, mine_applicability, mine_starts
 from relatrix_models.tables.constraints.combinations import mine_combinations
 from relatrix_models.tables.constraints.constraint import Constraint, Ints, Mask, RowValues
 from relatrix_models.tables.constraints.dependencies import Association, Dependency, mine_dependencies
@@ -20,11 +20,10 @@ from relatrix_models.tables.constraints.neighbours import Grouped, mine_grouping
 from relatrix_models.tables.constraints.orders import Order, mine_orders
 from relatrix_models.tables.constraints.placeholders import Placeholder, find_gaps, mine_placeholder
 from relatrix_models.tables.constraints.presence import mine_presence
+from relatrix_models.tables.constraints.recency import find_latest, is_calendar_time, is_period
 from relatrix_models.tables.constraints.running_totals import RunningTotal, mine_running_totals
 from relatrix_models.tables.constraints.sequences import Progression, mine_sequence
 from relatrix_models.tables.constraints.zeros import BlankAsZero, mine_blanks_as_zeros
-
-_YEARS = (1800, 2200)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +68,20 @@ class Constraints:
 
     @cached_property
     def applicability(self) -> list[AppliesIf]:
-        """When a row happened is never a condition: the latest rows may just not have been filled in yet."""
-        conditions = [column for column in self.table.columns if not self._tells_time(column)]
-        found = mine_applicability(self.gaps, conditions)
-        found += mine_presence(self.table, self.gaps, self._find_open_rows(found), self._is_event)
+        """Time is a condition only for the earliest rows. The latest may just not have been filled in yet."""
+        times = self.clocks | self.sequences.keys()
+        conditions = [column for column in self.table.columns if column.name not in times]
+        found = mine_starts(self.gaps, self.table.columns)
+        found += mine_applicability(self.gaps, conditions, self._find_open_rows(found), self.find_latest)
+        found += mine_presence(self.table, self.gaps, self._find_open_rows(found), self._is_event, self.find_latest)
         return found + mine_combinations(conditions, self.gaps, self._find_open_rows(found))
+
+    @cached_property
+    def clocks(self) -> set[str]:
+        """The columns that tell when a row came: dates, years, the key, and sequences that do not go round."""
+        names = {column.name for column in self.table.columns if is_calendar_time(column)}
+        names |= {name for name in (self.table.key, self.table.time) if name}
+        return names | {name for name in self.sequences if self.codes[name].max() > len(self.table) / 2}
 
     @cached_property
     def blanks_as_zeros(self) -> list[BlankAsZero]:
@@ -102,6 +110,15 @@ class Constraints:
             if condition.dependent == name and set(condition.conditions).isdisjoint(ignored):
                 excluded |= condition.excludes(self.rows)
         return excluded
+
+    def find_latest(self, name: str) -> Mask:
+        """The blanks that come after a column's last value."""
+        times = [
+            column
+            for column in self.table.columns
+            if column.name in self.clocks or column.name in self.sequences or is_period(column)
+        ]
+        return find_latest(self.gaps[name], [time for time in times if time.name != name])
 
     def __iter__(self) -> Iterator[Constraint]:
         yield from self.dependencies
@@ -136,12 +153,6 @@ class Constraints:
         is_computed = any(detail in formula.attributes and not formula.is_copy for formula in self.formulas)
         is_fixed = any(dependency.dependent.name == detail for dependency in self.dependencies)
         return any(order.upper == date for order in self.orders) and not is_computed and not is_fixed
-
-    def _tells_time(self, column: Column) -> bool:
-        if column.kind == "date" or column.name in (self.table.key, self.table.time) or column.name in self.sequences:
-            return True
-        values = column.values[~column.is_blank]
-        return column.kind == "number" and bool(np.all((values > _YEARS[0]) & (values < _YEARS[1])))
 
 
 def mine_constraints(table: Table) -> Constraints:

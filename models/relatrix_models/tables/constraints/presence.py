@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relatrix_models.data.table import Column, Table
-from relatrix_models.tables.constraints.applicability import AppliesIf
+from relatrix_models.tables.constraints.applicability import AppliesIf, is_just_the_latest
 from relatrix_models.tables.constraints.constraint import MIN_SUPPORT, Floats, Mask, RowValues
 from relatrix_models.tables.constraints.grouping import sample_rows
 
@@ -30,7 +30,11 @@ class AppliesIfPresent(AppliesIf):
 
 
 def mine_presence(
-    table: Table, gaps: Mapping[str, Mask], open_rows: Mapping[str, Mask], is_event: Callable[[str, str], bool]
+    table: Table,
+    gaps: Mapping[str, Mask],
+    open_rows: Mapping[str, Mask],
+    is_event: Callable[[str, str], bool],
+    find_latest: Callable[[str], Mask],
 ) -> list[AppliesIf]:
     """At most one for a column. It is sought in its ``open_rows``, which no other condition has settled.
 
@@ -54,7 +58,10 @@ def mine_presence(
                 break
             other = table[names[place]]
             needs_value = bool(correlations[place] > 0)
-            if other.name != name and (not needs_value or _is_seldom_filled(own) or is_event(name, other.name)):
+            excluded = other.is_blank == needs_value
+            if other.name == name or is_just_the_latest(excluded, gaps[name], find_latest(name), is_state=True):
+                continue
+            if not needs_value or _is_seldom_filled(own) or is_event(name, other.name):
                 found.append(_to_constraint(name, gaps[name], other, needs_value))
                 break
     return found

@@ -6,7 +6,11 @@ import numpy as np
 
 from relatrix_models.data.table import Column
 from relatrix_models.tables.constraints import Constraints
+from relatrix_models.tables.constraints.applicability import log_likelihood
 from relatrix_models.tables.constraints.constraint import Floats, Mask
+
+_MOST_PENDING = 0.95
+_CLEAR_EVIDENCE = 5.0  # in log likelihood: odds of 150 to one
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +54,18 @@ def find_last_date(constraints: Constraints, name: str) -> float:
 def find_pending(constraints: Constraints, name: str, delay: Delay) -> Mask:
     """The rows in which a blank date more likely lies after the table's last date than was left out.
 
-    Rows that are old enough for any delay show how often the date is simply left out.
+    Rows that are old enough for any delay show how often the date is simply left out. If the newer rows are
+    clearly no more often blank than that, the table holds only what has happened.
     """
     delays = np.sort(delay.days.values[~delay.days.is_blank])
     days_left = find_last_date(constraints, name) - constraints.table[delay.anchor].values
     has_happened = np.searchsorted(delays, days_left, side="right") / len(delays)
     is_old = days_left >= delays[-1]
     gap_rate = (constraints.gaps[name][is_old].sum() + 0.5) / (is_old.sum() + 1)
-    return np.asarray(~np.isnan(days_left) & (1 - has_happened > gap_rate * has_happened))
+    is_new = days_left < delays[-1]
+    blanks = constraints.gaps[name][is_new] * 1.0
+    ones = np.ones(len(blanks))
+    # Even on the last day, some events come at once.
+    blank_rates = np.minimum(1 - has_happened[is_new] * (1 - gap_rate), _MOST_PENDING)
+    evidence_against = np.sum(log_likelihood(blanks, ones, gap_rate) - log_likelihood(blanks, ones, blank_rates))
+    return np.asarray(is_new & (1 - has_happened > gap_rate * has_happened) & (evidence_against < _CLEAR_EVIDENCE))

@@ -125,8 +125,9 @@ class Filler:
                 for other in condition.conditions:
                     rows |= self._open[name] & self._open.get(other, False)
             if rows.any() and self._may_guess(name, int(rows.sum())):
-                wanted[name] = rows
-        return wanted
+                self._leave_expected_blanks(name)
+                wanted[name] = rows & self._open[name]
+        return {name: rows for name, rows in wanted.items() if rows.any()}
 
     def apply_guesses(self, guesses: dict[str, list["Guess"]]) -> None:
         """Conditions and operands come before what depends on them, and a coarse category before a finer one."""
@@ -167,6 +168,14 @@ class Filler:
             return True
         return False
 
+    def _leave_expected_blanks(self, name: str) -> None:
+        # It needs the learners, which take a while to import.
+        from relatrix_models.tables.filling.propensity import find_expected_blanks
+
+        if not self._options.all and (expected := find_expected_blanks(self.solver, name, self.find_explained(name))):
+            self._leave(name, "not_applicable", expected.reason, expected.rows)
+            self._open[name][expected.rows] = False
+
     def _has_few_gaps_in_small_table(self, name: str) -> bool:
         row_count = len(self._table)
         is_few = self._gaps[name].sum() <= _FEW_GAPS_SHARE * row_count
@@ -204,10 +213,7 @@ class Filler:
         for bounds in (self._low, self._high):
             rows = {other: bounds.get(other, self._values[other])[derived.rows] for other in formula.attributes}
             ends.append(round_to(formula.solve_unrounded(name, rows), formula.steps[name]))
-        rows = self._take(derived.rows)
-        for shift in (-formula.steps[name], formula.steps[name]):
-            neighbour = round_to(derived.values + shift, formula.steps[name])
-            ends.append(np.where(formula.holds({**rows, name: neighbour}), neighbour, np.nan))
+        ends += formula.solve_ends(name, self._take(derived.rows))
         return np.nanmin(ends, axis=0), np.nanmax(ends, axis=0)
 
     def _apply_guess(self, name: str, guess: "Guess") -> None:

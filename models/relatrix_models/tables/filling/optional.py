@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from relatrix_models.data.table import Column
 from relatrix_models.tables.constraints.constraint import Mask
 from relatrix_models.tables.filling.identifiers import spell_out
 from relatrix_models.tables.filling.solver import Solver
@@ -38,12 +39,20 @@ def explain_optional(solver: Solver, name: str, explained: Mask) -> str | None:
 
 
 def _looks_optional(solver: Solver, name: str) -> bool:
-    """It is blank on purpose in other rows, or it is a later date, a copy of an amount, or a part of a total."""
+    """It is blank on purpose in other rows, or is a later date, a count from 1, a copy or a part of a total."""
     constraints = solver.constraints
     kind = constraints.table[name].kind
-    if solver.conditions(name):
+    if solver.conditions(name) or _is_count_from_one(constraints.table[name]):
         return True
     if kind == "date":
         return any(order.upper == name for order in constraints.orders)
     formulas = [formula for formula in constraints.formulas if name in formula.attributes] if kind == "number" else []
     return any(formula.is_copy or (formula.result in solver.computed and formula.adds(name)) for formula in formulas)
+
+
+def _is_count_from_one(column: Column) -> bool:
+    """Ones are commonest, then twos and threes, so the zeros that should outnumber them are the blanks."""
+    values, counts = np.unique(column.values[~column.is_blank], return_counts=True)
+    if column.kind != "number" or values[:4].tolist() != [1, 2, 3, 4] or np.any(values % 1):
+        return False
+    return bool(np.all(np.diff(counts[:4]) < 0) and counts[0] >= 2 * counts[2])

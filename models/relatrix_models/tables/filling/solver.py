@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _EXACT_CONFIDENCE = 0.98
 _LARGE_GROUP = 20
 _GROUP_AGREEMENT = 0.9
+_MANY_BLANKS = 0.2  # a condition that explains fewer is unlikely to explain a blank of which it knows nothing
 _CLASSES_TRIED = 20  # the likeliest ones; a class further down is too unlikely to be of use
 _RECOVERED_ROWS = 1000
 _NEIGHBOURS_TRIED = 24  # stored values around a predicted number that breaks a constraint
@@ -76,8 +77,9 @@ class Solver:
         """As ``explain_blanks``, and also the rows in which nothing tells whether the column applies."""
         yield from self.explain_blanks(name, rows)
         for condition in self.conditions(name):
-            others = " or ".join(condition.conditions)
-            yield f"{condition.text}, and {others} is not known", condition.is_undecided(rows)
+            if condition.support >= _MANY_BLANKS * self.constraints.gaps[name].sum():
+                others = " or ".join(condition.conditions)
+                yield f"{condition.text}, and {others} is not known", condition.is_undecided(rows)
         for zero in self._zeros:
             if zero.operand == name:
                 solved = zero.formula.solve(name, self._with_zeros(zero.formula, rows))
