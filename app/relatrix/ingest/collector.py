@@ -56,14 +56,18 @@ class _Ids(dict[str, int]):
             name = clean_name(raw)
         except ValueError:
             return -1
-        position = self[raw] = self.setdefault(name, len(self.names))
-        if position == len(self.names):
+        if name not in self:
+            self[name] = len(self.names)
             self.names.append(name)
-        return position
+        self[raw] = self[name]
+        return self[name]
 
 
 class Collector(AbstractContextManager["Collector"]):
-    """Facts wait as integers in a temporary file, so that memory does not grow with their number."""
+    """Gathers all that is read from one file, until it can be stored.
+
+    Facts wait as integers in a temporary file, so that memory does not grow with their number.
+    """
 
     def __init__(
         self,
@@ -79,7 +83,8 @@ class Collector(AbstractContextManager["Collector"]):
         self.for_cleaning = for_cleaning
         # For cleaning, by sheet and column: the lines and the texts of the cells that had spaces around them.
         self.untrimmed: dict[tuple[str, int], list[tuple[NDArray[np.int64], Texts]]] = {}
-        self.options, self.stored_kinds = options, stored_kinds or {}
+        self.options = options
+        self.stored_kinds = stored_kinds or {}
         self.declarations: list[Declaration] = []
         self.history: History | None = None
         self.entities: list[Iterable[Described]] = []
@@ -108,12 +113,15 @@ class Collector(AbstractContextManager["Collector"]):
         cells = pa.concat_arrays(columns).fill_null("").take(by_row).dictionary_encode()
         ids = np.fromiter(map(self._ids.__getitem__, cells.dictionary.to_numpy(zero_copy_only=False)), np.int32)
         rows = np.empty((len(lines), 4), np.int32)
-        rows[:, :3], rows[:, 3] = ids[cells.indices.to_numpy()].reshape(-1, 3), holds
-        bad = rows.min(axis=1) < 0
-        for row in np.flatnonzero(bad).tolist():
+        rows[:, :3] = ids[cells.indices.to_numpy()].reshape(-1, 3)
+        rows[:, 3] = holds
+
+        is_bad = rows.min(axis=1) < 0
+        for row in np.flatnonzero(is_bad).tolist():
             slot = int(rows[row].argmin())
             self.bad_row(int(lines[row]), f"the {SLOTS[slot]} {name_fault(cells[3 * row + slot].as_py())}")
-        good = rows[~bad]
+
+        good = rows[~is_bad]
         if both_ways:
             good = good[:, _THERE_AND_BACK]
         self._spool.seek(0, os.SEEK_END)
@@ -139,7 +147,8 @@ class Collector(AbstractContextManager["Collector"]):
         self.skipped += 1
         self._bad_row_count += 1
         if len(self.bad_rows) < BAD_ROWS or line < self.bad_rows[-1].line:
-            self.bad_rows = sorted([*self.bad_rows, BadRow(line=line, detail=cause)], key=lambda row: row.line)
+            self.bad_rows.append(BadRow(line=line, detail=cause))
+            self.bad_rows.sort(key=lambda row: row.line)
             del self.bad_rows[BAD_ROWS:]
 
     def skip(self, code: str, detail: str, times: int = 1) -> None:
@@ -165,10 +174,10 @@ class Collector(AbstractContextManager["Collector"]):
     def _check_contradictions(self) -> None:
         """Finds the statements that the file gives as both true and false."""
         denied = [_keys(rows[rows[:, 3] == 0]) for rows in self.chunks()]
-        false = np.unique(np.concatenate([self._contradicted, *denied]))
-        if not len(false):
+        false_keys = np.unique(np.concatenate([self._contradicted, *denied]))
+        if not len(false_keys):
             return
-        clashes = [rows[(rows[:, 3] == 1) & _among(rows, false)] for rows in self.chunks()]
+        clashes = [rows[(rows[:, 3] == 1) & _among(rows, false_keys)] for rows in self.chunks()]
         if not any(map(len, clashes)):
             return
         both = np.concatenate(clashes)
@@ -219,7 +228,7 @@ def _among(rows: Rows, ordered: NDArray[np.bytes_]) -> Mask:
 
 
 def name_fault(cell: str) -> str | None:
-    """Why the cell is no name, to follow the words "the subject"."""
+    """Why the cell is no valid name, as in "is empty". None if it is one."""
     try:
         clean_name(cell)
     except ValueError as error:

@@ -46,10 +46,12 @@ _LINE_BYTES = 2**28  # an entity's values may be far longer than a line of facts
 
 
 def is_dump(upload: Upload) -> bool:
+    """Whether the upload starts with the line that marks an export of a whole graph."""
     return upload.format in ("json", "jsonl") and _FIRST_LINE.match(text.first_block(upload.file)) is not None
 
 
 def read_dump(upload: Upload, collector: Collector) -> Reading:
+    """Gives the collector all that such an export holds, and returns how it was read."""
     if others := sorted(collector.options.model_dump(exclude_defaults=True).keys() - _OPTIONS):
         raise bad_option(f"The file is an export of a whole graph, and is read as it is. Leave out `{others[0]}`.")
     upload.file.seek(0)
@@ -75,7 +77,10 @@ class _Contents:
         self._history = History([], [], [], _load_each(supplied_file))
 
     def add(self, records: list[tuple[int, Request]]) -> None:
-        entities, supplied, facts = [], [], []
+        """Takes in some records, each after its line's number."""
+        entities = []
+        supplied = []
+        facts = []
         for line, record in records:
             match record:
                 case AttributeDeclaration():
@@ -127,6 +132,7 @@ def _load_each(file: BinaryIO) -> Iterator[Any]:
 
 
 def _records(file: BinaryIO, collector: Collector) -> Iterator[tuple[int, Request]]:
+    """Each line after the first as a checked record, after its number. A line that is none is a bad row."""
     for number, line in enumerate(iter(partial(file.readline, _LINE_BYTES), b""), 2):
         try:
             if not line.isspace():
@@ -144,10 +150,15 @@ def _record(given: Any) -> Request:
 
 
 def _columns(entities: list[NewEntity], order: Iterable[str]) -> Described:
+    """The entities column by column, with the attributes in this order and any others after them."""
     attributes: dict[str, dict[int, Value]] = defaultdict(dict, {name: {} for name in order})
     for row, entity in enumerate(entities):
         for name, value in (entity.attributes or {}).items():
             if value is not None:
                 attributes[name][row] = value
-    names, labels, types = ([getattr(one, field) for one in entities] for field in ("name", "label", "type"))
-    return Described(names, {name: cells for name, cells in attributes.items() if cells}, labels, types)
+    return Described(
+        names=[entity.name for entity in entities],
+        attributes={name: cells for name, cells in attributes.items() if cells},
+        labels=[entity.label for entity in entities],
+        types=[entity.type for entity in entities],
+    )

@@ -76,6 +76,7 @@ def to_iri(name: str) -> str:
 
 
 def from_iri(iri: str) -> str:
+    """The name that `to_iri` made this IRI from. Any other IRI is its own name."""
     if not iri.startswith(NAME_PREFIX):
         return iri
     name = unquote(iri.removeprefix(NAME_PREFIX))

@@ -106,6 +106,7 @@ def end_columns(row: Row) -> list[tuple[int, int]]:
 
 
 def names_relation(cell: str) -> bool:
+    """Whether the cell is a heading that a column of relations may have."""
     return any(key(cell) in tier for tier in RELATION_TIERS)
 
 

@@ -52,6 +52,7 @@ class Parsed:
         self.history = collector.history
         self._collector = collector
 
+        # A name that only skipped rows used is dropped, and the rest are numbered anew.
         uses = np.zeros(len(collector.names), np.int64)
         for rows in collector.chunks():
             uses += np.bincount(rows[:, :3].ravel(), minlength=len(uses))
@@ -100,7 +101,8 @@ def read_facts(
         open_upload(file, as_facts, max_bytes) as upload,
     ):
         size = upload.file.seek(0, os.SEEK_END) or 1
-        as_facts.on_batch = as_table.on_batch = lambda: on_progress(upload.file.tell() / size)
+        for collector in (as_facts, as_table):
+            collector.on_batch = lambda: on_progress(upload.file.tell() / size)
         for notice in as_facts.warnings():
             as_table.warn(notice.code, notice.detail)
         with _sampled_if_refused(upload, options, layout.stated_layout(options) or "edges"):
@@ -134,7 +136,9 @@ class _FileReader:
         self._recogniser = recogniser
 
     def read(self) -> Parsed:
-        upload, stated = self._upload, layout.stated_layout(self._options)
+        """The file in the layout that the options state, or else in the one that it shows."""
+        upload = self._upload
+        stated = layout.stated_layout(self._options)
         if is_dump(upload):
             return Parsed(self._as_facts, read_dump(upload, self._as_facts))
         if upload.format == "sqlite" and stated != "edges":
@@ -159,14 +163,17 @@ class _FileReader:
         except Refusal as refusal:
             if refusal.problem.code not in ("ambiguous_file", "bad_row"):
                 raise
-            if self._is_plainly_table(sheets := self._sheets()):
+            sheets = self._sheets()
+            if self._is_plainly_table(sheets):
                 return self._read_tables(sheets)
             if refusal.problem.code == "ambiguous_file":
                 remedy = "That is for a fact a row (layout=edges). For an entity a row, pass layout=table."
                 refusal.problem.detail += f" {remedy}"
             raise
-        if layout.may_be_export(parsed.reading) and layout.is_export(sheets := self._sheets(), self._options):
-            return self._read_tables(sheets)
+        if layout.may_be_export(parsed.reading):
+            sheets = self._sheets()
+            if layout.is_export(sheets, self._options):
+                return self._read_tables(sheets)
         _suggest_table(parsed.reading)
         return parsed
 
@@ -198,7 +205,7 @@ class _FileReader:
 
 
 def _suggest_table(reading: Reading) -> None:
-    """Where a file that was read as facts may be a table all the same."""
+    """Adds the hint `layout=table` to the warnings of a file of facts that may be a table all the same."""
     ends = [name for fact in reading.preview for name in (fact.subject, fact.object)]
     if reading.ignored_columns and layout.are_dates(ends):
         detail = "Each row was read as a fact between two dates. If it is an entity, pass layout=table."
@@ -222,17 +229,17 @@ def read_edges(upload: Upload, collector: Collector) -> Reading:
 def _choose_sheet(sheets: list[Table], collector: Collector) -> Table:
     """The one sheet of a workbook that holds its facts."""
 
-    def promise(sheet: Table) -> tuple[bool, bool, bool]:
+    def rank(sheet: Table) -> tuple[bool, bool, bool]:
         """A known header beats a table, which beats a note. Hidden sheets lose ties."""
         has_header = headers.find_header(sheet.sample, collector.options) is not None
         fact_width = 2 if collector.options.relation else 3
         is_table = has_header or any(len(filled(row)) >= fact_width for _, row in sheet.sample)
         return has_header, is_table, not sheet.hidden
 
-    sheets = sorted((sheet for sheet in sheets if sheet.sample), key=promise, reverse=True)
+    sheets = sorted((sheet for sheet in sheets if sheet.sample), key=rank, reverse=True)
     if not sheets:
         raise unreadable("the workbook has no sheet with anything in it.")
-    best = [sheet.name for sheet in sheets if promise(sheet) == promise(sheets[0])]
+    best = [sheet.name for sheet in sheets if rank(sheet) == rank(sheets[0])]
     if len(best) > 1:
         raise ambiguous(f"several sheets could hold the facts: {listed(best)}. Pass sheet=NAME.")
     if others := [sheet.name for sheet in sheets[1:]]:

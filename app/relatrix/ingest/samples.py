@@ -19,7 +19,7 @@ _CELL_CHARACTERS = 200
 
 
 def samples(upload: Upload, options: ImportOptions, layout: Layout) -> list[Sample]:
-    """One for each table. There are none where the file has no rows, or cannot even be split into them."""
+    """A sample of each table in the upload. There are none if the file cannot even be split into rows."""
     if upload.format not in TABULAR:
         return []
     with Collector(options) as ignored, suppress(Refusal):  # the import itself reports warnings and faults

@@ -21,6 +21,7 @@ _ZERO_DATES = ["0000-00-00", *(f"0000-00-00 00:00:00{'.' + '0' * digits}".rstrip
 
 
 def is_textual(declared: str) -> bool:
+    """Whether a declared SQL type, in capitals, is one of text."""
     return bool(_TEXTUAL.search(declared))
 
 
@@ -30,6 +31,7 @@ def blank_texts(declared: str) -> list[str]:
 
 
 def holds_booleans(declared: str, survey: Survey) -> bool:
+    """Whether a column of this declared type, with these cells, holds only true and false."""
     if declared == JSON:
         return survey.levels is not None and survey.levels <= {"true", "false"}
     # MySQL's BOOLEAN is TINYINT(1), which may also hold a rating.

@@ -44,12 +44,16 @@ _CELLS_AT_ONCE = 200_000
 
 
 class SqlColumn(NamedTuple):
+    """A column of the table that is to be created."""
+
     heading: str  # in the export
     name: str  # in the database
     type: ColumnType
 
 
 class WrittenTable(NamedTuple):
+    """What `write_sql_table` did."""
+
     rows: int
     renamed: dict[str, str]  # the columns whose names the database could not take, with those that they got
     replaced: bool  # whether an earlier export was there

@@ -40,6 +40,8 @@ def to_sqlite(value: object) -> object:
 
 
 class TypeCopy(NamedTuple):
+    """How the values of one SQL type are copied into SQLite."""
+
     declared: str  # the column's type in the copy
     sql: str = "{}"  # selects the value, given the column
     convert: Callable[[Any], object] | None = to_sqlite  # never gets NULL; None where SQLite takes the value as it is

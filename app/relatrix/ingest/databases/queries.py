@@ -29,6 +29,8 @@ class Targets(NamedTuple):
 
 
 class RowBatch(NamedTuple):
+    """Some rows of a database's table, with the rows that their foreign keys refer to."""
+
     numbers: NDArray[np.int64]  # from 1
     keys: pa.Array | None  # None for a table with no key
     values: dict[str, Sequence[Any]]  # by column; a long binary value is b""

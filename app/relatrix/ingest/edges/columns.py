@@ -44,7 +44,7 @@ def stated_truth(header: Row, options: ImportOptions) -> int | None:
 
 
 def label(header: Row, column: int) -> str:
-    """What `columns` would call this column."""
+    """What the option `columns` would call this column: its heading, or else its number from 1."""
     return cell_at(header, column) or str(column + 1)
 
 
@@ -54,6 +54,7 @@ def truth_key(heading: str) -> str:
 
 
 def note_undirected(collector: Collector) -> None:
+    """Warns that each undirected edge gave a fact in one direction only, unless `both_ways` is set."""
     if not collector.options.both_ways:
         detail = "Each undirected edge gave one fact, from its source to its target. For two, pass both_ways=true."
         collector.warn("undirected", detail)

@@ -58,6 +58,7 @@ def _stands_above_lists(rows: list[Row], separator: str) -> bool:
 
 
 def _count_header_signs(rows: list[Row]) -> int:
+    """How strongly the first row looks like a header beside the rest: 0 for not at all, `_CERTAIN` or more."""
     first = rows[0]
     body = [row for row in rows if row != first]
     if first == [str(number) for number in range(len(first))]:  # as pandas heads unnamed columns
@@ -118,6 +119,7 @@ def _stands_out(cell: str, below: list[str]) -> bool:
 
 
 def all_numbers(cells: set[str]) -> bool:
+    """Whether every cell is a number."""
     return all(map(_NUMBER.fullmatch, cells))
 
 

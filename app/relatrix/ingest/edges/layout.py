@@ -22,6 +22,8 @@ _REMEDY_FOR_WIDER = "Pass columns=S,R,O by name or by number from 1, and holds=C
 
 
 class Layout(NamedTuple):
+    """Where the facts of a table are: in which columns, and from which row on."""
+
     columns: Columns
     header: Row  # empty where there is none
     width: int
@@ -29,7 +31,10 @@ class Layout(NamedTuple):
 
 
 def find_layout(table: Table, collector: Collector) -> Layout:
-    """Raises a Refusal, which names the option that settles it, if the table can be read in several ways."""
+    """The layout that the table's first rows and the options give.
+
+    Raises a Refusal, which names the option that settles it, if the table can be read in several ways.
+    """
     sample = table.sample
     if table.keys is not None:
         header = Line(sample[0].number if sample else 0, table.keys)
@@ -45,7 +50,7 @@ def find_layout(table: Table, collector: Collector) -> Layout:
 
 
 def is_comment(row: Row, options: ImportOptions) -> bool:
-    """Unless `comments` says, a row such as (#metoo, is, a hashtag) is a fact."""
+    """Whether the row is a comment. Unless `comments` says, one such as (#metoo, is, a hashtag) is a fact."""
     if options.comments is False or not row[0].startswith("#"):
         return False
     cells_of_a_fact = 2 if options.relation else 3
@@ -53,6 +58,7 @@ def is_comment(row: Row, options: ImportOptions) -> bool:
 
 
 def note_comment(line: int, collector: Collector) -> None:
+    """Warns that a line was left out as a comment."""
     collector.count("comments", f"Line {line} was left out as a comment. If such lines are facts, pass comments=false.")
 
 

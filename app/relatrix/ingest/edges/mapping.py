@@ -48,7 +48,10 @@ def read_table(table: Table, format_: str, collector: Collector, nodes: Nodes | 
 
 
 def read_statements(rows: Iterable[tuple[int, Row]], collector: Collector) -> None:
-    """For formats that say which name is which. A row is a subject, a relation, an object, and a fourth if false."""
+    """Gives the collector the facts of a format that says which name is which.
+
+    Each row follows its line's number. It has a subject, a relation and an object, and a fourth cell if it is false.
+    """
     remaining = iter(rows)
     while True:
         # Flat lists, since keeping a list for each row sets the garbage collector off.

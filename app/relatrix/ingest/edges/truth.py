@@ -17,7 +17,9 @@ from relatrix.ingest.sources.batches import Batch, Table, Texts, cell_at, initia
 from relatrix.ingest.tables.headings import is_some_id
 
 NOT = r"^\s*NOT(\||\s*$)"  # the qualifier of ontology annotations, alone or as in NOT|enables
-TRUE, FALSE, BAD_ROW = 1, 0, -1
+TRUE = 1
+FALSE = 0
+BAD_ROW = -1
 
 _DENYING = rf"(?i){NOT}|^\s*false\s*$"
 _NEVER_TRUTH = {"", "key", "index", "directed"}  # headings of row numbers, and of what graph formats say of an edge
@@ -85,6 +87,7 @@ class UnreadTruths:
                 self._ruled_out.add(column)
 
     def watch(self, batch: Batch) -> None:
+        """Notes which of the unread columns hold only truth values in this batch, or say NOT."""
         for column, cells in enumerate(batch.cells):
             if column in (self._layout.columns.subject, self._layout.columns.object):
                 continue
@@ -108,7 +111,7 @@ class UnreadTruths:
             self._words[column] |= words
 
     def refuse_if_any(self) -> None:
-        """To be called after the last batch."""
+        """After the last batch: raises `ambiguous_file` if an unread column may mark rows as false."""
         columns = set(self._with_not)
         for column, words in self._words.items():
             has_both = len({headers.TRUTH_VALUES[word] for word in words}) == 2

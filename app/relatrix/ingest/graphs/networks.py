@@ -38,7 +38,10 @@ _SIF_HEADER_WITHIN_LINES = 20
 
 
 def read_graphml(upload: Upload, collector: Collector) -> Reading:
-    """networkx only decodes the data. Its graph would forget the lines, and which end of an edge came first."""
+    """Gives the collector a GraphML file's edges and nodes, and returns how it was read.
+
+    networkx only decodes the data. Its graph would forget the lines, and which end of an edge came first.
+    """
     from lxml import etree
 
     fits_memory(upload.file.seek(0, os.SEEK_END))
@@ -85,7 +88,10 @@ class _GraphMLData:
 
 
 def read_gml(upload: Upload, collector: Collector) -> Reading:
-    """Read as a directed multigraph, so that every edge stays as it was written. Edges count from 1, as lines do."""
+    """Gives the collector a GML file's edges and nodes, and returns how it was read.
+
+    It is read as a directed multigraph, so that every edge stays as it was written. Edges count from 1, as lines do.
+    """
     from networkx import parse_gml
 
     fits_memory(upload.file.seek(0, os.SEEK_END))
@@ -126,7 +132,10 @@ def _read_edges(edges: list[tuple[int, Any]], nodes: Nodes, format_: str, collec
 
 
 def read_obo(upload: Upload, collector: Collector) -> Reading:
-    """obonet only parses each line. Its graph would lose a stanza that has no blank line above it."""
+    """Gives the collector an OBO ontology's links and terms, and returns how it was read.
+
+    obonet only parses each line. Its graph would lose a stanza that has no blank line above it.
+    """
     nodes = Nodes(collector)
     ignored_tags: dict[str, None] = {}
 
@@ -186,7 +195,10 @@ def _obo_text(value: str) -> str:
 
 
 def read_sif(upload: Upload, collector: Collector) -> Reading:
-    """Cytoscape's Simple Interaction Format: a line is a source, a relation and any number of targets, or one node."""
+    """Gives the collector the facts of a file in Cytoscape's Simple Interaction Format, and returns how it was read.
+
+    A line is a source, a relation and any number of targets, or one node.
+    """
     options = collector.options
     # The format's own rule: with one tab anywhere, spaces belong to names.
     delimiter = stated_delimiter(options) or ("\t" if text.contains(upload.file, b"\t") else " ")

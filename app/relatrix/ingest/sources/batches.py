@@ -54,6 +54,7 @@ class Batch:
     verbatim: frozenset[int] = frozenset()  # the lines of the rows that are known to be data
 
     def column(self, index: int) -> Texts:
+        """A column's texts. They are all null if no row reaches so far."""
         return self.cells[index] if index < len(self.cells) else pa.nulls(len(self.lines), pa.string())
 
     def typed(self, index: int) -> Texts:
@@ -63,12 +64,16 @@ class Batch:
         return pa.nulls(len(self.lines), pa.string())
 
     def take(self, rows: Mask | slice) -> "Batch":
+        """A batch of only these rows."""
+
         def part(columns: list[Texts]) -> list[Texts]:
             return [column[rows] if isinstance(rows, slice) else column.filter(rows) for column in columns]
 
-        return Batch(self.lines[rows], part(self.cells), self.values and part(self.values), self.verbatim)
+        values = part(self.values) if self.values else None
+        return Batch(self.lines[rows], part(self.cells), values, self.verbatim)
 
     def rows(self) -> Iterator[Line]:
+        """The same cells row by row, which is slow."""
         for line, *row in zip(self.lines.tolist(), *(column.to_pylist() for column in self.cells), strict=True):
             yield Line(line, [cell for cell in row if cell is not None])
 
@@ -129,6 +134,7 @@ def batched(lines: Iterable[tuple[int, Row]], typed: bool = False) -> Iterator[B
 
 
 def _values(cells: Sequence[str | None]) -> Texts:
+    """The plain value behind each `Typed` cell, and null for any other."""
     if Typed not in map(type, cells):
         return pa.nulls(len(cells), pa.string())
     return _texts([getattr(cell, "value", None) for cell in cells])
@@ -139,10 +145,15 @@ def _texts(cells: Iterable[str | None]) -> Texts:
         return pa.array(cells, pa.string())
     except UnicodeEncodeError:  # half a surrogate pair, which JSON can spell
         fault = UNUSABLE + "is not valid Unicode"
-        return _texts([fault if cell and cell.encode(errors="ignore").decode() != cell else cell for cell in cells])
+        return _texts([fault if cell and not _is_encodable(cell) else cell for cell in cells])
+
+
+def _is_encodable(text: str) -> bool:
+    return text.encode(errors="ignore").decode() == text
 
 
 def typed(shown: str, value: str) -> Typed:
+    """A cell that shows the text `shown`, and holds the number, date or truth value `value`."""
     cell = Typed(shown)
     cell.value = value
     return cell
@@ -154,6 +165,7 @@ def mask(flags: pa.BooleanArray) -> Mask:
 
 
 def matches(column: Texts, pattern: str) -> Mask:
+    """Which cells have the RE2 pattern somewhere in them."""
     return mask(pc.match_substring_regex(column, pattern))
 
 
@@ -169,12 +181,12 @@ def why_unusable(cell: str) -> str | None:
 
 
 def row_fault(row: Row) -> str | None:
-    """Why the row could not be parsed."""
+    """Why the row could not be parsed, or None if it could."""
     return why_unusable(row[0]) if len(row) == 1 else None
 
 
 def cell_at(row: Row, column: int) -> str:
-    """Trimmed, and empty where the row ends before it."""
+    """The row's cell in a column, trimmed. It is empty where the row ends before that."""
     return row[column].strip() if column < len(row) else ""
 
 

@@ -41,6 +41,7 @@ def delimited_table(upload: Upload, collector: Collector, delimiter: str | None 
 
 
 def stated_delimiter(options: ImportOptions) -> str | None:
+    """The character that the option `delimiter` gives or names, or None if it is not set."""
     if not options.delimiter:
         return None
     delimiter = _DELIMITERS.get(options.delimiter.lower(), options.delimiter.replace("\\t", "\t"))
@@ -130,7 +131,10 @@ def _regular_share(sample: list[Line], fewest_cells: int) -> float:
 def _quotes_wrap_cells(
     head: list[str], rows: Iterator[tuple[int, Row]], dialect: Dialect, collector: Collector
 ) -> bool:
-    """Spreadsheets quote a TSV's cells as in CSV, but most programs write names as they are, quotes and all."""
+    """Whether a TSV's double quotes wrap its cells, judged by its first lines and by all `rows` as read that way.
+
+    Spreadsheets quote a TSV's cells as in CSV, but most programs write names as they are, quotes and all.
+    """
     literal = [row for _, row in _split_rows(head, replace(dialect, quoted=False))]
     first = next((row for row in literal if len(row) > 1 and not headers.is_remark(row)), [""])
     if {"node1", "node2"} <= set(first):  # in KGTK, quotes tell a string from a node

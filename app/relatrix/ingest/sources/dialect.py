@@ -35,6 +35,7 @@ class Dialect:
     exported: bool = False  # the file starts with the header that our export writes
 
     def batches(self, blocks: Iterator[list[str]], line: int) -> Iterator[Batch]:
+        """The rows, column by column, with the numbers of their lines."""
         open_quotes: list[int] = []
         for lines in filter(None, blocks):
             if columns := self._read_with_arrow(lines):

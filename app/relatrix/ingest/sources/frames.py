@@ -23,6 +23,8 @@ _EXACT_INTEGERS = {pa.float16(): 2**11, pa.float32(): 2**24, pa.float64(): 2**53
 
 
 class FrameColumn(NamedTuple):
+    """One column of a frame, whichever library that came from."""
+
     name: str
     cells: pa.Array | list[Any]  # a list where no one Arrow type holds them all
     is_category: bool = False
@@ -67,6 +69,7 @@ class FrameColumn(NamedTuple):
 
 
 def is_frame(source: object) -> bool:
+    """Whether this is a pandas, Polars or Arrow table."""
     return _is_of(source, "pandas") or _is_of(source, "polars") or isinstance(source, pa.Table | pa.RecordBatch)
 
 

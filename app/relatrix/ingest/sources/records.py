@@ -81,6 +81,7 @@ def fields(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _row(value: Any, keys: list[str] | None) -> Row:
+    """A record's cells in the order of `keys`, or a list's own. Any other value gives a row that is unusable."""
     if keys is None and isinstance(value, list):
         return list(map(cell, value))
     if keys is not None and isinstance(value, dict):

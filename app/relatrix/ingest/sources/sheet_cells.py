@@ -23,6 +23,8 @@ Merges = dict[tuple[int, int], int]  # from the row number and column of a range
 
 
 class Sheet(NamedTuple):
+    """One sheet of a workbook. Each call of `rows` gives its rows anew, each after its number."""
+
     name: str
     hidden: bool
     rows: Callable[[], Iterator[tuple[int, Row]]]
@@ -35,7 +37,10 @@ def error(code: object) -> str:
 
 
 def cell_text(value: object, number_format: str = "General") -> str:
-    """Dates are given in ISO 8601, because how they are shown depends on where the file is opened."""
+    """A cell's value as the sheet shows it. For anything but a text, that is a `Typed` cell with its plain value.
+
+    Dates are given in ISO 8601, because how they are shown depends on where the file is opened.
+    """
     if value is None or isinstance(value, str):
         return value or ""
     if isinstance(value, bool):
@@ -115,8 +120,11 @@ def _applies(number: Decimal, section: str) -> bool:
     condition = _CONDITION.search(section)
     if not condition:
         return True
-    operator, bound = condition[1], Decimal(condition[2])
-    return ("<" if number < bound else ">" if number > bound else "=") in operator
+    operator = condition[1]
+    bound = Decimal(condition[2])
+    if number == bound:
+        return "=" in operator
+    return ("<" if number < bound else ">") in operator
 
 
 class _Pattern(NamedTuple):

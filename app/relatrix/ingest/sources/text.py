@@ -32,10 +32,12 @@ def blocks(file: BinaryIO, size: int = _BLOCK_BYTES) -> Iterator[bytes]:
 
 
 def first_block(file: BinaryIO) -> bytes:
+    """The file's first bytes, by which its format and encoding are told."""
     return next(blocks(file, _SAMPLE_BYTES), b"")
 
 
 def contains(file: BinaryIO, byte: bytes) -> bool:
+    """Whether the byte is anywhere in the file."""
     return any(byte in block for block in blocks(file))
 
 
@@ -54,6 +56,7 @@ def line_blocks(file: BinaryIO, skip: int = 0) -> Iterator[list[str]]:
 
 
 def numbered_lines(file: BinaryIO, skip: int = 0) -> Iterator[tuple[int, str]]:
+    """The lines of a UTF-8 file after the first `skip`, each after its number from 1."""
     return enumerate(chain.from_iterable(line_blocks(file, skip)), skip + 1)
 
 
@@ -67,6 +70,7 @@ class LineFeeder:
         self._last_byte = b""
 
     def read(self, size: int) -> bytes:
+        """Up to `size` bytes, which never go past the end of a line. Empty at the end of the file."""
         data = self._unread or next(self._pieces, b"")
         piece = data[:size]
         self._unread = data[size:]
@@ -118,7 +122,7 @@ def _is_garbled(text: str) -> bool:
 
 
 def _require_character_set(encoding: str) -> str:
-    """Python's codecs also unpack and unescape, which an option must not ask for."""
+    """The encoding's name, if it is a character set. Python's codecs also unpack and unescape, which is refused."""
     try:
         "a".encode(encoding)
         if codecs.lookup(encoding).name not in _NOT_CHARACTER_SETS:

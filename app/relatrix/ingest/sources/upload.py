@@ -85,7 +85,10 @@ class Upload:
 
 @contextmanager
 def open_upload(file: BinaryIO, collector: Collector, max_bytes: int) -> Iterator[Upload]:
-    """Refuses a file of no known format, or one that unpacks to over `max_bytes`."""
+    """The file unpacked and decoded, with its format. Its temporary files last until the context ends.
+
+    Refuses a file of no known format, or one that unpacks to over `max_bytes`.
+    """
     stated_format = _stated_format(collector.options.format)
     with ExitStack() as cleanup:
 

@@ -30,7 +30,8 @@ def spell_columns(
     }
     speller = Speller([(kind, surveys[place]) for place, kind in kinds.items()], delimiter, collector)
     for column in table.columns:
-        survey, head = surveys[column.place], heads[column.place]
+        survey = surveys[column.place]
+        head = heads[column.place]
         if column.role == "attribute":
             stated = head._replace(kind=chosen.get(column.place, head.kind))
             column.spelling = spell_attribute(speller, column, kinds[column.place], survey, stated)
@@ -43,7 +44,7 @@ def spell_columns(
 
 
 def spell_attribute(speller: Speller, column: Column, kind: AttributeKind, survey: Survey, stated: Heading) -> Spelling:
-    """From its cells and, while it is of the same kind, from how the stored table spelled it."""
+    """An attribute's spelling, from its cells and, while it is of the same kind, from the stored table's."""
     earlier = spelling_of(column)
     return speller.spelling(kind, survey, stated, earlier if earlier and earlier.kind == kind else None)
 
@@ -55,7 +56,10 @@ def _apply_stored_missing(column: Column, missing: str) -> None:
 
 
 def _choose_kind(table: EntityTable, column: Column, head: Heading, collector: Collector) -> AttributeKind:
-    """A few more rows must not change what an attribute is, so a kind that the graph has declared holds."""
+    """The column's kind. One that the graph has declared holds, since a few more rows must not change an attribute.
+
+    A new column that plainly is not of that kind is renamed.
+    """
     if head.kind:
         return head.kind
     survey = table.spool.surveys[column.place]
@@ -65,7 +69,8 @@ def _choose_kind(table: EntityTable, column: Column, head: Heading, collector: C
         _note_mixed(head, kind, survey, collector)
         return kind
     if not column.remembered and _is_mostly_stray(stored, survey):
-        name, column.name = column.name, f"{table.type}.{column.name}"
+        name = column.name
+        column.name = f"{table.type}.{name}"
         detail = f"{shown(name)}{table.where} is no {stored}, as the graph has it, so it is {shown(column.name)}."
         collector.warn(f"column_renamed {column.name}", detail)
         return collector.stored_kinds.get(column.name, kind)
@@ -81,6 +86,7 @@ def _is_mostly_stray(kind: AttributeKind, survey: Survey) -> bool:
 
 
 def _note_mixed(head: Heading, kind: AttributeKind, survey: Survey, collector: Collector) -> None:
+    """Warns of a column that is mostly numbers or dates, but was read as another kind."""
     if survey.code or head.textual or headings.names_a_code(head.name):
         return
     for other, tally in (("number", survey.numbers), ("date", survey.dates)):

@@ -28,7 +28,7 @@ _SHOWN_WITH_LEADING_ZERO = r"^0\d[\d -]*$"
 
 
 def cleaned(texts: pa.Array, missing: Collection[str] = ()) -> pa.Array:
-    """Trimmed, in Unicode NFC, and null where empty or one of `missing`."""
+    """The texts trimmed and in Unicode NFC, with null for those that are empty or among `missing`."""
     if _has_nul(texts):
         texts = pc.replace_substring(texts, "\0", "")  # as exports of fixed width leave them
     if _bytes(texts).max(initial=0) < 128:
@@ -108,6 +108,7 @@ class Body:
                 self._collector.warn(f"total_kept {self._where}", detail)
 
     def _cells(self, batch: Batch, place: int) -> Cells:
+        """One column of the batch, cleaned. A workbook's numbers and dates are given in their plain form."""
         texts = batch.column(place)
         is_typed = None
         values = batch.typed(place)
@@ -165,6 +166,7 @@ class Body:
         return pc.fill_null(reduce(pc.or_kleene, signs), False)
 
     def _is_data(self, line: int, row: Row) -> bool:
+        """Whether an odd row is a record. If it is not, the collector is told why."""
         collector = self._collector
         where = f"Line {line}{self._where}"
         if cause := row_fault(row):

@@ -19,9 +19,12 @@ _STRAYS_NAMED = 3  # in a column's warning
 def check_rows(table: EntityTable, collector: Collector) -> None:
     """Reports each row that cannot be stored, and leaves it out of the table."""
     for column in table.having("attribute"):
-        if column.spelling.may_have_strays(table.spool.surveys[column.place]):
-            check = _refuse_strays if collector.options.on_error in ("fail", "skip") else _report_strays
-            check(table, column, collector)
+        if not column.spelling.may_have_strays(table.spool.surveys[column.place]):
+            continue
+        if collector.options.on_error in ("fail", "skip"):
+            _refuse_strays(table, column, collector)
+        else:
+            _report_strays(table, column, collector)
     for rows in table.spool:
         _check_names(table, rows, collector)
         _check_value_sizes(table, rows, collector)
@@ -30,7 +33,9 @@ def check_rows(table: EntityTable, collector: Collector) -> None:
 
 
 def _report_strays(table: EntityTable, column: Column, collector: Collector) -> None:
-    count, first = 0, list[Stray]()
+    """Warns of the texts among a column's numbers or dates, and lists the first of them."""
+    count = 0
+    first: list[Stray] = []
     for rows in table.spool:
         cells = rows.cells(column.place)
         strays = cells.where(column.spelling.strays(cells))
@@ -103,7 +108,8 @@ def _check_repeated_keys(table: EntityTable, key: int, collector: Collector) -> 
         names = table.names(rows).take(places).to_pylist()
         columns = [table.values(column, rows).take(places).to_pylist() for column in compared]
         for place, name, *values in zip(places, names, *columns, strict=True):
-            line, value_hashes = int(rows.lines[place]), [hash(repr(value)) for value in values]
+            line = int(rows.lines[place])
+            value_hashes = [hash(repr(value)) for value in values]
             if name not in first_seen:
                 first_seen[name] = line, value_hashes
                 continue
@@ -132,6 +138,7 @@ def _places(mask: pa.Array) -> Iterator[int]:
 
 
 def _refuse(table: EntityTable, rows: Rows, place: int, cause: str, collector: Collector) -> None:
+    """Leaves one row of the batch out of the table, and reports it as a bad row."""
     if table.spool.drop(int(rows.numbers[place])):
         key = None if table.key is None else rows.cells(table.key).texts[place].as_py()
         table.skipped.append([key] if key else [])

@@ -18,6 +18,8 @@ _LONGEST_MEAN_DURATION = 6 * 3_600
 
 
 class ColumnUnit(NamedTuple):
+    """The unit of a column's stored values."""
+
     name: str
     factors: dict[str, float]  # from each written unit that converts to this one
 
@@ -29,6 +31,7 @@ class ColumnUnit(NamedTuple):
         return converted
 
     def mean_magnitude(self, survey: Survey) -> float:
+        """The mean absolute value of the column's numbers, in this unit."""
         uses = {written: use for written, use in survey.units.items() if written in self.factors}
         total = sum(use.total_magnitude * self.factors[written] for written, use in uses.items())
         return total / max(1, sum(use.count for use in uses.values()))
@@ -106,6 +109,7 @@ def _with_factors(name: str, uses: dict[str, UnitUse], takes_bare: bool) -> Colu
 
 
 def _is_quantity(written: str, heading: str, survey: Survey) -> bool:
+    """Whether the cells with this written unit are quantities. `4K` may be a screen, and `9:15` a time of day."""
     if written in units.DOUBTFUL_MULTIPLIERS:
         has_decimals = not all(survey.whole)
         is_kelvin = written == "K" and survey.units.keys() == {"K"} and " " in survey.units["K"].first.text

@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 
 
 class Compound(NamedTuple):
+    """One way of writing a quantity in several units."""
+
     unit: str  # of the value
     sizes: dict[str, int]  # of each part in that unit, largest first
     patterns: tuple[str, ...]  # for both RE2 and Python's `re`, with a named group for each part
@@ -76,12 +78,12 @@ def infer_template(name: str, examples: list[str]) -> str:
 
 
 def smallest_size(template: str) -> int:
-    """Of the template's parts, in the compound's unit."""
+    """The size of the template's smallest part, in the compound's unit."""
     return min(_sizes(template).values())
 
 
 def write(value: float, template: str) -> str:
-    """The first part takes all that is too large for the others, and the last any fraction."""
+    """The value in the template. The first part takes all that is too large for the others, the last any fraction."""
     counts = {}
     *larger, (last_part, last_size) = _sizes(template).items()
     for part, size in larger:

@@ -45,7 +45,8 @@ def read_database(
         if getattr(collector.options, option):
             raise bad_option(f"A database is imported whole, by its own keys and names. Leave out `{option}`.")
     choices = Choices(collector.options)
-    tables, join_tables = [], []
+    tables = []
+    join_tables = []
     with sqlite_file.open_untrusted(file) as connection:
         schemas = sqlite_file.read_schemas(connection, collector)
         if not schemas:

@@ -19,6 +19,8 @@ _UNPADDED = {"{DD}": "{D}", "{MM}": "{M}", "{HH}": "{H}", "{hh}": "{h}"}
 
 @dataclass(frozen=True)
 class DateFormat:
+    """How a column writes its dates. It is stored with its table."""
+
     order: str | None = None  # `day_first` or `month_first`; None while no cell has shown it
     last_short_year: int = dates.LAST_SHORT_YEAR  # the latest year that two digits stand for
     pattern: str = _ISO_DAY  # with the fields of `_fields` in braces
@@ -124,6 +126,7 @@ def _field(part: str, written: str, has_half: bool) -> str:
 
 
 def _fields(moment: datetime.datetime) -> dict[str, str]:
+    """Each field that a pattern may have, with its text for this moment."""
     month = dates.MONTHS[moment.month - 1]
     weekday = _WEEKDAYS[moment.weekday()]
     hour_of_half = (moment.hour - 1) % 12 + 1
@@ -162,6 +165,7 @@ def _fields(moment: datetime.datetime) -> dict[str, str]:
 
 
 def _pad(pattern: str) -> str:
+    """The pattern with two digits in every field of a day, month or hour."""
     for padded, unpadded in _UNPADDED.items():
         pattern = pattern.replace(unpadded, padded)
     return pattern

@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass
 class Column:
-    """`relatrix.schemas.sources.ColumnDefinition` says what the fields mean."""
+    """One column of a table, with its role. `relatrix.schemas.sources.ColumnDefinition` is its stored form."""
 
     name: str
     place: int  # in the spool
@@ -75,10 +75,11 @@ class EntityTable:
     skipped: list[Sequence[str]] = field(default_factory=list)  # the cells of each bad row, where they are known
 
     def having(self, role: ColumnRole) -> list[Column]:
+        """The columns that have this role, in order."""
         return [column for column in self.columns if column.role == role]
 
     def attributes(self) -> list[Column]:
-        """Those that hold a value."""
+        """The attribute columns in which some row has a value."""
         return [column for column in self.having("attribute") if self._holds_values(column)]
 
     def _holds_values(self, column: Column) -> bool:
@@ -88,25 +89,27 @@ class EntityTable:
     # One batch of the spool
 
     def names(self, rows: Rows) -> pa.Array:
-        """Rows with no key are named as a first import names them."""
+        """Each row's entity name: its key, or its type and its number, after any prefix."""
         if self.key is None:
             return prefixed(f"{self.prefix}{self.type}/", pc.cast(pa.array(rows.numbers), pa.string()))
         return prefixed(self.prefix, rows.cells(self.key).texts)
 
     def labels(self, rows: Rows) -> pa.Array:
+        """Each row's label, or null. A first and a last name are joined."""
         parts = [self.columns[place].spelling.filled(rows.cells(place)) for place in self.label]
         if len(parts) == 2:
             return pc.coalesce(pc.binary_join_element_wise(*parts, " "), *parts)
         return parts[0] if parts else pa.nulls(len(rows.lines), pa.string())
 
     def types(self, rows: Rows) -> pa.Array:
+        """Each row's type: its own if a column gives one, or else the table's."""
         if not self.having("type"):
             return pa.repeat(self.type, len(rows.lines))
         types = rows.cells(self.having("type")[0].place).texts
         return types if self.is_export else pc.fill_null(types, self.type)
 
     def values(self, column: Column, rows: Rows) -> pa.RecordBatch:
-        """An attribute's. A stray text among numbers or dates stays as it was typed."""
+        """Each row's value of an attribute. A stray text among numbers or dates stays as it was typed."""
         cells = rows.cells(column.place)
         values = arrays.encode(column.spelling.read(cells))
         if not column.spelling.may_have_strays(self.spool.surveys[column.place]):
@@ -140,6 +143,7 @@ class EntityTable:
     # The whole table. Where `wanted` is given, it has an item for each row.
 
     def batches(self, wanted: Mask | None = None) -> Iterator[RowBatch]:
+        """The rows as they are to be stored."""
         attributes = self.attributes()
         for positions, rows in self._rows(wanted):
             yield RowBatch(
@@ -151,15 +155,16 @@ class EntityTable:
             )
 
     def all_names(self, wanted: Mask | None = None) -> Iterator[list[str]]:
-        """A batch at a time."""
+        """The rows' entity names, a batch at a time."""
         for _, rows in self._rows(wanted):
             yield self.names(rows).fill_null("").to_numpy(zero_copy_only=False).tolist()
 
     def all_types(self) -> pa.Array:
+        """Every row's type."""
         return pa.concat_arrays([self.types(rows) for rows in self.spool])
 
     def row_numbers(self) -> NDArray[np.int64]:
-        """From 1, with a gap for each row that was left out."""
+        """Every row's number from 1, with a gap for each row that was left out."""
         return np.concatenate([np.empty(0, np.int64), *(rows.numbers for rows in self.spool)])
 
     def skipped_names(self) -> list[str] | None:
@@ -176,11 +181,12 @@ class EntityTable:
             end += len(positions)
             if wanted is None or wanted[positions].all():
                 yield positions, rows
-            elif (kept := wanted[positions]).any():
+            elif wanted[positions].any():
+                kept = wanted[positions]
                 yield positions[kept], Rows(rows.numbers[kept], rows.lines[kept], rows.batch.filter(kept))
 
     def definition(self) -> TableDefinition:
-        """What the graph is to remember."""
+        """What the graph remembers of the table for its next import."""
         with_values = {column.place for column in self.attributes()}
         return TableDefinition(
             type=self.type,
@@ -196,7 +202,7 @@ class EntityTable:
         )
 
     def reading(self) -> TableReading:
-        """What the reply says of it."""
+        """What the import's reply says of the table."""
         kinds = {column.place: column.spelling.kind for column in self.attributes()}
         return TableReading(
             key=None if self.key is None else self.columns[self.key].name,
@@ -219,12 +225,13 @@ class JoinTable:
     pairs: list[tuple[pa.Array, pa.Array]]  # the names of subjects and of objects, a batch at a time
 
     def definition(self) -> TableDefinition:
+        """What the graph remembers of the table for its next import."""
         column = ColumnDefinition(heading=self.relation, name=self.relation, role="link")
         return TableDefinition(type=self.relation, prefix=self.prefix, shape="links", columns=[column])
 
 
 def _define(column: Column, has_values: bool) -> ColumnDefinition:
-    """A column that is empty this time keeps the spelling that it had."""
+    """The column's stored form. One that is empty this time keeps the spelling that it had."""
     earlier = column.remembered.spelling if column.remembered and column.role == "attribute" else {}
     return ColumnDefinition(
         heading=column.heading,
@@ -238,11 +245,12 @@ def _define(column: Column, has_values: bool) -> ColumnDefinition:
 
 
 def prefixed(prefix: str, names: pa.Array) -> pa.Array:
+    """The names, each with the prefix before it."""
     return pc.binary_join_element_wise(prefix, names, "") if prefix else names
 
 
 def hashes(table: EntityTable, place: int) -> NDArray[np.int64]:
-    """Of a column's texts, sorted. At 8 bytes a row, they are all that is held to find repeated keys."""
+    """The hashes of a column's texts, sorted. At 8 bytes a row, they are all that is held to find repeated keys."""
     parts = [hashed(rows.cells(place).texts) for rows in table.spool]
     joined = np.concatenate([np.empty(0, np.int64), *parts])
     joined.sort()
@@ -250,4 +258,5 @@ def hashes(table: EntityTable, place: int) -> NDArray[np.int64]:
 
 
 def hashed(texts: pa.Array) -> NDArray[np.int64]:
+    """A hash of each text. It is valid only within this process."""
     return np.fromiter(map(hash, texts.to_numpy(zero_copy_only=False)), np.int64, len(texts))

@@ -108,7 +108,9 @@ def _to_output(field: Field, cells: Sequence[Value | Prediction | None], format_
 
 
 def _text(value: Value | None) -> str | None:
-    return None if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
+    if value is None:
+        return None
+    return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
 def _is_iso_date(text: str) -> bool:

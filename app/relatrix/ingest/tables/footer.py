@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from relatrix.ingest.tables.column_units import choose_unit
 from relatrix.ingest.tables.number_format import NumberFormat
 from relatrix.ingest.tables.spool import Rows, Spool
+from relatrix.ingest.tables.survey import DECIMAL_COMMA
 
 _TOTAL_WORDS = (
     "(?:grand |sub-? ?|sous-)?totals?|sum|(?:zwischen|gesamt)?summe|(?:ins)?gesamt|(?:gesamt)?ergebnis|totale|"
@@ -45,6 +46,8 @@ Figures = NDArray[np.float64]  # one for each column of numbers; NaN where a row
 
 
 class ExtraRow(NamedTuple):
+    """A row that is no record, or that is labelled as a total though its figures do not show it."""
+
     number: int  # in the spool
     line: int
     label: str
@@ -53,6 +56,8 @@ class ExtraRow(NamedTuple):
 
 @dataclass
 class _Candidate:
+    """A row that may be a total or a note. `_add_figures` fills in all but its first three fields."""
+
     number: int
     line: int
     cells: list[str | None]
@@ -67,7 +72,7 @@ class _Candidate:
 
 
 def find_extra_rows(spool: Spool, decimal_mark: str | None) -> list[ExtraRow]:
-    """In the table's order. `decimal_mark` is the one that the options give."""
+    """The table's totals and notes, in its order. `decimal_mark` is the one that the options give."""
     if not len(spool):
         return []
     candidates = _find_candidates(spool)
@@ -77,7 +82,8 @@ def find_extra_rows(spool: Spool, decimal_mark: str | None) -> list[ExtraRow]:
     extra = []
     if formats and candidates and _may_have_totals(candidates, formats, spool):
         extra = _find_totals(candidates, _add_figures(candidates, formats, spool))
-        if [row.role for row in extra] == ["unproven_total"] and extra[0].number == candidates[-1].number:
+        only_last_is_total = [(row.role, row.number) for row in extra] == [("unproven_total", candidates[-1].number)]
+        if only_last_is_total:
             extra = _find_heading_totals(candidates[-1], formats, spool) or extra
     follows_totals = bool(extra) and extra[-1].role == "total" and extra[-1].number == candidates[-1].number
     return extra + _find_notes(closing, candidates[-1] if candidates else None, follows_totals, spool)
@@ -151,7 +157,8 @@ def _number_formats(spool: Spool, decimal_mark: str | None) -> dict[int, NumberF
     proven_ways = {survey.numbers.proven_way for survey in surveys.values()} - {None}
     formats = {}
     for place, survey in surveys.items():
-        has_comma = survey.numbers.proven_way == 1 or (survey.numbers.proven_way is None and proven_ways == {1})
+        own = survey.numbers.proven_way
+        has_comma = proven_ways == {DECIMAL_COMMA} if own is None else own == DECIMAL_COMMA
         unit = choose_unit("", survey, known_to_be_numbers=True)
         formats[place] = NumberFormat(decimal_mark or ("," if has_comma else "."), unit.name, unit.factors)
     return formats
@@ -253,15 +260,16 @@ def _find_heading_totals(last: _Candidate, formats: dict[int, NumberFormat], spo
         return []
     batches = [[_read_figures(rows, place, number, spool) for place, number in formats.items()] for rows in spool]
     figures = np.nan_to_num(np.vstack([np.column_stack(columns) for columns in batches]))[: last.number - 1]
+    grand_totals = np.nan_to_num(last.figures)
     for levels in range(1, _LABEL_COLUMNS):
-        if np.nan_to_num(last.figures).any() and np.allclose(
-            last.sums_above, (levels + 1) * np.nan_to_num(last.figures)
-        ):
+        if grand_totals.any() and np.allclose(last.sums_above, (levels + 1) * grand_totals):
             places = np.array(_find_group_heads(figures, levels))
             heads = []
             for rows in spool:
                 heads += _take_rows(rows, np.flatnonzero(np.isin(rows.numbers, places + 1)), len(spool.surveys))
-            return [ExtraRow(row.number, row.line, row.texts[0], "total") for row in [*heads, last] if heads]
+            if not heads:
+                return []
+            return [ExtraRow(row.number, row.line, row.texts[0], "total") for row in [*heads, last]]
     return []
 
 
@@ -285,35 +293,37 @@ def _find_group_heads(figures: Figures, levels: int) -> list[int]:
 
 
 def _sums_up(row: _Candidate, span: _Span, is_at_an_end: bool) -> bool:
-    """The less that a row's label says, the more of its figures must be the span's sums."""
-    stated = np.nan_to_num(row.figures) != 0
-    figures = int(stated.sum())
-    records = int(span.counts.max())
-    exact = stated & np.isclose(row.figures, span.sums, rtol=1e-9, atol=0)
-    near = stated & np.isclose(row.figures, span.sums, rtol=_ROUNDING, atol=0)
-    sums = int(near.sum())
-    if not sums:
+    """Whether the row is the span's total. The less that its label says, the more of its figures must be the sums."""
+    is_stated = np.nan_to_num(row.figures) != 0
+    figure_count = int(is_stated.sum())
+    record_count = int(span.counts.max())
+    is_exact = is_stated & np.isclose(row.figures, span.sums, rtol=1e-9, atol=0)
+    is_near = is_stated & np.isclose(row.figures, span.sums, rtol=_ROUNDING, atol=0)
+    near_count = int(is_near.sum())
+    if not near_count:
         return False
     if not _is_called_total(row):
-        all_exact = int(exact.sum()) == figures
+        all_exact = int(is_exact.sum()) == figure_count
         if not row.labels:
-            return records > 2 and figures > 1 and (all_exact or (is_at_an_end and sums == figures))
+            return (
+                record_count > 2 and figure_count > 1 and (all_exact or (is_at_an_end and near_count == figure_count))
+            )
         is_named = bool(row.cells[0])
-        return is_at_an_end and is_named and all_exact and figures > 1 and records + figures > 6
+        return is_at_an_end and is_named and all_exact and figure_count > 1 and record_count + figure_count > 6
     # A record has all of its cells, while a total leaves out those that describe one record.
     has_gaps = not all(row.cells)
-    if records == 1:
-        return int(exact.sum()) == figures and (figures > 1 or has_gaps)
+    if record_count == 1:
+        return int(is_exact.sum()) == figure_count and (figure_count > 1 or has_gaps)
     if any(_TOTAL.fullmatch(label) for label in row.labels):
-        return has_gaps or 2 * sums >= figures
-    if sums > 1:
-        return 2 * sums >= figures
-    explained = int((near | _are_means(row, span)).sum())
-    return explained == figures and (has_gaps or (records > 2 and bool(exact.any())))
+        return has_gaps or 2 * near_count >= figure_count
+    if near_count > 1:
+        return 2 * near_count >= figure_count
+    explained_count = int((is_near | _are_means(row, span)).sum())
+    return explained_count == figure_count and (has_gaps or (record_count > 2 and bool(is_exact.any())))
 
 
 def _is_statistic(row: _Candidate, above: _Span, follows_total: bool) -> bool:
-    """Max is a name too, and `mean` a method, so such a row must follow a total or hold the means."""
+    """Whether the row is an average or the like. Max is a name too, so it must follow a total or hold the means."""
     if len(row.labels) != 1 or not _STATISTIC.fullmatch(row.labels[0]):
         return False
     figures = int((~np.isnan(row.figures)).sum())

@@ -20,6 +20,8 @@ _CELLS_COMPARED = 100
 
 
 class Header(NamedTuple):
+    """A table's headings, with the rows around them."""
+
     cells: list[str]  # a heading for each column in use; those of several rows are joined
     line: int  # 0 where the names are in no row
     skip: int  # how many rows come before the data
@@ -136,7 +138,10 @@ def _with_further_rows(names: list[str], index: int, sample: list[Line], table: 
     first = index
     while first > max(0, index - header_rows.MOST_ROWS) and header_rows.needs_groups(names, sample[first - 1].cells):
         first -= 1
-        names = header_rows.join(sample[first].cells, names)[: max(len(names), filled(sample[first].cells)[-1] + 1)]
+        upper = sample[first].cells
+        width = max(len(names), filled(upper)[-1] + 1)
+        names = header_rows.join(upper, names)[:width]
+
     end = index + 1 + header_rows.count_further_rows(names, [cells for _, cells in sample[index + 1 :]])
     left_out = []
     for line in sample[index + 1 : end]:
@@ -145,7 +150,8 @@ def _with_further_rows(names: list[str], index: int, sample: list[Line], table: 
         if names_index:
             names = [line.cells[0].strip(), *names[1:]]
         elif header_rows.repeated(names) or fills_blanks:
-            names = header_rows.join(names, line.cells)[: max(len(names), filled(line.cells)[-1] + 1)]
+            width = max(len(names), filled(line.cells)[-1] + 1)
+            names = header_rows.join(names, line.cells)[:width]
         else:
             left_out.append(line)
     skip = table.sample.index(sample[end - 1]) + 1
@@ -153,13 +159,13 @@ def _with_further_rows(names: list[str], index: int, sample: list[Line], table: 
 
 
 def _is_r_table(names: list[str], rows: list[Row]) -> bool:
-    """R's write.table numbers the rows, and gives that column no heading, not even an empty one."""
+    """Whether R's write.table wrote this. It numbers the rows, and gives that column not even an empty heading."""
     numbered = all(len(row) == len(names) + 1 and row[0] == str(number) for number, row in enumerate(rows, 1))
     return numbered and len(rows) > 2 and not headings.is_some_id(names[0])
 
 
 def is_remark(row: Row, options: ImportOptions, width: int) -> bool:
-    """Unless the options say, a row that starts with # is one only if it is short: `#ff0000` and `# 12` are values."""
+    """Whether the row is a comment. Unless the options say, it must be short: `#ff0000` and `# 12` are values."""
     if options.comment and row[0].startswith(options.comment):
         return True
     if options.comments is False or not row[0].startswith("#"):
@@ -169,7 +175,7 @@ def is_remark(row: Row, options: ImportOptions, width: int) -> bool:
 
 
 def _heads_groups(upper: Row, lower: Row) -> bool:
-    """As `Bill, Bill, Body` does over `length, depth, mass`, whose names are complete without the groups'."""
+    """Whether `upper` only groups the complete names in `lower`, as `Bill, Bill, Body` does `length, depth, mass`."""
     groups = {cell.strip() for cell in upper} - {""}
     names = {cell.strip() for cell in lower} - {""}
     unnamed_first = 0 if upper[0].strip() else 1
@@ -182,16 +188,22 @@ def _has_no_values(row: Row) -> bool:
 
 
 def _value_kinds(texts: list[str]) -> list[Literal["number", "date"] | None]:
-    """None for a text that is neither, or that may as well be a heading, as `2023 Units`, `3M` and `24h` may."""
+    """Whether each text is a number or a date.
+
+    None for one that is neither, or that may as well be a heading, as `2023 Units`, `3M` and `24h` may.
+    """
     cells = pa.array(texts, pa.string())
     parsed = numbers.parse(cells)
     written_units = pc.if_else(parsed.is_number, parsed.units, None).to_pylist()
     plain_units = {unit for unit in set(written_units) if unit is not None and _is_unit_of_values(unit)}
     are_dates = pc.coalesce(*dates.read(cells)).is_valid().to_pylist()
-    return [
-        "date" if is_date else "number" if unit in plain_units else None
-        for unit, is_date in zip(written_units, are_dates, strict=True)
-    ]
+    kinds: list[Literal["number", "date"] | None] = []
+    for unit, is_date in zip(written_units, are_dates, strict=True):
+        if is_date:
+            kinds.append("date")
+        else:
+            kinds.append("number" if unit in plain_units else None)
+    return kinds
 
 
 def _is_unit_of_values(written: str) -> bool:
@@ -216,7 +228,7 @@ def looks_like_data(header: Header) -> bool:
 
 
 def _has_values_of_a_row(header: Header) -> bool:
-    """Several years after a first name are headings, and so are several dates over numbers."""
+    """Whether the headings are numbers or dates, as in a record. Years, or dates over numbers, do not count."""
     kinds = _value_kinds(header.cells)
     places = [place for place, kind in enumerate(kinds) if kind]
     if len(places) < 2 or places[0] == 0:
@@ -256,6 +268,7 @@ def holds_table(header: Header) -> bool:
 
 
 def has_id_column(header: Header) -> bool:
+    """Whether some heading plainly names the rows' own id."""
     return any(headings.is_own_id(name) or headings.parse(name).role == "key" for name in header.cells)
 
 

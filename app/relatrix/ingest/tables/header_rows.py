@@ -77,6 +77,7 @@ def join(upper: Row, lower: Row) -> Row:
 
 
 def repeated(names: Row) -> list[str]:
+    """The headings that several columns have."""
     return [name for name, count in Counter(names).items() if name and count > 1]
 
 
@@ -90,6 +91,7 @@ def _names_years_of_groups(names: Row, row: Row, next_row: Row) -> bool:
 
 
 def _continues_header(row: Row, names: Row, measured: set[int], records: list[Row]) -> bool:
+    """Whether the row under `names` has units or descriptions. `measured` are the columns of numbers or dates."""
     if any(map(why_unusable, row)):
         return False
     if all(cell in _NO_UNIT for cell in row):

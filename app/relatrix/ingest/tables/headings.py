@@ -59,6 +59,8 @@ _ANNOTATED = re.compile(r"(?P<name>.*):(?P<mark>[A-Za-z]+)(?:\((?P<space>[^()]*)
 
 
 class Heading(NamedTuple):
+    """What a heading declares of its column, as `born:int` or `:ID(Person)` does."""
+
     name: str
     role: str | None = None
     kind: AttributeKind | None = None
@@ -68,11 +70,13 @@ class Heading(NamedTuple):
 
 
 def parse(cell: str, exported: bool = False) -> Heading:
+    """The name in a heading, with any role or kind that it declares. `exported` says that Relatrix wrote the table."""
     if cell.casefold() in _MARKED:
         return Heading(cell, _MARKED[cell.casefold()])
     if not (found := _ANNOTATED.fullmatch(cell)):
         return Heading(cell)
-    name, mark = found["name"].strip(), found["mark"].casefold()
+    name = found["name"].strip()
+    mark = found["mark"].casefold()
     # In `dc:label` or `dcterms:date`, what comes first is a namespace.
     if name and not exported and (name in _NAMESPACES or found["mark"] in ("id", "label")):
         return Heading(cell)
@@ -83,17 +87,18 @@ def parse(cell: str, exported: bool = False) -> Heading:
     if name and (mark in _TEXTS or (mark in _KINDS and found["list"])):
         return Heading(name, textual=True)
     if name and mark in _KINDS:
-        return Heading(
-            name, kind=_KINDS[mark], textual=_KINDS[mark] in ("category", "text"), boolean=mark.startswith("bool")
-        )
+        kind = _KINDS[mark]
+        return Heading(name, kind=kind, textual=kind in ("category", "text"), boolean=mark.startswith("bool"))
     return Heading(cell)
 
 
 def words(name: str) -> list[str]:
+    """The words of a heading, in lower case. `customerID` and `customer_id` both give `customer` and `id`."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
 def names_a_code(name: str) -> bool:
+    """Whether digits under this heading are a code and no quantity, as under `zip` or `order_number`."""
     found = [word.rstrip("0123456789") for word in words(name) if not word.isdigit()]
     if not found or not _MEASURES.isdisjoint(found):
         return False
@@ -103,27 +108,30 @@ def names_a_code(name: str) -> bool:
 
 
 def names_a_birth(name: str) -> bool:
+    """Whether the heading is that of a date of birth."""
     return any(re.match(r"dob$|born$|birth|dateofbirth|geburt|naissance|nacimiento", word) for word in words(name))
 
 
 def names_a_date(name: str) -> bool:
-    """As `birth_date`, `created_at` and `joined` do."""
+    """Whether the heading suggests dates, as `birth_date`, `created_at` and `joined` do."""
     return any(
         re.fullmatch(r"date|datum|day|time|timestamp|dob|born|seen|due|since|\w{3,}ed", word) for word in words(name)
     )
 
 
 def names_an_amount(name: str) -> bool:
-    """As `followers` and `market cap` do, under which `12K` is twelve thousand."""
+    """Whether `12K` under this heading is twelve thousand, as under `followers` or `market cap`."""
     return not _AMOUNTS.isdisjoint(words(name))
 
 
 def names_a_duration(name: str) -> bool:
+    """Whether `9:15` under this heading is a duration, as under `lap` or `runtime`."""
     found = words(name)
     return not _DURATIONS.isdisjoint(found) and _TIMES_OF_DAY.isdisjoint(found)
 
 
 def names_a_time_of_day(name: str) -> bool:
+    """Whether `9:15` under this heading is a time of day, as under `start` or `arrival`."""
     return not _TIMES_OF_DAY.isdisjoint(words(name))
 
 
@@ -133,7 +141,7 @@ def is_own_id(name: str) -> bool:
 
 
 def is_some_id(name: str) -> bool:
-    """As `customer_id` is: of the table's own rows only if no two share a value."""
+    """Whether the heading names an id, as `customer_id` does. It may be that of another table's rows."""
     found = words(name)
     ends = {*found[:1], *found[-1:]}
     if len(found) == 1 and found[0].endswith("id") and found[0][:-2] in _OWNERS:
@@ -149,12 +157,14 @@ def is_surrogate(key: str) -> bool:
 
 
 def is_numbered(found: list[str]) -> bool:
+    """Whether a heading's words are a thing and its number, as `invoice` and `no` are."""
     return len(found) == 2 and found[0] in _NUMBERED_THINGS and found[1] in _NUMBERED | {"code"}
 
 
 def is_about(name: str, table: str) -> bool:
     """Whether a name such as `customer_id` or `CustomerName` speaks of the rows of `customers`."""
-    stems, thing = ("".join(words(name)[:end]) for end in (-1, None)), "".join(words(table))
+    stems = ["".join(words(name)[:-1]), "".join(words(name))]
+    thing = "".join(words(table))
     return any(stem and thing in (stem, stem + "s", stem + "es", stem[:-1] + "ies") for stem in stems)
 
 

@@ -18,11 +18,9 @@ _INDEX_HEADING = re.compile(r"(?:Unnamed: 0(?:\.\d+)?)?")  # under which pandas 
 def default_key(table: EntityTable, heads: list[Heading], header: Header, collector: Collector) -> int | None:
     """The key's place, or None to number the rows. An unnamed column that only counts the rows becomes ignored."""
     index = _named_index(table, header)
-    marked = [
-        place for place, head in enumerate(heads) if head.role == "key" and table.columns[place].role != "ignored"
-    ]
-    if marked:
-        return marked[0]
+    for column, head in zip(table.columns, heads, strict=True):
+        if head.role == "key" and column.role != "ignored":
+            return column.place
     if index and table.spool.surveys[index.place].numbers.unreadable:
         return index.place
     free = _filled_attributes(table)
@@ -43,7 +41,7 @@ def default_key(table: EntityTable, heads: list[Heading], header: Header, collec
 
 
 def default_label(table: EntityTable, name: str) -> list[int]:
-    """A column called a name or a title, unless its few values repeat, as `Mr` or a classifier's `spam` do."""
+    """The places of the label's columns: a name or a title, unless its few values repeat, as `Mr` or `spam` do."""
     names = [column.name if column.role in ("attribute", "key") else "" for column in table.columns]
     for places in headings.label_columns(names, name):
         survey = table.spool.surveys[places[-1]]
@@ -79,12 +77,13 @@ def _has_blanks(table: EntityTable, place: int) -> bool:
 
 
 def _are_keys(table: EntityTable, place: int) -> bool:
+    """Whether every row has a value in this column, and no two have the same."""
     ordered = hashes(table, place)
     return table.spool.surveys[place].filled == len(table.spool) and bool((ordered[1:] != ordered[:-1]).all())
 
 
 def _counts_rows(table: EntityTable, place: int) -> bool:
-    """Also those of a data frame that was filtered, shuffled or joined to another."""
+    """Whether the column only numbers the rows, also of a data frame that was filtered, shuffled or joined."""
     survey = table.spool.surveys[place]
     if not survey.plain or survey.filled < len(table.spool) or not survey.whole[0]:
         return False

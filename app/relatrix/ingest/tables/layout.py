@@ -27,7 +27,7 @@ def stated_layout(options: ImportOptions) -> Layout | None:
 
 
 def are_plainly_wide(tables: Sequence[Table], options: ImportOptions) -> bool:
-    """None has the header of an edge list, and one has a header that fits nothing but entities."""
+    """Whether the rows are plainly entities: no table has the header of an edge list, and one fits nothing else."""
     found = [(table, header) for table in tables if (header := find_header(table, options))]
     if any(_has_edge_header(table, options) and not (header.exported or _is_period(header)) for table, header in found):
         return False
@@ -35,11 +35,12 @@ def are_plainly_wide(tables: Sequence[Table], options: ImportOptions) -> bool:
 
 
 def may_be_export(reading: Reading) -> bool:
-    """A small export with three cells filled in each row can be read as facts, of which its header is the first."""
+    """Whether a file that was read as facts may be a small exported table, whose header became the first fact."""
     return not reading.header and [fact.subject for fact in reading.preview[:1]] == headings.EXPORTED[:1]
 
 
 def is_export(tables: Sequence[Table], options: ImportOptions) -> bool:
+    """Whether any of the tables has the header that Relatrix exports."""
     return any((header := find_header(table, options)) and header.exported for table in tables)
 
 

@@ -13,7 +13,10 @@ from relatrix.schemas.entities import AttributeKind
 
 
 def keep_apart(tables: Sequence[EntityTable], collector: Collector) -> None:
-    """Row 1 of two sheets is two entities, and a column's name must mean one kind in the whole graph."""
+    """Gives prefixes to sheets whose keys clash, and new names to columns whose kinds clash.
+
+    Row 1 of two sheets is two entities, and a column's name must mean one kind in the whole graph.
+    """
     if len(tables) > 1:
         _prefix_sheets(tables, collector)
         _rename_clashing_attributes(tables, collector)
@@ -45,7 +48,8 @@ def _rename_clashing_attributes(tables: Sequence[EntityTable], collector: Collec
             if {first, column.spelling.kind} == {"category", "text"}:
                 column.spelling = replace(column.spelling, kind=first)
             elif first != column.spelling.kind:
-                name, column.name = column.name, f"{table.sheet}.{column.name}"
+                name = column.name
+                column.name = f"{table.sheet}.{name}"
                 detail = f"{shown(name)}{table.where} is no {first}, as it is before, so it is {shown(column.name)}."
                 collector.warn(f"column_renamed {column.name}", detail)
 
@@ -70,7 +74,7 @@ def _is_about(column: Column, table: EntityTable) -> bool:
 
 
 def _find_prefix(table: EntityTable, column: Column, tables: Sequence[EntityTable], collector: Collector) -> str:
-    """Where keys have prefixes, a cell that holds a bare key needs the same."""
+    """The prefix of the sheet whose keys a link column holds. Raises `ambiguous_file` if it may be several sheets'."""
     keyed = [one for one in tables if one.key is not None]
     if not any(one.prefix for one in keyed):
         return ""

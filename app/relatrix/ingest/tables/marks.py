@@ -8,6 +8,8 @@ _HIGHEST_SHOWN_PROBABILITY = 0.99  # only what the user wrote is certain
 
 
 class Prediction(NamedTuple):
+    """A filled cell's value, with a category's probability or a number's 80% interval."""
+
     value: Value
     probability: float | None
     interval: tuple[Value, Value] | None

@@ -21,6 +21,8 @@ _EXPONENT = re.compile(r"\d[eE][-+]?\d")
 
 
 class Example(NamedTuple):
+    """One cell of a column, from which its style is inferred."""
+
     text: str
     written_unit: str
     value: float  # in the stored unit
@@ -42,6 +44,8 @@ class Notation:
 
 @dataclass(frozen=True)
 class NumberFormat:
+    """How a column writes its numbers. It is stored with its table."""
+
     decimal_mark: str | None = None  # None while no cell has shown it
     unit: str = ""  # of the stored values, such as `g`, `$`, `%`, `fraction` or `seconds`
     factors: dict[str, float] = field(default_factory=lambda: {"": 1.0})  # from each written unit to the stored one
@@ -53,6 +57,7 @@ class NumberFormat:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "NumberFormat":
+        """From what `dataclasses.asdict` gave."""
         notations = tuple(Notation(**notation) for notation in stored["notations"])
         return cls(**{**stored, "notations": notations})
 

@@ -42,6 +42,7 @@ class ParsedNumbers(NamedTuple):
 
     @property
     def is_number(self) -> pa.Array:
+        """Which cells can be read with either decimal mark."""
         return pc.or_(self.with_point.is_valid(), self.with_comma.is_valid())
 
 
@@ -90,6 +91,7 @@ def _units(parts: pa.StructArray) -> pa.Array:
 
 
 def _values(parts: pa.StructArray, decimal_mark: str) -> pa.Array:
+    """The numbers that the parts give with this decimal mark. Null where their signs or groups of digits are wrong."""
     digits = pc.struct_field(parts, "digits")
     signs = pc.binary_join_element_wise(
         *(pc.struct_field(parts, name) for name in ("open", "sign", "shut", "close")), ""

@@ -15,7 +15,7 @@ NONE = "none"
 
 
 def items(text: str | None) -> list[str]:
-    """Of a list such as `a, "b,c"`."""
+    """The items of a list such as `a, "b,c"`, trimmed, and without empty ones."""
     try:
         return list(filter(None, map(str.strip, next(csv.reader([text or ""], skipinitialspace=True), []))))
     except csv.Error:
@@ -34,6 +34,7 @@ class Picks:
 
     @property
     def with_roles(self) -> set[int]:
+        """The columns that are the key, the label or links."""
         return {*(self.key or ()), *(self.label or ()), *(self.links or ())}
 
     def or_stored(self, table: TableDefinition, columns: Mapping[int, ColumnDefinition]) -> "Picks":
@@ -66,31 +67,33 @@ class Choices:
         self._options = options
         self._available: dict[str, None] = {}  # every heading met, in order
         self._kinds = dict(map(_column_and_kind, items(options.kinds)))
-        self._unfound = {
-            (option, item): None for option in ("links", "ignore") for item in items(getattr(options, option))
-        }
-        self._unfound |= {("kinds", name): None for name in self._kinds}
+
+        named = [("links", item) for item in items(options.links)]
+        named += [("ignore", item) for item in items(options.ignore)]
+        named += [("kinds", name) for name in self._kinds]
         for option in ("key", "label"):
-            self._unfound |= {(option, item): None for item in self._one_for_each_sheet(option) if item != NONE}
+            named += [(option, item) for item in self._one_for_each_sheet(option) if item != NONE]
+        self._unfound = dict.fromkeys(named)  # an ordered set of the options' items that no column has matched yet
 
     def picks(self, names: Sequence[str], sheet: str) -> Picks:
-        """Given a table's headings, and the name of its sheet."""
-        ignored = {self._place("ignore", item, item, names, sheet) for item in items(self._options.ignore)}
+        """The roles that the options give to a table with these headings, on the sheet of this name."""
+        found = [self._place("ignore", item, item, names, sheet) for item in items(self._options.ignore)]
+        ignored = {place for place in found if place is not None}
         return Picks(
             key=self._one("key", names, sheet),
             label=self._one("label", names, sheet),
             links=self._links(names, sheet) if self._speaks_of(sheet, self._options.links) else None,
-            ignored={place for place in ignored if place is not None}
-            if self._speaks_of(sheet, self._options.ignore)
-            else None,
+            ignored=ignored if self._speaks_of(sheet, self._options.ignore) else None,
             kinds=self.kinds(names, sheet),
         )
 
     def kinds(self, names: Sequence[str], sheet: str = "") -> dict[int, AttributeKind]:
+        """The kinds that the option `kinds` gives to columns with these headings, by place."""
         places = ((self._place("kinds", name, name, names, sheet), kind) for name, kind in self._kinds.items())
         return {place: kind for place, kind in places if place is not None}
 
     def require_all_found(self) -> None:
+        """After the last sheet: raises a Refusal if an option names a column that no sheet had."""
         for option, item in self._unfound:
             available = listed(list(self._available))
             raise bad_option(f"In `{option}`, {shown(item)} is no column's name. Give one of {available}.")
@@ -100,11 +103,9 @@ class Choices:
         """Whether a list was given, and is not just for other sheets."""
         if option is None:
             return False
-        return (
-            not sheet
-            or not items(option)
-            or any("!" not in item or item.startswith(f"{sheet}!") for item in items(option))
-        )
+        if not sheet or not items(option):
+            return True
+        return any("!" not in item or item.startswith(f"{sheet}!") for item in items(option))
 
     def _one_for_each_sheet(self, option: str) -> list[str]:
         """A key or a label is one column, whose name may hold commas, unless each item names its sheet."""
@@ -114,6 +115,7 @@ class Choices:
         return items(given) if all("!" in item for item in items(given)) else [given]
 
     def _one(self, option: str, names: Sequence[str], sheet: str) -> list[int] | None:
+        """The place of the key or the label, in a list. It is empty for `none`, and None if the option is silent."""
         for item in self._one_for_each_sheet(option):
             if item in (NONE, f"{sheet}!{NONE}"):
                 self._unfound.pop((option, item), None)
@@ -133,6 +135,7 @@ class Choices:
         return found
 
     def _place(self, option: str, item: str, name: str, names: Sequence[str], sheet: str) -> int | None:
+        """The place of the column that an option's item names, or None. The item then counts as found."""
         self._available.update(dict.fromkeys(names))
         places = _places_of(name, names)
         if not places and sheet and name.startswith((f"{sheet}!", f"{sheet}.")):
@@ -155,7 +158,7 @@ def _column_and_kind(item: str) -> tuple[str, AttributeKind]:
 
 
 def _places_of(name: str, names: Sequence[str]) -> list[int]:
-    """By heading; else whatever its case and punctuation; else by its number from 1."""
+    """The columns that a name means: by heading; else whatever its case and punctuation; else by number from 1."""
     bare = [headings.parse(one).name for one in names]
     if places := [place for place, pair in enumerate(zip(names, bare, strict=True)) if name.strip() in pair]:
         return places

@@ -27,6 +27,8 @@ from relatrix.schemas.names import clean_name
 
 @dataclass
 class FileTables:
+    """All the tables of one file."""
+
     tables: list[EntityTable] = field(default_factory=list)
     join_tables: list[JoinTable] = field(default_factory=list)
     linked_names: Counter[str] = field(default_factory=Counter)  # how often the link columns have each

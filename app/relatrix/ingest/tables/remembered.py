@@ -14,6 +14,8 @@ _SHARED_COLUMNS = 0.75  # of the longer header, for a file of another name: a co
 
 
 class Candidate(NamedTuple):
+    """A stored table that a file may be."""
+
     name: str  # the type that the file's rows would otherwise get
     definition: TableDefinition
     table: EntityTable  # the file, read as the definition says
@@ -48,7 +50,9 @@ class Recogniser:
 
     def recognise(self, table: EntityTable, likely: Sequence[TableDefinition]) -> TableDefinition | None:
         """Which of the likely tables this one is. Its columns need only their headings."""
-        chosen = self.choose([Candidate(table.type, one, _read_as(table, one)) for one in likely]) if likely else None
+        if not likely:
+            return None
+        chosen = self.choose([Candidate(table.type, one, _read_as(table, one)) for one in likely])
         if chosen is not None:
             self.taken.append(chosen)
         return chosen
@@ -87,6 +91,7 @@ def _read_as(table: EntityTable, definition: TableDefinition) -> EntityTable:
 
 
 def _has_columns(own: set[str], definition: TableDefinition) -> bool:
+    """Whether the folded headings `own` have all of the stored table's, or nearly the same."""
     stored = _folded_headings(definition)
     return stored <= own or len(own & stored) >= _SHARED_COLUMNS * max(len(own), len(stored))
 
@@ -97,7 +102,7 @@ def _has_key(own: set[str], definition: TableDefinition, options: ImportOptions)
 
 
 def _resembles(own: set[str], definition: TableDefinition) -> bool:
-    """A file of the same name needs the key, and half of the other columns of the shorter header."""
+    """Whether a file of the same name has the key, and half of the other columns of the shorter header."""
     stored = _folded_headings(definition)
     key = set() if definition.key is None else {_fold(definition.key)}
     return key <= own and 2 * len(own & stored - key) >= min(len(own - key), len(stored - key))
@@ -108,4 +113,5 @@ def _folded_headings(definition: TableDefinition) -> set[str]:
 
 
 def _fold(heading: str) -> str:
+    """The heading without its letter case, spacing and punctuation."""
     return "".join(headings.words(heading)) or heading

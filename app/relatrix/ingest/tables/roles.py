@@ -28,7 +28,8 @@ def read_table(
     recogniser: Recogniser | None = None,
 ) -> EntityTable:
     """The table under a header, with every row spooled in `file`. `name` is its default type."""
-    options, names = collector.options, header.names()
+    options = collector.options
+    names = header.names()
     recogniser = recogniser or Recogniser()
     heads = _parse_headings(header, names)
     picks = choices.picks(names, source.name)
@@ -67,6 +68,7 @@ def read_table(
 
 
 def _parse_headings(header: Header, names: list[str]) -> list[Heading]:
+    """What each heading declares. Raises `ambiguous_file` if two differ only in their kinds."""
     heads = [headings.parse(name, header.exported) for name in names]
     own = heads
     if header.exported:
@@ -86,7 +88,7 @@ def _require_one_role_each(picks: Picks, names: list[str]) -> None:
 
 
 def _code_columns(heads: list[Heading], names: list[str], picks: Picks, likely: list[TableDefinition]) -> set[int]:
-    """Those whose numbers are names. In a workbook they count as the sheet shows them."""
+    """The places of the columns whose numbers are names. In a workbook they count as the sheet shows them."""
     codes = {place for place, head in enumerate(heads) if head.role or headings.names_a_code(head.name)}
     for definition in likely:
         stored = match_columns(names, definition)
@@ -95,7 +97,7 @@ def _code_columns(heads: list[Heading], names: list[str], picks: Picks, likely: 
 
 
 def _start_from(stored: TableDefinition, table: EntityTable, picks: Picks, collector: Collector) -> Picks:
-    """Takes over all that the options leave open."""
+    """Gives the table what the stored one has, wherever the options are silent, and returns the roles with its."""
     columns = match_columns([column.heading for column in table.columns], stored)
     if picks.key is None and stored.key and not any(column.role == "key" for column in columns.values()):
         cause = f"the table {shown(stored.type)} has the key {shown(stored.key)}, which the file lacks"
@@ -119,7 +121,7 @@ def _start_from(stored: TableDefinition, table: EntityTable, picks: Picks, colle
 
 
 def _assign_roles(table: EntityTable, heads: list[Heading], picks: Picks, header: Header, collector: Collector) -> None:
-    """All but the key and the label."""
+    """Gives each column its role, but for the key and the label."""
     links = picks.links or {}
     kgx_category = _kgx_category(table)
     for column, head in zip(table.columns, heads, strict=True):
@@ -161,7 +163,7 @@ def _assign_key(table: EntityTable, heads: list[Heading], picks: Picks, header: 
 
 
 def _assign_label(table: EntityTable, picks: Picks, name: str) -> None:
-    """A label of one column is no attribute too, unless it was given a kind."""
+    """Chooses the label. A label of one column is no attribute too, unless it was given a kind."""
     if picks.label is not None:
         table.label = picks.label
     elif table.is_export:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from relatrix.ingest.tables.date_format import DateFormat
 from relatrix.ingest.tables.number_format import NumberFormat
-from relatrix.ingest.tables.survey import Cells, Survey
+from relatrix.ingest.tables.survey import DAY_FIRST, DECIMAL_COMMA, DECIMAL_POINT, MONTH_FIRST, Cells, Survey
 from relatrix.schemas.entities import AttributeKind
 
 ValueType = Literal["text", "integer", "real", "boolean"]
@@ -25,6 +25,8 @@ _ISO_DATE = r"^\d{4}-\d\d-\d\d(?:$|[T ]\d\d:\d\d[-+:.\dZ]*$)"
 
 @dataclass(frozen=True)
 class Spelling:
+    """Reads a column's texts as values of its kind, and writes values as the column would."""
+
     kind: AttributeKind
     blanks: tuple[str, ...] = ()  # the texts that stand for no value
     value_type: ValueType = "text"  # a date is a text in ISO 8601, and a category may hold numbers
@@ -33,6 +35,7 @@ class Spelling:
     date: DateFormat = field(default_factory=DateFormat)
 
     def to_json(self) -> dict[str, Any]:
+        """The stored form, without the formats that this kind does not use."""
         stored: dict[str, Any] = json.loads(json.dumps(asdict(self)))
         if not self._has_numbers:
             del stored["number"]
@@ -42,18 +45,22 @@ class Spelling:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Spelling":
+        """From what `to_json` gave."""
         number = NumberFormat.from_json(stored["number"]) if "number" in stored else NumberFormat()
         date = DateFormat(**stored.get("date", {}))
         return cls(stored["kind"], tuple(stored["blanks"]), stored["value_type"], stored["plain"], number, date)
 
     @property
     def type(self) -> pa.DataType:
-        """Of the arrays that `read` gives."""
+        """The type of the arrays that `read` gives."""
         return _ARROW_TYPES[self.value_type]
 
     @property
-    def way(self) -> int:
-        return int(self.number.decimal_mark == "," or self.date.order == "month_first")
+    def _other_convention(self) -> int:
+        """The decimal mark, or the order of day and month, that the column does not use."""
+        if self.kind == "date":
+            return DAY_FIRST if self.date.order == "month_first" else MONTH_FIRST
+        return DECIMAL_POINT if self.number.decimal_mark == "," else DECIMAL_COMMA
 
     @property
     def _has_numbers(self) -> bool:
@@ -97,7 +104,7 @@ class Spelling:
         if self.kind not in ("number", "date"):
             return False
         tally = survey.numbers if self.kind == "number" else survey.dates
-        if tally.unreadable or tally.only[1 - self.way]:
+        if tally.unreadable or tally.only[self._other_convention]:
             return True
         converted = sum(use.count for written, use in survey.units.items() if written in self.number.factors)
         return self.kind == "number" and converted < tally.readable

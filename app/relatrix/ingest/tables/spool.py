@@ -19,13 +19,17 @@ class Rows(NamedTuple):
     batch: pa.RecordBatch  # the lines, and then for each column its texts and which of them the file typed
 
     def cells(self, place: int) -> Cells:
+        """The cells of the column at this place."""
         texts = self.batch.column(2 * place + 1)
         typed = self.batch.column(2 * place + 2)
         return Cells(self.lines, texts, typed if typed.true_count else None)
 
 
 class Spool:
-    """Surveys each column as rows are added, and gives the rows again as often as wanted. Several may share a file."""
+    """A table's rows on disk, which can be iterated over as often as wanted. Several spools may share a file.
+
+    Each column is profiled as its rows are added.
+    """
 
     def __init__(self, file: BinaryIO, width: int) -> None:
         self.surveys = [Survey() for _ in range(width)]
@@ -39,6 +43,7 @@ class Spool:
         return self._added - len(self._dropped)
 
     def add(self, columns: Sequence[Cells]) -> None:
+        """Appends some rows, given as each column's cells."""
         lines = columns[0].lines
         if not len(lines):
             return

@@ -37,6 +37,8 @@ _TAG_END = "\x1f"
 
 @dataclass(frozen=True)
 class ForeignKey:
+    """Columns of a table that refer to a row of the table `parent`."""
+
     columns: list[str]
     parent: str
     references: list[str]  # the parent's columns
@@ -54,6 +56,7 @@ class TableSchema:
 
 
 def quoted(identifier: str) -> str:
+    """The identifier as SQL spells it."""
     return '"' + identifier.replace('"', '""') + '"'
 
 

@@ -1,4 +1,4 @@
-"""What a column's cells look like, gathered a batch at a time, so that its kind is decided on all of them."""
+"""A column's profile: what its cells look like. It is gathered in batches, so that all of them decide its kind."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -23,6 +23,10 @@ SUPPRESSION_MARKS = (
     *("(D)", "(S)", "(X)", "(N)", "(NA)", "[c]", "[u]", "[w]", "[x]", "[z]", ": c", ": u", ": z"),
     *("suppressed", "Suppressed", "SUPP", "PrivacySuppressed", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!"),
 )
+# The two conventions under which a number is parsed, and the two for a date.
+DECIMAL_POINT, DECIMAL_COMMA = range(2)
+DAY_FIRST, MONTH_FIRST = range(2)
+
 MOST_LEVELS = 5_000
 _TEXTS_THAT_SETTLE = 1_000  # with more cells than this that are no numbers or dates, the rest are not tried
 _MOST_UNITS = 20  # more are the words of addresses or the like
@@ -31,6 +35,8 @@ _EXACT_INTEGERS = 2.0**53
 
 
 class Cell(NamedTuple):
+    """A cell to cite in a message."""
+
     line: int
     text: str
 
@@ -43,6 +49,7 @@ class Cells(NamedTuple):
     typed: pa.Array | None = None  # true where the file itself gave a number or a date, whose spelling is then plain
 
     def where(self, wanted: pa.Array) -> "Cells":
+        """Only the cells for which `wanted` is true."""
         mask = pc.fill_null(wanted, False)
         if mask.true_count == len(mask):
             return self
@@ -50,30 +57,36 @@ class Cells(NamedTuple):
         return Cells(self.lines[mask.to_numpy(zero_copy_only=False)], self.texts.filter(mask), typed)
 
     def part(self, rows: slice) -> "Cells":
+        """Only these rows."""
         return Cells(self.lines[rows], self.texts[rows], None if self.typed is None else self.typed[rows])
 
     def followed_by(self, more: "Cells") -> "Cells":
+        """These cells, and then `more`."""
         typed = [pa.repeat(False, len(one.lines)) if one.typed is None else one.typed for one in (self, more)]
         texts = pa.concat_arrays([self.texts, more.texts])
         return Cells(np.concatenate([self.lines, more.lines]), texts, pa.concat_arrays(typed))
 
     def first(self, wanted: pa.Array) -> Cell | None:
+        """The first cell for which `wanted` is true, if any."""
         place = pc.index(wanted, True).as_py()
         return None if place < 0 else Cell(int(self.lines[place]), self.texts[place].as_py())
 
     def written(self, wanted: pa.Array) -> pa.Array:
-        """Those of the wanted cells whose spelling is a person's."""
+        """Which of the wanted cells came as texts, so that a person chose their spelling."""
         return wanted if self.typed is None else pc.and_not(wanted, self.typed)
 
 
 @dataclass
 class Tally:
-    """How cells fared when read in two ways. Way 0 is a decimal point or the day first; way 1 is the other."""
+    """How a column's cells parse as numbers, or as dates, under each of two conventions.
+
+    The conventions are DECIMAL_POINT and DECIMAL_COMMA, or DAY_FIRST and MONTH_FIRST. They index the lists.
+    """
 
     readable: int = 0
     unreadable: int = 0
     first: Cell | None = None  # that reads at all
-    only: list[Cell | None] = field(default_factory=lambda: [None, None])  # the first that reads in just that way
+    only: list[Cell | None] = field(default_factory=lambda: [None, None])  # the first that needs each one
     only_counts: list[int] = field(default_factory=lambda: [0, 0])
     ambiguous: Cell | None = None  # the first that reads in both, differently
     ambiguous_count: int = 0
@@ -81,17 +94,18 @@ class Tally:
 
     @property
     def hopeless(self) -> bool:
+        """Whether so many cells did not parse that the rest need not be tried."""
         return self.unreadable > max(self.readable, _TEXTS_THAT_SETTLE)
 
     @property
     def proven_way(self) -> int | None:
-        """The way that more cells need. None if every cell reads in both."""
+        """The convention that more cells need. None if every cell parses under both."""
         if not any(self.only_counts):
             return None
         return int(self.only_counts[1] > self.only_counts[0])
 
     def add(self, cells: Cells, one: pa.Array, other: pa.Array) -> None:
-        """`one` and `other` are the cells' values in each way, null where they have none."""
+        """Counts some cells. `one` and `other` are their values under each convention, null where they have none."""
         valid = one.is_valid(), other.is_valid()
         either = pc.or_(*valid)
         self.readable += either.true_count
@@ -101,10 +115,10 @@ class Tally:
         is_ambiguous = cells.written(pc.not_equal(one, other))
         self.ambiguous = self.ambiguous or cells.first(is_ambiguous)
         self.ambiguous_count += is_ambiguous.true_count
-        for way in (0, 1):
-            just_this_way = cells.written(pc.and_not(valid[way], valid[1 - way]))
-            self.only[way] = self.only[way] or cells.first(just_this_way)
-            self.only_counts[way] += just_this_way.true_count
+        for way in range(2):
+            needs_it = cells.written(pc.and_not(valid[way], valid[1 - way]))
+            self.only[way] = self.only[way] or cells.first(needs_it)
+            self.only_counts[way] += needs_it.true_count
 
 
 @dataclass
@@ -133,11 +147,16 @@ class Survey:
         self.units: dict[str, UnitUse] = {}  # by written unit, which is empty for bare numbers
         self.plain = True  # every value is a number as programs write it
         self.integers = True  # every value is a whole number as programs write it, and fits in 64 bits
-        self.whole = [True, True]  # with a decimal point, and with a decimal comma
+        self.whole = [True, True]  # every number is whole, under DECIMAL_POINT and under DECIMAL_COMMA
         self.typed = 0  # cells that the file itself gave as numbers, dates or truth values
         self.widths: set[int] = set()  # of the shortest and longest plain numbers, until they differ
         self.examples: list[str] = []  # the first values, and later ones that are written in a new way
         self._values = 0
+
+    @property
+    def has_whole_numbers(self) -> bool:
+        """Whether no number has a fraction, when read with a decimal point."""
+        return self.whole[DECIMAL_POINT]
 
     @property
     def filled(self) -> int:
@@ -146,6 +165,7 @@ class Survey:
         return self._values if measured else self._values + self.suppressed
 
     def add(self, cells: Cells) -> None:
+        """Takes in the column's next cells."""
         cells = cells.where(cells.texts.is_valid())
         self._add_levels(cells.texts)
         cells = self._without_blanks(cells)
@@ -196,7 +216,8 @@ class Survey:
     def _add_plain_numbers(self, cells: Cells) -> tuple[pa.Array, pa.Array]:
         """The usual case, at a tenth of the cost. Gives the values with a decimal point and with a decimal comma."""
         texts = cells.texts
-        with_point = with_comma = pc.cast(texts, pa.float64())
+        with_point = pc.cast(texts, pa.float64())
+        with_comma = with_point
         self.integers = self.integers and not pc.any(pc.match_substring_regex(texts, "[.eE]")).as_py()
         dotted = cells.written(pc.match_substring(texts, "."))
         if dotted.true_count:

@@ -77,25 +77,29 @@ _SIZES = {
 
 
 class Unit(NamedTuple):
+    """A unit as a cell writes it, such as kilograms or millions of dollars."""
+
     name: str  # without its multiplier: `$` for `$M`, and empty for a bare number
     multiplier: int = 1
 
     @property
     def quantity(self) -> str:
-        """Units convert into each other if they have the same."""
+        """What it measures, such as `mass`. Units convert into each other if they have the same."""
         return _measure(self.name)[0]
 
     @property
     def size(self) -> Fraction:
+        """How many of its quantity's base unit it is."""
         return _measure(self.name)[1] * self.multiplier
 
     @property
     def is_known(self) -> bool:
+        """Whether it is a known measure, a currency, or no unit at all."""
         return not self.name or self.quantity in _MEASURES or is_currency(self.name) or self.name.startswith("°")
 
 
 def parse(written: str) -> Unit:
-    """`written` is the text before a number and the text after it, joined by a space, as in `$ M` or `Mio. €`."""
+    """The unit that a cell writes. `written` is the text before and after its number, as in `$ M` or `Mio. €`."""
     if written in DURATIONS:
         return Unit("seconds")
     if written in COMPOUNDS:
@@ -121,6 +125,7 @@ def factor(written: str, stored_unit: str) -> float | None:
 
 
 def is_currency(word: str) -> bool:
+    """Whether the word is a currency's sign or code, such as `$`, `R$` or `EUR`."""
     has_sign = bool(re.fullmatch("[A-Z]{0,2}.", word)) and unicodedata.category(word[-1]) == "Sc"
     return has_sign or bool(re.fullmatch(CURRENCY_NAMES, word))
 

@@ -15,16 +15,25 @@ from relatrix.ingest.tables.date_format import DateFormat
 from relatrix.ingest.tables.headings import Heading, names_a_birth, names_a_code
 from relatrix.ingest.tables.number_format import Example, NumberFormat, infer_style
 from relatrix.ingest.tables.spelling import Spelling, ValueType
-from relatrix.ingest.tables.survey import NO_NUMBER, NO_TEXT, SUPPRESSION_MARKS, Survey, Tally
+from relatrix.ingest.tables.survey import (
+    DAY_FIRST,
+    DECIMAL_COMMA,
+    DECIMAL_POINT,
+    MONTH_FIRST,
+    NO_NUMBER,
+    NO_TEXT,
+    SUPPRESSION_MARKS,
+    Survey,
+    Tally,
+)
 from relatrix.ingest.tables.value_warnings import ValueWarnings
 from relatrix.schemas.entities import AttributeKind
 from relatrix.values import kinds
 
 __all__ = ["Speller", "Spelling", "are_flags", "infer_kind", "text_kind"]
 
-# In the order of a Tally's two ways.
-_DECIMAL_MARKS = (".", ",")
-_DATE_ORDERS = ("day_first", "month_first")
+_DECIMAL_MARKS = {DECIMAL_POINT: ".", DECIMAL_COMMA: ","}
+_DATE_ORDERS = {DAY_FIRST: "day_first", MONTH_FIRST: "month_first"}
 _NO_MEASUREMENT = NO_NUMBER + SUPPRESSION_MARKS
 _FLAGS = {"0", "1", "0.0", "1.0"}
 _FEW_ROWS = 20  # in so few, a count may happen to stay under 2
@@ -50,23 +59,24 @@ def text_kind(survey: Survey) -> AttributeKind:
 
 
 def are_flags(survey: Survey) -> bool:
-    """A column of 0 and 1 says no and yes, and a value between them would say nothing."""
+    """Whether the column holds only 0 and 1, for no and yes. A value between them would say nothing."""
     levels = (survey.levels or set()).difference(NO_NUMBER)
     return survey.filled > _FEW_ROWS and levels <= _FLAGS and len({level[0] for level in levels}) == 2
 
 
 def _are_few(strays: int, others: int) -> bool:
-    """One in a short column, or a tenth of a long one."""
+    """Whether the strays are few beside the others: one in a short column, or a tenth of a long one."""
     return strays < others and strays <= max(1, others // 9)
 
 
 def _holds_dates(tally: Tally) -> bool:
-    """Where both orders of day and month are common, `01/02/2024` could be in either."""
+    """Whether nearly all cells are dates, in one order of day and month."""
     fewer, more = sorted(tally.only_counts)
     return _are_few(tally.unreadable + fewer, tally.readable - fewer) and (not fewer or _are_few(fewer, more))
 
 
 def _holds_numbers(name: str, survey: Survey) -> bool:
+    """Whether nearly all cells are numbers, with one decimal mark and in units that convert."""
     tally = survey.numbers
     if not tally.readable:
         return False
@@ -89,6 +99,7 @@ def _is_plainly_a_unit(written: str) -> bool:
 
 
 def _is_scale(survey: Survey) -> bool:
+    """Whether the column is a rating or the like, with a few whole steps that come again and again."""
     levels = survey.levels
     return levels is not None and any(survey.whole) and len(levels) <= min(_LONGEST_SCALE, survey.filled // 2)
 
@@ -170,7 +181,7 @@ class Speller:
         return _with_style_of_examples(number, survey)
 
     def _decimal_mark(self, name: str, survey: Survey, remembered: str | None) -> str | None:
-        """None where no cell of this or an earlier file needs one."""
+        """The column's decimal mark. None where no cell of this or an earlier file needs one."""
         if self._options.decimal:
             return "," if self._options.decimal == "comma" else "."
         tally = survey.numbers
@@ -179,7 +190,7 @@ class Speller:
         if tally.ambiguous is None:
             return remembered
         if len(self._decimal_ways) == 1:
-            return "." if 0 in self._decimal_ways else ","
+            return "." if DECIMAL_POINT in self._decimal_ways else ","
         if remembered:
             return remembered
         if any(units.parse(written).name in ("$", "£") for written in survey.units):
@@ -202,7 +213,7 @@ class Speller:
         return DateFormat(order, last_short_year).with_style_of(survey.examples)
 
     def _date_order(self, name: str, tally: Tally, remembered: str | None) -> str | None:
-        """None where no cell of this or an earlier file needs one."""
+        """`day_first` or `month_first`. None where no cell of this or an earlier file needs one."""
         if self._options.dates:
             return self._options.dates
         if tally.proven_way is not None:
@@ -210,7 +221,7 @@ class Speller:
         if tally.ambiguous is None:
             return remembered
         if len(self._date_ways) == 1:
-            return "day_first" if 0 in self._date_ways else "month_first"
+            return "day_first" if DAY_FIRST in self._date_ways else "month_first"
         if remembered:
             return remembered
         if self._leaves_to_cleaning(tally):
@@ -253,7 +264,8 @@ def _number_spelling(survey: Survey, number: NumberFormat) -> Spelling:
         factor.is_integer() and factor * survey.units[written].largest < _EXACT_INTEGERS
         for written, factor in factors.items()
     )
-    value_type: ValueType = "integer" if survey.whole[has_comma] and stays_whole else "real"
+    is_whole = survey.whole[DECIMAL_COMMA if has_comma else DECIMAL_POINT]
+    value_type: ValueType = "integer" if is_whole and stays_whole else "real"
     is_plain = survey.plain and is_unscaled and not has_comma
     return Spelling("number", _NO_MEASUREMENT, value_type, is_plain, number)
 

@@ -14,6 +14,8 @@ from relatrix.ingest.tables import numbers
 
 @dataclass(frozen=True, eq=False)
 class OutputColumn:
+    """One column in several forms. All its arrays have an item for each row."""
+
     name: str
     texts: pa.Array  # what a text format shows. Null is an empty cell.
     plain: pa.Array  # the number, ISO date or truth value behind each text, as text. Null where it is only a text.
@@ -23,6 +25,7 @@ class OutputColumn:
 
     @classmethod
     def from_array(cls, name: str, array: pa.Array) -> "OutputColumn":
+        """A column that shows its values as Arrow writes them."""
         texts = array.cast(pa.string())
         if array.type != pa.string():
             return cls(name, texts, texts, array, texts.is_valid())
@@ -31,10 +34,11 @@ class OutputColumn:
 
     @classmethod
     def from_values(cls, name: str, values: Any, value_type: pa.DataType) -> "OutputColumn":
-        """None and NaN are empty cells."""
+        """A column of these values in this type. None and NaN are empty cells."""
         return cls.from_array(name, pa.array(values, value_type, from_pandas=True))
 
     def take(self, rows: NDArray[np.int64]) -> "OutputColumn":
+        """A column of only these rows."""
         return self._select(lambda array: array.take(rows))
 
     def __getitem__(self, rows: slice) -> "OutputColumn":
@@ -50,5 +54,5 @@ class OutputColumn:
 
 
 def join_texts(*parts: pa.Array | str) -> pa.Array:
-    """Row by row. Null where any part is."""
+    """The parts joined, row by row. Null where any part is."""
     return pc.binary_join_element_wise(*parts, "")

@@ -43,11 +43,15 @@ _FROZEN_HEADER = (
 
 
 class NewRows(NamedTuple):
+    """Some rows of a new sheet, column by column."""
+
     numbers: NDArray[np.int64]  # ascending, from 1
     columns: Sequence[OutputColumn]
 
 
 class NewSheet(NamedTuple):
+    """A sheet that is to be written. Its header, if it has one, is frozen at the top."""
+
     name: str
     rows: Iterable[NewRows]
     starts_with_header: bool
@@ -59,12 +63,13 @@ def sheet_title(name: str) -> str:
 
 
 def check_size(rows: int, columns: int) -> None:
-    """`rows` counts the header."""
+    """Raises a Refusal if so many rows, with the header, or columns do not fit a sheet."""
     if rows > LAST_ROW or columns > LAST_COLUMN + 1:
         raise _too_large(f"A sheet holds {LAST_ROW:,} rows of {LAST_COLUMN + 1:,} cells, not {rows:,} of {columns:,}.")
 
 
 def write_workbook(file: BinaryIO, sheets: Sequence[NewSheet]) -> None:
+    """Writes an xlsx file with these sheets. Raises a Refusal if one is larger than a sheet can be."""
     package = Package()
     sheet_parts = _add_workbook_part(package, [sheet_title(sheet.name) for sheet in sheets])
     styles = Styles(package)

@@ -21,13 +21,15 @@ Element = Any  # lxml has no type annotations
 
 
 class Relationship(NamedTuple):
+    """One part's reference to another."""
+
     id: str
     kind: str  # the last word of its type, such as `worksheet` or `comments`
     target: str  # a part's name
 
 
 class Package:
-    """The parts that are not written keep their bytes and their order."""
+    """The parts of a workbook, by name. Those that are not written keep their bytes and their order."""
 
     def __init__(self, content: bytes | None = None) -> None:
         """With no content, an empty package."""
@@ -44,15 +46,19 @@ class Package:
         return iter(self._parts)
 
     def read(self, name: str) -> bytes:
+        """A part's bytes."""
         return self._parts[name]
 
     def write(self, name: str, content: bytes) -> None:
+        """Adds a part, or replaces its bytes."""
         self._parts[name] = content
 
     def read_xml(self, name: str) -> Element:
+        """A part's root element. XML entities are not expanded."""
         return etree.fromstring(self._parts[name], etree.XMLParser(resolve_entities=False))
 
     def write_xml(self, name: str, root: Element) -> None:
+        """Adds or replaces a part, given its root element."""
         self._parts[name] = etree.tostring(root, xml_declaration=True, encoding="UTF-8", standalone=True)
 
     def unused_name(self, pattern: str) -> str:
@@ -61,6 +67,7 @@ class Package:
         return next(name for name in map(pattern.format, count(1)) if name.lower() not in taken)
 
     def relationships(self, owner: str) -> list[Relationship]:
+        """The references that the part `owner` makes to others."""
         if _relationships_part(owner) not in self._parts:
             return []
         found = []
@@ -101,22 +108,26 @@ class Package:
         self.write_xml(_TYPES_PART, root)
 
     def declare_extension(self, extension: str, content_type: str) -> None:
+        """Gives a content type to all parts with this ending, unless they have one."""
         root = self.read_xml(_TYPES_PART)
         if all(element.get("Extension", "").lower() != extension for element in root):
             root.insert(0, root.makeelement(f"{{{_TYPE_LIST}}}Default", Extension=extension, ContentType=content_type))
             self.write_xml(_TYPES_PART, root)
 
     def to_bytes(self) -> bytes:
+        """The package as a zip file."""
         with zipfile.ZipFile(target := io.BytesIO(), "w") as archive:
             self.add_to(archive)
         return target.getvalue()
 
     def add_to(self, archive: zipfile.ZipFile) -> None:
+        """Writes every part into an open zip file."""
         for name, content in self._parts.items():
             archive.writestr(archive_entry(name), content)
 
     @property
     def workbook_part(self) -> str:
+        """The name of the part that lists the sheets."""
         return self.related_part(ROOT, "officeDocument") or "xl/workbook.xml"
 
     def sheet_parts(self) -> dict[str, str]:
@@ -128,7 +139,7 @@ class Package:
 
 
 def archive_entry(name: str) -> zipfile.ZipInfo:
-    """It has the zip format's earliest date, so the same parts give the same bytes."""
+    """A zip entry for a part. It has the format's earliest date, so the same parts give the same bytes."""
     entry = zipfile.ZipInfo(name)
     entry.compress_type = zipfile.ZIP_DEFLATED
     return entry

@@ -6,8 +6,13 @@ from lxml import etree
 
 from relatrix.ingest.writing.xlsx.package import MAIN, Element, Package
 
-GENERAL, TEXT = "0", "49"  # the ids of two built-in number formats
-PLAIN_STYLE, DATE_STYLE, MOMENT_STYLE = 0, 1, 2  # positions among the styles below
+# The ids of two built-in number formats.
+GENERAL = "0"
+TEXT = "49"
+# Positions among the styles below.
+PLAIN_STYLE = 0
+DATE_STYLE = 1
+MOMENT_STYLE = 2
 _MARK_COLOUR = "FFFFF2CC"  # a pale yellow, as alpha, red, green and blue
 _PLAIN_STYLES = (
     f'<styleSheet xmlns="{MAIN}">'
@@ -37,6 +42,8 @@ def _add_plain_styles(package: Package) -> str:
 
 
 class Styles:
+    """A package's cell styles. A style is its position among them. Changes count only after `save`."""
+
     def __init__(self, package: Package) -> None:
         self._package = package
         self._part = package.related_part(package.workbook_part, "styles") or _add_plain_styles(package)
@@ -52,6 +59,7 @@ class Styles:
         etree.SubElement(_append_fill(fills, "solid"), f"{{{MAIN}}}fgColor", rgb=_MARK_COLOUR)
 
     def number_format(self, style: int) -> str:
+        """The id of a style's number format."""
         return str(self._styles[style].get("numFmtId", GENERAL))
 
     def marked(self, style: int, number_format: str) -> int:
@@ -66,6 +74,7 @@ class Styles:
         return self._marked[style, number_format]
 
     def save(self) -> None:
+        """Writes the styles back into the package."""
         self._style_list.set("count", str(len(self._styles)))
         self._package.write_xml(self._part, self._root)
 

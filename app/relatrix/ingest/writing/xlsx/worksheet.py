@@ -49,18 +49,23 @@ class Area(NamedTuple):
 
 
 class Formula(NamedTuple):
+    """A cell's `<f>` element."""
+
     text: str  # empty in a cell that shares another's
     attributes: dict[str, str]
 
 
 @dataclass(frozen=True)
 class XmlCell:
+    """A cell's `<c>` element."""
+
     attributes: dict[str, str]  # `r` is its address, `s` its style and `t` its type
     content: str = ""
     xml: str | None = None  # as it stood in the file, while it is unchanged
 
     @property
     def style(self) -> int:
+        """Its position among the workbook's cell styles."""
         return int(self.attributes.get("s") or 0)
 
     @property
@@ -71,15 +76,19 @@ class XmlCell:
 
     @property
     def formula(self) -> Formula | None:
+        """Its formula, if it has one."""
         found = _FORMULA.search(self.content)
         return Formula(unescape(found[3] or ""), _parse_attributes(found[2])) if found else None
 
     def without_saved_value(self) -> "XmlCell":
+        """A copy that keeps its formula but not the result, so that a spreadsheet computes that anew."""
         attributes = {name: value for name, value in self.attributes.items() if name not in ("t", "vm")}
         return replace(self, attributes=attributes, content=_VALUE.sub("", self.content), xml=None)
 
 
 class Worksheet:
+    """One sheet's XML, in which cells can be read and replaced."""
+
     def __init__(self, content: bytes) -> None:
         self._xml = content.decode()
         data_end = _DATA_END.search(self._xml)
@@ -97,7 +106,8 @@ class Worksheet:
         """A row's cells as they were read, by column."""
         cells = {}
         column = -1
-        for found in _CELL.finditer(self._rows[row][3] or "" if row in self._rows else ""):
+        content = self._rows[row][3] if row in self._rows else None
+        for found in _CELL.finditer(content or ""):
             attributes = _parse_attributes(found[2])
             if "r" in attributes:
                 column = column_place(attributes["r"].rstrip("0123456789"))
@@ -116,10 +126,11 @@ class Worksheet:
                         yield row, column, formula
 
     def merged_areas(self) -> list[Area]:
+        """The rectangles of merged cells."""
         return [Area.parse(_parse_attributes(found[1])["ref"]) for found in _MERGE.finditer(self._tail)]
 
     def set_cell(self, row: int, column: int, cell: XmlCell) -> None:
-        """The row must exist."""
+        """Replaces or adds a cell. Its row must exist."""
         self._changed.setdefault(row, {})[column] = cell
 
     def find_element(self, name: str) -> dict[str, str] | None:
@@ -144,6 +155,7 @@ class Worksheet:
                 depth += 1
 
     def to_bytes(self) -> bytes:
+        """The sheet's XML with all changes made."""
         pieces = []
         copied_to = 0
         for number, row in self._rows.items():
@@ -184,9 +196,11 @@ def column_place(letters: str) -> int:
 
 @cache
 def column_letters(place: int) -> str:
+    """A for 0, and AA for 26."""
     earlier, last = divmod(place, 26)
     return (column_letters(earlier - 1) if earlier else "") + chr(ord("A") + last)
 
 
 def address(row: int, column: int) -> str:
+    """`B3` for row 3 and column 1."""
     return f"{column_letters(column)}{row}"
