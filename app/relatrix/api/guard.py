@@ -4,6 +4,7 @@ This is a route class and not a dependency, because FastAPI reads a whole body b
 """
 
 import inspect
+import re
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated, Any
@@ -12,11 +13,11 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
-from starlette.concurrency import run_in_threadpool
 
 from relatrix.api import bodies
 from relatrix.schemas.common import Refusal, invalid_request
 from relatrix.schemas.keys import Scope
+from relatrix.schemas.names import IDENTIFIER_PATTERN
 from relatrix.services import keys
 from relatrix.services.context import Service
 from relatrix.services.keys import Grant
@@ -25,6 +26,7 @@ _PROBLEM = {
     "description": "A problem, with a stable `code`.",
     "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
 }
+_IDENTIFIER = re.compile(IDENTIFIER_PATTERN)
 _SMALL_BODY_BYTES = 16_384
 IDEMPOTENCY_KEY_CHARACTERS = 255
 
@@ -69,7 +71,7 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             service: Service = request.app.state.service
-            grant = request.state.grant = await _authenticate(service, request)
+            grant = request.state.grant = await _authenticate(service, request, reads_head=is_bare)
             grant.require_scope(scope)
             if not filters:
                 grant.require_graph(request.path_params.get("graph"))
@@ -96,12 +98,14 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
-async def _authenticate(service: Service, request: Request) -> Grant:
+async def _authenticate(service: Service, request: Request, reads_head: bool) -> Grant:
+    """With ``reads_head``, the same look-up leaves where the route's graph stands in ``request.state.head``."""
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     key = secret.strip() if scheme.lower() == "bearer" else None
-    if service.database.file:  # a read of SQLite never waits, and takes less time than a hop to a thread
-        return keys.authenticate(service, key)
-    return await run_in_threadpool(keys.authenticate, service, key)
+    graph = request.path_params.get("graph", "")
+    wanted = graph if reads_head and _IDENTIFIER.fullmatch(graph) else None
+    grant, request.state.head = await keys.authenticate(service, key, wanted)
+    return grant
 
 
 class _Validated(Request):

@@ -4,14 +4,15 @@ import hashlib
 import hmac
 import secrets
 from dataclasses import dataclass
-from typing import get_args
+from typing import cast, get_args
 
 from relatrix.schemas.common import Page, Paging, Refusal
 from relatrix.schemas.keys import Caller, CreatedKey, Key, NewKey, Scope
 from relatrix.services import paging
 from relatrix.services.context import Service
-from relatrix.store import keys
+from relatrix.store import access, keys
 from relatrix.store.database import Record
+from relatrix.store.graphs import Head
 
 HOW_TO_MAKE_A_KEY = "Set RELATRIX_API_KEY to a long random secret, or run `relatrix keys create`."
 _SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -48,16 +49,20 @@ def required(service: Service) -> bool:
     return service.settings.api_key is not None or keys.any_made(service.database)
 
 
-def authenticate(service: Service, secret: str | None) -> Grant:
-    if secret is not None:
-        digest, admin = _hashed(secret), service.settings.api_key
-        if admin is not None and hmac.compare_digest(digest, _hashed(admin.get_secret_value().strip())):
-            return _EVERYTHING
-        if (found := keys.grant(service.database, digest)) is not None:
-            scope, graphs, key_id = found
-            return Grant(scope, None if graphs is None else tuple(graphs.split()), key_id)
-    if not required(service):
-        return _EVERYTHING
+async def authenticate(service: Service, secret: str | None, graph: str | None = None) -> tuple[Grant, Head | None]:
+    """What the caller may do, and where the graph stands, if one is named and it exists. One look-up gives both."""
+    digest = None if secret is None else _hashed(secret)
+    admin = service.settings.api_key
+    is_admin = bool(digest and admin and hmac.compare_digest(digest, _hashed(admin.get_secret_value().strip())))
+    if is_admin and graph is None:
+        return _EVERYTHING, None
+
+    any_key_made, key, head = await access.look_up(service.database, digest, graph)
+    if is_admin or (admin is None and not any_key_made):
+        return _EVERYTHING, head
+    if key is not None:
+        graphs = None if key.graphs is None else tuple(key.graphs.split())
+        return Grant(cast(Scope, key.scope), graphs, key.id), head
     if secret is None:
         raise Refusal(401, "missing_key", "This service needs a key. Send it as `Authorization: Bearer KEY`.")
     raise Refusal(401, "invalid_key", "This key is unknown or revoked. Ask the service's operator for a new one.")

@@ -139,8 +139,9 @@ def model(service: Service, at: Head, version: int) -> Loaded:
     return held
 
 
-def view(service: Service, graph: str, pinned: int | None = None) -> View:
-    at = head(service, graph)
+def view(service: Service, graph: str, pinned: int | None = None, at: Head | None = None) -> View:
+    """Of the active model, or the one ``pinned``. ``at`` spares a look-up, where the request has already made it."""
+    at = at or head(service, graph)
     version = pinned or at.active_version
     try:
         loaded = None if version is None else model(service, at, version)
@@ -152,10 +153,7 @@ def view(service: Service, graph: str, pinned: int | None = None) -> View:
     return View(held, loaded and loaded.renamed(held.aliases))
 
 
-def view_at_hand(service: Service, graph: str) -> View | None:
+def view_at_hand(service: Service, at: Head) -> View | None:
     """The active model's view, if it can be had without loading or waiting for anything."""
-    if not service.database.file:
-        return None
-    at = head(service, graph)
     held, loaded = service.cache.get(("facts", at.id)), service.cache.get(("model", at.id, at.active_version))
     return View(held, loaded.renamed(held.aliases)) if loaded and held and held.revision >= at.revision else None

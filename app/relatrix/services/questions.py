@@ -24,6 +24,7 @@ from relatrix.services import loading, paging
 from relatrix.services.context import Service
 from relatrix.services.duplicates import Sameness
 from relatrix.services.replies import Results
+from relatrix.store.graphs import Head
 
 # Up to this size a question takes about a millisecond, which is not worth handing to a thread.
 _QUICK_WEIGHTS, _QUICK_FACTS = 4_000_000, 200_000
@@ -31,17 +32,17 @@ _ANSWERS_AT_ONCE = 100_000  # as objects they take several times the memory of t
 _CHECKS_AT_ONCE = 250
 
 
-def ask(service: Service, graph: str, query: Query) -> Ranking | Failure:
-    view = loading.view(service, graph, query.model_version)
+def ask(service: Service, graph: str, query: Query, at: Head | None = None) -> Ranking | Failure:
+    view = loading.view(service, graph, query.model_version, at)
     view.work.check()
     return queries.answer(view, [query])[0]
 
 
-def ask_at_once(service: Service, graph: str, query: Query) -> Ranking | Failure | None:
+def ask_at_once(service: Service, at: Head | None, query: Query) -> Ranking | Failure | None:
     """As ``ask``, or None unless the answer is quick enough to work out on the event loop."""
     if query.model_version is not None or query.where is not None or not queries.is_plain(query):
         return None
-    view = loading.view_at_hand(service, graph)
+    view = at and loading.view_at_hand(service, at)
     if view is None or view.loaded is None:
         return None
     if view.loaded.model.ranker.embedding.entities.size > _QUICK_WEIGHTS or view.snapshot.size > _QUICK_FACTS:

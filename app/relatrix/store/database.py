@@ -4,9 +4,11 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from anyio import to_thread
 from sqlalchemy import URL, Connection, Double, Engine, Row, Select, Table, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
@@ -17,6 +19,7 @@ from sqlalchemy.sql.functions import FunctionElement
 from relatrix.schemas.common import shutting_down
 from relatrix.settings import StartupError
 from relatrix.store import stalls
+from relatrix.store.shared_reads import SharedReads
 
 Record = Row[*tuple[Any, ...]]
 
@@ -121,12 +124,31 @@ class Database:
             with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
                 row = connection.execute(statement, parameters).first()
             return None if row is None else tuple(row)
-        if statement not in self._compiled:
-            self._compiled[statement] = str(statement.compile(dialect=sqlite.dialect(paramstyle="named")))
         if not hasattr(self._thread, "connection"):
             self._thread.connection = sqlite3.connect(self.file, isolation_level=None)
-        rows = self._thread.connection.execute(self._compiled[statement], parameters).fetchall()
+        rows = self._thread.connection.execute(self._compile(statement), parameters).fetchall()
         return tuple(rows[0]) if rows else None
+
+    async def first_on_loop(self, statement: Select[Any], **parameters: object) -> tuple[Any, ...] | None:
+        """As ``first``, without blocking the event loop. The statement must bind nothing but ``parameters``."""
+        if self.file:
+            return self.first(statement, **parameters)
+        rows = await self._shared_reads.fetch(self._compile(statement), parameters)
+        if rows is None:  # the pool connects again, or says why it cannot
+            return await to_thread.run_sync(lambda: self.first(statement, **parameters))
+        return rows[0] if rows else None
+
+    @cached_property
+    def _shared_reads(self) -> SharedReads:
+        _, arguments = self.engine.dialect.create_connect_args(self.url)
+        return SharedReads(arguments)
+
+    def _compile(self, statement: Select[Any]) -> str:
+        """Its SQL, with parameters by name."""
+        if statement not in self._compiled:
+            dialect = sqlite.dialect(paramstyle="named") if self.file else self.engine.dialect
+            self._compiled[statement] = str(statement.compile(dialect=dialect))
+        return self._compiled[statement]
 
     def empty_journal(self) -> None:
         """SQLite's write-ahead log holds old copies of deleted rows. If it is in use, later writes overwrite them."""

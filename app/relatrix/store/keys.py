@@ -1,26 +1,19 @@
 """API keys' rows. A secret is never stored, only its hash."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Connection, bindparam, exists, insert, select, update
+from sqlalchemy import Connection, exists, insert, select, update
 
 from relatrix.store.database import Database, Now, Record
 from relatrix.store.tables import keys
 
 _ANY = select(exists(select(keys.c.id)))
-_GRANT = select(keys.c.scope, keys.c.graphs, keys.c.id).where(keys.c.sha256 == bindparam("sha256"), ~keys.c.revoked)
 
 
 def any_made(database: Database) -> bool:
     """Revoked keys count, or revoking the last key would open the service to everyone."""
     row = database.first(_ANY)
     return bool(row and row[0])
-
-
-def grant(database: Database, sha256: str) -> tuple[Any, ...] | None:
-    """The scope, graphs and id of a key that is not revoked."""
-    return database.first(_GRANT, sha256=sha256)
 
 
 def add(connection: Connection, **values: str | None) -> Record:

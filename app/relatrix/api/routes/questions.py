@@ -51,10 +51,12 @@ async def query(request: Request) -> Response:
     Repeat `path` or `candidates` for each name. `where`, `all_of` and `any_of` are JSON text.
     """
     # The busiest route reads its own parameters: FastAPI's way costs as much as the answer does.
-    service, (graph, asked) = request.app.state.service, _read(request)
-    if (result := questions.ask_at_once(service, graph, asked)) is None:
+    graph, asked = _read(request)
+    service = request.app.state.service
+    head = request.state.head
+    if (result := questions.ask_at_once(service, head, asked)) is None:
         async with request.app.state.meter.metered(request.receive):
-            result = await run_in_threadpool(questions.ask, service, graph, asked)
+            result = await run_in_threadpool(questions.ask, service, graph, asked, head)
     if isinstance(result, Failure):
         return problems.respond(result.error)
     if _OUTER_PLUS.search(request.scope["query_string"]):
