@@ -37,6 +37,7 @@ class Examples:
     family: str
     names: list[str]  # of the signals
     inputs: np.ndarray  # (cell pairs, signals)
+    signs: np.ndarray  # that the cell pairs' weights must have
     ranks: np.ndarray  # of each cell pair's candidate
     sizes: np.ndarray  # how many cell pairs each asked row has
     right_ranks: np.ndarray  # for each asked row; MOST_CANDIDATES stands for none
@@ -45,7 +46,7 @@ class Examples:
 def collect(family: str, one: LookUps) -> Examples | None:
     stored, asked = one.prepare()
     compared = stored.compare(asked)
-    if compared is None:
+    if compared is None or stored.profile is None:
         return None
     signals = dict(read_signals(compared, stored.profile))
     inputs = np.column_stack(np.broadcast_arrays(*signals.values())).astype(np.float32)
@@ -54,14 +55,14 @@ def collect(family: str, one: LookUps) -> Examples | None:
     right_ranks = np.full(len(one.asked), MOST_CANDIDATES)
     right_ranks[compared.asked_rows[is_right]] = ranks[is_right]
     rows, sizes = np.unique(compared.asked_rows[compared.pairs], return_counts=True)
-    return Examples(family, list(signals), inputs, ranks[compared.pairs], sizes, right_ranks[rows])
+    return Examples(family, list(signals), inputs, compared.signs, ranks[compared.pairs], sizes, right_ranks[rows])
 
 
 def fit(examples: list[Examples]) -> dict[str, Any]:
     """The network as it is stored. The loss is the cross-entropy of the softmax over the candidates and none."""
-    inputs, ranks, sizes, right_ranks = (
+    inputs, signs, ranks, sizes, right_ranks = (
         np.concatenate([getattr(some, part) for some in examples])
-        for part in ("inputs", "ranks", "sizes", "right_ranks")
+        for part in ("inputs", "signs", "ranks", "sizes", "right_ranks")
     )
     families = [some.family for some in examples for _ in some.sizes]
     counts = Counter(families)
@@ -79,9 +80,12 @@ def fit(examples: list[Examples]) -> dict[str, Any]:
     for batch in np.random.default_rng(0).choice(len(draws), (_STEPS, _BATCH), p=draws / draws.sum()):
         rows, cell_pairs = spans(starts[batch], sizes[batch])
         noisy = scaled[cell_pairs] + _INPUT_NOISE * torch.randn(len(rows), len(mean))
+        outputs = output(hidden(noisy).relu())[:, 0]
+        sign = torch.from_numpy(signs[cell_pairs])
+        weights = torch.where(sign == 0, outputs, sign * torch.nn.functional.softplus(sign * outputs))
         places = torch.from_numpy(rows * MOST_CANDIDATES + ranks[cell_pairs])
         log_odds = torch.full((_BATCH * MOST_CANDIDATES,), -30.0).index_fill(0, places, PRIOR_LOG_ODDS)
-        log_odds = log_odds.index_add(0, places, output(hidden(noisy).relu())[:, 0]).view(_BATCH, -1)
+        log_odds = log_odds.index_add(0, places, weights).view(_BATCH, -1)
         with_none = torch.nn.functional.pad(log_odds, (0, 1))
         loss = torch.nn.functional.cross_entropy(with_none, torch.from_numpy(right_ranks[batch]))
         optimizer.zero_grad()

@@ -43,7 +43,7 @@ def customers(http, graph):
 def test_a_row_is_found_by_its_label_or_attributes_and_none_is_an_answer(http, customers):
     revision = ok(http.get(f"/v1/graphs/{customers}"))["revision"]
     exact = look_up(http, customers, "Marlowe Finch")
-    assert exact["answers"][0]["probability"] > 0.8
+    assert exact["answers"][0]["probability"] > 0.9
     for label in ("FINCH, Marlowe", "Marlow Finch"):
         assert likely(look_up(http, customers, label)) == ["c2"]
     assert likely(look_up(http, customers, "jose nunez")) == ["c8"]
@@ -71,6 +71,8 @@ def test_namesakes_share_the_probability_until_an_attribute_tells_them_apart(htt
         "street": ("91 Abbey Walk", "91 Abbey Walk", "same"),
         "town": ("Hull", "York", "different"),
     }
+    weights = {one["field"]: one["weight"] for one in found["answers"][0]["evidence"]}
+    assert weights["town"] <= 0 < weights["street"]
     assert [(one["code"], one["suggestions"]) for one in found["warnings"]] == [("unknown_attribute", ["town"])]
 
 

@@ -1,8 +1,9 @@
-"""Make the backup that guards today's stored format: ``python -m tests.compatibility.record``. It replaces none.
+"""Make the backup and the export that guard today's stored format: ``python -m tests.compatibility.record``.
 
 Sizes and thresholds are lowered, so that a small file holds every part that a model can have.
 """
 
+import argparse
 import json
 import lzma
 from pathlib import Path
@@ -22,6 +23,7 @@ from relatrix.store import backup
 from relatrix_models.links import indexing, rerank_network_training, reranker_training
 from relatrix_models.papers.tasks import family_definitions, family_facts
 from tests.support.calls import QUICK, ROOT, as_facts, ok, post_facts, ring
+from tests.support.invoices import small_shop
 from tests.support.pantry import pantry
 
 
@@ -32,6 +34,10 @@ class Recorder:
 
     def post(self, path, status=200, **body):
         return ok(self.http.post(f"/v1/{path}", json=body), status)
+
+    def load(self, graph, file, **options):
+        options["filename"] = file.name
+        ok(self.http.post(f"/v1/graphs/{graph}/imports", params=options, content=file.read_bytes()))
 
     def run(self, path, **body):
         job = self.post(path, 202, **body)
@@ -79,8 +85,7 @@ def texts(r):
 
 def table(r):
     """Cells, a search for duplicates, and a person's decision."""
-    content, options = (ROOT / "docs" / "shop.csv").read_bytes(), {"filename": "shop.csv", "layout": "table"}
-    ok(r.http.post("/v1/graphs/shop/imports", params=options, content=content))
+    r.load("shop", ROOT / "docs" / "shop.csv", layout="table")
     r.post("graphs/shop/matches", pairs=[{"left": "P2", "right": "P4", "same": False}])
     r.run("graphs/shop/train", text=False)
     r.run("graphs/shop/discover", kind="duplicates")
@@ -88,6 +93,33 @@ def table(r):
         r.record(f"graphs/shop/{path}")
     cells = [{"entity": "P7", "attribute": "aisle"}, {"entity": "P1", "attribute": "price", "known": "ranked"}]
     r.record("graphs/shop/predict", cells=cells)
+
+
+def clients(r):
+    """A remembered table, a person's edits, a cluster merge with a later write, and all else that an export holds."""
+    r.load("clients", Path(__file__).with_name("clients.csv"), layout="table", links="manager")
+    r.post("graphs/clients/entities", entities=[{"name": "d", "attributes": {"town": "Hull", "vip": True}}])
+    r.post("graphs/clients/attributes", attributes=[{"name": "town", "kind": "text"}])
+    r.post("graphs/clients/types", types=[{"name": "clients", "time": "joined"}])
+    r.post("graphs/clients/matches", pairs=[{"left": "e", "right": "f", "same": False}])
+    post_facts(r.http, "clients", [("e", "manager", "f")], holds=False)
+    r.post("graphs/clients/merges", clusters=[["a", "b", "c"]])
+    r.post("graphs/clients/entities", entities=[{"name": "c", "attributes": {"spent": 95}}])
+    for path in ("merges", "entity?name=b", "entity?name=d", "types", "attributes"):
+        r.record(f"graphs/clients/{path}")
+
+
+def invoices(r):
+    """A database, and a forecast of each kind of result."""
+    with TemporaryDirectory() as folder:
+        r.load("invoices", small_shop(Path(folder)))
+    for name, measured in [
+        ("returns", {"events": "Invoice", "measure": "any"}),
+        ("orders", {"events": "Invoice", "measure": "count"}),
+        ("buys", {"events": "Line", "measure": "next", "of": "Line.ProductId"}),
+    ]:
+        r.run("graphs/invoices/forecasts", name=name, days=60, **{"for": "Customer"}, **measured)
+        r.record(f"graphs/invoices/forecasts/{name}/predict", entities=["Customer/1", "Customer/7"], limit=2)
 
 
 @patch.multiple(indexing, FEWEST_ENTITIES=100, _LEAST_BUDGET=250, _LEAST_RECALL=0.5)
@@ -116,18 +148,25 @@ def comparator(r):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replace", action="store_true", help="only for a format that no release has written yet")
+    is_replaced = parser.parse_args().replace
     stem = Path(__file__).with_name(f"format{model_file.FORMAT}")
+    if stem.with_suffix(".json").exists() and not is_replaced:
+        parser.error(f"{stem.name} is recorded already")
     with TemporaryDirectory() as folder, Service.open(Settings(data_dir=Path(folder) / "data")) as service:
         r = Recorder(service)
-        for part in (family, texts, table, large, comparator):
+        for part in (family, texts, table, clients, invoices, large, comparator):
             part(r)
         post_facts(r.http, "ring", ring())
         r.run("graphs/ring/train", form="block_diagonal", blocks=4, epochs=60)
         queued = r.post("graphs/ring/train", 202, **QUICK, targets=["next"], activate="if_better")
         key = r.post("keys", 201, name="backup", scope="admin")["key"]
         backup.create(service.settings, archive := Path(folder) / "backup.tar")
-        with lzma.open(stem.with_suffix(".tar.xz"), "xb", preset=9) as packed:
+        with lzma.open(stem.with_suffix(".tar.xz"), "wb", preset=9) as packed:
             packed.write(archive.read_bytes())
+        exported = r.http.get("/v1/graphs/clients/export", params={"format": "jsonl", "entities": True})
+        stem.with_suffix(".clients.jsonl").write_bytes(exported.raise_for_status().content)
     calls = ",\n".join(json.dumps(call, ensure_ascii=False) for call in r.calls)
     text = f'{{"key": "{key}", "queued_job": "{queued["id"]}", "calls": [\n{calls}\n]}}\n'
     stem.with_suffix(".json").write_text(text, encoding="utf-8")

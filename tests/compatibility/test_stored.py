@@ -1,26 +1,31 @@
 """What users stored with a release must open in every later one.
 
 ``formatN.tar.xz`` is a backup made by the release that brought format N, and ``formatN.json`` has what that release
-answered. Neither is ever made again. The key in it opens nothing but that backup.
+answered. ``formatN.GRAPH.jsonl`` is its export of one whole graph. None is ever made again. The key in a backup opens
+nothing but that backup.
 """
 
 import io
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from relatrix.engine import model_file
 from relatrix.schemas.files import ImportOptions
 from relatrix.services import loading
 from relatrix.services.context import Service
 from relatrix.services.transfer import import_file
 from relatrix.settings import Settings
 from relatrix.store.backup import unpack
+from tests.api.test_dumps import WHOLE, everything, load
 from tests.support.calls import ROOT, ask, finished, ok, post_facts, run_job
 from tests.support.processes import Server
 
 BACKUPS = sorted(Path(__file__).parent.glob("format*.tar.xz"))
 NEW_WARNINGS = {"weak_prediction", "no_better_than_baseline", "too_few_facts"}
+EXPORTS = sorted(Path(__file__).parent.glob("format*.jsonl"))
 
 
 def assert_alike(now, then):
@@ -46,20 +51,54 @@ def what_must_stay(call):
     return call["reply"]
 
 
-def test_the_first_format_is_among_them():
-    assert BACKUPS[0].name == "format1.tar.xz"
+@contextmanager
+def opened(backup, tmp_path):
+    """A client of a service that runs on the backup, and what was recorded with it."""
+    recorded = json.loads(backup.with_name(backup.name.replace("tar.xz", "json")).read_text(encoding="utf-8"))
+    unpack(backup, tmp_path / "data")
+    with Server(tmp_path / "data") as server:
+        server.http.headers["Authorization"] = f"Bearer {recorded['key']}"
+        yield server.http, recorded
+
+
+def assert_export_opens_whole(http, export):
+    """It gives the graph that the backup has, and that graph is exported with every line again."""
+    graph = export.name.split(".")[1]
+    ok(load(http, f"{graph}-copy", export.read_bytes()))
+    assert everything(http, f"{graph}-copy") == everything(http, graph)
+    again = http.get(f"/v1/graphs/{graph}-copy/export", params=WHOLE).content
+    lines_now, lines_then = (sorted(text.splitlines()) for text in (again, export.read_bytes()))
+    assert_alike(list(map(json.loads, lines_now)), list(map(json.loads, lines_then)))
+
+
+def assert_clients_keep_their_table_and_their_batch(http, graph):
+    path, table = f"/v1/graphs/{graph}", Path(__file__).with_name("clients.csv").read_text(encoding="utf-8")
+    changes = ok(load(http, graph, table, filename="clients.csv"))["changes"]
+    assert [changes[count] for count in ("added", "changed", "removed", "cleared")] == [0, 0, 0, 0]
+    (batch,) = {merge["batch"] for merge in ok(http.get(f"{path}/merges"))["items"]}
+    assert ok(http.delete(f"{path}/merges", params={"batch": batch}))["undone"] == 2
+    exported = http.get(f"{path}/export", params={"layout": "table", "type": "clients", "as_imported": True})
+    edited = table.replace("$80.00", "$95.00").replace("Leeds", "Hull")
+    assert exported.text.splitlines() == edited.splitlines()
+
+
+def test_every_format_is_among_them():
+    assert [path.name for path in BACKUPS] == [f"format{number}.tar.xz" for number in range(1, model_file.FORMAT + 1)]
+    assert f"format{model_file.FORMAT}.clients.jsonl" in [path.name for path in EXPORTS]
 
 
 @pytest.mark.parametrize("backup", BACKUPS, ids=lambda path: path.name)
 def test_it_answers_as_it_did_runs_its_queued_job_and_can_be_extended(tmp_path, backup):
-    recorded = json.loads(backup.with_name(backup.name.replace("tar.xz", "json")).read_text(encoding="utf-8"))
-    unpack(backup, tmp_path / "data")
-    with Server(tmp_path / "data") as server:
-        http = server.http
-        http.headers["Authorization"] = f"Bearer {recorded['key']}"
+    with opened(backup, tmp_path) as (http, recorded):
         for call in recorded["calls"]:
             reply = http.request("POST" if call["body"] else "GET", call["path"], json=call["body"])
             assert_alike(ok(reply), what_must_stay(call))
+        for export in EXPORTS:
+            if export.name.startswith(backup.name.removesuffix("tar.xz")):
+                assert_export_opens_whole(http, export)
+        if backup not in BACKUPS[:2]:  # graphs have remembered their tables since format 3
+            for graph in ("clients", "clients-copy"):
+                assert_clients_keep_their_table_and_their_batch(http, graph)
         assert finished(http, {"id": recorded["queued_job"]})["status"] == "succeeded"
         for graph in ("family", "ring"):
             post_facts(http, graph, [("newcomer", "knows", "stranger")])

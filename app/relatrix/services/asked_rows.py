@@ -56,7 +56,7 @@ class RowReader:
             for field, value in question.cells:
                 if isinstance(value, str) and field in self._spellings:
                     texts[field].add(value)
-        readings = {
+        readings: dict[tuple[int, Value], list[Value]] = {
             (field, text): values
             for field, distinct in texts.items()
             for text, values in _read_texts(list(distinct), self._spellings[field]).items()

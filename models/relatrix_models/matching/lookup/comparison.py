@@ -8,12 +8,13 @@ import pyarrow as pa
 from scipy import sparse
 
 from relatrix_models.data.graph import Doubles, Ids, Mask, matches, pack
-from relatrix_models.matching.lookup.cells import Cells
+from relatrix_models.matching.lookup.cells import LABEL, Cells
 from relatrix_models.matching.lookup.index import ListIndex
 from relatrix_models.matching.lookup.keys import SHORT_GRAM, gram_keys, text_keys
 from relatrix_models.matching.records.comparison import EQUAL, MOST_IF_UNEQUAL
 from relatrix_models.matching.records.fields import Texts
 from relatrix_models.matching.records.words import PooledUnits, Words, compare_words, make_haystacks
+from relatrix_models.matching.results import agreement_of
 
 DIFFERENCE_KINDS = 16
 _MOST_WORDS_FOR_TYPOS = 20  # looking for them costs the product of two texts' lengths
@@ -69,6 +70,16 @@ class Comparison:
         """Of the cell pairs, from 0 to 1, which only equal values reach."""
         unequal = ((self.cosines + self.word_similarities) / 2).clip(0, MOST_IF_UNEQUAL)
         return np.where(self.is_equal, EQUAL, unequal)
+
+    @cached_property
+    def signs(self) -> Ids:
+        """What each cell pair's weight must be: 1 for equal values, -1 for an attribute that differs, and 0 for either.
+
+        Labels with little in common are left open, since a thing may have another name.
+        """
+        differs = np.array([agreement_of(similarity) == "different" for similarity in self.similarities.tolist()])
+        is_against = differs & (self.fields[self.left] != LABEL)
+        return np.asarray(self.is_equal.astype(np.int64) - is_against)
 
     @cached_property
     def difference_kinds(self) -> Ids:

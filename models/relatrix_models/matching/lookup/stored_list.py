@@ -75,12 +75,18 @@ class StoredList:
         compared = self.compare(asked)
         if compared is None or self.profile is None:
             return None
-        weights = _load_network().log_odds(read_signals(compared, self.profile), len(compared.pairs))
+        outputs = _load_network().log_odds(read_signals(compared, self.profile), len(compared.pairs))
+        weights = _constrain_signs(outputs, compared.signs)
         log_odds = PRIOR_LOG_ODDS + np.bincount(compared.pairs, weights, minlength=len(compared.asked_rows))
         values = asked.values.take(compared.left), compared.stored.values.take(compared.right - len(asked))
         evidence = Evidence(compared.pairs, compared.fields[compared.left], *values, compared.similarities, weights)
         probabilities = _share_with_none(compared.asked_rows, np.asarray(log_odds))
         return Answers(compared.asked_rows, compared.stored_rows, probabilities, evidence)
+
+
+def _constrain_signs(outputs: Doubles, signs: Ids) -> Doubles:
+    """A softplus keeps each weight on the side of 0 that its sign demands."""
+    return np.where(signs == 0, outputs, signs * np.logaddexp(0, signs * outputs))
 
 
 def _share_with_none(asked_rows: Ids, log_odds: Doubles) -> Doubles:
