@@ -114,12 +114,13 @@ def quality(wanted: Wanted) -> bool:
 
 
 def distinct(wanted: Wanted) -> bool:
-    """Lists with no known duplicates. Rows that are equal in every column may be merged."""
+    """Lists with no known duplicates. Rows that are equal apart from their ids may be merged."""
     met = True
     for name, case in _chosen(cases.DISTINCT | cases.HELD_OUT_DISTINCT, wanted):
         outcome = run_case(case)
         (rows,) = case.tables
-        copies = 1 - len({tuple(cell for column, cell in row.items() if column != "id") for row in rows}) / len(rows)
+        contents = {tuple(cell for column, cell in row.items() if column not in ("id", "index")) for row in rows}
+        copies = 1 - len(contents) / len(rows)
         print(f"{name}: {outcome.describe()}; {copies:.2%} are exact copies")
         met &= outcome.merged <= MOST_MERGED + copies or name in cases.WITH_UNLABELLED_DUPLICATES
     return met

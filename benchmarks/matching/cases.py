@@ -161,6 +161,8 @@ DERIVED: Makers = {
 GENERATED: Makers = {
     "customers": lambda: one_table(generated.customers(5000)),
     "namesakes": lambda: one_table(generated.namesakes(5000)),
+    "register": lambda: one_table(generated.register()),
+    "letterheads": lambda: one_table(generated.letterheads()),
     "citations": lambda: one_table(generated.citations()),
     "films": lambda: one_table(generated.films()),
     "catalogue": lambda: one_table(generated.catalogue()),
@@ -179,6 +181,15 @@ DISTINCT: Makers = {
     "buy": lambda: distinct(read("records/abt-buy/buy.csv")),
     **{f"{name}-once": lambda name=name: LABELLED[name]().with_repeats(0) for name in list(LABELLED)[2:]},
     **{name: lambda name=name: distinct(read(f"dirty/{name}/clean.csv")) for name in ("beers", "hospital")},
+    "freebase": lambda: distinct(read("graphs/fb15k-237/entities.tsv")),
+    "wordnet": lambda: distinct(sorted(read("graphs/wn18rr/entities.tsv"), key=lambda row: row["label"])[:6000]),
+    "retail-products": lambda: distinct(read_sqlite("databases/retail.sqlite", "Product")),
+    "retail-invoices": lambda: distinct(read_sqlite("databases/retail.sqlite", "Invoice", 2000)),
+    "retail-lines": lambda: distinct(read_sqlite("databases/retail.sqlite", "Line", 2000)),
+    "chinook-Track": lambda: distinct(read_sqlite("tables/chinook.sqlite", "Track")),
+    "f1-races": lambda: distinct(read_sqlite("databases/f1.sqlite", "races")),
+    "f1-standings": lambda: distinct(read_sqlite("databases/f1.sqlite", "standings", 2000)),
+    "f1-constructor-results": lambda: distinct(read_sqlite("databases/f1.sqlite", "constructor_results", 2000)),
 }
 
 # Some of its sites are listed twice under different labels, with one name and telephone.
@@ -188,8 +199,8 @@ WITH_UNLABELLED_DUPLICATES = {"childcare-once"}
 HELD_OUT_DISTINCT: Makers = {
     f"{Path(database).stem}-{table}": lambda database=database, table=table: distinct(read_sqlite(database, table))
     for database, tables in {
-        "tables/chinook.sqlite": "Album Artist Customer Employee Invoice InvoiceLine Track",
-        "databases/f1.sqlite": "circuits constructors drivers races qualifying results",
+        "tables/chinook.sqlite": "Album Artist Customer Employee Invoice InvoiceLine",
+        "databases/f1.sqlite": "circuits constructors drivers qualifying results",
     }.items()
     for table in tables.split()
 }

@@ -94,6 +94,70 @@ def namesakes(count: int, seed: int = 0, names: int = 2000) -> Generated:
     raise AssertionError
 
 
+def register(seed: int = 0, count: int = 2200) -> Generated:
+    """People with common names, and little else but a date of birth. A second entry has a slip or two."""
+    rng = random.Random(seed)
+    known = _people_columns()
+    given_names = _zipf(known["given_name"][: rng.choice([150, 700])], rng, count, rng.choice([5, 30]))
+    surnames = _zipf(known["surname"][: rng.choice([100, 400, 1500])], rng, count, rng.choice([5, 30]))
+    towns = _zipf(known["suburb"][:200], rng, count, 3)
+    further = rng.choice([[], [], ["sex"], ["town"], ["middle_name"]])
+    has_one_date = rng.random() < 0.3
+    rows = []
+    for given_name, surname, town in zip(given_names, surnames, towns, strict=True):
+        year, month, day = rng.randrange(1925, 2010), rng.randrange(1, 13), rng.randrange(1, 29)
+        in_parts = {"year": str(year), "month": str(month), "day": str(day)}
+        born = {"born": f"{year}-{month:02}-{day:02}"} if has_one_date else in_parts
+        middle_name = rng.choice(given_names) if rng.random() < 0.15 else ""
+        others = {"sex": "fm"[len(given_name) % 2], "town": town, "middle_name": middle_name}
+        rows.append({"first_name": given_name, "surname": surname} | born | {name: others[name] for name in further})
+
+    things = list(range(count))
+    for thing in rng.sample(things, count // rng.choice([4, 10])):
+        row = dict(rows[thing])
+        for name in rng.sample(["first_name", "surname", *row], rng.choice([1, 1, 1, 2])):
+            row[name] = misspell(row[name], rng, 1) if len(row[name]) > 3 else rng.choice(rows)[name]
+        rows.append(row)
+        things.append(thing)
+    return _shuffled(rows, things, rng)
+
+
+def letterheads(seed: int = 0) -> Generated:
+    """One text: an organisation, up to 80 times, with or without a department, a street, a town and a country."""
+    rng = random.Random(seed)
+    known = _people_columns()
+    kinds = ["{} Hospital", "College of {}", "{} Medical Center", "{} State College", "{} Institute", "{} Inc", "{}"]
+    subjects = ["Surgery", "Internal Medicine", "Medicine", "Nursing and Public Health", "Radiology", "Biology"]
+    units = ["Department of", "Dept. of", "School of", "Division of"]
+    countries = ["Australia", "Canada", "India", "France", "Spain", "New Zealand", "Chile", "Kenya"]
+    towns = known["suburb"][: rng.choice([60, 600])]
+    country_of = dict(zip(towns, _zipf(countries, rng, len(towns), 0.5), strict=True))
+    homes = {}
+    for town in _zipf(towns, rng, 300, 5):
+        homes[rng.choice(kinds).format(rng.choice([town, rng.choice(known["surname"])]))] = town
+
+    share_with_unit = rng.choice([0, 0.3, 0.7])
+    rows: list[Row] = []
+    things: list[int] = []
+    for thing, (name, town) in enumerate(homes.items()):
+        street = f"{rng.randrange(1, 900)} {rng.choice(known['address_1'])}"
+        postcode = str(rng.randrange(10_000, 99_999))
+        for _ in range(min(int(2 * rng.paretovariate(0.9)) - 1, 80)):
+            unit = f"{rng.choice(units)} {_zipf(subjects, rng, 1, 0.3)[0]}"
+            shares = {
+                unit: share_with_unit,
+                name: 1,
+                street: 0.2,
+                f"{town} ": 0.6,
+                postcode: 0.2,
+                country_of[town]: 0.5,
+            }
+            parts = [part for part, share in shares.items() if rng.random() < share]
+            rows.append({"name": misspell(", ".join(parts), rng, 0.02)})
+            things.append(thing)
+    return _shuffled(rows, things, rng)
+
+
 def citations(seed: int = 0) -> Generated:
     """150 papers, cited up to 200 times each, with initials, short titles, slips and blanks."""
     rng = random.Random(seed)
@@ -277,6 +341,33 @@ def range_of_products(seed: int = 0) -> Generated:
     return _shuffled(rows, things, rng)
 
 
+def systematic_names(seed: int = 0) -> Generated:
+    """Distinct things whose names combine a few words, as parts' or dishes' do. One row in twelve is a second entry."""
+    rng = random.Random(seed)
+    labels = {row["label"] for row in read("graphs/wn18rr/entities.tsv")[:9000]}
+    words = iter(rng.sample(sorted(label for label in labels if label.isalpha()), 900))
+
+    def phrases(count: int, most_words: int) -> list[str]:
+        return [" ".join(itertools.islice(words, rng.randint(1, most_words))) for _ in range(count)]
+
+    ranges = phrases(rng.choice([2, 6, 25]), 3)
+    items = phrases(rng.choice([30, 150]), 2)
+    styles = phrases(rng.choice([3, 15]), 1)
+    extras = [f"with {phrase}" for phrase in phrases(rng.choice([5, 40]), 2)]
+    share_styled, share_with_extra = rng.choice([0, 0.3, 1]), rng.choice([0.3, 0.7, 1])
+    kinds = {}
+    for kind, item in zip(_zipf(ranges, rng, 1800, 1), _zipf(items, rng, 1800, 10), strict=True):
+        style = rng.choice(styles) if rng.random() < share_styled else ""
+        extra = rng.choice(extras) if rng.random() < share_with_extra else ""
+        kinds[" ".join(f"{kind} {style} {item} {extra}".split())] = kind.split()[0]
+    rows = [{"name": name, "kind": kind} for name, kind in kinds.items()]
+    things = list(range(len(rows)))
+    for thing in rng.sample(things, len(rows) // 11):
+        rows.append(rows[thing] | {"name": misspell(rows[thing]["name"], rng, 0.25)})
+        things.append(thing)
+    return _shuffled(rows, things, rng)
+
+
 def sister_products(seed: int = 0) -> tuple[Generated, Generated]:
     """Two shops' lists. For some products, the second has instead a sister: the next model, or another size."""
     rng = random.Random(seed)
@@ -304,13 +395,14 @@ def sister_products(seed: int = 0) -> tuple[Generated, Generated]:
 def enter_again(row: Row, rng: random.Random, care: float = 0.75) -> Row:
     """The row as somebody else might enter it. Each cell is copied exactly with the probability ``care``."""
     again = {name: cell if rng.random() < care else _retype(cell, rng) for name, cell in row.items()}
-    return again if any(again.values()) else row
+    filled = sum(map(bool, again.values()))
+    return again if 2 * filled > sum(map(bool, row.values())) else row
 
 
 def _retype(cell: str, rng: random.Random) -> str:
     words = cell.split()
     if not words or rng.random() < 0.2:
-        return "" if len(words) < 3 else cell
+        return ""
     if not any(map(str.isalpha, cell)):
         return misspell(cell, rng, 0.3)
     at = rng.randrange(len(words))

@@ -1,9 +1,13 @@
 """Trains the judge of pairs, and writes its weights into the package.
 
-    python -m benchmarks.matching.training [--rounds N] [--from-labels]
+    python -m benchmarks.matching.training [--rounds N]
 
 The signals of a later round of EM depend on what the judge said in the one before. So the search is run with the
 present judge, a new one is fitted to the signals that it met, and that is repeated (DAgger; Ross et al., 2011).
+
+A judge that is nearly always right would learn to trust its own last round, and on a new kind of table one mistake
+would grow until everything, or nothing, is merged. So in some searches its log-odds are shifted at random, and it
+learns to recover (DART; Laskey et al., 2017).
 """
 
 import argparse
@@ -28,27 +32,40 @@ from relatrix_models.matching.records.fields import (
     Field,
     compared_columns,
     group_equal_records,
-    most_telling,
     read_fields,
 )
 from relatrix_models.matching.records.judge import Network, Task
+from relatrix_models.matching.records.redundancy import choose_fields
 from relatrix_models.matching.records.signals import Signal
 from relatrix_models.matching.rivals import Sources, logit, pair_probabilities
 
-_MEMBERS = 4  # networks that are fitted apart and then averaged
-_UNITS = 16  # of each
-_STEPS = 4000
+_MEMBERS = 3  # networks that are fitted apart and then averaged
+_UNITS = 24  # of each
+_STEPS = 10_000
 _BATCH = 512
 _LEARNING_RATE = 0.01
-_L2_PENALTY = 3e-5
+_L2_PENALTY = {"one table": 3e-5, "two tables": 2e-5}
 _INPUT_NOISE = 0.1  # in standard deviations
 _PAIRS_KEPT = 700  # of each round of each set, on average
-_LABEL_LOG_ODDS = 3.0  # what stands in for a judge at the very start
+_WEIGHT_OF_DISTINCT_LISTS = 2.5  # most real lists have no duplicates, and most training sets have some
+_ROUNDS_DISTURBED = 2  # the first ones in one table
+_SHARE_DISTURBED = 0.5  # of those
+_DISTURBANCE = 2.5  # the standard deviation of the shift, in log-odds
+
+# The log-odds may only rise with these signals, and only fall with the next. That keeps the judge sensible on tables
+# unlike any that it was trained on.
+_IN_FAVOUR = re.compile(
+    "weight in favour|weights in favour|^match weight|against neighbours|strongest weight against|^similarity$|^cosine"
+    "|that agree|best name|are equal|^shared|^same |lead in|share filled|^duplicates (with|that)"
+)
+_AGAINST = re.compile(
+    "^weights against|surpris|that differ|unequal|^worst|er share|(replaced|added) word|^other (code|marker|size|given)"
+    "|sister code|lone marker|more than typos|^replaced values"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    family: str
     fields: list[Field]
     things: Ids
     sources: Sources | None
@@ -58,7 +75,6 @@ class TrainingSet:
 class Examples:
     """Some pairs of one round of one set."""
 
-    family: str
     task: Task
     names: list[str]
     inputs: Floats  # (pairs, signals)
@@ -67,7 +83,7 @@ class Examples:
     weights: Floats
 
 
-def prepare(family: str, case: Case) -> TrainingSet | None:
+def prepare(case: Case) -> TrainingSet | None:
     """The records that a search would be given, or None if it would have nothing to compare."""
     columns = [compared_columns(table) for table in case.read_as_tables()]
     ids: dict[object, int] = {}
@@ -79,13 +95,13 @@ def prepare(family: str, case: Case) -> TrainingSet | None:
         left, right = case.things
         is_told_many = len(left) % 5 == 0  # as a user may say of a table that has no repeats
         sources = Sources(len(left), len(right), left_repeats=is_told_many or len(set(left)) < 0.97 * len(left))
-        return TrainingSet(family, most_telling(fields), things, sources)
+        return TrainingSet(choose_fields(fields), things, sources)
     first_rows = np.sort(np.unique(group_equal_records(fields), return_index=True)[1])
-    return TrainingSet(family, most_telling([field.take(first_rows) for field in fields]), things[first_rows], None)
+    return TrainingSet(choose_fields([field.take(first_rows) for field in fields]), things[first_rows], None)
 
 
-def collect(one: TrainingSet, networks: dict[Task, Network] | None, rng: np.random.Generator) -> list[Examples]:
-    """Search the set, and keep a sample of what the judge was shown. With no networks, the labels judge."""
+def collect(one: TrainingSet, networks: dict[Task, Network], rng: np.random.Generator) -> list[Examples]:
+    """Search the set, and keep a sample of what the judge was shown."""
     task = judge.task_of(one.sources)
     rounds = []
 
@@ -93,7 +109,7 @@ def collect(one: TrainingSet, networks: dict[Task, Network] | None, rng: np.rand
         named = dict(signals)
         left, right = unpack(keys)
         labels = one.things[left] == one.things[right]
-        log_odds = networks[task].log_odds(named.items(), len(keys)) if networks else _LABEL_LOG_ODDS * (2 * labels - 1)
+        log_odds = networks[task].log_odds(named.items(), len(keys))
         probabilities = pair_probabilities(keys, log_odds, sources)
         offsets = (logit(probabilities) - log_odds).clip(-15, 0) * (sources is not None)
 
@@ -103,9 +119,12 @@ def collect(one: TrainingSet, networks: dict[Task, Network] | None, rng: np.rand
         kept = np.flatnonzero(rng.random(len(keys)) < chances)
         inputs = np.column_stack([np.broadcast_to(values, len(keys))[kept] for values in named.values()])
         weights = 1 / chances[kept] / len(one.things) ** 0.7
+        if sources is None and not labels.any():
+            weights *= _WEIGHT_OF_DISTINCT_LISTS
         arrays = (array.astype(np.float32) for array in (inputs, labels[kept], offsets[kept], weights))
-        rounds.append(Examples(one.family, task, list(named), *arrays))
-        return log_odds
+        rounds.append(Examples(task, list(named), *arrays))
+        is_disturbed = sources is None and len(rounds) <= _ROUNDS_DISTURBED and rng.random() < _SHARE_DISTURBED
+        return log_odds + is_disturbed * rng.normal(0, _DISTURBANCE)
 
     with mock.patch.object(search, "judge_pairs", record):
         search.search(one.fields, one.sources, Decisions.none(len(one.things)), Control())
@@ -131,7 +150,11 @@ def fit(examples: Sequence[Examples]) -> dict[str, Any]:
     torch.manual_seed(0)
     hidden = (0.1 * torch.randn(_MEMBERS, len(mean), _UNITS)).requires_grad_()
     hidden_bias = torch.zeros(_MEMBERS, 1, _UNITS, requires_grad=True)
-    output = (0.2 * torch.randn(_MEMBERS, _UNITS, 1)).requires_grad_()
+    # Half of the units count for a pair, and half against.
+    unit_signs = torch.tensor([1.0, -1.0]).repeat(_UNITS // 2)
+    output = (0.2 * torch.rand(_MEMBERS, _UNITS, 1) * unit_signs[:, None]).requires_grad_()
+    directions = [bool(_IN_FAVOUR.search(name)) - bool(_AGAINST.search(name)) for name in examples[0].names]
+    weight_signs = torch.tensor(directions)[:, None] * unit_signs
     output_bias = torch.full((_MEMBERS, 1, 1), -2.0, requires_grad=True)
     optimizer = torch.optim.Adam([hidden, hidden_bias, output, output_bias], _LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _STEPS)
@@ -140,9 +163,12 @@ def fit(examples: Sequence[Examples]) -> dict[str, Any]:
         log_odds = ((noisy @ hidden + hidden_bias).relu() @ output + output_bias)[..., 0] + offsets[batch]
         loss = torch.nn.functional.binary_cross_entropy_with_logits(log_odds, labels[batch], loss_weights[batch])
         optimizer.zero_grad()
-        (_MEMBERS * loss + _L2_PENALTY * (hidden.square().sum() + output.square().sum())).backward()
+        (_MEMBERS * loss + _L2_PENALTY[examples[0].task] * (hidden.square().sum() + output.square().sum())).backward()
         optimizer.step()
         schedule.step()
+        with torch.no_grad():
+            hidden *= hidden * weight_signs >= 0
+            output.copy_((output * unit_signs[:, None]).clamp(min=1e-3) * unit_signs[:, None])
 
     unscaled = np.hstack(list(hidden.detach().numpy())) / spread[:, None]
     return {
@@ -170,9 +196,9 @@ def to_networks(stored: dict[Task, dict[str, Any]]) -> dict[Task, Network]:
 
 
 def train(sets: Sequence[TrainingSet], rounds: int) -> dict[Task, dict[str, Any]]:
-    """From the labels alone at first, so that nothing is inherited from the judge in the package."""
+    """The first round searches with the judge in the package. Each fit is to the examples of the last two rounds."""
     rng = np.random.default_rng(0)
-    stored = fit_tasks([some for one in sets for some in collect(one, None, rng)])
+    stored: dict[Task, dict[str, Any]] = json.loads(judge.WEIGHTS_FILE.read_text(encoding="utf-8"))
     examples: list[Examples] = []
     for _ in range(rounds):
         networks = to_networks(stored)
@@ -190,9 +216,9 @@ def to_json(stored: dict[Task, dict[str, Any]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    sets = [one for family, case in variants() if (one := prepare(family, case))]
-    judge.WEIGHTS_FILE.write_text(to_json(train(sets, arguments.rounds)), encoding="utf-8")
+    rounds = parser.parse_args().rounds
+    sets = [one for _, case in variants() if (one := prepare(case))]
+    judge.WEIGHTS_FILE.write_text(to_json(train(sets, rounds)), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,12 @@ from benchmarks.matching.reference import Row, read
 
 _THING_COUNTS = [10, 30, 100, 300, 1000, 3000]
 _MOST_ROWS = 2500
+_FAMILY_OF_LIST = {
+    "dblp": "dblp-acm",
+    "abt": "abt-buy",
+    "febrl-once": "febrl",
+    "people-once": "people",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,18 @@ def variants() -> Iterator[tuple[str, Case]]:
     for seed in range(10):
         rows, things = zip(*generated.sister_products(seed), strict=True)
         yield "made up", Case(list(rows), list(things)).joined() if seed > 6 else Case(list(rows), list(things))
+    for seed in range(4):
+        for name in ("febrl-once", "people-once", "beers", "dblp", "abt"):
+            yield _FAMILY_OF_LIST.get(name, "tables"), _copies(_distinct_rows(name), seed)
+    for name in ("f1-standings", "f1-constructor-results", "hospital", "f1-races", "dblp", "abt", "chinook-Track"):
+        yield "tables", cases.DISTINCT[name]()
+    for columns in (("Name", "AlbumId"), ("Name", "Composer", "Milliseconds"), ("Name", "GenreId", "Bytes")):
+        yield "tables", cases.DISTINCT["chinook-Track"]().only(*columns).sample(0.6)
+    # Among many people, no name is rare, and it takes several fields to single out one.
+    for seed in range(1, 9):
+        people = cases.one_table(generated.register(seed, 8000))
+        yield "made up", people if seed % 4 else people.with_repeats(0)
+    yield "made up", cases.one_table(generated.namesakes(15_000, 1, 300))
     for number, origin in enumerate(_origins()):
         for seed in range(origin.one_table_variants + origin.two_table_variants):
             rng = random.Random(1000 * number + seed)
@@ -54,12 +72,12 @@ def _origins() -> list[Origin]:
         return lambda seed: cases.one_table(make(seed + 1))  # seed 0 is kept for measuring
 
     def with_second_entries(name: str) -> Callable[[int], Case]:
-        return lambda seed: _with_second_entries(cases.DISTINCT[name](), seed)
+        return lambda seed: _with_second_entries(_distinct_rows(name), seed)
 
     origins = [
         Origin("dblp-acm", public("dblp-acm"), ("title",), 14, 18),
         Origin("abt-buy", public("abt-buy"), ("name",), 12, 24),
-        Origin("childcare", public("childcare"), ("Site name",), 16, 10),
+        Origin("childcare", public("childcare"), ("Site name",), 20, 10),
         Origin("febrl", public("febrl"), ("surname", "given_name", "date_of_birth", "suburb"), 10, 6),
         Origin("people", public("people"), ("surname", "first_name", "dob"), 10, 6),
         Origin("patents", public("patents"), ("Name",), 8, 6),
@@ -80,17 +98,38 @@ def _origins() -> list[Origin]:
         Origin("made up", made_up(generated.applicants), ("name",), 4, 2),
         Origin("made up", made_up(generated.households), ("surname", "first_name", "born", "address"), 12, 4),
         Origin("made up", made_up(generated.range_of_products), ("name",), 12, 6),
-        Origin("made up", lambda seed: _many_copies(seed), ("name", "street", "email"), 6),
     ]
     for name in cases.MASTERS[::2]:
         origins.append(Origin("names", lambda seed, name=name: cases.look_up(name).joined(), ("title",), 1, 1))
         origins.append(Origin("names", with_second_entries(name), ("title",), 3, 1))
-    for name in ("ames", "concrete", "diamonds", "mlc_churn", "titanic", "txhousing", "wage", "hospital"):
+    for name in ("ames", "concrete", "diamonds", "mlc_churn", "titanic", "txhousing", "wage"):
         columns = tuple(cases.DISTINCT[name]().tables[0][0])
         origins.append(Origin("tables", lambda seed, name=name: cases.DISTINCT[name](), columns, 3))
     origins.append(Origin("tables", with_second_entries("mlc_churn"), tuple(read("tables/mlc_churn.csv")[0]), 2, 1))
     origins.append(Origin("tables", with_second_entries("beers"), ("beer_name", "brewery_name", "ounces"), 8, 3))
+    origins += [
+        Origin("dblp-acm", with_second_entries("dblp"), ("title",), 8),
+        Origin("abt-buy", with_second_entries("abt"), ("name",), 4),
+        Origin("febrl", with_second_entries("febrl-once"), ("surname", "given_name", "address_1"), 5),
+        Origin("names", with_second_entries("retail-products"), ("Description",), 5, 2),
+        Origin("names", with_second_entries("chinook-Track"), ("Name", "AlbumId", "Milliseconds"), 5),
+        Origin("names", with_second_entries("freebase"), ("label",), 5, 1),
+        Origin("names", with_second_entries("beer-names"), ("beer_name", "brewery_id"), 6, 1),
+        Origin("names", with_second_entries("wordnet"), ("label", "description"), 4, 1),
+        Origin(
+            "made up", made_up(generated.register), ("surname", "first_name", "born", "year", "month", "day"), 16, 4
+        ),
+        Origin("made up", made_up(generated.letterheads), ("name",), 14, 3),
+        Origin("made up", made_up(generated.systematic_names), ("name",), 18, 2),
+    ]
     return origins
+
+
+@cache
+def _distinct_rows(name: str) -> list[Row]:
+    if name == "beer-names":
+        return cases.DISTINCT["beers"]().only("beer_name", "brewery_id", "state").tables[0]
+    return cases.DISTINCT[name]().tables[0]
 
 
 @cache
@@ -99,23 +138,26 @@ def _load(name: str) -> Case:
     return case.joined() if len(case.tables) > 1 else case
 
 
-def _with_second_entries(case: Case, seed: int) -> Case:
-    rng = random.Random(seed)
-    (rows,) = case.only(*(name for name in case.tables[0][0] if name not in ("id", "index", "rownames"))).tables
-    care = rng.choice([0.5, 0.8]) if len(rows[0]) > 2 else 0
-    again = [row for row in range(len(rows)) if rng.random() < (0.3 if seed else 0)]
+def _with_second_entries(rows: list[Row], seed: int) -> Case:
+    """With seed 0, the rows as they are. Otherwise some are entered again: once, or a few of them many times."""
+    rng = random.Random(seed + len(rows))
+    rows = [{name: cell for name, cell in row.items() if name not in ("id", "index")} for row in rows]
+    care = rng.choice([0.5, 0.8]) if len(rows[0]) > 2 else 0.1
+    share, most = rng.choice([(0.3, 1), (0.3, 1), (0.03, 40)]) if seed else (0, 0)
+    again = [row for row in range(len(rows)) if rng.random() < share for _ in range(rng.randint(1, most))]
     entries = [generated.enter_again(rows[row], rng, care) for row in again]
     return Case([rows + entries], [[*range(len(rows)), *again]])
 
 
-def _many_copies(seed: int) -> Case:
-    """A few people, each entered up to 60 times, nearly always alike, with the time of each entry."""
-    rng = random.Random(seed)
-    people = cases.one_table(generated.customers(rng.choice([20, 100]), seed + 1))
-    rows = [row for row in range(len(people.things[0])) for _ in range(rng.randrange(1, 60))]
-    case = people.take(rows)
-    entries = [generated.enter_again(row, rng, 0.98) | {"entered": str(rng.randrange(10**6))} for row in case.tables[0]]
-    return replace(case, tables=[entries])
+def _copies(rows: list[Row], seed: int) -> Case:
+    """Some of the rows, each copied many times, with one further column in which the copies differ."""
+    rng = random.Random(seed + len(rows))
+    columns = [name for name in rows[0] if name not in ("id", "index")]
+    most = rng.choice([3, 10, 60])
+    chosen = rng.sample(range(len(rows)), min(1500 // most, len(rows)))
+    things = [row for row in chosen for _ in range(rng.randint(1, most))]
+    name, make_cell = rng.choice(list(_noise(rng).items()))
+    return Case([[{column: rows[row][column] for column in columns} | {name: make_cell()} for row in things]], [things])
 
 
 def _some_things(case: Case, count: int, name: str, rng: random.Random) -> Case:
@@ -157,25 +199,31 @@ def _split(case: Case, rng: random.Random) -> Case:
 
 
 def _vary_columns(case: Case, needed: tuple[str, ...], rng: random.Random) -> Case:
-    """Perhaps without some columns, and perhaps with further ones that say nothing, or nothing new."""
+    """Perhaps without some columns, and perhaps with further ones that say nothing."""
     if rng.random() < 0.35:
         share = rng.choice([0, 0.5, 0.5])
         case = case.only(*(name for name in case.tables[0][0] if name in needed or rng.random() < share))
-    noise: dict[str, Callable[[], str]] = {
+    noise = _noise(rng)
+    added = rng.sample(list(noise), rng.choice([0, 0, 0, 0, 1, 1, 2, 3])) if len(case.tables) == 1 else []
+
+    def widen(row: Row) -> Row:
+        return row | {name: noise[name]() for name in added}
+
+    return replace(case, tables=[[widen(row) for row in rows] for rows in case.tables])
+
+
+def _noise(rng: random.Random) -> dict[str, Callable[[], str]]:
+    """Makers of cells that say nothing of which thing a row is, by the name of their column."""
+    return {
         "note": lambda: rng.choice(_notes()),
+        "remark": lambda: rng.choice(_notes()).split()[-1] if rng.random() < 0.05 else "",
         "shelf": lambda: rng.choice("ABCD"),
         "stock": lambda: str(rng.randrange(500)),
+        "round": lambda: str(rng.randrange(1, 20)),
+        "total": lambda: f"{rng.expovariate(0.02):.2f}",
         "seen": lambda: f"20{rng.randrange(10, 25)}-{rng.randrange(1, 13):02}-{rng.randrange(1, 29):02}",
         "ticket": lambda: f"T{rng.randrange(16**6):06X}",
     }
-    added = rng.sample(list(noise), rng.choice([0, 0, 0, 0, 1, 1, 3])) if len(case.tables) == 1 else []
-    repeated = [f"again{number}" for number in range(rng.choice([0, 0, 0, 1, 2]) if len(needed) in (3, 4) else 0)]
-
-    def widen(row: Row) -> Row:
-        whole_name = f"{row[needed[1]]} {row[needed[0]]}".strip() if repeated else ""
-        return row | {name: noise[name]() for name in added} | dict.fromkeys(repeated, whole_name)
-
-    return replace(case, tables=[[widen(row) for row in rows] for rows in case.tables])
 
 
 @cache

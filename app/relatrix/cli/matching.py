@@ -7,6 +7,7 @@ import typer
 
 from relatrix.cli import on_files, options
 from relatrix.cli.reading import reads_records
+from relatrix.cli.startup import keep_arrow_from_loading_pandas
 
 MinProbability = Annotated[float, typer.Option(min=0, max=1, help="How likely two rows must be one thing.")]
 Reasons = Annotated[Path | None, on_files.part_option("List the pairs of rows here, each with its reason.")]
@@ -27,6 +28,7 @@ def match(
     """Write the rows of two sheets that are one thing, side by side."""
     parameters = {"many": many, "min_probability": min_probability}
     outputs = {"table": destination, "changes": changes}
+    keep_arrow_from_loading_pandas()
     report, paths = on_files.run("match", {"left": left, "right": right}, outputs, parameters, how, as_json)
     on_files.show("match", report, paths, as_json)
 
@@ -44,5 +46,6 @@ def dedupe(
 ) -> None:
     """Write a copy of a sheet in which the rows that are one thing share a cluster number."""
     outputs = {"table": destination, "merged": merged, "changes": changes}
+    keep_arrow_from_loading_pandas()
     report, paths = on_files.run("dedupe", {"file": file}, outputs, {"min_probability": min_probability}, how, as_json)
     on_files.show("dedupe", report, paths, as_json)

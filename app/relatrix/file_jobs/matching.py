@@ -47,7 +47,7 @@ def dedupe_source(source: Source, parameters: DedupeParameters, control: Control
         clusters=int((np.bincount(found.clusters) > 1).sum()),
         unsure=int((found.probabilities < SURE).sum()),
         to_check=_describe_pairs(source, source, found.to_check),
-        warnings=[*source.warnings, *_as_notices(found.warnings)],
+        warnings=[*_reading_warnings(source), *_as_notices(found.warnings)],
     )
     report.summary = wording.summarise_dedupe(report)
     every_row = np.arange(len(found.clusters))
@@ -83,7 +83,7 @@ def match_sources(left: Source, right: Source, parameters: MatchParameters, cont
     named_warnings = [
         Notice(code=warning.code, detail=f"{source.name}: {warning.detail}")
         for source in (left, right)
-        for warning in source.warnings
+        for warning in _reading_warnings(source)
     ]
     report = MatchReport(
         rows=[len(table) for table in tables],
@@ -181,6 +181,11 @@ def _describe_pairs(left: Source, right: Source, pairs: RowPairs) -> list[PairTo
         )
         for index in range(min(len(pairs), LISTED_ITEMS))
     ]
+
+
+def _reading_warnings(source: Source) -> list[Notice]:
+    """But for those of values that differ only in case or spacing, which are compared as one."""
+    return [warning for warning in source.warnings if warning.code != "similar_values"]
 
 
 def _as_notices(warnings: Iterable[MatchingWarning]) -> list[Notice]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
-from relatrix_models.fitting.regression import Numbers
+from relatrix_models.fitting.regression import Numbers, sigmoid
 from relatrix_models.matching.rivals import logit, pair_keys
 
 # One pair's log-odds count only so far. A low one often means no more than that two records have different blanks.
@@ -71,6 +71,14 @@ def number_in_order(labels: Ids) -> Ids:
     """The same groups, numbered from 0 in the order of their first members."""
     _, first_members, ids = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first_members))[ids]
+
+
+def linkage_probabilities(clusters: Ids, keys: Ids, probabilities: Doubles) -> Doubles:
+    """For each pair, the probability that its two clusters are one thing, from their pairs' mean log-odds."""
+    left, right = unpack(keys)
+    _, links, counts = np.unique(pair_keys(clusters[left], clusters[right]), return_inverse=True, return_counts=True)
+    totals = np.bincount(links, logit(probabilities).clip(-_MOST_AGAINST, _MOST_FOR))
+    return sigmoid(totals / counts)[links]
 
 
 def mean_probabilities(clusters: Ids, keys: Ids, probabilities: Doubles) -> Doubles:

@@ -11,7 +11,8 @@ from relatrix_models.matching.clusters import cluster, number_in_order
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.records.comparison import Records, compare
 from relatrix_models.matching.records.copies import copy_probabilities
-from relatrix_models.matching.records.fields import Field, group_equal_records, most_telling
+from relatrix_models.matching.records.fields import Field, group_equal_records
+from relatrix_models.matching.records.redundancy import choose_fields
 from relatrix_models.matching.records.search import Estimate, search
 from relatrix_models.matching.records.weighing import weigh
 from relatrix_models.matching.rivals import Sources, pair_keys
@@ -46,7 +47,7 @@ def pairs_in_table(fields: Sequence[Field], decisions: Decisions, control: Contr
     record_of_rows = number_in_order(group_equal_records(fields))
     first_rows = np.unique(record_of_rows, return_index=True)[1]
     distinct_fields = [field.take(first_rows) for field in fields]
-    records, estimate = search(most_telling(distinct_fields), None, decisions.of_groups(record_of_rows), control)
+    records, estimate = search(choose_fields(distinct_fields), None, decisions.of_groups(record_of_rows), control)
 
     left, right = unpack(estimate.keys)
     copies = np.flatnonzero(first_rows[record_of_rows] != np.arange(len(record_of_rows)))
@@ -87,7 +88,7 @@ def pairs_between_tables(
     record_of_rows = searched.searchsorted(np.where(is_searched, rows, things))
     left_searched = int(is_searched[:left_count].sum())
     sources = Sources(left_searched, len(searched) - left_searched, left_repeats, right_repeats)
-    searched_fields = most_telling([field.take(searched) for field in fields])
+    searched_fields = choose_fields([field.take(searched) for field in fields])
     records, estimate = search(searched_fields, sources, decisions.of_groups(record_of_rows), control.part(0.5, 1))
 
     left, right = (searched[end] for end in unpack(estimate.keys))

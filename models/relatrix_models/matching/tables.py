@@ -5,7 +5,7 @@ import numpy as np
 from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
 from relatrix_models.data.table import Table
 from relatrix_models.fitting.control import Control
-from relatrix_models.matching.clusters import cluster, mean_probabilities, number_in_order
+from relatrix_models.matching.clusters import cluster, linkage_probabilities, mean_probabilities, number_in_order
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.record_pairs import RecordPairs, pairs_between_tables, pairs_in_table
 from relatrix_models.matching.records.alignment import align_columns
@@ -37,14 +37,11 @@ def deduplicate(table: Table, *, min_probability: float = 0.5, control: Control 
     found = pairs_in_table(fields, undecided, control or Control())
     keys, probabilities = found.keys, found.probabilities
     clusters = number_in_order(cluster(undecided.groups, undecided.apart, keys, probabilities, min_probability))
-    left, right = unpack(keys)
-    is_unsure = (clusters[left] != clusters[right]) & (probabilities >= _WORTH_CHECKING)
-    to_check = _likeliest_first(left, right, probabilities, is_unsure)
     return Deduplication(
         clusters=clusters,
         probabilities=mean_probabilities(clusters, keys, probabilities),
-        to_check=_first_of_each(to_check, pair_keys(clusters[to_check.left], clusters[to_check.right])),
-        warnings=_warn_of_equal_rows(found, clusters),
+        to_check=_clusters_to_check(clusters, keys, probabilities),
+        warnings=_warn_of_equal_rows(found, clusters) + _warn_of_events(found),
         explain=_explainer(found, right_start=0),
     )
 
@@ -93,9 +90,16 @@ def _likeliest_first(left: Ids, right: Ids, probabilities: Doubles, is_wanted: M
     return RowPairs(left[order], right[order], probabilities[order])
 
 
-def _first_of_each(pairs: RowPairs, groups: Ids) -> RowPairs:
-    first = np.sort(np.unique(groups, return_index=True)[1])
-    return RowPairs(pairs.left[first], pairs.right[first], pairs.probabilities[first])
+def _clusters_to_check(clusters: Ids, keys: Ids, probabilities: Doubles) -> RowPairs:
+    """For each two clusters that may be one thing: their likeliest pair of rows, with the clusters' probability."""
+    linkages = linkage_probabilities(clusters, keys, probabilities)
+    left, right = unpack(keys)
+    unsure = np.flatnonzero((clusters[left] != clusters[right]) & (linkages >= _WORTH_CHECKING))
+    unsure = unsure[np.argsort(-probabilities[unsure], kind="stable")]
+    _, likeliest = np.unique(pair_keys(clusters[left[unsure]], clusters[right[unsure]]), return_index=True)
+    is_listed = np.zeros(len(keys), dtype=bool)
+    is_listed[unsure[likeliest]] = True
+    return _likeliest_first(left, right, linkages, is_listed)
 
 
 def _warn_of_equal_rows(found: RecordPairs, clusters: Ids) -> tuple[MatchingWarning, ...]:
@@ -110,6 +114,17 @@ def _warn_of_equal_rows(found: RecordPairs, clusters: Ids) -> tuple[MatchingWarn
         "things apart. Such rows were not merged. A column with a name or a code would settle it."
     )
     return (MatchingWarning("equal_by_chance", detail),)
+
+
+def _warn_of_events(found: RecordPairs) -> tuple[MatchingWarning, ...]:
+    headings = [found.records.fields[position].headings[0] for position in found.estimate.event_fields]
+    if not headings:
+        return ()
+    detail = (
+        f"Many rows repeat others letter for letter, but differ in {', '.join(map(repr, headings))}. They were taken "
+        "for distinct events, such as one customer's orders. To merge them all the same, ignore those columns."
+    )
+    return (MatchingWarning("rows_are_events", detail),)
 
 
 def _warn_of_repeats(left_repeats: bool, right_repeats: bool) -> tuple[MatchingWarning, ...]:

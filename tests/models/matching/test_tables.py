@@ -66,10 +66,30 @@ def test_equal_rows_of_numbers_are_one_unless_chance_explains_them(reference_dat
     assert (passengers.clusters.max() + 1, codes(passengers)) == (891, ["equal_by_chance"])
 
 
-@pytest.mark.parametrize("name", ["penguins", "Monarch", "Race", "people-once", "beers"])
+@pytest.mark.parametrize("name", ["penguins", "Monarch", "people-once", "retail-invoices", "chinook-Track"])
 def test_a_list_with_no_duplicates_is_left_alone(name):
     (table,) = cases.DISTINCT[name]().read_as_tables()
     assert deduplicate(table).clusters.max() + 1 >= 0.99 * len(table)
+
+
+def test_one_customers_orders_are_events_and_not_duplicates():
+    rng = random.Random(0)
+    customers = [[row["given_name"], row["surname"], row["address_1"]] for row in cases.DISTINCT["febrl-once"]().tables[0]]
+    orders = table_of([customer for customer in customers[:40] for _ in range(6)])
+    own = (Column.from_numbers(name, np.array(rng.sample(range(9000), len(orders)))) for name in ("total", "weight"))
+    found = deduplicate(Table("t", (*orders.columns, *own)))
+    assert found.clusters.max() + 1 == len(orders)
+
+
+def test_a_full_name_beside_its_parts_changes_no_cluster():
+    case = cases.LABELLED["people"]()
+    rows = [row | {"full": f"{row['first_name']} {row['surname']}"} for row in case.tables[0]]
+    (plain,), (widened,) = case.read_as_tables(), cases.Case([rows], case.things).read_as_tables()
+    assert deduplicate(widened).clusters.tolist() == deduplicate(plain).clusters.tolist()
+
+
+def test_common_names_and_a_date_of_birth_single_out_a_person():
+    assert f1_of(cases.GENERATED["register"]()) >= 0.9
 
 
 @pytest.mark.parametrize(("name", "least"), [("people", 0.9), ("patents", 0.8), ("abt-buy", 0.97)])

@@ -9,6 +9,7 @@ from scipy import sparse
 from relatrix_models.data.graph import Doubles, Floats, Ids, pack, spans, unpack
 from relatrix_models.matching.records.comparison import Records, rarity_of
 from relatrix_models.matching.records.fields import Field, Texts
+from relatrix_models.matching.records.words import code_points
 from relatrix_models.matching.rivals import Sources, pair_keys
 
 _NEIGHBOURS = 6
@@ -65,7 +66,7 @@ def hash_grams(words: Texts | Sequence[str]) -> tuple[Ids, Ids]:
     """Every run of four characters in the words, with their ends marked: the word's position, and the run's hash."""
     padded = [f" {word} ".ljust(_GRAM_LETTERS) for word in words]
     lengths = np.fromiter(map(len, padded), np.int64, len(padded))
-    characters = np.frombuffer("".join(padded).encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
+    characters = code_points(padded)
     owners, starts = spans(lengths.cumsum() - lengths, lengths - _GRAM_LETTERS + 1)
     hashes = np.zeros(len(starts), dtype=np.int64)
     for offset in range(_GRAM_LETTERS):

@@ -53,6 +53,7 @@ class Unit(IntEnum):
     LONE_MARKER = 6
     SISTER_CODE = 7
     SHARED_CODE = 8
+    ONLY_OTHER_MARKER = 9  # and every plain word is shared
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,6 +181,7 @@ def _kept_units(pooled: PooledUnits, most_rarity: float) -> Doubles:
         (pooled.lone_markers & ~code) > 0,
         pooled.has_sister_code,
         pooled.rarest_shared_code / most_rarity,
+        ((pooled.contrasts & ~code) > 0) & ~pooled.lacks_plain_word,
     ]
     return np.array(units).clip(0, 1)
 

@@ -16,9 +16,9 @@ from relatrix_models.matching.records import lexicon
 BLANK = -1
 Texts = NDArray[np.object_]
 
-_MOST_FIELDS = 24  # that are weighed; rows count as equal only if all their fields are
 _SAMPLED_VALUES = 1000  # enough to tell what kind of text a column holds
-_MOST_WORDS_IN_A_NAME = 14  # on average; titles of papers have about 8, and descriptions 30 or more
+_MOST_WORDS_IN_A_NAME = 9  # on average
+_MOST_WORDS_IN_A_TITLE = 14  # on average; titles of papers have about 8, and descriptions 30 or more
 _LEAST_VARIETY_OF_NAMES = 0.05  # distinct values for each distinct record; a category has fewer
 _MOST_VALUES_OF_A_CATEGORY = 200
 _LEAST_SHARE_OF_GIVEN_NAMES = 0.2  # the lexicon knows a third or more of given names, and a tenth of surnames
@@ -35,6 +35,7 @@ class Field:
     numbers: Doubles | None = None  # for numbers and dates, each value's size; NaN for an odd cell such as `2x`
     is_link: bool = False  # whether the texts are the names of other things
     is_list: bool = False  # whether most cells hold several items, such as authors
+    is_date: bool = False
 
     @cached_property
     def is_filled(self) -> Mask:
@@ -53,9 +54,27 @@ class Field:
         return [text.split() for text in self.texts[codes[:: len(codes) // _SAMPLED_VALUES + 1]]]
 
     @cached_property
+    def mean_words(self) -> float:
+        return sum(map(len, self.sampled_words)) / max(len(self.sampled_words), 1)
+
+    @property
     def is_prose(self) -> bool:
         """Whether it holds descriptions or long lists, which two entries for one thing seldom have alike."""
-        return sum(map(len, self.sampled_words)) > _MOST_WORDS_IN_A_NAME * len(self.sampled_words)
+        return self.mean_words > _MOST_WORDS_IN_A_TITLE
+
+    @cached_property
+    def is_name(self) -> bool:
+        """Whether it holds a few words, and not codes, lists or sentences."""
+        words = [word for words in self.sampled_words for word in words]
+        is_wordy = 2 * sum(map(str.isalpha, words)) > len(words)
+        return is_wordy and self.mean_words <= _MOST_WORDS_IN_A_NAME and not self.is_list
+
+    @cached_property
+    def digit_code_length(self) -> int:
+        """The usual length of its values, if most are one word of mainly digits, as `85123A` is. Otherwise 0."""
+        single = [words[0] for words in self.sampled_words if len(words) == 1]
+        lengths = [len(word) for word in single if word.isalnum() and 2 * sum(map(str.isdigit, word)) > len(word)]
+        return int(np.median(lengths)) if 2 * len(lengths) > len(self.sampled_words) and not self.is_date else 0
 
     @cached_property
     def has_given_names(self) -> bool:
@@ -113,7 +132,8 @@ def read_field(columns: Sequence[Column]) -> Field:
     field = Field((columns[0].name, columns[-1].name), np.concatenate(codes), np.array(list(ids), dtype=object))
     if any(column.levels for column in columns):
         return replace(field, is_list=_holds_lists(columns[0]))
-    return replace(field, numbers=np.array([numbers.get(value, np.nan) for value in range(len(ids))]))
+    sizes_of_values = np.array([numbers.get(value, np.nan) for value in range(len(ids))])
+    return replace(field, numbers=sizes_of_values, is_date=columns[0].kind == "date")
 
 
 def _holds_lists(column: Column) -> bool:
@@ -141,11 +161,6 @@ def _distinct_cells(column: Column) -> tuple[Ids, list[str], list[float]]:
                 cells[row] = len(texts)
                 texts.append(normalise(typed))
     return cells, texts, values.tolist()
-
-
-def most_telling(fields: Sequence[Field]) -> list[Field]:
-    """The fields with the rarest values first, so that nothing depends on the order of the columns."""
-    return sorted(fields, key=lambda field: field.chance_of_agreeing)[:_MOST_FIELDS]
 
 
 def group_equal_records(fields: Sequence[Field]) -> Ids:

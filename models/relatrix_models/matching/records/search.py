@@ -10,7 +10,7 @@ from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
 from relatrix_models.matching.records import candidates, families, signals, weighing
-from relatrix_models.matching.records.comparison import Comparisons, Records, compare
+from relatrix_models.matching.records.comparison import EQUAL, Comparisons, Records, compare
 from relatrix_models.matching.records.fields import Field
 from relatrix_models.matching.records.judge import judge_pairs
 from relatrix_models.matching.records.seeds import seed_things
@@ -22,6 +22,7 @@ _LATER_ROUNDS = 2
 _PASSES = 3
 _FEW_JOINED = 0.85  # a pass that leaves this share of the things is the last
 _KEPT_CANDIDATE = 0.02  # the probability from which a pair is compared again in the next pass
+_LEFT_TO_EVENTS = 0.05  # of their probability; too little to be listed for checking
 _PARTNERS_WITHIN = 2  # further pairs for each record, within its thing
 _WEIGHT_OF_PROSE = 0.6  # in the search for candidates, before anything is estimated
 _LEAST_FIELD_WEIGHT = 0.2  # and afterwards
@@ -49,6 +50,8 @@ class Estimate:
     partition: Partition
     weights: Sequence[FieldWeights] = ()  # none before the first round
     log_odds: Doubles | None = None  # of each pair on its own
+    rounds: int = 0  # of EM so far, in all passes
+    event_fields: Sequence[int] = ()  # the positions of those that show seeming duplicates to be distinct events
 
 
 def search(
@@ -79,10 +82,21 @@ def search(
             estimate = _improve(fields, found, estimate, seeds, sources)
         if len(decisions.rows):
             estimate = _learn_from_decisions(fields, found.compared, estimate, sources, decisions)
-        if sources is not None or estimate.partition.thing_count >= _FEW_JOINED * things_before:
+        if sources is not None:
+            break
+        things = estimate.partition.things
+        if own := families.own_columns_of_events(fields, found.compared, estimate.probabilities, things):
+            return records, _keep_events_apart(estimate, found.compared, own)
+        if estimate.partition.thing_count >= _FEW_JOINED * things_before:
             break
         records.count_rarity(_one_for_each_thing(estimate.partition))
     return records, estimate
+
+
+def _keep_events_apart(estimate: Estimate, compared: Comparisons, event_fields: list[int]) -> Estimate:
+    are_two_events = (compared.similarity[event_fields] < EQUAL).any(axis=0)
+    probabilities = estimate.probabilities * np.where(are_two_events, _LEFT_TO_EVENTS, 1)
+    return replace(estimate, probabilities=probabilities, event_fields=event_fields)
 
 
 def _one_for_each_thing(partition: Partition) -> Ids:
@@ -156,15 +170,15 @@ def _improve(
 
     duplicates = counts.duplicates[: len(keys)]
     log_odds = judge_pairs(keys, _signals(fields, found, estimate, weights, duplicates, seeds, sources), sources)
-    seeming = _per_thing(keys, pair_probabilities(keys, log_odds, sources))
-    limits = families.probability_limits(fields, found.compared, seeming)
+    seeming = weighing.per_thing(keys, pair_probabilities(keys, log_odds, sources))
+    limits = families.probability_limits(fields, weights, found.compared, seeming, is_one_table=sources is None)
     log_odds = np.minimum(log_odds, logit(limits))
     probabilities = pair_probabilities(keys, log_odds, sources)
     partition = estimate.partition
     if sources is None:
         alone = np.arange(len(seeds))
         partition = replace(partition, things=cluster(alone, np.empty(0, np.int64), keys, probabilities, 0.5))
-    return Estimate(keys, probabilities, partition, weights, log_odds)
+    return Estimate(keys, probabilities, partition, weights, log_odds, estimate.rounds + 1)
 
 
 def _count_pairs(found: Candidates, estimate: Estimate) -> PairCounts:
@@ -175,17 +189,10 @@ def _count_pairs(found: Candidates, estimate: Estimate) -> PairCounts:
     of_two_things = (things[left] != things[right]) / (sizes[left] * sizes[right])
     none = np.zeros(len(found.at_random.keys))
     return PairCounts(
-        duplicates=np.append(_per_thing(estimate.keys, estimate.probabilities), none),
+        duplicates=np.append(weighing.per_thing(estimate.keys, estimate.probabilities), none),
         neighbours=np.append(1 - estimate.probabilities, none) * of_two_things,
         distinct=np.append(1 - estimate.probabilities, none + found.stands_for) * of_two_things,
     )
-
-
-def _per_thing(keys: Ids, probabilities: Doubles) -> Doubles:
-    """The probabilities, scaled so that a record with many duplicates counts no more than one with a single one."""
-    ends = np.concatenate(unpack(keys))
-    partners = np.maximum(np.bincount(ends, np.tile(probabilities, 2)), 1)
-    return np.asarray(probabilities * (1 / partners[ends]).reshape(2, -1).mean(axis=0))
 
 
 def _signals(
@@ -213,6 +220,8 @@ def _signals(
     if sources is None:
         left, right = unpack(keys)
         yield from signals.partner_signals(keys, estimate.probabilities, len(seeds))
+        yield from signals.typing_signals(fields, compared, estimate.probabilities, duplicates)
+        yield "late round", float(estimate.rounds >= _ROUNDS - 1)
         yield "same seed", (seeds[left] == seeds[right]).astype(np.float32)
         yield "records for each thing", float(np.log(len(seeds) / thing_count))
     else:

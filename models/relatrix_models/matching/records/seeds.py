@@ -14,7 +14,6 @@ from relatrix_models.matching.records.words import edit_distances
 
 _LEAST_SHARE_MISSPELT = 0.1  # of a field's distinct values; lists of towns or currencies have a few in 100
 _SHORTEST_MISSPELT = 8  # letters; shorter values are often two edits apart by chance
-_MOST_WORDS = 9  # in a name or a title, on average
 _NAME_HEADING = re.compile(r"name|title", re.IGNORECASE)
 
 
@@ -25,21 +24,13 @@ def seed_things(fields: Sequence[Field]) -> Ids:
     again in many spellings. Otherwise each starts alone.
     """
     records = np.arange(len(fields[0].codes))
-    wordy = [field for field in fields if field.is_varied_text(len(records)) and _is_wordy(field)]
+    wordy = [field for field in fields if field.is_varied_text(len(records)) and field.is_name]
     headed = [field for field in wordy if _NAME_HEADING.search(field.headings[0])]
     names = headed or wordy
     if len(names) != 1 or not _is_retyped(names[0]):
         return records
     _, first_records, values = np.unique(names[0].codes, return_index=True, return_inverse=True)
     return np.where(names[0].is_filled, first_records[values], records)
-
-
-def _is_wordy(field: Field) -> bool:
-    """Whether it holds a few words, and not codes, lists or sentences."""
-    words = [word for words in field.sampled_words for word in words]
-    if field.is_list or len(words) > _MOST_WORDS * len(field.sampled_words):
-        return False
-    return 2 * sum(map(str.isalpha, words)) > len(words)
 
 
 def _is_retyped(field: Field) -> bool:

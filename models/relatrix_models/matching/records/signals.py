@@ -15,6 +15,9 @@ from relatrix_models.matching.rivals import Sources
 Signal = tuple[str, Floats | Doubles | float]
 
 _PARTNER = 0.2  # the probability from which a pair counts in the triangles of others
+_SURE = 0.9
+_UNRELATED = 0.5  # the similarity below which a value was replaced, and not mistyped
+_USUAL_TYPOS = 0.15  # the share of duplicates that are expected to have one, before any are seen
 _SCORE_BINS = 20
 _DIFFERENCES = (
     Unit.REPLACED_WORD,
@@ -62,7 +65,7 @@ def weight_signals(
 def agreement_signals(
     fields: Sequence[Field], compared: Comparisons, weights: Sequence[FieldWeights], thing_count: int
 ) -> Iterator[Signal]:
-    """How far the fields agree, by kind. A *name* is a short text, as far as it differs from thing to thing."""
+    """How far the fields agree, by kind. A short text *names* a thing as far as it differs between things."""
     is_filled = ~np.isnan(compared.similarity)
     similarity = np.nan_to_num(compared.similarity)
     difference = is_filled - similarity
@@ -75,19 +78,22 @@ def agreement_signals(
     is_category = is_text & [not field.is_varied_text(thing_count) for field in fields]
 
     yield "similarity", _mean(similarity, importance, is_filled)
-    yield "share filled", importance @ is_filled / importance.sum()
+    expected = importance * np.array([field.is_filled.mean() for field in fields], dtype=np.float32)
+    yield "share filled", expected @ is_filled / expected.sum()
     yield "share of fields that differ", _mean(difference, np.ones_like(importance), is_filled)
     yield "share of fields that are unequal", _mean(is_unequal, importance, is_filled)
     yield "names that agree", np.log1p(naming @ similarity**4)
     yield "names that differ", np.log1p(naming @ difference**2)
     yield "best name", _largest(similarity**2, naming)
-    yield "worst name", _largest(difference, naming)
+    yield "worst short text", _largest(difference, naming)
+    yield "worst name", _largest(difference, naming * [field.is_name for field in fields])
     yield "worst important field", _largest(difference, importance / importance.max())
     yield "texts that are equal", np.log1p(is_text.astype(np.float32) @ (is_filled & ~is_unequal))
     yield "long texts that agree", _largest(similarity, (is_text & ~is_short_text) * distinctness)
     yield "numbers that agree", np.log1p((~is_text * distinctness**2) @ similarity**4)
     yield "numbers that differ", np.log1p((~is_text).astype(np.float32) @ is_unequal)
     yield "important numbers that differ", _largest(is_unequal, ~is_text * importance / importance.max())
+    yield "fields that differ", (difference > 0.3).sum(axis=0).clip(max=4).astype(np.float32) / 2
     yield "categories that differ", np.log1p(is_category.astype(np.float32) @ difference)
 
 
@@ -166,6 +172,28 @@ def table_signals(keys: Ids, scores: Floats, duplicates: Doubles, sources: Sourc
     yield "share with a duplicate", min(found / max(len(best), 1), 1)
     yield "rarity of duplicates", -np.log(min((found + 0.5) / (len(best) + 1), 1) + 0.005) / 3
     yield "similarity of duplicates", float((duplicates @ scores + 0.9) / (found + 1))
+
+
+def typing_signals(
+    fields: Sequence[Field], compared: Comparisons, probabilities: Doubles, duplicates: Doubles
+) -> Iterator[Signal]:
+    """In one table: whether the seeming duplicates look typed twice. Each pair counts as ``duplicates``.
+
+    Second entries have typos and short forms, and some are beyond doubt. Versions and namesakes in a tidy list have
+    each value either equal or replaced.
+    """
+    is_name = np.array([field.numbers is None and not field.is_prose for field in fields])
+    is_name &= [not field.digit_code_length for field in fields]
+    only_respelt = (compared.units[Unit.GREATER_SHARE] > 0) & (compared.units[Unit.ADDED_WORD] == 0)
+    has_typo = only_respelt[is_name].any(axis=0)
+    found = float(duplicates.sum())
+    share_with_typo = float(duplicates @ has_typo + _USUAL_TYPOS) / (found + 1)
+    is_replaced = (compared.similarity < _UNRELATED) | (compared.units[Unit.REPLACED_WORD] > 0)
+    tidiness = np.exp(-share_with_typo / _USUAL_TYPOS)
+    yield "typo", has_typo.astype(np.float32)
+    yield "duplicates with a typo", float(np.log(share_with_typo + 0.01))
+    yield "replaced values in a tidy table", np.log1p(is_replaced.sum(axis=0, dtype=np.float32)) * np.float32(tidiness)
+    yield "duplicates that are sure", float(duplicates @ (probabilities >= _SURE) + 0.3) / (found + 1)
 
 
 def _mean(values: Floats | Mask, importance: Floats, is_filled: Floats) -> Floats:

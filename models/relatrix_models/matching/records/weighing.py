@@ -73,6 +73,13 @@ def to_levels(similarity: Floats) -> Levels:
     return np.nan_to_num(np.rint(similarity * EQUAL_LEVEL), nan=BLANK_LEVEL).astype(np.uint8)
 
 
+def per_thing(keys: Ids, probabilities: Doubles) -> Doubles:
+    """The probabilities, scaled so that a record with many duplicates counts no more than one with a single one."""
+    ends = np.concatenate(unpack(keys))
+    partners = np.maximum(np.bincount(ends, np.tile(probabilities, 2)), 1)
+    return np.asarray(probabilities * (1 / partners[ends]).reshape(2, -1).mean(axis=0))
+
+
 def estimate_weights(
     field: Field, levels: Levels, information: Floats, counts: PairCounts, partition: Partition
 ) -> FieldWeights:

@@ -78,11 +78,11 @@ class Words:
 
     @cached_property
     def _characters(self) -> Ids:
-        return np.frombuffer("".join(self.vocabulary).encode("utf-32-le"), dtype=np.uint32).astype(np.int64)
+        return code_points(self.vocabulary)
 
     @cached_property
     def initials(self) -> Ids:
-        return self._characters.take(self.lengths.cumsum() - self.lengths)
+        return np.asarray(self._characters[self.lengths.cumsum() - self.lengths])
 
     @cached_property
     def letter_sets(self) -> Ids:
@@ -100,6 +100,7 @@ class PooledUnits:
     added: Doubles  # the rarest word, on either side, of which the other side has no form
     contrasts: Ids  # a bit for each kind of marker of which each side has one that the other lacks, such as two sizes
     lone_markers: Ids  # a bit for each kind of which only one side has such a one, as `Rocky II` beside `Rocky`
+    lacks_plain_word: Mask  # whether either side has a word, other than a marker, of which the other has no form
     has_sister_code: Mask  # whether two codes differ only in their digits, as `H792` and `H793` do
     rarest_shared: Doubles
     all_shared: Doubles
@@ -114,6 +115,11 @@ class _Side:
     words: Ids
     starts: Ids  # of each pair's entries
     units: Doubles  # from 0, where the other side has the word, to 1
+
+
+def code_points(texts: Sequence[str] | Texts) -> Ids:
+    """The characters of all the texts, one after another."""
+    return np.array(np.frombuffer("".join(texts).encode("utf-32-le"), dtype=np.uint32), dtype=np.int64)
 
 
 def make_haystacks(texts: Texts) -> Texts:
@@ -161,6 +167,7 @@ def compare_words(
         added=np.maximum(*lacked),
         contrasts=markers[0] & markers[1] & ~(1 << Marker.NONE),
         lone_markers=(markers[0] ^ markers[1]) & ~(1 << Marker.NONE),
+        lacks_plain_word=(markers[0] | markers[1]) & 1 << Marker.NONE > 0,
         has_sister_code=has_sister_code,
         rarest_shared=np.minimum(*shared),
         all_shared=np.minimum(*totals),
