@@ -7,8 +7,10 @@ import numpy as np
 from rapidfuzz.distance import OSA, LCSseq
 
 from relatrix_models.tables.cleaning.cells import Cells
+from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.findings import Respelling, count_rows, quote
 from relatrix_models.tables.cleaning.groups import Groups
+from relatrix_models.tables.cleaning.systematic import discount_systematic
 from relatrix_models.tables.constraints.dependencies import Dependency
 from relatrix_models.tables.constraints.grouping import Contingency
 
@@ -21,7 +23,7 @@ _RARER = 4  # an abbreviation is at least this many times rarer than the full va
 _TRUTH_WORDS = ({"yes", "y", "true", "t", "1"}, {"no", "n", "false", "f", "0"})
 
 
-def find_abbreviations(cells: Cells) -> Iterator[Respelling]:
+def find_abbreviations(cells: Cells, draft: Draft) -> Iterator[Respelling]:
     """A rare text that is the short or the long form of exactly one common text, such as `F` or `N.Y.`."""
     if len(cells.distinct) > _MOST_VALUES * 3:
         return
@@ -35,6 +37,9 @@ def find_abbreviations(cells: Cells) -> Iterator[Respelling]:
             continue  # `Nts` is a typo of `Nets`, and not short for `Nuggets`
         full = cells.texts[fitting[0]]
         probability = _ABBREVIATED if _stands_out(cells.texts[code], [cells.texts[one] for one in common]) else 0.3
+        # A text that has its own code in another column is a value of its own.
+        rows = np.array(cells.rows_with(code))
+        probability = discount_systematic(rows, np.full(len(rows), probability), [cells.name], draft).min()
         reason = (
             f"It is another form of {quote(full)}, which {cells.name} has in {count_rows(cells.counts[fitting[0]])}"
         )

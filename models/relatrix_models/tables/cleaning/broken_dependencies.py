@@ -5,6 +5,7 @@ evenly over the groups and true exceptions cluster, which tells how far a depend
 row tells which cell is to blame.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -21,7 +22,7 @@ from relatrix_models.tables.constraints.constraint import Floats, Ints
 from relatrix_models.tables.constraints.grouping import BLANK, Contingency, count_codes
 
 _TRUST = 0.97  # that a lone exception to a dependency which shows no true exceptions is an error
-_TRUST_IN_MEASURES = 0.75  # the same where the determinant is a measurement, or is two columns
+_TRUST_IN_MEASURES = 0.75  # the same where the determinant is a measurement, a flag or two columns
 _TRUST_IN_MANY_VALUES = 0.92  # the same again where the dependent has many values, so that nothing fixes it by chance
 _MANY_VALUES = 15  # equally common ones
 _LARGE_GROUP = 8  # rows, among which a true exception has room to recur
@@ -33,6 +34,8 @@ _DEPENDENT_TO_BLAME = 0.9
 _NEW_VALUE = 0.02  # that a row with a wrong determinant is the only one with its dependent
 _WITNESSES = 8
 _SORTED = 0.7  # of the rows repeat the value above them, in a table that is sorted by the column
+_ID_NAME = re.compile(r"(id|code|key|no|nr|num|number|zip)\W*$", re.IGNORECASE)
+_SMOOTH = 0.7  # of the groups have the same dependent as the group with the next number
 _STRAY_SHARE = 0.02  # of a column of ids, which may be wrong themselves
 
 
@@ -114,9 +117,11 @@ def _guess_trust(groups: Groups, value_counts: Floats) -> float:
     determinants = groups.dependency.determinants
     value_count = int(np.count_nonzero(value_counts))
     is_measured = any(_is_measured(column, value_count <= 2) for column in determinants)
-    is_too_coarse = np.count_nonzero(groups.table.sizes > 1) <= 2 < value_count  # a flag cannot fix a third value
-    if len(determinants) == 1 and not is_measured and not is_too_coarse:
+    is_flag = np.count_nonzero(groups.table.sizes > 1) <= 2
+    if len(determinants) == 1 and not is_measured and not is_flag and not _follows_size(groups):
         return _TRUST
+    if len(determinants) > 1 and is_measured:
+        return _TRUST_IN_MEASURES
     has_many_values = value_counts.sum() ** 2 > _MANY_VALUES * np.sum(value_counts**2)
     return _TRUST_IN_MANY_VALUES if has_many_values else _TRUST_IN_MEASURES
 
@@ -127,6 +132,19 @@ def _is_measured(column: Column, decides_flag: bool) -> bool:
         return False
     values = column.values[~column.is_blank]
     return bool(decides_flag or np.mean((values <= 0) | (values % 1 != 0)) > _STRAY_SHARE)
+
+
+def _follows_size(groups: Groups) -> bool:
+    """Whether the dependent goes by ranges of a quantity, as species by weight. Such ranges overlap at their ends."""
+    column = groups.dependency.determinants[0]
+    if column.kind != "number" or _ID_NAME.search(column.name):
+        return False
+    low, high = np.nanquantile(column.values, [_STRAY_SHARE, 1 - _STRAY_SHARE])
+    if low >= 10_000 and len(f"{low:.0f}") == len(f"{high:.0f}"):  # a code, such as a postcode
+        return False
+    filled = np.flatnonzero(groups.table.sizes)
+    in_order = groups.table.majority[filled[np.argsort(column.values[_find_rows(groups.groups)[filled]])]]
+    return bool(np.mean(in_order[1:] == in_order[:-1]) > _SMOOTH)
 
 
 def _estimate_evenness(table: Contingency) -> float:
@@ -172,7 +190,9 @@ def _find_exceptions(groups: Groups, trust: Floats, codes: dict[str, Ints], draf
     if not len(rows):
         return
     lead = agreeing - copies
-    is_error = trust[groups.groups[rows]] * lead / (lead + 0.15 * copies**2)
+    # Where the dependent has few values, a few rows may agree by chance.
+    by_chance = count_codes(groups.codes)[table.majority[groups.groups[rows]]] / table.sizes.sum()
+    is_error = trust[groups.groups[rows]] * lead / (lead + np.maximum(0.15, by_chance) * copies**2)
 
     is_one_to_one = np.sum(table.sizes > 1) < 1.2 * len(np.unique(table.majority[table.sizes > 1]))
     blame = 0.5 if is_one_to_one else _DEPENDENT_TO_BLAME

@@ -25,6 +25,7 @@ _SINGLE_PRECISION = 3e-7
 _USUAL_ERROR_RATE = 0.3  # a formula that is broken in more of its rows is more likely loose than dirty
 _NEAR_MISS = 2  # a row that is only just off shows a loose formula more than a broken row does
 _REACH = 10  # times the largest of the usual values
+_ZEROED = 0.02  # of wrong numbers are 0, however far that is from the column's values
 _COPY = 0.5  # two columns that are mostly equal, as list and sale price are, may well differ
 _SWAPPED = 0.03  # the odds that a broken row has a cell swapped with a given neighbour
 
@@ -55,6 +56,8 @@ def find_swapped_numbers(draft: Draft) -> Iterator[Finding]:
             swapped = {**own, first.name: own[second.name], second.name: own[first.name]}
             # Flags and small counts fit a formula in many orders.
             is_mended = formula.holds(swapped) & (np.abs(own[first.name] - own[second.name]) > 2)
+            for column in (first, second):
+                is_mended &= _is_in_range(swapped[column.name], np.delete(column.values, broken))
             for other in constraints.formulas:
                 is_mended &= ~(_is_broken(other, swapped) & other.holds(own))
             if not is_mended.any():
@@ -68,6 +71,12 @@ def find_swapped_numbers(draft: Draft) -> Iterator[Finding]:
                 for column, other_column in ((first, second), (second, first)):
                     repair = _to_repair(column, other_column.values[row], chance)
                     yield Finding(row, column.name, f"swapped with {other_column.name}", chance, reason, repair)
+
+
+def _is_in_range(values: Floats, others: Floats) -> Mask:
+    """With a margin of half the range on either side."""
+    low, high = np.fmin.reduce(others, initial=np.inf), np.fmax.reduce(others, initial=-np.inf)
+    return np.asarray(np.abs(values - np.clip(values, low, high)) <= (high - low) / 2)
 
 
 def _is_broken(formula: Formula, rows: RowValues) -> Mask:
@@ -147,6 +156,7 @@ def _weigh_error(formula: Formula, name: str, rows: RowValues, solved: Floats, d
     stored_chance = _estimate_chances(column, stored, step, own_rows=1)
     pairs = zip(stored.tolist(), solved.tolist(), strict=True)
     as_error = (stored_chance + _estimate_smoothly(column, stored, step)) / 2  # it need not be as round as the rest
+    as_error = np.where(stored == 0, np.maximum(as_error, _ZEROED), as_error)
     weights = np.array([[_chance_of_slip(*pair) for pair in pairs], as_error])
     if name != formula.result:
         slope = np.abs(formula.solve_unrounded(formula.result, {**rows, name: solved + step}) - rows[formula.result])

@@ -19,6 +19,7 @@ from relatrix_models.tables.constraints.placeholders import NO_VALUE_SIGNS, NO_V
 
 STRAY_IS_WRONG = 0.7  # that a text among numbers is an error, and not a remark
 _SAMPLED_CELLS = 500  # a style that fewer than one of these has is not the column's
+_ONE_STYLE = 0.95
 _NO_VALUE = f"^(?:{NO_VALUE_SIGNS.pattern}|{NO_VALUE_WORDS.pattern})$"
 
 
@@ -91,6 +92,12 @@ class Cells:
         is_code = style is not None and not self.is_measure and style.prefix[-1:].isalpha()
         return None if is_code else style
 
+    @cached_property
+    def has_stray_styles(self) -> bool:
+        """Whether some of its numbers are not written as the rest are."""
+        style = self.number_style
+        return style is not None and not np.all(self.matches(style.pattern) | np.isnan(self.values))
+
     def matches(self, pattern: str) -> Mask:
         """For each text: whether the RE2 pattern is found in it."""
         return np.asarray(pc.match_substring_regex(self.distinct, pattern).to_numpy(zero_copy_only=False))
@@ -133,6 +140,13 @@ class Cells:
         if self.number_style is not None:
             return float(f"{self.number_style.read(text) * self._scale:.15g}")
         return math.nan
+
+    def write(self, value: float) -> str | None:
+        """A number in the style that nearly all of the column has. None if there is no such style."""
+        style = self.number_style
+        if style is None or style.share < _ONE_STYLE:
+            return None
+        return style.write(float(f"{value / self._scale:.12g}"))
 
     @cached_property
     def _scale(self) -> float:

@@ -9,6 +9,7 @@ from relatrix_models.tables.changes import Change, Suspect
 from relatrix_models.tables.cleaning.broken_dependencies import find_broken_dependencies
 from relatrix_models.tables.cleaning.broken_formulas import find_broken_formulas, find_swapped_numbers
 from relatrix_models.tables.cleaning.broken_orders import find_broken_orders
+from relatrix_models.tables.cleaning.derived import find_broken_concatenations, find_broken_date_parts
 from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.examples import choose_rows_to_check, recalibrate, take_examples
 from relatrix_models.tables.cleaning.findings import HIGHEST_PROBABILITY, LOWEST_SUSPICION, Finding
@@ -36,6 +37,8 @@ _STEPS = (
     ("swapped numbers", find_swapped_numbers),
     ("broken dependencies", find_broken_dependencies),
     ("broken formulas", find_broken_formulas),
+    ("broken concatenations", find_broken_concatenations),
+    ("broken parts of dates", find_broken_date_parts),
     ("values out of order", find_broken_orders),
     ("odd values", find_odd_values),
 )
@@ -92,7 +95,9 @@ def _to_change(finding: Finding, draft: Draft) -> Change:
     row, name, repair = finding.row, finding.column, finding.repair
     probability = 1.0 if (row, name) in draft.options.examples else _capped(repair.probability)
     if not math.isnan(repair.value):
-        return Change(row, name, repair.value, finding.reason, probability)
+        # The file's own spelling of the column would follow its strays too.
+        text = draft[name].write(repair.value) if draft.original[name].has_stray_styles else None
+        return Change(row, name, repair.value, finding.reason, probability, text=text)
     value = draft[name].read(repair.text)
     if math.isnan(value):
         return Change(row, name, repair.text, finding.reason, probability)

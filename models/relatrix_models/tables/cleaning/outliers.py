@@ -18,6 +18,7 @@ _FAR_OUT = 0.6  # that a number which lies very far out is wrong
 _FACTORS = np.array([0.001, 0.01, 0.1, 10, 100, 1000, -1])  # a slipped decimal mark or unit, and a stray minus
 _FACTOR_PRIOR = 0.1  # for each factor, against 1 for an outlier that none explains
 _EXPLAINS_DIGITS = 4  # a factor is this much likelier if it also explains why a number has too many decimals or zeros
+_EXPLAINS_MARK = 30  # and this much if it puts back the decimal mark that every other number has
 _VERY_FAR = 20
 _NINES = 0.85  # that a number such as 999 is a placeholder, which other outliers hid from the search for those
 _NINES_APART = 10
@@ -52,7 +53,10 @@ def _find_outliers(column: Column, draft: Draft) -> Iterator[Finding]:
     rest = column.values[(remoteness <= 1) & ~column.is_blank]
     span = f"the rest of {column.name} is from {show_value(column, rest.min())} to {show_value(column, rest.max())}"
     outliers, firsts, places = np.unique(column.values[rows], return_index=True, return_inverse=True)
-    factors, chances = _explain_by_factor(outliers, remoteness[rows[firsts]], rest, find_step(column))
+    cells = draft[column.name]
+    lacks_mark = ~cells.matches(r"[.,]\d")
+    lost_mark = cells.in_rows(lacks_mark)[rows[firsts]] & (cells.counts[lacks_mark].sum() <= len(rows))
+    factors, chances = _explain_by_factor(outliers, remoteness[rows[firsts]], rest, find_step(column), lost_mark)
     for row, place in zip(rows.tolist(), places.tolist(), strict=True):
         factor = float(factors[place])
         chance = float(chances[place]) * (_SLIPPED_SIGN if factor < 0 else _SLIP)
@@ -80,10 +84,13 @@ def _is_computed(name: str, rows: Ints, draft: Draft) -> Mask:
     return is_computed
 
 
-def _explain_by_factor(outliers: Floats, remoteness: Floats, rest: Floats, step: float) -> tuple[Floats, Floats]:
+def _explain_by_factor(
+    outliers: Floats, remoteness: Floats, rest: Floats, step: float, lost_mark: Mask
+) -> tuple[Floats, Floats]:
     """For each distinct outlier, the factor that best puts it among the rest, and the chance that it is that slip.
 
-    A factor that explains the column's other outliers is likelier for this one.
+    A factor that explains the column's other outliers is likelier for this one. ``lost_mark`` tells the
+    outliers that have no decimal mark, though all the rest have one.
     """
     mended = outliers[:, None] * _FACTORS
     is_possible = (is_multiple(mended, step) if step else True) & (mended != 0)
@@ -92,6 +99,7 @@ def _explain_by_factor(outliers: Floats, remoteness: Floats, rest: Floats, step:
         fits[~is_multiple(outliers, step)] *= _EXPLAINS_DIGITS
         if np.mean(is_multiple(rest, 10 * step)) < 0.5:
             fits[remoteness > _VERY_FAR] *= np.where((_FACTORS > 0) & (_FACTORS < 0.1), _EXPLAINS_DIGITS, 1)
+        fits[lost_mark] *= np.where(np.isclose(_FACTORS, step), _EXPLAINS_MARK, 1)
     # 9.9 is hardly a slip for 990 in a column whose numbers seldom end in 0.
     for multiple in (10 * step, 100 * step) if step else ():
         usual_share = np.mean(is_multiple(rest, multiple))

@@ -14,6 +14,8 @@ from relatrix_models.tables.constraints.placeholders import NO_VALUE_SIGNS
 
 _REPEATED = 0.97
 _ALONE = 0.85  # one 999 far from the rest may still be a true extreme
+_NEXT_TO_ZERO = 0.6  # a rare -1 below 0 may be the end of the range, as in a difference
+_FEWEST_NEXT_TO_ZERO = 3
 _STRAY_MARK = 0.9
 _STRAY_WORD = 0.3  # in a category, `none` or `unknown` is often an answer
 _NEGATIVE_NINES = [-999, -9999, -99999]
@@ -29,11 +31,14 @@ def find_placeholders(draft: Draft) -> Iterator[Finding]:
         for value in placeholder.values:
             rows = np.flatnonzero(column.values == value).tolist()
             probability = _REPEATED if len(rows) > 1 or value < 0 else _ALONE
+            if value == -1 and np.nanmin(others) == 0 and len(rows) < _FEWEST_NEXT_TO_ZERO:
+                probability = _NEXT_TO_ZERO
             reason = f"{show_value(column, value)} stands for no value: the rest of {name} is from {span}"
             for row in rows:
                 yield Finding(row, name, f"placeholder {value}", probability, reason, Repair(None, probability))
     for cells in draft.columns:
         yield from _find_stray_marks(cells, draft)
+        yield from _find_zeroed_patterns(cells)
         if cells.column.kind == "number":
             yield from _find_negative_nines(draft.constraints.table[cells.name])
 
@@ -47,6 +52,14 @@ def _find_negative_nines(column: Column) -> Iterator[Finding]:
             value = column.values[row]
             reason = f"{show_value(column, value)} stands for no value: {column.name} is hardly ever negative"
             yield Finding(row, column.name, f"placeholder {value}", _ALONE, reason, Repair(None, _ALONE))
+
+
+def _find_zeroed_patterns(cells: Cells) -> Iterator[Finding]:
+    """A date or a telephone number that is all zeros, such as `0000-00-00`."""
+    for code in np.flatnonzero(cells.matches(r"^\(?0{2,4}\)?[-/. ]0{2,4}[-/.]0{2,4}( 00:00:00)?$")).tolist():
+        reason = f"{quote(cells.texts[code])} stands for no value"
+        for row in cells.rows_with(code):
+            yield Finding(row, cells.name, "zeros", _STRAY_MARK, reason, Repair(None, _STRAY_MARK))
 
 
 def _find_stray_marks(cells: Cells, draft: Draft) -> Iterator[Finding]:

@@ -29,7 +29,7 @@ def find_stray_formats(draft: Draft) -> Iterator[Finding]:
             continue
         respellings = [*respell_lookalike_letters(cells), *_respell_times(cells)]
         if cells.date_style is not None and cells.date_style.day_format != "%Y%m%d":
-            respellings += _respell_dates(cells, cells.date_style)
+            respellings += [*_respell_dates(cells, cells.date_style), *_drop_midnights(cells)]
         elif cells.number_style is not None and (cells.is_measure or not _is_code(cells)):
             respellings += respell_numbers(cells, cells.number_style, draft.options.read_unit)
         else:
@@ -94,6 +94,16 @@ def _respell_dates(cells: Cells, style: DateStyle) -> Iterator[Respelling]:
         text = style.write(day) + split_time(cells.texts[code])[1]
         reason = f"{cells.name} writes its dates like {style.write(first)}"
         yield Respelling(code, text, f"date {min(days)}", _SURE * votes[day] / sum(votes.values()), reason)
+
+
+def _drop_midnights(cells: Cells) -> Iterator[Respelling]:
+    """The `00:00:00` that a program adds to a day, in a column that has no other times."""
+    has_time = cells.matches(r"\d:\d\d")
+    is_midnight = cells.matches(r"[ T]0?0:00(:00(\.0+)?)?$")
+    if np.array_equal(has_time, is_midnight) and cells.counts[has_time].sum() < (1 - _MIN_SHARE) * cells.counts.sum():
+        for code in np.flatnonzero(is_midnight).tolist():
+            day = split_time(cells.texts[code])[0]
+            yield Respelling(code, day, "midnight", _SURE, f"The other dates of {cells.name} have no time of day")
 
 
 def _respell_codes(cells: Cells) -> Iterator[Respelling]:

@@ -20,6 +20,8 @@ _UNKNOWN_WORDS = 0.4  # that words beside a number say nothing, as `approx` does
 _CHANGES_MEANING = re.compile(r"[<>≤≥~≈+±()−–]|(?<!\w)-|-(?!\w)")
 _STRAY_MARKS = r"""[!;:,"'`\[\]#\u200b\ufeff]"""  # which say nothing about a number
 _STRAY_MARK = 0.9
+_USUAL_UNITS = ("mm", "cm", "m", "km", "g", "kg", "ml", "l")
+_OTHER_UNIT = 0.03
 _RARE = 0.02  # of a column: a unit in more of its cells is no typo
 _MOST_PEERS = 10  # strays with the same unit are not independent, so many of them count as no more than these
 _LOOKALIKE_DIGITS = str.maketrans("OolISB", "001158")
@@ -108,7 +110,12 @@ def _guess_factors(
             return {1.0: 0.5, 0.01: 0.45}
         if not written:
             return {1.0: 0.5, 100.0: 0.45} if usual == "%" else {1.0: 0.9}
-        return {} if usual else {1.0: 0.9 if len(written) > 1 or not written.isalpha() else 0.6}
+        if usual:
+            return {}
+        same = {1.0: 0.9 if len(written) > 1 or not written.isalpha() else 0.6}
+        # The column does not name its unit, which may be another of the same quantity.
+        others = [other for other in map(read_unit, _USUAL_UNITS) if other.quantity == unit.quantity]
+        return same | {float(unit.size / other.size): _OTHER_UNIT for other in others if other.size != unit.size}
     has_usual_unit = prefix.startswith(style.prefix) and suffix.lower().startswith(style.suffix.lower())
     return {1.0: _UNKNOWN_WORDS} if has_usual_unit and len(written) > len(usual) + 2 else {}
 

@@ -18,6 +18,7 @@ from relatrix_models.tables.cleaning.draft import Draft
 from relatrix_models.tables.cleaning.error_model import Edit, ErrorModel, list_edits
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair, count_rows, quote
 from relatrix_models.tables.cleaning.groups import Groups
+from relatrix_models.tables.cleaning.lookalikes import spare_lookalikes
 from relatrix_models.tables.cleaning.near_texts import NearTexts, is_near
 from relatrix_models.tables.cleaning.systematic import discount_systematic
 from relatrix_models.tables.constraints.constraint import Floats, Ints
@@ -54,7 +55,7 @@ def find_typos(draft: Draft) -> Iterator[Finding]:
 
     posteriors = _fit([*columns, *(near for near, _ in word_lists)], list(_list_taught_edits(draft)))
     for near, posterior in zip(columns, posteriors, strict=False):
-        yield from _report_cells(near, posterior, draft)
+        yield from spare_lookalikes(_report_cells(near, posterior, draft), draft)
     for (near, rows), posterior in zip(word_lists, posteriors[len(columns) :], strict=True):
         yield from _report_words(near, posterior, rows, draft)
 

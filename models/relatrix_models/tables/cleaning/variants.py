@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from relatrix_models.tables.cleaning.abbreviations import find_abbreviations, find_aliases
 from relatrix_models.tables.cleaning.cells import Cells
 from relatrix_models.tables.cleaning.draft import Draft
+from relatrix_models.tables.cleaning.emails import respell_emails
 from relatrix_models.tables.cleaning.findings import Finding, Respelling, count_rows, quote
+from relatrix_models.tables.cleaning.lookalikes import spare_lookalikes
 from relatrix_models.tables.constraints.grouping import Contingency
 
 _SURE = 0.97
@@ -27,12 +29,14 @@ def find_variants(draft: Draft) -> Iterator[Finding]:
         if cells.is_measure or cells.name == draft.key or not len(cells.distinct):
             continue
         respellings = [*_find_respellings(cells), *_find_garbled(cells), *_find_stray_case(cells)]
-        respellings += [*_find_double_spaces(cells), *_find_reordered(cells), *find_abbreviations(cells)]
+        respellings += [*_find_double_spaces(cells), *_find_reordered(cells), *find_abbreviations(cells, draft)]
+        respellings += respell_emails(cells)
         for dependency in draft.constraints.dependencies:
             if dependency.dependent.name == cells.name:
                 respellings += find_aliases(cells, dependency)
         confirmed = draft.confirmed_texts(cells.name)
-        yield from cells.apply(one for one in respellings if cells.texts[one.code] not in confirmed)
+        findings = cells.apply(one for one in respellings if cells.texts[one.code] not in confirmed)
+        yield from spare_lookalikes(findings, draft)
 
 
 def fold(texts: pa.Array) -> pa.Array:
