@@ -4,6 +4,7 @@
 
 The signals of a later round of EM depend on what the judge said in the one before. So the search is run with the
 present judge, a new one is fitted to the signals that it met, and that is repeated (DAgger; Ross et al., 2011).
+Each round's fit errs on other tables, so the judge is the mean of them all.
 
 A judge that is nearly always right would learn to trust its own last round, and on a new kind of table one mistake
 would grow until everything, or nothing, is merged. So in some searches its log-odds are shifted at random, and it
@@ -39,7 +40,7 @@ from relatrix_models.matching.records.redundancy import choose_fields
 from relatrix_models.matching.records.signals import Signal
 from relatrix_models.matching.rivals import Sources, logit, pair_probabilities
 
-_MEMBERS = 3  # networks that are fitted apart and then averaged
+_MEMBERS = 2  # networks that each round fits apart, and then averages
 _UNITS = 24  # of each
 _STEPS = 10_000
 _BATCH = 512
@@ -131,7 +132,7 @@ def collect(one: TrainingSet, networks: dict[Task, Network], rng: np.random.Gene
     return rounds
 
 
-def fit(examples: Sequence[Examples]) -> dict[str, Any]:
+def fit(examples: Sequence[Examples], seed: int) -> dict[str, Any]:
     """A network for these examples of one task, as it is stored."""
     inputs, labels, offsets, weights = (
         np.concatenate([getattr(some, part) for some in examples])
@@ -144,10 +145,10 @@ def fit(examples: Sequence[Examples]) -> dict[str, Any]:
     labels, offsets = torch.from_numpy(labels), torch.from_numpy(offsets)
     # A heavy example is drawn more often, and the rest of its weight is in the loss.
     draws = np.sqrt(weights.astype(np.float64))
-    batches = np.random.default_rng(0).choice(len(draws), (_STEPS, _MEMBERS, _BATCH), p=draws / draws.sum())
+    batches = np.random.default_rng(seed).choice(len(draws), (_STEPS, _MEMBERS, _BATCH), p=draws / draws.sum())
     loss_weights = torch.from_numpy(draws * draws.sum() / weights.sum()).float()
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     hidden = (0.1 * torch.randn(_MEMBERS, len(mean), _UNITS)).requires_grad_()
     hidden_bias = torch.zeros(_MEMBERS, 1, _UNITS, requires_grad=True)
     # Half of the units count for a pair, and half against.
@@ -186,9 +187,20 @@ def _rounded(numbers: Iterable[float]) -> list[float]:
     return [round(float(number), 3) + 0.0 for number in numbers]
 
 
-def fit_tasks(examples: Sequence[Examples]) -> dict[Task, dict[str, Any]]:
-    tasks: list[Task] = ["one table", "two tables"]
-    return {task: fit([some for some in examples if some.task == task]) for task in tasks}
+def average(networks: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """One wider network that gives the mean log-odds of these, which read the same signals."""
+    signals = {}
+    for name in networks[0]["signals"]:
+        own = [network["signals"][name] for network in networks]
+        ranges = np.array([signal["range"] for signal in own])
+        weights = np.concatenate([signal["weights"] for signal in own])
+        signals[name] = {"range": _rounded([ranges.min(), ranges.max()]), "weights": _rounded(weights)}
+    return {
+        "signals": signals,
+        "hidden_bias": _rounded(np.concatenate([network["hidden_bias"] for network in networks])),
+        "output": _rounded(np.concatenate([network["output"] for network in networks]) / len(networks)),
+        "output_bias": round(float(np.mean([network["output_bias"] for network in networks])), 3),
+    }
 
 
 def to_networks(stored: dict[Task, dict[str, Any]]) -> dict[Task, Network]:
@@ -196,15 +208,17 @@ def to_networks(stored: dict[Task, dict[str, Any]]) -> dict[Task, Network]:
 
 
 def train(sets: Sequence[TrainingSet], rounds: int) -> dict[Task, dict[str, Any]]:
-    """The first round searches with the judge in the package. Each fit is to the examples of the last two rounds."""
+    """The first round searches with the judge in the package. Each fit is to the examples of all rounds so far."""
     rng = np.random.default_rng(0)
     stored: dict[Task, dict[str, Any]] = json.loads(judge.WEIGHTS_FILE.read_text(encoding="utf-8"))
+    fits: dict[Task, list[dict[str, Any]]] = {task: [] for task in stored}
     examples: list[Examples] = []
     for _ in range(rounds):
         networks = to_networks(stored)
-        newest = [some for one in sets for some in collect(one, networks, rng)]
-        stored = fit_tasks(examples + newest)
-        examples = newest
+        examples += [some for one in sets for some in collect(one, networks, rng)]
+        for task, own_fits in fits.items():
+            own_fits.append(fit([some for some in examples if some.task == task], seed=len(own_fits)))
+        stored = {task: average(own_fits) for task, own_fits in fits.items()}
     return stored
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.matching import cases
+from benchmarks.matching.measuring import run_case
 from relatrix.file_jobs.reading import read_table
 from relatrix_models.data.table import Column, Table
 from relatrix_models.matching import deduplicate, match_tables, merge_clusters
@@ -74,7 +75,9 @@ def test_a_list_with_no_duplicates_is_left_alone(name):
 
 def test_one_customers_orders_are_events_and_not_duplicates():
     rng = random.Random(0)
-    customers = [[row["given_name"], row["surname"], row["address_1"]] for row in cases.DISTINCT["febrl-once"]().tables[0]]
+    customers = [
+        [row["given_name"], row["surname"], row["address_1"]] for row in cases.DISTINCT["febrl-once"]().tables[0]
+    ]
     orders = table_of([customer for customer in customers[:40] for _ in range(6)])
     own = (Column.from_numbers(name, np.array(rng.sample(range(9000), len(orders)))) for name in ("total", "weight"))
     found = deduplicate(Table("t", (*orders.columns, *own)))
@@ -187,3 +190,36 @@ def test_matching_loads_no_torch():
         "sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_short_tables_weekdays_name_nothing():
+    rng = random.Random(0)
+    days = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+    rows = [
+        {
+            "day": days[n % 7],
+            "is_weekday": "YN"[n % 7 > 4],
+            "high": str(rng.randrange(40, 90)),
+            "riders": str(200 + 3 * n),
+        }
+        for n in range(90)
+    ]
+    assert run_case(cases.distinct(rows)).merged == 0
+
+
+def test_repeated_measurements_with_no_name_stay_apart():
+    rng = random.Random(0)
+    subjects = [{f"trait{column}": str(rng.randrange(40, 120)) for column in range(11)} for _ in range(100)]
+    rows = [subject | {"hour": str(hour + rng.randrange(3))} for subject in subjects for hour in range(0, 40, 8)]
+    assert run_case(cases.distinct(rows)).merged == 0
+
+
+def test_rows_that_are_equal_but_for_a_typo_are_found_where_every_value_is_common():
+    rng = random.Random(0)
+    words = ["".join(rng.choices("bdgklmnprst", k=4)) + rng.choice(["inger", "owski", "ander"]) for _ in range(300)]
+    spans = [range(1930, 2000), range(1, 13), range(1, 29)]
+    people = [[*rng.sample(words, 2), *(str(rng.choice(span)) for span in spans)] for _ in range(3000)]
+    people += [[first[:5] + first[4:], *rest] for first, *rest in people[:60]]
+    rows = [dict(zip("abcde", person, strict=True)) for person in people]
+    case = cases.Case([rows], [[*range(3000), *range(60)]])
+    assert case.score(run_case(case).pairs)[0] >= 0.9

@@ -1,16 +1,22 @@
-"""Rows that are equal in every field: one thing entered twice, unless chance explains it."""
+"""Rows that are equal in every field, or but for one typo: one thing entered twice, unless chance explains it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from relatrix_models.data.graph import Doubles, Ids
+from relatrix_models.data.graph import Doubles, Floats, Ids
+from relatrix_models.matching.records.comparison import EQUAL, Comparisons, Unit
 from relatrix_models.matching.records.fields import Field
 
 SUREST_COPY = 0.999
 _FEWEST_COPIES = 0.002  # for each row, as far as the prior goes
 _SHARE_UNSEEN = 0.5
 _MARGIN = 2.0  # the estimate of chance copies misses some dependence among the columns, so it is doubled
+
+_FEWEST_EQUAL_FIELDS = 3
+_LEAST_SIMILARITY_OF_TYPO = 0.6
+_DOUBT_OF_WEIGHTS = 3.0  # in nats: few things have a duplicate, and fields repeat each other
+_SUREST_RETYPED = 2.5  # in log-odds
 
 
 def copy_probabilities(fields: Sequence[Field], sizes: Ids) -> Doubles:
@@ -26,6 +32,21 @@ def copy_probabilities(fields: Sequence[Field], sizes: Ids) -> Doubles:
     rate = max(copied - explained, 0) / count + _FEWEST_COPIES
     probabilities = np.minimum(rate / (rate + expected), SUREST_COPY)
     return np.where(np.any([field.is_filled for field in fields], axis=0), probabilities, 0)
+
+
+def least_log_odds_of_retyped(fields: Sequence[Field], compared: Comparisons, by_weights: Floats) -> Doubles:
+    """For each pair that is equal but for a typo in one name, the least that its log-odds may be. Otherwise −∞.
+
+    ``by_weights`` has each pair's match weight, less what it takes to single out one thing. This floor lets EM start
+    where duplicates are few and every value is common, as in a register of people.
+    """
+    is_equal = compared.similarity == EQUAL
+    is_unequal = compared.similarity < EQUAL
+    is_typo = is_unequal & (compared.similarity >= _LEAST_SIMILARITY_OF_TYPO)
+    is_typo &= ~compared.units[Unit.REPLACED_WORD :].any(axis=0)
+    is_typo[[field.numbers is not None or not field.is_name for field in fields]] = False
+    is_retyped = is_typo.any(axis=0) & (is_unequal.sum(axis=0) == 1) & (is_equal.sum(axis=0) >= _FEWEST_EQUAL_FIELDS)
+    return np.where(is_retyped, np.minimum(by_weights - _DOUBT_OF_WEIGHTS, _SUREST_RETYPED), -np.inf)
 
 
 def _expected_chance_copies(fields: Sequence[Field], sizes: Ids) -> Doubles:

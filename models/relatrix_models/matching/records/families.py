@@ -64,15 +64,21 @@ def own_columns_of_events(
 ) -> list[int]:
     """If the seeming duplicates are events of one subject: the positions of the fields that tell them apart.
 
-    A machine copies a customer's address to each invoice letter for letter, and each has its own date and total.
+    A machine copies a customer's address to each invoice letter for letter, and each has its own date and total. Where
+    no field names a thing, one column of its own is enough, such as the time of a repeated measurement.
     """
     sizes = np.bincount(things)
-    if not (sizes > 1).any() or sizes[sizes > 1].mean() < _FEWEST_EVENTS_IN_A_GROUP:
+    if not (sizes > 1).any():
         return []
     duplicates = per_thing(compared.keys, probabilities * (probabilities >= 0.5))
     is_equal = compared.similarity == EQUAL
     is_unequal = compared.similarity < EQUAL
     is_own = is_equal @ duplicates < _MOST_AGREEMENT_IN_OWN_COLUMN * (is_unequal @ duplicates)
+    if not any(_can_name(field, is_one_table=True) for field in fields):
+        is_like_id = np.array([len(field.texts) == len(field.codes) for field in fields])
+        return list(np.flatnonzero(is_own & ~is_like_id))
+    if sizes[sizes > 1].mean() < _FEWEST_EVENTS_IN_A_GROUP:
+        return []
     is_copied_text = ~is_own & [field.numbers is None for field in fields]
     has_typo = (is_unequal & (compared.units[Unit.ADDED_WORD] == 0))[is_copied_text].any(axis=0)
     is_own &= [not field.is_list for field in fields]
@@ -86,7 +92,7 @@ def _are_sisters(field: Field, units: NDArray[np.uint8]) -> Mask:
     has_other_model = (units[Unit.SISTER_CODE] > 0) & (units[Unit.SHARED_CODE] == 0)
     are_sisters = has_other_model | (units[Unit.ONLY_OTHER_MARKER] > 0)
     # A postcode, or the number of a house, is too often mistyped.
-    starts_with_digit = np.mean([words[0][0].isdigit() for words in field.sampled_words] or [0])
+    starts_with_digit = np.mean([words[0][0].isdigit() for words in field.sampled_words] or [False])
     return np.asarray(are_sisters & (field.mean_words >= _FEWEST_WORDS_IN_A_NAME and starts_with_digit < _MOST_STREETS))
 
 

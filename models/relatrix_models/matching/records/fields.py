@@ -20,6 +20,7 @@ _SAMPLED_VALUES = 1000  # enough to tell what kind of text a column holds
 _MOST_WORDS_IN_A_NAME = 9  # on average
 _MOST_WORDS_IN_A_TITLE = 14  # on average; titles of papers have about 8, and descriptions 30 or more
 _LEAST_VARIETY_OF_NAMES = 0.05  # distinct values for each distinct record; a category has fewer
+_FEWEST_NAMES = 16  # in a short table, the weekdays and the months must not pass for names
 _MOST_VALUES_OF_A_CATEGORY = 200
 _LEAST_SHARE_OF_GIVEN_NAMES = 0.2  # the lexicon knows a third or more of given names, and a tenth of surnames
 _LIST = re.compile(r"[;|*]|,.*,")
@@ -98,8 +99,9 @@ class Field:
 
     def is_varied_text(self, record_count: int) -> bool:
         """Whether it is a text with enough values to help name so many distinct records, unlike a category."""
-        enough = min(_LEAST_VARIETY_OF_NAMES * record_count, _MOST_VALUES_OF_A_CATEGORY)
-        return self.numbers is None and len(self.texts) >= enough
+        enough = np.clip(_LEAST_VARIETY_OF_NAMES * record_count, _FEWEST_NAMES, _MOST_VALUES_OF_A_CATEGORY)
+        enough = min(enough, record_count / 2)
+        return self.numbers is None and bool(len(self.texts) >= enough)
 
 
 def compared_columns(table: Table) -> list[Column]:

@@ -2,7 +2,8 @@
 
 Match weights cannot simply be added, since fields repeat each other and look-alikes are no random pairs. The network
 corrects for that. It knows no word and no column: only what was estimated from the table at hand. Its weights are in
-``judges.json``, which ``python -m benchmarks.matching.training`` writes.
+``judges.json``. ``python -m benchmarks.matching.training`` writes such a file. The judge for one table is a blend of
+two such runs, since single runs differ in the lists on which they merge too much.
 """
 
 import json

@@ -50,7 +50,7 @@ _FORMS_OF_NAMES = [entry.split() for entry in _GIVEN_NAMES.split(",")]
 GIVEN_NAMES = frozenset(form for forms in _FORMS_OF_NAMES for form in forms)
 FORMS_OF_ONE_NAME = frozenset((one, other) for forms in _FORMS_OF_NAMES for one in forms for other in forms)
 
-GIVEN_NAME_HEADING = re.compile(r"(first|given|fore|christian|vor)[\W_]*name|^(first|fname|pr[eé]nom)$", re.IGNORECASE)
+GIVEN_NAME_HEADING = re.compile(r"(first|given|fore|christian|vor)[\W_]*name|^fname|^(first|pr[eé]nom)$", re.IGNORECASE)
 
 
 def marker_of(word: str) -> Marker:

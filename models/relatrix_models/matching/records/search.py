@@ -11,6 +11,7 @@ from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
 from relatrix_models.matching.records import candidates, families, signals, weighing
 from relatrix_models.matching.records.comparison import EQUAL, Comparisons, Records, compare
+from relatrix_models.matching.records.copies import least_log_odds_of_retyped
 from relatrix_models.matching.records.fields import Field
 from relatrix_models.matching.records.judge import judge_pairs
 from relatrix_models.matching.records.seeds import seed_things
@@ -85,7 +86,8 @@ def search(
         if sources is not None:
             break
         things = estimate.partition.things
-        if own := families.own_columns_of_events(fields, found.compared, estimate.probabilities, things):
+        own = families.own_columns_of_events(fields, found.compared, estimate.probabilities, things)
+        if own and not len(seeded):  # a name in many spellings was typed each time, and not copied to each event
             return records, _keep_events_apart(estimate, found.compared, own)
         if estimate.partition.thing_count >= _FEW_JOINED * things_before:
             break
@@ -169,7 +171,10 @@ def _improve(
         weights.append(weighing.estimate_weights(field, levels, information, counts, estimate.partition))
 
     duplicates = counts.duplicates[: len(keys)]
-    log_odds = judge_pairs(keys, _signals(fields, found, estimate, weights, duplicates, seeds, sources), sources)
+    parts = weighing.weigh(fields, weights, found.compared, estimate.partition)
+    log_odds = judge_pairs(keys, _signals(fields, found, estimate, weights, parts, duplicates, seeds, sources), sources)
+    by_weights = parts.sum(axis=0) - np.log(estimate.partition.thing_count + 1)
+    log_odds = np.maximum(log_odds, least_log_odds_of_retyped(fields, found.compared, by_weights))
     seeming = weighing.per_thing(keys, pair_probabilities(keys, log_odds, sources))
     limits = families.probability_limits(fields, weights, found.compared, seeming, is_one_table=sources is None)
     log_odds = np.minimum(log_odds, logit(limits))
@@ -200,6 +205,7 @@ def _signals(
     found: Candidates,
     estimate: Estimate,
     weights: Sequence[FieldWeights],
+    parts: Floats,
     duplicates: Doubles,
     seeds: Ids,
     sources: Sources | None,
@@ -208,7 +214,6 @@ def _signals(
     keys = compared.keys
     thing_count = estimate.partition.thing_count
     similarity = signals.mean_similarity(compared, weights)
-    parts = weighing.weigh(fields, weights, compared, estimate.partition)
     yield from signals.weight_signals(compared, weights, parts, thing_count)
     yield from signals.agreement_signals(fields, compared, weights, thing_count)
     yield from signals.unit_signals(fields, compared, weights)
