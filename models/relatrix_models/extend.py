@@ -161,7 +161,8 @@ def _names_something_new(facts: Triples, graph: Graph, parent: ScoringContext) -
     """For each fact. An entity that had only a text, or nothing, counts as new."""
     old = parent.graph
     ends = facts[:, ::2]
-    is_new_entity = (ends >= old.entities) | parent.is_cold(ends) | parent.is_unknown.take(ends, mode="clip")
+    is_unknown = np.append(parent.is_unknown, True)  # the last stands for every entity that the parent lacks
+    is_new_entity = is_unknown.take(ends, mode="clip") | parent.is_cold(ends)
     is_new_end = np.where(graph.slots[facts[:, 1]], ends >= old.relations, is_new_entity)
     return np.asarray(is_new_end.any(axis=1) | (facts[:, 1] >= old.relations))
 

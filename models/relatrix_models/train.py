@@ -28,7 +28,10 @@ from relatrix_models.links.calibration.training import (
     hold_out_defined_relations,
     sample_held_out,
 )
+from relatrix_models.links.compound import CompoundCalibration
+from relatrix_models.links.compound.training import fit_compound_calibration
 from relatrix_models.links.descriptors import DescriptorScheme, add_descriptors
+from relatrix_models.links.discovery.search_calibration import fit_search_calibration
 from relatrix_models.links.gaps import Gap, find_gaps
 from relatrix_models.links.given_facts import (
     make_given_fold,
@@ -70,6 +73,7 @@ class _LinkResults:
 
     ranker: Ranker
     calibration: Calibration
+    compound_calibration: CompoundCalibration
     reliability: dict[str, Any]
     measurement: Measurement
     terms: TermEquality
@@ -139,6 +143,7 @@ def train(
         descriptor_scheme=descriptor_scheme,
         chosen=chosen,
         reliability=links.reliability,
+        compound_calibration=links.compound_calibration,
     )
     metrics = links.measurement.metrics
     if cells.report["attributes"]:
@@ -206,9 +211,15 @@ def _learn_links(
     calibration, reliability, measurement = calibrating.deadline.run_scaled(
         "calibrating", calibrate_and_measure, least_effort
     )
+    compound = CompoundCalibration()
+    rng = np.random.default_rng(options.seed)
+    if models and calibrating.deadline.allows("calibrating"):
+        compound = fit_compound_calibration(truth, models, calibration, rng)
+    if models and calibrating.deadline.allows("calibrating"):
+        calibration = fit_search_calibration(truth, models, calibration, full_size, rng)
     terms = _learn_terms(truth, models, calibration, options.seed, stages.start("terms"))
     chosen = fitted.chosen | _describe_ranker(ranker) | _describe_hold_out(folds, gaps, targets, relation_names, corpus)
-    return _LinkResults(ranker, calibration, reliability, measurement, terms, chosen, fitted.curve)
+    return _LinkResults(ranker, calibration, compound, reliability, measurement, terms, chosen, fitted.curve)
 
 
 def _hold_out(

@@ -6,6 +6,10 @@ import numpy as np
 
 from relatrix_models.data.graph import Floats, Graph, Mask
 from relatrix_models.links.rerank_network import RerankNetwork
+from relatrix_models.links.signals import CONSTANT_SIGNALS
+
+# These speak for an answer. A negative weight makes up for a quirk of one link, which a new link need not have.
+_EVIDENCE_IN_FAVOUR = ["matrices_backwards", *sorted(CONSTANT_SIGNALS)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,9 @@ class Reranker:
         A new link with facts gets the others' median weights. One known by its definition is left to its matrices.
         """
         matrices_alone = np.array(self.signals) == "matrices"
-        new_weights = np.where(has_facts[len(self.weights) :, None], np.median(self.weights, axis=0), matrices_alone)
+        lowest = np.where(np.isin(self.signals, _EVIDENCE_IN_FAVOUR), np.float32(0), np.float32(-np.inf))
+        usual = np.maximum(np.median(self.weights, axis=0), lowest)
+        new_weights = np.where(has_facts[len(self.weights) :, None], usual, matrices_alone)
         network = self.network.with_new_links(len(has_facts)) if self.network else None
         return replace(self, weights=np.vstack([self.weights, new_weights]), network=network)
 

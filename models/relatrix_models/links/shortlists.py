@@ -79,13 +79,14 @@ def batch_held_out(
         weights = (np.bincount(fold.groups)[groups] ** -0.5).astype(np.float32)  # a group's facts say much the same
         weights[context.is_cold(answers)] *= _COLD_ANSWER_WEIGHT
         parts = groups % PART_COUNT
-        columns = anchors, links, answers, parts, weights, np.full(len(links), fold.is_given)
         for part, reranker in enumerate(rerankers):
             ranker = Ranker(context, reranker)
             questions = np.flatnonzero(parts % len(rerankers) == part)
             for positions in ranker.batches(links[questions]):
                 rows = questions[positions]
-                batches.append(HeldOutBatch(ranker, *(column[rows] for column in columns)))
+                is_given = np.full(len(rows), fold.is_given)
+                asked = anchors[rows], links[rows], answers[rows]
+                batches.append(HeldOutBatch(ranker, *asked, parts[rows], weights[rows], is_given))
     return batches
 
 

@@ -1,6 +1,6 @@
 """A ranker that also gives probabilities: of ranked answers, of submitted statements, and of relations."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import expit, logit
@@ -35,11 +35,13 @@ class Calibration:
     answers: LogisticModel  # with a bias for each link
     statements: StatementClassifier
     examples: LabelledStatements  # of the latter; kept, to fit it again when more false statements are stored
+    # For facts that a search finds: the weights of ``discovery.missing_facts.search_features``.
+    search_weights: Floats = field(default_factory=lambda: np.array([1, 0, 0], dtype=np.float32))
 
     def with_new_relations(self, graph: Graph) -> "Calibration":
         """For a graph that has grown. The new relations' biases are zero."""
         statements = replace(self.statements, logistic=self.statements.logistic.with_bias_count(graph.relations))
-        return Calibration(self.answers.with_bias_count(graph.links), statements, self.examples)
+        return replace(self, answers=self.answers.with_bias_count(graph.links), statements=statements)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data.direction import backward_link, both_links, forward_link
-from relatrix_models.data.graph import Floats, Graph, Ids, Triples, among, as_questions, distinct, pack, unpack
+from relatrix_models.data.direction import both_links
+from relatrix_models.data.graph import Floats, Ids, Triples
 from relatrix_models.data.rows import Rows
 from relatrix_models.links.calibration.features import (
     ANSWER_FEATURES,
@@ -23,7 +23,6 @@ SOURCES = (HELD_OUT, CORRUPTED, STORED_FALSE)
 
 DIRECTION_FEATURES = (*ANSWER_FEATURES, "matrix_score", "typical_answers")
 
-_NONSENSE_SHARE = 0.15  # of the corrupted statements
 # Stored false statements displace the corrupted ones as they grow in number, but never wholly: some corrupted ones
 # must stay to show that a relation with hardly a false statement can still be false.
 _MOST_DISPLACED = 0.93
@@ -77,35 +76,3 @@ def statement_features(ranker: Ranker, facts: Triples) -> Floats:
     is_swapped = log_typical[:, 1] < log_typical[:, 0]
     features[is_swapped] = features[is_swapped, ::-1]
     return features.reshape(len(facts), 2 * len(DIRECTION_FEATURES))
-
-
-def corrupt(graph: Graph, facts: Triples, rng: np.random.Generator) -> Triples:
-    """Negative samples: each fact with one end replaced by a name that its relation has at that end.
-
-    Half of the names are drawn by how often they stand there, and the others evenly. A few facts get any name at all,
-    at one end or both, so that nonsense is known to be false too. Those that the graph has are dropped.
-    """
-    rows = np.arange(len(facts))
-    replaces_object = rng.integers(2, size=len(facts))
-    draws = rng.random(len(facts))
-    links = np.where(replaces_object, backward_link(facts[:, 1]), forward_link(facts[:, 1]))
-    all_anchors, all_links, _ = as_questions(graph.facts)
-    uses = np.sort(pack(all_links, all_anchors))
-    by_frequency = _draw_anchors(uses, links, rng)
-    evenly = _draw_anchors(distinct(uses), links, rng)
-    any_names = rng.integers(np.where(graph.slots[facts[:, 1]], graph.relations, graph.entities))
-
-    replacements = np.where(draws > 0.5, by_frequency, evenly)
-    replacements = np.where(draws < _NONSENSE_SHARE, any_names[rows, replaces_object], replacements)
-    corrupted = facts.copy()
-    corrupted[rows, np.where(replaces_object, 2, 0)] = replacements
-    loses_both_ends = draws < _NONSENSE_SHARE / 2
-    corrupted[loses_both_ends, ::2] = any_names[loses_both_ends]
-    return corrupted[~among(corrupted, graph.facts)]
-
-
-def _draw_anchors(sorted_uses: Ids, links: Ids, rng: np.random.Generator) -> Ids:
-    """For each link, the anchor of a random one of its ``sorted_uses``, which are links and anchors, packed."""
-    firsts = sorted_uses.searchsorted(pack(links, np.zeros_like(links)))
-    ends = sorted_uses.searchsorted(pack(links + 1, np.zeros_like(links)))
-    return unpack(sorted_uses[rng.integers(firsts, ends)])[1]

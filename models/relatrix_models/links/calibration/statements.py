@@ -1,13 +1,13 @@
 """The probability that a submitted statement is true, where half of those submitted are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from relatrix_models.comparators.network import Network
-from relatrix_models.data.graph import Floats, Ids
+from relatrix_models.data.graph import Floats, Ids, no_ids
 from relatrix_models.fitting.calibration import measure_reliability
 from relatrix_models.links.calibration.answers import ANSWER_PRIOR
 from relatrix_models.links.calibration.features import DEFINED, LEARNED
@@ -36,6 +36,7 @@ class StatementClassifier:
 
     logistic: LogisticModel  # with a bias for each relation
     network: Network | None
+    uncorrected: Ids = field(default_factory=no_ids)  # the relations with no stored false statement to learn from
 
     def log_odds(self, features: Floats, relations: Ids, regimes: Ids) -> Floats:
         """For each statement, from its row of ``statement_features``."""
@@ -45,7 +46,8 @@ class StatementClassifier:
         # In double precision, the size of the batch cannot show in the result.
         corrected = self.network.log_odds(features.astype(np.float64), linear[:, None])
         corrections = np.clip(corrected - linear, -_WIDEST_CORRECTION, _WIDEST_CORRECTION)
-        return np.asarray(linear + corrections * (regimes == LEARNED), dtype=np.float32)
+        is_corrected = (regimes == LEARNED) & ~np.isin(relations, self.uncorrected)
+        return np.asarray(linear + corrections * is_corrected, dtype=np.float32)
 
 
 def fit_statement_classifier(statements: LabelledStatements, relation_count: int) -> StatementClassifier:
@@ -59,7 +61,9 @@ def fit_statement_classifier(statements: LabelledStatements, relation_count: int
     counts = np.bincount(statements.sources[is_learned], minlength=len(SOURCES))
     if min(counts[HELD_OUT], counts[STORED_FALSE]) < _FEWEST_FOR_NETWORK:
         return StatementClassifier(logistic, None)
-    return StatementClassifier(logistic, _fit_network(examples, weights * is_learned, logistic))
+    uncorrected = np.setdiff1d(np.arange(relation_count), statements.relations[statements.sources == STORED_FALSE])
+    is_corrected = is_learned & ~np.isin(statements.relations, uncorrected)
+    return StatementClassifier(logistic, _fit_network(examples, weights * is_corrected, logistic), uncorrected)
 
 
 def measure_statement_classifier(statements: LabelledStatements, relation_count: int) -> dict[str, Any]:

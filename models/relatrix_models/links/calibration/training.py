@@ -1,6 +1,7 @@
 """Fitting a calibration on facts that were held out of training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from relatrix_models.links.calibration.labelled_statements import (
     HELD_OUT,
     STORED_FALSE,
     LabelledStatements,
-    corrupt,
 )
+from relatrix_models.links.calibration.negatives import corrupt
 from relatrix_models.links.calibration.statements import fit_statement_classifier, measure_statement_classifier
 from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.ranker import Ranker, ValidationModel
@@ -52,7 +53,8 @@ def fit_calibration(
     for model in models:
         copies = max(least_negatives // (len(models) * len(model.held_out)), 1)
         to_label.append((model.ranker, model.held_out, HELD_OUT))
-        to_label.append((model.ranker, corrupt(graph, np.tile(model.held_out, (copies, 1)), rng), CORRUPTED))
+        corrupted = corrupt(graph, model.ranker, np.tile(model.held_out, (copies, 1)), rng)
+        to_label.append((model.ranker, corrupted, CORRUPTED))
     examples = LabelledStatements.join(in_parallel(lambda task: LabelledStatements.of(*task), to_label))
     calibration = Calibration(answer_model, fit_statement_classifier(examples, graph.relations), examples)
     return calibration, {"answers": answer_table, "statements": measure_statement_classifier(examples, graph.relations)}
@@ -63,7 +65,7 @@ def refit_statements(calibration: Calibration, ranker: Ranker, false: Triples) -
     relation_count = ranker.graph.relations
     kept = calibration.examples[calibration.examples.sources != STORED_FALSE]
     examples = LabelledStatements.join([LabelledStatements.of(ranker, false, STORED_FALSE), kept])
-    refitted = Calibration(calibration.answers, fit_statement_classifier(examples, relation_count), examples)
+    refitted = replace(calibration, statements=fit_statement_classifier(examples, relation_count), examples=examples)
     return refitted, measure_statement_classifier(examples, relation_count)
 
 

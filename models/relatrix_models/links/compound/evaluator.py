@@ -25,15 +25,11 @@ from relatrix_models.links.compound.tree import (
     Selection,
     walk_tree,
 )
+from relatrix_models.links.statistics import probability_of_missing_answer
 
 BEAM_WIDTH = 8
 MOST_BLANKS = 248  # that join the beam, beside its width
 
-# A model's probabilities are for questions that someone chose to ask, which mostly have an answer to find. A step from
-# an entity met on the way was not chosen so. It is discounted by the probability that it lacks an answer at all,
-# where a graph is taken to lack about this share of its facts, which is about what training holds out.
-_MISSING_SHARE = 0.1
-_HIGHEST_OPENNESS = 0.98  # keeps its odds finite
 _LIKELY = 0.5
 
 
@@ -113,7 +109,11 @@ class Evaluator:
         return AnswerSet(known, probabilities, node, parts)
 
     def _project(self, node: Projection, sources: AnswerSet, is_discounted: bool) -> AnswerSet:
-        """Stored facts are followed from every source, so none is ever missed. Predictions start from a beam."""
+        """Stored facts are followed from every source, so none is ever missed. Predictions start from a beam.
+
+        A model's probabilities are for questions that someone chose to ask, which mostly have an answer to find. A step
+        from an entity met on the way was not chosen so, and is discounted by the probability that it lacks an answer.
+        """
         starts = np.flatnonzero(sources.known | (sources.probabilities > 0))
         lists = self.stored.find_lists(starts, np.full(len(starts), node.link))
         rows, ends = self.stored.ends_in(lists)
@@ -127,7 +127,7 @@ class Evaluator:
         if self.predictor is not None and len(starts):
             stored_counts = self.stored.list_sizes[lists]
             openness = self.predictor.openness(starts, node.link, stored_counts)
-            lacks_answer = _probability_of_missing_answer(stored_counts, openness)
+            lacks_answer = probability_of_missing_answer(stored_counts, openness)
             beam = _select_beam(weights, stored_counts, openness, lacks_answer)
             beam_weights = weights[beam] * lacks_answer[beam] if is_discounted else weights[beam]
             if len(beam):
@@ -166,13 +166,6 @@ def _log_complement(probabilities: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         logs: Floats = np.log1p(-probabilities)
     return logs
-
-
-def _probability_of_missing_answer(stored_counts: Ids, openness: Floats) -> Floats:
-    """For each question. One with many answers likely lacks some, and so does a blank where most like it have one."""
-    openness = openness.clip(max=_HIGHEST_OPENNESS)
-    sizes = np.where(stored_counts > 0, stored_counts, openness / (1 - openness))
-    return np.asarray(-np.expm1(-_MISSING_SHARE * (1 + sizes)), dtype=np.float32)
 
 
 def _select_beam(weights: Floats, stored_counts: Ids, openness: Floats, lacks_answer: Floats) -> Ids:

@@ -10,6 +10,7 @@ from relatrix_models.data.graph import (
     Ids,
     Triples,
     as_facts,
+    as_questions,
     distinct,
     matches,
     no_ids,
@@ -20,6 +21,7 @@ from relatrix_models.data.graph import (
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.links.calibration.calibrated_ranker import CalibratedRanker, to_probabilities
 from relatrix_models.links.candidate_scores import CandidateScores, questions_within, score_candidates
+from relatrix_models.links.statistics import probability_of_missing_answer
 
 _MOST_QUESTIONS = 60_000
 _SCORE_BUDGET = 6e8
@@ -38,7 +40,27 @@ def find_missing_facts(
     ``graph`` has today's facts in the model's ids. The questions likeliest to lack an answer are asked, and their best
     answers are then judged from both of their ends.
     """
-    anchors, links = _choose_open_questions(model, graph, relation)
+    anchors, links = choose_open_questions(model, graph, relation)
+    facts = shortlist_facts(model, graph, anchors, links, limit, control)
+    return _likeliest(facts, to_probabilities(search_features(model, facts) @ model.calibration.search_weights), limit)
+
+
+def search_features(model: CalibratedRanker, facts: Triples) -> Floats:
+    """(facts, 3): each one's log odds as a ranked answer, the log probability that its ends lack an answer, and 1.
+
+    A ranked answer's probability is for a question that someone chose to ask. A search asks many that lack nothing.
+    """
+    anchors, links, _ = as_questions(facts)
+    stored_counts = model.graph.answers.count(anchors, links)
+    openness = model.ranker.context.statistics.openness(anchors, links, stored_counts)
+    log_lacking = np.log(probability_of_missing_answer(stored_counts, openness)).reshape(2, -1).mean(axis=0)
+    return np.column_stack([model.answer_log_odds(facts), log_lacking, np.ones_like(log_lacking)])
+
+
+def shortlist_facts(
+    model: CalibratedRanker, graph: Graph, anchors: Ids, links: Ids, limit: int, control: Control
+) -> Triples:
+    """The likeliest new answers to these questions, as distinct facts: enough to choose ``limit`` from."""
     stored = Adjacency(np.concatenate([graph.facts, graph.false_facts]))
     unused_entities = np.setdiff1d(np.arange(graph.entities), _entities_in_use(graph))
     unused_relations = np.setdiff1d(np.arange(graph.relations), _relations_in_use(graph))
@@ -60,8 +82,7 @@ def find_missing_facts(
         facts, probabilities = _likeliest(facts, np.concatenate([probabilities, of_new_facts]), shortlist_length)
         done += len(batch.positions)
         control.report(Progress(0.9 * done / len(links), "asking questions"))
-    facts = np.unique(facts, axis=0)
-    return _likeliest(facts, to_probabilities(model.answer_log_odds(facts)), limit)
+    return np.unique(facts, axis=0)
 
 
 def _likeliest(facts: Triples, probabilities: Floats, count: int) -> tuple[Triples, Floats]:
@@ -81,7 +102,7 @@ def _best_new_answers(batch: CandidateScores, stored: tuple[Ids, Ids], unused: I
     return rows, top[rows, positions]
 
 
-def _choose_open_questions(model: CalibratedRanker, graph: Graph, relation: int | None) -> tuple[Ids, Ids]:
+def choose_open_questions(model: CalibratedRanker, graph: Graph, relation: int | None) -> tuple[Ids, Ids]:
     """The anchors and links of the questions likeliest to have an answer that is not stored, up to a budget."""
     rng = np.random.default_rng(0)
     entities = _entities_in_use(graph)
@@ -93,7 +114,7 @@ def _choose_open_questions(model: CalibratedRanker, graph: Graph, relation: int 
     keys = [no_ids()]
     openness = [np.empty(0, dtype=np.float32)]
     for link in wanted_links.tolist():
-        anchors = relations if graph.anchor_is_relation(link) else entities
+        anchors = relations if graph.anchor_is_relation(np.array(link)) else entities
         if len(anchors) > most_anchors:
             anchors = np.sort(rng.choice(anchors, most_anchors, replace=False))
         links = np.full(len(anchors), link)

@@ -16,7 +16,8 @@ from relatrix_models.embedding.fit import fit_fold_embeddings
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.links.calibration.calibrated_ranker import to_probabilities
 from relatrix_models.links.calibration.features import matrix_scores
-from relatrix_models.links.calibration.labelled_statements import CORRUPTED, HELD_OUT, LabelledStatements, corrupt
+from relatrix_models.links.calibration.labelled_statements import CORRUPTED, HELD_OUT, LabelledStatements
+from relatrix_models.links.calibration.negatives import corrupt_at_random
 from relatrix_models.links.calibration.statements import fit_statement_classifier
 from relatrix_models.links.ranker import Ranker
 from relatrix_models.links.rules.constant_rules import mine_constant_rules
@@ -52,7 +53,7 @@ def find_suspect_facts(
     for done, (fold, embedding) in enumerate(zip(folds, embeddings, strict=True)):
         control.report(Progress(0.7 + 0.3 * done / fold_count, "judging facts"))
         fold_ranker = _make_fold_ranker(ranker, fold.graph, embedding)
-        corrupted = corrupt(graph, rng.choice(fold.held_out, _CORRUPTED_PER_FOLD), rng)
+        corrupted = corrupt_at_random(graph, rng.choice(fold.held_out, _CORRUPTED_PER_FOLD), rng)
         parts.append(LabelledStatements.of(fold_ranker, fold.held_out, HELD_OUT))
         parts.append(LabelledStatements.of(fold_ranker, corrupted, CORRUPTED))
     statements = LabelledStatements.join(parts)

@@ -11,6 +11,9 @@ from relatrix_models.links.statistics.answer_counts import AnswerCounts
 from relatrix_models.links.statistics.entity_types import EntityTypes
 from relatrix_models.links.statistics.link_propensity import LinkPropensity
 
+_MISSING_SHARE = 0.1  # of its facts, a graph is taken to lack; about what training holds out
+_HIGHEST_OPENNESS = 0.98  # keeps its odds finite
+
 
 @dataclass(frozen=True, eq=False)
 class GraphStatistics:
@@ -52,6 +55,13 @@ class GraphStatistics:
         else:
             of_more = self.answer_counts.probability_of_more(links, stored)
         return np.where(stored > 0, of_more, self.propensity.probability(anchors, links))
+
+
+def probability_of_missing_answer(stored_counts: Ids, openness: Floats) -> Floats:
+    """For each question. One with many answers likely lacks some, and so does a blank where most like it have one."""
+    openness = openness.clip(max=_HIGHEST_OPENNESS)
+    sizes = np.where(stored_counts > 0, stored_counts, openness / (1 - openness))
+    return np.asarray(-np.expm1(-_MISSING_SHARE * (1 + sizes)), dtype=np.float32)
 
 
 def _penalise_self_loops(graph: Graph) -> Floats:

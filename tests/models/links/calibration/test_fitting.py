@@ -10,9 +10,9 @@ from relatrix_models.links.calibration.labelled_statements import (
     HELD_OUT,
     STORED_FALSE,
     LabelledStatements,
-    corrupt,
 )
 from relatrix_models.links.calibration.logistic import Examples, WeightPrior, fit_by_regime
+from relatrix_models.links.calibration.negatives import corrupt_at_random
 
 PRIOR = WeightPrior(np.array([0, 1, 0], dtype=np.float32), np.array([False, True, True]), constant=0, l2_penalty=0.5)
 
@@ -56,6 +56,6 @@ def test_false_statements_weigh_as_much_as_true_ones_in_every_relation(stored):
 
 def test_sampled_false_statements_are_never_stored_and_mostly_type_correct():
     facts = np.array([[person, 0, 100 + person % 10] for person in range(100)] + [[200, 1, 201]])
-    false = corrupt(Graph.plain(facts), np.tile(facts[:100], (10, 1)), np.random.default_rng(0))
+    false = corrupt_at_random(Graph.plain(facts), np.tile(facts[:100], (10, 1)), np.random.default_rng(0))
     assert not among(false, facts).any()
     assert 0.8 < np.mean((false[:, 0] < 100) & (false[:, 2] // 10 == 10)) < 0.95
