@@ -41,7 +41,7 @@ def summarise_clean(report: CleanReport, edits: Mapping[Sheet, Sequence[Edit]]) 
             if column.changed and column.sheet in (None, sheet.table.name):
                 edit = examples[column.name]
                 where = _column_name(column.name, column.sheet)
-                example = f"{_cell(edit.old_text)} to {_cell(edit.text)}: {edit.reason.removesuffix('.')}"
+                example = f"{_cell(edit.old_text)} to {_cell(edit.text)}. {edit.reason.removesuffix('.')}"
                 lines.append(f"Changed {_count(column.changed, 'cell')} in {where}, such as {example}.")
     if report.odd:
         lines.append(f"Left {_count(report.odd, 'odd cell')} unchanged, for want of a likely repair. The oddest:")
@@ -51,7 +51,7 @@ def summarise_clean(report: CleanReport, edits: Mapping[Sheet, Sequence[Edit]]) 
         rows = ", ".join(map(str, report.rows_to_check[:_SHOWN_ITEMS]))
         more = len(report.rows_to_check) - _SHOWN_ITEMS
         rows += f" and {more} more" if more > 0 else ""
-        lines.append(f"Corrected and given back as examples, these rows would teach the most: {rows}.")
+        lines.append(f"To teach it more, correct these rows and give them back as examples: {rows}.")
     learned = f", after learning from {_count(report.examples, 'corrected row')}" if report.examples else ""
     return [*lines, f"Changed {_count(report.changed, 'cell')}{learned}."]
 

@@ -288,6 +288,9 @@ def _fill_blanks(groups: Groups, trust: Floats, draft: Draft) -> Iterator[Findin
     if not is_gap.any():
         return
     is_gap &= ~draft.constraints.find_not_applicable(name, ignored=groups.dependency.attributes)
+    for formula in draft.constraints.formulas:
+        if formula.result == name and not formula.is_copy:  # it gives the exact value, and a plainer reason
+            is_gap &= np.isnan(formula.solve(name, draft.constraints.rows))
     rows = np.flatnonzero(is_gap & (groups.groups != BLANK))
     rows = rows[groups.size_of_group(rows) > 0]
     sizes = groups.size_of_group(rows)
@@ -310,6 +313,5 @@ def _report(groups: Groups, rows: Ints, chances: Floats, pattern: str, draft: Dr
             continue
         group = groups.groups[row]
         text = str(cells.text_at(row_with[table.majority[group]]))
-        size = table.sizes[group] + (groups.codes[row] == BLANK)
-        reason = groups.describe(draft, row, table.majority_counts[group], size, text)
+        reason = groups.describe(draft, row, table.majority_counts[group], table.sizes[group], text)
         yield Finding(row, cells.name, pattern, chance, reason, Repair(text, chance))

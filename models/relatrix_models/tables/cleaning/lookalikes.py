@@ -36,7 +36,7 @@ def _weigh_dependents(name: str, findings: list[Finding], draft: Draft) -> Float
     """For each repair, a factor for its odds. It is 1 unless more of the row's dependents speak against it than for."""
     cells = draft[name]
     rows = np.array([finding.row for finding in findings])
-    meant = np.array([cells.code_of(finding.repair and finding.repair.text) for finding in findings])
+    meant = np.array([cells.code_of(finding.repair.text if finding.repair else None) for finding in findings])
     ratios = np.ones(len(rows))
     lead = np.zeros(len(rows))
     for dependency in draft.constraints.dependencies:

@@ -146,11 +146,12 @@ class Constraints:
         return open_rows
 
     def _is_event(self, first: str, second: str) -> bool:
-        """Whether one column is a date that follows another, and the other one that the row does not already give."""
+        """Whether one column is a date that follows another, and the row does not already give either column."""
         date, detail = (first, second) if self.table[first].kind == "date" else (second, first)
         if self.table[date].kind != "date" or self.table[detail].kind == "date":
             return False
-        is_computed = any(detail in formula.attributes and not formula.is_copy for formula in self.formulas)
+        computed = {name for formula in self.formulas if not formula.is_copy for name in formula.attributes}
+        is_computed = date in computed or detail in computed
         is_fixed = any(dependency.dependent.name == detail for dependency in self.dependencies)
         return any(order.upper == date for order in self.orders) and not is_computed and not is_fixed
 

@@ -38,7 +38,7 @@ def find_latest(gaps: Mask, times: Sequence[Column]) -> Mask:
     """The blanks that come after a column's last value, in the order of the rows or by any of ``times``."""
     if gaps.all() or not gaps.any():
         return gaps
-    latest = np.arange(len(gaps)) > np.flatnonzero(~gaps)[-1]
+    latest: Mask = np.arange(len(gaps)) > np.flatnonzero(~gaps)[-1]
     for time in times:
         last = np.nanmax(time.values[~gaps], initial=-np.inf)
         latest |= time.values > last

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.planted_errors import KINDS, PLACEHOLDER, make_orders, plant
 from relatrix.file_jobs.reading import FileContent, read_table
-from relatrix.ingest.tables import units
+from relatrix.values import units
 from relatrix_models.data.table import Column, Table
 from relatrix_models.fitting.control import Control
 from relatrix_models.fitting.deadline import Deadline
