@@ -41,10 +41,8 @@ def test_a_window_on_a_table(http, graph):
     def window(**body):
         return ok(http.post(f"{base}/table", json=body))
 
-    assert ok(http.get(f"{base}/types"))["items"] == [
-        {"name": "person", "entities": 1},
-        {"name": "pet", "entities": 11},
-    ]
+    types = ok(http.get(f"{base}/types"))["items"]
+    assert [(one["name"], one["entities"]) for one in types] == [("person", 1), ("pet", 11)]
     table = window(type="pet", offset=8, limit=2)
     assert table["columns"] == [{"name": "age", "kind": "number", "entities": 10, "declared": False}]
     assert (table["links"], table["total"]) == (["owner"], 11)

@@ -17,7 +17,7 @@ def limited(tmp_path_factory):
     with Server(
         tmp_path_factory.mktemp("costs") / "data", "--no-worker", max_work_seconds=3, max_reply_mb=12
     ) as server:
-        post_facts(server.http, "g", [(n, "in", "hub") for n in range(20_000)] + [("long", "has", end) for end in LONG])
+        post_facts(server.http, "g", [(n, "in", "hub") for n in range(80_000)] + [("long", "has", end) for end in LONG])
         yield server
 
 

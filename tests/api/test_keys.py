@@ -7,7 +7,7 @@ from tests.support.calls import ok, post_facts, problem
 from tests.support.processes import COMMAND, Server, environment
 
 BELOW = {"write": "read", "admin": "write"}
-READ_BY_POST = ("query", "check", "explain", "equal", "compare", "predict", "table")
+READ_BY_POST = ("query", "check", "explain", "equal", "compare", "predict", "table", "lookup", "reconcile")
 LISTS = {"/v1/graphs": "name", "/v1/jobs": "graph"}
 
 

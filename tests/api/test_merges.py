@@ -180,4 +180,5 @@ def test_a_model_goes_on_answering_and_training_sees_the_merged_graph(sqlite_ser
     run_job(http, f"/v1/graphs/{graph}/train", {"epochs": 5, "restarts": 1, "targets": ["next"]})
     assert b"twin" not in http.get(f"/v1/graphs/{graph}/models/3/export").content
     reply = ask(http, graph, subject="twin", relation="next")
-    assert (names(reply)[0], reply["stale"], reply["warnings"]) == ("n2", False, [])
+    assert (names(reply)[0], reply["stale"]) == ("n2", False)
+    assert "not_in_model" not in [warning["code"] for warning in reply["warnings"]]

@@ -69,7 +69,7 @@ def test_a_read_key_is_offered_no_writes_and_a_forgotten_one_leaves_no_names(tab
     keys, page = tabs
     keys.goto(f"{url}/#/key")
     sign_in(keys, key)
-    shows(keys, "entities")
+    shows(keys, "Start with a file")
     link(keys, "Keys").click()
     keys.get_by_label("Name", exact=True).fill("visitor")
     button(keys, "Make a key").click()

@@ -105,11 +105,13 @@ def test_a_command_needs_no_database_socket_process_or_torch(tmp_path):
 
 ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 SIGNALLED = """
-import os, resource, sys
+import os, resource, signal, sys
 from pathlib import Path
 from relatrix.file_jobs.saving import save_files
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+for inherited in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):  # a background job starts with them ignored
+    signal.signal(inherited, signal.SIG_DFL)
 number, event, count = sys.argv[1:]
 seen = []
 

@@ -15,7 +15,7 @@ def files(request, tmp_path, monkeypatch):
 
 
 def test_a_file_too_large_to_copy_in_memory_is_stored_whole_and_removed_whole(files, tmp_path):
-    weights = np.arange(model_file._SPOOLED // 4, dtype=np.int32)
+    weights = np.arange(model_file._SPOOLED_BYTES // 4, dtype=np.int32)
     data = model_file.encode({"weights": weights}, {"note": "é"})
     assert not isinstance(data, bytes)
     sha256 = files.write("models/job.safetensors", data)

@@ -148,7 +148,7 @@ def test_deleting_a_graph_leaves_no_cell_of_it(service):
 
 def test_a_resumed_training_reads_the_entities_that_it_began_with(service):
     write(service, (["a", "b"], {"n": [1, 2]}), declared={"n": "category"}, types=["T", None])
-    job = SimpleNamespace(id="job")
+    job = SimpleNamespace(id="job", graph="g")
     first = Attempt(service, job)
     _, control = first.resumable(loading.head(service, "g"))
     first.pausing.set()

@@ -84,7 +84,7 @@ def load(stored: Version, version: int, revision: int, snapshot: Snapshot, repor
             ids[kind] = np.array([id_of[name] for name in stored.metadata[kind]], dtype=np.int64)
     numbering = Numbering(Space(ids["entities"]), Space(ids["relations"]), model.graph.slots)
     size = _count_file_bytes(stored) + _estimate_built_bytes(model)
-    unreliability = tuple(Notice(**warning) for warning in find_unreliability(report))
+    unreliability = tuple(Notice.model_validate(warning) for warning in find_unreliability(report))
     return Loaded(version, revision, model, numbering, size, stored, unreliability)
 
 

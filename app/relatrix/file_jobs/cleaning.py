@@ -16,9 +16,9 @@ from relatrix.file_jobs.new_table import NewTable, ResultColumn, own_columns, ro
 from relatrix.file_jobs.padding import find_stray_padding
 from relatrix.file_jobs.results import Part, Result
 from relatrix.file_jobs.sheets import FRAME, Sheet, Source
-from relatrix.ingest.tables import units
 from relatrix.ingest.writing.columns import OutputColumn
 from relatrix.schemas.file_jobs import LISTED_ITEMS, CleanedColumn, CleanParameters, CleanReport, OddCell
+from relatrix.values import units
 from relatrix_models.fitting import Control, Deadline
 from relatrix_models.tables import Change, CleanOptions, Suspect, clean_table
 

@@ -16,7 +16,7 @@ def with_inferred_links(database: Database) -> Database:
 
     Such a column is then a link alone, since an id is no quantity to learn from.
     """
-    keys = {table.name: key for table in database.tables if (key := _find_key(table))}
+    keys = {table.name: column for table in database.tables if (column := _find_key(table))}
     links = {table.name: _find_links(table, keys) for table in database.tables}
     referred_to = {link.target for own in links.values() for link in own}
     tables = []

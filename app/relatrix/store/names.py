@@ -27,7 +27,8 @@ def ids(connection: Connection, graph_id: int, wanted: Sequence[str]) -> dict[st
 
 
 def texts(connection: Connection, graph_id: int, wanted: Collection[int]) -> dict[int, str]:
-    listed, found = list(wanted), {}
+    listed = list(wanted)
+    found: dict[int, str] = {}
     for first in range(0, len(listed), _IDS_AT_ONCE):
         some = names.c.id.in_(listed[first : first + _IDS_AT_ONCE])
         rows = connection.execute(select(names.c.id, names.c.name).where(names.c.graph_id == graph_id, some))

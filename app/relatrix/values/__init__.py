@@ -1,1 +1,1 @@
-"""Entities' labels, types and attribute values as Arrow arrays: the form that the store and the engine share."""
+"""Labels, types and attribute values as Arrow arrays, and their units: what ingest, store and engine share."""

@@ -1,4 +1,4 @@
-"""Dates that a table keeps as numbers, as SQLite's and many exports' do: 20240131, Unix time, or a spreadsheet's days."""
+"""Dates that a table keeps as numbers: 20240131, Unix time, or a spreadsheet's days."""
 
 from dataclasses import replace
 

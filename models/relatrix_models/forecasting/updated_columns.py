@@ -84,7 +84,7 @@ class UpdateDetector:
     def _summarise(self, moment: float) -> list[_Summary]:
         history, database = self._history, self._history.database
         moments = np.full(len(self._sample), moment)
-        summaries = []
+        summaries: list[_Summary] = []
         for table in database.tables:
             paths = (path for path in paths_from(database, table.name) if path[-1].end == history.target.entities)
             if (path := next(paths, None)) is None:

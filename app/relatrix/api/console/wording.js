@@ -5,7 +5,7 @@ const BY_CODE = {
   insufficient_scope: "Your key may not do this.",
   unknown_graph: "This graph has been deleted, so nothing was changed.",
   unknown_model: "That model has been deleted.",
-  unknown_job: "That job ended too long ago to be shown.",
+  unknown_job: "That job is gone. It may have been deleted with its graph, or have ended too long ago.",
   cut_short: "The time limit cut the training short. Train again with more time.",
   internal_error: "Something went wrong in the service. Its log says more.",
   no_text_encoder: "The text model was not available, so texts were compared by their words and letters alone.",

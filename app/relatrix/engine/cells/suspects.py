@@ -11,7 +11,7 @@ from relatrix.engine.cells.predictors import feature_store, predictor_for
 from relatrix.engine.columns import StoredColumn
 from relatrix.engine.tables import graph_tables, read_column
 from relatrix.engine.view import View
-from relatrix.ingest.tables import units
+from relatrix.values import units
 from relatrix_models.fitting import Control
 from relatrix_models.tables import Change, CleanOptions, Suspect, clean_table
 from relatrix_models.tables.constraints import show_value

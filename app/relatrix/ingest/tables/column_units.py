@@ -5,9 +5,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from relatrix.ingest.tables import compounds, headings, units
+from relatrix.ingest.tables import headings
 from relatrix.ingest.tables.number_format import NumberFormat
 from relatrix.ingest.tables.survey import Survey, UnitUse
+from relatrix.values import compounds, units
 
 _SHARES = (units.PERCENT, units.FRACTION)
 # Eurostat's flags after a figure: provisional, estimated, unreliable, defined otherwise, or a break in the series.

@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from relatrix.ingest import escapes
 from relatrix.ingest.problems import ambiguous, listed, unreadable
 from relatrix.ingest.sources.batches import MOST_COLUMNS, Line, Row, Table, cell_at, filled, why_unusable
-from relatrix.ingest.tables import dates, header_rows, headings, numbers, units
+from relatrix.ingest.tables import dates, header_rows, headings, numbers
 from relatrix.schemas.files import ImportOptions
 from relatrix.schemas.names import clean_name
+from relatrix.values import units
 
 _FEW_ROWS = 4  # among so few, titles may outnumber the table's own rows
 _CELLS_COMPARED = 100

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from relatrix.ingest.sources.batches import Row, cell_at, filled, why_unusable
-from relatrix.ingest.tables import dates, headings, numbers, units
+from relatrix.ingest.tables import dates, headings, numbers
 from relatrix.ingest.tables.survey import NO_NUMBER, SUPPRESSION_MARKS
+from relatrix.values import units
 
 YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 MOST_ROWS = 4  # above the columns' names, and again below them

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relatrix.ingest.tables import compounds, numbers, units
+from relatrix.ingest.tables import numbers
+from relatrix.values import compounds, units
 
 # A product of two doubles is exact to this many digits, so 1.91 kg becomes 1910 g and not 1909.9999999999998.
 _SIGNIFICANT_DIGITS = 14

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relatrix.ingest.tables import compounds, units
+from relatrix.values import compounds, units
 
 # A double holds 15 digits, so a longer whole number is a code, as is one with a leading zero or a dialling prefix.
 PLAIN = r"^-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d{1,2})?$"

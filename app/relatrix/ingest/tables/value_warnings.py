@@ -7,11 +7,12 @@ import pyarrow as pa
 
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import shown
-from relatrix.ingest.tables import dates, units
+from relatrix.ingest.tables import dates
 from relatrix.ingest.tables.date_format import DateFormat
 from relatrix.ingest.tables.headings import names_a_date
 from relatrix.ingest.tables.number_format import NumberFormat
 from relatrix.ingest.tables.survey import Cell, Survey
+from relatrix.values import units
 
 # Numbers that may be days: as a spreadsheet counts them, and as in 20240131.
 _DAY_RANGES = [(10_000, 60_000), (19_000_000, 21_000_000)]

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from relatrix.ingest.collector import Collector
 from relatrix.ingest.problems import ambiguous, shown
-from relatrix.ingest.tables import dates, numbers, units
+from relatrix.ingest.tables import dates, numbers
 from relatrix.ingest.tables.column_units import choose_unit, keep_unit
 from relatrix.ingest.tables.date_format import DateFormat
 from relatrix.ingest.tables.headings import Heading, names_a_birth, names_a_code
@@ -28,7 +28,7 @@ from relatrix.ingest.tables.survey import (
 )
 from relatrix.ingest.tables.value_warnings import ValueWarnings
 from relatrix.schemas.entities import AttributeKind
-from relatrix.values import kinds
+from relatrix.values import kinds, units
 
 __all__ = ["Speller", "Spelling", "are_flags", "infer_kind", "text_kind"]
 

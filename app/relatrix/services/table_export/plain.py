@@ -1,5 +1,7 @@
 """The layout that any entities can have: name, label and type, then attributes, then links."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from relatrix.engine.snapshot import Snapshot
@@ -13,7 +15,7 @@ from relatrix_models.data import Ids
 def lay_out(view: View, options: ExportOptions) -> ExportedTable:
     snapshot, entities = view.snapshot, view.snapshot.entities
     ids = _all_entities(snapshot) if options.type is None else entities_of_type(snapshot, options.type)
-    readers = (snapshot.names.__getitem__, entities.label, entities.type)
+    readers: tuple[Callable[[int], str | None], ...] = (snapshot.names.__getitem__, entities.label, entities.type)
     columns = [text_column(heading, read) for heading, read in zip(headings.EXPORTED, readers, strict=True)]
     names = list(entities.columns)
     for column in entities.columns.values():

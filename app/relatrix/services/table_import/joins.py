@@ -77,7 +77,7 @@ def _put_links(write: GraphWrite, source: int, links: Links, touched: Links) -> 
 
 
 def _are_backward(links: Links) -> np.ndarray:
-    return direction_of(links[:, 1].astype(np.int64)) == 1
+    return np.asarray(direction_of(links[:, 1].astype(np.int64)) == 1)
 
 
 def _as_facts(links: Links) -> Rows:

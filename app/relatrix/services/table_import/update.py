@@ -216,7 +216,7 @@ class _TableUpdate:
         numbers = blocks.block_of(ids[wanted])
         if not len(numbers):
             return
-        visits_per_block = (np.count_nonzero(np.diff(numbers)) + 1) // len(np.unique(numbers))
+        visits_per_block = (int(np.count_nonzero(np.diff(numbers))) + 1) // len(np.unique(numbers))
         most = min(_CELLS_AT_ONCE * visits_per_block, _MOST_CELLS_AT_ONCE)
         group: list[NumberedBatch] = []
         cells = 0

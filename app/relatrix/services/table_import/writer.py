@@ -146,4 +146,4 @@ class TableWriter:
 
 
 def _forward(links: Links) -> Links:
-    return links[direction_of(links[:, 1].astype(np.int64)) == 0]
+    return np.asarray(links[direction_of(links[:, 1].astype(np.int64)) == 0])

@@ -5,7 +5,7 @@ import unicodedata
 from fractions import Fraction
 from typing import NamedTuple
 
-from relatrix.ingest.tables.compounds import COMPOUNDS
+from relatrix.values.compounds import COMPOUNDS
 
 PERCENT = "%"
 FRACTION = "fraction"  # the unit of a column that stores 12% as 0.12
