@@ -79,7 +79,7 @@ def make_folds(
     """Folds that each hold out about ``plan.size`` facts at random, and up to as many again of the gaps and targets.
 
     Given which entities have text, some of those lose all their facts as well, to stand for those that arrive with
-    none. No two folds hold out the same fact.
+    none. Apart from those, no two folds hold out the same fact.
     """
     if not plan.fold_count:
         return []
@@ -90,23 +90,29 @@ def make_folds(
     positions = quantiles / np.maximum(_held_out_shares(graph, plan, gaps, targets), 1e-12)
 
     has_description = np.isin(np.arange(graph.entities), graph.descriptors[:, 0])
-    is_cold = np.zeros(len(facts), dtype=bool)
+    cold_entities = []
     if has_text is not None:
         has_description |= has_text
-        for fold_id, entity in _choose_cold_entities(graph, has_text, plan, rng):
-            own_facts = (facts[:, 0] == entity) | (facts[:, 2] == entity)
-            positions[own_facts] = fold_id + _END_OF_FOLD
-            groups[own_facts] = groups[own_facts.argmax()]
-            is_cold[own_facts] = True
+        cold_entities = _choose_cold_entities(graph, has_text, plan, rng)
 
     folds = []
     for fold_id in range(plan.fold_count):
-        is_out = _spare_last_facts(graph, np.floor(positions) == fold_id, has_description)
-        validation, held_out = _split_validation(np.flatnonzero(is_out), positions)
+        # A cold entity's facts stay in their groups for the other folds. Left in, one would give its group away.
+        own_positions = positions.copy()
+        own_groups = groups.copy()
+        is_cold = np.zeros(len(facts), dtype=bool)
+        for entity in (entity for its_fold, entity in cold_entities if its_fold == fold_id):
+            its_facts = (facts[:, 0] == entity) | (facts[:, 2] == entity)
+            own_positions[its_facts] = fold_id + _END_OF_FOLD
+            own_groups[its_facts] = groups[its_facts.argmax()]
+            is_cold[its_facts] = True
+
+        is_out = _spare_last_facts(graph, np.floor(own_positions) == fold_id, has_description)
+        validation, held_out = _split_validation(np.flatnonzero(is_out), own_positions)
         remaining = np.concatenate([facts[~is_out], graph.higher_order])
         fold_graph = replace(graph, facts=remaining, false_facts=no_triples())
         cold = facts[is_out & is_cold]
-        folds.append(GraphFold(fold_graph, facts[validation], facts[held_out], groups[held_out], cold))
+        folds.append(GraphFold(fold_graph, facts[validation], facts[held_out], own_groups[held_out], cold))
     return folds
 
 

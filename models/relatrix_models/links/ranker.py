@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from relatrix_models.data.graph import Floats, Graph, Ids, Mask, Triples, no_ids
 from relatrix_models.embedding import Embedding, higher_order_scores
@@ -111,8 +110,9 @@ class Ranker:
 
         # The shortlist keeps its share of the softmax, so its scores stay comparable with those outside it.
         has_candidates = before[:, 0] > -np.inf
-        shifts = logsumexp(before[has_candidates], axis=1) - logsumexp(after[has_candidates], axis=1)
-        after[has_candidates] += shifts[:, None]
+        log_sum_before = np.logaddexp.reduce(before[has_candidates], axis=1, keepdims=True)
+        log_sum_after = np.logaddexp.reduce(after[has_candidates], axis=1, keepdims=True)
+        after[has_candidates] += log_sum_before - log_sum_after
         rows, positions = np.nonzero(before > -np.inf)
         scores[rows, columns[rows, positions]] = after[rows, positions]
 

@@ -58,3 +58,13 @@ def test_no_name_loses_its_last_fact():
     for seed in range(20):
         kept = make_folds(graph, FoldPlan(1, 2), [], [], np.random.default_rng(seed))[0].graph.facts
         assert (set(kept[:, ::2].ravel()), set(kept[:, 1])) == ({0, 1, 2}, {0, 1})
+
+
+def test_an_entity_that_another_fold_leaves_with_only_its_text_does_not_give_its_group_away():
+    graph = library(a_fifth_of(SHELVES))
+    has_text = np.arange(graph.entities) < len(BOOKS)
+    for fold in make_folds(graph, FoldPlan(3, 1200), find_gaps(graph, []), [], np.random.default_rng(0), has_text):
+        grouped = fold.held_out[~among(fold.held_out, fold.cold)]
+        out, kept = (facts[facts[:, 1] == COLOUR, 0] for facts in (grouped, fold.graph.facts))
+        assert len(out) > 40
+        assert not np.isin(SHELVES[kept], SHELVES[out]).any()
