@@ -72,3 +72,10 @@ def test_a_negative_amount_is_no_formula(relatrix, tmp_path):
     relatrix("dedupe", sheet)
     first, _ = rows_of(tmp_path / "a-clusters.csv")
     assert (first["name"], first["balance"]) == ("'=Ash", "-1.200,50 €")
+
+
+def test_the_remedies_that_messages_name_are_options(relatrix, tmp_path):
+    rows = ["name,town,seen,note", "Ash Mill,Leeds,01/02/2024,a", "Ash Mill,Leeds,01/02/2024,b", "Elm Farm,Hull,,c"]
+    (sheet := tmp_path / "a.csv").write_text("\n".join(rows))
+    relatrix("dedupe", sheet, "--ignore", "note", "--dates", "day_first", "--decimal", "point")
+    assert [row["cluster"] + row["note"] for row in rows_of(tmp_path / "a-clusters.csv")] == ["1a", "1b", "2c"]

@@ -63,7 +63,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 
 def reads_records(command: Callable[..., None]) -> Callable[..., None]:
     """For tables whose rows are only compared."""
-    return _with_flags(command, [*_OF_SHEETS, "key", "label", "kinds"])
+    return _with_flags(command, [*_OF_SHEETS, "key", "label", "kinds", "ignore", "decimal", "dates"])
 
 
 def _with_flags(command: Callable[..., None], names: list[str]) -> Callable[..., None]:
