@@ -2,7 +2,7 @@
 
     python -m benchmarks.growth [SECTION ...] [--max-seconds SECONDS] [--seed 0]
 
-All the sections together train four models. Each line that has a target ends in "ok" or "MISSED", and the command
+All the sections together train six models. Each line that has a target ends in "ok" or "MISSED", and the command
 exits with 1 if any is missed.
 """
 
@@ -17,6 +17,7 @@ from benchmarks.sections import parse
 # In this order, each section leaves the shared graph as the next one needs it.
 SECTIONS = {
     "extend": extending.run,
+    "answers": checking.answers,
     "hops": hops.run,
     "suspect": discovering.suspect,
     "check": checking.run,

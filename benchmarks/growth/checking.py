@@ -1,51 +1,73 @@
-"""/check on the test split's true and false statements, and the calibration of ranked answers to its questions."""
+"""The calibration of /check, of ranked answers and of missing facts, against the test split."""
+
+import random
 
 import numpy as np
 
-from benchmarks.growth.bench import Bench
+from benchmarks.growth.bench import Bench, Triple
 from benchmarks.harness import as_facts, batch, post_facts, split
 from relatrix_models.fitting.calibration import measure_reliability
-from tests.support.calls import ok
 
 GRAPH = "checked"
-ACCURACY_TARGET, ECE_TARGET = 0.82, 0.05
+# The least accuracy and the largest expected calibration error.
+TARGETS = {"with no false statement stored": (0.8, 0.06), "with false statements stored": (0.82, 0.05)}
+RANDOM_QUESTIONS = 3000
+FOUND_FACTS = 1500
 
 
 def run(bench: Bench) -> None:
-    stored_false, false = split("codex-s", "valid_negatives"), split("codex-s", "test_negatives")
+    false = split("codex-s", "test_negatives")
     truth = np.arange(len(bench.test) + len(false)) < len(bench.test)
 
-    def measure() -> tuple[float, float]:
+    def measure(case: str) -> None:
         results = batch(bench.http, GRAPH, "check", "facts", as_facts(bench.test + false))
         holds, chances = (np.array([result[field] for result in results]) for field in ("holds", "probability"))
-        return float(np.mean(holds == truth)), measure_reliability(chances, truth)["ece"]
+        accuracy = np.mean(holds == truth)
+        ece = measure_reliability(chances, truth)["ece"]
+        least_accuracy, most_ece = TARGETS[case]
+        bench.say(f"/check {case}: {accuracy:.1%} right, ECE {ece:.3f}", accuracy >= least_accuracy and ece <= most_ece)
 
     post_facts(bench.http, GRAPH, bench.train + bench.valid)
-    post_facts(bench.http, GRAPH, stored_false, holds=False)
     bench.fit(GRAPH)
-    accuracy, ece = measure()
-    bench.say(
-        f"with false statements: {accuracy:.1%} right, ECE {ece:.3f}", accuracy >= ACCURACY_TARGET and ece <= ECE_TARGET
-    )
-    ranked_answers(bench)
-
-    # The matrices never learn from false statements, so an extend without them stands for a training without them.
-    ok(bench.http.post(f"/v1/graphs/{GRAPH}/facts/delete", json={"facts": as_facts(stored_false)}))
-    bench.job(GRAPH, "extend")
-    accuracy, ece = measure()
-    bench.say(f"without false statements: {accuracy:.1%} right, ECE {ece:.3f}")
+    measure("with no false statement stored")
+    post_facts(bench.http, GRAPH, split("codex-s", "valid_negatives"), holds=False)
+    bench.fit(GRAPH)
+    measure("with false statements stored")
 
 
-def ranked_answers(bench: Bench) -> None:
-    true = set(bench.test)
-    questions = sorted({(s, r, "") for s, r, _ in true} | {("", r, o) for _, r, o in true})
-    queries = [{"subject": s} if s else {"object": o} for s, _, o in questions]
-    queries = [query | {"relation": r, "known": "exclude"} for query, (_, r, _) in zip(queries, questions, strict=True)]
+def answers(bench: Bench) -> None:
+    """The model has the train split, and the other two splits are the facts that it lacks."""
+    graph = bench.shared()
+    lacking = {*bench.valid, *bench.test}
+    _measure_answers(bench, "the test split's questions", _questions_of(bench.test), lacking)
+    at_random = random.Random(bench.seed).sample(_questions_of([*bench.train, *lacking]), RANDOM_QUESTIONS)
+    _measure_answers(bench, "questions drawn from all splits", at_random, lacking)
+
+    items = bench.job(graph, "discover", {"kind": "missing", "limit": FOUND_FACTS})[0]["items"]
+    chances = np.array([item["probability"] for item in items])
+    right = np.array([(item["subject"], item["relation"], item["object"]) in lacking for item in items])
+    ece = measure_reliability(chances, right)["ece"]
+    bench.say(f"missing, the first 100: {right[:100].mean():.0%} right, at {chances[:100].mean():.2f}")
+    bench.say(f"missing, the first {FOUND_FACTS}: {right.mean():.0%} right, at {chances.mean():.2f}; ECE {ece:.3f}")
+
+
+def _questions_of(facts: list[Triple]) -> list[Triple]:
+    """Each with an empty text for the end that is asked for."""
+    return sorted({(s, r, "") for s, r, _ in facts} | {("", r, o) for _, r, o in facts})
+
+
+def _measure_answers(bench: Bench, name: str, questions: list[Triple], true: set[Triple]) -> None:
+    queries = [({"subject": s} if s else {"object": o}) | {"relation": r, "known": "exclude"} for s, r, o in questions]
+    results = batch(bench.http, bench.shared(), "query", "queries", queries)
     rows = [
         (answer["probability"], (s or answer["name"], r, o or answer["name"]) in true, answer["rank"])
-        for (s, r, o), result in zip(questions, batch(bench.http, GRAPH, "query", "queries", queries), strict=True)
+        for (s, r, o), result in zip(questions, results, strict=True)
         for answer in result["answers"]
     ]
     chances, right, ranks = map(np.array, zip(*rows, strict=True))
-    top_ten, first = measure_reliability(chances, right), measure_reliability(chances[ranks == 1], right[ranks == 1])
-    bench.say(f"ranked answers: ECE {top_ten['ece']:.3f} over the top 10, {first['ece']:.3f} over the first")
+    top_ten = measure_reliability(chances, right)["ece"]
+    first = measure_reliability(chances[ranks == 1], right[ranks == 1])["ece"]
+    bench.say(
+        f"{name}: ECE {top_ten:.3f} over the top 10, {first:.3f} over the first, "
+        f"which is {right[ranks == 1].mean():.0%} right at {chances[ranks == 1].mean():.2f}"
+    )
