@@ -42,7 +42,13 @@ def test_the_tutorial_and_then_the_clients_page(sqlite_server):
 
 
 @pytest.mark.parametrize(
-    ("page", "by_python"), [("jobs.md", "56.25 total = quantity × price"), ("forecasts.md", "'value', 'low', 'high'")]
+    ("page", "by_python"),
+    [
+        ("jobs.md", "56.25 total = quantity × price"),
+        ("cleaning.md", "7 changes; total = quantity × price"),
+        ("matching.md", "P28"),
+        ("forecasts.md", "'value', 'low', 'high'"),
+    ],
 )
 def test_the_pages_that_need_no_service(tmp_path, page, by_python):
     (tmp_path / "docs").symlink_to(ROOT / "docs")

@@ -36,7 +36,7 @@ def test_the_demo_prints_a_question_that_it_can_answer(installed):
 
 
 def test_the_docs_curl_lines_work_as_written(installed):
-    text = (ROOT / "README.md").read_text() + (ROOT / "docs" / "api.md").read_text()
+    text = (ROOT / "README.md").read_text() + (ROOT / "docs" / "questions.md").read_text()
     blocks = [block for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) if block.startswith("curl")]
     assert len(blocks) >= 3
     for block in blocks:
