@@ -26,7 +26,7 @@ def bad_option(cause: str) -> Refusal:
     return Refusal(422, "invalid_option", cause)
 
 
-def fits_memory(size: int) -> None:
+def require_fits_memory(size: int) -> None:
     """Raises a 413 if a file of `size` bytes is too large for a parser that holds ten times that in memory."""
     if size > _IN_MEMORY_BYTES:
         raise Refusal(413, "too_large", f"This format may hold {_IN_MEMORY_BYTES:,} bytes, unpacked. Save it as CSV.")

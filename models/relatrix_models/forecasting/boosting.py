@@ -16,12 +16,13 @@ Loss = Literal["binary", "tweedie", "l2", "l1"]  # LightGBM's names
 
 _MAX_BINS = 63
 _ROUNDS = 300
+_FEWEST_LEAVES = 4
+_MOST_LEAVES = 12
 _MOST_NEGATIVE_SHARE = 0.1  # of a sum's volume. Up to that, negative outcomes such as refunds are taken for zeros.
 _FLOOR_SHARE = 0.1  # of the mean outcome, added to a first guess so that its logarithm is finite
 # Outcomes are noisy and examples overlap, so the trees are small, and their thresholds random (Geurts et al., 2006).
 _PARAMETERS: Parameters = {
     "learning_rate": 0.03,
-    "num_leaves": 12,
     "extra_trees": True,
     "feature_fraction": 0.3,
     "lambda_l2": 10,
@@ -72,12 +73,20 @@ def fit_trees(
     dataset.set_weights(weights / weights.mean())
     dataset.set_offsets(_offsets(loss, usual @ blend / scale, typical))
     leaf_size = int(np.clip(np.sqrt(len(labels)) / 4, 5, 100))
-    booster = Booster.create(dataset, {**_PARAMETERS, "objective": loss, "min_data_in_leaf": leaf_size, "seed": seed})
+    sizes: Parameters = {"num_leaves": _count_leaves(loss, len(labels)), "min_data_in_leaf": leaf_size}
+    booster = Booster.create(dataset, {**_PARAMETERS, **sizes, "objective": loss, "seed": seed})
     for done in range(_ROUNDS):
         booster.grow()
         if not control.within_deadline("boosting", done / _ROUNDS):
             break
     return BoostedModel(loss, Trees.from_text(booster.to_text(), explains=True), blend, typical, scale)
+
+
+def _count_leaves(loss: Loss, example_count: int) -> int:
+    """A yes or a no says less than a number, so it takes more examples to bear out as many leaves."""
+    if loss != "binary":
+        return _MOST_LEAVES
+    return int(np.clip(np.sqrt(example_count) / 32, _FEWEST_LEAVES, _MOST_LEAVES))
 
 
 def _typical_score(loss: Loss, labels: Doubles, weights: Doubles) -> float:

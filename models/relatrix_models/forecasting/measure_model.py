@@ -59,6 +59,8 @@ def fit_measure(history: History, end: float, seed: int, control: Control) -> tu
 
     def fit(wanted: Mask) -> BoostedModel:
         weights = recency_weights(examples.moments[wanted], question.days)
+        if loss == "binary":  # such outcomes say less, so the memory is twice as long
+            weights = np.sqrt(weights)
         return fit_trees(loss, matrix[wanted], usual[wanted], outcomes[wanted], weights, seed, boosting)
 
     tested_trees, trees = in_parallel(fit, [split.training, np.ones(len(examples), dtype=bool)])

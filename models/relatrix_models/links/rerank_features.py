@@ -1,5 +1,8 @@
 """What the reranking network reads of a shortlist: the signals, and features too costly to compute for every entity.
 
+A question has an *anchor*, the entity asked about, and a *link*, which is a relation with a direction. A *signal* is
+one of the first stage's scores, and a candidate's *rivals* are the others on its shortlist.
+
 Stored networks read the features by position, so they keep their order and meaning for good. Each helper gives a list
 of (questions, candidates) arrays. ``shares`` is the softmax of a shortlist's scores.
 """
@@ -31,7 +34,7 @@ def network_features(
 
     First come the signals and the sum, then how far each is below the list's highest, then ``graph_features``.
     """
-    # The network learned from no false statement, and could undo one that it saw.
+    # Take out the penalty for statements stored as false. The network learned from none, and might cancel it.
     is_denial = np.array(reranker.signals) == "not_denied"
     scores = scores - np.matvec(signals[..., is_denial], reranker.weights[batch.links][:, is_denial])
     floors = scores.max(axis=1, keepdims=True).clip(_LOWEST_BEST_SCORE) - _WIDEST_GAP
@@ -73,6 +76,7 @@ def _random_walk_probabilities(batch: QuestionBatch, shortlist: Ids) -> list[Flo
         moving = np.flatnonzero(flows >= _LEAST_FLOW)
         sources, _, edges = graph.neighbours.edges_from(entities[moving])
         sources = moving[sources]
+        # A pair is its question's row times the number of entities, plus an entity. Each moves on to a neighbour.
         next_pairs = (pairs - entities)[sources] + graph.neighbours.edge_ends[edges]
         pairs, probabilities = reduce_pairs(np.add, next_pairs, flows[sources])
 
@@ -111,8 +115,11 @@ def _linked_rivals(batch: QuestionBatch, shortlist: Ids, shares: Floats, links: 
     order = listed_pairs.argsort()
     lists = adjacency.find_lists(shortlist.ravel(), links.repeat(length))
     sizes = adjacency.list_sizes[lists]
-    candidates, edges = spans(adjacency.list_starts[lists], sizes * (sizes <= _MOST_EDGES_TO_RIVALS))
-    to_rivals, rivals = matches(listed_pairs[order], batch.pairs(candidates // length, adjacency.edge_ends[edges]))
+    sizes_without_hubs = sizes * (sizes <= _MOST_EDGES_TO_RIVALS)
+    # List each candidate's edges, and keep those that end on the same shortlist.
+    candidates, edges = spans(adjacency.list_starts[lists], sizes_without_hubs)
+    reached_pairs = batch.pairs(candidates // length, adjacency.edge_ends[edges])
+    to_rivals, rivals = matches(listed_pairs[order], reached_pairs)
     totals = np.zeros(shortlist.size, np.float32)
     np.add.at(totals, candidates[to_rivals], shares.ravel()[order[rivals]])
     return np.asarray(np.log1p(totals / _RIVAL_UNIT)).reshape(shortlist.shape)

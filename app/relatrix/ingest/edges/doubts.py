@@ -154,6 +154,7 @@ def _relations_come_first(first: set[str], middle: set[str], last: set[str]) -> 
 
 
 def _count_signs_of_objects_in_middle(first: set[str], middle: set[str], last: set[str], row_count: int) -> int:
+    """Evidence that the columns are subject, object, then relation or weight. One sign warns, and more refuse."""
     if {cell.casefold() for cell in last} <= headers.DIRECTIONS:
         return _CERTAIN
     if row_count < _FEW_ROWS - 1 or len(middle) < 2:

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from relatrix.ingest import headers
 from relatrix.ingest.collector import SLOTS, Collector
 from relatrix.ingest.edges import suspects, truth
+from relatrix.ingest.edges.cell_options import add_facts
 from relatrix.ingest.edges.columns import label
 from relatrix.ingest.edges.layout import Layout, find_layout, is_comment, note_comment
 from relatrix.ingest.edges.numbering import check_numbering
-from relatrix.ingest.edges.spelling import add_facts
 from relatrix.ingest.graphs.nodes import Nodes
 from relatrix.ingest.problems import listed, shown
 from relatrix.ingest.sources.batches import Batch, Mask, Row, Table, Texts, cell_at, filled, initial, mask, row_fault

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from relatrix.ingest.collector import Collector
-from relatrix.ingest.edges.spelling import WRAPPED
+from relatrix.ingest.edges.cell_options import WRAPPED
 from relatrix.ingest.problems import listed, shown
 from relatrix.ingest.sources.batches import Texts, mask, matches
 from relatrix.schemas.common import Notice

@@ -13,7 +13,7 @@ from relatrix.ingest.edges.layout import is_comment, note_comment
 from relatrix.ingest.edges.mapping import read_statements, read_table
 from relatrix.ingest.graphs.nodes import Nodes
 from relatrix.ingest.graphs.xml import plain_xml
-from relatrix.ingest.problems import damage_refused, fits_memory, unreadable
+from relatrix.ingest.problems import damage_refused, require_fits_memory, unreadable
 from relatrix.ingest.sources import text
 from relatrix.ingest.sources.batches import Line, Row
 from relatrix.ingest.sources.delimited import delimited_table, stated_delimiter
@@ -44,7 +44,7 @@ def read_graphml(upload: Upload, collector: Collector) -> Reading:
     """
     from lxml import etree
 
-    fits_memory(upload.file.seek(0, os.SEEK_END))
+    require_fits_memory(upload.file.seek(0, os.SEEK_END))
     nodes = Nodes(collector)
     with damage_refused("GraphML file"):
         root = etree.parse(plain_xml(upload, "")).getroot()
@@ -94,7 +94,7 @@ def read_gml(upload: Upload, collector: Collector) -> Reading:
     """
     from networkx import parse_gml
 
-    fits_memory(upload.file.seek(0, os.SEEK_END))
+    require_fits_memory(upload.file.seek(0, os.SEEK_END))
     content = "\n".join(b"".join(text.blocks(upload.file)).decode().splitlines())
     if not re.search(r"\bdirected\s+1", content):
         note_undirected(collector)

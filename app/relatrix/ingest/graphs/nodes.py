@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from relatrix.ingest.collector import Collector, Described, name_fault
-from relatrix.ingest.edges.spelling import prefixes
+from relatrix.ingest.edges.cell_options import prefixes
 from relatrix.ingest.problems import shown, unreadable
 from relatrix.schemas import limits
 from relatrix.schemas.common import Refusal

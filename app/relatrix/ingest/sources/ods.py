@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import odfdo
 
-from relatrix.ingest.problems import fits_memory
+from relatrix.ingest.problems import require_fits_memory
 from relatrix.ingest.sources.batches import Row, Typed, typed
 from relatrix.ingest.sources.sheet_cells import COLUMNS, UNSAVED, Merges, Sheet, as_percentage, cell_text, error
 
@@ -46,7 +46,7 @@ def _read_rows(table: Any, merges: Merges) -> Iterator[tuple[int, Row]]:
         repeats = element.repeated or 1
         if row:
             cell_count += len(row) * repeats
-            fits_memory(cell_count)
+            require_fits_memory(cell_count)
             yield from ((number + offset, row) for offset in range(repeats))
         number += repeats
 

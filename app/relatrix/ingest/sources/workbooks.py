@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 
 from relatrix.ingest.headers import column_number
-from relatrix.ingest.problems import bad_option, damage_refused, fits_memory, listed, shown, too_large, unreadable
+from relatrix.ingest.problems import (
+    bad_option,
+    damage_refused,
+    listed,
+    require_fits_memory,
+    shown,
+    too_large,
+    unreadable,
+)
 from relatrix.ingest.sources.batches import MOST_COLUMNS, Batch, Row, Table, batched
 from relatrix.ingest.sources.sheet_cells import Sheet
 from relatrix.ingest.sources.upload import Upload
@@ -101,7 +109,7 @@ def _check_archive(upload: Upload) -> None:
         if unpacked_bytes > upload.max_bytes:
             raise too_large(upload.max_bytes)
         if upload.format == "ods":
-            fits_memory(unpacked_bytes)
+            require_fits_memory(unpacked_bytes)
         elif not any(part.filename.endswith("workbook.xml") for part in parts):
             cause = "the file is a zip archive but no workbook. Unpack it, or save it as xlsx or CSV."
             raise unreadable(cause, code="unsupported_format")

@@ -7,14 +7,14 @@ from typing import Any, BinaryIO
 
 import xlrd
 
-from relatrix.ingest.problems import fits_memory, unreadable
+from relatrix.ingest.problems import require_fits_memory, unreadable
 from relatrix.ingest.sources.batches import Row
 from relatrix.ingest.sources.sheet_cells import Sheet, cell_text, error
 
 
 def xls_sheets(file: BinaryIO) -> Iterator[Sheet]:
     """The workbook's sheets, in their order."""
-    fits_memory(file.seek(0, io.SEEK_END))
+    require_fits_memory(file.seek(0, io.SEEK_END))
     file.seek(0)
     content = file.read()
     try:

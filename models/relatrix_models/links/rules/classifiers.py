@@ -1,6 +1,7 @@
 """For a link with few possible answers, such as a genre: softmax regression on the anchor's features.
 
-Where the link goes missing in groups, each group is one example, with all of its members' features.
+The *anchor* is the entity asked about, and a *gap* is a link that some entities lack though others of their kind have
+it. Where whole groups lack it, such as an album's tracks, each group is one example, with all its members' features.
 """
 
 from collections.abc import Sequence
@@ -40,7 +41,9 @@ def fit_classifiers(graph: Graph, gaps: Sequence[Gap], control: Control) -> dict
 
     A link is passed over if it would exceed the budget of work. After the deadline, so are all that remain.
     """
-    question_counts = np.bincount(graph.neighbours.questions[1], minlength=graph.links)
+    _, question_links = graph.neighbours.questions
+    question_counts = np.bincount(question_links, minlength=graph.links)
+    # A path defines the groups. Only a link that every member should have is held out, and so learned, in groups.
     paths = {gap.link: gap.path if gap.is_exhaustive else () for gap in gaps}
     other_links = np.argsort(-question_counts, kind="stable").tolist() if len(graph.descriptors) else []
     answer_counts = question_counts[reverse_link(np.arange(graph.links))]
@@ -65,6 +68,7 @@ def fit_classifiers(graph: Graph, gaps: Sequence[Gap], control: Control) -> dict
 
 
 def _fit_classifier(graph: Graph, features: EntityFeatures, link: int, anchors: Ids, path: Ids) -> LinkClassifier:
+    """Of one link, from the anchors that have it. A group's target is the mean of its members' counts of answers."""
     rows, ends = graph.neighbours.to_each(anchors, np.full(len(anchors), link))
     answers, classes = np.unique(ends, return_inverse=True)
     group_of_entity, vectors = _pool_features(graph, features, path)
@@ -73,7 +77,7 @@ def _fit_classifier(graph: Graph, features: EntityFeatures, link: int, anchors: 
     targets = np.zeros((len(groups), len(answers)), dtype=np.float32)
     np.add.at(targets, (examples, classes), 1 / sizes[examples])
 
-    # A feature of just one group could only take credit from those that can be of use.
+    # Drop the features of just one group, which cannot generalise, and those of this link, which leak the label.
     in_examples = np.bincount(vectors[groups].indices, minlength=vectors.shape[1])
     in_all_groups = np.bincount(vectors.indices, minlength=vectors.shape[1])
     is_usable = (in_examples > 0) & (in_all_groups > 1) & (features.first_links != link)

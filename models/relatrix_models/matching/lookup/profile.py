@@ -1,7 +1,7 @@
-"""What a list says of itself: the kind of each field, and how near its distinct rows come to each other.
+"""Statistics of a master list: the kind of each field, and how similar its rows are to their nearest neighbours.
 
-A list has each thing once. So where rows are often as like their nearest neighbour as an asked row is like a
-candidate, such likeness proves little. This is how AutoFJ estimates its precision with no labels (Li et al., 2021).
+A master list has each thing once. If its different rows are often as similar as an asked row is to a candidate, that
+similarity is weak evidence. This is how AutoFJ estimates its precision with no labels (Li et al., 2021).
 """
 
 from dataclasses import dataclass, replace
@@ -57,21 +57,25 @@ class ListProfile:
 def _compare_with_neighbours(index: ListIndex, rows: Ids) -> Comparison | None:
     """Each of these rows, as if it were asked for, with the best candidate that is not itself."""
     cells = index.cells_of(rows)
-    asked = replace(cells, rows=rows.searchsorted(cells.rows))
+    asked = replace(cells, rows=rows.searchsorted(cells.rows))  # asked rows are numbered from 0
     asked_rows, stored_rows = index.candidates(asked, own_rows=rows)
-    best = np.unique(asked_rows, return_index=True)[1]
+    _, best = np.unique(asked_rows, return_index=True)  # each row's candidates come best first
     return compare(index, asked, asked_rows[best], stored_rows[best])
 
 
 def _describe(cells: Cells, field: int, compared: Comparison | None, searched_count: int) -> FieldProfile:
+    """One field, from the sampled ``cells`` and from the searched rows' comparisons with their neighbours."""
     encoded = cells.texts.filter(cells.fields == field).dictionary_encode()
-    values = Field(("", ""), encoded.indices.to_numpy(), encoded.dictionary.to_numpy(zero_copy_only=False))
+    texts = encoded.dictionary.to_numpy(zero_copy_only=False)
+    values = Field(headings=("", ""), codes=encoded.indices.to_numpy(), texts=texts)
     count = len(values.codes)
     similarities = np.full(searched_count, np.nan, dtype=np.float32)
     differences = np.zeros(DIFFERENCE_KINDS)
     if compared is not None:
+        # These two have an element for each pair of cells that was compared.
         in_field = compared.fields[compared.left] == field
-        similarities[compared.asked_rows[compared.pairs[in_field]]] = compared.similarities[in_field]
+        searched_rows = compared.asked_rows[compared.pairs]
+        similarities[searched_rows[in_field]] = compared.similarities[in_field]
         differences += np.bincount(compared.difference_kinds[in_field], minlength=DIFFERENCE_KINDS)
     return FieldProfile(
         distinctness=float(-np.log(values.chance_of_agreeing) / np.log(count)) if count > 1 else 1,

@@ -45,6 +45,7 @@ class Network:
         return cls(list(stored["signals"]), ranges, hidden, hidden_bias, output, stored["output_bias"])
 
     def log_odds(self, signals: Iterable[Signal], pair_count: int) -> Doubles:
+        """For each pair. A signal that is not given counts as 0, and one that it does not know is ignored."""
         inputs = np.zeros((len(self.names), pair_count), dtype=np.float16)  # which halves the memory
         for name, values in signals:
             if name in self.names:

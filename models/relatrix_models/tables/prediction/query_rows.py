@@ -14,6 +14,8 @@ from relatrix_models.tables.prediction.multimap import NO_PAIRS, Multimap, Pairs
 
 @dataclass(frozen=True, eq=False)
 class StoredRows:
+    """Rows that the feature store already has."""
+
     store: FeatureStore
     entities: Ids
 

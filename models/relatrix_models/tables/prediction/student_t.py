@@ -17,9 +17,9 @@ class StudentT:
     degrees_of_freedom: float
 
     @classmethod
-    def fit(cls, error_sizes: Doubles) -> "StudentT":
+    def fit(cls, absolute_errors: Doubles) -> "StudentT":
         """The one whose 80% and 96% points best match. Beyond those, the errors may be wrong entries themselves."""
-        usual, large = np.quantile(error_sizes, [0.8, 0.96]) + 1e-9
+        usual, large = np.quantile(absolute_errors, [0.8, 0.96]) + 1e-9
         mismatches = {freedom: abs(outer / inner - large / usual) for freedom, (inner, outer) in _QUANTILES.items()}
         freedom = min(mismatches, key=mismatches.__getitem__)
         return cls(float(large / _QUANTILES[freedom][1]), freedom)
