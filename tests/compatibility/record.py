@@ -161,12 +161,12 @@ def main():
         post_facts(r.http, "ring", ring())
         r.run("graphs/ring/train", form="block_diagonal", blocks=4, epochs=60)
         queued = r.post("graphs/ring/train", 202, **QUICK, targets=["next"], activate="if_better")
+        exported = r.http.get("/v1/graphs/clients/export", params={"format": "jsonl", "entities": True})
+        stem.with_suffix(".clients.jsonl").write_bytes(exported.raise_for_status().content)
         key = r.post("keys", 201, name="backup", scope="admin")["key"]
         backup.create(service.settings, archive := Path(folder) / "backup.tar")
         with lzma.open(stem.with_suffix(".tar.xz"), "wb", preset=9) as packed:
             packed.write(archive.read_bytes())
-        exported = r.http.get("/v1/graphs/clients/export", params={"format": "jsonl", "entities": True})
-        stem.with_suffix(".clients.jsonl").write_bytes(exported.raise_for_status().content)
     calls = ",\n".join(json.dumps(call, ensure_ascii=False) for call in r.calls)
     text = f'{{"key": "{key}", "queued_job": "{queued["id"]}", "calls": [\n{calls}\n]}}\n'
     stem.with_suffix(".json").write_text(text, encoding="utf-8")
