@@ -65,7 +65,7 @@ class Intervals:
         combine = np.multiply if self.is_relative else np.add
         lows, highs = combine(predictions, low_errors), combine(predictions, high_errors)
         if self.is_whole:
-            lows, highs = np.round(lows), np.round(highs)
+            return np.floor(np.minimum(lows.round(), predictions)), np.ceil(np.maximum(highs.round(), predictions))
         return np.minimum(lows, predictions), np.maximum(highs, predictions)
 
 

@@ -19,6 +19,9 @@ _PLAIN_WORDS = {"date", "time", "datetime", "timestamp", "ts", "day", "at", "on"
 _MOSTLY = 0.9
 _LEAD_DAYS = 7  # by which a part may come before its whole, as a qualifying does before its race
 _MOST_STRAY_SHARE = 0.002
+_MOST_LATE_SHARE = 0.01
+_SILENCE_IN_GAPS = 4  # times the longest earlier gap between events
+_SHORTEST_SILENCE_DAYS = 35  # longer than a month, so that a monthly batch is no stray
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -90,7 +93,8 @@ def time_source(database: Database, name: str, avoiding: frozenset[str] = frozen
 def history_span(times: Doubles) -> tuple[float, float]:
     """The first and the latest of some times, apart from strays such as 1900-01-01 or a mistyped year.
 
-    Strays are a very few times that lie further from the others than those lie from each other.
+    Strays are a very few times that lie further from the others than those lie from each other. So are a very few
+    that come after a silence far longer than any before it, as orders for a later day do.
     """
     first, latest = float(times.min()), float(times.max())
     stray_count = max(1, int(_MOST_STRAY_SHARE * len(times)))
@@ -99,7 +103,17 @@ def history_span(times: Doubles) -> tuple[float, float]:
     inner_first, inner_latest = np.partition(times, [stray_count, -1 - stray_count])[[stray_count, -1 - stray_count]]
     length = inner_latest - inner_first
     plausible = times[(times >= inner_first - length) & (times <= inner_latest + length)]
-    return float(plausible.min()), float(plausible.max())
+    return float(plausible.min()), _end_before_silence(plausible)
+
+
+def _end_before_silence(times: Doubles) -> float:
+    """The last time before a long silence that only a very few times follow, or else the last of all."""
+    times = np.sort(times)
+    gaps = np.diff(times)
+    late_count = max(1, int(_MOST_LATE_SHARE * len(times)))
+    long_silence = max(_SILENCE_IN_GAPS * gaps[:-late_count].max(initial=0), _SHORTEST_SILENCE_DAYS)
+    silences = np.flatnonzero(gaps > long_silence)
+    return float(times[silences[0] if len(silences) else -1])
 
 
 def to_iso(time: float) -> str:

@@ -19,6 +19,7 @@ from relatrix_models.forecasting import (
 )
 from relatrix_models.forecasting.history import History
 from relatrix_models.forecasting.streams import DecayedSums, Stream
+from relatrix_models.forecasting.times import history_span
 from tests.models.forecasting.shops import PRODUCTS, START, link, shop, with_columns
 
 SHOP = shop()
@@ -246,3 +247,8 @@ def test_the_shortest_way_is_taken_and_a_tie_is_a_question():
 def test_a_tables_time_is_inferred_where_it_is_plain(names, expected):
     columns = [Column.from_numbers(name, np.arange(9) - place, "date") for place, name in enumerate(names)]
     assert choose_times(Database((Table("Orders", tuple(columns)),))).get("Orders") == expected
+
+
+@pytest.mark.parametrize(("late", "latest"), [([600], 499), ([560, 600], 499), ([520], 520)])
+def test_a_few_orders_for_a_much_later_day_do_not_move_the_present(late, latest):
+    assert history_span(np.append(np.arange(500.0), late)) == (0, latest)

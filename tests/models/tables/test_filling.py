@@ -265,3 +265,13 @@ def test_a_mostly_blank_count_that_is_never_zero_stays(rng):
     stays = rng.geometric(0.6, 400) - 1
     _, left = fill(make_table(age=rng.integers(20, 90, 400), stays=only_where(stays > 0, stays)), "stays")
     assert left == {"not_applicable": np.flatnonzero(stays == 0).tolist()}
+
+
+def test_the_condition_that_decides_most_rows_explains_the_blanks(rng):
+    country = rng.choice(["US", "CA", "DE", "FR", "UK"], 400)
+    has_region = np.isin(country, ["US", "CA"])
+    carrier = only_where(rng.random(400) < 0.75, np.where(has_region, "UPS", "DHL"))
+    region = only_where(has_region, rng.choice(["north", "south"], 400))
+    table = make_table(country=country, carrier=carrier, region=region)
+    [column] = fill_blanks(Database((table,)), table.name, FillOptions(columns=("region",))).columns
+    assert [left.reason for left in column.left] == ["region applies only if country is CA or US"]

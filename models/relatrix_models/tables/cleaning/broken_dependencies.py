@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 import numpy as np
+from rapidfuzz.distance import Indel
 from scipy.special import bdtrc
 
 from relatrix_models.data.table import Column
@@ -18,7 +19,7 @@ from relatrix_models.tables.cleaning.examples import is_same
 from relatrix_models.tables.cleaning.findings import LOWEST_SUSPICION, Finding, Repair, shorten
 from relatrix_models.tables.cleaning.groups import Groups
 from relatrix_models.tables.cleaning.systematic import discount_systematic
-from relatrix_models.tables.constraints.constraint import Floats, Ints
+from relatrix_models.tables.constraints.constraint import Floats, Ints, Mask
 from relatrix_models.tables.constraints.grouping import BLANK, Contingency, count_codes
 
 _TRUST = 0.97  # that a lone exception to a dependency which shows no true exceptions is an error
@@ -32,6 +33,10 @@ _MIN_COVERAGE = 0.6
 # Where many values of the determinant share one of the dependent, the determinant is the more basic fact.
 _DEPENDENT_TO_BLAME = 0.9
 _NEW_VALUE = 0.02  # that a row with a wrong determinant is the only one with its dependent
+_MAY_BE_TRUE = 0.6  # what is left of the chance of an error, where something speaks for the value
+_MISSPELT = 0.5  # the similarity from which a text may be a garbled form of another
+_FEWEST_WITNESSES = 3
+_USUAL = 0.9  # of a group's rows
 _WITNESSES = 8
 _SORTED = 0.7  # of the rows repeat the value above them, in a table that is sorted by the column
 _ID_NAME = re.compile(r"(id|code|key|no|nr|num|number|zip)\W*$", re.IGNORECASE)
@@ -207,10 +212,38 @@ def _find_exceptions(groups: Groups, trust: Floats, codes: dict[str, Ints], draf
     neither_wrong = (1 - is_error) * (blame + odd_determinant + another_thing)
     total = dependent_wrong + determinant_wrong + neither_wrong
     names = groups.dependency.attributes
-    yield from _report(groups, rows, discount_systematic(rows, dependent_wrong / total, names, draft), "breaks", draft)
+    chances = discount_systematic(rows, dependent_wrong / total, names, draft)
+    may_be_true = _is_new_word(groups, rows, copies, draft) | _is_borne_out(groups, rows, draft)
+    yield from _report(groups, rows, chances * np.where(may_be_true, _MAY_BE_TRUE, 1), "breaks", draft)
     if len(groups.dependency.determinants) == 1:
         chances = discount_systematic(rows, determinant_wrong / total, names, draft)
         yield from _report_determinants(groups, rows[chances > 0.5], chances[chances > 0.5], draft)
+
+
+def _is_new_word(groups: Groups, rows: Ints, copies: Ints, draft: Draft) -> Mask:
+    """Whether each row's text occurs in no other group, and is no misspelling either, as Houston among Dallases.
+
+    A mistake puts another row's value there, or garbles the right one. It seldom makes up a word.
+    """
+    cells = draft[groups.dependency.dependent.name]
+    is_new = (count_codes(groups.codes)[groups.codes[rows]] == copies) & (not cells.is_measure)
+    expected_rows = _find_rows(groups.codes)[groups.table.majority[groups.groups[rows]]]
+    for place in np.flatnonzero(is_new).tolist():
+        text = str(cells.text_at(rows[place])).casefold()
+        expected = str(cells.text_at(expected_rows[place])).casefold()
+        is_new[place] = text[:1].isalpha() and Indel.normalized_similarity(text, expected) < _MISSPELT
+    return np.asarray(is_new)
+
+
+def _is_borne_out(groups: Groups, rows: Ints, draft: Draft) -> Mask:
+    """Whether another determinant gives each row's value, as the state does for the country of Paris, Texas."""
+    is_borne_out = np.zeros(len(rows), dtype=bool)
+    for dependency in draft.constraints.dependencies:
+        if dependency.dependent.name == groups.dependency.dependent.name and dependency is not groups.dependency:
+            other = Groups.count(dependency, groups.codes)
+            agreeing = other.count_in_group(rows, groups.codes[rows])
+            is_borne_out |= (agreeing > _FEWEST_WITNESSES) & (agreeing >= _USUAL * other.size_of_group(rows))
+    return is_borne_out
 
 
 def _report_determinants(groups: Groups, rows: Ints, chances: Floats, draft: Draft) -> Iterator[Finding]:

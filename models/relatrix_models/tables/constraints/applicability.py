@@ -26,6 +26,7 @@ _EXACT_SHARE = 0.95
 _MIN_GAIN = 4.0  # in log likelihood, beyond the cost of choosing among the columns: odds of fifty to one
 _FEWEST_ROWS = 2  # blank, and filled
 _NEARLY_AS_GOOD = 0.5  # of the best gain: a country is a plainer condition than its cities, and covers new ones
+_NEARLY_AS_MANY = 0.9  # rows, must that plainer condition decide
 _MOST_CONDITIONS = 3
 _FITTED_COLUMNS = 4  # the most promising ones for each condition
 _SCREENING_ROWS = 4000
@@ -80,6 +81,7 @@ class _Split:
     is_excluded: Mask  # by code
     is_interval: bool
     exceptions: int = 0  # the filled cells among those that it excludes
+    decided: int = 0  # the rows in which its condition has a value
 
 
 def mine_starts(gaps: Mapping[str, Mask], columns: Sequence[Column]) -> list[AppliesIf]:
@@ -145,6 +147,7 @@ def _choose_plainest(splits: Sequence[tuple[_Split, int]]) -> tuple[_Split, int]
         (split, other)
         for split, other in splits
         if split.gain >= _NEARLY_AS_GOOD * best.gain and split.exceptions <= best.exceptions
+        if split.decided >= _NEARLY_AS_MANY * best.decided
     ]
     return min(rivals, key=lambda pair: (len(pair[0].is_excluded), -pair[0].gain))
 
@@ -187,7 +190,7 @@ def _split(condition: Column, codes: Ints, blank: Mask, latest: Mask) -> list[_S
         if is_exact or condition.levels or code_count <= _FEW_VALUES:
             splits.append(split)
     return [
-        replace(split, exceptions=int(np.sum((sizes - blanks)[split.is_excluded])))
+        replace(split, exceptions=int(np.sum((sizes - blanks)[split.is_excluded])), decided=int(sizes.sum()))
         for split in splits
         if split.gain >= _MIN_GAIN
         and _is_sharp(split, blanks, sizes)

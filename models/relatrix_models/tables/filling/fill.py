@@ -152,7 +152,13 @@ class Filler:
             if count > len(self._table) / 2:
                 detail = f"Most values of {name} are now predictions. Check that a blank there does not mean none."
                 warnings.append(TableWarning("mostly_predicted", name, detail))
+            elif count and self._table[name].kind == "date" and self._follows_another_date(name):
+                detail = f"A blank {name} was taken for a gap. If it means that this never happened, leave it out."
+                warnings.append(TableWarning("may_not_have_happened", name, detail))
         return Filling(tuple(changes), tuple(map(self._report, self._names)), tuple(warnings))
+
+    def _follows_another_date(self, name: str) -> bool:
+        return any(order.upper == name for order in self._constraints.orders)
 
     def _may_guess(self, name: str, blanks: int) -> bool:
         column = self._table[name]

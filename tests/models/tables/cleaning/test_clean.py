@@ -388,3 +388,11 @@ def test_planted_errors_of_every_kind_are_mended_with_honest_probabilities():
         outcomes.append(is_cleared or is_text or change.value == pytest.approx(column.values[change.row]))
     assert sum(outcomes) > 0.6 * (dirty != sound).to_numpy().sum()
     assert sum(outcomes) >= sum(change.probability for change in changes) - 0.02 * len(changes)
+
+
+def test_a_rare_value_that_is_new_or_that_another_column_bears_out_is_only_listed():
+    places = [("Dallas", "TX", "US"), ("Denver", "CO", "US"), ("Paris", "IDF", "FR"), ("Lyon", "ARA", "FR")]
+    cells = [*places * 50, ("Houston", "TX", "US"), ("Paris", "TX", "US")]
+    cleaning = clean([dict(zip(("city", "region", "country"), place, strict=True)) for place in cells])
+    assert (200, "city") in {(odd.row, odd.column) for odd in cleaning.odd}
+    assert not changed(cleaning).keys() & {(200, "city"), (201, "country")}
