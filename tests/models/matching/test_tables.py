@@ -223,3 +223,14 @@ def test_rows_that_are_equal_but_for_a_typo_are_found_where_every_value_is_commo
     rows = [dict(zip("abcde", person, strict=True)) for person in people]
     case = cases.Case([rows], [[*range(3000), *range(60)]])
     assert case.score(run_case(case).pairs)[0] >= 0.9
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 8, 20])
+@pytest.mark.parametrize("words", [1, 2])
+def test_a_short_list_matches_itself(count, words):
+    rng = random.Random(0)
+    names = [" ".join("".join(rng.choices("abdegiklmnorstu", k=7)) for _ in range(words)) for _ in range(2 * count)]
+    table = table_of(zip(names[:count], names[count:], strict=True))
+    matches = match_tables(table, table).matches
+    assert sorted(matches.left) == list(range(count))
+    assert matches.left.tolist() == matches.right.tolist()

@@ -21,6 +21,8 @@ _MOST_WORDS_IN_A_NAME = 9  # on average
 _MOST_WORDS_IN_A_TITLE = 14  # on average; titles of papers have about 8, and descriptions 30 or more
 _LEAST_VARIETY_OF_NAMES = 0.05  # distinct values for each distinct record; a category has fewer
 _FEWEST_NAMES = 16  # in a short table, the weekdays and the months must not pass for names
+_FEWEST_LONG_NAMES = 5
+_WORDS_IN_A_LONG_NAME = 1.5  # on average
 _MOST_VALUES_OF_A_CATEGORY = 200
 _LEAST_SHARE_OF_GIVEN_NAMES = 0.2  # the lexicon knows a third or more of given names, and a tenth of surnames
 _LIST = re.compile(r"[;|*]|,.*,")
@@ -99,9 +101,11 @@ class Field:
 
     def is_varied_text(self, record_count: int) -> bool:
         """Whether it is a text with enough values to help name so many distinct records, unlike a category."""
-        enough = np.clip(_LEAST_VARIETY_OF_NAMES * record_count, _FEWEST_NAMES, _MOST_VALUES_OF_A_CATEGORY)
-        enough = min(enough, record_count / 2)
-        return self.numbers is None and bool(len(self.texts) >= enough)
+        if self.numbers is not None:
+            return False
+        fewest = _FEWEST_LONG_NAMES if self.mean_words >= _WORDS_IN_A_LONG_NAME else _FEWEST_NAMES
+        enough = np.clip(_LEAST_VARIETY_OF_NAMES * record_count, fewest, _MOST_VALUES_OF_A_CATEGORY)
+        return bool(len(self.texts) >= min(enough, record_count / 3))
 
 
 def compared_columns(table: Table) -> list[Column]:
