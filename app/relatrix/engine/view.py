@@ -12,7 +12,7 @@ from relatrix.engine.numbering import ABSENT
 from relatrix.engine.snapshot import Snapshot
 from relatrix.schemas.common import Notice
 from relatrix.schemas.facts import Cited
-from relatrix_models.data import Ids
+from relatrix_models.data import Ids, direction_of, forward_link, relation_of, reverse_link
 
 # Only a stored fact is certain.
 SUREST_PREDICTION = float(np.nextafter(np.float32(1), np.float32(0)))
@@ -63,10 +63,11 @@ class View:
         if self.loaded is None:
             return ABSENT
         numbering = self.loaded.numbering
-        relation = numbering.relations.position(link >> 1)
-        if relation == ABSENT or numbering.slots[relation].tolist() != self.snapshot.kinds.slots[link >> 1].tolist():
+        relation = numbering.relations.position(relation_of(link))
+        slots_now = self.snapshot.kinds.slots[relation_of(link)]
+        if relation == ABSENT or numbering.slots[relation].tolist() != slots_now.tolist():
             return ABSENT
-        return 2 * relation + (link & 1)
+        return forward_link(relation) + direction_of(link)
 
     def model_anchor(self, anchor: int, link: int) -> int:
         if self.loaded is None:
@@ -77,15 +78,15 @@ class View:
         return self.snapshot.kinds.slots.item(link)
 
     def ends_at_relation(self, link: int) -> bool:
-        return self.starts_at_relation(link ^ 1)
+        return self.starts_at_relation(reverse_link(link))
 
     def triple(self, start: int, link: int, end: int) -> Cited:
         """The fact that a step along a link uses, the way round that it is stored."""
         names, label = self.snapshot.names, self.snapshot.entities.label
-        subject, target = (end, start) if link & 1 else (start, end)
+        subject, target = (end, start) if direction_of(link) else (start, end)
         return Cited(
             subject=names[subject],
-            relation=names[link >> 1],
+            relation=names[relation_of(link)],
             object=names[target],
             subject_label=label(subject),
             object_label=label(target),

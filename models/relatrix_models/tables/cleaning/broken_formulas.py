@@ -130,7 +130,7 @@ def _find_broken_rows(formula: Formula, rows: RowValues, trust: float, reason: s
     blame = weights * shares[:, None]
     blame /= blame.sum(axis=0) + 1e-300
     is_error = discount_systematic(broken, np.full(len(broken), trust), formula.attributes, draft)
-    for name, chances in zip(formula.attributes, is_error * blame, strict=True):
+    for name, probabilities in zip(formula.attributes, is_error * blame, strict=True):
         is_exact = _is_only_solution(formula, name, own, solved[name])
         # The repair is computed from the row's other cells, so it is in doubt if those break a formula too.
         for other in draft.constraints.formulas:
@@ -139,8 +139,8 @@ def _find_broken_rows(formula: Formula, rows: RowValues, trust: float, reason: s
         if name != formula.result:  # a solution unlike the column's values points to a second error in the row
             low, high = np.nanquantile(rows[name], [0.01, 0.99])
             is_exact &= (solved[name] >= (0 if low >= 0 else _REACH * low)) & (solved[name] <= _REACH * abs(high))
-        for place in np.flatnonzero(chances >= LOWEST_SUSPICION).tolist():
-            chance = float(chances[place])
+        for place in np.flatnonzero(probabilities >= LOWEST_SUSPICION).tolist():
+            chance = float(probabilities[place])
             repair = _to_repair(draft[name].column, solved[name][place], chance if is_exact[place] else chance / 2)
             yield Finding(int(broken[place]), name, formula.text, chance, reason, repair)
 

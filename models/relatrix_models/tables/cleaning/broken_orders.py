@@ -49,13 +49,13 @@ def _find_late_dates(order: Order, draft: Draft) -> Iterator[Finding]:
     span = max(np.nanquantile(lower.values, 0.95) - np.nanquantile(lower.values, 0.05), 1)
     # A slip in the day's last digit leaves a small gap too, so a small gap says less.
     odds = Density.fit(gaps[gaps >= 0]).per_unit(-gaps[rows]) / (1 / span + _SLIPPED_DAY / (1 - gaps[rows]))
-    chances = np.zeros(len(rows))
+    probabilities = np.zeros(len(rows))
     for _ in range(10):
-        others = chances.sum() - chances
+        others = probabilities.sum() - probabilities
         prior = (_SWAPPED + others) / (len(rows) - others)
-        chances = prior * odds / (1 + prior * odds)
+        probabilities = prior * odds / (1 + prior * odds)
     reason = f"{order.text} in {round(order.confidence * order.support):,} of {order.support:,} rows"
-    for row, chance in zip(rows.tolist(), (_SURE * chances).tolist(), strict=True):
+    for row, chance in zip(rows.tolist(), (_SURE * probabilities).tolist(), strict=True):
         for column, other in ((lower, upper), (upper, lower)):
             swapped = Repair(show_value(other, other.values[row]), chance, float(other.values[row]))
             suspicion = chance + (1 - chance) * _OUT_OF_ORDER

@@ -31,8 +31,10 @@ def find_broken_concatenations(draft: Draft) -> Iterator[Finding]:
         trust = _estimate_trust(agrees.false_count, support)
         reason = f"{whole.name} is {first.name} and {second.name} joined in {agrees.true_count:,} of {support:,} rows"
         rows = np.flatnonzero(~agrees.fill_null(False).to_numpy(zero_copy_only=False))
-        chances = discount_systematic(rows, np.full(len(rows), trust), [whole.name, first.name, second.name], draft)
-        for row, chance in zip(rows.tolist(), chances.tolist(), strict=True):
+        probabilities = discount_systematic(
+            rows, np.full(len(rows), trust), [whole.name, first.name, second.name], draft
+        )
+        for row, chance in zip(rows.tolist(), probabilities.tolist(), strict=True):
             for cells, text, blame in _blame(row, whole, first, separator, second):
                 if chance * blame >= LOWEST_SUSPICION:
                     yield Finding(row, cells.name, "joined", chance * blame, reason, Repair(text, chance * blame))
@@ -120,14 +122,14 @@ def _compare_with_parts(cells: Cells, parts: Floats, rule: str, date: str, draft
     # A date that lies outside the years of the other rows is the wrong one.
     is_usual = np.isin(parts, parts[is_full & ~is_broken])
     rows = np.flatnonzero(is_usual & (is_broken | (cells.codes == BLANK)))
-    chances = np.where(is_broken[rows], trust * (1 - _DATE_TO_BLAME), trust)
+    probabilities = np.where(is_broken[rows], trust * (1 - _DATE_TO_BLAME), trust)
     # A fiscal year, or a season, is off by one in rows of the same few months.
     is_next = np.abs(parts[rows] - values[rows]) == 1
     if is_next.sum() > max(is_broken.sum() / 2, 1):
-        chances[is_next] = _IN_DOUBT
-    chances = discount_systematic(rows, chances, [cells.name, date], draft)
+        probabilities[is_next] = _IN_DOUBT
+    probabilities = discount_systematic(rows, probabilities, [cells.name, date], draft)
     reason = f"{rule} in {np.sum(is_full & ~is_broken):,} of {is_full.sum():,} rows"
-    for row, chance in zip(rows.tolist(), chances.tolist(), strict=True):
+    for row, chance in zip(rows.tolist(), probabilities.tolist(), strict=True):
         yield Finding(row, cells.name, rule, chance, reason, Repair(f"{parts[row]:.0f}", chance, float(parts[row])))
 
 

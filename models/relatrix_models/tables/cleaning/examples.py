@@ -75,8 +75,8 @@ def _fit_calibration(outcomes: Sequence[tuple[float, bool]]) -> list[float]:
     shifted = 1 / (1 + (1 / stated[:, None] - 1) * np.exp(-_SHIFTS))
     log_weights = np.log(_SHIFT_PRIOR)
     for probability, came_true in outcomes:
-        chances = shifted[round(100 * probability)]
-        log_weights = log_weights + np.log(chances if came_true else 1 - chances)
+        by_shift = shifted[round(100 * probability)]
+        log_weights = log_weights + np.log(by_shift if came_true else 1 - by_shift)
     weights = np.exp(log_weights - log_weights.max())
     posterior = shifted @ weights / weights.sum()
     # The prior itself pulls each probability towards a half. Only what the examples add to that counts.

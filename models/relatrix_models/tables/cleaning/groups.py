@@ -43,3 +43,10 @@ class Groups:
         """Such as "41 of the 42 rows with zip 35233 have birmingham"."""
         group = self.name_group(draft, row)
         return f"{agreeing:,} of the {size:,} rows with {group} {'has' if agreeing == 1 else 'have'} {shorten(text)}"
+
+
+def find_rows(codes: Ints) -> Ints:
+    """A row that has each code."""
+    rows = np.zeros(codes.max() + 2, dtype=np.int64)
+    rows[codes] = np.arange(len(codes))
+    return rows

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 
 from relatrix_models.tables.cleaning.cells import Cells, to_shapes
@@ -169,6 +168,8 @@ def _rearrange(row: int, places: list[int], profiles: list[_Profile], gains: _Ga
                 scores[first, second] = gains[place, other][code]
     scores -= np.log(np.maximum(np.abs(np.subtract.outer(places, places)), 1))  # most values stray next door
     np.fill_diagonal(scores, 0)
+    from scipy.optimize import linear_sum_assignment  # slow to load, and most tables have no row that needs it
+
     following = dict(enumerate(linear_sum_assignment(scores, maximize=True)[1].tolist()))
     while following:
         first = min(following)
@@ -183,11 +184,11 @@ def _rearrange(row: int, places: list[int], profiles: list[_Profile], gains: _Ga
 
 def _weigh_move(log_odds: Floats, row_count: int) -> Floats:
     """The chance of one move in each row that suggests it. Its rate is fitted on the other rows."""
-    chances = np.ones(len(log_odds))
+    posteriors = np.ones(len(log_odds))
     for _ in range(20):
-        rates = _PRIOR_RATE + (chances.sum() - chances) / row_count
-        chances = expit(log_odds + np.log(rates))
-    return _SURE * chances
+        rates = _PRIOR_RATE + (posteriors.sum() - posteriors) / row_count
+        posteriors = expit(log_odds + np.log(rates))
+    return _SURE * posteriors
 
 
 def _report(row: int, move: _Move, probability: float, profiles: list[_Profile]) -> Iterator[Finding]:

@@ -56,10 +56,10 @@ def _find_outliers(column: Column, draft: Draft) -> Iterator[Finding]:
     cells = draft[column.name]
     lacks_mark = ~cells.matches(r"[.,]\d")
     lost_mark = cells.in_rows(lacks_mark)[rows[firsts]] & (cells.counts[lacks_mark].sum() <= len(rows))
-    factors, chances = _explain_by_factor(outliers, remoteness[rows[firsts]], rest, find_step(column), lost_mark)
+    factors, probabilities = _explain_by_factor(outliers, remoteness[rows[firsts]], rest, find_step(column), lost_mark)
     for row, place in zip(rows.tolist(), places.tolist(), strict=True):
         factor = float(factors[place])
-        chance = float(chances[place]) * (_SLIPPED_SIGN if factor < 0 else _SLIP)
+        chance = float(probabilities[place]) * (_SLIPPED_SIGN if factor < 0 else _SLIP)
         suspicion = _FAR_OUT * (1 - 1 / np.sqrt(remoteness[row]))
         if re.fullmatch("9{3,}", show_number(outliers[place])) and remoteness[row] > _NINES_APART:
             reason = f"{show_number(outliers[place])} stands for no value: {span}"
@@ -107,8 +107,8 @@ def _explain_by_factor(
     unexplained = UNRELATED + 4 / remoteness**2  # another error, or a true value from a heavy tail
     fits = np.column_stack([fits, unexplained])
     prior = np.append(np.full(len(_FACTORS), _FACTOR_PRIOR), 1.0)
-    chances = np.zeros_like(fits)
+    probabilities = np.zeros_like(fits)
     for _ in range(10):
-        chances = fits * (prior + chances.sum(axis=0) - chances)
-        chances /= chances.sum(axis=1, keepdims=True)
-    return _FACTORS[chances[:, :-1].argmax(axis=1)], chances[:, :-1].max(axis=1)
+        probabilities = fits * (prior + probabilities.sum(axis=0) - probabilities)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return _FACTORS[probabilities[:, :-1].argmax(axis=1)], probabilities[:, :-1].max(axis=1)

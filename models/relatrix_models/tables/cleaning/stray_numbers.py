@@ -44,8 +44,10 @@ def respell_numbers(cells: Cells, style: NumberStyle, read_unit: Callable[[str],
             priors = {1.0: 0.99}
         if not priors or (np.all(numbers == 1) and f"{suffix}s" == style.suffix):  # 1 day, 2 days
             continue
-        factors, chances = _choose_factors(numbers, priors, density)
-        for (code, number), factor, chance in zip(by_code.items(), factors.tolist(), chances.tolist(), strict=True):
+        factors, probabilities = _choose_factors(numbers, priors, density)
+        for (code, number), factor, chance in zip(
+            by_code.items(), factors.tolist(), probabilities.tolist(), strict=True
+        ):
             reason = f"{cells.name} is written like {quote(example)}"
             if factor != 1:
                 reason += f", and {quote(f'{prefix}1{suffix}')} is {quote(style.write(factor))}"
@@ -79,12 +81,12 @@ def _choose_factors(numbers: Floats, priors: dict[float, float], density: Densit
     prior = np.array([*priors.values(), 1 - known])  # the last is that the number means something else
     fits = np.column_stack([density.per_ratio(numbers[:, None] * factors), np.full(len(numbers), UNRELATED)])
     peer_weight = min(_MOST_PEERS / len(numbers), 1)
-    chances = np.zeros_like(fits)
+    probabilities = np.zeros_like(fits)
     for _ in range(5):
-        chances = fits * (prior + peer_weight * (chances.sum(axis=0) - chances))
-        chances /= chances.sum(axis=1, keepdims=True)
+        probabilities = fits * (prior + peer_weight * (probabilities.sum(axis=0) - probabilities))
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
     # A fitting size does not show what unknown words mean.
-    return factors[chances[:, :-1].argmax(axis=1)], chances[:, :-1].max(axis=1).clip(max=math.sqrt(known))
+    return factors[probabilities[:, :-1].argmax(axis=1)], probabilities[:, :-1].max(axis=1).clip(max=math.sqrt(known))
 
 
 def _guess_factors(

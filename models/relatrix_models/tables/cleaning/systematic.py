@@ -15,11 +15,11 @@ _MIN_SHARE = 0.3  # of the rows with a value; fewer may be a clerk who makes mor
 _STILL_ERRORS = 0.3  # that rows which a value picks out are wrong all the same
 
 
-def discount_systematic(rows: Ints, chances: Floats, own_columns: Collection[str], draft: Draft) -> Floats:
-    """Lowers the chances of the suspect rows that another column picks out, as `trade` picks those with a discount."""
-    suspects = np.unique(rows[chances > 0.5])
+def discount_systematic(rows: Ints, probabilities: Floats, own_columns: Collection[str], draft: Draft) -> Floats:
+    """Lower probabilities for the suspects that another column picks out, as `trade` picks those with a discount."""
+    suspects = np.unique(rows[probabilities > 0.5])
     if len(suspects) < _FEWEST_ROWS:
-        return chances
+        return probabilities
     is_picked = np.zeros(len(rows), dtype=bool)
     columns = {name: codes for name, codes in draft.constraints.codes.items() if name not in own_columns}
     for codes in columns.values():
@@ -34,4 +34,4 @@ def discount_systematic(rows: Ints, chances: Floats, own_columns: Collection[str
         other_rate = (len(suspects) - hits + 1) / (len(codes) - sizes + 1)
         by_chance = bdtrc(hits - 1, sizes, other_rate) * len(all_sizes) * len(columns)
         is_picked |= np.isin(codes[rows] - BLANK, values[by_chance < _SIGNIFICANCE])
-    return np.where(is_picked, chances * _STILL_ERRORS, chances)
+    return np.where(is_picked, probabilities * _STILL_ERRORS, probabilities)

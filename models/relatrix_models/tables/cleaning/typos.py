@@ -34,7 +34,7 @@ _SHORTEST_WORD = 5  # a shorter word is too like others
 @dataclass(frozen=True, eq=False)
 class _Posterior:
     beliefs: Floats  # for each text, the chance that it is a typo
-    chances: Floats  # for each case of ``NearTexts``, the chance that it is a typo of just that text
+    probabilities: Floats  # for each case of ``NearTexts``, the chance that it is a typo of just that text
 
 
 def find_typos(draft: Draft) -> Iterator[Finding]:
@@ -86,7 +86,7 @@ def _fit(columns: Sequence[NearTexts], taught: list[tuple[tuple[Edit, ...], floa
         posteriors = [_weigh(near, model, table_rate, last) for near, last in zip(columns, posteriors, strict=True)]
         typos = list(taught)
         for near, posterior in zip(columns, posteriors, strict=True):
-            weights = np.bincount(near.pairs, posterior.chances) / near.cells.counts[near.typed]
+            weights = np.bincount(near.pairs, posterior.probabilities) / near.cells.counts[near.typed]
             typos += [(near.edits[pair], float(weights[pair])) for pair in np.flatnonzero(weights > 0.5).tolist()]
         model = ErrorModel.fit(typos)
     return posteriors
@@ -138,7 +138,7 @@ def _weigh_repeats(counts: Ints, by_chance: Floats, meant_counts: Floats) -> Flo
 
 def _choose_cases(near: NearTexts, posterior: _Posterior) -> Ints:
     """The likeliest case of each suspect row."""
-    order = np.argsort(-posterior.chances, kind="stable")
+    order = np.argsort(-posterior.probabilities, kind="stable")
     order = order[posterior.beliefs[near.typed[near.pairs[order]]] >= LOWEST_SUSPICION]
     return order[np.unique(near.rows[order], return_index=True)[1]]
 
@@ -152,11 +152,11 @@ def _report_cells(near: NearTexts, posterior: _Posterior, draft: Draft) -> Itera
     is_grouped = near.novelty[cases] < 1
     is_short = np.array([len(cells.texts[code]) < _SHORTEST_WORD for code in cells.codes[rows].tolist()], dtype=bool)
     suspicions = np.where(is_grouped | is_short, discount_systematic(rows, beliefs, [cells.name], draft), beliefs)
-    chances = posterior.chances[cases] * suspicions / beliefs
+    probabilities = posterior.probabilities[cases] * suspicions / beliefs
     for place, row in enumerate(rows.tolist()):
         meant = int(near.meant[near.pairs[cases[place]]])
         pattern = "typo in a group" if is_grouped[place] else "typo"
-        repair = Repair(cells.texts[meant], float(chances[place]))
+        repair = Repair(cells.texts[meant], float(probabilities[place]))
         yield Finding(row, cells.name, pattern, float(suspicions[place]), _explain(near, row, meant, draft), repair)
 
 
@@ -181,13 +181,13 @@ def _report_words(near: NearTexts, posterior: _Posterior, rows: Ints, draft: Dra
     for case in _choose_cases(near, posterior).tolist():
         cases_by_row[int(rows[near.rows[case]])].append(case)
     for row, cases in cases_by_row.items():
-        cases.sort(key=lambda case: -posterior.chances[case])
+        cases.sort(key=lambda case: -posterior.probabilities[case])
         text = str(draft[words.name].text_at(row))
         chance = 1.0
-        for case in [case for case in cases if posterior.chances[case] > 0.5] or cases[:1]:
+        for case in [case for case in cases if posterior.probabilities[case] > 0.5] or cases[:1]:
             typed, meant = near.typed[near.pairs[case]], near.meant[near.pairs[case]]
             text = re.sub(rf"(?<![^\W_]){words.texts[typed]}(?![^\W_])", words.texts[meant], text)
-            chance *= float(posterior.chances[case])
+            chance *= float(posterior.probabilities[case])
         typed, meant = near.typed[near.pairs[cases[0]]], near.meant[near.pairs[cases[0]]]
         reason = (
             f"{quote(words.texts[typed])} looks like a typo of {quote(words.texts[meant])}, "
