@@ -32,7 +32,8 @@ def assert_alike(now, then):
     """Fields and new kinds of warning may have been added since, and other processors round differently."""
     if isinstance(then, dict):
         if "warnings" in then:
-            now = now | {"warnings": [warning for warning in now["warnings"] if warning["code"] not in NEW_WARNINGS]}
+            new_codes = NEW_WARNINGS - {warning["code"] for warning in then["warnings"]}
+            now = now | {"warnings": [warning for warning in now["warnings"] if warning["code"] not in new_codes]}
         for name, value in then.items():
             assert_alike(now[name], value)
     elif isinstance(then, list):

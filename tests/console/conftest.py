@@ -52,6 +52,7 @@ def tabs(open_tabs):
     """Every test also shows that no script failed, and that the policy against other hosts was never broken."""
     pages, faults = open_tabs
     faults.clear()
+    pages[0].bring_to_front()  # a tab in the background draws once a second, and each click waits for two frames
     yield pages
     for page in pages:
         page.unroute_all(behavior="ignoreErrors")

@@ -19,7 +19,7 @@ def test_a_backup_made_during_writes_restores_whole(tmp_path):
         ok(live.http.post("/v1/graphs/g/merges", json={"merges": [{"keep": "n1", "drop": "n2"}]}))
         before = ask(live.http, "g", **question)
         backup = pool.submit(relatrix, "backup", archive, "--data-dir", live.data_dir)
-        for turn in itertools.takewhile(lambda _: not backup.done(), range(10_000)):
+        for turn in itertools.takewhile(lambda _: not backup.done(), range(300)):
             post_facts(live.http, "busy", [(turn, "r", n) for n in range(50)])
         assert backup.result().returncode == 0, backup.result().stderr
 

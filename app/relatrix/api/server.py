@@ -31,6 +31,7 @@ _DRAIN_SECONDS = 12
 _COMMIT_SECONDS = 2  # the end of the drain, in which a commit that has begun can finish and no other begins
 _WORKER_STOP_SECONDS = 10
 _RESTART_SECONDS = 1
+_OBJECTS_BETWEEN_COLLECTIONS = 700  # Python's default, which the command raises while it starts
 _KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep an idle connection, so that they close it first
 
 
@@ -71,6 +72,7 @@ def run(settings: Settings) -> NoReturn:
                 timeout_graceful_shutdown=_DRAIN_SECONDS,
             )
             gc.freeze()  # or a large reply sets off a collection that walks every loaded library, for 0.1 s
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             threading.Thread(target=memory.Keeper(service.cache).keep, args=(service.stopping,), daemon=True).start()
             housekeeping.start(service)
             threading.Thread(target=_greet, args=(service, keyed), daemon=True).start()

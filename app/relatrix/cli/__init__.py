@@ -1,5 +1,6 @@
 """The ``relatrix`` command. It loads only the module of the command that is run, to start quickly."""
 
+import gc
 import io
 import sys
 from functools import cache
@@ -9,6 +10,10 @@ from typing import Annotated
 import typer
 
 from relatrix import __version__
+
+# Loading the libraries makes millions of objects and no garbage. Collecting after every 700, as Python does by default,
+# would take a quarter of a command's start. The workers' fork server gets this setting by importing this module.
+gc.set_threshold(50_000)
 
 # Each command's function, as its module in this package and its name there.
 _PANELS = {
