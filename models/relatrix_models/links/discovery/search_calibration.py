@@ -22,12 +22,14 @@ from relatrix_models.links.ranker import ValidationModel
 _PRIOR_MEANS = np.array([1.0, 0.0, 0.0, 0.0])
 _L2_PENALTIES = np.array([1.0, 0.25, 0.25, 1.0])
 _BOUNDS = [(0.2, None), (0, None), (None, None), (-5, 5)]
+_QUESTIONS_PER_HELD_OUT = 4  # more would only find the same few facts again
 
 
 def fit_search_calibration(
     graph: Graph, models: Sequence[ValidationModel], calibration: Calibration, size: int, rng: np.random.Generator
 ) -> Calibration:
     """The calibration with its ``search_weights``, from about ``size`` questions. ``graph`` has every true fact."""
+    size = min(size, _QUESTIONS_PER_HELD_OUT * sum(len(model.held_out) for model in models))
     rankers = list({model.ranker.context: model.ranker for model in models}.values())  # one for each fold
     features = []
     labels = []
