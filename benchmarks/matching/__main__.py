@@ -26,6 +26,7 @@ TARGETS = {"dblp-acm": 0.99, "abt-buy": 0.975, "childcare": 0.945, "febrl": 0.99
 MOST_MERGED = 0.01
 LEAST_SPEEDUP = 2
 MOST_BYTES = 8e9
+LEAST_F1_AT_SCALE = 0.83
 FEWEST_PLANTED = 60
 _THRESHOLDS = (1e-4, 0.01, 0.1, 0.5, 0.9, 0.99, 0.999)
 
@@ -138,7 +139,7 @@ def scale(wanted: Wanted) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             f1, cost = _run_command(case, Path(folder))
         print(f"{name}: F1 {f1:.3f}; {cost}")
-        met &= cost.peak_bytes < MOST_BYTES
+        met &= cost.peak_bytes < MOST_BYTES and f1 >= LEAST_F1_AT_SCALE
     return met
 
 

@@ -6,12 +6,14 @@ import sys
 import numpy as np
 import pytest
 
-from benchmarks.matching import cases
+from benchmarks.matching import cases, generated
 from benchmarks.matching.measuring import run_case
 from relatrix.file_jobs.reading import read_table
 from relatrix_models.data.table import Column, Table
 from relatrix_models.matching import deduplicate, match_tables, merge_clusters
 from relatrix_models.matching.clusters import number_in_order
+from relatrix_models.matching.records.fields import read_field
+from relatrix_models.matching.records.seeds import seed_things
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -89,6 +91,23 @@ def test_a_full_name_beside_its_parts_changes_no_cluster():
     rows = [row | {"full": f"{row['first_name']} {row['surname']}"} for row in case.tables[0]]
     (plain,), (widened,) = case.read_as_tables(), cases.Case([rows], case.things).read_as_tables()
     assert deduplicate(widened).clusters.tolist() == deduplicate(plain).clusters.tolist()
+
+
+def test_namesakes_whose_email_addresses_spell_their_names_stay_apart():
+    assert f1_of(cases.one_table(generated.customers(12_000, names=40))) >= 0.995
+
+
+def test_names_that_recur_by_chance_do_not_start_as_one_thing():
+    rng = random.Random(0)
+    people = cases.DISTINCT["febrl-once"]().tables[0][:40]
+    given, last = ([row[part] for row in people if row[part]] for part in ("given_name", "surname"))
+
+    def seeded(names):
+        typed = table_of([[generated.misspell(name, rng, 0.03)] for name in names])
+        return len(names) - len(set(seed_things([read_field(typed.columns)])))
+
+    assert seeded([f"{rng.choice(given)} {rng.choice(last)}" for _ in range(6000)]) == 0
+    assert seeded([f"{first} {second}" for first, second in zip(given, last, strict=False)] * 150) > 4000
 
 
 def test_common_names_and_a_date_of_birth_single_out_a_person():

@@ -9,7 +9,7 @@ from relatrix_models.data.graph import Doubles, Floats, Ids, distinct, unpack
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
-from relatrix_models.matching.records import candidates, families, signals, weighing
+from relatrix_models.matching.records import candidates, echoes, families, signals, weighing
 from relatrix_models.matching.records.comparison import EQUAL, Comparisons, Records, compare
 from relatrix_models.matching.records.copies import least_log_odds_of_retyped
 from relatrix_models.matching.records.fields import Field
@@ -175,6 +175,7 @@ def _improve(
     log_odds = judge_pairs(keys, _signals(fields, found, estimate, weights, parts, duplicates, seeds, sources), sources)
     by_weights = parts.sum(axis=0) - np.log(estimate.partition.thing_count + 1)
     log_odds = np.maximum(log_odds, least_log_odds_of_retyped(fields, found.compared, by_weights))
+    log_odds = np.minimum(log_odds, echoes.highest_log_odds(fields, found.compared, parts, by_weights))
     seeming = weighing.per_thing(keys, pair_probabilities(keys, log_odds, sources))
     limits = families.probability_limits(fields, weights, found.compared, seeming, is_one_table=sources is None)
     log_odds = np.minimum(log_odds, logit(limits))
