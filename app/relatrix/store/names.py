@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import nullcontext, suppress
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import IntegrityError
 
@@ -79,12 +78,15 @@ def numbers_of(connection: Connection, graph_id: int, wanted: Sequence[str]) -> 
     join = (
         f"names ON {match}" if is_sqlite(connection) else f"LATERAL (SELECT id FROM names WHERE {match} LIMIT 1) names"
     )
-    sql = f"SELECT place, names.id FROM {_listed(connection)} CROSS JOIN {join}"
+    # Two JSON lists cost far less to fetch than a row for each name.
+    gathered = "json_group_array({})" if is_sqlite(connection) else "COALESCE(json_agg({})::text, '[]')"
+    lists = ", ".join(gathered.format(column) for column in ("place", "names.id"))
+    sql = f"SELECT {lists} FROM {_listed(connection)} CROSS JOIN {join}"
     numbers = np.full(len(wanted), -1, dtype=np.int32)
     for first in range(0, len(wanted), _AT_ONCE):
-        rows = connection.exec_driver_sql(sql, (to_json(wanted[first : first + _AT_ONCE]).decode(),)).all()
-        found = np.fromiter(chain.from_iterable(rows), dtype=np.int32, count=2 * len(rows))
-        numbers[first + found[::2]] = found[1::2]
+        some = to_json(wanted[first : first + _AT_ONCE]).decode()
+        places, found = connection.exec_driver_sql(sql, (some,)).one()
+        numbers[first + np.array(from_json(places), dtype=np.int64)] = from_json(found)
     return numbers
 
 

@@ -1,6 +1,6 @@
 """A hash of each row, in the file and as its table last supplied it, by which unchanged rows are passed over."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 
 import numpy as np
 from sqlalchemy import Connection
@@ -33,18 +33,20 @@ def hash_supplied_rows(
     numbers = np.unique(blocks.block_of(ids))
     hashes = np.zeros((len(numbers), blocks.SIZE), dtype=np.uint64)
     held = sources.read_blocks(connection, graph_id, source, numbers.tolist())
-    for sums, (cells, links) in zip(hashes, _within(held, layout), strict=True):
+    for sums, supplied in zip(hashes, held, strict=True):
+        if not len(supplied.cells) and not len(supplied.links):
+            continue
+        cells, links = _within(supplied, layout)
         fields = blocks.fields(cells)
         np.add.at(sums, blocks.offsets(cells), hash_cells(fields, cells, np.isin(fields, list(textual_fields))))
         np.add.at(sums, links[:, 0] % blocks.SIZE, _hash_links(links))
     return hashes[numbers.searchsorted(blocks.block_of(ids)), ids % blocks.SIZE]
 
 
-def _within(held: Iterator[Supplied], layout: Layout) -> Iterator[Supplied]:
-    fields: Sequence[int] = list(layout.fields)
-    for cells, links in held:
-        cells = cells.filter(np.isin(blocks.fields(cells), fields))
-        yield Supplied(cells, links[np.isin(links[:, 1], list(layout.links))])
+def _within(supplied: Supplied, layout: Layout) -> Supplied:
+    cells, links = supplied
+    cells = cells.filter(np.isin(blocks.fields(cells), list(layout.fields)))
+    return Supplied(cells, links[np.isin(links[:, 1], list(layout.links))])
 
 
 def _hash_links(links: Links) -> Hashes:
