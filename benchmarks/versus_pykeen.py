@@ -20,7 +20,8 @@ from benchmarks.peer import Peer, Tuned
 
 Curve = list[tuple[float, float]]
 
-# Chosen on the validation splits, from six settings for UMLS and ten for CoDEx-S. docs/benchmarks.md has the ranges.
+# Chosen on the validation splits, from six settings for UMLS and ten for CoDEx-S.
+# They had learning rates of 0.1 to 0.6, penalties of 0.001 to 0.15, and 128 or 256 dimensions.
 TUNED = {"umls": Tuned(0.3, 0.01, epochs=60, dimensions=256), "codex-s": Tuned(0.3, 0.01, epochs=30)}
 DEFAULT_EPOCHS = {"umls": 40, "codex-s": 10}
 SPEED_UPS = (32, 16, 8, 4, 2)  # Relatrix's max_seconds is PyKEEN's time divided by each
