@@ -21,6 +21,7 @@ from relatrix_models.matching.records.words import (
 )
 
 EQUAL = 1.0
+UNRELATED = 0.5  # the similarity below which a value was replaced, and not mistyped
 MOST_IF_UNEQUAL = 0.95
 FULL_UNIT = 255
 

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from relatrix_models.data.graph import Doubles, Ids, Mask
-from relatrix_models.matching.records.comparison import EQUAL, Comparisons, Unit
+from relatrix_models.matching.records.comparison import EQUAL, UNRELATED, Comparisons, Unit
 from relatrix_models.matching.records.fields import Field
 from relatrix_models.matching.records.weighing import FieldWeights, per_thing
 
 WORTH_CHECKING = 0.15  # the probability that is left to two members of a family
 
-_UNRELATED = 0.5  # the similarity below which a value was replaced, and not mistyped
 _FEWEST_WORDS_IN_A_NAME = 2.5  # on average
 _MOST_STREETS = 0.7  # the share of texts that start with a digit, above which they are addresses
 
@@ -102,7 +101,7 @@ def _share_too_little(fields: Sequence[Field], compared: Comparisons, is_one_tab
     equal = (compared.similarity == EQUAL).sum(axis=0)
     filled = (compared.similarity <= EQUAL).sum(axis=0)
     is_nearly_a_copy = (equal >= _FEWEST_EQUAL_VALUES) & (equal >= _LEAST_SHARE_EQUAL * filled)
-    return np.asarray(~(compared.similarity[can_name] > _UNRELATED / 2).any(axis=0) & ~is_nearly_a_copy)
+    return np.asarray(~(compared.similarity[can_name] > UNRELATED / 2).any(axis=0) & ~is_nearly_a_copy)
 
 
 def _can_name(field: Field, is_one_table: bool) -> bool:
@@ -126,7 +125,7 @@ def _share_of_slips(
     for other, (field, similarity) in enumerate(zip(fields, compared.similarity, strict=True)):
         filled = others @ (similarity <= EQUAL)
         if other != position and field.chance_of_agreeing < _MOST_CHANCE_OF_AGREEING and 2 * filled > others.sum():
-            rates.append(others @ (similarity < _UNRELATED) / filled)
+            rates.append(others @ (similarity < UNRELATED) / filled)
     rate = max(min(rates, default=0), _LEAST_REPLACEMENT_RATE)
     explained = _GIVEN_NAME_ALLOWANCE * rate * others.sum()
     return float(np.clip(explained / max(duplicates @ is_replaced, 1), WORTH_CHECKING, 1))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from relatrix_models.data.graph import Doubles, Floats, Ids, Mask, unpack
-from relatrix_models.matching.records.comparison import Comparisons, Unit
+from relatrix_models.matching.records.comparison import UNRELATED, Comparisons, Unit
 from relatrix_models.matching.records.fields import Field
 from relatrix_models.matching.records.weighing import FieldWeights, to_levels
 from relatrix_models.matching.rivals import Sources
@@ -16,7 +16,6 @@ Signal = tuple[str, Floats | Doubles | float]
 
 _PARTNER = 0.2  # the probability from which a pair counts in the triangles of others
 _SURE = 0.9
-_UNRELATED = 0.5  # the similarity below which a value was replaced, and not mistyped
 _USUAL_TYPOS = 0.15  # the share of duplicates that are expected to have one, before any are seen
 _SCORE_BINS = 20
 _DIFFERENCES = (
@@ -188,7 +187,7 @@ def typing_signals(
     has_typo = only_respelt[is_name].any(axis=0)
     found = float(duplicates.sum())
     share_with_typo = float(duplicates @ has_typo + _USUAL_TYPOS) / (found + 1)
-    is_replaced = (compared.similarity < _UNRELATED) | (compared.units[Unit.REPLACED_WORD] > 0)
+    is_replaced = (compared.similarity < UNRELATED) | (compared.units[Unit.REPLACED_WORD] > 0)
     tidiness = np.exp(-share_with_typo / _USUAL_TYPOS)
     yield "typo", has_typo.astype(np.float32)
     yield "duplicates with a typo", float(np.log(share_with_typo + 0.01))
