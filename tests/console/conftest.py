@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.client.services import locked_service
-from tests.console.screen import COUNTRIES, HOSTILE, LONG
+from tests.console.screen import COUNTRIES, HOSTILE, LONG, loading_view
 from tests.support.calls import ok, post_facts, run_job
 
 __all__ = ["locked_service"]
@@ -40,6 +40,7 @@ def open_tabs(browser, sqlite_server):
     context.set_default_timeout(60_000)
     pages, faults = [context.new_page(), context.new_page()], []
     for page in pages:
+        page.add_locator_handler(loading_view(page), lambda: None)  # every step then waits for the new view
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("dialog", lambda dialog: (faults.append(f"dialog {dialog.message}"), dialog.dismiss()))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))

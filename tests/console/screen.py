@@ -13,7 +13,13 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 LONG = "http://example.org/" + "a-very-long-name/" * 12
 
 
+def loading_view(page):
+    """The old view, which stays on the screen until the new one has loaded."""
+    return page.locator("main[aria-busy]")
+
+
 def drop(page, name, text):
+    expect(loading_view(page)).to_have_count(0)
     files = page.evaluate_handle(
         "([name, text]) => { const all = new DataTransfer(); all.items.add(new File([text], name)); return all; }",
         [name, text],

@@ -1,4 +1,6 @@
-from tests.console.screen import HOSTILE, LONG, button, expect, link, shows
+import re
+
+from tests.console.screen import HOSTILE, LONG, button, expect, hold, link, shows, until
 
 NARROW = {"width": 360, "height": 720}
 
@@ -9,6 +11,19 @@ def test_the_logo_keeps_the_graph(page, countries, pets):
     link(page, "Relatrix").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Tables")
     expect(page.get_by_label("Graph", exact=True)).to_have_value(pets)
+
+
+def test_nothing_leads_to_the_old_graph_while_the_chosen_one_loads(page, countries, pets):
+    page.goto(f"/#/facts?graph={pets}")
+    shows(page, "No facts")
+    held = hold(page, re.compile("keys/current"))
+    page.get_by_label("Graph", exact=True).select_option(countries)
+    until(page, lambda: held)
+    addresses = page.evaluate("[...document.querySelectorAll('#views a')].map((anchor) => anchor.hash)")
+    takes_input = page.evaluate("!document.getElementById('main').inert")
+    held.pop().continue_()
+    assert {address.partition("?")[2] for address in addresses} == {f"graph={countries}"}
+    assert not takes_input
 
 
 def test_every_view_fits_a_narrow_screen(page, countries, pets):

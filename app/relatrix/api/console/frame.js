@@ -29,6 +29,13 @@ function describe(graph) {
   return `${graph.facts ? count(graph.facts, "fact") : count(graph.entities, "entity", "entities")} · ${model}`;
 }
 
+/** Makes every link lead to the page's graph. The page need not have loaded. */
+export function pointLinks(page) {
+  brand.href = page.href("");
+  key.href = page.href("key");
+  for (const anchor of navigation.children) anchor.href = page.href(anchor.dataset.view);
+}
+
 export function drawFrame(page, views) {
   const { graph, graphs, caller } = page;
   const options = graphs.map(({ name }) => h("option", { selected: name === graph?.name }, name));
@@ -36,12 +43,11 @@ export function drawFrame(page, views) {
   fill(picker, !graph && h("option", { value: "" }, none), options);
   picker.disabled = !graphs.length;
   fill(summary, graph && describe(graph));
-  brand.href = graph ? page.href("") : "#/";
-  key.href = page.href("key");
+  pointLinks(page);
+  if (!graph) brand.href = "#/";
   key.textContent = caller?.scope === "read" ? "Key: read only" : "Keys";
   for (const anchor of navigation.children) {
     const { view } = anchor.dataset;
-    anchor.href = page.href(view);
     anchor.hidden = Boolean(caller) && !page.can(views[view].scope ?? "read");
     anchor.ariaCurrent = view === (views[page.view]?.under ?? page.view) ? "page" : null;
   }

@@ -1,7 +1,7 @@
 // Shows the view that the address names.
 
 import { fill, h } from "./dom.js";
-import { buildFrame, drawFrame } from "./frame.js";
+import { buildFrame, drawFrame, pointLinks } from "./frame.js";
 import { resumeJobs } from "./jobs.js";
 import { app, href, Page } from "./page.js";
 import { empty, link } from "./parts/blocks.js";
@@ -77,7 +77,7 @@ function present(page, view, elements, focus) {
   document.title = `${heading.textContent} · Relatrix`;
   drawFrame(page, VIEWS);
   fill(main, h("header", {}, h("div", {}, heading, lead && h("p", {}, lead)), page.heading?.actions), elements);
-  Object.assign(main, { ariaBusy: null }).dataset.view = page.view;
+  Object.assign(main, { ariaBusy: null, inert: false }).dataset.view = page.view;
   if (!focus) return;
   heading.focus({ preventScroll: true });
   window.scrollTo(0, 0);
@@ -87,7 +87,9 @@ async function show({ focus = true } = {}) {
   leaving.abort();
   leaving = new AbortController();
   const page = (current = new Page(leaving.signal));
-  main.ariaBusy = "true";
+  // Until the new view has loaded, no click may reach the old one, or lead to its graph.
+  Object.assign(main, { ariaBusy: "true", inert: true });
+  pointLinks(page);
   try {
     await page.load();
     resumeJobs();
