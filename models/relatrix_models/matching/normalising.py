@@ -18,13 +18,21 @@ _NUMBER_WITH_UNIT = re.compile(rf"([\dx{_DECIMAL_POINT}]*\d)([a-z]{{1,3}})")
 _DIGIT_OR_AT = re.compile(r"[\d@]")
 _SIGN_AFTER_WORD = re.compile(r"(?<=[a-z])[+#]+(?!\w)")
 
+_TELEPHONE = re.compile(r"(?!\d+\.\d+$)[+(\d][+\d\s()./-]+")  # and not a decimal number
+_TELEPHONE_DIGITS = range(9, 16)
+_NON_DIGIT = re.compile(r"\D")
+# No country code of ITU-T E.164 starts another. These have one or two digits, and the rest have three.
+_COUNTRY_CODE = re.compile(r"^([17]|2[07]|3[0-469]|4[013-9]|5[1-8]|6[0-6]|8[1246]|9[0-58]|\d{3})")
+
 
 def normalise(text: str) -> str:
     """A text's words, or nothing if it has no letter or digit.
 
     A code or an email address is one word, however it is punctuated: `VGN-Z550/B` is `vgnz550b`. A number and its
-    unit are two, so `250ml` equals `250 ml`.
+    unit are two, so `250ml` equals `250 ml`. A telephone number is its national digits.
     """
+    if national := _national_number(text):
+        return national
     text = text[:_MOST_CHARACTERS]
     if not text.isascii():
         text = unicodedata.normalize("NFKD", text)
@@ -36,6 +44,18 @@ def normalise(text: str) -> str:
         text = _DECIMAL.sub(_spell_decimal, text)
         text = _CHUNK_WITH_DIGIT_OR_AT.sub(_spell_code, text)
     return " ".join(split_words(text))
+
+
+def _national_number(text: str) -> str | None:
+    """Without a country code or a trunk zero, so `+44 20 7946 0958` equals `020 7946 0958`. None of another text."""
+    if not _TELEPHONE.fullmatch(text):
+        return None
+    digits = _NON_DIGIT.sub("", text)
+    if len(digits) not in _TELEPHONE_DIGITS:
+        return None
+    if text.startswith(("+", "(+")):
+        digits = _COUNTRY_CODE.sub("", digits)
+    return digits.lstrip("0")
 
 
 def _spell_sign(sign: re.Match[str]) -> str:

@@ -127,3 +127,21 @@ def test_decisions_imply_others_and_the_newest_win_a_contradiction():
     triangle = keys_of((0, 1), (1, 2), (0, 2))
     assert decided(3, (0, 1, 1), (1, 2, 1), (0, 2, 0)).verdicts(triangle).tolist() == [0, 1, 0]
     assert decided(3, (0, 2, 0), (0, 1, 1), (1, 2, 1)).verdicts(triangle).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ("+44 20 7946 0958", "020 7946 0958", "+44 (0)20 7946 0958", "(+44) 2079460958"),
+        ("+1 415 555 0100", "(415) 555-0100", "415.555.0100", "+14155550100"),
+        ("+353 1 555 0123 4", "01 555 01234"),
+    ],
+)
+def test_a_telephone_number_is_one_value_with_or_without_its_country_code(spellings):
+    (field,) = fields_of([[spelling] for spelling in (*spellings, "+1 415 555 0101")])
+    assert field.codes.tolist() == [0] * len(spellings) + [1]
+
+
+def test_long_decimal_numbers_are_not_taken_for_telephone_numbers():
+    (field,) = fields_of([["1234567.891"], ["12345678.91"], ["none"]])
+    assert len(field.texts) == 3
