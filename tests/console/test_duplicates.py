@@ -33,7 +33,7 @@ def test_a_pair_is_merged_but_not_over_anothers_decision_and_undone_later(page, 
     assert merges(http, graph) == [("b", "a")]
     link(page, "Merged").click()
     button(page, "Undo: a into b").click()
-    shows(page, "undone")
+    expect(page.get_by_role("cell", name="undone")).to_be_visible()
     assert merges(http, graph) == []
 
 

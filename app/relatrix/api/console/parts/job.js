@@ -49,7 +49,9 @@ export async function namedJob(page) {
   if (!page.params.job) return null;
   try {
     const job = await get(`jobs/${encodeURIComponent(page.params.job)}`, {}, page.signal);
-    return job.graph === page.params.graph ? job : null;
+    if (job.graph !== page.params.graph) return null;
+    if (!unfinished(job)) await page.refresh(); // it may have ended since the graphs were read
+    return job;
   } catch (error) {
     if (error.status !== 404) throw error;
     return null;
