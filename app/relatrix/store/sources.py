@@ -40,6 +40,10 @@ class Supplied(NamedTuple):
     cells: pa.RecordBatch = blocks.EMPTY
     links: Links = NO_LINKS
 
+    @property
+    def is_empty(self) -> bool:
+        return not len(self.cells) and not len(self.links)
+
 
 def definitions(connection: Connection, graph_id: int) -> dict[int, TableDefinition]:
     """Each table of a graph, by its number, oldest first."""
@@ -88,11 +92,11 @@ def links(connection: Connection, graph_id: int, source: int) -> Links:
 
 def put_block(connection: Connection, graph_id: int, source: int, number: int, supplied: Supplied) -> None:
     place = {"graph_id": graph_id, "source": source, "block": number}
-    if len(supplied.cells) or len(supplied.links):
+    if supplied.is_empty:
+        connection.execute(delete(source_blocks).filter_by(**place))
+    else:
         packed = {"cells": blocks.to_bytes(supplied.cells), "links": supplied.links.astype(_STORED_AS).tobytes()}
         connection.execute(_PUT_BLOCK, place | packed)
-    else:
-        connection.execute(delete(source_blocks).filter_by(**place))
 
 
 def forget(connection: Connection, graph_id: int, ids: Ids) -> None:

@@ -34,7 +34,7 @@ def hash_supplied_rows(
     hashes = np.zeros((len(numbers), blocks.SIZE), dtype=np.uint64)
     held = sources.read_blocks(connection, graph_id, source, numbers.tolist())
     for sums, supplied in zip(hashes, held, strict=True):
-        if not len(supplied.cells) and not len(supplied.links):
+        if supplied.is_empty:
             continue
         cells, links = _within(supplied, layout)
         fields = blocks.fields(cells)

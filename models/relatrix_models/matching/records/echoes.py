@@ -3,7 +3,7 @@
 Two namesakes have nearly the same address, and that is no further evidence that they are one person.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -17,8 +17,18 @@ _FEWEST_RECORDS = 10
 _LEAST_SHARE_ECHOED = 0.5
 _SHORTEST_WORD = 3  # letters; a shorter word stands within another by chance
 
+Echoes = Mapping[int, list[int]]  # by the position of a field that is an echo, those of the names that it repeats
 
-def highest_log_odds(fields: Sequence[Field], compared: Comparisons, parts: Floats, by_weights: Floats) -> Floats:
+
+def find_echoes(fields: Sequence[Field]) -> Echoes:
+    return {
+        position: names
+        for position, echo in enumerate(fields)
+        if (names := [other for other, name in enumerate(fields) if name is not echo and _is_echo_of(echo, name)])
+    }
+
+
+def highest_log_odds(echoes: Echoes, compared: Comparisons, parts: Floats, by_weights: Floats) -> Floats:
     """For each pair: its log-odds ``by_weights``, less the weight that an echo only repeats. Infinite if none does.
 
     ``parts`` has the match weights, as (fields, pairs).
@@ -26,10 +36,9 @@ def highest_log_odds(fields: Sequence[Field], compared: Comparisons, parts: Floa
     """
     in_favour = parts.clip(min=0)
     repeated = np.zeros(len(compared.keys), dtype=np.float32)
-    for position, echo in enumerate(fields):
-        if names := [other for other, name in enumerate(fields) if name is not echo and _is_echo_of(echo, name)]:
-            is_unequal = compared.similarity[position] < EQUAL
-            repeated += is_unequal * np.minimum(in_favour[position], in_favour[names].sum(axis=0))
+    for echo, names in echoes.items():
+        is_unequal = compared.similarity[echo] < EQUAL
+        repeated += is_unequal * np.minimum(in_favour[echo], in_favour[names].sum(axis=0))
     return np.where(repeated > 0, by_weights - repeated, np.inf)
 
 

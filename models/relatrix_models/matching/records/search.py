@@ -9,9 +9,10 @@ from relatrix_models.data.graph import Doubles, Floats, Ids, distinct, unpack
 from relatrix_models.fitting.control import Control, Progress
 from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
-from relatrix_models.matching.records import candidates, echoes, families, signals, weighing
+from relatrix_models.matching.records import candidates, families, signals, weighing
 from relatrix_models.matching.records.comparison import EQUAL, Comparisons, Records, compare
 from relatrix_models.matching.records.copies import least_log_odds_of_retyped
+from relatrix_models.matching.records.echoes import Echoes, find_echoes, highest_log_odds
 from relatrix_models.matching.records.fields import Field
 from relatrix_models.matching.records.judge import judge_pairs
 from relatrix_models.matching.records.seeds import seed_things
@@ -70,6 +71,7 @@ def search(
     seeded = distinct(candidates.pairs_within(seeds, _PARTNERS_WITHIN, rng))
     estimate = Estimate(seeded, np.ones(len(seeded)), partition)
     records = Records(fields, _one_for_each_thing(partition))
+    echoes = find_echoes(fields)
     for done in range(_PASSES):
         stage = control.part(1 - 0.3**done, 1 - 0.3 ** (done + 1))
         things_before = len(records.counted)
@@ -80,7 +82,7 @@ def search(
         rounds = _LATER_ROUNDS if done else _ROUNDS
         for finished in range(rounds):
             stage.report(Progress(0.7 + 0.3 * finished / rounds, "weighing"))
-            estimate = _improve(fields, found, estimate, seeds, sources)
+            estimate = _improve(fields, echoes, found, estimate, seeds, sources)
         if len(decisions.rows):
             estimate = _learn_from_decisions(fields, found.compared, estimate, sources, decisions)
         if sources is not None:
@@ -158,7 +160,7 @@ def _carry_over(estimate: Estimate, keys: Ids) -> Estimate:
 
 
 def _improve(
-    fields: Sequence[Field], found: Candidates, estimate: Estimate, seeds: Ids, sources: Sources | None
+    fields: Sequence[Field], echoes: Echoes, found: Candidates, estimate: Estimate, seeds: Ids, sources: Sources | None
 ) -> Estimate:
     """One round of EM: the weights from the probabilities, then the probabilities from the weights."""
     keys = estimate.keys
@@ -175,7 +177,7 @@ def _improve(
     log_odds = judge_pairs(keys, _signals(fields, found, estimate, weights, parts, duplicates, seeds, sources), sources)
     by_weights = parts.sum(axis=0) - np.log(estimate.partition.thing_count + 1)
     log_odds = np.maximum(log_odds, least_log_odds_of_retyped(fields, found.compared, by_weights))
-    log_odds = np.minimum(log_odds, echoes.highest_log_odds(fields, found.compared, parts, by_weights))
+    log_odds = np.minimum(log_odds, highest_log_odds(echoes, found.compared, parts, by_weights))
     seeming = weighing.per_thing(keys, pair_probabilities(keys, log_odds, sources))
     limits = families.probability_limits(fields, weights, found.compared, seeming, is_one_table=sources is None)
     log_odds = np.minimum(log_odds, logit(limits))

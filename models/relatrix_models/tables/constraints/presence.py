@@ -53,13 +53,14 @@ def mine_presence(
         if not _FEWEST_ROWS <= own.sum() <= len(own) - _FEWEST_ROWS:
             continue
         correlations = _correlate(own, blanks[is_open])
+        latest = find_latest(name)
         for place in np.argsort(-np.abs(correlations), kind="stable").tolist():
             if abs(correlations[place]) < _MIN_CORRELATION:
                 break
             other = table[names[place]]
             needs_value = bool(correlations[place] > 0)
             excluded = other.is_blank == needs_value
-            if other.name == name or is_just_the_latest(excluded, gaps[name], find_latest(name), is_state=True):
+            if other.name == name or is_just_the_latest(excluded, gaps[name], latest, is_state=True):
                 continue
             if not needs_value or _is_seldom_filled(own) or is_event(name, other.name):
                 found.append(_to_constraint(name, gaps[name], other, needs_value))
