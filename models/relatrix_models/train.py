@@ -41,7 +41,7 @@ from relatrix_models.links.given_facts import (
     with_given_facts,
 )
 from relatrix_models.links.holdout import make_folds, plan_folds
-from relatrix_models.links.indexing import add_indexes, needs_indexes
+from relatrix_models.links.indexing import FEWEST_ENTITIES_FOR_SIGNS, add_indexes, add_sign_budget, needs_indexes
 from relatrix_models.links.measuring import Measurement, measure_ranker
 from relatrix_models.links.ranker import Ranker, ValidationModel
 from relatrix_models.links.ranker_training import fit_ranker
@@ -120,7 +120,7 @@ def train(
     given = no_triples() if validation is None else select_usable(graph, validation)
     links = _learn_links(graph, given, corpus, targets, names, options, stages)
     duplicates = _learn_duplicates(graph, options.seed, stages.start("duplicates"))
-    ranker = add_indexes(links.ranker, np.random.default_rng(options.seed), stages.start("indexes").deadline)
+    ranker = _index(links.ranker, options.seed, stages.start("indexes").deadline)
     left_out = list(control.deadline.left_out)  # the cells warn of their own
     embedding = ranker.embedding if len(graph.facts) else None
     cells = fit_graph_predictors(graph, embedding, options.targets, options.seed, stages.start("cells"), corpus, labels)
@@ -166,13 +166,14 @@ def _weigh_stages(graph: Graph, options: TrainOptions, corpus: Corpus | None) ->
     has_facts = len(graph.facts) > 0
     has_cells = any(column.kind != "text" for column in graph.attributes.columns)
     for_ranker = (40 if corpus else 22) if options.blends else 5
+    for_signs = 1 if has_facts and graph.entities >= FEWEST_ENTITIES_FOR_SIGNS else 0
     return {
         "matrices": 60 if has_facts else 0,
         "ranker": for_ranker if has_facts else 0,
         "calibration": 8 if has_facts else 0,
         "terms": 1,
         "duplicates": 3 if has_facts else 0,
-        "indexes": 10 if needs_indexes(graph) else 0,
+        "indexes": 10 if needs_indexes(graph) else for_signs,
         "cells": 50 if has_cells else 0,
     }
 
@@ -249,6 +250,11 @@ def _learn_terms(
     sampled = sample_held_out(models, _FACTS_FOR_TERMS, np.random.default_rng(seed))
     examples = [(CalibratedRanker(model.ranker, calibration).predict, model.held_out) for model in sampled]
     return fit_term_equality(graph, examples, seed)
+
+
+def _index(ranker: Ranker, seed: int, deadline: Deadline) -> Ranker:
+    rng = np.random.default_rng(seed)
+    return add_sign_budget(add_indexes(ranker, rng, deadline), rng, deadline)
 
 
 def _learn_duplicates(graph: Graph, seed: int, control: Control) -> Duplicates:

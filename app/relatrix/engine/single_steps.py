@@ -1,6 +1,6 @@
 """Answering questions of one step from a name, in the model's order.
 
-Each is answered in the cheapest way that it can be: from a large model's index, from a small model's cache of top
+Each is answered in the cheapest way that it can be: from a larger model's index, from a small model's cache of top
 answers, or by scoring every candidate. An *id* is the store's number for a name, and a *position* is the model's.
 """
 
@@ -16,9 +16,11 @@ from relatrix.engine.ranking import Pick, Ranking, Scored, Wanted, choose, write
 from relatrix.engine.view import SUREST_PREDICTION, View
 from relatrix.schemas import limits
 from relatrix_models.data import Floats, Ids, relation_of
-from relatrix_models.links import score_by_index
+from relatrix_models.links import Ranker, score_by_index
 
 _MOST_FILTERED = 1 / 8  # of the entities; where a filter allows more, scoring all of them is as quick
+_MOST_QUESTIONS_BY_SIGNS = 4  # more share one exact product, which is as quick
+_MOST_ANSWERS_BY_SIGNS = 50
 
 
 class Question(NamedTuple):
@@ -39,8 +41,10 @@ def answer(view: View, questions: Sequence[Question]) -> list[Ranking]:
         if loaded is None or ABSENT in (anchor, link):
             rankings[place] = _answer_from_store(view, question)
             continue
-        answer_quickly = _answer_from_index if loaded.model.ranker.context.ivf_index else _answer_from_cache
-        ranking = answer_quickly(view, loaded, anchor, link, question)
+        if question.wanted.query.limit <= (depth := _indexed_depth(loaded.model.ranker, link, len(questions))):
+            ranking = _answer_from_index(view, loaded, anchor, link, question, depth)
+        else:
+            ranking = _answer_from_cache(view, loaded, anchor, link, question)
         if ranking is None:
             to_score[anchor, link].append(place)
         else:
@@ -48,6 +52,15 @@ def answer(view: View, questions: Sequence[Question]) -> list[Ranking]:
     if loaded and to_score:
         rankings |= _answer_by_scoring(view, loaded, questions, to_score)
     return [rankings[place] for place in range(len(questions))]
+
+
+def _indexed_depth(ranker: Ranker, link: int, question_count: int) -> int:
+    """The longest list of answers to take from an index, for one of so many questions. 0 if there is none to use."""
+    if ranker.context.ivf_index:
+        return limits.ANSWERS if ranker.has_ivf_index(np.array([link]))[0] else 0
+    if not ranker.context.sign_budget or ranker.graph.link_is_higher_order[link]:
+        return 0
+    return _MOST_ANSWERS_BY_SIGNS if question_count <= _MOST_QUESTIONS_BY_SIGNS else 0
 
 
 def _answer_from_store(view: View, question: Question) -> Ranking:
@@ -85,7 +98,9 @@ def _answer_from_cache(view: View, loaded: Loaded, anchor: int, link: int, quest
     return _write(view, loaded, question, picks, top.probabilities[top.positions.searchsorted(_positions_of(picks))])
 
 
-def _answer_from_index(view: View, loaded: Loaded, anchor: int, link: int, question: Question) -> Ranking | None:
+def _answer_from_index(
+    view: View, loaded: Loaded, anchor: int, link: int, question: Question, depth: int
+) -> Ranking | None:
     """Among the index's candidates, and all that a filter allows. None where those would be too few or too many."""
     model = loaded.model
     entities = loaded.numbering.entities
@@ -93,7 +108,7 @@ def _answer_from_index(view: View, loaded: Loaded, anchor: int, link: int, quest
     anchors = np.array([anchor])
     links = np.array([link])
     required = entities.positions(wanted.stored if wanted.allowed is None else wanted.allowed)
-    if not model.ranker.has_index(links)[0] or len(required) > _MOST_FILTERED * len(entities.ids):
+    if len(required) > _MOST_FILTERED * len(entities.ids):
         return None
 
     scored = score_by_index(model.ranker, anchor, link, required[required != ABSENT])
@@ -101,7 +116,7 @@ def _answer_from_index(view: View, loaded: Loaded, anchor: int, link: int, quest
     [scores] = scored.scores
     is_gone = ~view.snapshot.kinds.is_entity[space.ids]
     open_count = len(is_gone) - is_gone.sum() - len(wanted.stored) - len(wanted.denied)
-    if wanted.allowed is None and open_count < limits.ANSWERS:
+    if wanted.allowed is None and open_count < depth:
         return None  # whatever the limit, so that a short list is the start of a long one
     picks = choose(view.snapshot.names, wanted, Scored(space, scores, is_gone))
     rows = np.zeros(len(picks), dtype=np.int64)

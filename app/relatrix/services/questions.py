@@ -26,7 +26,7 @@ from relatrix.services.duplicates import Sameness
 from relatrix.services.replies import Results
 from relatrix.store.graphs import Head
 
-# Up to this size a question takes about a millisecond, which is not worth handing to a thread.
+# Up to this size a question takes a millisecond or two, which is not worth handing to a thread.
 _QUICK_WEIGHTS, _QUICK_FACTS = 4_000_000, 200_000
 _ANSWERS_AT_ONCE = 100_000  # as objects they take several times the memory of their JSON
 _CHECKS_AT_ONCE = 250
@@ -45,7 +45,9 @@ def ask_at_once(service: Service, at: Head | None, query: Query) -> Ranking | Fa
     view = at and loading.view_at_hand(service, at)
     if view is None or view.loaded is None:
         return None
-    if view.loaded.model.ranker.embedding.entities.size > _QUICK_WEIGHTS or view.snapshot.size > _QUICK_FACTS:
+    context = view.loaded.model.ranker.context
+    has_quick_products = context.sign_budget or context.embedding.entities.size <= _QUICK_WEIGHTS
+    if not has_quick_products or view.snapshot.size > _QUICK_FACTS:
         return None
     if query.relation not in view.snapshot.ids or (query.subject or query.object) not in view.snapshot.ids:
         return None  # near names take a search

@@ -119,6 +119,10 @@ class AmendedAdjacency(Adjacency):
         order = pack(rows, self.links_of(lists)).argsort()
         return rows[order], lists[order]
 
+    def ends_around(self, anchors: Ids) -> tuple[Ids, Ids]:
+        rows, _, edges = self.edges_from(anchors)
+        return rows, self.edge_ends[edges]
+
     def anchors_of(self, link: int) -> tuple[Ids, Ids]:
         changed_anchors, changed_links = unpack(self._changed.keys[:-1])
         anchors = np.union1d(self._base.anchors_of(link)[0], changed_anchors[changed_links == link])

@@ -258,6 +258,13 @@ class Adjacency:
         list_of_edge, edges = spans(self.list_starts[lists], self.list_sizes[lists])
         return anchor_of_list[list_of_edge], self.links_of(lists)[list_of_edge], edges
 
+    def ends_around(self, anchors: Ids) -> tuple[Ids, Ids]:
+        """As (position of the anchor, end), for every edge of ``edges_from``. An anchor's edges stand together."""
+        first_edges = self.list_starts[self.list_keys.searchsorted(anchors << 32)]
+        next_first_edges = self.list_starts[self.list_keys.searchsorted((anchors + 1) << 32)]
+        rows, edges = spans(first_edges, next_first_edges - first_edges)
+        return rows, self.edge_ends[edges]
+
 
 def find_keys_of(sorted_keys: Ids, highs: Ids) -> tuple[Ids, Ids]:
     """Every packed key whose first id is one of ``highs``, as (position in ``highs``, position of the key)."""

@@ -51,7 +51,7 @@ def score_in_batches(ranker: Ranker, anchors: Ids, links: Ids) -> Iterator[tuple
 def score_by_index(
     ranker: Ranker, anchor: int, link: int, required: Ids | None = None, position: int = 0
 ) -> CandidateScores:
-    """Of one question that ``ranker.has_index`` for. Its stored answers and those ``required`` have columns."""
+    """Of one question that ``Ranker.scores_by_index`` takes. Its stored answers and those ``required`` have columns."""
     entities, scores, log_rest, stored_columns = ranker.scores_by_index(anchor, link, required)
     unknown_scores, competition = _mask(scores, np.zeros_like(stored_columns), stored_columns, log_rest)
     return CandidateScores(np.array([position]), entities, scores, unknown_scores, competition, log_rest)
@@ -64,7 +64,7 @@ def score_candidates(
 
     ``required`` has two arrays: positions of questions, and candidates that must have a column in them.
     """
-    is_indexed = ranker.has_index(links)
+    is_indexed = ranker.has_ivf_index(links)
     for position in np.flatnonzero(is_indexed).tolist():
         own_required = None if required is None else required[1][required[0] == position]
         yield score_by_index(ranker, anchors.item(position), links.item(position), own_required, position)

@@ -44,6 +44,7 @@ class ScoringContext:
     corpus: Corpus | None = None
     tower_weights: dict[str, Floats] = field(default_factory=dict)  # none unless text helps the ranking
     precomputed: Precomputed | None = None  # only with an ``IndexedGraph``
+    sign_budget: int = 0  # how many candidates a ``SignIndex`` must retrieve to find the leaders; 0 if none is used
 
     def with_graph(self, graph: Graph, embedding: Embedding) -> "ScoringContext":
         """For other facts. What was precomputed stays only if ``graph`` is this one's, amended."""

@@ -25,6 +25,13 @@ class SparseValues(NamedTuple):
     pairs: Ids  # one may come several times, and then its amounts add up
     amounts: Floats
 
+    def at(self, wanted: Ids) -> Floats:
+        """The amount of each wanted pair, or 0. ``pairs`` must be distinct and ascending."""
+        if not len(self.pairs):
+            return np.zeros(wanted.shape, dtype=np.float32)
+        positions = np.minimum(self.pairs.searchsorted(wanted), len(self.pairs) - 1)
+        return np.where(self.pairs[positions] == wanted, self.amounts[positions], np.float32(0))
+
 
 class SignalValues(NamedTuple):
     """A signal's value for every question and candidate: the sum of whichever parts it has."""

@@ -65,18 +65,22 @@ class Ranker:
             for first in range(0, len(positions), size):
                 yield positions[first : first + size]
 
-    def has_index(self, links: Ids) -> Mask:
-        """Whether ``scores_by_index`` can answer each link."""
+    def has_ivf_index(self, links: Ids) -> Mask:
+        """Whether an IVF index has each link. It is quicker than exact scores even for a batch."""
         index = self.context.ivf_index
         if index is None:
             return np.zeros(links.shape, dtype=bool)
         return np.asarray(index.row_of_link[links] != NOT_INDEXED)
 
     def scores_by_index(self, anchor: int, link: int, required: Ids | None = None) -> IndexedScores:
-        """As ``scores``, for one question's likely candidates, its stored answers and any entities ``required``."""
+        """As ``scores``, for one question's likely candidates, its stored answers and any entities ``required``.
+
+        The link must be in the IVF index, or be an ordinary one in a context with a ``sign_budget``.
+        """
         batch = QuestionBatch(self.context, np.array([anchor]), np.array([link]))
         values = self.retriever.compute_signals(batch)
-        retrieved = self.retriever.score_by_index(batch, values, no_ids() if required is None else required)
+        retrieve = self.retriever.score_by_ivf if self.has_ivf_index(batch.links)[0] else self.retriever.score_by_signs
+        retrieved = retrieve(batch, values, no_ids() if required is None else required)
         if self.reranker.network:
             stored = np.zeros_like(retrieved.stored_columns), retrieved.stored_columns
             self._rerank(batch, values, retrieved.scores, stored, retrieved.entities)

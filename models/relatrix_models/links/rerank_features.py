@@ -13,7 +13,7 @@ from scipy.special import softmax
 from relatrix_models.data.direction import reverse_link
 from relatrix_models.data.graph import Floats, Ids, matches, pack, spans
 from relatrix_models.embedding import flat
-from relatrix_models.links.question_batch import QuestionBatch, reduce_pairs
+from relatrix_models.links.question_batch import QuestionBatch
 from relatrix_models.links.reranker import Reranker
 
 # A shortlist has scores of −∞ where too few candidates are left. These keep them finite.
@@ -66,25 +66,21 @@ def _random_walk_probabilities(batch: QuestionBatch, shortlist: Ids) -> list[Flo
     """
     graph = batch.context.graph
     rows = np.arange(len(batch))
-    wanted_pairs = batch.pairs(rows[:, None], shortlist).ravel()
+    wanted_pairs = batch.pairs(rows[:, None], shortlist)
     pairs = batch.pairs(rows, batch.anchors)
     probabilities = np.ones(len(batch), np.float32)
     features = []
     for _ in range(_WALK_STEPS):
         entities = pairs % batch.entity_count
-        flows: Floats = np.divide(probabilities, graph.degrees[entities].clip(1), dtype=np.float32)
-        moving = np.flatnonzero(flows >= _LEAST_FLOW)
-        sources, _, edges = graph.neighbours.edges_from(entities[moving])
+        flows: Floats = np.divide(probabilities, np.maximum(graph.degrees[entities], 1), dtype=np.float32)
+        (moving,) = (flows >= _LEAST_FLOW).nonzero()
+        sources, ends = graph.neighbours.ends_around(entities[moving])
         sources = moving[sources]
         # A pair is its question's row times the number of entities, plus an entity. Each moves on to a neighbour.
-        next_pairs = (pairs - entities)[sources] + graph.neighbours.edge_ends[edges]
-        pairs, probabilities = reduce_pairs(np.add, next_pairs, flows[sources])
-
-        reached, positions = matches(pairs, wanted_pairs)
-        feature = np.zeros(shortlist.size, np.float32)
-        feature[reached] = np.log1p(probabilities[positions] / _WALK_UNIT)
-        features.append(feature.reshape(shortlist.shape))
-    return features[1:]
+        reached = batch.reduce_positive(np.add, (pairs - entities)[sources] + ends, flows[sources])
+        features.append(reached.at(wanted_pairs))
+        pairs, probabilities = reached
+    return [np.log1p(feature / _WALK_UNIT) for feature in features[1:]]
 
 
 def _embedding_similarities(batch: QuestionBatch, shortlist: Ids, shares: Floats) -> list[Floats]:

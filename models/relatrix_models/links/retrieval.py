@@ -17,6 +17,7 @@ from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.ivf_index import NOT_INDEXED
 from relatrix_models.links.question_batch import QuestionBatch, SignalValues, Space, SparseValues, reduce_pairs
 from relatrix_models.links.reranker import Reranker
+from relatrix_models.links.sign_index import SignIndex
 from relatrix_models.links.signals import CANDIDATE_SIGNALS, PAIR_SIGNALS, IsStored
 
 # Up to so many weights each question is multiplied alone, so that a batch cannot show even in a score's last bit.
@@ -61,6 +62,10 @@ class Retriever:
             vectors["text"] = self._context.towers.answers
         return vectors
 
+    @cached_property
+    def _sign_indexes(self) -> dict[Space, SignIndex]:
+        return {space: SignIndex.of(vectors) for space, vectors in self.candidate_vectors.items()}
+
     def compute_signals(self, batch: QuestionBatch) -> dict[str, SignalValues]:
         """The values of the signals that read the anchor, by name. The other methods take these as ``values``."""
         return {name: PAIR_SIGNALS[name](batch) for name in self._reranker.signals if name in PAIR_SIGNALS}
@@ -72,17 +77,32 @@ class Retriever:
         for space, queries in self._sum_queries(values, weights).items():
             vectors = self.candidate_vectors[space]
             scores += np.matvec(vectors, queries) if vectors.size <= SMALL_EMBEDDING else queries @ vectors.T
-        for name, signal in values.items():
-            if signal.dense is not None:
-                scores += weights[name][:, None] * signal.dense
-            if signal.sparse is not None:
-                pairs, amounts = signal.sparse
-                np.add.at(scores.reshape(-1), pairs, weights[name][pairs // batch.entity_count] * amounts)
-        for row, anchor, link in zip(scores, batch.anchors.tolist(), batch.links.tolist(), strict=True):
-            self._add_biases(row, anchor, link)
+        self._add_all_but_products(scores, batch, values, weights)
         return scores
 
-    def score_by_index(self, batch: QuestionBatch, values: Mapping[str, SignalValues], required: Ids) -> IndexedScores:
+    def score_by_signs(self, batch: QuestionBatch, values: Mapping[str, SignalValues], required: Ids) -> IndexedScores:
+        """For a batch of one question, in a context with a ``sign_budget``.
+
+        The candidates are the best by estimated scores, the stored answers, and those ``required``.
+        """
+        stored = self._context.graph.neighbours.to(batch.anchors.item(), batch.links.item())
+        weights = self._weights_by_signal(batch)
+        queries = self._sum_queries(values, weights)
+        without_products = np.zeros((1, batch.entity_count), dtype=np.float32)
+        self._add_all_but_products(without_products, batch, values, weights)
+
+        estimates = without_products[0].copy()
+        for space, query in queries.items():
+            estimates += self._sign_indexes[space].estimate_products(query[0])
+        estimates[stored] = -np.inf
+        budget = self._context.sign_budget
+        entities = distinct(np.concatenate([np.argpartition(estimates, -budget)[-budget:], stored, required]))
+        estimates[entities] = -np.inf
+
+        scores = without_products[0, entities] + self._products(queries, entities)
+        return IndexedScores(entities, scores[None], _log_sum_exp(estimates), entities.searchsorted(stored))
+
+    def score_by_ivf(self, batch: QuestionBatch, values: Mapping[str, SignalValues], required: Ids) -> IndexedScores:
         """For a batch of one question, whose link the index has.
 
         The candidates are the index's, the stored answers, the best by the sparse signals, the entities that are newer
@@ -111,8 +131,7 @@ class Retriever:
         outdated = np.append(stored_columns, matches(context.stale_entities, entities)[0])
         if len(outdated):
             scores[outdated] = self.biases(entities[outdated], link, is_stored[outdated])
-        for space, query in queries.items():
-            scores += np.vecdot(self.candidate_vectors[space].take(entities, axis=0), query[0])
+        scores += self._products(queries, entities)
         for name, signal in values.items():
             if signal.dense is not None:
                 scores += weights[name] * signal.dense[0, entities]
@@ -165,6 +184,26 @@ class Retriever:
                 sums[space] = np.add.reduce(queries)
         return sums
 
+    def _products(self, queries: Mapping[Space, Floats], entities: Ids) -> Floats:
+        """Of one question's queries with some entities' vectors, summed over the spaces."""
+        products = np.zeros(len(entities), dtype=np.float32)
+        for space, query in queries.items():
+            products += np.vecdot(self.candidate_vectors[space].take(entities, axis=0), query[0])
+        return products
+
+    def _add_all_but_products(
+        self, scores: Floats, batch: QuestionBatch, values: Mapping[str, SignalValues], weights: Mapping[str, Floats]
+    ) -> None:
+        """The dense values, the sparse values and the biases, to (questions, entities) in place."""
+        for name, signal in values.items():
+            if signal.dense is not None:
+                scores += weights[name][:, None] * signal.dense
+            if signal.sparse is not None:
+                pairs, amounts = signal.sparse
+                np.add.at(scores.reshape(-1), pairs, weights[name][pairs // batch.entity_count] * amounts)
+        for row, anchor, link in zip(scores, batch.anchors.tolist(), batch.links.tolist(), strict=True):
+            self._add_biases(row, anchor, link)
+
     def _add_biases(self, scores: Floats, anchor: int, link: int) -> None:
         """To one question's scores, in place."""
         biases = self._link_biases(link)
@@ -186,6 +225,12 @@ def select_shortlist(scores: Floats, excluded: tuple[Ids, Ids], length: int) -> 
     order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
     columns = np.take_along_axis(columns, order, axis=1)
     return columns, np.take_along_axis(scores, columns, axis=1)
+
+
+def _log_sum_exp(scores: Floats) -> float:
+    """As SciPy's ``logsumexp``, without the checks that take ten times as long."""
+    highest = scores.max()
+    return float(highest + np.log(np.exp(scores - highest).sum())) if highest > -np.inf else -np.inf
 
 
 def _sum_sparse(values: Mapping[str, SignalValues], weights: Mapping[str, Floats]) -> SparseValues:
