@@ -139,9 +139,20 @@ def test_decisions_imply_others_and_the_newest_win_a_contradiction():
 )
 def test_a_telephone_number_is_one_value_with_or_without_its_country_code(spellings):
     (field,) = fields_of([[spelling] for spelling in (*spellings, "+1 415 555 0101")])
-    assert field.codes.tolist() == [0] * len(spellings) + [1]
+    assert (field.codes == field.codes[0]).tolist() == [True] * len(spellings) + [False]
 
 
 def test_long_decimal_numbers_are_not_taken_for_telephone_numbers():
     (field,) = fields_of([["1234567.891"], ["12345678.91"], ["none"]])
     assert len(field.texts) == 3
+
+
+@pytest.mark.parametrize(("amounts", "matched"), [(np.arange(100, 90_000) / 100, 60), ([2.5, 3, 3.5], 0)])
+def test_two_ledgers_match_by_date_and_amount_unless_chance_explains_it(amounts, matched):
+    rng = np.random.default_rng(0)
+    rows = np.array([*range(100), *range(100 - matched, 200 - matched)])
+    days, paid = rng.integers(19_000, 19_100, 200).astype(float), rng.choice(amounts, 200)
+    fields = read_fields([[Column("day", "date", days[rows])], [Column("amount", "number", paid[rows])]])
+    found = pairs_between_tables(fields, 100, (False, False), decided(200), Control())
+    left, right = unpack(found.keys[found.probabilities >= 0.5])
+    assert rows[left].tolist() == rows[right].tolist() == list(range(100 - matched, 100))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from relatrix_models.data.graph import Doubles, Floats, Ids
+from relatrix_models.data.graph import Doubles, Floats, Ids, unpack
 from relatrix_models.matching.records.comparison import EQUAL, Comparisons, Unit
-from relatrix_models.matching.records.fields import Field
+from relatrix_models.matching.records.fields import Field, group_equal_records
 
 SUREST_COPY = 0.999
 _FEWEST_COPIES = 0.002  # for each row, as far as the prior goes
@@ -32,6 +32,15 @@ def copy_probabilities(fields: Sequence[Field], sizes: Ids) -> Doubles:
     rate = max(copied - explained, 0) / count + _FEWEST_COPIES
     probabilities = np.minimum(rate / (rate + expected), SUREST_COPY)
     return np.where(np.any([field.is_filled for field in fields], axis=0), probabilities, 0)
+
+
+def probabilities_as_copies(fields: Sequence[Field], keys: Ids) -> Doubles:
+    """For each pair of records: as ``copy_probabilities`` if the two are equal in every field, and otherwise 0."""
+    groups = group_equal_records(fields)
+    _, first_records, sizes = np.unique(groups, return_index=True, return_counts=True)
+    of_groups = copy_probabilities([field.take(first_records) for field in fields], sizes)
+    left, right = (groups[records] for records in unpack(keys))
+    return np.where(left == right, of_groups[left], 0)
 
 
 def least_log_odds_of_retyped(fields: Sequence[Field], compared: Comparisons, by_weights: Floats) -> Doubles:

@@ -11,7 +11,7 @@ from relatrix_models.matching.clusters import cluster
 from relatrix_models.matching.decisions import UNDECIDED, Decisions
 from relatrix_models.matching.records import candidates, families, signals, weighing
 from relatrix_models.matching.records.comparison import EQUAL, Comparisons, Records, compare
-from relatrix_models.matching.records.copies import least_log_odds_of_retyped
+from relatrix_models.matching.records.copies import least_log_odds_of_retyped, probabilities_as_copies
 from relatrix_models.matching.records.echoes import Echoes, find_echoes, highest_log_odds
 from relatrix_models.matching.records.fields import Field
 from relatrix_models.matching.records.judge import judge_pairs
@@ -39,6 +39,7 @@ class Candidates:
 
     compared: Comparisons
     cosines: Floats  # of the whole records
+    as_copies: Doubles  # the probability that equality in every field gives. One table's equal rows are one record.
     at_random: Comparisons  # other pairs, which show how unrelated things compare
     stands_for: float  # how many pairs each of those represents
 
@@ -139,7 +140,9 @@ def _find_candidates(
 
     others = np.setdiff1d(candidates.random_pairs(records.count, sources, rng), keys)
     compared = compare(records, keys, lambda done: control.report(Progress(0.5 + done / 2, "comparing")))
-    return Candidates(compared, cosines, compare(records, others), (pair_count - len(keys)) / max(len(others), 1))
+    as_copies = np.zeros(len(keys)) if sources is None else probabilities_as_copies(records.fields, keys)
+    stands_for = (pair_count - len(keys)) / max(len(others), 1)
+    return Candidates(compared, cosines, as_copies, compare(records, others), stands_for)
 
 
 def _field_weights(fields: Sequence[Field], estimate: Estimate) -> Doubles:
@@ -180,7 +183,7 @@ def _improve(
     log_odds = np.minimum(log_odds, highest_log_odds(echoes, found.compared, parts, by_weights))
     seeming = weighing.per_thing(keys, pair_probabilities(keys, log_odds, sources))
     limits = families.probability_limits(fields, weights, found.compared, seeming, is_one_table=sources is None)
-    log_odds = np.minimum(log_odds, logit(limits))
+    log_odds = np.minimum(log_odds, logit(np.maximum(limits, found.as_copies)))
     probabilities = pair_probabilities(keys, log_odds, sources)
     partition = estimate.partition
     if sources is None:
