@@ -98,6 +98,13 @@ def test_rows_after_until_change_nothing(frames):
     assert (whole.report.until, whole.report.up_to) == (UNTIL, "2024-07-31")
 
 
+def test_the_order_of_a_sheets_columns_changes_nothing(frames):
+    sales = frames["Invoice"].assign(Weight=lambda invoices: invoices["InvoiceId"] * 37 % 11)
+    question = {"for": "CustomerId", "days": 60, "measure": "sum", "of": "Total"}
+    reordered = sales[sales.columns[::-1]]
+    assert relatrix.forecast(reordered, **question).table.equals(relatrix.forecast(sales, **question).table)
+
+
 def test_a_lone_sheet_says_what_comes_next_by_the_named_time(frames, tmp_path):
     lines = frames["Line"].merge(frames["Invoice"]).merge(frames["Product"])
     sales = pd.DataFrame({"buyer": lines["CustomerId"].map("{:04}".format), "item": lines["Name"]})

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from relatrix_models.data import Column, Ids, Table
+from relatrix_models.data import Column, Doubles, Ids, Table
 from relatrix_models.forecasting.history import History
 from relatrix_models.forecasting.paths import Path, Step, parent_rows, paths_from
 from relatrix_models.forecasting.target import ColumnPath
@@ -22,6 +22,7 @@ _LONGEST_PATH = 2
 _EVENT_LEVELS = 3  # the commonest values of an event's category, each of which becomes a share
 _ENTITY_LEVELS = 6
 _LEAST_LEVEL_SHARE = 0.02
+_FEWEST_RUNNING_NUMBERS = 30
 
 
 @dataclass(frozen=True)
@@ -128,9 +129,13 @@ class _Planner:
 
 
 def _content(table: Table) -> list[Column]:
-    """The columns that say something of a row, and do not just name it or another."""
+    """The columns that say something of a row, and do not just name it or another.
+
+    They go by name, since the trees draw features by position, and a file's order of columns must not matter.
+    """
     names = {table.key, table.label, *(key.name for key in table.foreign_keys)}
-    return [column for column in table.columns if column.name not in names]
+    content = [column for column in table.columns if column.name not in names]
+    return sorted(content, key=lambda column: column.name)
 
 
 def _inputs(path: Path, table: Table, column: Column, rows: Ids, most_levels: int) -> list[Input]:
@@ -141,9 +146,15 @@ def _inputs(path: Path, table: Table, column: Column, rows: Ids, most_levels: in
         return []
     reached = ColumnPath(path, table.name, column.name)
     if column.kind == "number":
-        return [Input(reached)]
+        return [] if _is_running_number(values) else [Input(reached)]
     counts = np.bincount(values.astype(np.int64))
     level_count = min(most_levels, np.count_nonzero(counts) - 1)  # the last level follows from the others
     commonest = np.argsort(-counts, kind="stable")[:level_count]
     common = commonest[counts[commonest] >= max(_LEAST_LEVEL_SHARE * len(values), 2)]
     return [Input(reached, column.levels[code]) for code in common]
+
+
+def _is_running_number(values: Doubles) -> bool:
+    """Whether they are distinct whole numbers with few gaps, as those of orders are."""
+    is_dense = len(values) >= _FEWEST_RUNNING_NUMBERS and np.ptp(values) < 2 * len(values)
+    return bool(is_dense and (values % 1 == 0).all() and len(np.unique(values)) == len(values))
