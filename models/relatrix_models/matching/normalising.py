@@ -18,6 +18,8 @@ _NUMBER_WITH_UNIT = re.compile(rf"([\dx{_DECIMAL_POINT}]*\d)([a-z]{{1,3}})")
 _DIGIT_OR_AT = re.compile(r"[\d@]")
 _SIGN_AFTER_WORD = re.compile(r"(?<=[a-z])[+#]+(?!\w)")
 
+# Its dots count, or 10.0.1.11 would be 10.0.11.1. Those that mark thousands do not.
+_ADDRESS_OR_VERSION = re.compile(r"(?!\d+(\.\d{3})+$)\d{1,3}(\.(0|[1-9]\d{0,2})){2,3}")
 _TELEPHONE = re.compile(r"(?!\d+\.\d+$)[+(\d][+\d\s()./-]+")  # and not a decimal number
 _TELEPHONE_DIGITS = range(9, 16)
 _NON_DIGIT = re.compile(r"\D")
@@ -31,6 +33,8 @@ def normalise(text: str) -> str:
     A code or an email address is one word, however it is punctuated: `VGN-Z550/B` is `vgnz550b`. A number and its
     unit are two, so `250ml` equals `250 ml`. A telephone number is its national digits.
     """
+    if _ADDRESS_OR_VERSION.fullmatch(text):
+        return text.replace(".", _DECIMAL_POINT)
     if national := _national_number(text):
         return national
     text = text[:_MOST_CHARACTERS]

@@ -253,3 +253,10 @@ def test_a_short_list_matches_itself(count, words):
     matches = match_tables(table, table).matches
     assert sorted(matches.left) == list(range(count))
     assert matches.left.tolist() == matches.right.tolist()
+
+
+@pytest.mark.parametrize("code", ["AB-{0:05}", "user{0}@example.com", "020 7946 {0:04}", "10.0.{1}.{2}", "web{0} rack"])
+def test_the_codes_of_a_series_are_distinct_things_and_a_copy_is_not(code):
+    stock = random.Random(0).choices([str(count) for count in range(30)], k=400)
+    rows = [(code.format(number, *divmod(number, 20)), count) for number, count in enumerate(stock)]
+    assert deduplicate(table_of([*rows, rows[7]])).clusters.tolist() == [*range(400), 7]

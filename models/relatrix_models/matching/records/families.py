@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from relatrix_models.data.graph import Doubles, Ids, Mask
+from relatrix_models.data.graph import Doubles, Ids, Mask, unpack
 from relatrix_models.matching.records.comparison import EQUAL, UNRELATED, Comparisons, Unit
-from relatrix_models.matching.records.fields import Field
+from relatrix_models.matching.records.fields import BLANK, Field
 from relatrix_models.matching.records.weighing import FieldWeights, per_thing
 
 WORTH_CHECKING = 0.15  # the probability that is left to two members of a family
@@ -96,12 +96,17 @@ def _are_sisters(field: Field, units: NDArray[np.uint8]) -> Mask:
 
 
 def _share_too_little(fields: Sequence[Field], compared: Comparisons, is_one_table: bool) -> Mask:
-    """Which pairs are alike only in some numbers and categories. Any large table has such pairs."""
-    can_name = [_can_name(field, is_one_table) for field in fields]
+    """Which pairs are alike only in some numbers, categories and codes of a series. Any large table has such pairs."""
+    left, right = unpack(compared.keys)
+    shares_a_name = np.zeros(len(left), dtype=bool)
+    for field, similarity in zip(fields, compared.similarity, strict=True):
+        if _can_name(field, is_one_table):
+            of_one_series = (field.series[left] == field.series[right]) & (field.series[left] != BLANK)
+            shares_a_name |= np.where(of_one_series, similarity == EQUAL, similarity > UNRELATED / 2)
     equal = (compared.similarity == EQUAL).sum(axis=0)
     filled = (compared.similarity <= EQUAL).sum(axis=0)
     is_nearly_a_copy = (equal >= _FEWEST_EQUAL_VALUES) & (equal >= _LEAST_SHARE_EQUAL * filled)
-    return np.asarray(~(compared.similarity[can_name] > UNRELATED / 2).any(axis=0) & ~is_nearly_a_copy)
+    return np.asarray(~shares_a_name & ~is_nearly_a_copy)
 
 
 def _can_name(field: Field, is_one_table: bool) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from relatrix_models.data.graph import Doubles, Ids, Mask
@@ -25,6 +27,8 @@ _FEWEST_LONG_NAMES = 5
 _WORDS_IN_A_LONG_NAME = 1.5  # on average
 _MOST_VALUES_OF_A_CATEGORY = 200
 _LEAST_SHARE_OF_GIVEN_NAMES = 0.2  # the lexicon knows a third or more of given names, and a tenth of surnames
+_FEWEST_IN_A_SERIES = 4
+_WORD_WITH_DIGIT = r"\S*\d\S*"
 _LIST = re.compile(r"[;|*]|,.*,")
 
 
@@ -80,6 +84,19 @@ class Field:
         return int(np.median(lengths)) if 2 * len(lengths) > len(self.sampled_words) and not self.is_date else 0
 
     @cached_property
+    def series(self) -> Ids:
+        """For each record, its value's series, or BLANK if it is in none.
+
+        A value is in one if several others equal it but for their digits, as `web01`, `web02` and so on do. All such
+        values that differ only in their codes are of one series.
+        """
+        stems = _group_without(self.texts, r"\d")
+        is_numbered = np.bincount(stems)[stems] >= _FEWEST_IN_A_SERIES
+        series = np.full(len(self.texts) + 1, BLANK)
+        series[:-1][is_numbered] = _group_without(self.texts[is_numbered], _WORD_WITH_DIGIT)
+        return series[self.codes]
+
+    @cached_property
     def has_given_names(self) -> bool:
         """Whether each value is one person's given name, or starts with it."""
         if self.numbers is not None or self.is_link:
@@ -106,6 +123,12 @@ class Field:
         fewest = _FEWEST_LONG_NAMES if self.mean_words >= _WORDS_IN_A_LONG_NAME else _FEWEST_NAMES
         enough = np.clip(_LEAST_VARIETY_OF_NAMES * record_count, fewest, _MOST_VALUES_OF_A_CATEGORY)
         return bool(len(self.texts) >= min(enough, record_count / 3))
+
+
+def _group_without(texts: Texts, pattern: str) -> Ids:
+    """Each text's group, numbered from 0. Those that are equal without the matches of a pattern share one."""
+    rests = pc.replace_substring_regex(pa.array(texts, pa.large_string()), pattern, "")
+    return np.asarray(rests.dictionary_encode().indices, dtype=np.int64)
 
 
 def compared_columns(table: Table) -> list[Column]:
