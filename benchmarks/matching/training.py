@@ -28,7 +28,7 @@ from relatrix_models.data.graph import Doubles, Floats, Ids, unpack
 from relatrix_models.fitting.control import Control
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.records import judge, search
-from relatrix_models.matching.records.alignment import align_columns
+from relatrix_models.matching.records.alignment import read_shared_fields
 from relatrix_models.matching.records.fields import (
     Field,
     compared_columns,
@@ -89,7 +89,7 @@ def prepare(case: Case) -> TrainingSet | None:
     columns = [compared_columns(table) for table in case.read_as_tables()]
     ids: dict[object, int] = {}
     things = np.array([ids.setdefault(thing, len(ids)) for side in case.things for thing in side])
-    fields = read_fields(align_columns(*columns) if len(columns) == 2 else [[column] for column in columns[0]])
+    fields = read_shared_fields(*columns) if len(columns) == 2 else read_fields([column] for column in columns[0])
     if not fields or len(fields[0].codes) != len(things):
         return None
     if len(columns) == 2:

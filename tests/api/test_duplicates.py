@@ -148,3 +148,15 @@ def test_with_many_the_first_source_may_list_a_thing_several_times(http, graph, 
     assert sorted(ends(found["items"])) == [["o0", "s0"], ["o1", "s0"], ["o2", "s0"], ["o3", "s1"]]
     refused = http.post(f"/v1/graphs/{graph}/discover", json={"kind": "duplicates", "many": True})
     problem(refused, 422, "invalid_request")
+
+
+def test_evidence_shows_the_parts_that_one_source_keeps_apart(sqlite_server, graph):
+    entities = []
+    for number, (label, address, town) in enumerate(SHOPS):
+        parts, whole = {"street": address, "town": town}, {"address": f"{address}, {town}"}
+        entities.append({"name": f"a{number}", "type": "a", "label": label, "attributes": parts})
+        entities.append({"name": f"b{number}", "type": "b", "label": label, "attributes": whole})
+    ok(sqlite_server.http.post(f"/v1/graphs/{graph}/entities", json={"entities": entities}))
+    item = search(sqlite_server.http, graph, between=["a", "b"])["items"][0]
+    (shown,) = [one for one in item["evidence"] if one["field"] == "street + town ~ address"]
+    assert (shown["agreement"], shown["left"]) == ("same", shown["right"].replace(",", ""))

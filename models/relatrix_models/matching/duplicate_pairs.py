@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from relatrix_models.fitting.regression import sigmoid
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.network import Duplicates, candidate_pairs
 from relatrix_models.matching.record_pairs import RecordPairs, pairs_between_tables, pairs_in_table
-from relatrix_models.matching.records.alignment import align_columns
+from relatrix_models.matching.records.alignment import read_shared_fields
 from relatrix_models.matching.records.fields import Field, read_fields
 from relatrix_models.matching.rivals import Sources, logit, pair_keys
 from relatrix_models.matching.traits import PEERS, Traits
@@ -100,7 +101,7 @@ def _by_records(
         [column.take(rows) for column in table.columns if not column.is_blank[rows].all()]
         for rows in np.split(np.arange(len(table.records)), [left_count])
     )
-    fields = _mark_links(read_fields(align_columns(left, right)), table)
+    fields = _mark_links(read_shared_fields(left, right), table)
     if not fields:
         return None
     return pairs_between_tables(fields, left_count, (sources.left_repeats, sources.right_repeats), decisions, control)
@@ -116,7 +117,7 @@ def _share_only_links(pairs: RecordPairs, is_tried: Mask) -> Mask:
 
 
 def _mark_links(fields: list[Field], table: RecordTable) -> list[Field]:
-    return [replace(field, is_link=table.link_columns.issuperset(field.headings)) for field in fields]
+    return [replace(field, is_link=table.link_columns.issuperset(chain(*field.column_names))) for field in fields]
 
 
 def _by_links(links: Links, sources: Sources | None, decisions: Decisions, control: Control) -> tuple[Ids, Doubles]:

@@ -8,7 +8,7 @@ from relatrix_models.fitting.control import Control
 from relatrix_models.matching.clusters import cluster, linkage_probabilities, mean_probabilities, number_in_order
 from relatrix_models.matching.decisions import Decisions
 from relatrix_models.matching.record_pairs import RecordPairs, pairs_between_tables, pairs_in_table
-from relatrix_models.matching.records.alignment import align_columns
+from relatrix_models.matching.records.alignment import read_shared_fields
 from relatrix_models.matching.records.fields import compared_columns, read_fields
 from relatrix_models.matching.results import (
     ColumnEvidence,
@@ -59,7 +59,7 @@ def match_tables(
     With ``many`` true, the left table may list a thing many times. With false, each lists a thing once. With None,
     the rows decide whether either repeats things.
     """
-    fields = read_fields(align_columns(compared_columns(left), compared_columns(right)))
+    fields = read_shared_fields(compared_columns(left), compared_columns(right))
     if not fields:
         return TableMatches(_NO_PAIRS, _NO_PAIRS, bool(many), False, (_NOTHING_TO_COMPARE,), _explain_nothing)
 

@@ -260,3 +260,46 @@ def test_the_codes_of_a_series_are_distinct_things_and_a_copy_is_not(code):
     stock = random.Random(0).choices([str(count) for count in range(30)], k=400)
     rows = [(code.format(number, *divmod(number, 20)), count) for number, count in enumerate(stock)]
     assert deduplicate(table_of([*rows, rows[7]])).clusters.tolist() == [*range(400), 7]
+
+
+@pytest.mark.parametrize("whole_first", [False, True])
+def test_a_name_and_an_address_are_matched_with_their_parts(whole_first):
+    rng = random.Random(0)
+    firsts = ["Ann", "Omar", "Priya", "Wei", "Sofia", "Lukas", "Noah", "Aisha", "Ivan", "Yuki", "Carlos", "Chloe"]
+    lasts = ["Smith", "Garcia", "Patel", "Rossi", "Nguyen", "Okafor", "Silva", "Tanaka", "Novak", "Dubois", "Berg"]
+    names = rng.sample([(first, last) for first in firsts for last in lasts], 100)
+    people = [
+        (*name, str(rng.randrange(1, 90)), rng.choice(["High Street", "Mill Lane", "Park Road"])) for name in names
+    ]
+    parts = table_of(people[:80])
+    whole = table_of([(f"{last}, {first}", f"{number} {street}") for first, last, number, street in people[:19:-1]])
+    found = match_tables(whole, parts) if whole_first else match_tables(parts, whole)
+    in_whole, in_parts = (found.matches.left, found.matches.right)[:: 1 if whole_first else -1]
+    is_right = in_parts + in_whole == 99
+    assert is_right.sum() == 60
+    assert is_right.mean() > 0.95
+    (evidence,) = found.explain(found.matches.left[:1], found.matches.right[:1])
+    assert {column.right_column if whole_first else column.left_column for column in evidence} == {"c0 + c1", "c2 + c3"}
+
+
+def test_a_ledger_matches_a_statement_whose_amounts_are_negative():
+    rng = np.random.default_rng(0)
+    payees = rng.choice(["Acme Supplies", "City Water", "Northwind Energy", "Harbour Hotel"], 150).tolist()
+    days, amounts = rng.integers(19_000, 19_060, 150), rng.integers(100, 90_000, 150) / 100
+
+    def book(sign):
+        dates = Column.from_numbers("day", days, "date")
+        return Table("t", (dates, Column.from_texts("to", payees), Column.from_numbers("sum", sign * amounts)))
+
+    matches = match_tables(book(1).take(np.arange(120)), book(-1).take(np.arange(30, 150))).matches
+    assert sorted(zip(matches.left, matches.right + 30, strict=True)) == [(row, row) for row in range(30, 120)]
+
+
+def test_amounts_are_compared_though_two_books_share_few_rows():
+    rng = np.random.default_rng(0)
+    payees = rng.choice([f"{name} Trading" for name in ("Acme", "Borel", "Corvan", "Dunmore", "Elstow", "Farrow")], 390)
+    dates = Column.from_numbers("day", rng.integers(19_000, 19_090, 390), "date")
+    amounts = Column.from_numbers("sum", rng.integers(100, 90_000, 390) / 100)
+    book = Table("t", (dates, Column.from_texts("to", payees.tolist()), amounts))
+    matches = match_tables(book.take(np.arange(200)), book.take(np.arange(190, 390))).matches
+    assert sorted(zip(matches.left, matches.right + 190, strict=True)) == [(row, row) for row in range(190, 200)]

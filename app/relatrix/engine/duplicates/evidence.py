@@ -24,10 +24,11 @@ def of_records(
     similarities, weights = found.explain(table.records.searchsorted(left), table.records.searchsorted(right))
     evidence: dict[int, list[FieldEvidence]] = {key: [] for key in keys.tolist()}
     for position, field in enumerate(found.records.fields):
-        left_origin, right_origin = (table.origins[heading] for heading in field.headings)
-        title = " ~ ".join(dict.fromkeys([left_origin.title, right_origin.title]))
-        left_values = _shown(snapshot, left_origin, records.ids[left], records.ids[right])
-        right_values = _shown(snapshot, right_origin, records.ids[right], records.ids[left])
+        left_origins, right_origins = ([table.origins[name] for name in names] for names in field.column_names)
+        titles = [" + ".join(origin.title for origin in origins) for origins in (left_origins, right_origins)]
+        title = " ~ ".join(dict.fromkeys(titles))
+        left_values = _shown_together(snapshot, left_origins, records.ids[left], records.ids[right])
+        right_values = _shown_together(snapshot, right_origins, records.ids[right], records.ids[left])
         for pair, (key, one, other) in enumerate(zip(evidence, left_values, right_values, strict=True)):
             if one is not None or other is not None:
                 agreement = agreement_of(similarities[position, pair])
@@ -78,6 +79,14 @@ def _cut(value: Value | None) -> Value | None:
     if isinstance(value, str) and len(value) > _MOST_CHARACTERS:
         return value[: _MOST_CHARACTERS - 1] + "…"
     return value
+
+
+def _shown_together(snapshot: Snapshot, origins: list[Origin], ids: Ids, partners: Ids) -> list[Value | None]:
+    """Values from several origins make one text."""
+    columns = [_shown(snapshot, origin, ids, partners) for origin in origins]
+    if len(columns) == 1:
+        return columns[0]
+    return [" ".join(str(part) for part in parts if part is not None) or None for parts in zip(*columns, strict=True)]
 
 
 def _shown(snapshot: Snapshot, origin: Origin, ids: Ids, partners: Ids) -> list[Value | None]:

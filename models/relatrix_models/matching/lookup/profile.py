@@ -67,7 +67,7 @@ def _describe(cells: Cells, field: int, compared: Comparison | None, searched_co
     """One field, from the sampled ``cells`` and from the searched rows' comparisons with their neighbours."""
     encoded = cells.texts.filter(cells.fields == field).dictionary_encode()
     texts = encoded.dictionary.to_numpy(zero_copy_only=False)
-    values = Field(headings=("", ""), codes=encoded.indices.to_numpy(), texts=texts)
+    values = Field(column_names=((), ()), codes=encoded.indices.to_numpy(), texts=texts)
     count = len(values.codes)
     similarities = np.full(searched_count, np.nan, dtype=np.float32)
     differences = np.zeros(DIFFERENCE_KINDS)

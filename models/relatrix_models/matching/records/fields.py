@@ -34,15 +34,21 @@ _LIST = re.compile(r"[;|*]|,.*,")
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """One column of one table, or a column of each of two tables."""
+    """One column of one table, or what two tables have in common. One of them may spread it over several columns."""
 
-    headings: tuple[str, str]  # in the left table and in the right one
+    column_names: tuple[tuple[str, ...], tuple[str, ...]]  # in the left table and in the right one
     codes: Ids  # for each record, the position of its value in ``texts``, or BLANK
     texts: Texts  # the distinct values, normalised
     numbers: Doubles | None = None  # for numbers and dates, each value's size; NaN for an odd cell such as `2x`
     is_link: bool = False  # whether the texts are the names of other things
     is_list: bool = False  # whether most cells hold several items, such as authors
     is_date: bool = False
+
+    @property
+    def headings(self) -> tuple[str, str]:
+        """What each table calls it, such as `first + last` and `name`."""
+        left, right = map(" + ".join, self.column_names)
+        return left, right
 
     @cached_property
     def is_filled(self) -> Mask:
@@ -158,7 +164,8 @@ def read_field(columns: Sequence[Column]) -> Field:
         text_ids = [ids.setdefault(text, len(ids)) if text else BLANK for text in texts]
         numbers.update(zip(text_ids, sizes, strict=False))
         codes.append(np.array([*text_ids, BLANK])[cells])
-    field = Field((columns[0].name, columns[-1].name), np.concatenate(codes), np.array(list(ids), dtype=object))
+    names = (columns[0].name,), (columns[-1].name,)
+    field = Field(names, np.concatenate(codes), np.array(list(ids), dtype=object))
     if any(column.levels for column in columns):
         return replace(field, is_list=_holds_lists(columns[0]))
     sizes_of_values = np.array([numbers.get(value, np.nan) for value in range(len(ids))])
