@@ -55,6 +55,12 @@ def test_another_spelling_is_the_same_thing_and_another_size_or_code_is_not(labe
     assert likely(updated(StoredList(), dict(enumerate(PRODUCTS))), label) == rows
 
 
+def test_another_number_of_a_series_is_none_of_the_list():
+    numbers = [f"020 7946 {number:04}" for number in random.Random(0).sample(range(10_000), 260)]
+    stored = updated(StoredList(), dict(enumerate(numbers[:200])))
+    assert [likely(stored, number) for number in numbers[199:]] == [[199]] + [[]] * 60
+
+
 def test_a_list_that_was_changed_bit_by_bit_holds_what_one_made_at_once_does():
     rng = random.Random(0)
     words = [f"word{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]

@@ -12,7 +12,7 @@ from relatrix_models.matching.lookup.cells import LABEL, Cells
 from relatrix_models.matching.lookup.index import ListIndex
 from relatrix_models.matching.lookup.keys import SHORT_GRAM, gram_keys, text_keys
 from relatrix_models.matching.records.comparison import EQUAL, MOST_IF_UNEQUAL
-from relatrix_models.matching.records.fields import Texts
+from relatrix_models.matching.records.fields import Texts, group_without
 from relatrix_models.matching.records.words import PooledUnits, Words, compare_words, make_haystacks
 from relatrix_models.matching.results import agreement_of
 
@@ -75,10 +75,11 @@ class Comparison:
     def signs(self) -> Ids:
         """What each cell pair's weight must be: 1 for equal values, -1 for an attribute that differs, and 0 for either.
 
-        Labels with little in common are left open, since a thing may have another name.
+        Labels with little in common are left open, since a thing may have another name. But two that are codes of one
+        series, as `AB-0041` and `AB-0042` are, name two things.
         """
         differs = np.array([agreement_of(similarity) == "different" for similarity in self.similarities.tolist()])
-        is_against = differs & (self.fields[self.left] != LABEL)
+        is_against = np.where(self.fields[self.left] == LABEL, self._are_other_codes(), differs)
         return np.asarray(self.is_equal.astype(np.int64) - is_against)
 
     @cached_property
@@ -103,6 +104,12 @@ class Comparison:
         places = np.argsort(np.argsort(is_short, kind="stable"))
         names = [field.name for field in fields(PooledUnits)]
         return PooledUnits(*(np.concatenate([getattr(part, name) for part in parts])[places] for name in names))
+
+    def _are_other_codes(self) -> Mask:
+        """Which cell pairs are single words that differ only in their digits."""
+        stems = group_without(self.vocabulary, r"\d")[self.codes]
+        is_one_word = self.words.counts[self.codes[self.left]] == 1
+        return np.asarray(is_one_word & (stems[self.left] == stems[self.right]) & ~self.is_equal)
 
     def _pair_cells(self) -> None:
         """Where a row has several values in a field, as a merged one may, the two most alike count."""

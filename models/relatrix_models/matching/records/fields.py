@@ -96,10 +96,10 @@ class Field:
         A value is in one if several others equal it but for their digits, as `web01`, `web02` and so on do. All such
         values that differ only in their codes are of one series.
         """
-        stems = _group_without(self.texts, r"\d")
+        stems = group_without(self.texts, r"\d")
         is_numbered = np.bincount(stems)[stems] >= _FEWEST_IN_A_SERIES
         series = np.full(len(self.texts) + 1, BLANK)
-        series[:-1][is_numbered] = _group_without(self.texts[is_numbered], _WORD_WITH_DIGIT)
+        series[:-1][is_numbered] = group_without(self.texts[is_numbered], _WORD_WITH_DIGIT)
         return series[self.codes]
 
     @cached_property
@@ -131,7 +131,7 @@ class Field:
         return bool(len(self.texts) >= min(enough, record_count / 3))
 
 
-def _group_without(texts: Texts, pattern: str) -> Ids:
+def group_without(texts: Texts, pattern: str) -> Ids:
     """Each text's group, numbered from 0. Those that are equal without the matches of a pattern share one."""
     rests = pc.replace_substring_regex(pa.array(texts, pa.large_string()), pattern, "")
     return np.asarray(rests.dictionary_encode().indices, dtype=np.int64)
