@@ -114,6 +114,8 @@ def _abbreviates(short: str, word: str) -> bool:
         return True
     if not word.isalpha() or len(word) < len(short) + 2 or 3 * len(short) > 2 * len(word):
         return False
+    if len(short) > 2 and word.endswith(short[1:]):
+        return False  # a contraction keeps no whole ending, so `iOS` is not short for `iPadOS`
     letters = iter(word)
     is_contraction = short[0] == word[0] and all(letter in letters for letter in short)
     return word.startswith(short) or (is_contraction and (short[-1] == word[-1] or len(short) == 2))

@@ -214,6 +214,7 @@ def test_what_has_no_likely_repair_is_listed_as_odd():
     [
         ["GasA"] * 110 + ["GasW"] * 3,
         ["car"] * 60 + ["rail"] * 45 + ["carpool"] * 8,
+        ["iPadOS 17"] * 60 + ["Windows 11"] * 45 + ["iOS 17"] * 8,
         ["Austria"] * 70 + ["Australia"] * 9 + ["Iran"] * 30 + ["Iraq"] * 4,
         ["A"] * 50 + ["B"] * 50 + ["A-"] * 3 + ["B+"] * 2,
         ["Guard-Forward"] * 100 + ["Forward-Guard"] * 2,
