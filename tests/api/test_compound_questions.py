@@ -170,6 +170,17 @@ def test_a_condition_and_its_opposite_share_a_blank_between_them(http):
     assert probability("le", 63) == pytest.approx(probability("lt", 63) + probability("eq", 63), abs=1e-4)
 
 
+def test_a_blank_lies_in_a_range_by_the_share_between_its_ends(http):
+    def probability(*conditions):
+        answers = query(http, {"all_of": [condition("age", *one) for one in conditions]}, candidates=["p1"])["answers"]
+        return sum(answer["probability"] for answer in answers)
+
+    between = probability(("le", 65)) - probability(("lt", 60))
+    assert probability(("ge", 60), ("le", 65)) == pytest.approx(between, abs=1e-4)
+    assert between > 0.01
+    assert probability(("gt", 63), ("lt", 63)) == 0
+
+
 def test_a_predicted_answer_cites_its_predicted_fact_and_a_stored_one_under_not_rules_it_out(http):
     question = {"all_of": [bought("tea"), bought("slippers"), {"not": bought("radio")}]}
     answers = query(http, question, known="exclude", limit=1000)["answers"]

@@ -1,4 +1,4 @@
-"""Which entities meet a condition on an attribute: by the stored value, or by the predicted one where it is blank."""
+"""Which entities meet conditions on an attribute: by the stored value, or by the predicted one where it is blank."""
 
 import operator
 from collections.abc import Sequence
@@ -30,22 +30,21 @@ _LOG_ODDS_AT_INTERVAL_END = np.log(9)  # an 80% interval ends at the tenth and t
 
 
 class ConditionTest:
-    """One condition of one request. Making it refuses an unknown attribute, or a value that the attribute cannot have.
+    """Conditions on one attribute that must all hold. They are tested together, since they are about one value.
 
+    Making it refuses an unknown attribute, or a value that the attribute cannot have.
     Values are compared as a model reads them: a number, a date in days since 1970, or the position of a category's
     level, with -1 for a level that nobody has.
     """
 
-    def __init__(self, view: View, condition: Condition) -> None:
+    def __init__(self, view: View, conditions: Sequence[Condition]) -> None:
         self.warnings: list[Notice] = []
         self._view = view
-        self._condition = condition
-        self._column = _find_column(view, condition.attribute)
+        self._column = _find_column(view, conditions[0].attribute)
         self._has_levels = self._column.kind in ("category", "text")
         self._level_codes = {level: code for code, level in enumerate(self._column.by_id.levels)}
-        self._wanted = self._read(condition.values)
+        self._comparisons = [(condition.op, self._read_checked(condition)) for condition in conditions]
         self._predicted_values: dict[int, Value | None] = {}  # by entity
-        self._check_values()
 
     def __call__(self, relevance: Floats) -> FuzzySet:
         """The entities that meet it. ``relevance`` has each name's probability by the rest of the question."""
@@ -82,13 +81,14 @@ class ConditionTest:
             return kinds.measures(encoded, self._column.kind)
         return np.array([self._level_codes.get(text, -1) for text in arrays.as_text(encoded).to_pylist()], dtype=float)
 
-    def _check_values(self) -> None:
+    def _read_checked(self, condition: Condition) -> Doubles:
         name = self._column.name
         kind = self._column.kind
-        if self._has_levels and self._condition.op in _ORDERINGS:
+        if self._has_levels and condition.op in _ORDERINGS:
             detail = f"{name!r} is a {kind}, which has no order. Use eq, ne or in, or declare it a number or a date."
             raise Refusal(422, "invalid_request", detail)
-        for value, wanted in zip(self._condition.values, self._wanted.tolist(), strict=True):
+        values = self._read(condition.values)
+        for value, wanted in zip(condition.values, values.tolist(), strict=True):
             if np.isnan(wanted):
                 example = "2024-05-31" if kind == "date" else "12.5"
                 raise Refusal(
@@ -100,12 +100,16 @@ class ConditionTest:
                 if near:
                     detail += f" Did you mean {near[0]!r:.100}?"
                 self.warnings.append(Notice(code="out_of_range", detail=detail, suggestions=near))
+        return values
 
     def _test(self, values: Doubles) -> Mask:
-        """Whether each value meets the condition."""
-        op = self._condition.op
-        meets: Mask = _ORDERINGS[op](values, self._wanted[0]) if op in _ORDERINGS else np.isin(values, self._wanted)
-        return ~meets if op == "ne" else meets
+        """Whether each value meets every condition."""
+        meets = np.ones(len(values), dtype=bool)
+        for op, wanted in self._comparisons:
+            meets &= (
+                _ORDERINGS[op](values, wanted[0]) if op in _ORDERINGS else np.isin(values, wanted, invert=op == "ne")
+            )
+        return meets
 
     def _list_blanks(self, relevance: Floats) -> Ids:
         """The entities that lack the attribute, and can have it predicted. Warns if the model has not learned it."""
@@ -168,19 +172,14 @@ class ConditionTest:
         assert predictor is not None
         step = 10.0**-predictor.decimals  # a stored value stands for all that round to it
 
-        def share_below(steps: Doubles) -> Doubles:
-            """Of the values that round to fewer than so many steps."""
-            distances = (steps - 0.5) * step - medians
-            half_widths = np.where(distances < 0, medians - lows, highs - medians) + step / 2
-            return sigmoid(_LOG_ODDS_AT_INTERVAL_END * distances / half_widths)
-
-        op = self._condition.op
-        in_steps = (np.unique(self._wanted) / step).round(6)[:, None]
-        below = share_below(np.ceil(in_steps))
-        up_to = share_below(np.floor(in_steps) + 1)
-        shares = {"lt": below, "ge": 1 - below, "le": up_to, "gt": 1 - up_to}.get(op, up_to - below).sum(axis=0)
-        if op == "ne":
-            shares = 1 - shares
+        # The wanted values cut the line into stretches. In each, all values meet the conditions or none does.
+        wanted_steps = (np.concatenate([wanted for _, wanted in self._comparisons]) / step).round(6)
+        cuts = np.union1d(np.ceil(wanted_steps), np.floor(wanted_steps) + 1)  # each starts a stretch
+        stretch_meets = self._test((np.append(cuts[0] - 1, cuts) * step).round(predictor.decimals))
+        distances = (cuts[:, None] - 0.5) * step - medians
+        half_widths = np.where(distances < 0, medians - lows, highs - medians) + step / 2
+        shares_below = sigmoid(_LOG_ODDS_AT_INTERVAL_END * distances / half_widths)
+        shares = np.diff(shares_below, axis=0, prepend=0, append=1)[stretch_meets].sum(axis=0)
 
         # A value that a constraint gives, such as a sum, is exact as often as that constraint holds.
         exactness = np.array([one.probability or 0 for one in predictions])

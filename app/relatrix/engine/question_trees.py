@@ -1,5 +1,7 @@
 """From a question in names to the tree that the evaluator reads, in the store's ids."""
 
+from collections import defaultdict
+
 from relatrix.engine.conditions import ConditionTest
 from relatrix.engine.numbering import ABSENT
 from relatrix.engine.relations import RelationsBetween
@@ -23,7 +25,7 @@ from relatrix_models.links.compound import (
 def build_tree(view: View, part: Part | Negated | Condition) -> Node:
     """Refuses a name, a relation or an attribute that the graph lacks."""
     if isinstance(part, Condition):
-        return Selection(ConditionTest(view, part))
+        return Selection(ConditionTest(view, [part]))
     if isinstance(part, Negated):
         return Negation(build_tree(view, part.part))
     if part.any_of:
@@ -50,8 +52,17 @@ def _read_path(view: View, part: Part) -> tuple[str | Part, list[int]]:
 
 
 def _build_conjunction(view: View, items: list[Part | Negated | Condition]) -> Conjunction:
-    """Conditions go last, where few candidates are left to predict cells for. Each group keeps its order."""
-    nodes = [build_tree(view, item) for item in sorted(items, key=_is_condition)]
+    """Conditions go last, where few candidates are left to predict cells for. Those on one attribute become one."""
+    by_attribute: dict[str, list[Condition]] = defaultdict(list)
+    others = []
+    for item in items:
+        if isinstance(item, Condition):
+            by_attribute[item.attribute].append(item)
+        else:
+            others.append(item)
+    nodes = [build_tree(view, item) for item in others if not _is_negated_condition(item)]
+    nodes += [Selection(ConditionTest(view, conditions)) for conditions in by_attribute.values()]
+    nodes += [build_tree(view, item) for item in others if _is_negated_condition(item)]
     if all(isinstance(node, Negation) for node in nodes):
         kinds = view.snapshot.kinds
         everything = kinds.is_relation if _gives_relations(view, nodes[0]) else kinds.is_entity
@@ -59,8 +70,8 @@ def _build_conjunction(view: View, items: list[Part | Negated | Condition]) -> C
     return Conjunction(tuple(nodes))
 
 
-def _is_condition(item: Part | Negated | Condition) -> bool:
-    return isinstance(item.part if isinstance(item, Negated) else item, Condition)
+def _is_negated_condition(item: Part | Negated) -> bool:
+    return isinstance(item, Negated) and isinstance(item.part, Condition)
 
 
 class _AllOfKind:
