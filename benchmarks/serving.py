@@ -8,18 +8,19 @@ import statistics
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx
 
-from benchmarks.harness import post_facts, run_job, server, split
-from tests.support.calls import ok, under_way
+from benchmarks.harness import batch, post_facts, run_job, server, split
+from tests.support.calls import names, ok, under_way
 from tests.support.processes import postgresql_database
 
 CONNECTIONS, ROUNDS, REQUESTS = 4, 3, 2_000
 PAUSE_SECONDS = 0.003  # between the requests whose latency is measured, so that the job has the cores meanwhile
 WARM_UP_SECONDS = 10  # a small model's first question starts the preparing of its answers
-LEAST_SHARE = 0.3  # of the rate of /livez, on CoDEx-S and SQLite
+COMPARED = 500  # questions
+LEAST_SHARES = {"codex-s": 0.3, "wn18rr": 0.1}  # of the rate of /livez
 _LENGTH = re.compile(rb"content-length: (\d+)")
 
 
@@ -57,6 +58,16 @@ def question_paths(graph: str, count: int) -> list[str]:
     return [f"/v1/graphs/{graph}/query?{question}" for question in random.Random(0).sample(sorted(questions), count)]
 
 
+def share_of_exact_top(http: httpx.Client, graph: str, paths: Sequence[str]) -> float:
+    """Of the ten best predicted answers in a batch, which scores every entity: the share that a single query gives."""
+    queries = [dict(parse_qsl(urlsplit(path).query), known="exclude") for path in paths]
+    found = []
+    for query, exact in zip(queries, batch(http, graph, "query", "queries", queries), strict=True):
+        alone = names(ok(http.get(f"/v1/graphs/{graph}/query", params=query)))
+        found += [name in alone for name in names(exact)]
+    return statistics.mean(found)
+
+
 def measure(http: httpx.Client, graph: str) -> float:
     paths, port = question_paths(graph, 11_000), http.base_url.port
     exchange(port, paths[:200], CONNECTIONS)
@@ -68,7 +79,8 @@ def measure(http: httpx.Client, graph: str) -> float:
         for part in parts[:ROUNDS]
     ]
     livez, queries = map(statistics.median, zip(*rates, strict=True))
-    print(f"/livez {livez:,.0f}/s, distinct queries {queries:,.0f}/s: {queries / livez:.2f}")
+    print(f"/livez {livez:,.0f}/s, distinct queries {queries:,.0f}/s: {queries / livez:.3f}")
+    print(f"They give {share_of_exact_top(http, graph, paths[:COMPARED]):.1%} of the exact top ten")
 
     def p99(part: Sequence[str]) -> float:
         return 1000 * statistics.quantiles(exchange(port, part, 1, PAUSE_SECONDS), n=100)[-1]
@@ -77,7 +89,7 @@ def measure(http: httpx.Client, graph: str) -> float:
     job = under_way(http, ok(http.post(f"/v1/graphs/{graph}/train", json={"activate": False}), 202))
     busy = p99(parts[ROUNDS + 1])
     assert ok(http.post(f"/v1/jobs/{job['id']}/cancel"))["status"] == "cancelled", "the job ended too soon"
-    print(f"p99 idle {idle:.2f} ms, while training {busy:.2f} ms: {busy / idle:.1f} (at most 5)")
+    print(f"p99 idle {idle:.2f} ms, while training {busy:.2f} ms: {busy / idle:.1f} (at most 4)")
     return queries / livez
 
 
@@ -93,8 +105,8 @@ def main() -> None:
         post_facts(running.http, arguments.graph, split(arguments.graph, "train"))
         run_job(running.http, f"/v1/graphs/{arguments.graph}/train", {"max_seconds": arguments.max_seconds})
         share = measure(running.http, arguments.graph)
-    if (arguments.graph, arguments.postgresql) == ("codex-s", False) and share < LEAST_SHARE:
-        raise SystemExit(f"Under {LEAST_SHARE} of the rate of /livez.")
+    if share < (least_share := LEAST_SHARES.get(arguments.graph, 0)):
+        raise SystemExit(f"Under {least_share} of the rate of /livez.")
 
 
 if __name__ == "__main__":
