@@ -18,6 +18,7 @@ from relatrix.store import backup, facts, revisions
 from relatrix_models.data.graph import Graph
 from relatrix_models.links import Ranker, indexing
 from relatrix_models.links.context import ScoringContext
+from relatrix_models.links.discovery import missing_facts
 from relatrix_models.model import Model
 from tests.support.calls import as_facts, ask, names, ok, post_facts, problem
 
@@ -138,13 +139,16 @@ def test_an_extension_stores_its_changes_and_outlives_its_parent_a_restart_and_a
             assert answers(later, 3) == latest
 
 
-def test_every_other_question_works_on_an_indexed_and_amended_model(large):
+def test_every_other_question_works_on_an_indexed_and_amended_model(large, monkeypatch):
+    monkeypatch.setattr(missing_facts, "_MOST_QUESTIONS", 40)
     service, http = large
     post_facts(http, "g", [("new", *FACTS[0][1:])])
     run(service, http, "extend")
     post_facts(http, "g", [("newer", *FACTS[1][1:]), (FACTS[2][0], "unheard_of", FACTS[2][2])])
     tested = as_facts(WORLD.named(WORLD.splits[1][:50]))
-    for _ in range(2):
+    for is_finetuned in (False, True):
+        if is_finetuned:
+            run(service, http, "extend", mode="finetune")
         for route in ("check", "explain"):
             results = ok(http.post(f"/v1/graphs/g/{route}", json={"facts": tested}))["results"]
             assert np.mean([one.get("probability", 0) for one in results]) > 0.5
@@ -156,7 +160,6 @@ def test_every_other_question_works_on_an_indexed_and_amended_model(large):
         report = run(service, http, "evaluate", facts=tested)
         assert report["mrr"] > report["baseline"]["mrr"]
         assert run(service, http, "discover", kind="missing", relation=FACTS[0][1], limit=5)["items"]
-        run(service, http, "extend", mode="finetune")
 
 
 def test_a_damaged_snapshot_is_made_again_and_a_damaged_part_is_named(large, tmp_path):
