@@ -62,6 +62,7 @@ def archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(revisions, "COMPACTED_AT", 20_000)
+        patch.setattr("relatrix_models.embedding.blocks.run.CORES", 1)  # beside other tests, two threads mostly wait
         patch.setattr(indexing, "FEWEST_ENTITIES", 1000)
         patch.setattr(versions, "_FEWEST_FACT_BYTES", 1000)
         patch.setattr(model_file, "_MAPPED_FILE", 1 << 18)
