@@ -17,6 +17,7 @@ from relatrix_models.links.holdout import MOST_VALIDATION_FACTS, FoldPlan, group
 from relatrix_models.links.ranker import ValidationModel
 
 _ENOUGH_TO_MEASURE = 100  # facts; with fewer, the standard error of an MRR is over 0.04
+_MOST_SHORTFALL = 0.2  # of a fold that given facts replace; the weights suffer from fewer examples
 
 
 def select_usable(graph: Graph, facts: Triples) -> Triples:
@@ -45,7 +46,7 @@ def reduce_plan(plan: FoldPlan, facts: Triples, targets: Collection[int], has_te
     """
     if not plan.fold_count:
         return plan
-    replaced = round(_count_wanted(facts, targets) / plan.size)
+    replaced = int(_count_wanted(facts, targets) / plan.size + _MOST_SHORTFALL)
     return FoldPlan(max(plan.fold_count - replaced, 1 if has_text else 0), plan.size)
 
 
