@@ -52,4 +52,4 @@ def test_the_wheel_learns_umls(reference_data, installed):
     run_job(installed.http, "/v1/graphs/umls/train", {"text": False})
     request = {"facts": as_facts(split("umls", "test")), "filter": as_facts(split("umls", "valid"))}
     report = run_job(installed.http, "/v1/graphs/umls/evaluate", request)["result"]
-    assert report["mrr"] >= 0.975  # the docs state 0.985, and the matrices alone reach 0.96
+    assert report["mrr"] >= 0.975  # the docs state 0.988, and the matrices alone reach 0.96
