@@ -49,6 +49,8 @@ def _align_columns(left: list[Column], right: list[Column]) -> list[_Group]:
     left_rows, right_rows = _likely_pairs(left_fields, right_fields)
     left_grams = [_grams_of_cells(field, left_rows) for field in left_fields]
     right_grams = [_grams_of_cells(field, right_rows) for field in right_fields]
+    left_measures = [_sorted_measure(field) for field in left_fields]
+    right_measures = [_sorted_measure(field) for field in right_fields]
 
     likeness = np.zeros((len(left), len(right)))
     for row, field in enumerate(left_fields):
@@ -57,8 +59,9 @@ def _align_columns(left: list[Column], right: list[Column]) -> list[_Group]:
             likeness[row, column] = _likeness_beyond_chance(left_grams[row], right_grams[column])
             if field.numbers is not None and other.numbers is not None:
                 likeness[row, column] += _correlation(field, left_rows, other, right_rows)
-                if _are_spread_alike(field, other):  # where the tables share few rows, the pairs cannot show it
-                    likeness[row, column] = max(likeness[row, column], _LEAST_LIKENESS)
+            # Where the tables share few rows, the pairs cannot show that two measures are one.
+            if field.is_date == other.is_date and _are_spread_alike(left_measures[row], right_measures[column]):
+                likeness[row, column] = max(likeness[row, column], _LEAST_LIKENESS)
             if same_heading and (likeness[row, column] >= _LEAST_LIKENESS / 2 or len(left_rows) < _FEW_PAIRS):
                 likeness[row, column] += _SAME_HEADING
 
@@ -187,20 +190,26 @@ def _correlation(left: Field, left_rows: Ids, right: Field, right_rows: Ids) -> 
     return float(max(1 - 2 * in_pairs / by_chance, 0)) if by_chance else 0.0
 
 
-def _are_spread_alike(left: Field, right: Field) -> bool:
-    """Whether two varied measures could be samples of one distribution, by the Kolmogorov-Smirnov distance."""
-    ones, others = (np.abs(_numbers_of(field, np.flatnonzero(field.is_filled))) for field in (left, right))
-    if left.is_date != right.is_date or not (_is_varied_measure(ones) and _is_varied_measure(others)):
+def _sorted_measure(field: Field) -> Doubles | None:
+    """Its numbers' sizes, ascending, if it is a varied measure.
+
+    Distinct whole numbers are none. They may be ids, which two tables give to different things.
+    """
+    if field.numbers is None:
+        return None
+    sizes = np.sort(np.abs(_numbers_of(field, np.flatnonzero(field.is_filled))))
+    value_count = len(np.unique(sizes))
+    may_be_ids = value_count == len(sizes) and not (sizes % 1).any()
+    return sizes if value_count >= _FEWEST_VALUES_OF_A_MEASURE and not may_be_ids else None
+
+
+def _are_spread_alike(ones: Doubles | None, others: Doubles | None) -> bool:
+    """Whether two sorted measures could be samples of one distribution, by the Kolmogorov-Smirnov distance."""
+    if ones is None or others is None:
         return False
     both = np.append(ones, others)
-    left_shares, right_shares = (np.sort(some).searchsorted(both, "right") / len(some) for some in (ones, others))
+    left_shares, right_shares = (some.searchsorted(both, "right") / len(some) for some in (ones, others))
     return bool(np.abs(left_shares - right_shares).max() < _WIDEST_GAP_OF_SHARES)
-
-
-def _is_varied_measure(numbers: Doubles) -> bool:
-    """Distinct whole numbers may be ids, which two tables give to different things."""
-    value_count = len(np.unique(numbers))
-    return value_count >= _FEWEST_VALUES_OF_A_MEASURE and (value_count < len(numbers) or bool((numbers % 1).any()))
 
 
 def _numbers_of(field: Field, rows: Ids) -> Doubles:
