@@ -40,6 +40,12 @@ class Prior:
         return mean, l2_penalty, lower_bound
 
 
+def log_sum_exp(scores: NDArray[np.floating]) -> float:
+    """As SciPy's ``logsumexp`` of all the scores, without its checks, which cost too much for a single question."""
+    highest = scores.max()
+    return float(highest + np.log(np.exp(scores - highest).sum())) if highest > -np.inf else -np.inf
+
+
 def sigmoid(log_odds: Numbers) -> Numbers:
     """Probabilities from log odds."""
     probabilities: Numbers = np.exp(-np.logaddexp(0, -log_odds))

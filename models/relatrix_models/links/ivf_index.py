@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from relatrix_models.data.graph import Floats, Ids, spans
+from relatrix_models.fitting.regression import log_sum_exp
 
 NOT_INDEXED = -1
 
@@ -43,8 +44,7 @@ class IvfIndex:
         # A list's products are taken to be normal, so their exponentials have the mean of a log-normal, up to a bound.
         log_masses = mean_products + self.log_masses[row] + np.minimum(deviations**2 / 2, deviations)
         log_masses[probed] = -np.inf
-        highest = log_masses.max()
-        return candidates, highest + np.log(np.exp(log_masses - highest).sum())
+        return candidates, log_sum_exp(log_masses)
 
     def _choose_lists(self, merits: Floats, wanted: int) -> Ids:
         """The best lists, until they hold ``wanted`` entities. At least one is always left over."""

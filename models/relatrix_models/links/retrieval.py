@@ -13,6 +13,7 @@ import numpy as np
 from relatrix_models.data.direction import reverse_link
 from relatrix_models.data.graph import Floats, Ids, distinct, matches, no_ids
 from relatrix_models.embedding import flat
+from relatrix_models.fitting.regression import log_sum_exp
 from relatrix_models.links.context import ScoringContext
 from relatrix_models.links.ivf_index import NOT_INDEXED
 from relatrix_models.links.question_batch import QuestionBatch, SignalValues, Space, SparseValues, reduce_pairs
@@ -100,7 +101,7 @@ class Retriever:
         estimates[entities] = -np.inf
 
         scores = without_products[0, entities] + self._products(queries, entities)
-        return IndexedScores(entities, scores[None], _log_sum_exp(estimates), entities.searchsorted(stored))
+        return IndexedScores(entities, scores[None], log_sum_exp(estimates), entities.searchsorted(stored))
 
     def score_by_ivf(self, batch: QuestionBatch, values: Mapping[str, SignalValues], required: Ids) -> IndexedScores:
         """For a batch of one question, whose link the index has.
@@ -225,12 +226,6 @@ def select_shortlist(scores: Floats, excluded: tuple[Ids, Ids], length: int) -> 
     order = np.argsort(-np.take_along_axis(scores, columns, axis=1), axis=1, kind="stable")
     columns = np.take_along_axis(columns, order, axis=1)
     return columns, np.take_along_axis(scores, columns, axis=1)
-
-
-def _log_sum_exp(scores: Floats) -> float:
-    """As SciPy's ``logsumexp``, without the checks that take ten times as long."""
-    highest = scores.max()
-    return float(highest + np.log(np.exp(scores - highest).sum())) if highest > -np.inf else -np.inf
 
 
 def _sum_sparse(values: Mapping[str, SignalValues], weights: Mapping[str, Floats]) -> SparseValues:
