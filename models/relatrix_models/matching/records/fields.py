@@ -131,10 +131,14 @@ class Field:
         return bool(len(self.texts) >= min(enough, record_count / 3))
 
 
+def group_equal_texts(texts: pa.Array) -> Ids:
+    """Each text's group, numbered from 0."""
+    return np.asarray(texts.dictionary_encode().indices, dtype=np.int64)
+
+
 def group_without(texts: Texts, pattern: str) -> Ids:
     """Each text's group, numbered from 0. Those that are equal without the matches of a pattern share one."""
-    rests = pc.replace_substring_regex(pa.array(texts, pa.large_string()), pattern, "")
-    return np.asarray(rests.dictionary_encode().indices, dtype=np.int64)
+    return group_equal_texts(pc.replace_substring_regex(pa.array(texts, pa.large_string()), pattern, ""))
 
 
 def compared_columns(table: Table) -> list[Column]:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from relatrix_models.data.graph import Ids, distinct, pack
-from relatrix_models.matching.records.fields import Field
+from relatrix_models.matching.records.fields import Field, group_equal_texts
 from relatrix_models.matching.records.words import edit_distances
 
 _LEAST_SHARE_MISSPELT = 0.1  # of a field's distinct values; lists of towns or currencies have a few in 100
@@ -57,13 +57,8 @@ def _are_namesakes(field: Field) -> bool:
     """
     firsts, _, rests = zip(*(text.partition(" ") for text in field.texts), strict=True)
     codes = field.codes[field.is_filled]
-    first_ids, rest_ids = (_number(part)[codes] for part in (firsts, rests))
+    first_ids, rest_ids = (group_equal_texts(pa.array(part))[codes] for part in (firsts, rests))
     if max(np.bincount(first_ids).max(), np.bincount(rest_ids).max()) > _MOST_SHARE_OF_A_PART * len(codes):
         return False
     by_chance = distinct(pack(first_ids, np.random.default_rng(0).permutation(rest_ids)))
     return len(by_chance) <= _MOST_GROWTH_BY_CHANCE * len(field.texts)
-
-
-def _number(texts: Sequence[str]) -> Ids:
-    """Equal texts get the same number."""
-    return np.asarray(pa.array(texts).dictionary_encode().indices, dtype=np.int64)
