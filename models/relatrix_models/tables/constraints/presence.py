@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -46,6 +47,7 @@ def mine_presence(
         return []
     sampled = sample_rows(len(table), _SAMPLED_ROWS)
     blanks = np.column_stack([gaps[name][sampled] for name in names])
+    latest_of = cache(find_latest)
     found = []
     for name in names:
         is_open = open_rows[name][sampled]
@@ -53,14 +55,13 @@ def mine_presence(
         if not _FEWEST_ROWS <= own.sum() <= len(own) - _FEWEST_ROWS:
             continue
         correlations = _correlate(own, blanks[is_open])
-        latest = find_latest(name)
         for place in np.argsort(-np.abs(correlations), kind="stable").tolist():
             if abs(correlations[place]) < _MIN_CORRELATION:
                 break
             other = table[names[place]]
             needs_value = bool(correlations[place] > 0)
             excluded = other.is_blank == needs_value
-            if other.name == name or is_just_the_latest(excluded, gaps[name], latest, is_state=True):
+            if other.name == name or is_just_the_latest(excluded, gaps[name], latest_of(name), is_state=True):
                 continue
             if not needs_value or _is_seldom_filled(own) or is_event(name, other.name):
                 found.append(_to_constraint(name, gaps[name], other, needs_value))
